@@ -1,0 +1,1 @@
+"""Computes: Parquet becomes tables, figures and a report."""

@@ -1,0 +1,1 @@
+"""Figures draw computed tables and compute nothing."""

@@ -1,0 +1,1 @@
+"""Collects: an experiment becomes trials, calls and Parquet."""
