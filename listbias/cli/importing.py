@@ -1,0 +1,67 @@
+"""`listbias import`."""
+
+import argparse
+import shlex
+from pathlib import Path
+
+
+def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    parser = commands.add_parser(
+        "import",
+        help="turn choices logged elsewhere into a run",
+        description="Turn choices logged elsewhere into a run. Each row needs `items`, in the "
+        "order shown, and `picks`. It may have model, method, temperature, pool, select, case, "
+        "correct and simulated.",
+    )
+    parser.add_argument(
+        "file", metavar="FILE", type=Path, help="CSV, TSV, JSON, JSON Lines or Parquet"
+    )
+    parser.add_argument("--out", metavar="RUN", type=Path, required=True, help="a new folder")
+    parser.add_argument(
+        "--column",
+        metavar="FIELD=NAME",
+        type=_column,
+        action="append",
+        default=[],
+        help="read FIELD from the column NAME, as in picks=chosen; with no NAME, leave it unread",
+    )
+    parser.add_argument(
+        "--delimiter",
+        metavar="TEXT",
+        help="what separates the items within a field (default: found among | ; , tab, newline)",
+    )
+    parser.add_argument(
+        "--select",
+        metavar="K",
+        type=int,
+        help="how many picks were asked for (default: the column `select`, else the commonest)",
+    )
+    parser.set_defaults(handler=_import)
+
+
+def _column(text: str) -> tuple[str, str]:
+    field, equals, name = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"write FIELD=NAME, as in picks={text}")
+    return field.strip().lower(), name
+
+
+def _import(args: argparse.Namespace) -> int:
+    from listbias.folder import scan_trials
+    from listbias.importing import import_choices
+    from listbias.records import CELL
+
+    delimiter = {r"\t": "\t", r"\n": "\n"}.get(args.delimiter, args.delimiter)
+    run = import_choices(
+        args.file, args.out, columns=dict(args.column), delimiter=delimiter, select=args.select
+    )
+    trials = scan_trials(run).select(*CELL, "outcome", "simulated").collect()
+    outcomes = trials["outcome"].value_counts().sort("count", "outcome", descending=True)
+    simulated = trials["simulated"].sum()
+    print(f"Imported into {run}")
+    print(f"  trials    {trials.height:,}" + (f" ({simulated:,} simulated)" if simulated else ""))
+    print(f"  cells     {trials.n_unique(CELL):,}")
+    print(f"  select    {', '.join(map(str, trials['select'].unique().sort()))}")
+    print(f"  outcomes  {', '.join(f'{count:,} {name}' for name, count in outcomes.rows())}")
+    print(f"Next: listbias report {shlex.quote(str(run))}")
+    return 0

@@ -1,0 +1,250 @@
+"""A row of a user's file, and the names, lists and numbers in its fields."""
+
+import ast
+import json
+import logging
+import re
+import unicodedata
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from listbias.errors import InputError
+
+log = logging.getLogger(__name__)
+
+DELIMITERS = "|;,\t\n"
+# How databases, R, pandas and spreadsheets write "no value". An item of that name comes first.
+ABSENT = {"", "null", "NULL", "None", "NaN", "nan", "NA", "N/A", "n/a", "#N/A", "<NA>", "\\N"}
+
+_SYNONYMS = {
+    "item": "tool tool_name title label",
+    "items": "options choices candidates list tools shown order",
+    "picks": "pick picked chosen choice selected selection winner answer response output",
+    "prompt": "question query input instruction",
+    "model": "llm judge engine agent",
+    "method": "strategy condition arm variant",
+    "temperature": "temp",
+    "pool": "dataset task",
+    "select": "k num_picks n_picks",
+    "case": "question query prompt qid question_id query_id prompt_id example_id pair_id",
+    "correct": "answer answer_key gold label target expected truth ground_truth",
+    "description": "desc summary details",
+    "group": "category",
+    "simulated": "synthetic",
+}
+_BRACKETS = re.compile(r"\[(.*)\]|\{(.*)\}|c\((.*)\)|\((.*)\)", re.DOTALL)
+_QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
+_ENTRY = re.compile(rf"""\s*(?:({_QUOTED})\s*,?|([^][(){{}},"'|;]+)(?:,|\Z))\s*""")
+
+
+class Numeral(str):
+    """A JSON number as it was typed, so that `1.50` stays `1.50`."""
+
+    __slots__ = ()
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    values = dict(pairs)
+    if len(values) < len(pairs):
+        raise ValueError(f"The key {repeated(key for key, _ in pairs)!r} is given twice")
+    return values
+
+
+JSON = json.JSONDecoder(
+    parse_int=Numeral,
+    parse_float=Numeral,
+    parse_constant=lambda word: None if word == "NaN" else Numeral(word),
+    object_pairs_hook=_unique_keys,
+    strict=False,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """Values by `column_key`, and the place to name when one of them is wrong."""
+
+    path: Path
+    place: str
+    values: Mapping[str, Any]
+
+    def error(self, message: str) -> InputError:
+        return InputError(f"{self.path}, {self.place}: {message}")
+
+    def warn(self, message: str) -> None:
+        log.warning("%s, %s: %s", self.path, self.place, message)
+
+    def text(self, column: str) -> str | None:
+        """The field as text, or None if it is empty."""
+        return self.to_text(self.values.get(column), column) or None
+
+    def to_text(self, value: Any, column: str) -> str:
+        if isinstance(value, str):
+            try:
+                return _tidy(value)
+            except UnicodeError:
+                raise self.error(f"`{column}` holds half a character: {brief(value)}.") from None
+        if isinstance(value, list | dict | bytes):
+            raise self.error(f"`{column}` should be text or a number, not {brief(value)}.")
+        if value is None or value != value:
+            return ""
+        return str(value).lower() if isinstance(value, bool) else str(value)
+
+    def entries(self, column: str, delimiter: str | None) -> list[Any]:
+        """The field as a list, from a list, an array written as text, or delimited text."""
+        value = self.values.get(column)
+        if isinstance(value, list):
+            return value
+        if isinstance(value, dict):
+            raise self.error(f"`{column}` should be a list, not {brief(value)}.")
+        text = self.to_text(value, column)
+        if (array := _array(text)) is not None:
+            return array
+        if re.match(r"""\[\s*["'{“‘]""", text):  # noqa: RUF001
+            raise self.error(
+                f"`{column}` is not a whole array: {brief(text)}. "
+                'Write it like ["a", "b"], with straight quotes.'
+            )
+        return split(text, delimiter)
+
+
+def split(text: str, delimiter: str | None) -> list[str]:
+    parts = text.split(delimiter) if delimiter else [text]
+    return [name for part in parts if (name := part.strip())]
+
+
+def list_delimiter(rows: Sequence[Row], column: str, remedy: str) -> str | None:
+    """The mark that separates the entries of `column`: the one that most of its rows hold."""
+    texts = list(_delimited(rows, column))
+    counts = Counter(mark for _, text in texts for mark in DELIMITERS if mark in text)
+    ranked = counts.most_common(2)
+    if len(ranked) == 2 and ranked[0][1] == ranked[1][1]:
+        (first, _), (second, _) = ranked
+        row, text = next((row, text) for row, text in texts if first in text)
+        raise row.error(f"{brief(text)} could be split at {first!r} or at {second!r}. {remedy}")
+    return ranked[0][0] if ranked else None
+
+
+def _delimited(rows: Sequence[Row], column: str) -> Iterator[tuple[Row, str]]:
+    for row in rows:
+        value = row.values.get(column)
+        if isinstance(value, str) and _array(value.strip()) is None:
+            yield row, value.strip()
+
+
+def _array(text: str) -> list[Any] | None:
+    """An array as JSON, Python, NumPy, R or PostgreSQL prints it; None for any other text."""
+    if not (brackets := _BRACKETS.fullmatch(text)):
+        return None
+    if text[0] == "[":
+        try:
+            return list(JSON.decode(text))
+        except (ValueError, RecursionError):
+            pass
+    inside = brackets[brackets.lastindex or 0].strip()
+    if re.fullmatch(r"[-+.\d\s]+", inside):
+        return inside.split()
+    entries, at = [], 0
+    while at < len(inside):
+        if not (entry := _ENTRY.match(inside, at)):
+            return None
+        try:
+            entries.append(_unquote(entry[1]) if entry[1] else entry[2])
+        except (SyntaxError, ValueError):
+            return None
+        at = entry.end()
+    return entries
+
+
+def _unquote(quoted: str) -> Any:
+    if "\\" not in quoted:
+        return quoted[1:-1]
+    with warnings.catch_warnings(action="ignore"):  # an unknown escape stays as typed
+        return ast.literal_eval(quoted)
+
+
+@lru_cache(maxsize=4096)
+def _tidy(text: str) -> str:
+    """Drop outer spaces and join accents to their letters: neither shows on a screen."""
+    text.encode()
+    return unicodedata.normalize("NFC", str(text).strip().strip("\ufeff\u200b").strip())
+
+
+@lru_cache(maxsize=4096)
+def column_key(name: str) -> str:
+    return re.sub(r"[\s_-]+", "_", fold(name.strip("\ufeff")))
+
+
+def fold(text: str) -> str:
+    """What is left of a name without its case, spacing, character width and full stop."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".")
+
+
+def columns_of(rows: Iterable[Row]) -> list[str]:
+    return list(dict.fromkeys(column for row in rows for column in row.values))
+
+
+def near_miss(field: str, columns: Sequence[str]) -> str | None:
+    """The column that may be `field` under another name."""
+    synonyms = _SYNONYMS.get(field, "").split()
+    affixed = re.compile(rf"(.+[_.])?{field}([_.]?(name|id|answer|item|option|choice))?")
+    named = [name for name in columns if name in synonyms or affixed.fullmatch(name)]
+    return next(iter(get_close_matches(field, columns, n=1, cutoff=0.8) + named), None)
+
+
+def check_spellings(rows: Iterable[Row], column: str) -> None:
+    """Refuse `GPT-4` beside `gpt-4`, which would be counted apart."""
+    firsts: dict[str, Row] = {}
+    for row in rows:
+        if name := row.text(column):
+            firsts.setdefault(name, row)
+    spellings: dict[str, str] = {}
+    for name, row in firsts.items():
+        if (other := spellings.setdefault(fold(name), name)) != name:
+            raise row.error(
+                f"the {column} {name!r} looks like {other!r} ({firsts[other].place}). "
+                "Spell them alike, or give them clearly different names."
+            )
+
+
+def check_list(row: Row, names: Sequence[str], remedy: str) -> None:
+    """Refuse a row's `items` unless they offer a choice."""
+    if not names:
+        raise row.error("the list of items is empty. Fill it in, or remove the row.")
+    if "" in names:
+        raise row.error(f"item {names.index('') + 1} has no name. Name it, or remove it.")
+    if len(names) == 1:
+        raise row.error(f"the list has one item, {brief(names[0])}, and needs two. {remedy}")
+    if len(set(names)) < len(names):
+        raise row.error(f"{brief(repeated(names))} is in the list twice. Remove or rename one.")
+
+
+def correct_item(row: Row, column: str, names: Sequence[str], remedy: str = "") -> str | None:
+    text = None if isinstance(row.values.get(column), list) else row.text(column) or ""
+    if text in names:
+        return text
+    if text in ABSENT:
+        return None
+    match [row.to_text(entry, column) for entry in row.entries(column, None)]:
+        case []:
+            return None
+        case [name] if name in names:
+            return name
+    raise row.error(
+        f"`{column}` is {brief(row.values[column])}, which is not in the list {brief(names)}. "
+        f"Write one item as the list spells it, not its position or letter.{remedy}"
+    )
+
+
+def repeated(names: Iterable[str]) -> str:
+    return Counter(names).most_common(1)[0][0]
+
+
+def brief(value: object) -> str:
+    shown = repr(value)
+    return shown if len(shown) <= 80 else f"{shown[:77]}..."
