@@ -40,6 +40,7 @@ _SYNONYMS = {
 }
 _BRACKETS = re.compile(r"\[(.*)\]|\{(.*)\}|c\((.*)\)|\((.*)\)", re.DOTALL)
 _QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
+_QUOTED_LIST = re.compile(rf"(?:{_QUOTED})(?:\s*,\s*(?:{_QUOTED}))+")
 _ENTRY = re.compile(rf"""\s*(?:({_QUOTED})\s*,?|([^][(){{}},"'|;]+)(?:,|\Z))\s*""")
 
 
@@ -93,6 +94,8 @@ class Row:
             raise self.error(f"`{column}` should be text or a number, not {brief(value)}.")
         if value is None or value != value:
             return ""
+        if isinstance(value, float):  # Parquet: pandas widens a column of integers with gaps
+            return str(value).removesuffix(".0")
         return str(value).lower() if isinstance(value, bool) else str(value)
 
     def entries(self, column: str, delimiter: str | None) -> list[Any]:
@@ -105,17 +108,22 @@ class Row:
         text = self.to_text(value, column)
         if (array := _array(text)) is not None:
             return array
-        if re.match(r"""\[\s*["'{“‘]""", text):  # noqa: RUF001
+        parts = split(text, delimiter)
+        torn = text[:1] + text[-1:] in ("[]", "{}") and text[-1] not in "".join(parts[:1])
+        if torn or re.match("\\[\\s*[\"'{\u201c\u2018]", text):
             raise self.error(
                 f"`{column}` is not a whole array: {brief(text)}. "
                 'Write it like ["a", "b"], with straight quotes.'
             )
-        return split(text, delimiter)
+        return parts
 
 
 def split(text: str, delimiter: str | None) -> list[str]:
-    parts = text.split(delimiter) if delimiter else [text]
-    return [name for part in parts if (name := part.strip())]
+    """An empty entry is kept, unless it is the last: dropping it would shift the positions."""
+    parts = [part.strip() for part in (text.split(delimiter) if delimiter else [text])]
+    if delimiter in (" ", "\n"):
+        return [part for part in parts if part]
+    return parts if parts[-1] else parts[:-1]
 
 
 def list_delimiter(rows: Sequence[Row], column: str, remedy: str) -> str | None:
@@ -139,6 +147,8 @@ def _delimited(rows: Sequence[Row], column: str) -> Iterator[tuple[Row, str]]:
 
 def _array(text: str) -> list[Any] | None:
     """An array as JSON, Python, NumPy, R or PostgreSQL prints it; None for any other text."""
+    if _QUOTED_LIST.fullmatch(text):
+        text = f"[{text}]"
     if not (brackets := _BRACKETS.fullmatch(text)):
         return None
     if text[0] == "[":
@@ -170,9 +180,10 @@ def _unquote(quoted: str) -> Any:
 
 @lru_cache(maxsize=4096)
 def _tidy(text: str) -> str:
-    """Drop outer spaces and join accents to their letters: neither shows on a screen."""
-    text.encode()
-    return unicodedata.normalize("NFC", str(text).strip().strip("\ufeff\u200b").strip())
+    """Drop what no screen shows and no reply repeats: outer and no-break spaces, loose accents."""
+    text.encode()  # fails on a lone surrogate
+    spaced = str(text).replace("\xa0", " ").replace("\u202f", " ")
+    return unicodedata.normalize("NFC", spaced.strip().strip("\ufeff\u200b").strip())
 
 
 @lru_cache(maxsize=4096)
@@ -217,7 +228,7 @@ def check_list(row: Row, names: Sequence[str], remedy: str) -> None:
     if not names:
         raise row.error("the list of items is empty. Fill it in, or remove the row.")
     if "" in names:
-        raise row.error(f"item {names.index('') + 1} has no name. Name it, or remove it.")
+        raise row.error(f"item {names.index('') + 1} is empty. Name it, or remove it. {remedy}")
     if len(names) == 1:
         raise row.error(f"the list has one item, {brief(names[0])}, and needs two. {remedy}")
     if len(set(names)) < len(names):

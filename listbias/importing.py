@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -22,6 +23,7 @@ _LABELS = ("model", "method", "pool")
 _FIELDS = ("items", "picks", *_LABELS, "temperature", "select", "case", "correct", "simulated")
 _FLAGS = {"true": True, "t": True, "yes": True, "y": True, "1": True, "1.0": True}
 _FLAGS |= {"false": False, "f": False, "no": False, "n": False, "0": False, "0.0": False}
+_POSITION = re.compile(r"\d+(\.0)?|[A-Za-z]")
 _NO_REPLY = ("error", "refused", "truncated")  # outcomes that only the logger can know
 
 Names = Mapping[str, str]  # the column that holds each field; "" where none is to be read
@@ -73,7 +75,7 @@ def _rows(path: Path, data: bytes, columns: Names) -> tuple[list[Row], Names]:
     if is_parquet(path, data):
         rows = parquet_rows(path, data)
     elif is_json(path, text := plain_text(path, data)):
-        rows = json_rows(path, text, lambda keys: names["picks"] in keys)
+        rows = json_rows(path, text, lambda keys: names["picks"] in keys, known)
     else:
         rows = table_rows(path, table_lines(path, text, known), known)
     if not rows:
@@ -87,10 +89,10 @@ def _check_columns(rows: Sequence[Row], names: Names, renamed: Sequence[str]) ->
     unread = [column for column in present if column not in names.values()]
     for field in ("items", "picks", *renamed):
         if names[field] not in present:
-            near = fields.near_miss(names[field] or field, unread) or "NAME"
+            hint = fields.near_miss(names[field] or field, unread) or "NAME"
             raise InputError(
                 f"{rows[0].path} has no column {names[field] or field!r}, only "
-                f"{brief(present)}. Name the right one, as in --column {field}={near}."
+                f"{brief(present)}. Name the right one, as in --column {field}={hint}."
             )
     for field, name in names.items():
         if name and (near := fields.near_miss(field, unread)):
@@ -234,10 +236,14 @@ def _check_picks(rows: Sequence[Row], trials: Sequence[Trial]) -> None:
     picked = [(row, trial) for row, trial in zip(rows, trials, strict=True) if trial["picks"]]
     if picked and all(set(trial["picks"]).isdisjoint(trial["items"]) for _, trial in picked):
         row, trial = picked[0]
-        raise row.error(
+        message = (
             f"the picks {brief(trial['picks'])} are not among {brief(trial['items'])}, and no "
             "row's are. Log each pick as its list spells it, not as a position or a letter."
         )
+        by_position = [all(map(_POSITION.fullmatch, trial[key])) for key in ("picks", "items")]
+        if by_position == [True, False]:
+            raise row.error(message)
+        row.warn(message)
     near = [
         (row, pick)
         for row, trial in picked

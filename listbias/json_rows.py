@@ -14,10 +14,19 @@ Found = tuple[int, Any]  # a value, after the offset at which its text starts
 _GAP = re.compile(r"(?:[\s\ufeff,:]|//.*)*")
 
 
-def json_rows(path: Path, text: str, record: Callable[[Collection[str]], bool]) -> list[Row]:
-    """`record` tells, from its keys, a file's only row from an object that wraps the rows."""
+def json_rows(
+    path: Path, text: str, record: Callable[[Collection[str]], bool], shared: Collection[str] = ()
+) -> list[Row]:
+    """The values in a file, in its one array, or in the array that its one object wraps.
+
+    `record` tells from an object's keys that it is a row and no wrapper. A wrapper's `shared`
+    keys apply to the rows that lack them.
+    """
     found = list(_values(path, text, 0))
+    common = {}
     if len(found) == 1:
+        outer = keyed(path, "line 1", found[0][1]).values
+        common = {key: outer[key] for key in shared if isinstance(outer.get(key), str | bool)}
         found = _unwrap(path, text, found[0], record)
     lines, line, last = [], 1, 0
     for start, _ in found:
@@ -25,19 +34,22 @@ def json_rows(path: Path, text: str, record: Callable[[Collection[str]], bool]) 
         lines.append(line)
         last = start
     crowded = len(set(lines)) < len(lines)
-    return [
+    rows = [
         keyed(path, f"line {line}, entry {number}" if crowded else f"line {line}", value)
         for number, (line, (_, value)) in enumerate(zip(lines, found, strict=True), 1)
     ]
+    return [Row(path, row.place, {**common, **row.values}) for row in rows] if common else rows
 
 
 def keyed(path: Path, place: str, value: Any) -> Row:
     """An object as a row. Any other value is the row's `item`."""
     if not isinstance(value, dict):
         return Row(path, place, {"item": value})
-    row = Row(path, place, {column_key(key): field for key, field in value.items()})
-    if len(row.values) < len(value):
+    values = {column_key(key): field for key, field in value.items()}
+    row = Row(path, place, values)
+    if len(values) < len(value):
         raise row.error(f"two of the keys {list(value)} differ only in case or spacing.")
+    values.pop("", None)
     return row
 
 

@@ -21,7 +21,11 @@ _POOL = ("item", "name", "description", "group")
 _CASES = ("prompt", "items", "correct", "id", "case")
 _KNOWN = _POOL + _CASES
 _SCHEMAS = ("parameters", "input_schema", "inputschema")  # OpenAI, Anthropic, MCP
-_HEADINGS = re.compile("(item|name|tool|option|choice|candidate|label|title|value)s?(_names?)?")
+_HEADINGS = {
+    noun + ending
+    for noun in ("item", "name", "tool", "option", "choice", "candidate", "label")
+    for ending in ("", "s", "_name")
+}
 _AS_ARRAY = 'Write the items as a JSON array, like ["a", "b"].'
 
 
@@ -58,17 +62,18 @@ def _numbers(value: Any) -> Any:
 
 
 def _are_cases(columns: Collection[str]) -> bool:
-    if "item" in columns or "name" in columns:
-        return "prompt" in columns and "items" in columns
-    others = [column for column in columns if column != "items"]
-    asks = "prompt" in columns or near_miss("prompt", others)
-    offers = "items" in columns or near_miss("items", others)
-    return bool(asks and offers) or {"prompt", "correct"} <= set(columns) or "picks" in columns
+    signs = len({"prompt", "items", "correct", "picks"}.intersection(columns))
+    return signs > 1 or ({"item", "name"}.isdisjoint(columns) and _like_cases(columns))
+
+
+def _like_cases(columns: Collection[str]) -> bool:
+    others = [column for column in columns if column != "item"]
+    return bool(near_miss("prompt", others) and near_miss("items", others))
 
 
 def _rows(path: Path, text: str) -> list[Row]:
     if is_json(path, text):
-        return json_rows(path, text, _are_cases)
+        return json_rows(path, text, lambda keys: "tools" not in keys and _are_cases(keys))
     if path.suffix.lower() in {".csv", ".tsv"} or names_columns(text, _KNOWN):
         return _table(path, text)
     rows = [
@@ -78,7 +83,7 @@ def _rows(path: Path, text: str) -> list[Row]:
     ]
     for row in rows:
         line = row.values["item"].strip()
-        heading = row is rows[0] and _HEADINGS.fullmatch(column_key(line))
+        heading = row is rows[0] and column_key(re.split("[,;]", line)[0]) in _HEADINGS
         if heading or re.match(r"([-*•]|#+|//|\d+[.)])\s|.*\t|.*:$", line):
             row.warn(f"{brief(line)} is read as an item, as typed. So is every other line.")
             break
@@ -86,7 +91,7 @@ def _rows(path: Path, text: str) -> list[Row]:
 
 
 def _table(path: Path, text: str) -> list[Row]:
-    lines = table_lines(path, text, _KNOWN)
+    lines = table_lines(path, text, {*_KNOWN, *_HEADINGS})
     if not lines:
         return []
     number, header = lines[0]
@@ -97,7 +102,7 @@ def _table(path: Path, text: str) -> list[Row]:
     first = next(at for at, cell in enumerate(header) if cell.strip())
     if names[first] in ("description", "group"):
         raise top.error("no column is named `item` or `name`. Give the items' column that name.")
-    if sum(map(bool, names)) > 1 or _HEADINGS.fullmatch(names[first]):
+    if sum(map(bool, names)) > 1 or names[first] in _HEADINGS:
         top.warn(
             f"read as the header, with the items under {header[first]!r}. "
             "To be sure, head the items' column `item`."
@@ -121,6 +126,8 @@ def _pool(rows: Sequence[Row], columns: Sequence[str]) -> tuple[Item, ...]:
     fields.check_list(rows[0], list(seen), "Give each item its own line or entry.")
     fields.check_spellings(rows, "group")
     _point_out(rows, columns, ("description", "group"))
+    if _like_cases(columns):
+        rows[0].warn("the rows are read as one pool. Cases need the names `prompt` and `items`.")
     if fields.fold(items[-1].name) in ("total", "totals", "grand total"):
         rows[-1].warn(f"{items[-1].name!r} is read as an item. Remove it if it sums the rows.")
     return tuple(items)

@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 
 import polars as pl
@@ -66,7 +66,7 @@ def table_lines(path: Path, text: str, known: Collection[str]) -> list[Line]:
         lines = list(enumerate((line.split(separator) for line in text.split("\n")), 1))
     lines = [(number, cells) for number, cells in lines if "".join(cells).strip()]
     if lines and lines[0][0] < start:
-        Row(path, f"line {start}", {}).warn("this is the header, so the text above is skipped.")
+        Row(path, f"line {start}", {}).warn("the table starts here, so the text above is skipped.")
     return [line for line in lines if line[0] >= start]
 
 
@@ -97,9 +97,13 @@ def table_rows(
 
 
 def names_columns(text: str, known: Collection[str]) -> bool:
-    """Whether the first line is a header of several columns, some of them known."""
+    """Whether the first line is surely a header, and not a phrase such as "Name, in full"."""
     line = text.lstrip().partition("\n")[0]
-    return any(mark in line and _hits(_cells(line, mark), known) for mark in _SEPARATORS)
+    return any(
+        _hits(_cells(line, mark), known) + (mark == "\t") > 1
+        for mark in _SEPARATORS
+        if mark in line
+    )
 
 
 def _records(path: Path, text: str, separator: str) -> Iterator[Line]:
@@ -119,6 +123,8 @@ def _records(path: Path, text: str, separator: str) -> Iterator[Line]:
 def _layout(text: str, known: Collection[str]) -> tuple[str, int]:
     """The separator and the header's line: those that show the most known names."""
     head = [line[:20_000] for line in islice(io.StringIO(text), _HEAD)]
+    notes = len(list(takewhile(lambda line: not line.strip() or line.startswith("# "), head)))
+    head[:notes] = [""] * notes
     tables = {mark: [_cells(line, mark) for line in head] for mark in _SEPARATORS}
     headers = [
         (hits, -at, len(cells), mark)
@@ -131,7 +137,7 @@ def _layout(text: str, known: Collection[str]) -> tuple[str, int]:
         return mark if width > 1 else _WHOLE_LINE, 1 - at
     widths = {mark: [len(cells) for cells in tables[mark] if any(cells)] for mark in tables}
     mark = max(widths, key=lambda mark: sum(n == widths[mark][0] > 1 for n in widths[mark]))
-    return mark if widths[mark][:1] > [1] else _WHOLE_LINE, 1
+    return mark if widths[mark][:1] > [1] else _WHOLE_LINE, 1 + notes
 
 
 def _cells(line: str, separator: str) -> list[str]:

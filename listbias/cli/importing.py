@@ -59,9 +59,16 @@ def _import(args: argparse.Namespace) -> int:
     outcomes = trials["outcome"].value_counts().sort("count", "outcome", descending=True)
     simulated = trials["simulated"].sum()
     print(f"Imported into {run}")
-    print(f"  trials    {trials.height:,}" + (f" ({simulated:,} simulated)" if simulated else ""))
-    print(f"  cells     {trials.n_unique(CELL):,}")
-    print(f"  select    {', '.join(map(str, trials['select'].unique().sort()))}")
-    print(f"  outcomes  {', '.join(f'{count:,} {name}' for name, count in outcomes.rows())}")
+    print(
+        f"  trials       {trials.height:,}" + (f" ({simulated:,} simulated)" if simulated else "")
+    )
+    print(f"  outcomes     {', '.join(f'{count:,} {name}' for name, count in outcomes.rows())}")
+    print(f"  cells        {trials.n_unique(CELL):,}")
+    for column in CELL:
+        values = [
+            "default" if value is None else str(value) for value in trials[column].unique().sort()
+        ]
+        more = f" and {len(values) - 8:,} more" if len(values) > 8 else ""
+        print(f"  {column:<12} {', '.join(values[:8])}{more}")
     print(f"Next: listbias report {shlex.quote(str(run))}")
     return 0
