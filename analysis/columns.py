@@ -1,0 +1,61 @@
+"""Each table's columns and their types, which hold even when it has no rows."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from listbias.records import CELL, OUTCOMES
+
+_CELL = " ".join(CELL)
+_OUTCOMES = " ".join(f"n_{outcome}" for outcome in OUTCOMES)
+_SHARE = "shown picked probability se low high chance scaled primacy_part"
+
+# `x±` stands for x, x_low and x_high; `p†` for p and p_holm.
+_COLUMNS = {
+    "summary": f"""{_CELL} trials answered usable units {_OUTCOMES}
+        primacy± primacy_chance primacy_p† correspondence± correct_count±
+        first_k± recency± first_k_chance guard_passed± faithful±
+        accuracy± consistency± repeatability±
+        position_tv position_tv_null position_p† neutrality object_tv object_tv_null object_p†
+        mutual_information mi_null mi_corrected mi_p†
+        as_listed± as_listed_p† sorted± sorted_p† order_chance
+        randomised randomised_p† enforced""",
+    "positions": f"{_CELL} position {_SHARE}",
+    "objects": f"{_CELL} object {_SHARE}",
+    "joint": f"{_CELL} object position {_SHARE}",
+    "groups": f"{_CELL} group {_SHARE}",
+    "information": f"{_CELL} object picked mutual_information mi_null mi_null_sd mi_corrected",
+    "trend_points": "model method pool select temperature measure mean sd count",
+    "trend": "model method pool select measure temperatures intercept slope± r_squared p†",
+    "contrasts": f"""between baseline other {_CELL} pooled cells paired measure baseline_trials
+        other_trials baseline_rate other_rate difference± reduction± p† enforced""",
+    "choice": f"{_CELL} term object position position_end effect se low high separated",
+    "pairs": f"{_CELL} first second shown picked expected lift p†",
+    "accuracy": f"{_CELL} position trials accuracy low high",
+}
+_TYPES = {
+    pl.String(): "model method pool object group measure between baseline other term first second",
+    pl.Boolean(): "simulated randomised pooled paired separated enforced",
+    pl.Int64(): f"""length select trials answered usable units {_OUTCOMES} position position_end
+        shown picked count temperatures cells baseline_trials other_trials""",
+}
+_TYPE = {name: kind for kind, names in _TYPES.items() for name in names.split()}
+
+
+def schema(table: str) -> pl.Schema:
+    suffixes = {"±": ("", "_low", "_high"), "†": ("", "_holm")}
+    names = [
+        word.rstrip("±†") + suffix
+        for word in [*_COLUMNS[table].split(), "simulated"]
+        for suffix in suffixes.get(word[-1], ("",))
+    ]
+    types = _TYPE | ({"enforced": pl.List(pl.String())} if table == "summary" else {})
+    return pl.Schema({name: types.get(name, pl.Float64()) for name in names})
+
+
+def conform(table: str, parts: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """The parts' rows with exactly the table's columns; one that a part lacks is null."""
+    wanted = schema(table)
+    empty = pl.DataFrame(schema=wanted)
+    rows = pl.concat([empty, *(part for part in parts if part.height)], how="diagonal_relaxed")
+    return rows.select(wanted.names()).cast(wanted)

@@ -1,0 +1,62 @@
+"""Several run folders as one set of trials."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import polars as pl
+
+from listbias import folder
+from listbias.errors import InputError
+from listbias.records import CELL
+
+
+def load(runs: Sequence[Path]) -> pl.DataFrame:
+    """The runs' trials, each once. An answer is preferred to an error, then the earlier run."""
+    if not runs:
+        raise InputError("No run to analyse. Name at least one run folder.")
+    parts = [_read(Path(run)).with_columns(run=pl.lit(at)) for at, run in enumerate(runs)]
+    trials = pl.concat(parts)
+    if len(runs) > 1:
+        _refuse_mixing(trials, runs)
+        failed = pl.col("outcome") == "error"
+        best = pl.int_range(pl.len()).get(failed.cast(pl.Int8).arg_min()).over("trial_id")
+        trials = trials.filter(pl.int_range(pl.len()).over("trial_id") == best)
+    return _block_imported_cases(trials).drop("run", "imported")
+
+
+def _read(run: Path) -> pl.DataFrame:
+    imported = folder.read_manifest(run)["kind"] != "run"
+    try:
+        return folder.scan_trials(run).collect().with_columns(imported=imported)
+    except (OSError, pl.exceptions.PolarsError) as error:
+        raise folder.damaged(run / "trials.parquet", str(error).splitlines()[0]) from None
+
+
+def _refuse_mixing(trials: pl.DataFrame, runs: Sequence[Path]) -> None:
+    clashes = (
+        trials.filter(~pl.col("imported"))
+        .group_by(*CELL, "index", maintain_order=True)
+        .agg(pl.col("run").filter(pl.col("trial_id").is_first_distinct()).unique().sort())
+        .filter(pl.col("run").list.len() > 1)
+    )
+    if clashes.height:
+        clash = clashes.row(0, named=True)
+        first, second = (runs[at] for at in clash["run"][:2])
+        cell = ", ".join(f"{name} {clash[name]}" for name in CELL if clash[name] is not None)
+        raise InputError(
+            f"{first} and {second} hold unlike trials for one cell ({cell}): their seed, prompt, "
+            "items or model settings differ. Analyse them apart, or run one again with another "
+            "`label` for the model."
+        )
+
+
+def _block_imported_cases(trials: pl.DataFrame) -> pl.DataFrame:
+    """Make each imported case one block, as a log may show it in both orders, or twice in one.
+
+    A cell's only case is left alone: as one block it could show nothing.
+    """
+    case = pl.col("case")
+    unknown = pl.col("imported") & pl.col("block").is_null() & (case.n_unique().over(CELL) > 1)
+    return trials.with_columns(
+        block=pl.when(unknown & case.is_not_null()).then(0).otherwise("block")
+    )
