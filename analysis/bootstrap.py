@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from listbias.analysis.cells import Cell, Floats, Ints, batches, tally
-from listbias.analysis.intervals import effective_size, wilson
+from listbias.analysis.cells import Cell, Floats, Ints, batches
+from listbias.analysis.intervals import limits
 
 
 def shares(
@@ -31,30 +31,22 @@ def shares(
 
     shown, picked = by_unit(entries), by_unit(chosen)
     primacy = (cell.places == np.arange(select)).all(axis=1)
-    rate, se = pl.col("probability"), pl.col("se")
-    size = effective_size(rate, se.fill_null(0) ** 2, pl.col("shown"), pl.col("squares"))
-    low, high = wilson(rate, pl.col("size"))
-    table = (
-        pl.DataFrame(
-            {
-                "code": np.concatenate(codes),
-                "shown": np.bincount(entries.ravel()),
-                "picked": np.bincount(chosen.ravel(), minlength=start),
-                "primacy": np.bincount(chosen[primacy].ravel(), minlength=start),
-                "squares": shown.astype(float).power(2).sum(axis=1),
-                "se": standard_errors(picked, shown, rng, replicates),
-            },
-            nan_to_null=True,
-        )
-        .with_columns(probability=pl.col("picked") / pl.col("shown"))
-        .with_columns(size=size)
-        .with_columns(
-            low=low,
-            high=high,
-            chance=select / length,
-            scaled=rate / select,
-            primacy_part=pl.col("primacy") / pl.col("shown"),
-        )
+    counts = {
+        "code": np.concatenate(codes),
+        "shown": np.bincount(entries.ravel()),
+        "picked": np.bincount(chosen.ravel(), minlength=start),
+        "primacy": np.bincount(chosen[primacy].ravel(), minlength=start),
+        "squares": shown.astype(float).power(2).sum(axis=1),
+        "se": standard_errors(picked, shown, rng, replicates),
+    }
+    times, variance = pl.col("shown"), pl.col("se").fill_null(0) ** 2
+    rate = pl.col("picked") / times
+    table = pl.DataFrame(counts, nan_to_null=True)
+    table = limits(table, rate, variance, times, pl.col("squares")).with_columns(
+        probability=rate,
+        chance=select / length,
+        scaled=rate / select,
+        primacy_part=pl.col("primacy") / times,
     )
     ends = np.cumsum([len(part) for part in codes]).tolist()
     return {kind: table[a:b] for kind, a, b in zip(kinds, [0, *ends], ends, strict=False)}
@@ -73,10 +65,10 @@ def standard_errors(
     picked, shown, rate = picked[varies].tocsc(), shown[varies].tocsc(), rate[varies, None]
     count, total, squares = np.zeros((3, len(rate)))
     for size in batches(replicates, max(units, len(rate)), least=64):
-        weights = np.empty((units, size), np.float32)
-        for at in range(0, size, 8):
-            drawn = rng.integers(units, size=(min(8, size - at), units), dtype=np.int32)
-            weights[:, at : at + 8] = tally(drawn, units).T
+        drawn = rng.integers(units, size=(size, units), dtype=np.min_scalar_type(units))
+        weights = np.array(
+            [np.bincount(row, minlength=units) for row in drawn], np.float32
+        ).T.copy()
         times = shown @ weights
         errs = (picked @ weights - rate * times) / np.maximum(times, 1)
         count += np.count_nonzero(times, axis=1)

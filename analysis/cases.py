@@ -7,7 +7,7 @@ from listbias.analysis.metrics import ANSWERED, HITS, USABLE
 from listbias.records import CELL
 
 
-def consistency(trials: pl.LazyFrame) -> pl.LazyFrame:
+def consistency(trials: pl.LazyFrame) -> pl.DataFrame:
     """The chance that two usable trials of one case (else of one block) pick the same set:
     `consistency` if their orders differ, `repeatability` if not. Cases weigh alike.
     """
@@ -37,7 +37,7 @@ def consistency(trials: pl.LazyFrame) -> pl.LazyFrame:
     return estimate(pairs, CELL, {name: share.fill_nan(None) for name, share in shares.items()})
 
 
-def accuracy(trials: pl.LazyFrame) -> pl.LazyFrame:
+def accuracy(trials: pl.LazyFrame) -> pl.DataFrame:
     """Accuracy by the position of the correct item."""
     by = [*CELL, "position"]
     rows = (
@@ -47,7 +47,7 @@ def accuracy(trials: pl.LazyFrame) -> pl.LazyFrame:
         .explode("item", "position")
         .filter(pl.col("item") == pl.col("correct"))
     )
-    counts = rows.group_by(by).agg(pl.col("simulated").any(), trials=pl.len())
+    counts = rows.group_by(by).agg(pl.col("simulated").any(), trials=pl.len()).collect()
     return (
         estimate(rows, by, {"accuracy": pl.col("hit")})
         .rename({"accuracy_low": "low", "accuracy_high": "high"})

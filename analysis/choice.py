@@ -59,7 +59,7 @@ def fit(cell: Cell) -> Fit | None:
     effect = centre @ weights
     picked, shown = design[_rows(cell.places, length)].sum(axis=0), design.sum(axis=0)
     first = np.searchsorted(bands, np.arange(spans + 1))
-    labels = [
+    labels: list[dict[str, Any]] = [
         {"term": "position", "position": first[:-1] + 1, "position_end": first[1:]},
         {"term": ["object"] * len(objects), "object": [cell.objects[at] for at in objects]},
         {"term": ["correct"] * (len(weights) - spans - len(objects))},
@@ -115,15 +115,17 @@ def _maximise(design: sparse.csr_array, places: Ints) -> tuple[Floats, Floats, F
     def at(weights: Floats) -> tuple[float, Floats, Floats]:
         value, scores, curvature = likelihood(weights, design, places)
         prior = np.eye(len(weights)) / PRIOR_SD**2
-        return value - weights @ weights / PRIOR_SD**2 / 2, scores, curvature + prior
+        return value - float(weights @ weights) / PRIOR_SD**2 / 2, scores, curvature + prior
 
-    weights = np.zeros(design.shape[1])
+    picked = design[_rows(places, design.shape[0] // len(places))].sum(axis=0)
+    expected = design.sum(axis=0) * places.size / design.shape[0]
+    weights = np.log((picked + 1) / (expected + 1))
     value, scores, curvature = at(weights)
     for _ in range(100):
         gradient = scores.sum(axis=0) - weights / PRIOR_SD**2
         step = linalg.solve(curvature, gradient, assume_a="pos")
-        if gradient @ step < 1e-6:
-            break
+        if gradient @ step < 0.01:  # within a tenth of a standard error, before this last step
+            return weights + step, scores, curvature
         step /= max(1, np.abs(step).max() / 4)
         while (tried := at(weights + step))[0] < value - 1e-9:
             step /= 2
@@ -175,16 +177,16 @@ def _race(lead: Floats) -> tuple[float, Floats, Floats]:
     """
     select = lead.shape[1]
     step = min(0.5, (select + 1) ** -0.5)
-    log_x = np.arange(-16, np.log(select + 1) + 2.5, step)
-    z = np.minimum(np.exp(lead.clip(-60, 60))[:, :, None] * np.exp(log_x), 60)
-    come = -np.expm1(-z)
-    logs = np.log(come).sum(axis=1) + log_x - np.exp(log_x)
-    top = logs.max(axis=1, keepdims=True)
-    mass = np.exp(logs - top)
-    total = mass.sum(axis=1, keepdims=True)
-    first = z * (1 - come) / come
-    weighted = first * (mass / total)[:, None]
-    slope = weighted.sum(axis=2)
-    bend = weighted @ first.transpose(0, 2, 1) - slope[:, :, None] * slope[:, None]
-    bend[:, range(select), range(select)] += (weighted * (1 - z - first)).sum(axis=2)
-    return float(np.sum(top + np.log(total * step))), slope, bend
+    lead = np.ascontiguousarray(lead.T).clip(-30, 60)
+    least = min(max(lead.max(), 0) + 14 / (select + 1), 16)
+    log_x = np.arange(np.log(select + 1) + 2, -least, -step)[:, None]
+    z = np.exp(lead)[:, None] * np.exp(log_x)  # (k, nodes, T)
+    come = -np.expm1(-z.clip(max=40, out=z))
+    mass = come.prod(axis=0) * np.exp(log_x - np.exp(log_x)) * step
+    total = mass.sum(axis=0)
+    first = z / come - z
+    weighted = first * (mass / total)
+    slope = weighted.sum(axis=1).T
+    bend = np.einsum("ixt,jxt->tij", weighted, first) - slope[:, :, None] * slope[:, None]
+    bend[:, range(select), range(select)] += slope - np.einsum("ixt,ixt->ti", weighted, z + first)
+    return float(np.log(total).sum()), slope, bend

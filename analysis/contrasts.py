@@ -11,7 +11,7 @@ import polars as pl
 from scipy import stats
 
 from listbias.analysis.cells import Floats, Ints
-from listbias.analysis.intervals import effective_size, wilson
+from listbias.analysis.intervals import limits
 from listbias.analysis.metrics import ANSWERED, HITS
 from listbias.analysis.significance import holm, mid_p
 from listbias.records import CELL
@@ -142,10 +142,10 @@ def _infer(sums: pl.DataFrame) -> pl.DataFrame:
     """Intervals recovered from each side's Wilson limits (Newcombe; Donner and Zou)."""
     for name in ("baseline", "other"):
         rate, *spread = (pl.col(f"{name}_{x}") for x in ("rate", "variance", "weight", "squares"))
-        low, high = wilson(rate, pl.col(f"{name}_size"))
-        sums = sums.with_columns(effective_size(rate, *spread).alias(f"{name}_size"))
-        sums = sums.with_columns(
-            (rate - low).alias(f"{name}_down"), (high - rate).alias(f"{name}_up")
+        sums = limits(sums, rate, *spread).with_columns(
+            pl.col("size").alias(f"{name}_size"),
+            (rate - pl.col("low")).alias(f"{name}_down"),
+            (pl.col("high") - rate).alias(f"{name}_up"),
         )
     # Newcombe's correction keeps the interval open when the two sides always agree.
     units = pl.col("baseline_weight") ** 2 / pl.col("baseline_squares")
@@ -154,7 +154,7 @@ def _infer(sums: pl.DataFrame) -> pl.DataFrame:
     scale = (pl.col("baseline_variance") * pl.col("other_variance")).sqrt()
     sums = sums.with_columns(r=pl.when(scale > 1e-14).then(shared / scale).otherwise(0))
 
-    def limits(top: str, bottom: str) -> tuple[pl.Expr, pl.Expr]:
+    def lower(top: str, bottom: str) -> tuple[pl.Expr, pl.Expr]:
         """The lower limits of top - bottom and of top / bottom."""
         x, down = pl.col(f"{top}_rate"), pl.col(f"{top}_down")
         y, up = pl.col(f"{bottom}_rate"), pl.col(f"{bottom}_up")
@@ -165,7 +165,7 @@ def _infer(sums: pl.DataFrame) -> pl.DataFrame:
         return difference, pl.when(x > 0).then(ratio).otherwise(0)
 
     a, b = pl.col("baseline_rate"), pl.col("other_rate")
-    (low, least), (high, inverse) = limits("other", "baseline"), limits("baseline", "other")
+    (low, least), (high, inverse) = lower("other", "baseline"), lower("baseline", "other")
     return sums.with_columns(
         difference=b - a,
         difference_low=low,

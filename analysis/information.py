@@ -17,7 +17,7 @@ def mutual_information(objects: Ints, places: Ints, pool: int, length: int) -> F
     codes = objects * length + places
     if pool * length < 4 * picks:
         table = tally(codes, pool * length).reshape(draws, pool, length)
-        logs = np.log(np.maximum(table, 1, dtype=float))
+        logs = np.log(np.arange(table.max() + 1).clip(1)).take(table)
         logs -= np.log(np.maximum(table.sum(axis=1, keepdims=True), 1))
         terms, by_object = np.einsum("bop,bop->bo", table, logs), table.sum(axis=2)
     else:

@@ -53,7 +53,7 @@ def rates(trials: pl.DataFrame | pl.LazyFrame) -> pl.DataFrame:
         enforced=pl.col("enforced").drop_nulls().list.explode().drop_nulls().unique().sort(),
     )
     means = estimate(rows, CELL, {name: HITS[name] for name in HEADLINE})
-    table = counts.join(means, on=CELL, nulls_equal=True).sort(CELL, nulls_last=True).collect()
+    table = counts.collect().join(means, on=CELL, nulls_equal=True).sort(CELL, nulls_last=True)
     chance = [primacy_chance(*sizes) for sizes in table.select("length", "select").iter_rows()]
     return table.cast({pl.UInt32: pl.Int64}).select(
         pl.exclude("simulated", "enforced"),

@@ -12,7 +12,7 @@ from listbias.analysis.cells import Floats
 def monte_carlo(seen: float, null: Floats, grain: float) -> float:
     """The chance of a statistic of `seen` or more, from draws of it under the null.
 
-    Counting gives nothing under 1/3001 from 3,000 draws, so over 160 cells no Holm-adjusted
+    Counting gives nothing under 0.001 from 999 draws, so over 160 cells no Holm-adjusted
     value could reach 0.05. Beyond all the draws, an exponential tail fitted to the top tenth
     takes over; the true tails are no heavier. `grain`, about what one block adds to the
     statistic, keeps that tail open where the draws are all alike.

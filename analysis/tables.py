@@ -115,9 +115,9 @@ def analyze(
 def compute(
     trials: pl.DataFrame | pl.LazyFrame, *, seed: int = 0, replicates: int = 3000
 ) -> Tables:
-    """Every table. `replicates` is the number of bootstrap replicates, and of each test's draws."""
-    if replicates < 99:
-        raise InputError(f"{replicates} replicates are too few for a test. Ask for 99 or more.")
+    """Every table, from `replicates` bootstrap replicates and a third as many draws a test."""
+    if replicates < 100:
+        raise InputError(f"{replicates} replicates are too few for a test. Ask for 100 or more.")
     rows = trials.lazy().with_columns(unit=unit()).collect()
     cells = (
         rows.with_row_index("row")
@@ -135,12 +135,12 @@ def compute(
             parts[name].append(table.with_columns(**labels))
         sides[key] = contrasts.side(found)
 
-    parts["summary"] = [_summary(rows, conform("summary", parts["summary"]))]
+    parts["summary"] = [_summary(rows, conform("summary", parts["summary"]), parts["order"])]
     parts["pairs"] = [holm(conform("pairs", parts["pairs"]), "p")]
     parts["trend_points"] = [trend.points(conform("information", parts["information"]))]
     parts["trend"] = [trend.lines(parts["trend_points"][0])]
     parts["contrasts"] = [contrasts.contrasts(sides)]
-    parts["accuracy"] = [cases.accuracy(rows.lazy()).collect()]
+    parts["accuracy"] = [cases.accuracy(rows.lazy())]
     return Tables(**{f.name: conform(f.name, parts[f.name]) for f in fields(Tables)})
 
 
@@ -160,8 +160,9 @@ def _describe(
         return {"summary": pl.DataFrame([summary | {"units": 0}])}
 
     cell = encode(usable)
-    summary |= tests(cell, trials.select(ANSWERED.sum()).item(), rng, replicates)
-    linked, by_object = information(cell, summary, rng, replicates)
+    draws = max(replicates // 3, 200) - 1
+    summary |= tests(cell, trials.select(ANSWERED.sum()).item(), rng, draws)
+    linked, by_object = information(cell, summary, rng, draws)
     summary |= linked | {"units": int(cell.units.max()) + 1}
     if (cell.correct >= 0).any():  # preferring the right answer is no bias
         summary |= {"object_p": None, "object_tv_null": None}
@@ -170,7 +171,10 @@ def _describe(
         tables["choice"] = fit.effects
         if select > 1:
             tables["pairs"] = together(cell, fit, rng)
-    return tables | {"summary": pl.DataFrame([summary | _output_order(cell)])}
+    if select > 1:
+        order = {"as_listed": ascending(cell.places), "sorted": ascending(cell.picks)}
+        tables["order"] = pl.DataFrame(order | {"unit": cell.units})
+    return tables | {"summary": pl.DataFrame([summary])}
 
 
 def _shares(
@@ -200,23 +204,14 @@ def _shares(
     }
 
 
-def _output_order(cell: Cell) -> dict[str, Any]:
-    if cell.places.shape[1] == 1:
-        return {}
-    hits = {"as_listed": ascending(cell.places), "sorted": ascending(cell.picks)}
-    rows = pl.LazyFrame(hits | {"unit": cell.units}).with_columns(cell=0)
-    found = estimate(rows, ["cell"], {name: pl.col(name) for name in hits})
-    return found.drop("cell").collect().row(0, named=True)
-
-
-def _summary(trials: pl.DataFrame, tested: pl.DataFrame) -> pl.DataFrame:
+def _summary(trials: pl.DataFrame, tested: pl.DataFrame, order: list[pl.DataFrame]) -> pl.DataFrame:
     others = {name: hit for name, hit in HITS.items() if name not in HEADLINE}
+    found = [estimate(trials.lazy(), CELL, others), cases.consistency(trials.lazy())]
+    if order:
+        hits = {name: pl.col(name) for name in ("as_listed", "sorted")}
+        found.append(estimate(pl.concat(order).lazy(), CELL, hits))
     table = rates(trials)
-    for more in (
-        estimate(trials.lazy(), CELL, others).collect(),
-        cases.consistency(trials.lazy()).collect(),
-        tested,
-    ):
+    for more in (*found, tested):
         fresh = more.select(*CELL, pl.exclude(table.columns))
         table = table.join(fresh, on=CELL, how="left", nulls_equal=True, maintain_order="left")
     table = holm(table, *(f"{name}_p" for name in _TESTS))
