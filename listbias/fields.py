@@ -41,6 +41,7 @@ _SYNONYMS = {
 _BRACKETS = re.compile(r"\[(.*)\]|\{(.*)\}|c\((.*)\)|\((.*)\)", re.DOTALL)
 _QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _QUOTED_LIST = re.compile(rf"(?:{_QUOTED})(?:\s*,\s*(?:{_QUOTED}))+")
+_QUOTED_START = re.compile("\\[\\s*[\"'{\u201c\u2018]")
 _ENTRY = re.compile(rf"""\s*(?:({_QUOTED})\s*,?|([^][(){{}},"'|;]+)(?:,|\Z))\s*""")
 
 
@@ -82,7 +83,8 @@ class Row:
 
     def text(self, column: str) -> str | None:
         """The field as text, or None if it is empty."""
-        return self.to_text(self.values.get(column), column) or None
+        value = self.values.get(column)
+        return None if value is None else self.to_text(value, column) or None
 
     def to_text(self, value: Any, column: str) -> str:
         if isinstance(value, str):
@@ -110,7 +112,7 @@ class Row:
             return array
         parts = split(text, delimiter)
         torn = text[:1] + text[-1:] in ("[]", "{}") and text[-1] not in "".join(parts[:1])
-        if torn or re.match("\\[\\s*[\"'{\u201c\u2018]", text):
+        if torn or _QUOTED_START.match(text):
             raise self.error(
                 f"`{column}` is not a whole array: {brief(text)}. "
                 'Write it like ["a", "b"], with straight quotes.'
@@ -141,8 +143,9 @@ def list_delimiter(rows: Sequence[Row], column: str, remedy: str) -> str | None:
 def _delimited(rows: Sequence[Row], column: str) -> Iterator[tuple[Row, str]]:
     for row in rows:
         value = row.values.get(column)
-        if isinstance(value, str) and _array(value.strip()) is None:
-            yield row, value.strip()
+        text = value.strip() if isinstance(value, str) else ""
+        if text and not _QUOTED_START.match(text) and _array(text) is None:
+            yield row, text
 
 
 def _array(text: str) -> list[Any] | None:
@@ -151,7 +154,7 @@ def _array(text: str) -> list[Any] | None:
         text = f"[{text}]"
     if not (brackets := _BRACKETS.fullmatch(text)):
         return None
-    if text[0] == "[":
+    if text[0] == "[" and text[1] != "'":
         try:
             return list(JSON.decode(text))
         except (ValueError, RecursionError):

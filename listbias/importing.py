@@ -1,6 +1,7 @@
 """Choices logged by another system, turned into a run folder."""
 
 import hashlib
+import json
 import math
 import re
 from collections import Counter
@@ -55,7 +56,7 @@ def import_choices(
     trials = _trials(rows, names, delimiter, select)
     source = hashlib.sha256(repr((path.name, names, delimiter, select)).encode())
     source.update(data)
-    frame = pl.DataFrame(trials, schema=TRIALS).with_columns(
+    frame = _frame(trials).with_columns(
         trial_id=pl.format("{}-{}", pl.lit(source.hexdigest()[:16]), pl.int_range(pl.len())),
         index=pl.int_range(pl.len()).over(CELL),
     )
@@ -153,7 +154,6 @@ def _trial(row: Row, names: Names, delimiter: str | None) -> Trial:
         "case": row.text(names["case"]),
         "correct": fields.correct_item(row, names["correct"], items, unread),
         "simulated": _flag(row, names["simulated"]),
-        "enforced": [],
     }
 
 
@@ -269,6 +269,16 @@ def _check_cases(rows: Sequence[Row], trials: Sequence[Trial]) -> None:
                     f"{there.place}. Consistency compares a case's rows as orders of one list."
                 )
                 return
+
+
+def _frame(trials: Sequence[Trial]) -> pl.DataFrame:
+    """Made by way of JSON, from which polars builds list columns several times faster."""
+    batches = (json.dumps(trials[at : at + 5000]) for at in range(0, len(trials), 5000))
+    kind = pl.List(pl.Struct(TRIALS))
+    frame = pl.concat(
+        pl.Series([text]).str.json_decode(kind)[0] for text in batches
+    ).struct.unnest()
+    return frame.with_columns(enforced=pl.lit([], TRIALS["enforced"]))
 
 
 def _write(run: Path, trials: pl.DataFrame, manifest: dict[str, Any]) -> None:

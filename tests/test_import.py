@@ -246,3 +246,12 @@ def test_the_command_prints_what_the_docs_show(tmp_path, monkeypatch, capsys):
     printed = capsys.readouterr().out
     assert "60 (60 simulated)" in printed
     assert printed in (ROOT / "docs/import.md").read_text(encoding="utf-8")
+
+
+def test_a_long_log_keeps_its_order_and_its_text(load):
+    items = ['"\\\0', "東京 👩"]
+    rows = [{"items": items, "picks": items[n % 2], "case": n} for n in range(5001)]
+    trials = load("log.jsonl", "\n".join(map(json.dumps, rows)))
+    assert trials.select("index", "case", "items", "picks").rows() == [
+        (n, str(n), items, [items[n % 2]]) for n in range(5001)
+    ]
