@@ -275,9 +275,8 @@ def _frame(trials: Sequence[Trial]) -> pl.DataFrame:
     """Made by way of JSON, from which polars builds list columns several times faster."""
     batches = (json.dumps(trials[at : at + 5000]) for at in range(0, len(trials), 5000))
     kind = pl.List(pl.Struct(TRIALS))
-    frame = pl.concat(
-        pl.Series([text]).str.json_decode(kind)[0] for text in batches
-    ).struct.unnest()
+    parts: list[pl.Series] = [pl.Series([text]).str.json_decode(kind)[0] for text in batches]
+    frame = pl.concat(parts).struct.unnest()
     return frame.with_columns(enforced=pl.lit([], TRIALS["enforced"]))
 
 
