@@ -51,10 +51,11 @@ def fit(cell: Cell) -> Fit | None:
         # The sandwich over units. With few of them it can come out near 0, hence the floor.
         moves = np.zeros((units, len(weights)))
         np.add.at(moves, cell.units, scores)
-        spread = ((moves @ lever) ** 2).sum(axis=0) * units / max(units - 1, 1)
+        freedom = np.maximum(np.count_nonzero(moves, axis=0) - 1, 1)  # an object's own units
+        spread = ((moves @ lever) ** 2).sum(axis=0) * (freedom + 1) / freedom
         robust = np.sqrt(spread + (lever**2).sum(axis=0) / PRIOR_SD**2)
         se = np.maximum(se, robust) if units > 1 else se * np.nan
-        reach = np.maximum(reach, special.stdtrit(units - 1, 0.975) * robust)
+        reach = np.maximum(Z * se, special.stdtrit(freedom, 0.975) * robust)
 
     effect = centre @ weights
     picked, shown = design[_rows(cell.places, length)].sum(axis=0), design.sum(axis=0)

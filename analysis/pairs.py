@@ -8,7 +8,7 @@ from listbias.analysis.choice import Fit
 from listbias.analysis.significance import mid_p
 
 MOST_OBJECTS = 100
-REPLAYS = 30
+REPLAYS = 20
 
 
 def together(cell: Cell, fit: Fit, rng: np.random.Generator) -> pl.DataFrame:

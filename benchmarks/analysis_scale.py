@@ -1,0 +1,112 @@
+"""Time and peak memory of `analyze` on the paper's grid of 160 simulated cells.
+
+python benchmarks/analysis_scale.py [--sizes 1000 10000] [--report]
+"""
+
+import argparse
+import itertools
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+MEASURE = """
+import json, resource, sys, time
+from pathlib import Path
+start = time.perf_counter()
+from listbias.analysis.{module} import {function}
+{function}([Path(sys.argv[1])])
+uses = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
+print(json.dumps({{
+    "seconds": time.perf_counter() - start,
+    "cpu": sum(use.ru_utime + use.ru_stime for use in uses),
+    "megabytes": sum(use.ru_maxrss for use in uses) / (1e6 if sys.platform == "darwin" else 1e3),
+}}))
+"""
+CHOOSERS = {
+    ("sim/a", "two-step"): "primacy",
+    ("sim/a", "direct"): "both",
+    ("sim/b", "two-step"): "objects",
+    ("sim/b", "direct"): "interaction",
+}
+
+
+def build(run, trials):
+    import numpy as np
+    import polars as pl
+    import simulation
+
+    from listbias import folder
+    from listbias.records import TRIALS
+
+    rng, parts = np.random.default_rng(0), []
+    pools = {"letters": simulation.LETTERS, "numbers": simulation.NUMBERS}
+    for (pool, names), length in itertools.product(pools.items(), (5, 10, 15, 20, 26)):
+        items = simulation.lists(rng, trials, length)
+        for (model, method), temperature in itertools.product(CHOOSERS, (0.0, 0.5, 1.0, 1.5)):
+            places = simulation.pick(rng, CHOOSERS[model, method], items, 3, names, temperature)
+            lists = {"items": items, "picks": np.take_along_axis(items, places, axis=1)}
+            cell = {"model": model, "method": method, "temperature": temperature, "pool": pool}
+            cell |= {"length": length, "select": 3, "outcome": "ok", "simulated": True}
+            part = pl.DataFrame(
+                {
+                    name: pl.Series(names).gather(codes.ravel()).reshape(codes.shape).arr.to_list()
+                    for name, codes in lists.items()
+                }
+            ).with_columns(
+                index=pl.int_range(trials),
+                trial_id=pl.format(f"{len(parts)}-{{}}", pl.int_range(trials)),
+                **{name: pl.lit(value) for name, value in cell.items()},
+            )
+            parts.append(part)
+    rows = pl.concat([pl.DataFrame(schema=TRIALS), *parts], how="diagonal_relaxed")
+    run.mkdir(parents=True)
+    rows.write_parquet(run / "trials.parquet")
+    manifest = folder.new_manifest("simulated grid", "run")
+    folder.write_manifest(run, manifest | {"planned": rows.height, "ended": folder.now()})
+
+
+def measure(module, function, run):
+    code = MEASURE.format(module=module, function=function)
+    done = subprocess.run([sys.executable, "-c", code, run], check=True, stdout=subprocess.PIPE)
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--sizes", type=int, nargs="+", default=[1000, 10_000], help="trials a cell"
+    )
+    parser.add_argument("--report", action="store_true", help="time the report at the first size")
+    parser.add_argument("--build", type=Path, help="only write the first size's folder, here")
+    args = parser.parse_args()
+    if args.build:
+        return build(args.build, args.sizes[0])
+    print(
+        "| step | trials a cell | seconds | CPU seconds | peak MB | time against the first size |"
+    )
+    print("|---|---|---|---|---|---|")
+    first = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        for size in args.sizes:
+            run = Path(scratch, str(size))
+            # Built apart, because a child's peak memory starts from its parent's.
+            subprocess.run(
+                [sys.executable, __file__, "--build", run, "--sizes", str(size)], check=True
+            )
+            steps = {"analyze": "tables"}
+            if args.report and size == args.sizes[0]:
+                steps["report"] = "report"
+            for step, module in steps.items():
+                used = measure(module, step, run)
+                ratio = used["seconds"] / first.setdefault(step, used["seconds"])
+                print(
+                    f"| {step} | {size:,} | {used['seconds']:.1f} | {used['cpu']:.1f} "
+                    f"| {used['megabytes']:.0f} | {ratio:.1f} |",
+                    flush=True,
+                )
+
+
+if __name__ == "__main__":
+    main()
