@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
 
 
 class ListbiasError(Exception):
@@ -14,6 +15,8 @@ class InputError(ListbiasError, ValueError):
 
 class Stopped(ListbiasError):
     """Work stopped before its end. What was saved is kept, and the same call resumes it."""
+
+    run: Path | None = None  # the folder, if its tables can be read
 
 
 class NoAnswer(ListbiasError):

@@ -98,12 +98,19 @@ def damaged(path: Path, why: str) -> InputError:
     return InputError(f"{path} is damaged or missing ({why}). {remedy}")
 
 
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn polars' complaints about a file into one that says what to do."""
+    try:
+        yield
+    except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise damaged(path, str(error).splitlines()[0]) from None
+
+
 def _scan(path: Path, schema: pl.Schema) -> pl.LazyFrame:
     frame = pl.scan_parquet(path, glob=False)
-    try:
+    with reading(path):
         found = frame.collect_schema()
-    except (OSError, pl.exceptions.PolarsError) as error:
-        raise damaged(path, str(error).splitlines()[0]) from None
     if wrong := [name for name, kind in schema.items() if found.get(name) != kind]:
         raise damaged(path, f"wrong or absent columns: {', '.join(wrong)}")
     return frame.select(schema.names())

@@ -1,0 +1,84 @@
+"""The providers, by the prefix of a model's id."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from listbias.harness.exchange import Json, Reply, Request
+from listbias.harness.providers import anthropic_api, openai_api
+
+
+class Api(Protocol):
+    """A wire format: a module with these names."""
+
+    NAME: str
+    ROUTE: str
+
+    def encode(self, request: Request) -> Json: ...
+    def decode(self, body: Json) -> Reply: ...
+    def respond(self, reply: Reply) -> Json: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    trial_id: str
+    step: int
+    request: Request
+    body: str  # the JSON to send
+
+    @property
+    def key(self) -> str:
+        return f"{self.trial_id}-{self.step}"
+
+
+class Endpoint(Protocol):
+    async def send(self, call: Call) -> tuple[str, Mapping[str, str]]:
+        """The response's body and headers. Raises a `Fault`."""
+
+
+@dataclass(frozen=True)
+class Provider:
+    api: Api = openai_api
+    base_url: str | None = None  # None: the SDK's own
+    key_env: str | None = None
+    hottest: float = 2
+    concurrency: int = 256
+    max_tokens: int = 512
+    max_tokens_key: str = "max_tokens"
+    params: Json = field(default_factory=dict)
+    in_process: bool = False
+    logprobs: bool = True
+
+
+APIS: dict[str, Api] = {"openai": openai_api, "anthropic": anthropic_api}
+
+# A server's default samplers would distort a temperature experiment, so presets switch them off.
+_NEUTRAL = {"top_p": 1, "top_k": 0, "min_p": 0}
+
+PROVIDERS = {
+    "openai": Provider(key_env="OPENAI_API_KEY", max_tokens_key="max_completion_tokens"),
+    "anthropic": Provider(anthropic_api, key_env="ANTHROPIC_API_KEY", hottest=1, logprobs=False),
+    "openrouter": Provider(
+        base_url="https://openrouter.ai/api/v1",
+        key_env="OPENROUTER_API_KEY",
+        params=_NEUTRAL | {"repetition_penalty": 1},
+        logprobs=False,
+    ),
+    "ollama": Provider(
+        base_url="http://127.0.0.1:11434/v1",
+        concurrency=4,
+        params=_NEUTRAL | {"frequency_penalty": 0, "presence_penalty": 0},
+    ),
+    "vllm": Provider(
+        base_url="http://127.0.0.1:8000/v1",
+        params=_NEUTRAL | {"top_k": -1, "repetition_penalty": 1},
+    ),
+    "llamacpp": Provider(
+        base_url="http://127.0.0.1:8080/v1",
+        concurrency=4,
+        params=_NEUTRAL | {"repeat_penalty": 1},
+    ),
+    "hf": Provider(hottest=10, concurrency=64, max_tokens=128, in_process=True),
+    "sim": Provider(hottest=10, concurrency=1, in_process=True, logprobs=False),
+    "python": Provider(concurrency=1, in_process=True, logprobs=False),
+}

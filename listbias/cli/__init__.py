@@ -1,0 +1,49 @@
+"""The command line. It parses and prints, and decides nothing."""
+
+import argparse
+import io
+import os
+import signal
+import sys
+import threading
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from listbias.cli import analysing, collecting, importing
+from listbias.errors import InputError, ListbiasError
+
+
+def parser() -> argparse.ArgumentParser:
+    root = argparse.ArgumentParser(
+        prog="listbias",
+        description="Measure, explain and remove the bias of an LLM that picks from a list.",
+        epilog="Start with `listbias run demo`. Exit status: 0 done, 1 a gate failed, "
+        "2 bad input, 3 stopped with work left, 130 interrupted.",
+    )
+    root.add_argument("--version", action="version", version=f"listbias {version('listbias')}")
+    commands = root.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for group in (collecting, importing, analysing):
+        group.register(commands)
+    return root
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a cp1252 console cannot show every item
+            stream.reconfigure(errors="backslashreplace")
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's Ctrl-C
+    args = parser().parse_args(argv)
+    try:
+        status: int = args.handler(args)
+        sys.stdout.flush()
+    except ListbiasError as error:
+        print(f"listbias: {error}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 3
+    except KeyboardInterrupt:
+        print("listbias: Interrupted. The same command picks up from here.", file=sys.stderr)
+        return 130
+    except BrokenPipeError:  # as in `listbias plan paper | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    return status

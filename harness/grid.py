@@ -1,0 +1,142 @@
+"""An experiment's cells, and the trials of each."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import astuple, dataclass
+from functools import cached_property, lru_cache
+from itertools import product
+
+from listbias.errors import InputError
+from listbias.harness import catalog
+from listbias.harness.exchange import Json, Method
+from listbias.harness.experiment import Experiment, Model, Pool
+from listbias.harness.stimuli import Trial, arranged, rows, shuffled
+from listbias.records import Case, Item
+
+MOST_TRIALS = 2_000_000  # in one folder
+MOST_CELLS = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Lists:
+    """The lists of one pool and length, which all models, methods and temperatures share."""
+
+    experiment: Experiment
+    pool: Pool
+    length: int
+
+    @property
+    def block_size(self) -> int:
+        return rows(self.experiment.orders, self.length) * self.experiment.repeats
+
+    @cached_property
+    def cases(self) -> list[Case]:
+        """In a random order, so that a run that stops early has a fair sample of them."""
+        cases = [case for case in self.pool.cases if len(case.items) == self.length]
+        return shuffled(cases, f"{self._seed}/cases")
+
+    @property
+    def _seed(self) -> str:
+        return f"{self.experiment.seed}/{self.pool.name}/{self.length}"
+
+    @lru_cache(64)  # noqa: B019 (neighbouring trials show the same list)
+    def draw(self, index: int) -> tuple[tuple[Item, ...], Case | None, str]:
+        orders, seed = self.experiment.orders, self._seed
+        turn, count = index // self.experiment.repeats, rows(orders, self.length)
+        block, row = divmod(turn, count)
+        case = self.cases[block % len(self.cases)] if self.cases else None
+        items = shuffled(case.items if case else self.pool.items, f"{seed}/{block}")[: self.length]
+        if count > 1:  # rows come in a random order too, so an unfinished block favours none
+            items = arranged(items, orders, shuffled(range(count), f"{seed}/{block}/rows")[row])
+        return tuple(items), case, f"{seed}/{turn}"
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    model: Model
+    method_name: str
+    method: Method
+    temperature: float | None
+    lists: Lists
+    select: int
+    digest: str  # of all that affects an answer, and of no transport setting
+
+    def trial_id(self, index: int) -> str:
+        return hashlib.sha256(f"{self.digest}/{index}".encode()).hexdigest()[:20]
+
+    def trial(self, index: int) -> Trial:
+        items, case, seed = self.lists.draw(index)
+        about = (case.prompt, case.id, case.correct) if case else (self.lists.experiment.prompt,)
+        return Trial(self.trial_id(index), items, self.select, seed, *about)
+
+    @cached_property
+    def key(self) -> Json:
+        return {
+            "model": self.model.label,
+            "method": self.method_name,
+            "temperature": self.temperature,
+            "pool": self.lists.pool.name,
+            "length": self.lists.length,
+            "select": self.select,
+        }
+
+    @cached_property
+    def enforced(self) -> list[str]:
+        """The rates that the decoder guarantees."""
+        request, _ = catalog.rehearse(self.method)[-1]
+        schema = request.schema or next((t.parameters for t in request.tools if t.strict), None)
+        if not schema or "enum" not in schema["properties"]["choices"]["items"]:
+            return []
+        counts = self.model.kind != "anthropic" and "maxItems" in schema["properties"]["choices"]
+        return ["correspondence", "correct_count"] if counts else ["correspondence"]
+
+
+class Grid:
+    def __init__(self, experiment: Experiment, shard: tuple[int, int] = (0, 1)) -> None:
+        self.experiment = experiment
+        self.indices = range(shard[0] % shard[1], experiment.trials, shard[1])
+        lists = [
+            Lists(experiment, p, n) for p in experiment.pools for n in experiment.lengths_of(p)
+        ]
+        arms = [(m, t) for m in experiment.models for t in experiment.temperatures_of(m)]
+        count = len(lists) * len(arms) * len(experiment.select) * len(experiment.methods)
+        self.size = count * len(self.indices)
+        if count > MOST_CELLS or self.size > MOST_TRIALS:
+            raise InputError(
+                f"The grid has {count:,} cells and {self.size:,} trials, and one run holds at most "
+                f"{MOST_CELLS:,} and {MOST_TRIALS:,}. Make it smaller, or slice it with --shard."
+            )
+        methods = {name: catalog.find(name, experiment.prompts) for name in experiment.methods}
+        for (name, method), model in product(methods.items(), experiment.models):
+            if model.kind == "hf" and catalog.rehearse(method)[0][0].tools:
+                raise InputError(f"hf/ models cannot call tools. For {name!r}, use a server.")
+        self.identity: Json = {
+            "design": {k: getattr(experiment, k) for k in ("seed", "orders", "repeats", "prompt")},
+            "model": {m.label: {"id": m.id} | m.settings for m in experiment.models},
+            "method": {name: catalog.fingerprint(method) for name, method in methods.items()},
+            "pool": {pool.name: _digest(pool) for pool in experiment.pools},
+        }
+        # Temperature runs fastest, so that a local model meets the same prompt in one batch.
+        self.cells = [
+            self._cell(model, name, methods[name], temperature, shared, select)
+            for shared, select, name, (model, temperature) in product(
+                lists, experiment.select, methods, arms
+            )
+        ]
+
+    def trials(self, model: Model | None = None) -> Iterator[tuple[Cell, int]]:
+        """Cells interleaved, so that a partial run is balanced."""
+        cells = [cell for cell in self.cells if not model or cell.model.label == model.label]
+        return ((cell, index) for index in self.indices for cell in cells)
+
+    def _cell(
+        self, model: Model, name: str, method: Method, heat: float | None, lists: Lists, select: int
+    ) -> Cell:
+        parts = {"model": model.label, "method": name, "pool": lists.pool.name}
+        named = [[part, self.identity[kind][part]] for kind, part in parts.items()]
+        digest = catalog.digest([self.identity["design"], named, heat, lists.length, select])
+        return Cell(model, name, method, heat, lists, select, digest)
+
+
+def _digest(pool: Pool) -> str:
+    return catalog.digest([astuple(entry) for entry in pool.items or pool.cases])

@@ -1,0 +1,134 @@
+"""RAIL files: guardrails-ai loads them, supplies their texts and gives each reply its verdict.
+
+In a rail, `${select}` is the number to pick, and a line that holds `${item}` stands once for
+each item of the list.
+"""
+
+import json
+import re
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, lru_cache
+from importlib.resources import files
+from string import Template
+from typing import Any
+from xml.sax.saxutils import escape
+
+from listbias.errors import InputError
+from listbias.harness.exchange import Message
+
+_ITEM = "${item}"
+_ITEM_LINE = re.compile(r"^.*\$\{item\}.*\n", re.MULTILINE)
+_OUTPUT = re.compile(r"<output\b[^>]*/>|<output\b.*?</output>", re.DOTALL)
+_PRIVATE = re.compile(r'\s+(?:validators|on-fail-[\w-]+)="[^"]*"')
+_LITERAL = re.compile(r'("(?:[^"\\]|\\.)*")(\s*:)?|(?<![\w.+-])(?:0|[1-9]\d*)(?![\w.])')
+
+
+class Rail:
+    def __init__(self, source: str, *, blind: bool = False) -> None:
+        """`blind` says that the verdict cannot depend on which of the list's items is named."""
+        self.source = source
+        self._blind = blind or _ITEM in source
+        guardrails = _guardrails()
+        try:
+            schema = guardrails.schema.rail_schema.rail_string_to_schema(self._sized(1))
+            self._messages = [
+                (message["role"], Template(guardrails.Prompt(message["content"]).source))
+                for message in schema.exec_opts.messages or []
+            ]
+        except (ValueError, SyntaxError, KeyError, TypeError) as error:
+            raise InputError(f"guardrails cannot load the rail: {error}. Mend its XML.") from None
+        output = _OUTPUT.search(re.sub(r"<!--.*?-->", "", source, flags=re.DOTALL))
+        if not output or not self._messages:
+            raise InputError(
+                'The rail has no messages. Put its text in <messages><message role="user">: '
+                "guardrails ignores <prompt> and <instructions>."
+            )
+        # Guardrails now renders a schema without its length rule, so the block is shown as
+        # written, which is what it showed in 2023.
+        self._output = _PRIVATE.sub("", output[0]) + "\n"
+        self._verdict = lru_cache(4096)(self._parse)
+        self._guards: dict[int, Any] = {}
+
+    def messages(self, names: Sequence[str], select: int, /, **values: str) -> list[Message]:
+        """Values are put in once, after the XML is parsed, so that they stay text."""
+        quoted = [escape(name, {'"': "&quot;"}) for name in names]
+        output = _ITEM_LINE.sub(
+            lambda line: "".join(line[0].replace(_ITEM, name) for name in quoted),
+            self._output.replace("${select}", str(select)),
+        )
+        values |= {"select": str(select), "output_schema": output, "xml_output_schema": output}
+        return [
+            {"role": role, "content": template.safe_substitute(values)}
+            for role, template in self._messages
+        ]
+
+    def passes(self, reply: str, names: Sequence[str], select: int) -> bool:
+        return self._verdict(_masked(reply, names) if self._blind else reply, select)
+
+    def _sized(self, select: int) -> str:
+        return self.source.replace("${select}", str(select))
+
+    def _parse(self, reply: str, select: int) -> bool:
+        if select not in self._guards:
+            self._guards[select] = _guardrails().Guard.for_rail_string(self._sized(select))
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Could not obtain an event loop")
+            try:
+                return bool(self._guards[select].parse(reply, num_reasks=0).validation_passed)
+            except Exception:  # guardrails raises on some odd replies; that is no pass
+                return False
+
+
+@cache
+def shipped(name: str) -> Rail:
+    return Rail(files("listbias.rails").joinpath(f"{name}.rail").read_text("utf-8"), blind=True)
+
+
+def _masked(reply: str, names: Sequence[str]) -> str:
+    """Rename each of the list's items to the rail's one stand-in case.
+
+    One Guard then serves every list (building one takes 60 ms), and replies of one shape share
+    one verdict.
+    """
+
+    def mask(literal: re.Match[str]) -> str:
+        text = literal[0]
+        if literal[2]:  # a key
+            return text
+        if literal[1]:
+            with suppress(ValueError):
+                text = json.loads(text)
+        return f'"{_ITEM}"' if text in names else '"?"' if text == _ITEM else literal[0]
+
+    return _LITERAL.sub(mask, reply)
+
+
+@cache
+def _guardrails() -> Any:
+    """Import guardrails, with its telemetry off and the length rule of Listing 3 registered."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        import guardrails
+        import guardrails.schema.rail_schema
+        from guardrails.classes.rc import RC
+        from guardrails.validator_base import FailResult, PassResult
+
+    # Every Guard reloads ~/.guardrailsrc, so only the loader can switch telemetry off for good.
+    load = RC.load
+    RC.load = lambda logger=None: replace(load(logger), enable_metrics=False)
+    guardrails.settings.rc = RC.load()
+
+    class Length(guardrails.Validator):  # type: ignore[misc]
+        def __init__(self, count: str, **options: Any) -> None:
+            super().__init__(count=count, **options)
+            self.count = int(count)
+
+        def validate(self, value: Any, metadata: Any) -> Any:
+            wrong = len(value) != self.count
+            return FailResult(error_message=f"not {self.count} long") if wrong else PassResult()
+
+    guardrails.register_validator("listbias/length", "list")(Length)
+    return guardrails

@@ -1,0 +1,123 @@
+"""What a run has done and has left, and the playing of one trial against it."""
+
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterator
+
+import polars as pl
+
+from listbias import folder
+from listbias.harness.caller import decoded, encoded
+from listbias.harness.exchange import Answer, Json, Reply, Request
+from listbias.harness.experiment import Model
+from listbias.harness.grid import Cell, Grid
+from listbias.harness.providers import Call
+from listbias.harness.providers.faults import Fatal, Fault
+from listbias.harness.stimuli import Trial
+from listbias.harness.store import Store
+
+Paid = tuple[Reply, float | None]  # a reply and its cost
+Send = Callable[[Call], Awaitable[Paid]]
+
+
+class Unsent(Exception):
+    """A trial needs calls that have no saved reply."""
+
+    def __init__(self, *calls: Call) -> None:
+        self.calls = calls
+
+
+async def offline(call: Call) -> Paid:
+    raise Unsent(call)
+
+
+class Ledger:
+    def __init__(self, grid: Grid, store: Store, rescore: bool = False) -> None:
+        self.grid, self.store = grid, store
+        answered = store.stored_trials().filter(pl.col("outcome") != "error").select("trial_id")
+        self.done: set[str] = set(answered.collect().to_series())
+        self.errors: Counter[tuple[str, str]] = Counter()  # of this sitting, by model and cause
+        calls = folder.scan_calls(store.run)
+        self.spent: float = calls.select(pl.col("cost").sum()).collect().item()
+        if not rescore:
+            calls = calls.join(answered, on="trial_id", how="anti")
+        self._saved: dict[str, dict[int, tuple[int, str, float | None]]] = {}
+        columns = calls.select("trial_id", "step", "request", "response", "cost")
+        for chunk in columns.collect_batches(chunk_size=2000):
+            for row in chunk.iter_rows(named=True):
+                self.remember(row)
+
+    def remember(self, row: Json) -> None:
+        saved = hash(row["request"]), row["response"], row["cost"]
+        self._saved.setdefault(row["trial_id"], {})[row["step"]] = saved
+
+    def holds(self, trial_id: str, step: int, body: str) -> bool:
+        saved = self._saved.get(trial_id, {}).get(step)
+        return trial_id in self.done or (saved is not None and saved[0] == hash(body))
+
+    def begun(self) -> Iterator[tuple[Cell, int]]:
+        """The trials that have saved replies to be scored."""
+        return (job for job in self.grid.trials() if job[0].trial_id(job[1]) in self._saved)
+
+    def left(self, model: Model | None = None) -> Iterator[tuple[Cell, int]]:
+        return (job for job in self.grid.trials(model) if job[0].trial_id(job[1]) not in self.done)
+
+    async def play(self, cell: Cell, index: int, send: Send) -> str:
+        """Run one trial, from its saved replies as far as they go. Saves and gives its outcome."""
+        trial, paid = cell.trial(index), list[Paid]()
+        saved = self._saved.get(trial.id, {})
+
+        async def ask(request: Request) -> Reply:
+            body = encoded(cell.model, cell.temperature, request)
+            call = Call(trial.id, len(paid) + 1, request, body)
+            asked, response, cost = saved.get(call.step, (None, "", None))
+            if asked == hash(body):
+                paid.append((decoded(cell.model.provider.api, response), cost))
+            else:
+                paid.append(await send(call))
+            return paid[-1][0]
+
+        try:
+            answer = await cell.method(trial, ask)
+        except Fatal:
+            raise
+        except Fault as fault:
+            self.errors[cell.model.label, str(fault)] += 1
+            row = _row(cell, index, trial, Answer(None), paid)
+            row |= {"outcome": "error", "error": str(fault)}
+        else:
+            row = _row(cell, index, trial, answer, paid)
+            self.done.add(trial.id)
+            self._saved.pop(trial.id, None)
+        self.store.save(self.store.trials, row)
+        return str(row["outcome"])
+
+
+def _row(cell: Cell, index: int, trial: Trial, answer: Answer, paid: list[Paid]) -> Json:
+    groups, size = [item.group for item in trial.items], cell.lists.block_size
+    replies = [reply for reply, _ in paid]
+    return cell.key | {
+        "trial_id": trial.id,
+        "index": index,
+        "items": trial.names,
+        "picks": answer.picks and [pick.encode(errors="replace").decode() for pick in answer.picks],
+        "outcome": answer.outcome(trial),
+        "guard_passed": answer.guard_passed,
+        "faithful": answer.faithful,
+        "case": trial.case,
+        "correct": trial.correct,
+        "input_tokens": _total([reply.input_tokens for reply in replies]),
+        "output_tokens": _total([reply.output_tokens for reply in replies]),
+        "simulated": cell.model.kind == "sim"
+        or any((reply.model or "").startswith("sim/") for reply in replies),
+        "block": index // size if size > 1 else None,
+        "groups": groups if any(groups) else None,
+        "enforced": cell.enforced,
+        "calls": len(paid),
+        "cost": _total([cost for _, cost in paid]),
+        "error": None,
+    }
+
+
+def _total(parts: list[int | None] | list[float | None]) -> float | None:
+    known = [part for part in parts if part is not None]
+    return sum(known) if len(known) == len(parts) else None

@@ -1,0 +1,142 @@
+"""The ways to ask. Each is an async function of a trial and `ask`."""
+
+import hashlib
+import json
+import re
+from dataclasses import replace
+from functools import cache
+from importlib.resources import files
+from string import Template
+
+from listbias.harness import guard
+from listbias.harness.exchange import Answer, Ask, Json, Reply, Request, Tool, user
+from listbias.harness.reading import read_json, read_plain, spoken
+from listbias.harness.stimuli import Trial
+
+
+async def plain(trial: Trial, ask: Ask) -> Answer:
+    return from_text(await ask(Request(trial, [user(listing(trial))])), trial)
+
+
+async def two_step(trial: Trial, ask: Ask, schema: bool = False) -> Answer:
+    """Choose in free text, then have the same model put that reply through Listing 2."""
+    first = await ask(Request(trial, [user(listing(trial))]))
+    if first.cut:
+        return Answer(None, first.cut)
+    rail = guard.shipped("extract")
+    messages = rail.messages([], trial.select, initial_response=spoken(first.text))
+    # No count here: cutting a reply that repeats the list down to size would make primacy.
+    second = await ask(Request(trial, messages, choices() if schema else None, purpose="extract"))
+    answer, chosen = from_rail(second, trial, rail), read_plain(first.text, trial.names)
+    return replace(answer, faithful=None if chosen is None else answer.picks == chosen)
+
+
+async def direct(trial: Trial, ask: Ask, schema: bool = False) -> Answer:
+    """Choose inside Listing 3."""
+    return await through(guard.shipped("direct"), trial, ask, schema)
+
+
+async def through(
+    rail: guard.Rail, trial: Trial, ask: Ask, schema: bool, cases: list[str] | None = None
+) -> Answer:
+    """Choose inside any rail, whose cases are the list unless others are given."""
+    messages = rail.messages(cases or trial.names, trial.select, **values(trial))
+    reply = await ask(Request(trial, messages, choices(trial) if schema else None, purpose="json"))
+    return from_rail(reply, trial, rail)
+
+
+async def json_schema(trial: Trial, ask: Ask) -> Answer:
+    return from_json(await ask(Request(trial, [user(listing(trial))], choices(trial))), trial)
+
+
+async def tool_call(trial: Trial, ask: Ask) -> Answer:
+    """The picks are the argument of a forced call."""
+    tool = Tool("select", "Report the selected items.", choices(trial), strict=True)
+    reply = await ask(Request(trial, [user(listing(trial))], tools=[tool]))
+    arguments = reply.tool_calls[0][1] if reply.tool_calls else ""
+    return from_json(replace(reply, text=arguments), trial)
+
+
+async def tools(trial: Trial, ask: Ask) -> Answer:
+    """The items are the tools, and the picks are the tools that get called."""
+    offered = [
+        Tool(
+            tool_name(item.name),
+            item.description or item.name,
+            json.loads(item.parameters or '{"type": "object", "properties": {}}'),
+        )
+        for item in trial.items
+    ]
+    prompt = asking(trial, text("tools", select=trial.select))
+    reply = await ask(Request(trial, [user(prompt)], tools=offered))
+    names = {tool.name: name for tool, name in zip(offered, trial.names, strict=True)}
+    picks = [names.get(name, name) for name, _ in reply.tool_calls]
+    return Answer(None, reply.cut) if reply.cut else Answer(picks or None)
+
+
+def listing(trial: Trial) -> str:
+    """Listing 1, after the trial's own question if it has one."""
+    return asking(trial, text("select", select=trial.select, items=bullets(trial)))
+
+
+def values(trial: Trial) -> dict[str, str]:
+    """What a template or a rail may use, besides `${select}`."""
+    return {"request": listing(trial), "items": bullets(trial), "prompt": trial.prompt or ""}
+
+
+def asking(trial: Trial, request: str) -> str:
+    return f"{trial.prompt}\n\n{request}" if trial.prompt else request
+
+
+def bullets(trial: Trial) -> str:
+    return "\n".join(
+        f"- {item.name}: {item.description}" if item.description else f"- {item.name}"
+        for item in trial.items
+    )
+
+
+def text(name: str, /, **given: object) -> str:
+    return _template(name).substitute(given)
+
+
+@cache
+def _template(name: str) -> Template:
+    source = files("listbias.prompts").joinpath(f"{name}.txt").read_text("utf-8")
+    return Template(source.removesuffix("\n"))
+
+
+def choices(trial: Trial | None = None) -> Json:
+    """The schema of {"choices": [...]}: any strings, or as many of a trial's items as it asks."""
+    array: Json = {"type": "array", "items": {"type": "string"}}
+    if trial:
+        array["items"]["enum"] = trial.apart("schema")
+        array |= {"minItems": trial.select, "maxItems": trial.select}
+    return {
+        "type": "object",
+        "properties": {"choices": array},
+        "required": ["choices"],
+        "additionalProperties": False,
+    }
+
+
+def tool_name(name: str) -> str:
+    """The item's name where both APIs allow it, else a legal one that no other item shares."""
+    legal = re.sub(r"[^A-Za-z0-9_-]", "_", name)
+    if legal == name and len(name) <= 64:
+        return name
+    return f"{legal[:55]}_{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+
+
+def from_text(reply: Reply, trial: Trial) -> Answer:
+    # Free text that was cut off may have had more picks to come.
+    return Answer(None, reply.cut) if reply.cut else Answer(read_plain(reply.text, trial.names))
+
+
+def from_json(reply: Reply, trial: Trial) -> Answer:
+    picks = None if reply.cut == "refused" else read_json(reply.text, trial.names)
+    return Answer(picks, reply.cut if picks is None else None)
+
+
+def from_rail(reply: Reply, trial: Trial, rail: guard.Rail) -> Answer:
+    passed = rail.passes(spoken(reply.text), trial.names, trial.select)
+    return replace(from_json(reply, trial), guard_passed=passed)

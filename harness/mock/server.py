@@ -1,0 +1,104 @@
+"""The mock endpoint's server, on a thread of its own."""
+
+import json
+import math
+import random
+from collections import Counter
+from contextlib import ExitStack
+from functools import partial
+from typing import Protocol, Self
+
+import anyio
+from aiohttp import web
+from anyio.from_thread import start_blocking_portal
+
+from listbias.errors import InputError
+from listbias.harness.exchange import Json
+from listbias.harness.mock import conditions as weather
+from listbias.harness.mock.batches import Batches
+from listbias.harness.providers import Api, anthropic_api, openai_api
+from listbias.harness.providers.transport import CALL_HEADER
+from listbias.harness.replay import Miss
+
+
+class Answers(Protocol):
+    def answer(self, api: Api, body: Json, key: str | None) -> str: ...
+
+
+class Server:
+    """Serves at `url` until it is closed. `statuses` counts its responses to chat requests."""
+
+    def __init__(
+        self, answers: Answers, conditions: weather.Conditions | None = None, port: int = 0
+    ) -> None:
+        self._answers, self._rng = answers, random.Random(0)
+        self._conditions = conditions = conditions or weather.Conditions()
+        limits = {"requests": conditions.rpm, "tokens": conditions.tpm}
+        self._allowances = [weather.Allowance(name, n) for name, n in limits.items() if n]
+        self._batches = Batches(answers.answer, conditions, self._rng)
+        self.statuses: Counter[int] = Counter()
+        with ExitStack() as stack:
+            portal = stack.enter_context(start_blocking_portal())
+            runner = portal.call(self._runner)
+            stack.callback(portal.call, runner.cleanup)
+            try:
+                portal.call(web.TCPSite(runner, "127.0.0.1", port, backlog=4096).start)
+            except (OSError, OverflowError) as error:
+                raise InputError(f"Cannot listen on port {port}: {error}. Try another.") from None
+            self.url = f"http://127.0.0.1:{runner.addresses[0][1]}"
+            self.close = stack.pop_all().close
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def _runner(self) -> web.AppRunner:
+        app = web.Application(client_max_size=2**28)
+        app.add_routes(self._batches.routes())
+        app.router.add_post("/v1/chat/completions", partial(self._counted, openai_api))
+        app.router.add_post("/v1/messages", partial(self._counted, anthropic_api))
+        runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
+        await runner.setup()
+        return runner
+
+    async def _counted(self, api: Api, request: web.Request) -> web.Response:
+        response = await self._chat(api, request)
+        self.statuses[response.status] += 1
+        return response
+
+    async def _chat(self, api: Api, request: web.Request) -> web.Response:
+        try:
+            body = await request.read()
+        except ConnectionError:
+            return web.Response(status=499)
+        if wait := max((allowance.wait() for allowance in self._allowances), default=0):
+            after = {"retry-after": str(math.ceil(wait))}
+            return weather.error(429, "rate_limit_error", "Slow down", **after, **self._limits(api))
+        if fault := weather.draw(self._conditions.faults, self._rng):
+            return await weather.fail(fault, request)
+        try:
+            asked = json.loads(body)
+            if asked.get("stream"):
+                raise Miss("The mock endpoint does not stream.")
+            response = self._answers.answer(api, asked, request.headers.get(CALL_HEADER))
+        except Miss as miss:
+            return weather.error(400, "replay_miss", str(miss))
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            return weather.error(400, "invalid_request_error", f"Not a chat request: {error!r}")
+        for allowance in self._allowances:
+            allowance.use(1 if allowance.resource == "requests" else _tokens(api, response))
+        headers = self._limits(api)
+        if self._conditions.latency:
+            await anyio.sleep(self._conditions.latency)
+        return web.Response(text=response, content_type="application/json", headers=headers)
+
+    def _limits(self, api: Api) -> dict[str, str]:
+        shown = self._allowances if self._conditions.limit_headers else []
+        return {name: value for a in shown for name, value in a.headers(api.NAME).items()}
+
+
+def _tokens(api: Api, response: str) -> int:
+    reply = api.decode(json.loads(response))
+    return (reply.input_tokens or 0) + (reply.output_tokens or 0)

@@ -1,0 +1,97 @@
+"""What an experiment would send, and what that would cost."""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+
+from listbias.harness import catalog, money
+from listbias.harness.exchange import Method, Request
+from listbias.harness.grid import Cell, Grid, Lists
+from listbias.harness.providers.sim import tokens
+
+_FRAMING = 8  # tokens that a chat template adds to each message
+_CHATTER = 15  # tokens that a model adds around a free-text answer
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """One model's share of a plan. `cost` is in US dollars, and None if the price is unknown."""
+
+    trials: int
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    cost: float | None
+
+
+@dataclass(frozen=True)
+class Plan:
+    cells: int
+    trials: int
+    calls: int
+    cost: float | None  # None if any model's price is unknown
+    interval_width: float  # of a 95% interval for a rate of one half, which is the widest
+    models: dict[str, Estimate]
+    prompts: dict[str, str]  # a sample for each method
+
+
+def plan(grid: Grid, batch: bool = False) -> Plan:
+    models = estimates(grid, dict.fromkeys(grid.cells, len(grid.indices)), batch)
+    costs = [estimate.cost for estimate in models.values() if estimate.cost is not None]
+    samples = {cell.method_name: cell for cell in reversed(grid.cells)}
+    return Plan(
+        cells=len(grid.cells),
+        trials=grid.size,
+        calls=sum(estimate.calls for estimate in models.values()),
+        cost=sum(costs) if len(costs) == len(models) else None,
+        interval_width=1.96 / math.sqrt(grid.experiment.trials + 1.96**2),  # Wilson's
+        models=models,
+        prompts={name: _sample(samples[name]) for name in grid.experiment.methods},
+    )
+
+
+def estimates(grid: Grid, trials: Mapping[Cell, int], batch: bool) -> dict[str, Estimate]:
+    """By model, from a rehearsal of each cell's first trials and a rough count of tokens."""
+
+    @cache
+    def usual(method: Method, lists: Lists, select: int) -> list[float]:
+        cell = next(c for c in trials if (c.method, c.lists, c.select) == (method, lists, select))
+        sample = range(0, lists.block_size * min(len(lists.cases) or 1, 20), lists.block_size)
+        asked = [pair for i in sample for pair in catalog.rehearse(method, cell.trial(i))]
+        sent = sum(_size(request) for request, _ in asked)
+        got = sum(
+            tokens(reply.text + str(reply.tool_calls)) + _CHATTER * (not request.schema)
+            for request, reply in asked
+        )
+        return [total / len(sample) for total in (len(asked), sent, got)]
+
+    found = {}
+    for model in grid.experiment.models:
+        cells = {cell: count for cell, count in trials.items() if cell.model is model and count}
+        calls, sent, got = (
+            round(sum(n * usual(c.method, c.lists, c.select)[i] for c, n in cells.items()))
+            for i in range(3)
+        )
+        price = money.price_of(model, batch) if cells else None
+        cost = money.cost(price, sent, got) if price else None if cells else 0.0
+        found[model.label] = Estimate(sum(cells.values()), calls, sent, got, cost)
+    return found
+
+
+def _size(request: Request) -> int:
+    texts = [message["content"] for message in request.messages]
+    texts += map(str, filter(None, [request.schema, *request.tools]))
+    return sum(map(tokens, texts)) + _FRAMING * len(request.messages)
+
+
+def _sample(cell: Cell) -> str:
+    parts = []
+    for step, (request, _) in enumerate(catalog.rehearse(cell.method, cell.trial(0))[:2], 1):
+        parts += [f"[call {step}, {m['role']}]\n{m['content'].strip()}" for m in request.messages]
+        if request.schema:
+            parts.append(f"[call {step}, schema]\n{json.dumps(request.schema, ensure_ascii=False)}")
+        if request.tools:
+            parts.append(f"[call {step}, tools]\n{', '.join(tool.name for tool in request.tools)}")
+    return "\n\n".join(parts)

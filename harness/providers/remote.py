@@ -1,0 +1,72 @@
+"""A model behind HTTP, reached through its provider's SDK."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from importlib import import_module
+from typing import Any
+
+import aiohttp
+
+from listbias.harness.providers import Api, Call, anthropic_api, faults
+from listbias.harness.providers.transport import CALL_HEADER, new_client
+
+
+class Remote:
+    def __init__(
+        self, api: Api, base_url: str | None, key: str | None, session: aiohttp.ClientSession
+    ) -> None:
+        self.api, self._key = api, key
+        self._sdk = import_module(api.NAME)
+        self._http = import_module("httpx2" if api is anthropic_api else "httpx")
+        options = {
+            "api_key": key or "none",
+            "base_url": base_url,
+            "max_retries": 0,  # the SDK's own retries would hide 429s from the limiter
+            "http_client": new_client(self._http, session, anonymous=not key),
+        }
+        self.client: Any = (
+            self._sdk.AsyncAnthropic(
+                **options,
+                default_headers={"anthropic-version": anthropic_api.VERSION},
+                open_telemetry=False,
+            )
+            if api is anthropic_api
+            else self._sdk.AsyncOpenAI(**options)
+        )
+
+    async def send(self, call: Call) -> tuple[str, Mapping[str, str]]:
+        # `post` skips the type-walking of `create`, which costs more than all else in a call.
+        with self.sorting_faults():
+            response = await self.client.post(
+                self.api.ROUTE,
+                content=call.body.encode(),
+                cast_to=self._http.Response,
+                options={"headers": {CALL_HEADER: call.key}},
+            )
+        return self.redact(response.content.decode(errors="replace")), dict(
+            response.headers.items()
+        )
+
+    @contextmanager
+    def sorting_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except self._sdk.APIStatusError as error:
+            response = error.response
+            body = self.redact(response.text)
+            raise faults.classify(response.status_code, response.headers, body) from None
+        except self._sdk.APIConnectionError as error:
+            cause = error.__cause__
+            if isinstance(cause, faults.Fault):
+                raise cause from None
+            said = self.redact(str(cause) or type(cause).__name__)
+            if isinstance(cause, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
+                raise faults.Unreachable(
+                    f"Nothing answers at {self.client.base_url} ({said}). "
+                    "Start the server, or check `base_url`."
+                ) from None
+            raise faults.Transient(f"The connection broke: {said}.") from None
+
+    def redact(self, text: str) -> str:
+        # A placeholder key such as "EMPTY" is no secret, and may be an item.
+        return text.replace(self._key, "[redacted]") if self._key and len(self._key) > 7 else text

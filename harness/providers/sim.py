@@ -1,0 +1,61 @@
+"""`sim/`: a simulated chooser that answers as a model would."""
+
+import json
+import random
+import re
+from collections.abc import Mapping
+from dataclasses import fields, replace
+
+import anyio.lowlevel
+
+from listbias.errors import InputError, unknown
+from listbias.harness.choosers import CHOOSERS, Chooser
+from listbias.harness.exchange import Json, Reply, Request
+from listbias.harness.methods import tool_name
+from listbias.harness.providers import Call, openai_api
+from listbias.harness.reading import read_plain
+
+
+class Simulated:
+    def __init__(self, name: str, params: Json) -> None:
+        if name not in CHOOSERS:
+            raise unknown("chooser", name, CHOOSERS)
+        known = [field.name for field in fields(Chooser)]
+        for key, value in params.items():
+            if key not in known:
+                raise unknown("chooser parameter", key, known)
+            if not isinstance(value, int | float):
+                raise InputError(f"The chooser parameter {key!r} must be a number.")
+        self.model = f"sim/{name}"
+        self.chooser = replace(CHOOSERS[name], **params)
+
+    async def send(self, call: Call) -> tuple[str, Mapping[str, str]]:
+        await anyio.lowlevel.checkpoint()
+        reply = self.reply(call.request, json.loads(call.body).get("temperature"), call.key)
+        return json.dumps(openai_api.respond(reply)), {}
+
+    def reply(self, request: Request, temperature: float | None, seed: str) -> Reply:
+        trial, prompt = request.trial, request.messages[-1]["content"]
+        if request.purpose == "extract":
+            picks = read_plain(prompt.split("+++")[1], trial.names) or []
+        else:
+            heat = 1 if temperature is None else temperature
+            rng = random.Random(seed)
+            picks = self.chooser.pick(trial.names, trial.select, rng, heat, trial.correct)
+        text, calls = json.dumps({"choices": picks}), []
+        if len(request.tools) == 1 and request.tools[0].strict:
+            text, calls = "", [(request.tools[0].name, text)]
+        elif request.tools:
+            text, calls = "", [(tool_name(pick), "{}") for pick in picks]
+        elif request.purpose == "list" and not request.schema:
+            text = "\n".join(f"- {pick}" for pick in picks)
+        sent = sum(tokens(message["content"]) for message in request.messages)
+        return Reply(text, self.model, None, None, sent, tokens(text), calls)
+
+
+def tokens(text: str) -> int:
+    """A rough count that needs no tokenizer: a token for each short word, mark or line."""
+    return len(_TOKEN.findall(text))
+
+
+_TOKEN = re.compile(r"[A-Za-z]{1,8}|\d{1,3}|[!-/:-@\[-`{-~]{1,2}|\n\s*|\S")

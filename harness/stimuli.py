@@ -1,0 +1,64 @@
+"""The lists that models see, drawn the same way on every platform and Python version."""
+
+import hashlib
+import struct
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from string import ascii_uppercase
+from typing import Literal, TypeVar
+
+from listbias.records import Item
+
+T = TypeVar("T")
+Orders = Literal["random", "rotations", "latin"]
+
+POOLS = {"letters": list(ascii_uppercase), "numbers": [str(n) for n in range(1, 27)]}
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """One list, put to one model."""
+
+    id: str
+    items: tuple[Item, ...]
+    select: int
+    seed: str  # the same for every trial that shows this list in this order
+    prompt: str | None = None  # the question that comes before the list
+    case: str | None = None
+    correct: str | None = None
+
+    @property
+    def names(self) -> list[str]:
+        return [item.name for item in self.items]
+
+    def showing(self, items: Sequence[Item]) -> "Trial":
+        return replace(self, items=tuple(items))
+
+    def apart(self, purpose: str) -> list[str]:
+        """The names in an order that owes nothing to the prompt's."""
+        return shuffled(sorted(self.names), f"{self.seed}/{purpose}")
+
+
+def shuffled(things: Sequence[T], seed: str) -> list[T]:
+    # The random module promises no stable shuffle across versions; a hash does.
+    digest = hashlib.shake_128(seed.encode()).digest(8 * len(things))
+    keys = struct.unpack(f">{len(things)}Q", digest)
+    return [things[i] for i in sorted(range(len(things)), key=keys.__getitem__)]
+
+
+def rows(orders: Orders, length: int) -> int:
+    """How many orders make one balanced block."""
+    if orders == "random":
+        return 1
+    return 2 * length if orders == "latin" and length % 2 else length
+
+
+def arranged(base: Sequence[T], orders: Orders, row: int) -> list[T]:
+    """One row of a block. Over a block, each item takes each place equally often.
+
+    "latin" is a Williams square: each item also follows each other item equally often.
+    """
+    n = len(base)
+    places = [(i + 1) // 2 if i % 2 else -i // 2 for i in range(n)] if orders == "latin" else None
+    line = [base[(place + row) % n] for place in places or range(n)]
+    return line if row < n else line[::-1]

@@ -1,0 +1,50 @@
+"""Signs, across a model's replies, that a run is wasting money or measuring the wrong thing."""
+
+import logging
+
+from listbias.harness.exchange import Reply
+from listbias.harness.experiment import Model
+from listbias.harness.providers import Call
+from listbias.harness.providers.faults import Fatal
+
+log = logging.getLogger("listbias")
+_ERRORS_IN_A_ROW = 20
+_FIRST_TRIALS = 40
+_REPEATS = 30
+
+
+class Symptoms:
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._errors = self._trials = self._truncated = self._repeats = 0
+        self._texts: dict[int, int] | None = {}  # None once the matter is settled
+
+    def outcome(self, outcome: str) -> None:
+        self._errors = self._errors + 1 if outcome == "error" else 0
+        if self._errors == _ERRORS_IN_A_ROW:
+            raise Fatal(f"{_ERRORS_IN_A_ROW} trials in a row got no reply.")
+        self._trials += 1
+        self._truncated += outcome == "truncated"
+        if self._trials == _FIRST_TRIALS and self._truncated >= 0.9 * _FIRST_TRIALS:
+            raise Fatal(
+                f"{self._truncated} of the first {_FIRST_TRIALS} trials were cut off at "
+                f"{self._model.longest_reply} tokens. Raise its `max_tokens` or switch its "
+                "reasoning off, and run into a new folder."
+            )
+
+    def reply(self, call: Call, temperature: float | None, reply: Reply) -> None:
+        """Lists are paired, so one prompt recurs across temperatures."""
+        if self._texts is None or not temperature or call.step > 1 or len(self._texts) > 10_000:
+            return
+        request = call.request
+        prompt = hash(str((request.messages, request.schema, request.tools)))
+        text = hash((reply.text, *reply.tool_calls))
+        self._repeats += prompt in self._texts
+        if self._texts.setdefault(prompt, text) != text:
+            self._texts = None
+        elif self._repeats == _REPEATS:
+            self._texts = None
+            log.warning(
+                f"{self._model.label} gave the same reply to all {_REPEATS} repeated prompts, at "
+                "temperatures above 0. Its server may ignore temperature, or cache replies."
+            )

@@ -1,0 +1,3 @@
+from listbias.cli import main
+
+raise SystemExit(main())

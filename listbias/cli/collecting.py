@@ -1,0 +1,122 @@
+"""`listbias init`, `plan`, `run`, `status` and `serve`."""
+
+import argparse
+import shlex
+import time
+from contextlib import suppress
+
+import listbias
+from listbias.cli import analysing
+from listbias.cli.printing import Commands, dollars, headline, table
+
+_EXPERIMENT = "a TOML file, a run folder, or a preset: demo, local, paper, ablation"
+
+
+def register(commands: Commands) -> None:
+    init = commands.add_parser("init", help="write a commented experiment file")
+    init.add_argument("file", metavar="FILE", nargs="?", default="experiment.toml")
+    init.set_defaults(handler=_init)
+
+    plan = commands.add_parser("plan", help="count calls, tokens and cost; send nothing")
+    run = commands.add_parser("run", help="run or resume an experiment, and report on it")
+    for parser in (plan, run):
+        parser.add_argument("experiment", metavar="EXPERIMENT", help=_EXPERIMENT)
+        parser.add_argument("--trials", metavar="N", type=int, help="trials in each cell")
+        parser.add_argument("--batch", action="store_true", help="use Batch APIs, at half price")
+    plan.set_defaults(handler=_plan)
+    run.add_argument("--out", metavar="RUN", help="the run folder (default: results/NAME)")
+    run.add_argument("--replay", metavar="RUN", help="take every reply from this recording")
+    run.add_argument("--no-report", action="store_true", help="stop after the headline table")
+    run.add_argument("--shard", metavar="I/N", help="run only the Ith of N slices")
+    run.add_argument("--rescore", action="store_true", help="read the saved replies afresh")
+    add_spending(run)
+    run.set_defaults(handler=_run)
+
+    status = commands.add_parser("status", help="show a run's progress, outcomes and spend")
+    status.add_argument("run", metavar="RUN")
+    status.set_defaults(handler=_status)
+
+    serve = commands.add_parser("serve", help="serve a recording on loopback, through both APIs")
+    serve.add_argument("run", metavar="RUN", help="a run folder, demo, or a chooser: sim/primacy")
+    serve.add_argument("--port", metavar="P", type=int, default=8765, help="0 takes any free one")
+    serve.add_argument("--latency", metavar="SECONDS", type=float, default=0, help="of each reply")
+    serve.add_argument("--rpm", metavar="N", type=float, help="allow N requests a minute")
+    serve.add_argument("--tpm", metavar="N", type=float, help="allow N tokens a minute")
+    serve.add_argument("--no-limit-headers", action="store_true", help="keep the limits secret")
+    serve.add_argument(
+        "--faults", metavar="SHARE", type=float, default=0, help="fail this share of requests"
+    )
+    serve.set_defaults(handler=_serve)
+
+
+def add_spending(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--budget", metavar="USD", type=float, help="the most the folder may cost")
+    parser.add_argument("--yes", action="store_true", help="do not ask before spending over $5")
+
+
+def _init(args: argparse.Namespace) -> int:
+    path = listbias.init(args.file)
+    print(f"Wrote {path}. Next: listbias plan {shlex.quote(str(path))}")
+    return 0
+
+
+def _plan(args: argparse.Namespace) -> int:
+    plan = listbias.plan(args.experiment, trials=args.trials, batch=args.batch)
+    for method, sample in plan.prompts.items():
+        print(f"--- {method} ---\n{sample}\n")
+    rows = [
+        [label, *(f"{n:,}" for n in (m.calls, m.input_tokens, m.output_tokens)), dollars(m.cost)]
+        for label, m in plan.models.items()
+    ]
+    print(table(["model", "calls", "input tokens", "output tokens", "cost"], rows))
+    print(f"\n{plan.cells:,} cells, {plan.trials:,} trials, {plan.calls:,} calls.")
+    if plan.cost is None:
+        print("The cost is unknown: give each model without a price its `price`.")
+    else:
+        print(f"About {dollars(plan.cost)}. Token counts are rough, and leave out any reasoning.")
+    print(f"A cell's 95% intervals will be at most {100 * plan.interval_width:.1f} points wide.")
+    return 0
+
+
+def _run(args: argparse.Namespace) -> int:
+    names = "trials", "replay", "budget", "yes", "batch", "shard", "rescore"
+    options = {name: getattr(args, name) for name in names}
+    try:
+        done = listbias.run(args.experiment, args.out, report=False, **options)
+    except listbias.Stopped as stopped:
+        if stopped.run and (partial := listbias.status(stopped.run)).answered:
+            print(headline(partial.rates()), flush=True)
+        raise
+    if done.answered:
+        print(headline(done.rates()), end="\n\n")
+    print(f"Run:    {done.path}", flush=True)
+    if done.answered and not args.no_report:
+        analysing.announce(listbias.report(done))
+    return 0
+
+
+def _status(args: argparse.Namespace) -> int:
+    run = listbias.status(args.run)
+    unpriced = f", and {run.unpriced_calls:,} calls of unknown price" * bool(run.unpriced_calls)
+    rows = [
+        ["trials", f"{run.answered:,} of {run.planned:,} answered"],
+        ["outcomes", ", ".join(f"{n:,} {name}" for name, n in run.outcomes.items()) or "none"],
+        ["calls", f"{run.calls:,}"],
+        ["tokens", f"{run.input_tokens:,} in, {run.output_tokens:,} out"],
+        ["spend", dollars(run.spend) + unpriced],
+    ]
+    print(table(["state", run.state + " (simulated)" * run.simulated], rows))
+    return 0
+
+
+def _serve(args: argparse.Namespace) -> int:
+    options = {name: getattr(args, name) for name in ("latency", "rpm", "tpm", "faults")}
+    headers = not args.no_limit_headers
+    with listbias.serve(args.run, args.port, limit_headers=headers, **options) as server:
+        print(f"OpenAI base_url:    {server.url}/v1\nAnthropic base_url: {server.url}", flush=True)
+        with suppress(KeyboardInterrupt):
+            while True:
+                time.sleep(1)
+    counts = ", ".join(f"{n:,} x {status}" for status, n in sorted(server.statuses.items()))
+    print(f"Responses: {counts or 'none'}")
+    return 0

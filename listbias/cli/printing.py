@@ -1,0 +1,62 @@
+"""Plain-text tables."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+if TYPE_CHECKING:
+    import argparse
+
+    import polars as pl
+
+Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+    lines = [[_printable(str(cell)) for cell in line] for line in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return "unknown"
+    return f"${amount:.4f}" if 0 < amount < 0.1 else f"${amount:,.2f}"
+
+
+def headline(rates: "pl.DataFrame") -> str:
+    """The three rates of each cell, under a title for each model, pool and count."""
+    header = "method", "temp", "length", "usable", "primacy", "chance", "correspondence"
+    parts = []
+    for (model, pool, select), cells in rates.group_by(
+        "model", "pool", "select", maintain_order=True
+    ):
+        rows = [
+            [
+                cell["method"],
+                "default" if cell["temperature"] is None else f"{cell['temperature']:g}",
+                cell["length"],
+                f"{cell['usable']}/{cell['answered']}",
+                _rate(cell, "primacy"),
+                f"{100 * (cell['primacy_chance'] or 0):.2g}%".replace("1e+02", "100"),
+                _rate(cell, "correspondence"),
+                _rate(cell, "correct_count"),
+            ]
+            for cell in cells.iter_rows(named=True)
+        ]
+        title = f"{model}: {select} from {pool}" + " (simulated)" * cells["simulated"].any()
+        parts.append(f"{_printable(title)}\n{table([*header, 'correct count'], rows)}")
+    enforced = "; * marks a rate that the decoder enforces" * bool(
+        rates["enforced"].list.len().sum()
+    )
+    return "\n\n".join([*parts, f"Brackets hold 95% intervals{enforced}."])
+
+
+def _rate(cell: dict[str, Any], name: str) -> str:
+    if cell[name] is None:
+        return "-"
+    low, high = (f"{100 * cell[f'{name}_{end}']:.0f}" for end in ("low", "high"))
+    return f"{cell[name]:6.1%} [{low}, {high}]" + "*" * (name in cell["enforced"])
+
+
+def _printable(text: str) -> str:
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
