@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from listbias import folder
 from listbias.analysis import cases, choice, contrasts, trend
@@ -29,7 +30,6 @@ from listbias.records import CELL, TRIALS
 __all__ = ["Tables", "analyze", "compute", "load"]
 
 _TESTS = ["primacy", "position", "object", "mi", "as_listed", "sorted", "randomised"]
-_KEY = {name: TRIALS[name] for name in CELL}
 
 
 @dataclass(frozen=True)
@@ -127,13 +127,17 @@ def compute(
     )
     parts: dict[str, list[pl.DataFrame]] = defaultdict(list)
     sides = {}
-    for at, key in enumerate(cells.select(CELL).iter_rows()):
-        found = rows[cells["row"][at]]
-        labels = {name: pl.lit(value, _KEY[name]) for name, value in zip(CELL, key, strict=True)}
-        labels["simulated"] = pl.lit(found["simulated"].any())
-        for name, table in _describe(found, stream(seed, key), replicates).items():
-            parts[name].append(table.with_columns(**labels))
-        sides[key] = contrasts.side(found)
+    # The matrices are small, and on a busy machine BLAS threads mostly wait on each other.
+    with threadpool_limits(1, "blas"):
+        for at, key in enumerate(cells.select(CELL).iter_rows()):
+            found = rows[cells["row"][at]]
+            labels = {
+                name: pl.lit(value, TRIALS[name]) for name, value in zip(CELL, key, strict=True)
+            }
+            labels["simulated"] = pl.lit(found["simulated"].any())
+            for name, table in _describe(found, stream(seed, key), replicates).items():
+                parts[name].append(table.with_columns(**labels))
+            sides[key] = contrasts.side(found)
 
     parts["summary"] = [_summary(rows, conform("summary", parts["summary"]), parts["order"])]
     parts["pairs"] = [holm(conform("pairs", parts["pairs"]), "p")]

@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 from simulation import LETTERS, Design, lists
+from threadpoolctl import threadpool_limits
 
 from listbias.analysis import choice, contrasts
 from listbias.analysis.bootstrap import shares
@@ -217,4 +218,5 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    with threadpool_limits(1, "blas"):
+        main()

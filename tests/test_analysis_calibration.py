@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy import stats
+from threadpoolctl import threadpool_limits
 
 from listbias.harness.choosers import CHOOSERS
 
@@ -16,6 +17,12 @@ import calibration
 from simulation import LETTERS, Design, pick
 
 REPEATED = {"rotate": True, "repeats": 2, "identical": True}
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    with threadpool_limits(1, "blas"):
+        yield
 
 
 @pytest.mark.parametrize("name", ["both", "interaction", "biased-judge"])
