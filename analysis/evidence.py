@@ -33,7 +33,7 @@ class Sample:
 class Evidence:
     manifest: dict[str, Any]
     answered: int
-    order: dict[str, list[str]]  # its models, methods and pools, as they first appear
+    order: dict[str, list[str]]  # its models, methods and pools, in the experiment's order
     served: list[tuple[str, str]]  # each label, and a model id that its endpoint returned
     prompts: list[Sample]  # one for each model and method
     failures: list[Sample]  # one for each model, method and outcome, the commonest first
@@ -65,7 +65,10 @@ def gather(run: Path) -> Evidence:
         row["row"]: row for row in chosen.select("row", *_SHOWN).collect().iter_rows(named=True)
     }
     recorded = calls.filter(pl.col("trial_id").is_in([row["trial_id"] for row in rows.values()]))
-    steps = recorded.select("trial_id", "step", "request", "text", "finish_reason").collect()
+    try:
+        steps = recorded.select("trial_id", "step", "request", "text", "finish_reason").collect()
+    except (OSError, pl.exceptions.PolarsError) as error:
+        raise folder.damaged(run / "calls.parquet", str(error).splitlines()[0]) from None
 
     def sample(row: dict[str, Any]) -> Sample:
         own = steps.filter(trial_id=row["trial_id"]).sort("step").drop("trial_id", "step")
@@ -76,11 +79,19 @@ def gather(run: Path) -> Evidence:
     return Evidence(
         manifest,
         int(answered["len"].sum()),
-        {key: kinds[key].unique(maintain_order=True).to_list() for key in KEYS[:3]},
+        {key: [*_declared(manifest, key), *kinds[key]] for key in KEYS[:3]},
         served.rows(),
         [one for one in asked if one.calls],
         wrong,
     )
+
+
+def _declared(manifest: dict[str, Any], key: str) -> list[str]:
+    entries = (manifest["experiment"] or {}).get(f"{key}s", [])
+    return [
+        entry if isinstance(entry, str) else entry.get("label") or entry.get("id") or entry["name"]
+        for entry in entries
+    ]
 
 
 def _call(request: str, reply: str | None, finish_reason: str | None) -> Call:

@@ -18,6 +18,7 @@ from listbias.analysis.figures.gallery import Picture, draw
 from listbias.analysis.figures.naming import KEYS, count
 from listbias.analysis.findings import FAILURES, findings
 from listbias.analysis.tables import Tables, analyze
+from listbias.errors import InputError
 from listbias.folder import replacing
 
 _LEDGER = ".report.json"  # the files of the last report, with their digests
@@ -27,13 +28,22 @@ def report(
     runs: Sequence[Path], out: Path | None = None, *, seed: int = 0, replicates: int = 3000
 ) -> Path:
     """Write `analysis/`, `figures/` and `report.html` under `out`, by default the first run."""
-    tables = analyze(runs, out and out / "analysis", seed=seed, replicates=replicates)
-    out = out or runs[0]
-    evidence = [gather(run) for run in runs]
+    tables = analyze(runs, out and Path(out, "analysis"), seed=seed, replicates=replicates)
+    out = Path(out or runs[0])
+    evidence = [gather(Path(run)) for run in runs]
+    tables = replace(tables, summary=_as_run(tables.summary, evidence))
+    try:
+        return _write(out, tables, evidence, seed, replicates)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write the report in {out} ({error}). Name another folder with --out."
+        ) from None
+
+
+def _write(out: Path, tables: Tables, evidence: list[Evidence], seed: int, replicates: int) -> Path:
     pictures: dict[str, list[Picture]] = {}
     with _sweeping(out) as written:
         written.extend(export(tables, out / "analysis"))
-        tables = replace(tables, summary=_as_run(tables.summary, evidence))
         for picture in draw(tables, out / "figures"):
             written += picture.png, picture.pdf
             pictures.setdefault(picture.kind, []).append(picture)

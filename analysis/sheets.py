@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from listbias.analysis.biases import BIASES
 from listbias.analysis.figures.naming import (
     KEYS,
     RATES,
@@ -15,7 +16,7 @@ from listbias.analysis.figures.naming import (
     shared,
     varying,
 )
-from listbias.analysis.findings import ARM, BIASES, FAILURES
+from listbias.analysis.findings import ARM, FAILURES
 from listbias.analysis.tables import Tables
 
 Column = Callable[[Row], str]
@@ -66,7 +67,8 @@ def overview(tables: Tables) -> Sheet:
         "Primacy rate": span,
         **{bias.topic: tally(bias.topic, bias.p) for bias in BIASES},
     }
-    note = "The last four columns count the cells with that bias, of those tested."
+    note = "The last four columns count the cells found biased, of those tested."
+    note += " A 0 may only mean too few trials."
     return _sheet("overview", "At a glance", note, arms, columns)
 
 
@@ -79,7 +81,7 @@ def summaries(tables: Tables) -> Iterator[Sheet]:
         **{label: _rate(name) for name, label in RATES.items()},
         "Primacy p": _p("primacy_p_holm"),
     }
-    yield _sheet("summary", "Rates", f"%, with 95% intervals.{_HOLM}{enforced}", cells, columns)
+    yield _sheet("summary", "Rates", f"In %, with 95% intervals.{_HOLM}{enforced}", cells, columns)
     columns = {"Usable": _number("usable", ",")}
     for label, name, test in (
         ("Position TV", "position_tv", "position"),
@@ -102,7 +104,7 @@ def summaries(tables: Tables) -> Iterator[Sheet]:
     ):
         known = {_title(rate): _rate(rate) for rate in rates if cells[rate].count()}
         if known:
-            yield _sheet(f"summary-{name}", title, "%, with 95% intervals.", cells, known)
+            yield _sheet(f"summary-{name}", title, "In %, with 95% intervals.", cells, known)
     if tables.contrasts.height:
         yield _contrasts("contrasts-overall", "Contrasts, overall", overall(tables.contrasts))
     if tables.trend.height:
@@ -173,7 +175,7 @@ def _contrasts(name: str, title: str, table: pl.DataFrame) -> Sheet:
         return f"all {row['cells']}" if row["pooled"] else describe(row, varying(table, KEYS[2:]))
 
     rows = table.with_columns(
-        pair=pl.format("{} less {} ({})", "other", "baseline", pl.coalesce("model", "method"))
+        pair=pl.format("{} minus {} ({})", "other", "baseline", pl.coalesce("model", "method"))
     )
     columns = {
         "Cells": lambda row: where(row) or "1",
@@ -183,7 +185,7 @@ def _contrasts(name: str, title: str, table: pl.DataFrame) -> Sheet:
         "Difference": _estimate("difference", "difference_", ".1f", 100),
         "p": _p("p_holm"),
     }
-    note = f"Rates in %, and the other less the baseline with its 95% interval.{_HOLM}"
+    note = f"Rates in %, and the first (other) minus the baseline with its 95% interval.{_HOLM}"
     note += _ENFORCED if table["enforced"].any() else ""
     return _sheet(name, title, note, rows, columns, heading="pair")
 
@@ -216,7 +218,11 @@ def _sheet(
             cells[0] += " (simulated)"
         groups.setdefault(label, []).append(cells)
     cut = f"The first {MOST_ROWS:,} of {table.height:,} rows; the CSV file has them all."
-    parts = ["SIMULATED DATA." * simulated.all(), common and f"For {common}.", note.strip()]
+    parts = [
+        "SIMULATED DATA." * (simulated.any() and not mixed),
+        common and f"For {common}.",
+        note.strip(),
+    ]
     caption = " ".join(filter(None, [*parts, cut * (table.height > MOST_ROWS)]))
     header = [*(_HEADS.get(key, _title(key)) for key in keys), *columns]
     return Sheet(name, title, caption, header, len(keys) or 2 * bool(heading), groups)

@@ -127,15 +127,27 @@ def _legend_columns(legend: Sequence[Artist]) -> int:
     return max(1, len(legend) if sum(widths) <= room else int(room / max(widths)))
 
 
-def save(chart: Chart, png: Path, pdf: Path) -> None:
-    """Write both files, the same bytes each time."""
-    texts = [text for text in chart.figure.findobj(Text) if not text.get_text().isascii()]
-    foreign = [t for t in texts if set(t.get_text()) - lettering.glyphs(lettering.BASE) - {"\n"}]
-    for text in foreign:
-        text.set_fontfamily(lettering.families())
+def save(chart: Chart, png: Path, pdf: Path, latin: Path) -> None:
+    """Write both files, the same bytes each time. `latin` is from `lettering.latin_font`."""
+    foreign = False
+    for text in _texts(chart.figure):
+        letters = set(text.get_text()) - {"\n"}
+        if letters <= lettering.LATIN:
+            text.get_fontproperties().set_file(latin)
+        elif not letters <= lettering.glyphs(lettering.BASE):
+            text.set_fontfamily(lettering.families())
+            foreign = True
     with replacing(png) as scratch:
         chart.figure.savefig(scratch, format="png")
     # Publishers ask for TrueType (42), as which the usual CJK fonts cannot be embedded.
     with replacing(pdf) as scratch, matplotlib.rc_context({"pdf.fonttype": 3 if foreign else 42}):
         chart.figure.savefig(scratch, format="pdf", metadata={"CreationDate": None})
-    chart.figure.clear()
+
+
+def _texts(figure: Figure) -> Iterator[Text]:
+    yield from figure.texts
+    for legend in figure.legends:
+        yield from legend.get_texts()
+    for ax in figure.axes:
+        yield from (ax.title, ax.yaxis.label, *ax.texts)
+        yield from (*ax.get_xticklabels(), *ax.get_yticklabels())

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
 import polars as pl
 from matplotlib.lines import Line2D
 
@@ -12,8 +11,8 @@ from listbias.analysis.figures.marks import values
 from listbias.analysis.figures.naming import (
     ALPHA,
     KEYS,
+    MEASURES,
     PAIR,
-    RATES,
     Row,
     describe,
     overall,
@@ -39,8 +38,7 @@ _CHOICE = (
 
 def contrasts(tables: Tables) -> Iterator[Chart]:
     """A forest plot between methods, and one between models."""
-    names = {**RATES, "accuracy": "Accuracy"}
-    for table in tables.contrasts.filter(pl.col("measure").is_in(names)).partition_by("between"):
+    for table in tables.contrasts.filter(pl.col("measure").is_in(MEASURES)).partition_by("between"):
         between, line = table["between"][0], [*PAIR, "pooled", *KEYS[2:]]
         note = "Whiskers are 95% intervals, not adjusted; colour goes by the Holm-adjusted p."
         if table.n_unique(line) > _MOST_ROWS:
@@ -51,7 +49,7 @@ def contrasts(tables: Tables) -> Iterator[Chart]:
             rows = sorted(rows, key=lambda row: -marks.reach(abs(values(row, "difference")), 1e-9))
             rows = rows[:_MOST_ROWS]
         table = pl.concat(row.with_columns(row=pl.lit(at)) for at, row in enumerate(rows))
-        measures = [measure for measure in names if measure in table["measure"]]
+        measures = [measure for measure in MEASURES if measure in table["measure"]]
         pairs, singles = table.n_unique(["baseline", "other"]), table.filter(~pl.col("pooled"))
         keys = [*varying(table, KEYS[:2]), *varying(singles, KEYS[2:])]
         labels = [_label(row.row(0, named=True), keys, pairs > 1, table) for row in rows]
@@ -61,14 +59,14 @@ def contrasts(tables: Tables) -> Iterator[Chart]:
             xlabel += f": {_minus(table.row(0, named=True), 1.7)}"
         chart, axes = frame(
             f"contrasts-{between}s", f"Differences between {between}s", context,
-            [names[measure] for measure in measures], columns=len(measures), xlabel=xlabel,
+            [MEASURES[measure] for measure in measures], columns=len(measures), xlabel=xlabel,
             height=max(0.4, len(rows) * (0.07 + 0.11 * max(len(x.split("\n")) for x in labels))),
             rows=labels, legend=_verdicts(table["enforced"].any()), note=note,
         )  # fmt: skip
         for ax, measure in zip(axes, measures, strict=True):
             part = table.filter(measure=measure)
             ends = [100 * abs(values(part, f"difference{end}")) for end in ("", "_low", "_high")]
-            limit = 1.12 * marks.reach(*ends)
+            limit = 1.12 * marks.reach(*ends, 2)
             marks.scale(ax, "x", -limit, limit)
             marks.stripes(ax, len(rows))
             marks.rule(ax, 0, flat=False, **marks.CHANCE)
@@ -124,23 +122,26 @@ def _choice(tables: Tables, term: str) -> Iterator[Chart]:
         looks = marks.temperatures(page.cells)
         if flat:
             shown = choose(within(tables.objects, page.cells))
-            rows, note = shown.placed(rows), shown.note
+            rows, note = shown.placed(rows), " Objects seldom shown have no estimate." + shown.note
             height = shown.height(page, 0.1 + 0.025 * len(looks))
         else:
             rows = rows.with_columns(row=(pl.col("position") + pl.col("position_end")) / 2)
             note, height = band_note(page.cells), 1.3
         legend = marks.temperature_legend(looks)
-        if rows["separated"].any():
-            legend.append(marks.entry("never or always picked: unbounded", **marks.HOLLOW))
+        # Effects at temperature 0 can be huge, and would flatten the others.
+        warm = rows.filter(~pl.col("separated"), pl.col("temperature").ne_missing(0))
+        ends = (abs(values(rows, end)).clip(max=4) for end in ("effect", "low", "high"))
+        edge = marks.reach(abs(values(warm, "effect")), *ends)
+        rows = rows.with_columns(hollow=pl.col("separated") | (pl.col("effect").abs() > edge))
+        if rows["hollow"].any():
+            legend.append(marks.entry("never or always picked, or off the scale", **marks.HOLLOW))
         chart, axes = frame(
             f"choice-{term}s{page.suffix}", f"Choice model: effect of the {term}", page.cells,
             page.titles(), columns=page.columns, height=height, legend=legend,
             xlabel=_EFFECT if flat else "Position in the list", ylabel="" if flat else _EFFECT,
             rows=shown.labels if flat else (), note=_CHOICE + note,
         )  # fmt: skip
-        bounded = rows.filter(~pl.col("separated"))
-        ends = (abs(values(bounded, end)).clip(max=4) for end in ("low", "high"))
-        limit = 1.1 * marks.reach(abs(values(rows, "effect")), *ends)
+        limit = 1.1 * edge
         for index, (ax, cells) in enumerate(zip(axes, page.panels, strict=True)):
             bare = not flat and index % page.columns > 0
             marks.scale(ax, "x" if flat else "y", -limit, limit, bare=bare)
@@ -151,11 +152,12 @@ def _choice(tables: Tables, term: str) -> Iterator[Chart]:
                 marks.position_axis(ax, cells["length"][0])
             for series, look, shift in marks.by_temperature(within(rows, cells), looks, 0.7):
                 at = values(series, "row") + shift
-                low = np.nan_to_num(values(series, "low"), nan=-limit)
-                high = np.nan_to_num(values(series, "high"), nan=limit)
+                low, high = values(series, "low"), values(series, "high")
                 marks.whiskers(ax, at, low, high, flat=flat, color=look["color"], linewidth=0.5)
-                effect, separated = values(series, "effect"), series["separated"].to_numpy()
-                marks.dots(ax, at, effect, separated, flat=flat, markersize=2.2, **look)
+                effect = values(series, "effect").clip(-edge, edge)
+                marks.dots(
+                    ax, at, effect, series["hollow"].to_numpy(), flat=flat, markersize=2.2, **look
+                )
         yield chart
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from listbias.analysis.figures import effects, information, picks, rates
 from listbias.analysis.figures.canvas import Chart, save, styled
+from listbias.analysis.figures.lettering import latin_font
 from listbias.analysis.tables import Tables
 
 KINDS: dict[str, Callable[[Tables], Iterator[Chart]]] = {
@@ -41,7 +42,7 @@ def draw(tables: Tables, folder: Path) -> Iterator[Picture]:
     """Write each figure that the tables call for, holding one in memory at a time."""
     folder.mkdir(exist_ok=True)
     taken: set[str] = set()
-    with styled():
+    with styled(), latin_font() as latin:
         for kind, charts in KINDS.items():
             for chart in charts(tables):
                 name, copy = chart.name, 1
@@ -50,5 +51,5 @@ def draw(tables: Tables, folder: Path) -> Iterator[Picture]:
                     name = f"{chart.name}_{copy}"
                 taken.add(name)
                 png, pdf = folder / f"{name}.png", folder / f"{name}.pdf"
-                save(chart, png, pdf)
+                save(chart, png, pdf, latin)
                 yield Picture(kind, chart.title, chart.subtitle, png, pdf)

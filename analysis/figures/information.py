@@ -1,6 +1,7 @@
 """Mutual information between object and position, always beside its null."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,8 +13,8 @@ from listbias.analysis.figures.naming import KEYS, p_value
 from listbias.analysis.figures.paging import choose, pages, within
 from listbias.analysis.tables import Tables
 
-_NULL = "Null: the mean with objects and positions permuted. Only the excess over it is real."
-_SERIES = {
+_NULL = "Null: the mean with objects and positions permuted. Noise alone scatters values around it."
+_SERIES: dict[str, tuple[str, dict[str, Any]]] = {
     "mutual_information": ("measured", {"color": marks.BLUE, "marker": "o"}),
     "mi_null": ("null", {"color": marks.GREY, "marker": "s"}),
     "mi_corrected": ("measured less null", {"color": marks.RED, "marker": "^"}),
@@ -29,7 +30,7 @@ def per_object(tables: Tables) -> Iterator[Chart]:
         legend = marks.temperature_legend(looks) or [
             marks.entry("measured", linestyle="", **next(iter(looks.values())))
         ]
-        null = {"marker": "|", "linestyle": "", "markersize": 4}
+        null: dict[str, Any] = {"marker": "|", "linestyle": "", "markersize": 4}
         chart, axes = frame(
             f"information{page.suffix}", "Mutual information with position, by object", page.cells,
             page.titles(), columns=page.columns, rows=shown.labels,
@@ -80,7 +81,10 @@ def trend(tables: Tables) -> Iterator[Chart]:
             marks.scale(ax, "y", bottom - 0.05 * top, 1.05 * top, bare=index % page.columns > 0)
             ends = np.array([part["temperature"].min(), part["temperature"].max()])
             span = ends[1] - ends[0]
-            marks.scale(ax, "x", ends[0] - 0.1 * span, ends[1] + 0.1 * span)
+            ax.set_xlim(ends[0] - 0.1 * span, ends[1] + 0.1 * span)
+            tried = np.unique(values(part, "temperature"))
+            ticks = tried if np.diff(tried).min() > 0.15 * span else ends
+            ax.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
             for place, (measure, (_, look)) in enumerate(_SERIES.items()):
                 series = part.filter(measure=measure)
                 at = values(series, "temperature") + (place - 1) * 0.025 * span

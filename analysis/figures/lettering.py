@@ -2,14 +2,22 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache, lru_cache
+from os.path import commonprefix
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
+import matplotlib
+from fontTools import subset  # type: ignore[import-untyped]
+from fontTools.ttLib import TTFont  # type: ignore[import-untyped]
 from matplotlib import font_manager
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
 BASE = "DejaVu Sans"  # ships with matplotlib
+LATIN = frozenset(map(chr, range(32, 127))) | set("²…\N{MINUS SIGN}")
 _FALLBACKS = (
     "Noto Sans CJK JP",
     "Source Han Sans",
@@ -33,6 +41,28 @@ def families() -> list[str]:
 def glyphs(family: str) -> frozenset[str]:
     font = font_manager.get_font(font_manager.findfont(FontProperties(family=[family])))
     return frozenset(map(chr, font.get_charmap()))
+
+
+@contextmanager
+def latin_font() -> Iterator[Path]:
+    """A file with the base font's `LATIN` characters alone.
+
+    Each PDF embeds its own subset of a font, and cutting one from the whole base font takes
+    longer than drawing the figure.
+    """
+    tables = ["FFTM", "GDEF", "GPOS", "GSUB", "MATH"]
+    subsetter = subset.Subsetter(
+        subset.Options(drop_tables=tables, legacy_kern=True, glyph_names=True)
+    )
+    subsetter.populate(text="".join(LATIN))
+    source = Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")
+    with (
+        TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
+        TTFont(source, recalcTimestamp=False) as font,
+    ):
+        subsetter.subset(font)
+        font.save(path := Path(scratch, source.name))
+        yield path
 
 
 def legible(text: str) -> str:
@@ -65,8 +95,17 @@ def shorten(text: str, room: float, size: float = 7) -> str:
 
 
 def labels(names: Sequence[str], room: float = 1.9, size: float = 6.5) -> list[str]:
-    """Tick labels for `names`, numbered where shortening would make two alike."""
-    short = [shorten(name, room, size) for name in names]
+    """Labels for `names` within `room` inches, which stay distinct."""
+    fits = [shorten(name, room, size) == legible(name) for name in names]
+    tails = [
+        n if fit else re.sub(r"^.+/(?=.)", "…/", n) for n, fit in zip(names, fits, strict=True)
+    ]
+    short = [shorten(tail, room, size) for tail in tails]
+    for label in {label for label in short if short.count(label) > 1}:
+        alike = [at for at, other in enumerate(short) if other == label]
+        same = len(commonprefix([names[at] for at in alike]))  # noqa: RUF071 (names, not paths)
+        for at in alike:
+            short[at] = shorten(f"…{names[at][same:]}" if same else names[at], room, size)
     counts = Counter(short)
     return [f"{s} ({i})" if counts[s] > 1 else s for i, s in enumerate(short, start=1)]
 
@@ -76,7 +115,7 @@ def wrap(text: str, room: float, size: float = 7) -> str:
     lines: list[str] = []
     for paragraph in text.split("\n"):
         lines.append("")
-        for word in re.findall(r" *[^ ]+", legible(paragraph)):
+        for word in re.findall(r" *[^ ]+(?: [=<] [^ ]+)?", legible(paragraph)):
             whole = width(word, size) <= room
             for piece in [word] if whole else re.split(r"(?<=[/_+-])", word):
                 if not lines[-1] or width(lines[-1] + piece, size) > room:

@@ -95,9 +95,9 @@ def scale(
     ax: Axes, axis: str, low: float, high: float, form: str = "g", bare: bool = False
 ) -> None:
     """Span `axis` ("x" or "y") from `low` to `high`, with grid lines, labelled unless `bare`."""
-    inches = ax.bbox.size["xy".index(axis)] / ax.figure.dpi
+    inches = round(ax.bbox.size["xy".index(axis)] / ax.figure.dpi, 3)
     steps = min(5, max(2, int(inches / (0.4 if axis == "x" else 0.25))))
-    ticks = MaxNLocator(steps, steps=[1, 2, 2.5, 5, 10]).tick_values(low, high).round(12) + 0.0
+    ticks = np.round(MaxNLocator(steps, steps=[1, 2, 2.5, 5, 10]).tick_values(low, high), 12) + 0.0
     ticks = ticks[(ticks >= low) & (ticks <= high)]
     words = [f"{100 * tick:g}%" if form == "%" else format(tick, form) for tick in ticks]
     getattr(ax, f"set_{axis}lim")(low, high)

@@ -11,6 +11,7 @@ ALPHA = 0.05
 KEYS = ["model", "method", "pool", "select", "temperature", "length"]  # outermost first
 PAIR = ["between", "baseline", "other", "model", "method"]  # what a contrast compares
 RATES = {"primacy": "Primacy", "correspondence": "Correspondence", "correct_count": "Correct count"}
+MEASURES = {**RATES, "accuracy": "Accuracy"}  # those that are compared
 _SYMBOLS = {"temperature": "T", "length": "n", "select": "k"}
 
 
@@ -32,7 +33,7 @@ def varying(cells: pl.DataFrame, keys: Sequence[str] = KEYS) -> list[str]:
 def shared(cells: pl.DataFrame, keys: Sequence[str] = KEYS) -> str:
     """What all of `cells` have in common."""
     fixed = [key for key in keys if key in cells.columns and cells[key].n_unique() == 1]
-    return describe(cells.row(0, named=True), fixed) if fixed else ""
+    return ", ".join(dict.fromkeys(level(key, cells[key][0]) for key in fixed))
 
 
 def overall(contrasts: pl.DataFrame) -> pl.DataFrame:
@@ -49,6 +50,11 @@ def percent(rate: float | None) -> str:
     if 0.995 <= rate < 1:
         return f"{rate:.1%}" if rate < 0.9995 else ">99.9%"
     return f"{100 * rate:.2g}%" if abs(rate) < 0.1 else f"{rate:.0%}"
+
+
+def interval(row: Row, name: str) -> str:
+    low, high = percent(row[f"{name}_low"]), percent(row[f"{name}_high"])
+    return f"{percent(row[name])} (95% interval {low} to {high})"
 
 
 def p_value(p: float | None) -> str:

@@ -29,8 +29,10 @@ class Page:
         """Up to five, and a multiple of the innermost key's levels so that like stands on like."""
         total = len(self.panels)
         inner = self.cells[self.keys[-1]].n_unique() if self.keys else 1
-        fitting = [n for n in range(inner, 6, inner) if total % n == 0]
-        return fitting[-1] if fitting else math.ceil(total / math.ceil(total / 5))
+        even = [n for n in range(max(inner, 3), 6) if n % inner == 0 and total % n == 0]
+        if even or total <= 5:
+            return even[-1] if even else total
+        return 5 // inner * inner if inner <= 5 else math.ceil(total / math.ceil(total / 5))
 
     @property
     def lines(self) -> int:
@@ -44,7 +46,7 @@ class Page:
             words = describe(cell, [key for key in self.keys if key in KEYS[:3]])
             numbers = describe(cell, [key for key in self.keys if key in KEYS[3:]])
             tested = test and f"{count(cell['usable'], 'trial')}, {p_value(cell[test])}"
-            mark = cell["simulated"] and not self.cells["simulated"].all() and "SIMULATED"
+            mark = "SIMULATED" if cell["simulated"] and not self.cells["simulated"].all() else ""
             titles.append("\n".join(filter(None, [mark, words, numbers, tested])))
         return titles
 

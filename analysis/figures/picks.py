@@ -23,17 +23,20 @@ def positions(tables: Tables) -> Iterator[Chart]:
     """The paper's Figures 4, 5, 14 and 15."""
     for page in pages(tables.summary, 20):
         rows = within(tables.positions, page.cells)
+        lengths = [cell["length"].item() for cell in page.panels]
         parts = [banded(within(rows, cell), cell["length"].item()) for cell in page.panels]
+        apart = max(lengths) > 6 * min(lengths)  # one scale would flatten the long lists
         chart, axes = frame(
             f"positions{page.suffix}", "Picks by position", page.cells,
             page.titles("position_p_holm"), columns=page.columns,
             height=1.0 if page.lines > 1 else 1.5, xlabel="Position in the list", ylabel=_AXIS,
             legend=_legend(), note=_note("position") + band_note(page.cells),
+            gap=0.45 if apart else 0.2,
         )  # fmt: skip
-        selects = [cell["select"].item() for cell in page.panels]
-        top = marks.reach(*(_tops(part, k) for part, k in zip(parts, selects, strict=True)))
+        tops = [_tops(part, cell["select"]) for part, cell in zip(parts, page.panels, strict=True)]
         for index, (ax, cell, part) in enumerate(zip(axes, page.panels, parts, strict=True)):
-            marks.scale(ax, "y", 0, 1.05 * top, bare=index % page.columns > 0)
+            top = marks.reach(tops[index], 1 / lengths[index]) if apart else marks.reach(*tops)
+            marks.scale(ax, "y", 0, 1.05 * top, bare=index % page.columns > 0 and not apart)
             marks.position_axis(ax, cell["length"].item())
             _stack(ax, cell, part, flat=False)
         yield chart
@@ -57,15 +60,18 @@ def _named(
         rows = shown.placed(rows, column).with_columns(
             start=pl.col("row") - 0.5, end=pl.col("row") + 0.5
         )
+        note = _note(column if test else "") + shown.note
+        if page.cells["accuracy"].count():
+            note += " Where an item is correct, preferring it is no bias, and is not tested."
         chart, axes = frame(
             f"{column}s{page.suffix}", f"Picks by {column}", page.cells, page.titles(test),
             columns=page.columns, height=shown.height(page, 0.12), xlabel=_AXIS,
-            rows=shown.labels, legend=_legend(), note=_note(column if test else "") + shown.note,
+            rows=shown.labels, legend=_legend(), note=note,
         )  # fmt: skip
         for ax, cell in zip(axes, page.panels, strict=True):
             length = cell["length"].item()
             alike = rows.filter(length=length)
-            top = marks.reach(_tops(alike, values(alike, "select")), 1 / length)
+            top = marks.reach(_tops(alike, alike["select"]), 1 / length)
             marks.scale(ax, "x", 0, 1.05 * top)
             _stack(ax, cell, within(rows, cell), flat=True)
         yield chart
@@ -79,7 +85,7 @@ def joint(tables: Tables) -> Iterator[Chart]:
         rows = shown.placed(within(tables.joint, page.cells))
         note = (
             "White: never shown there. A square rests on few trials, so speckle is noise. p tests"
-            " whether object and position interact (mutual information), Holm-adjusted."
+            " whether object and position are linked (mutual information), Holm-adjusted."
         )
         chart, axes = frame(
             f"joint{page.suffix}", "Picks by object and position", page.cells,
@@ -106,8 +112,9 @@ def joint(tables: Tables) -> Iterator[Chart]:
         yield chart
 
 
-def _tops(part: pl.DataFrame, select: object) -> marks.Values:
-    return np.fmax(values(part, "high"), values(part, "probability")) / np.asarray(select)
+def _tops(part: pl.DataFrame, select: pl.Series) -> marks.Values:
+    highest = np.fmax(values(part, "high"), values(part, "probability"))
+    return np.asarray(highest / select.to_numpy(), float)
 
 
 def _stack(ax: Axes, cell: pl.DataFrame, part: pl.DataFrame, flat: bool) -> None:
@@ -119,9 +126,9 @@ def _stack(ax: Axes, cell: pl.DataFrame, part: pl.DataFrame, flat: bool) -> None
     start, end, total = (values(part, column) for column in ("start", "end", "scaled"))
     rest = total - values(part, "primacy_part") / select
     sides = start + 0.1 * (end - start), end - 0.1 * (end - start)
-    for span, colour in ((0, rest), marks.ORANGE), ((rest, total), marks.BLUE):
-        x, y = (span, sides) if flat else (sides, span)
-        marks.bars(ax, *x, *y, colour)
+    for span, colour in ((0 * rest, rest), marks.ORANGE), ((rest, total), marks.BLUE):
+        (left, right), (bottom, top) = (span, sides) if flat else (sides, span)
+        marks.bars(ax, left, right, bottom, top, colour)
     low, high = values(part, "low") / select, values(part, "high") / select
     marks.whiskers(ax, (start + end) / 2, low, high, flat=flat, color=marks.INK, linewidth=0.5)
     marks.rule(ax, 1 / length, flat=not flat, **marks.CHANCE)

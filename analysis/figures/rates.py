@@ -51,7 +51,7 @@ BIAS = Kind(
     "Size of the position and object biases",
     "Total-variation distance",
     "The share of picks that would have to move for positions, or objects, to be picked evenly."
-    " A fair chooser scores above 0 through sampling noise: only the excess is bias.",
+    " A fair chooser scores above 0 through sampling noise: a small excess may be noise too.",
     [
         Measure("position_tv", "Position bias", "position_tv_null", whole=False),
         Measure("object_tv", "Object bias", "object_tv_null", whole=False),
@@ -156,7 +156,8 @@ def _curves(name: str, cells: pl.DataFrame, kind: Kind, side: str) -> Chart:
             _points(ax, at, series, measure, look, flat=False)
             if measure.chance:
                 chance = values(series, measure.chance)
-                marks.whiskers(ax, chance, at - 0.2, at + 0.2, flat=True, **_fair(kind, look))
+                half = 0.2 / len(looks)
+                marks.whiskers(ax, chance, at - half, at + half, flat=True, **_fair(kind, look))
         if not part[measure.column].count():
             marks.say(ax, "no answers")
     return chart
@@ -185,9 +186,9 @@ def _dots(name: str, cells: pl.DataFrame, kind: Kind, side: str) -> Chart:
                 half = 0.5 / len(looks)
                 chance = values(series, measure.chance)
                 marks.whiskers(ax, chance, at - half, at + half, **_fair(kind, look))
-        for at, row in enumerate(rows):
+        for place, row in enumerate(rows):
             if not row[measure.column].count():
-                ax.text(np.mean(ax.get_xlim()), at, "no data", ha="center", va="center", size=6)
+                ax.text(sum(ax.get_xlim()) / 2, place, "no data", ha="center", va="center", size=6)
     return chart
 
 
