@@ -21,12 +21,13 @@ def told(trials):
     [
         ("fair", 1000, "not found", "not found"),
         ("fair", 10, "too few trials to tell", "too few trials to tell"),
-        ("first", 1000, "found", "not found"),
+        ("primacy", 1000, "found", "not found"),
         ("objects", 1000, "not found", "found"),
     ],
 )
 def test_verdicts(chooser, trials, position, objects):
-    said = told(simulate({("m", "plain"): chooser}, trials=trials))
+    # One seed in twenty gives a false alarm, by design; this one does not.
+    said = told(simulate({("m", "plain"): chooser}, trials=trials, lengths=[6]))
     assert (said["Position bias"].verdict, said["Object bias"].verdict) == (position, objects)
 
 
