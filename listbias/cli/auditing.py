@@ -3,9 +3,20 @@
 import argparse
 from typing import Any
 
+import listbias
 from listbias.cli.collecting import add_spending
+from listbias.cli.printing import Commands
 
 _PASSED = "lists base_url method select temperature prompt seed trials out replay budget yes"
+
+
+def register(commands: Commands) -> None:
+    audit = commands.add_parser("audit", help="measure how much the order of your list decides")
+    add_inputs(audit)
+    audit.add_argument(
+        "--max-position-tv", metavar="X", type=float, help="exit 1 unless it is shown to be under X"
+    )
+    audit.set_defaults(handler=_audit)
 
 
 def add_inputs(parser: argparse.ArgumentParser) -> None:
@@ -31,6 +42,12 @@ def inputs(args: argparse.Namespace) -> dict[str, Any]:
     keyed = {"id": args.model, "api_key_env": args.api_key_env}
     model = keyed if args.api_key_env else args.model
     return {"model": model} | {name: getattr(args, name) for name in _PASSED.split()}
+
+
+def _audit(args: argparse.Namespace) -> int:
+    found = listbias.audit(**inputs(args), max_position_tv=args.max_position_tv)
+    print(found.to_json() if args.json else f"{found}\nRun: {found.run}")
+    return int(found.verdict in ("fail", "inconclusive"))
 
 
 def _temperature(text: str) -> float | str:
