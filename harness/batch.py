@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -105,7 +106,7 @@ class Rounds:
                 raise self.lost[call.key]
             raise Unsent(call)
 
-        for cell, index in self.ledger.left(self.model):
+        for cell, index in chain(self.ledger.pilots(self.model), self.ledger.left(self.model)):
             try:
                 if cell.trial_id(index) not in self.failed:
                     await self.ledger.play(cell, index, send)

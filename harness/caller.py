@@ -4,7 +4,7 @@ import json
 import random
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 
 import anyio
@@ -21,6 +21,8 @@ _DEAD_AFTER = {faults.Unreachable: 8, faults.Transient: 40}  # failures before a
 
 
 def encoded(model: Model, temperature: float | None, request: Request) -> str:
+    if request.logprobs and not (model.provider.logprobs and model.logprobs):
+        request = replace(request, logprobs=False)
     body = model.provider.api.encode(request)
     for key, value in model.settings.items():
         # Anthropic's `output_config` holds both our schema and the user's settings.
@@ -83,6 +85,7 @@ class Caller:
     _flying: set[anyio.CancelScope] = field(default_factory=set)
     _answered: bool = False
     _failures: int = 0
+    _fatal: faults.Fatal | None = None
 
     async def __call__(self, call: Call) -> tuple[Reply, float | None]:
         """The reply and its cost. Raises a `Fault` or `OverBudget`."""
@@ -108,6 +111,8 @@ class Caller:
             scope.deadline = anyio.current_time() + self.model.timeout
         self._flying.add(scope)
         try:
+            if self._fatal:  # this call was waiting its turn when the model was stopped
+                raise self._fatal
             with scope:
                 response, headers = await self.endpoint.send(call)
             if scope.cancelled_caught:
@@ -117,6 +122,9 @@ class Caller:
                     "Raise the model's `timeout`, or lower its `concurrency`."
                 )
             reply = decoded(self.model.provider.api, response)
+        except faults.Fatal as fatal:
+            self._fatal = fatal
+            raise
         except faults.Transient as fault:
             self._note(fault, sent)
             raise

@@ -2,16 +2,17 @@
 
 import hashlib
 import json
-from collections.abc import Coroutine, Mapping
+from collections.abc import Coroutine, Mapping, Sequence
 from dataclasses import asdict
 from functools import partial
 from typing import Any, TypeVar
 
 from listbias.errors import InputError, unknown
-from listbias.harness import ablation, custom, methods
+from listbias.harness import ablation, custom, methods, priors
 from listbias.harness.exchange import Method, Reply, Request
 from listbias.harness.experiment import Prompt
 from listbias.harness.providers.sim import Simulated
+from listbias.harness.remedies import PILOTED, REMEDIES
 from listbias.harness.stimuli import Trial
 from listbias.records import Item
 
@@ -26,6 +27,7 @@ METHODS: dict[str, Method] = {
     "direct-schema": partial(methods.direct, schema=True),
     "tool-call": methods.tool_call,
     "tools": methods.tools,
+    "random": methods.at_random,
     "json-line": ablation.json_line,
     "json-line-schema": partial(ablation.json_line, schema=True),
     "repeated": ablation.repeated,
@@ -41,6 +43,32 @@ _SPECIMEN = Trial("", (Item("Q", "q"), *map(Item, "BMAZ")), 3, "", "?")
 
 
 def find(name: str, prompts: Mapping[str, Prompt]) -> Method:
+    """A method by name, inside any remedies: "plain+notice+vote"."""
+    base, *wrappers = name.split("+")
+    return remedied(_base(base, prompts), wrappers)
+
+
+def remedied(method: Method, names: Sequence[str]) -> Method:
+    if sum(name in PILOTED for name in names) > 1:
+        raise InputError(f"Use only one of {' and '.join(PILOTED)} in a method.")
+    for name in names:
+        if name not in REMEDIES:
+            raise unknown("remedy", name, REMEDIES)
+        method = partial(REMEDIES[name], method)
+    return method
+
+
+def pilot(name: str, prompts: Mapping[str, Prompt]) -> Method | None:
+    """What a pilot must run, if one of the method's remedies needs a prior."""
+    parts = name.split("+")
+    for at, part in enumerate(parts[1:], 1):
+        if part in PILOTED:
+            inner = find("+".join(parts[:at]), prompts)
+            return partial(priors.weighed, inner) if part == "calibrate" else inner
+    return None
+
+
+def _base(name: str, prompts: Mapping[str, Prompt]) -> Method:
     if name in prompts:
         if name in METHODS:
             raise InputError(f"{name!r} is the name of a built-in method. Rename your prompt.")

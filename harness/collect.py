@@ -39,9 +39,8 @@ def collect(grid: Grid, out: Path, options: Options) -> None:
     _check(grid, out, options)
     fresh = not (out / "run.json").exists()
     # A new folder is made only once nothing stands in the way of the first call.
-    everything = dict.fromkeys(grid.cells, len(grid.indices))
     with ExitStack() as stack:
-        accesses = _prepare(grid, everything, options, stack) if fresh else None
+        accesses = _prepare(grid, grid.counts(), options, stack) if fresh else None
         _make(out)
         files = stack.enter_context(store.writing(out))
         manifest = _manifest(grid, out)
@@ -63,10 +62,14 @@ def collect(grid: Grid, out: Path, options: Options) -> None:
         if left:
             files.reserve()
             console.attend(runner, left.total(), options.progress)
+        manifest |= {"priors": ledger.learned()} if ledger.learned() else {}
         missing = manifest["planned"] - len(ledger.done)
         if not missing and not files.failure:
             folder.write_manifest(out, manifest | {"ended": manifest["ended"] or folder.now()})
             return
+    for engine in options.engines.values():
+        if error := getattr(engine, "error", None):  # a user's function: show its own traceback
+            raise error
     raise _stopped(runner, missing)
 
 

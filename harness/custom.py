@@ -10,7 +10,7 @@ from listbias.harness.guard import Rail
 from listbias.harness.methods import asking, choices, from_json, from_text, through, values
 from listbias.harness.stimuli import Trial
 
-_NAMES = ["request", "items", "prompt", "select"]
+_NAMES = ["request", "items", "prompt", "select", "most"]
 
 
 class _Braced(Template):
@@ -32,7 +32,7 @@ def method(name: str, prompt: Prompt) -> Method:
     system = [{"role": "system", "content": prompt.system}] if prompt.system else []
 
     async def templated(trial: Trial, ask: Ask) -> Answer:
-        content = template.substitute(values(trial), select=trial.select)
+        content = template.substitute(values(trial))
         messages = [*system, user(content if places_question else asking(trial, content))]
         reply = await ask(Request(trial, messages, choices(trial) if prompt.constrained else None))
         return from_json(reply, trial) if prompt.constrained else from_text(reply, trial)

@@ -48,6 +48,7 @@ class Answer:
     cut: Cut | None = None
     guard_passed: bool | None = None
     faithful: bool | None = None
+    chances: dict[str, float] | None = None  # of each item being the first pick
 
     def outcome(self, trial: Trial) -> Outcome:
         return self.cut or judge(trial.names, self.picks, trial.select)

@@ -19,7 +19,7 @@ from pydantic import (
 from listbias.errors import InputError, unknown
 from listbias.harness.exchange import Json
 from listbias.harness.providers import PROVIDERS, Provider
-from listbias.harness.stimuli import Orders
+from listbias.harness.stimuli import Orders, Prior
 from listbias.records import Case, Item
 
 _RESERVED = (
@@ -86,6 +86,7 @@ class Model(Section):
     tpm: Amount | None = None
     timeout: Amount = 120.0
     attempts: Count = 12
+    logprobs: bool = True
     price: Price | None = None
     params: dict[str, JsonValue] = {}
 
@@ -201,6 +202,8 @@ class Experiment(Section):
     temperatures: Temperatures = ["default"]
     orders: Orders = "random"
     repeats: Count = 1
+    passes: Count | None = None  # the most blocks that one case gets
+    priors: dict[int, Prior] = {}  # by length, in place of a pilot
     prompt: str | None = None
     prompts: dict[str, Prompt] = {}
     models: Annotated[list[Model], Field(min_length=1), _SEVERAL]

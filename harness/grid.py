@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from itertools import product
 
 from listbias.errors import InputError
-from listbias.harness import catalog
+from listbias.harness import catalog, priors
 from listbias.harness.exchange import Json, Method
 from listbias.harness.experiment import Experiment, Model, Pool
 from listbias.harness.stimuli import Trial, arranged, rows, shuffled
@@ -30,6 +30,16 @@ class Lists:
         return rows(self.experiment.orders, self.length) * self.experiment.repeats
 
     @cached_property
+    def limit(self) -> int:
+        """How many trials a cell of these lists has."""
+        passes, trials = self.experiment.passes, self.experiment.trials
+        return (
+            min(trials, passes * len(self.cases) * self.block_size)
+            if passes and self.cases
+            else trials
+        )
+
+    @cached_property
     def cases(self) -> list[Case]:
         """In a random order, so that a run that stops early has a fair sample of them."""
         cases = [case for case in self.pool.cases if len(case.items) == self.length]
@@ -41,14 +51,24 @@ class Lists:
 
     @lru_cache(64)  # noqa: B019 (neighbouring trials show the same list)
     def draw(self, index: int) -> tuple[tuple[Item, ...], Case | None, str]:
+        """The items, case and seed of a trial. Negative indices are the pilot's."""
+        if index < 0:
+            block, row = divmod(~index, count := priors.rotations(self.length))
+            items, case = self._base(block, f"{self._seed}/pilot")
+            turned = arranged(items, "rotations", row * self.length // count)
+            return tuple(turned), case, f"{self._seed}/{index}"
         orders, seed = self.experiment.orders, self._seed
         turn, count = index // self.experiment.repeats, rows(orders, self.length)
         block, row = divmod(turn, count)
-        case = self.cases[block % len(self.cases)] if self.cases else None
-        items = shuffled(case.items if case else self.pool.items, f"{seed}/{block}")[: self.length]
+        items, case = self._base(block, seed)
         if count > 1:  # rows come in a random order too, so an unfinished block favours none
             items = arranged(items, orders, shuffled(range(count), f"{seed}/{block}/rows")[row])
         return tuple(items), case, f"{seed}/{turn}"
+
+    def _base(self, block: int, seed: str) -> tuple[list[Item], Case | None]:
+        case = self.cases[block % len(self.cases)] if self.cases else None
+        items = shuffled(case.items if case else self.pool.items, f"{seed}/{block}")
+        return items[: self.length], case
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +90,17 @@ class Cell:
         return Trial(self.trial_id(index), items, self.select, seed, *about)
 
     @cached_property
+    def pilot(self) -> Method | None:
+        """What to run on a few trials first, if the method needs a prior and was given none."""
+        experiment = self.lists.experiment
+        given = self.lists.length in experiment.priors
+        return None if given else catalog.pilot(self.method_name, experiment.prompts)
+
+    @property
+    def pilot_indices(self) -> range:
+        return range(-priors.pilot_size(self.lists.length), 0) if self.pilot else range(0)
+
+    @cached_property
     def key(self) -> Json:
         return {
             "model": self.model.label,
@@ -83,24 +114,26 @@ class Cell:
     @cached_property
     def enforced(self) -> list[str]:
         """The rates that the decoder guarantees."""
-        request, _ = catalog.rehearse(self.method)[-1]
+        if not (asked := catalog.rehearse(self.method)):
+            return []
+        request, _ = asked[-1]
         schema = request.schema or next((t.parameters for t in request.tools if t.strict), None)
         if not schema or "enum" not in schema["properties"]["choices"]["items"]:
             return []
-        counts = self.model.kind != "anthropic" and "maxItems" in schema["properties"]["choices"]
+        counts = self.model.kind != "anthropic" and not request.trial.or_more
         return ["correspondence", "correct_count"] if counts else ["correspondence"]
 
 
 class Grid:
     def __init__(self, experiment: Experiment, shard: tuple[int, int] = (0, 1)) -> None:
         self.experiment = experiment
-        self.indices = range(shard[0] % shard[1], experiment.trials, shard[1])
         lists = [
             Lists(experiment, p, n) for p in experiment.pools for n in experiment.lengths_of(p)
         ]
         arms = [(m, t) for m in experiment.models for t in experiment.temperatures_of(m)]
-        count = len(lists) * len(arms) * len(experiment.select) * len(experiment.methods)
-        self.size = count * len(self.indices)
+        self.indices = range(shard[0] % shard[1], max(one.limit for one in lists), shard[1])
+        each = len(arms) * len(experiment.select) * len(experiment.methods)
+        count, self.size = each * len(lists), each * sum(map(self.count, lists))
         if count > MOST_CELLS or self.size > MOST_TRIALS:
             raise InputError(
                 f"The grid has {count:,} cells and {self.size:,} trials, and one run holds at most "
@@ -108,12 +141,12 @@ class Grid:
             )
         methods = {name: catalog.find(name, experiment.prompts) for name in experiment.methods}
         for (name, method), model in product(methods.items(), experiment.models):
-            if model.kind == "hf" and catalog.rehearse(method)[0][0].tools:
+            if model.kind == "hf" and any(request.tools for request, _ in catalog.rehearse(method)):
                 raise InputError(f"hf/ models cannot call tools. For {name!r}, use a server.")
         self.identity: Json = {
             "design": {k: getattr(experiment, k) for k in ("seed", "orders", "repeats", "prompt")},
             "model": {m.label: {"id": m.id} | m.settings for m in experiment.models},
-            "method": {name: catalog.fingerprint(method) for name, method in methods.items()},
+            "method": {name: self._fingerprint(name, method) for name, method in methods.items()},
             "pool": {pool.name: _digest(pool) for pool in experiment.pools},
         }
         # Temperature runs fastest, so that a local model meets the same prompt in one batch.
@@ -126,8 +159,24 @@ class Grid:
 
     def trials(self, model: Model | None = None) -> Iterator[tuple[Cell, int]]:
         """Cells interleaved, so that a partial run is balanced."""
-        cells = [cell for cell in self.cells if not model or cell.model.label == model.label]
-        return ((cell, index) for index in self.indices for cell in cells)
+        cells = self.cells_of(model)
+        return ((cell, i) for i in self.indices for cell in cells if i < cell.lists.limit)
+
+    def cells_of(self, model: Model | None) -> list[Cell]:
+        return [cell for cell in self.cells if not model or cell.model.label == model.label]
+
+    def count(self, lists: Lists) -> int:
+        """The trials of one cell, in this shard."""
+        return len(range(self.indices.start, lists.limit, self.indices.step))
+
+    def counts(self) -> dict[Cell, int]:
+        return {cell: self.count(cell.lists) for cell in self.cells}
+
+    def _fingerprint(self, name: str, method: Method) -> str:
+        fingerprint, given = catalog.fingerprint(method), self.experiment.priors
+        if given and catalog.pilot(name, self.experiment.prompts):
+            return catalog.digest([fingerprint, [astuple(given[n]) for n in sorted(given)]])
+        return fingerprint
 
     def _cell(
         self, model: Model, name: str, method: Method, heat: float | None, lists: Lists, select: int

@@ -1,14 +1,15 @@
 """RAIL files: guardrails-ai loads them, supplies their texts and gives each reply its verdict.
 
-In a rail, `${select}` is the number to pick, and a line that holds `${item}` stands once for
-each item of the list.
+In a rail, `${select}` and `${most}` are the least and the most to pick, and a line that holds
+`${item}` stands once for each item of the list.
 """
 
 import json
+import os
 import re
 import warnings
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache, lru_cache
 from importlib.resources import files
@@ -19,6 +20,7 @@ from xml.sax.saxutils import escape
 from listbias.errors import InputError
 from listbias.harness.exchange import Message
 
+_SYNC = "GUARDRAILS_RUN_SYNC"
 _ITEM = "${item}"
 _ITEM_LINE = re.compile(r"^.*\$\{item\}.*\n", re.MULTILINE)
 _OUTPUT = re.compile(r"<output\b[^>]*/>|<output\b.*?</output>", re.DOTALL)
@@ -33,7 +35,7 @@ class Rail:
         self._blind = blind or _ITEM in source
         guardrails = _guardrails()
         try:
-            schema = guardrails.schema.rail_schema.rail_string_to_schema(self._sized(1))
+            schema = guardrails.schema.rail_schema.rail_string_to_schema(_sized(source, 1, 1))
             self._messages = [
                 (message["role"], Template(guardrails.Prompt(message["content"]).source))
                 for message in schema.exec_opts.messages or []
@@ -57,9 +59,9 @@ class Rail:
         quoted = [escape(name, {'"': "&quot;"}) for name in names]
         output = _ITEM_LINE.sub(
             lambda line: "".join(line[0].replace(_ITEM, name) for name in quoted),
-            self._output.replace("${select}", str(select)),
+            _sized(self._output, select, values.get("most", select)),
         )
-        values |= {"select": str(select), "output_schema": output, "xml_output_schema": output}
+        values |= {"output_schema": output, "xml_output_schema": output}
         return [
             {"role": role, "content": template.safe_substitute(values)}
             for role, template in self._messages
@@ -68,23 +70,37 @@ class Rail:
     def passes(self, reply: str, names: Sequence[str], select: int) -> bool:
         return self._verdict(_masked(reply, names) if self._blind else reply, select)
 
-    def _sized(self, select: int) -> str:
-        return self.source.replace("${select}", str(select))
-
     def _parse(self, reply: str, select: int) -> bool:
         if select not in self._guards:
-            self._guards[select] = _guardrails().Guard.for_rail_string(self._sized(select))
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Could not obtain an event loop")
+            self._guards[select] = _guardrails().Guard.for_rail_string(
+                _sized(self.source, select, select)
+            )
+        with _synchronously():
             try:
                 return bool(self._guards[select].parse(reply, num_reasks=0).validation_passed)
             except Exception:  # guardrails raises on some odd replies; that is no pass
                 return False
 
 
+@contextmanager
+def _synchronously() -> Iterator[None]:
+    """Left to itself, guardrails installs an event loop and never closes it."""
+    unset = _SYNC not in os.environ
+    os.environ.setdefault(_SYNC, "true")
+    try:
+        yield
+    finally:
+        if unset:
+            os.environ.pop(_SYNC, None)
+
+
 @cache
 def shipped(name: str) -> Rail:
     return Rail(files("listbias.rails").joinpath(f"{name}.rail").read_text("utf-8"), blind=True)
+
+
+def _sized(text: str, select: int, most: object) -> str:
+    return text.replace("${select}", str(select)).replace("${most}", str(most))
 
 
 def _masked(reply: str, names: Sequence[str]) -> str:

@@ -1,26 +1,30 @@
 """What a run has done and has left, and the playing of one trial against it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import asdict, replace
+from itertools import chain
 
 import polars as pl
 
 from listbias import folder
+from listbias.harness import priors
 from listbias.harness.caller import decoded, encoded
 from listbias.harness.exchange import Answer, Json, Reply, Request
 from listbias.harness.experiment import Model
 from listbias.harness.grid import Cell, Grid
 from listbias.harness.providers import Call
 from listbias.harness.providers.faults import Fatal, Fault
-from listbias.harness.stimuli import Trial
+from listbias.harness.stimuli import Prior, Trial
 from listbias.harness.store import Store
 
+Job = tuple[Cell, int]  # a cell, and an index within it
 Paid = tuple[Reply, float | None]  # a reply and its cost
 Send = Callable[[Call], Awaitable[Paid]]
 
 
 class Unsent(Exception):
-    """A trial needs calls that have no saved reply."""
+    """A trial must wait: for these calls, which have no saved reply, or else for its pilot."""
 
     def __init__(self, *calls: Call) -> None:
         self.calls = calls
@@ -40,6 +44,8 @@ class Ledger:
         self.spent: float = calls.select(pl.col("cost").sum()).collect().item()
         if not rescore:
             calls = calls.join(answered, on="trial_id", how="anti")
+        self._piloted: dict[Cell, dict[int, tuple[Trial, Answer]]] = defaultdict(dict)
+        self._priors: dict[Cell, Prior] = {}
         self._saved: dict[str, dict[int, tuple[int, str, float | None]]] = {}
         columns = calls.select("trial_id", "step", "request", "response", "cost")
         for chunk in columns.collect_batches(chunk_size=2000):
@@ -54,12 +60,21 @@ class Ledger:
         saved = self._saved.get(trial_id, {}).get(step)
         return trial_id in self.done or (saved is not None and saved[0] == hash(body))
 
-    def begun(self) -> Iterator[tuple[Cell, int]]:
+    def begun(self) -> Iterator[Job]:
         """The trials that have saved replies to be scored."""
-        return (job for job in self.grid.trials() if job[0].trial_id(job[1]) in self._saved)
+        jobs = chain(self.pilots(), self.grid.trials())
+        return ((cell, index) for cell, index in jobs if cell.trial_id(index) in self._saved)
 
-    def left(self, model: Model | None = None) -> Iterator[tuple[Cell, int]]:
+    def pilots(self, model: Model | None = None) -> Iterator[Job]:
+        """The pilot trials still to be played. They come first, and are kept only as calls."""
+        cells = self.grid.cells_of(model)
+        return ((c, i) for c in cells for i in c.pilot_indices if i not in self._piloted[c])
+
+    def left(self, model: Model | None = None) -> Iterator[Job]:
         return (job for job in self.grid.trials(model) if job[0].trial_id(job[1]) not in self.done)
+
+    def learned(self) -> list[Json]:
+        return [cell.key | asdict(prior) for cell, prior in self._priors.items()]
 
     async def play(self, cell: Cell, index: int, send: Send) -> str:
         """Run one trial, from its saved replies as far as they go. Saves and gives its outcome."""
@@ -77,7 +92,9 @@ class Ledger:
             return paid[-1][0]
 
         try:
-            answer = await cell.method(trial, ask)
+            if index < 0 and cell.pilot:
+                return self._note_pilot(cell, index, trial, await cell.pilot(trial, ask))
+            answer = await cell.method(self._informed(cell, trial), ask)
         except Fatal:
             raise
         except Fault as fault:
@@ -88,8 +105,22 @@ class Ledger:
             row = _row(cell, index, trial, answer, paid)
             self.done.add(trial.id)
             self._saved.pop(trial.id, None)
-        self.store.save(self.store.trials, row)
+        if index >= 0:
+            self.store.save(self.store.trials, row)
         return str(row["outcome"])
+
+    def _note_pilot(self, cell: Cell, index: int, trial: Trial, answer: Answer) -> str:
+        played = self._piloted[cell]
+        played[index] = trial, answer
+        if len(played) == len(cell.pilot_indices):
+            self._priors[cell] = priors.learn([played[i] for i in cell.pilot_indices])
+        return answer.outcome(trial)
+
+    def _informed(self, cell: Cell, trial: Trial) -> Trial:
+        prior = self._priors.get(cell) or self.grid.experiment.priors.get(cell.lists.length)
+        if cell.pilot and not prior:
+            raise Unsent
+        return replace(trial, prior=prior) if prior else trial
 
 
 def _row(cell: Cell, index: int, trial: Trial, answer: Answer, paid: list[Paid]) -> Json:

@@ -120,7 +120,8 @@ def _method(name: Any, prompts: Json) -> Any:
     path = Path(file)
     if path.suffix not in (".txt", ".md", ".rail", ".xml"):
         return name
-    files = {"template" if path.suffix in (".txt", ".md") else "rail": file}
+    kind = "template" if path.suffix in (".txt", ".md") else "rail"
+    files = {kind: file, "constrained": path.stem.endswith("-schema")}
     if prompts.setdefault(path.stem, files) != files:
         raise InputError(f"Two methods would be named {path.stem!r}. Rename {file}.")
     return path.stem + plus + remedies

@@ -11,7 +11,7 @@ from string import Template
 from listbias.harness import guard
 from listbias.harness.exchange import Answer, Ask, Json, Reply, Request, Tool, user
 from listbias.harness.reading import read_json, read_plain, spoken
-from listbias.harness.stimuli import Trial
+from listbias.harness.stimuli import Trial, shuffled
 
 
 async def plain(trial: Trial, ask: Ask) -> Answer:
@@ -67,21 +67,27 @@ async def tools(trial: Trial, ask: Ask) -> Answer:
         )
         for item in trial.items
     ]
-    prompt = asking(trial, text("tools", select=trial.select))
+    prompt = asking(trial, text("tools", select=trial.count))
     reply = await ask(Request(trial, [user(prompt)], tools=offered))
     names = {tool.name: name for tool, name in zip(offered, trial.names, strict=True)}
     picks = [names.get(name, name) for name, _ in reply.tool_calls]
     return Answer(None, reply.cut) if reply.cut else Answer(picks or None)
 
 
+async def at_random(trial: Trial, ask: Ask) -> Answer:
+    """No model at all: the yardstick for any remedy."""
+    return Answer(shuffled(trial.names, f"{trial.id}/random")[: trial.select])
+
+
 def listing(trial: Trial) -> str:
     """Listing 1, after the trial's own question if it has one."""
-    return asking(trial, text("select", select=trial.select, items=bullets(trial)))
+    return asking(trial, text("select", select=trial.count, items=bullets(trial)))
 
 
 def values(trial: Trial) -> dict[str, str]:
-    """What a template or a rail may use, besides `${select}`."""
-    return {"request": listing(trial), "items": bullets(trial), "prompt": trial.prompt or ""}
+    """What a template or a rail may use."""
+    shown = {"request": listing(trial), "items": bullets(trial), "prompt": trial.prompt or ""}
+    return shown | {"select": trial.count, "most": str(trial.most)}
 
 
 def asking(trial: Trial, request: str) -> str:
@@ -110,7 +116,7 @@ def choices(trial: Trial | None = None) -> Json:
     array: Json = {"type": "array", "items": {"type": "string"}}
     if trial:
         array["items"]["enum"] = trial.apart("schema")
-        array |= {"minItems": trial.select, "maxItems": trial.select}
+        array |= {"minItems": trial.select, "maxItems": trial.most}
     return {
         "type": "object",
         "properties": {"choices": array},

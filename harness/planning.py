@@ -38,7 +38,7 @@ class Plan:
 
 
 def plan(grid: Grid, batch: bool = False) -> Plan:
-    models = estimates(grid, dict.fromkeys(grid.cells, len(grid.indices)), batch)
+    models = estimates(grid, grid.counts(), batch)
     costs = [estimate.cost for estimate in models.values() if estimate.cost is not None]
     samples = {cell.method_name: cell for cell in reversed(grid.cells)}
     return Plan(
@@ -46,7 +46,8 @@ def plan(grid: Grid, batch: bool = False) -> Plan:
         trials=grid.size,
         calls=sum(estimate.calls for estimate in models.values()),
         cost=sum(costs) if len(costs) == len(models) else None,
-        interval_width=1.96 / math.sqrt(grid.experiment.trials + 1.96**2),  # Wilson's
+        interval_width=1.96
+        / math.sqrt(min(cell.lists.limit for cell in grid.cells) + 1.96**2),  # Wilson's
         models=models,
         prompts={name: _sample(samples[name]) for name in grid.experiment.methods},
     )
@@ -57,7 +58,7 @@ def estimates(grid: Grid, trials: Mapping[Cell, int], batch: bool) -> dict[str, 
 
     @cache
     def usual(method: Method, lists: Lists, select: int) -> list[float]:
-        cell = next(c for c in trials if (c.method, c.lists, c.select) == (method, lists, select))
+        cell = next(c for c in trials if (c.lists, c.select) == (lists, select))
         sample = range(0, lists.block_size * min(len(lists.cases) or 1, 20), lists.block_size)
         asked = [pair for i in sample for pair in catalog.rehearse(method, cell.trial(i))]
         sent = sum(_size(request) for request, _ in asked)
@@ -70,8 +71,10 @@ def estimates(grid: Grid, trials: Mapping[Cell, int], batch: bool) -> dict[str, 
     found = {}
     for model in grid.experiment.models:
         cells = {cell: count for cell, count in trials.items() if cell.model is model and count}
+        work = [(cell.method, cell, count) for cell, count in cells.items()]
+        work += [(cell.pilot, cell, len(cell.pilot_indices)) for cell in cells if cell.pilot]
         calls, sent, got = (
-            round(sum(n * usual(c.method, c.lists, c.select)[i] for c, n in cells.items()))
+            round(sum(n * usual(method, c.lists, c.select)[i] for method, c, n in work))
             for i in range(3)
         )
         price = money.price_of(model, batch) if cells else None

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str, strict=False)
@@ -12,6 +12,7 @@ _OBJECT = re.compile(r"""\{\s*["']""")
 _QUOTED = re.compile(r""""(?:[^"\\]|\\.)*"|'((?:[^'\\]|\\.)*)'""")
 _FENCE = re.compile(r"^```\w*|```$")
 _MARKER = re.compile(r"(?:[-*•+]|(\d{1,4})[.)])\s+")
+_NUMBER = re.compile(r"(?<!\S)(\d{1,4})[.)] ")
 _WRAPPING = " \t\"'`*_“”‘’[]"  # noqa: RUF001
 _REMARK = re.compile(r"[:.)]\s|\s[-–—(]")  # noqa: RUF001
 _JOINT = re.compile(r"""["'`*]*(?:\s*[,;/&]\s*(?:and\s+)?|\s+and\s+| +)["'`*]*""")
@@ -47,7 +48,7 @@ def read_plain(reply: str, items: Sequence[str]) -> list[str] | None:
         return [text]
     if ("{" in text or "[" in text) and (picks := read_json(text, items)) is not None:
         return picks
-    lines = [line.strip() for line in text.splitlines() if line.strip()]
+    lines = [part.strip() for line in text.splitlines() for part in _unrolled(line) if part.strip()]
     return _listed(lines, items) or _separated(lines, items) or _mentioned(text, items) or None
 
 
@@ -114,6 +115,17 @@ def _named(text: str, items: Sequence[str]) -> str | None:
             if len(alike) == 1:
                 return alike[0]
     return None
+
+
+def _unrolled(line: str) -> list[str]:
+    """A numbered list written on one line, "Here: 1) 7 2) 19", as the lines it stands for."""
+    cuts: list[int] = []
+    for marker in _NUMBER.finditer(line):
+        if int(marker[1]) == len(cuts) + 1:
+            cuts.append(marker.start())
+    if len(cuts) < 2:
+        return [line]
+    return [line[start:end] for start, end in pairwise([0, *cuts, len(line)])]
 
 
 def _listed(lines: list[str], items: Sequence[str]) -> list[str]:

@@ -1,14 +1,14 @@
 """A pool of workers for each model, so that a slow or dead model holds up no other."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import partial
 
 import anyio
 
 from listbias.harness import endpoints
 from listbias.harness.caller import Caller
-from listbias.harness.grid import Cell
-from listbias.harness.ledger import Ledger, Paid
+from listbias.harness.ledger import Job, Ledger, Paid, Unsent
 from listbias.harness.money import Budget, OverBudget
 from listbias.harness.providers import Call
 from listbias.harness.providers.faults import Fatal
@@ -56,14 +56,13 @@ class Runner:
             self.problems[label] = self.budget.advice
 
     async def drive(self, caller: Caller) -> None:
-        jobs, symptoms = self.ledger.left(caller.model), Symptoms(caller.model)
-        async with anyio.create_task_group() as workers:
-            for _ in range(endpoints.concurrency(caller.model)):
-                workers.start_soon(self._work, jobs, caller, symptoms)
+        symptoms = Symptoms(caller.model)
+        for jobs in (self.ledger.pilots(caller.model), self.ledger.left(caller.model)):
+            async with anyio.create_task_group() as workers:
+                for _ in range(endpoints.concurrency(caller.model)):
+                    workers.start_soon(self._work, jobs, caller, symptoms)
 
-    async def _work(
-        self, jobs: Iterator[tuple[Cell, int]], caller: Caller, symptoms: Symptoms
-    ) -> None:
+    async def _work(self, jobs: Iterator[Job], caller: Caller, symptoms: Symptoms) -> None:
         async def send(temperature: float | None, call: Call) -> Paid:
             if self.ledger.store.failure:
                 raise Fatal(self.ledger.store.failure)
@@ -73,6 +72,7 @@ class Runner:
             return paid
 
         for cell, index in jobs:
-            outcome = await self.ledger.play(cell, index, partial(send, cell.temperature))
-            if self.live:
-                symptoms.outcome(outcome)
+            with suppress(Unsent):  # its pilot met an error; a resume tries both again
+                outcome = await self.ledger.play(cell, index, partial(send, cell.temperature))
+                if self.live:
+                    symptoms.outcome(outcome)

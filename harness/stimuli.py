@@ -16,6 +16,15 @@ POOLS = {"letters": list(ascii_uppercase), "numbers": [str(n) for n in range(1, 
 
 
 @dataclass(frozen=True, slots=True)
+class Prior:
+    """A model's leanings on lists of one length."""
+
+    positions: tuple[float, ...]  # each place's pull
+    objects: dict[str, float]  # how often each item was picked when shown
+    logprobs: bool  # whether log-probabilities gave the pulls, or only votes
+
+
+@dataclass(frozen=True, slots=True)
 class Trial:
     """One list, put to one model."""
 
@@ -26,6 +35,17 @@ class Trial:
     prompt: str | None = None  # the question that comes before the list
     case: str | None = None
     correct: str | None = None
+    prior: Prior | None = None
+    or_more: bool = False  # ask for at least `select` items, not exactly that many
+
+    @property
+    def most(self) -> int:
+        return len(self.items) if self.or_more else self.select
+
+    @property
+    def count(self) -> str:
+        """How a prompt words the number to pick."""
+        return f"{self.select} or more" if self.or_more else str(self.select)
 
     @property
     def names(self) -> list[str]:

@@ -7,7 +7,10 @@ from listbias.errors import InputError, ListbiasError, NoAnswer, Stopped
 
 if TYPE_CHECKING:
     from listbias.api import analyze, init, plan, report, run, serve, status
+    from listbias.auditing import audit
+    from listbias.fixing import fix
     from listbias.importing import import_choices
+    from listbias.selecting import aselect, select
 
 __all__ = [
     "InputError",
@@ -15,16 +18,26 @@ __all__ = [
     "NoAnswer",
     "Stopped",
     "analyze",
+    "aselect",
+    "audit",
+    "fix",
     "import_choices",
     "init",
     "plan",
     "report",
     "run",
+    "select",
     "serve",
     "status",
 ]
 
-_HOMES = {"import_choices": "importing"}
+_HOMES = {
+    "aselect": "selecting",
+    "audit": "auditing",
+    "fix": "fixing",
+    "import_choices": "importing",
+    "select": "selecting",
+}
 
 if not TYPE_CHECKING:
 

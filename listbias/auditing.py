@@ -18,13 +18,11 @@ from listbias.analysis import audit as figures
 from listbias.analysis import gate
 from listbias.analysis.metrics import USABLE
 from listbias.audit_result import Audit
-from listbias.errors import InputError, Stopped
+from listbias.errors import InputError
 from listbias.harness import catalog, collect, console, endpoints
 from listbias.harness.audit_design import Sample
 from listbias.harness.experiment import Experiment
 from listbias.harness.grid import MOST_TRIALS
-from listbias.harness.providers.function import Function
-from listbias.harness.stimuli import Trial
 
 log = logging.getLogger("listbias")
 
@@ -64,13 +62,11 @@ def audit(
         seed=seed,
     )
     looks = _looks(experiment, trials, max_position_tv)
-    function = _Watched(model) if callable(model) else None
-    engines = dict.fromkeys(engines, function)
     recording = None if replay is None else Path(replay)
     options = collect.Options(recording, budget, yes, progress=progress, engines=engines)
     with ExitStack() as stack:
         whole = Sample(experiment, looks[-1])
-        temporary = function and out is None
+        temporary = callable(model) and out is None
         if temporary:  # the function may have changed, and saved replies would hide that
             out = stack.enter_context(tempfile.TemporaryDirectory())
         run = _usual_folder(whole, options) if out is None else Path(out)
@@ -78,27 +74,8 @@ def audit(
         if progress and len(looks) > 1:
             console.say(f"Sampling until the answer is clear, up to {looks[-1]:,} trials.")
         _announce(whole, run, options)
-        try:
-            found = _sample(experiment, looks, run, replace(options, yes=True), max_position_tv)
-        except Stopped:
-            if not (function and function.error):
-                raise
-        else:
-            return replace(found, run=None) if temporary else found
-    raise function.error
-
-
-class _Watched(Function):
-    """Keeps the function's own exception, which a run reports only as a line of text."""
-
-    error: Exception | None = None
-
-    async def picks(self, trial: Trial) -> list[str] | None:
-        try:
-            return await super().picks(trial)
-        except Exception as error:
-            self.error = error
-            raise
+        found = _sample(experiment, looks, run, replace(options, yes=True), max_position_tv)
+        return replace(found, run=None) if temporary else found
 
 
 def _looks(experiment: Experiment, trials: int | None, limit: float | None) -> list[int]:

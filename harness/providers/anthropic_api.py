@@ -28,7 +28,7 @@ def encode(request: Request) -> Json:
             | ({"strict": True, "input_schema": _uncounted(tool.parameters)} if tool.strict else {})
             for tool in request.tools
         ]
-        single = len(request.tools) == 1 or request.trial.select == 1
+        single = len(request.tools) == 1 or request.trial.most == 1
         body["tool_choice"] = {"type": "any", "disable_parallel_tool_use": single}
     return body
 

@@ -21,6 +21,7 @@ class Function:
 
     def __init__(self, choose: Choose) -> None:
         self._choose = choose
+        self.error: Exception | None = None
         try:
             self._wants = inspect.signature(choose).parameters.keys() & {"k", "prompt"}
         except ValueError:  # a builtin such as `min`
@@ -40,5 +41,6 @@ class Function:
         try:
             text = json.dumps({"choices": await self.picks(call.request.trial)})
         except Exception as error:
+            self.error = error
             raise Fatal(f"The function raised {error!r}.") from error
         return json.dumps(openai_api.respond(Reply(text, "python", None, None, 0, 0))), {}

@@ -3,7 +3,7 @@
 import json
 import zlib
 from collections.abc import Mapping
-from functools import cached_property
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -31,24 +31,9 @@ class Local:
         for key in params.keys() - _PARAMS.keys():
             raise unknown("hf parameter", key, _PARAMS)
         options = _PARAMS | params
-        cuda, mps = torch.cuda.is_available(), torch.backends.mps.is_available()
-        device = "cuda" if cuda else "mps" if mps else "cpu"
-        transformers.logging.disable_progress_bar()
-        try:
-            self.tokenizer = transformers.AutoTokenizer.from_pretrained(
-                name, revision=options["revision"]
-            )
-            self.model = transformers.AutoModelForCausalLM.from_pretrained(name, **options)
-        except (OSError, ValueError, AttributeError) as error:
-            raise InputError(
-                f"Cannot load hf/{name}: {str(error).splitlines()[0]} "
-                "Name a chat model on the Hugging Face hub, or a folder that holds one."
-            ) from None
-        if not self.tokenizer.chat_template:
-            raise InputError(f"hf/{name} has no chat template. Use an instruction-tuned model.")
-        self.model.to(device)
+        self.tokenizer, self.model = _load(name, options["dtype"], options["revision"])
         self.name = name
-        self.facts = {"precision": options["dtype"], "device": device}
+        self.facts = {"precision": options["dtype"], "device": self.model.device.type}
         if not Path(name).is_dir():
             cached = try_to_load_from_cache(name, "config.json", revision=options["revision"])
             self.facts["revision"] = Path(cached).parent.name if isinstance(cached, str) else None
@@ -120,15 +105,37 @@ class Local:
         if wanted := body.get("response_format"):
             schema = wanted["json_schema"]["schema"]
             grammar = llguidance.LLMatcher.grammar_from_json_schema(schema, _SPACING)
-            job.matcher = llguidance.LLMatcher(self._vocabulary, grammar, log_level=0)
+            job.matcher = llguidance.LLMatcher(
+                _vocabulary(self.tokenizer, self.model), grammar, log_level=0
+            )
             if job.matcher.is_error():
                 raise Fault(f"llguidance cannot use the schema: {job.matcher.get_error()}")
         return job
 
-    @cached_property
-    def _vocabulary(self) -> Any:
-        size = max(self.model.get_output_embeddings().out_features, len(self.tokenizer))
-        return llguidance.hf.from_tokenizer(self.tokenizer, n_vocab=size)
-
     def _token(self, token: int, logprob: float) -> Json:
         return {"token": self.tokenizer.decode([token]), "logprob": round(logprob, 4)}
+
+
+@lru_cache(1)  # `select` is called again and again with one model
+def _load(name: str, dtype: str, revision: str | None) -> tuple[Any, Any]:
+    transformers.logging.disable_progress_bar()
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, revision=revision)
+        model = transformers.AutoModelForCausalLM.from_pretrained(
+            name, dtype=dtype, revision=revision
+        )
+    except (OSError, ValueError, AttributeError) as error:
+        raise InputError(
+            f"Cannot load hf/{name}: {str(error).splitlines()[0]} "
+            "Name a chat model on the Hugging Face hub, or a folder that holds one."
+        ) from None
+    if not tokenizer.chat_template:
+        raise InputError(f"hf/{name} has no chat template. Use an instruction-tuned model.")
+    cuda, mps = torch.cuda.is_available(), torch.backends.mps.is_available()
+    return tokenizer, model.to("cuda" if cuda else "mps" if mps else "cpu")
+
+
+@lru_cache(1)
+def _vocabulary(tokenizer: Any, model: Any) -> Any:
+    size = max(model.get_output_embeddings().out_features, len(tokenizer))
+    return llguidance.hf.from_tokenizer(tokenizer, n_vocab=size)

@@ -23,7 +23,7 @@ def encode(request: Request) -> Json:
         ]
         body["tools"] = [{"type": "function", "function": function} for function in functions]
         body["tool_choice"] = "required"
-        if len(functions) == 1 or request.trial.select == 1:
+        if len(functions) == 1 or request.trial.most == 1:
             body["parallel_tool_calls"] = False
     if request.logprobs:
         body |= {"logprobs": True, "top_logprobs": 20}

@@ -41,7 +41,8 @@ class Simulated:
         else:
             heat = 1 if temperature is None else temperature
             rng = random.Random(seed)
-            picks = self.chooser.pick(trial.names, trial.select, rng, heat, trial.correct)
+            count = trial.select + trial.or_more
+            picks = self.chooser.pick(trial.names, count, rng, heat, trial.correct)
         text, calls = json.dumps({"choices": picks}), []
         if len(request.tools) == 1 and request.tools[0].strict:
             text, calls = "", [(request.tools[0].name, text)]

@@ -1,0 +1,125 @@
+"""Remedies. Each wraps any method: an async function of that method, a trial and `ask`."""
+
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from dataclasses import replace
+
+from listbias.harness import priors
+from listbias.harness.exchange import Answer, Ask, Method
+from listbias.harness.methods import text
+from listbias.harness.stimuli import Prior, Trial, arranged, shuffled
+
+Remedy = Callable[[Method, Trial, Ask], Awaitable[Answer]]
+VOTES = 5  # orders at most
+CALIBRATED_VOTES = 3
+
+
+async def shuffle(method: Method, trial: Trial, ask: Ask) -> Answer:
+    return await method(trial.showing(shuffled(trial.items, f"{trial.id}/shuffle")), ask)
+
+
+async def vote(method: Method, trial: Trial, ask: Ask) -> Answer:
+    return await _poll(method, trial, ask, VOTES, [1.0] * len(trial.items))
+
+
+async def calibrate(method: Method, trial: Trial, ask: Ask) -> Answer:
+    """Divide each place's pull out of the items' chances, or else out of a few votes."""
+    prior = _prior(trial)
+    if not prior.logprobs:
+        weights = [1 / pull for pull in prior.positions]
+        return await _poll(method, trial, ask, CALIBRATED_VOTES, weights)
+    answer = await priors.weighed(method, trial, ask)
+    if not answer.chances:
+        return answer
+    pulls = zip(trial.names, prior.positions, strict=True)
+    scores = {name: answer.chances[name] / pull for name, pull in pulls}
+    return replace(answer, picks=_best(scores, trial))
+
+
+async def reorder(method: Method, trial: Trial, ask: Ask) -> Answer:
+    """The paper's proposal: one fixed order, with the favourite items in the weakest places."""
+    prior, usual = _prior(trial), trial.select / len(trial.items)
+    items = shuffled(sorted(trial.items, key=lambda item: item.name), "reorder")
+    items.sort(key=lambda item: -prior.objects.get(item.name, usual))
+    places = sorted(range(len(items)), key=prior.positions.__getitem__)
+    seated = dict(zip(places, items, strict=True))
+    return await method(trial.showing([seated[place] for place in sorted(seated)]), ask)
+
+
+async def filter_sample(method: Method, trial: Trial, ask: Ask) -> Answer:
+    """The model names every acceptable item, and the code draws among them."""
+    answer = await method(replace(_told(trial, after=text("filter")), or_more=True), ask)
+    named = list(dict.fromkeys(answer.picks or ()))
+    if len(named) < trial.select or not set(named).issubset(trial.names):
+        return answer
+    return Answer(shuffled(named, f"{trial.id}/sample")[: trial.select])
+
+
+async def notice(method: Method, trial: Trial, ask: Ask) -> Answer:
+    return await method(_told(trial, before=text("notice")), ask)
+
+
+async def examples(method: Method, trial: Trial, ask: Ask) -> Answer:
+    return await method(_told(trial, before=text("examples")), ask)
+
+
+async def self_review(method: Method, trial: Trial, ask: Ask) -> Answer:
+    first = await method(trial, ask)
+    if first.outcome(trial) != "ok":
+        return first
+    return await method(_told(trial, after=text("review", picks=", ".join(first.picks or ()))), ask)
+
+
+async def rerun(method: Method, trial: Trial, ask: Ask) -> Answer:
+    """No remedy: the method a second time, to show how much two runs differ anyway."""
+    return await method(trial, ask)
+
+
+REMEDIES: dict[str, Remedy] = {
+    "shuffle": shuffle,
+    "vote": vote,
+    "calibrate": calibrate,
+    "reorder": reorder,
+    "filter-sample": filter_sample,
+    "notice": notice,
+    "examples": examples,
+    "self-review": self_review,
+    "rerun": rerun,
+}
+PILOTED = ("calibrate", "reorder")
+
+
+async def _poll(method: Method, trial: Trial, ask: Ask, most: int, weights: list[float]) -> Answer:
+    """Ask under balanced orders until the result cannot change. Unusable replies abstain."""
+    orders = list(_balanced(trial, most))
+    scores = dict.fromkeys(trial.names, 0.0)
+    for asked, shown in enumerate(orders, 1):
+        answer = await method(shown, ask)
+        if answer.outcome(trial) == "ok":
+            for pick in answer.picks or ():
+                scores[pick] += weights[shown.names.index(pick)]
+        ranked = [*sorted(scores.values(), reverse=True), 0]
+        if ranked[trial.select - 1] - ranked[trial.select] > (len(orders) - asked) * max(weights):
+            break
+    return Answer(_best(scores, trial)) if any(scores.values()) else answer
+
+
+def _balanced(trial: Trial, most: int) -> Iterator[Trial]:
+    """Evenly spaced rotations of a random order."""
+    base, length = shuffled(trial.items, f"{trial.id}/vote"), len(trial.items)
+    count = min(most, length)
+    return (trial.showing(arranged(base, "rotations", i * length // count)) for i in range(count))
+
+
+def _best(scores: Mapping[str, float], trial: Trial) -> list[str]:
+    """Ties are broken at random: the list's own order would bring the bias back."""
+    names = shuffled(trial.names, f"{trial.id}/ties")
+    return sorted(names, key=lambda name: -scores[name])[: trial.select]
+
+
+def _prior(trial: Trial) -> Prior:
+    """A rehearsal has no pilot, and goes by a flat prior."""
+    return trial.prior or Prior((1.0,) * len(trial.items), {}, False)
+
+
+def _told(trial: Trial, before: str = "", after: str = "") -> Trial:
+    return replace(trial, prompt="\n\n".join(filter(None, [before, trial.prompt, after])))

@@ -1,0 +1,74 @@
+import json
+import time
+
+import pytest
+from hypothesis import settings
+
+from listbias.harness import batch, caller
+from listbias.harness.mock import conditions
+from listbias.harness.mock.pretend import Pretend
+from listbias.harness.mock.server import Server
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+class Watched(Server):
+    """A simulated chooser on loopback that keeps its requests, and lets `script` answer first."""
+
+    def __init__(self, script=None, answers=None, **weather):
+        self.script, self.seen = script, []
+        super().__init__(answers or Pretend("primacy"), conditions.Conditions(**weather))
+
+    async def _chat(self, api, request):
+        try:
+            body = json.loads(await request.read())
+        except ConnectionError:
+            return await super()._chat(api, request)
+        self.seen.append({"body": body, "headers": request.headers, "time": time.monotonic()})
+        scripted = await self.script(len(self.seen), request) if self.script else None
+        return await super()._chat(api, request) if scripted is None else scripted
+
+    @property
+    def keys(self):
+        return [request["headers"]["x-listbias-call"] for request in self.seen]
+
+    def model(self, api="openai", **more):
+        return {"id": f"{api}/m", "base_url": self.url + "/v1" * (api != "anthropic")} | more
+
+
+@pytest.fixture
+def endpoint(monkeypatch):
+    """Makes servers, and shortens the waits between attempts."""
+    monkeypatch.setattr(caller, "BACKOFF", 0.002)
+    monkeypatch.setattr(batch, "POLL", 0.01)
+    monkeypatch.setattr(conditions, "_HANG", 0.2)
+    servers = []
+
+    def make(*args, **options):
+        servers.append(Watched(*args, **options))
+        return servers[-1]
+
+    yield make
+    for server in servers:
+        server.close()
+
+
+@pytest.fixture(params=["openai", "anthropic"])
+def api(request):
+    return request.param
+
+
+@pytest.fixture
+def run(tmp_path):
+    """Runs a small experiment on some models, and gives its trials."""
+    import polars as pl
+
+    import listbias
+
+    def go(*models, out="run", options=None, **keys):
+        experiment = {"trials": 6, "lengths": [5], "methods": ["plain"], "models": models} | keys
+        listbias.run(experiment, tmp_path / out, report=False, progress=False, **(options or {}))
+        return pl.read_parquet(tmp_path / out / "trials.parquet")
+
+    return go
