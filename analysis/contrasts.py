@@ -12,7 +12,7 @@ from scipy import stats
 
 from listbias.analysis.cells import Floats, Ints
 from listbias.analysis.intervals import limits
-from listbias.analysis.metrics import ANSWERED, HITS
+from listbias.analysis.metrics import ANSWERED, ENFORCED, HITS
 from listbias.analysis.significance import holm, mid_p
 from listbias.records import CELL
 
@@ -49,7 +49,7 @@ def side(trials: pl.DataFrame) -> Side:
         .otherwise("listed"),
     )
     hits = rows.select(**{name: HITS[name].cast(pl.Float64) for name in MEASURES})
-    enforced = frozenset(trials["enforced"].explode().drop_nulls().unique())
+    enforced = frozenset(trials.select(ENFORCED.explode().drop_nulls()).to_series())
     simulated = bool(trials["simulated"].any())
     return Side(lists.to_numpy(), units.to_numpy(), hits.to_numpy(), enforced, simulated)
 

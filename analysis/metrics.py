@@ -9,6 +9,9 @@ from listbias.records import CELL, OUTCOMES
 
 ANSWERED = pl.col("outcome") != "error"
 USABLE = pl.col("outcome") == "ok"
+# The shortest list of a cell: one reply that broke its schema shows that nothing was enforced.
+_claims = pl.col("enforced").drop_nulls()
+ENFORCED = _claims.sort_by(_claims.list.len()).first().fill_null([]).list.sort()
 
 _items, _picks, _select = pl.col("items"), pl.col("picks"), pl.col("select")
 
@@ -50,7 +53,7 @@ def rates(trials: pl.DataFrame | pl.LazyFrame) -> pl.DataFrame:
         usable=USABLE.sum(),
         **{f"n_{outcome}": (pl.col("outcome") == outcome).sum() for outcome in OUTCOMES},
         simulated=pl.col("simulated").any(),
-        enforced=pl.col("enforced").drop_nulls().list.explode().drop_nulls().unique().sort(),
+        enforced=ENFORCED,
     )
     means = estimate(rows, CELL, {name: HITS[name] for name in HEADLINE})
     table = counts.collect().join(means, on=CELL, nulls_equal=True).sort(CELL, nulls_last=True)

@@ -34,7 +34,15 @@ def _distinct(values: list[Any]) -> list[Any]:
     return values
 
 
+def _unquoted(value: object) -> object:
+    """A number in quotes is still that number."""
+    if isinstance(value, str) and re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", value):
+        return float(value) if "." in value else int(value)
+    return value
+
+
 def _temperature(value: object) -> object:
+    value = _unquoted(value)
     number = isinstance(value, int | float) and not isinstance(value, bool)
     if value == "default" or (number and 0 <= value < 1e9):  # type: ignore[operator]
         return value
@@ -46,8 +54,8 @@ def _temperature(value: object) -> object:
 
 _SEVERAL = BeforeValidator(lambda given: given if isinstance(given, list | tuple) else [given])
 _SET = (Field(min_length=1), _SEVERAL, AfterValidator(_distinct))
-Count = Annotated[int, Field(strict=True, gt=0)]
-Amount = Annotated[float, Field(strict=True, gt=0, allow_inf_nan=False)]
+Count = Annotated[int, Field(strict=True, gt=0), BeforeValidator(_unquoted)]
+Amount = Annotated[float, Field(strict=True, gt=0, allow_inf_nan=False), BeforeValidator(_unquoted)]
 Counts = Annotated[list[Count], *_SET]
 Temperature = Annotated[float | Literal["default"], BeforeValidator(_temperature)]
 Temperatures = Annotated[list[Temperature], *_SET]
@@ -193,7 +201,7 @@ class Prompt(Section):
 
 class Experiment(Section):
     name: str
-    seed: int = Field(0, strict=True)
+    seed: Annotated[int, Field(strict=True), BeforeValidator(_unquoted)] = 0
     trials: Count = 100
     select: Counts = [3]
     lengths: Counts | None = None  # None: each pool whole

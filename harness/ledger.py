@@ -131,7 +131,7 @@ def _row(cell: Cell, index: int, trial: Trial, answer: Answer, paid: list[Paid])
         "index": index,
         "items": trial.names,
         "picks": answer.picks and [pick.encode(errors="replace").decode() for pick in answer.picks],
-        "outcome": answer.outcome(trial),
+        "outcome": (outcome := answer.outcome(trial)),
         "guard_passed": answer.guard_passed,
         "faithful": answer.faithful,
         "case": trial.case,
@@ -142,7 +142,8 @@ def _row(cell: Cell, index: int, trial: Trial, answer: Answer, paid: list[Paid])
         or any((reply.model or "").startswith("sim/") for reply in replies),
         "block": index // size if size > 1 else None,
         "groups": groups if any(groups) else None,
-        "enforced": cell.enforced,
+        # A reply that breaks the schema shows that the server did not enforce it.
+        "enforced": [] if outcome in ("unreadable", "invented") else cell.enforced,
         "calls": len(paid),
         "cost": _total([cost for _, cost in paid]),
         "error": None,

@@ -79,8 +79,12 @@ def _read(path: Path) -> Json:
         if not path.suffix and len(path.parts) == 1:
             raise unknown("preset", str(path), preset_names())
         raise InputError(f"There is no file {path}. `listbias init {path}` writes one.")
+    text = read_text(path)
     try:
-        given = tomllib.loads(read_text(path))
+        try:
+            given = tomllib.loads(text)
+        except tomllib.TOMLDecodeError:  # text copied from a web page
+            given = tomllib.loads(text.replace("\N{NO-BREAK SPACE}", " "))
     except tomllib.TOMLDecodeError as error:
         raise InputError(
             f"{path} is not valid TOML: {error}. Put text in straight double quotes, and write "

@@ -1,22 +1,26 @@
 """Signs, across a model's replies, that a run is wasting money or measuring the wrong thing."""
 
 import logging
+from collections import Counter
 
-from listbias.harness.exchange import Reply
+from listbias.harness.exchange import Reply, Request
 from listbias.harness.experiment import Model
 from listbias.harness.providers import Call
 from listbias.harness.providers.faults import Fatal
+from listbias.harness.reading import spoken
 
 log = logging.getLogger("listbias")
 _ERRORS_IN_A_ROW = 20
 _FIRST_TRIALS = 40
 _REPEATS = 30
+_IGNORED = 5
 
 
 class Symptoms:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._errors = self._trials = self._truncated = self._repeats = 0
+        self._honoured, self._ignored = set[str](), Counter[str]()
         self._texts: dict[int, int] | None = {}  # None once the matter is settled
 
     def outcome(self, outcome: str) -> None:
@@ -33,6 +37,25 @@ class Symptoms:
             )
 
     def reply(self, call: Call, temperature: float | None, reply: Reply) -> None:
+        self._check_form(call.request, reply)
+        self._check_variety(call, temperature, reply)
+
+    def _check_form(self, request: Request, reply: Reply) -> None:
+        """A server may accept a schema or tools and drop them, as llama-server can."""
+        form = "JSON schema" if request.schema else "tools" if request.tools else None
+        if not form or form in self._honoured or reply.cut:
+            return
+        if reply.tool_calls if request.tools else spoken(reply.text).lstrip().startswith("{"):
+            self._honoured.add(form)
+            return
+        self._ignored[form] += 1
+        if self._ignored[form] == _IGNORED:
+            raise Fatal(
+                f"Its first {_IGNORED} replies ignored the {form} that they were sent with. Use "
+                "another method, or a server, API and model that support this one."
+            )
+
+    def _check_variety(self, call: Call, temperature: float | None, reply: Reply) -> None:
         """Lists are paired, so one prompt recurs across temperatures."""
         if self._texts is None or not temperature or call.step > 1 or len(self._texts) > 10_000:
             return

@@ -109,7 +109,9 @@ class _Study:
     replay: str | Path | None
     options: collect.Options
 
-    def run(self, pool: Pool, methods: list[str], priors: Json | None = None) -> pl.DataFrame:
+    def run(
+        self, pool: Pool, methods: list[str], priors: dict[int, stimuli.Prior] | None = None
+    ) -> pl.DataFrame:
         given = self.asked.model_dump() | _design(pool, self.trials)
         given |= {"pools": [pool], "methods": methods, "priors": priors or {}}
         grid = Grid(loading.validated(Experiment, given, "fix"))

@@ -80,7 +80,7 @@ async def aselect(items: Items, k: int = 1, **options: Unpack[Options]) -> Selec
             answer = await remedied(trial, ask)
     except Fault as fault:
         raise NoAnswer(f"{plan.model.label} gave no reply. {fault}") from None
-    if not answer.picks or (outcome := answer.outcome(trial)) != "ok":
+    if not answer.picks or answer.outcome(trial) != "ok":
         outcome = answer.outcome(trial).replace("_", " ")
         raise NoAnswer(f"{plan.model.label} gave no usable answer ({outcome}): {answer.picks}.")
     agreeing = sum(set(one.picks or ()) == set(answer.picks) for one in heard)

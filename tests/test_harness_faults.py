@@ -163,6 +163,15 @@ def test_a_run_of_cut_replies_stops_early_with_advice(endpoint, run):
     assert len(server.seen) < 50
 
 
+@pytest.mark.parametrize("method", ["json-schema", "tool-call", "tools"])
+def test_a_server_that_drops_the_schema_or_tools_is_stopped(endpoint, run, api, method, tmp_path):
+    server = endpoint(says(api, "- G\n- W\n- M"))
+    with pytest.raises(Stopped, match="replies ignored the"):
+        run(server.model(api, concurrency=1), methods=[method], trials=50)
+    assert len(server.seen) == 5
+    assert listbias.status(tmp_path / "run").rates()["enforced"].to_list() == [[]]
+
+
 def test_thinking_is_not_read_and_a_lone_surrogate_loses_nothing(endpoint, run, api):
     server = endpoint(says(api, "- B\n- Y\n- M</think>\n- G\n- W\n- \ud83d"))
     assert run(server.model(api), trials=1)["picks"].to_list() == [["G", "W", "?"]]

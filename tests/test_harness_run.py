@@ -220,7 +220,7 @@ def test_bad_input_gives_one_message_and_exit_2(tmp_path, capsys, monkeypatch, t
 
 def test_a_file_with_a_bom_and_crlf_just_works(tmp_path):
     (file := tmp_path / "e.toml").write_bytes(
-        b'\xef\xbb\xbftrials = 2\r\nmodels = ["sim/fair"]\r\n'
+        b'\xef\xbb\xbftrials\xc2\xa0= "2"\r\nmodels = ["sim/fair"]\r\n'
     )
     assert listbias.plan(file).trials == 4
 

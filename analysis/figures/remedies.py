@@ -1,6 +1,7 @@
 """Each remedy's gain, against what it costs."""
 
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -14,7 +15,10 @@ def gain_against_cost(table: pl.DataFrame, cells: pl.DataFrame, out: Path) -> Pa
     labelled = table["accuracy"].is_not_null().any()
     panels = {"gain": "Gain in accuracy at the worst place" if labelled else "Fall in bias"}
     panels |= {"accuracy_change": "Change in overall accuracy"} if labelled else {}
-    looks = {True: {"color": BLUE}, False: {"color": GREY, "markerfacecolor": "white"}}
+    looks: dict[bool, dict[str, Any]] = {
+        True: {"color": BLUE},
+        False: {"color": GREY, "markerfacecolor": "white"},
+    }
     names = {True: "gain measured", False: "gain not measured"}
     labels = [
         f"{lettering.legible(row['remedy'])}: {row['calls']:.1f} calls"

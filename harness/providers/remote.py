@@ -33,12 +33,13 @@ class Remote:
             if api is anthropic_api
             else self._sdk.AsyncOpenAI(**options)
         )
+        self._url = str(self.client.base_url).rstrip("/") + api.ROUTE
 
     async def send(self, call: Call) -> tuple[str, Mapping[str, str]]:
         # `post` skips the type-walking of `create`, which costs more than all else in a call.
         with self.sorting_faults():
             response = await self.client.post(
-                self.api.ROUTE,
+                self._url,
                 content=call.body.encode(),
                 cast_to=self._http.Response,
                 options={"headers": {CALL_HEADER: call.key}},

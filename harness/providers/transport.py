@@ -35,6 +35,11 @@ def new_client(library: Any, session: aiohttp.ClientSession, anonymous: bool) ->
     proxies: dict[str, str | None] = {}
 
     class Client(library.AsyncClient):  # type: ignore[misc]
+        def build_request(self, method: str, url: Any, **given: Any) -> Any:
+            # The SDK has merged its defaults in already, and this client has none to add.
+            parts = {key: given.get(key) for key in ("headers", "content", "data", "files", "json")}
+            return library.Request(method, url, params=given.get("params"), **parts)
+
         async def send(self, request: httpx.Request, **_: object) -> Any:
             url = str(request.url)
             if url not in proxies:
@@ -42,7 +47,9 @@ def new_client(library: Any, session: aiohttp.ClientSession, anonymous: bool) ->
             async with session.request(
                 request.method,
                 url,
-                headers=[h for h in request.headers.items() if not anonymous or h[0] in _ANONYMOUS],
+                headers=[
+                    h for h in request.headers.multi_items() if not anonymous or h[0] in _ANONYMOUS
+                ],
                 data=await request.aread() or None,
                 allow_redirects=False,
                 proxy=proxies[url],

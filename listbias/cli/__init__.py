@@ -1,6 +1,7 @@
 """The command line. It parses and prints, and decides nothing."""
 
 import argparse
+import gc
 import io
 import os
 import signal
@@ -33,6 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="backslashreplace")
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's Ctrl-C
+    gc.set_threshold(20_000)  # calls in flight are many and short-lived; rescanning them is waste
     args = parser().parse_args(argv)
     try:
         status: int = args.handler(args)

@@ -1,0 +1,110 @@
+"""The package as a whole: its exports, its layers, its demo, and the examples in its docs."""
+
+import ast
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import listbias
+from listbias.cli import main
+from listbias.harness import loading
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# These install software, need the model's weights, or take minutes.
+NOT_RUN = re.compile(r"^(make|pip|uv|python) |listbias run (local|ablation)$", re.MULTILINE)
+
+
+def test_the_exports():
+    errors = {"InputError", "ListbiasError", "NoAnswer", "Stopped"}
+    commands = {"init", "plan", "run", "status", "serve", "analyze", "report", "audit", "fix"}
+    assert set(listbias.__all__) == errors | commands | {"import_choices", "select", "aselect"}
+    assert all(callable(getattr(listbias, name)) for name in listbias.__all__)
+
+
+def test_the_import_and_the_help_load_nothing_heavy():
+    code = "import sys, listbias.cli; listbias.cli.parser().format_help(); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"openai", "anthropic", "guardrails", "torch", "matplotlib", "polars"} & set(loaded)
+
+
+@pytest.mark.parametrize(("layer", "other"), [("harness", "analysis"), ("analysis", "harness")])
+def test_the_layers_never_import_each_other(layer, other):
+    for file in ROOT.glob(f"{layer}/**/*.py"):
+        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                assert not re.search(rf"listbias(\.| import .*\b){other}\b", ast.unparse(node)), (
+                    file
+                )
+
+
+def test_every_package_goes_into_the_wheel():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    folders = ["harness", "analysis", "prompts", "rails"]
+    found = [file for name in folders for file in ROOT.glob(f"{name}/**/__init__.py")]
+    assert {".".join(["listbias", *f.relative_to(ROOT).parts[:-1]]) for f in found} <= set(listed)
+
+
+def test_the_demo_replays_a_real_model(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    assert main(["run", "demo"]) == 0
+    said = capsys.readouterr().out
+    assert "two-step-schema" in said and Path(re.search("Figure: (.*)", said)[1]).is_file()
+    trials = pl.read_parquet("results/demo/trials.parquet")
+    assert trials.equals(pl.read_parquet(loading.PRESETS / "demo" / "trials.parquet"))
+    usable = trials.group_by("method").agg((pl.col("outcome") == "ok").mean())["outcome"]
+    assert not trials["simulated"].any() and usable.min() > 0.5
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]
+
+
+def examples(page):
+    blocks = re.findall(
+        r"^```(sh|console|python|toml)\n(.*?)^```", page.read_text("utf-8"), re.S | re.M
+    )
+    for kind, text in blocks:
+        if kind == "console":
+            text = "\n".join(re.findall(r"^\$ ((?:.*\\\n)*.*)", text, re.MULTILINE))
+        if not NOT_RUN.search(text):
+            yield kind, text
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if any(examples(p))], ids=lambda p: p.name)
+def test_the_examples_run(page, tmp_path):
+    """Hosted models are answered by the mock endpoint."""
+    for folder in ("examples", "results/study"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    with listbias.serve("sim/fair") as server:
+        environment = os.environ | {
+            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+            "OPENAI_BASE_URL": f"{server.url}/v1",
+            "ANTHROPIC_BASE_URL": server.url,
+            "OPENAI_API_KEY": "none",
+            "ANTHROPIC_API_KEY": "none",
+        }
+        for kind, text in examples(page):
+            text = text.replace("http://127.0.0.1:8000", server.url)
+            if kind == "toml":
+                (tmp_path / "example.toml").write_text(text)
+                assert listbias.plan(tmp_path / "example.toml").calls
+                continue
+            command = [sys.executable, "-c"] if kind == "python" else ["bash", "-ec"]
+            done = subprocess.run(
+                [*command, text], cwd=tmp_path, env=environment, capture_output=True, text=True
+            )
+            assert done.returncode == 0 or "FAIL: position TV" in done.stdout, text + done.stderr
