@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from scipy import special
 
 from listbias.analysis import cases
-from listbias.analysis.intervals import unit
 from listbias.analysis.metrics import HITS, USABLE
 from listbias.analysis.tables import compute
 
@@ -147,7 +146,7 @@ def _tally(rows: pl.DataFrame, units: list[str]) -> Tally:
 
 def _plainly(rows: pl.DataFrame) -> dict[str, object]:
     """The figures that need no resampling. Costs are for one decision."""
-    steady = cases.consistency(rows.lazy().with_columns(unit=unit()))
+    steady = cases.consistency(rows.lazy().with_columns(pl.col("case").fill_null("the list")))
     rates = (
         rows.filter(USABLE, pl.col("groups").is_not_null())
         .explode("items", "groups")

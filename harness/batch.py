@@ -63,8 +63,11 @@ class Waiting(list[Batch]):
 class BatchRunner(Runner):
     async def run(self) -> None:
         self.waiting = Waiting(self.ledger.store.run)
+        active = {way.model.label for way in self.accesses}
         for batch in self.waiting:
             self.budget.commit(batch.worst)
+        for label in {batch.model for batch in self.waiting} - active:
+            self._write_off(label)
         await super().run()
 
     async def drive(self, caller: calling.Caller) -> None:
@@ -72,6 +75,14 @@ class BatchRunner(Runner):
             await Rounds(self, caller).play()
         except OSError as error:
             raise faults.Fatal(self.ledger.store.trouble(error)) from None
+        finally:
+            self._write_off(caller.model.label)
+
+    def _write_off(self, label: str) -> None:
+        """Count as spent the batches that this sitting will not collect, so none waits on them."""
+        worst = sum(batch.worst for batch in self.waiting if batch.model == label)
+        self.budget.spent += worst
+        self.budget.release(worst)
 
 
 class Rounds:

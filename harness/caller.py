@@ -2,7 +2,6 @@
 
 import json
 import random
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from itertools import count
@@ -35,7 +34,7 @@ def encoded(model: Model, temperature: float | None, request: Request) -> str:
 
 def decoded(api: Api, response: str) -> Reply:
     try:
-        return api.decode(json.loads(response))
+        return api.decode(json.loads(response)).tidied()
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise faults.classify(200, {}, response or "an empty body") from None
 
@@ -133,7 +132,7 @@ class Caller:
             self.limiter.release()
         self._answered = True
         row = record(self.model, self.price, call.key, call.body, response, reply)
-        self.save(row | {"latency": round(time.monotonic() - sent, 4), "attempts": attempt})
+        self.save(row | {"latency": round(anyio.current_time() - sent, 4), "attempts": attempt})
         self.budget.spent += row["cost"] or 0
         tokens = reply.input_tokens or len(call.body) // 3, reply.output_tokens or 0
         self.limiter.answered(charged, headers, tokens)

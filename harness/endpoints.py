@@ -41,7 +41,7 @@ def check(model: Model) -> None:
     elif model.kind == "sim":
         Simulated(model.name, model.params)
     elif model.kind == "python":
-        raise InputError(f"{model.id} is a Python function. Pass it to `listbias.audit` or `fix`.")
+        raise InputError(f"{model.id} is a Python function. Pass the function as `model`.")
     else:
         _key(model)
 

@@ -1,7 +1,7 @@
 """What passes between a method and a model, whatever the provider."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from listbias.harness.stimuli import Trial
@@ -41,6 +41,18 @@ class Reply:
     tool_calls: Sequence[tuple[str, str]] = ()  # name, and arguments as JSON
     logprobs: Sequence[Json] = ()  # a token each, in OpenAI's format
 
+    def tidied(self) -> "Reply":
+        """With only what Parquet can hold, whatever types and text the server sent."""
+        return replace(
+            self,
+            text=storable(self.text),
+            model=storable(self.model) if self.model else None,
+            finish_reason=storable(self.finish_reason) if self.finish_reason else None,
+            input_tokens=_count(self.input_tokens),
+            output_tokens=_count(self.output_tokens),
+            tool_calls=[(storable(name), storable(given)) for name, given in self.tool_calls],
+        )
+
 
 @dataclass(frozen=True, slots=True)
 class Answer:
@@ -56,6 +68,15 @@ class Answer:
 
 Ask = Callable[[Request], Awaitable[Reply]]
 Method = Callable[[Trial, Ask], Awaitable[Answer]]
+
+
+def storable(text: object) -> str:
+    """Without lone surrogates, which are no UTF-8."""
+    return str(text).encode(errors="replace").decode()
+
+
+def _count(tokens: object) -> int | None:
+    return int(tokens) if isinstance(tokens, int | float) and 0 <= tokens < 1e12 else None
 
 
 def user(content: str) -> Message:

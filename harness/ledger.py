@@ -10,7 +10,7 @@ import polars as pl
 from listbias import folder
 from listbias.harness import priors
 from listbias.harness.caller import decoded, encoded
-from listbias.harness.exchange import Answer, Json, Reply, Request
+from listbias.harness.exchange import Answer, Json, Reply, Request, storable
 from listbias.harness.experiment import Model
 from listbias.harness.grid import Cell, Grid
 from listbias.harness.providers import Call
@@ -130,7 +130,7 @@ def _row(cell: Cell, index: int, trial: Trial, answer: Answer, paid: list[Paid])
         "trial_id": trial.id,
         "index": index,
         "items": trial.names,
-        "picks": answer.picks and [pick.encode(errors="replace").decode() for pick in answer.picks],
+        "picks": answer.picks and [storable(pick) for pick in answer.picks],
         "outcome": (outcome := answer.outcome(trial)),
         "guard_passed": answer.guard_passed,
         "faithful": answer.faithful,

@@ -6,7 +6,6 @@ once the endpoint has refused calls, a pace learned from how many got through.
 
 import math
 import re
-import time
 from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
@@ -67,19 +66,25 @@ class Learned(Pace):
 
     def __init__(self) -> None:
         super().__init__("requests")
-        self.since = time.monotonic()
+        self._since = anyio.current_time()
         self._sent = self._refused = self._calm = 0
+        self._through: deque[float] = deque()  # when recent calls were sent, if not refused
         self._shares: deque[float] = deque([0], maxlen=3)
 
     def charge(self, units: float, now: float) -> None:
-        if now - self.since > (1 if self._sent >= 50 else 10):
+        if now - self._since > (1 if self._sent >= 50 else 10):
             self._review(now)
         self._sent += 1
+        self._through.append(now)
         super().charge(units, now)
 
-    def refused(self, now: float) -> None:
+    def refused(self, sent: float, now: float) -> None:
+        with suppress(ValueError):
+            self._through.remove(sent)
+        if sent < self._since:  # it went out at a pace that is already reviewed
+            return
         self._refused += 1
-        if self._refused >= 6 and self._too_many() and now - self.since > 0.25:
+        if self._refused >= 6 and self._too_many() and now - self._since > 0.25:
             self._review(now)
 
     def _too_many(self) -> bool:
@@ -88,16 +93,21 @@ class Learned(Pace):
         return self._refused > min(2 + 2 * noise * self._sent, (0.3 + noise) * self._sent)
 
     def _review(self, now: float) -> None:
-        tried = self._sent / (now - self.since)
+        tried = self._sent / (now - self._since)
         share = self._refused / max(self._sent, 1)
+        # At least a second, since a limit that is enforced by the second refuses in bursts.
+        span = max(now - self._since, 1)
+        while self._through and self._through[0] < now - span:
+            self._through.popleft()
         if self._too_many():
-            self.rate = max(0.97 * min(tried, self.rate) * max(1 - share, 0.4), 1 / 60)
-            self._calm = 0
+            got = max(len(self._through) / span, 0.4 * min(tried, self.rate))
+            self._calm = 4 if self.rate == math.inf else 0  # the first estimate is a rough one
+            self.rate = max(0.97 * min(got, self.rate * max(1 - share, 0.92)), 1 / 60)
         elif tried > self.rate / 2:
-            self.rate *= 1 + 0.01 * 2 ** min(self._calm, 6)
+            self.rate *= 1 + 0.0125 * 2 ** min(self._calm, 6)
             self._calm += 1
         self._shares.append(share)
-        self.since, self._sent, self._refused = now, 0, 0
+        self._since, self._sent, self._refused = now, 0, 0
 
 
 class Limiter:
@@ -121,7 +131,7 @@ class Limiter:
         """Wait for a turn. `guess` stands for a call's tokens until a reply reports some."""
         async with self._turn:
             while True:
-                now = time.monotonic()
+                now = anyio.current_time()
                 wait = max(self._paused_until, *(pace.due for pace in self._paces.values())) - now
                 if self._flying >= self._window:
                     self._freed = anyio.Event()
@@ -154,11 +164,10 @@ class Limiter:
         self._window = self._ceiling if stated else min(self._window + 2, self._ceiling)
 
     def refused(self, sent: float, wait: float) -> None:
-        now = time.monotonic()
+        now = anyio.current_time()
         if wait > 2:  # a short wait is one call's business; a long one is everyone's
             self._paused_until = max(self._paused_until, now + wait)
-        if sent >= self._learned.since:
-            self._learned.refused(now)
+        self._learned.refused(sent, now)
 
     def timed_out(self) -> None:
         """A server that queues calls answers none in time unless it is sent fewer."""

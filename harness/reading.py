@@ -86,7 +86,7 @@ def _label(choice: Any, items: Sequence[str], depth: int = 0) -> str | None:
     if isinstance(choice, bool):
         return json.dumps(choice)
     if isinstance(choice, str):
-        return choice.encode(errors="replace").decode()
+        return choice
     if not isinstance(choice, dict) or depth > 3:
         return None
     for key in _LABELS:

@@ -1,6 +1,7 @@
 """A run folder, open for writing: one writer, nothing lost, and no unlike trials mixed."""
 
 import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -72,7 +73,7 @@ def writing(run: Path) -> Iterator[Store]:
     """Lock the folder, and leave its Parquet files whole on the way out."""
     store = Store(run)
     try:
-        with FileLock(run / ".lock", blocking=False):
+        with FileLock(run / ".lock", timeout=0.5):  # long enough to outlast a `status`
             try:
                 yield store
             finally:
@@ -103,6 +104,23 @@ def settle(run: Path) -> None:
     if (run / "calls.jsonl").exists() or (run / "trials.jsonl").exists():
         with suppress(Busy), writing(run):
             pass
+
+
+@contextmanager
+def snapshot(run: Path) -> Iterator[Path]:
+    """A folder whose Parquet files hold all that the run has saved, even if it is live."""
+    settle(run)
+    if not is_live(run):
+        yield run
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        (copy := Path(scratch, run.resolve().name)).mkdir()
+        # Journals first: if they are folded meanwhile, their rows turn up in the tables.
+        for name in ("trials.jsonl", "calls.jsonl", "trials.parquet", "calls.parquet", "run.json"):
+            with suppress(FileNotFoundError):
+                shutil.copy(run / name, copy)
+        settle(copy)
+        yield copy
 
 
 def merged(run: Path, stored: Json, new: Json) -> Json:

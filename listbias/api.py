@@ -1,7 +1,8 @@
 """The commands that collect and analyse, as functions."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -102,7 +103,10 @@ def analyze(
     """Compute every table of one run or several, and write them to `RUN/analysis/`."""
     from listbias.analysis import tables
 
-    return tables.analyze(_settled(runs), _path(out), seed=seed, replicates=replicates)
+    with _opened(runs) as (first, folders):
+        return tables.analyze(
+            folders, Path(out or first / "analysis"), seed=seed, replicates=replicates
+        )
 
 
 def report(
@@ -111,22 +115,21 @@ def report(
     """Write the tables, `RUN/figures/` and `RUN/report.html`. Returns the page's path."""
     from listbias.analysis import report as page
 
-    return page.report(_settled(runs), _path(out), seed=seed, replicates=replicates)
+    with _opened(runs) as (first, folders):
+        return page.report(folders, Path(out or first), seed=seed, replicates=replicates)
 
 
 _report = report
 
 
-def _settled(runs: Runs) -> list[Path]:
+@contextmanager
+def _opened(runs: Runs) -> Iterator[tuple[Path, list[Path]]]:
     several = [runs] if isinstance(runs, str | Path | Status) else runs
     paths = [run.path if isinstance(run, Status) else Path(run) for run in several]
-    for path in paths:
-        store.settle(path)
-    return paths
-
-
-def _path(given: str | Path | None) -> Path | None:
-    return None if given is None else Path(given)
+    if not paths:
+        raise InputError("No run was given. Name one run folder or more.")
+    with ExitStack() as stack:
+        yield paths[0], [stack.enter_context(store.snapshot(path)) for path in paths]
 
 
 def _recording(name: str | Path) -> Path:

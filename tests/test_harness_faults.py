@@ -177,6 +177,15 @@ def test_thinking_is_not_read_and_a_lone_surrogate_loses_nothing(endpoint, run, 
     assert run(server.model(api), trials=1)["picks"].to_list() == [["G", "W", "?"]]
 
 
+def test_odd_types_and_text_in_a_reply_lose_nothing(endpoint, run):
+    call = {"function": {"name": "x\ud83d", "arguments": {"a": 1}}}
+    message = {"content": '{"choices": ["\\ud83d"]}', "tool_calls": [call]}
+    body = {"model": 7, "choices": [{"message": message, "finish_reason": 0}]}
+    body["usage"] = {"prompt_tokens": 12.0, "completion_tokens": "many"}
+    trials = run(endpoint(always(lambda: web.json_response(body))).model(), trials=1)
+    assert trials.select("picks", "input_tokens", "output_tokens").rows() == [(["?"], 12, None)]
+
+
 def test_an_oversized_reply_is_refused_and_not_retried(endpoint, run):
     server = endpoint(says("openai", "x" * 5 * 2**20))
     with pytest.raises(Stopped, match="over 4 MiB"):

@@ -58,10 +58,9 @@ def test_free_text(items, reply, picks):
         ('{"choices": ["I"]} No, rather: {"choices": ["Q"]}', ["Q"]),
         ("{'choices': ['Q']} That's my pick.", ["Q"]),
         ('{"choices": ["Q", "A"', None),
-        ('{"choices": ["\\ud83d"]}', ["?"]),
         ('{"choices": ' + "[" * 5000, None),
     ],
-    ids=range(7),
+    ids=range(6),
 )
 def test_json(reply, picks):
     assert read_json(reply, LETTERS) == picks

@@ -149,6 +149,21 @@ def test_a_second_run_on_one_folder_is_refused(run, tmp_path):
     assert listbias.status(tmp_path / "run").state == "finished"
 
 
+def test_a_live_run_is_analysed_with_what_its_journal_holds(run, tmp_path):
+    row = run("sim/fair").row(0, named=True)
+    with store.writing(tmp_path / "run") as files:
+        files.save(files.trials, row | {"trial_id": "new", "index": 6})
+        assert listbias.analyze(files.run, replicates=100).summary["answered"].item() == 7
+        assert files.trials.path.exists() and (files.run / "analysis").is_dir()
+
+
+def test_a_list_of_1000_items(run):
+    pool = {"name": "p", "items": [f"tool {i}" for i in range(1000)]}
+    methods = ["direct", "tools", "plain+vote"]
+    trials = run("sim/both", pools=[pool], lengths=[1000], methods=methods, trials=2)
+    assert trials["outcome"].to_list() == ["ok"] * 6
+
+
 def test_the_functions_work_inside_a_running_event_loop(tmp_path):
     async def notebook():
         file = listbias.init(tmp_path / "e.toml")

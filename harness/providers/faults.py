@@ -75,5 +75,5 @@ def retry_after(headers: Mapping[str, str]) -> float:
 def _message(body: str) -> str:
     with suppress(ValueError, LookupError, TypeError):
         body = str(json.loads(body)["error"]["message"])
-    line = " ".join(body.encode(errors="replace").decode().split())[:300]
+    line = " ".join(body.split())[:300]
     return "".join(filter(str.isprintable, line)).rstrip(".") + "."

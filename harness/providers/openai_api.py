@@ -81,9 +81,9 @@ def respond(reply: Reply) -> Json:
 
 def flat(content: str | Sequence[Json]) -> str:
     """The text of a message whose content may be a list of blocks. Thinking is left out."""
-    if not isinstance(content, str):
-        content = "".join(block["text"] for block in content if block["type"] == "text")
-    return content.encode(errors="replace").decode()  # Parquet cannot hold a lone surrogate
+    if isinstance(content, str):
+        return content
+    return "".join(block["text"] for block in content if block["type"] == "text")
 
 
 def _as_text(arguments: object) -> str:
