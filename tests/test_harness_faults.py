@@ -129,9 +129,10 @@ def test_nothing_listening(endpoint, run, api):
             run(model, trials=500)
 
 
-def test_a_setting_that_never_got_a_reply_can_be_mended(endpoint, run):
+@pytest.mark.parametrize("status", [400, 404])
+def test_a_setting_that_never_got_a_reply_can_be_mended(endpoint, run, status):
     with pytest.raises(Stopped):
-        run(endpoint(always(lambda: error(404, "no", "No"))).model(label="m", id="openai/typo"))
+        run(endpoint(always(lambda: error(status, "no", "No"))).model(label="m", id="openai/typo"))
     assert run(endpoint().model(label="m")).height == 6
 
 

@@ -108,3 +108,11 @@ def test_the_examples_run(page, tmp_path):
                 [*command, text], cwd=tmp_path, env=environment, capture_output=True, text=True
             )
             assert done.returncode == 0 or "FAIL: position TV" in done.stdout, text + done.stderr
+
+
+def test_the_remedies_page_shows_what_the_recording_gives(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(ROOT)
+    page = (ROOT / "docs" / "remedies.md").read_text("utf-8")
+    command, shown = re.search(r"\$ listbias (fix .*\\\n.*)\n([^`]*)", page).groups()
+    assert main([*command.replace("\\", "").split(), "--out", str(tmp_path)]) == 0
+    assert capsys.readouterr().out.startswith(shown)

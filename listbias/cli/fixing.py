@@ -73,7 +73,7 @@ def _table(rows: "pl.DataFrame") -> str:
 def _gain(row: dict[str, Any]) -> str:
     if row["remedy"] == "none":
         return "-"
-    if not row["measured"]:
+    if not row["measured"] and not (row["gain_high"] or 0) < 0:  # a clear loss is shown too
         return "not measured"
     return "{:+.0f} [{:.0f}, {:.0f}]".format(
         *(100 * row[f"gain{e}"] for e in ("", "_low", "_high"))
