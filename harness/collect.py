@@ -60,7 +60,7 @@ def collect(grid: Grid, out: Path, options: Options) -> None:
         folder.write_manifest(out, manifest)
         runner = _runner(ledger, accesses, options)
         if left:
-            files.reserve()
+            files.begin()
             console.attend(runner, left.total(), options.progress)
         manifest |= {"priors": ledger.learned()} if ledger.learned() else {}
         missing = manifest["planned"] - len(ledger.done)

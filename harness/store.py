@@ -29,8 +29,11 @@ class Store:
         self.trials = Journal(run, "trials", TRIALS)
         self.failure: str | None = None  # why the disk takes no more
         self._reserve = run / ".reserve"
+        self._kept = pl.lit(True)
 
-    def reserve(self) -> None:
+    def begin(self) -> None:
+        """Get ready to save new replies. Earlier errors are about to be tried again, or moot."""
+        self._kept = pl.col("outcome") != "error"
         self._reserve.write_bytes(bytes(_RESERVE))
 
     def save(self, journal: Journal, row: Json) -> None:
@@ -62,7 +65,8 @@ class Store:
             if self.calls.path.exists() or not self.calls.table.exists():
                 self.calls.fold(folder.scan_calls(self.run), ["trial_id", "step"])
             if self.trials.path.exists() or not self.trials.table.exists():
-                self.trials.fold(self.stored_trials(), ["trial_id"], [*CELL, "index"])
+                stored = self.stored_trials().filter(self._kept)
+                self.trials.fold(stored, ["trial_id"], [*CELL, "index"])
         finally:
             self.calls.close()
             self.trials.close()
