@@ -116,3 +116,20 @@ def test_the_remedies_page_shows_what_the_recording_gives(tmp_path, monkeypatch,
     command, shown = re.search(r"\$ listbias (fix .*\\\n.*)\n([^`]*)", page).groups()
     assert main([*command.replace("\\", "").split(), "--out", str(tmp_path)]) == 0
     assert capsys.readouterr().out.startswith(shown)
+
+
+def test_the_study_page_shows_the_ablations_contrasts(tmp_path):
+    tables = listbias.analyze(ROOT / "results/study/ablation", tmp_path, replicates=200)
+    page = (ROOT / "docs" / "study.md").read_text("utf-8")
+    wanted = {}
+    for row in tables.contrasts.filter(measure="primacy").iter_rows(named=True):
+        size, low, high = (100 * row[f"difference{end}"] for end in ("", "_low", "_high"))
+        bold = "**" * (row["p_holm"] < 0.05)
+        wanted[row["other"], row["baseline"]] = f"{bold}{size:+.0f} [{low:.0f}, {high:.0f}]{bold}"
+        wanted[row["baseline"], row["other"]] = (
+            f"{bold}{-size:+.0f} [{-high:.0f}, {-low:.0f}]{bold}"
+        )
+    for arm in tables.summary["method"]:
+        cells = re.search(rf"^\| `{arm}` \|.*\|(.*)\|(.*)\|$", page, re.MULTILINE).groups()
+        against = [wanted.get((arm, other), "") for other in ("json-schema", "direct-schema")]
+        assert [cell.strip() for cell in cells] == against
