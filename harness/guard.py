@@ -5,6 +5,7 @@ In a rail, `${select}` and `${most}` are the least and the most to pick, and a l
 """
 
 import json
+import logging
 import os
 import re
 import warnings
@@ -71,11 +72,10 @@ class Rail:
         return self._verdict(_masked(reply, names) if self._blind else reply, select)
 
     def _parse(self, reply: str, select: int) -> bool:
-        if select not in self._guards:
-            self._guards[select] = _guardrails().Guard.for_rail_string(
-                _sized(self.source, select, select)
-            )
-        with _synchronously():
+        with _contained():
+            if select not in self._guards:
+                source = _sized(self.source, select, select)
+                self._guards[select] = _guardrails().Guard.for_rail_string(source)
             try:
                 return bool(self._guards[select].parse(reply, num_reasks=0).validation_passed)
             except Exception:  # guardrails raises on some odd replies; that is no pass
@@ -83,13 +83,15 @@ class Rail:
 
 
 @contextmanager
-def _synchronously() -> Iterator[None]:
-    """Left to itself, guardrails installs an event loop and never closes it."""
+def _contained() -> Iterator[None]:
+    """Left to itself, guardrails leaves an event loop open, and configures the root logger."""
     unset = _SYNC not in os.environ
     os.environ.setdefault(_SYNC, "true")
+    logging.root.addHandler(placeholder := logging.NullHandler())
     try:
         yield
     finally:
+        logging.root.removeHandler(placeholder)
         if unset:
             os.environ.pop(_SYNC, None)
 

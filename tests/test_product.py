@@ -35,6 +35,12 @@ def test_the_import_and_the_help_load_nothing_heavy():
     assert not {"openai", "anthropic", "guardrails", "torch", "matplotlib", "polars"} & set(loaded)
 
 
+def test_a_run_leaves_the_hosts_logging_alone(tmp_path):
+    grid = {"models": [{"id": "sim/fair"}], "methods": ["two-step", "direct"], "trials": 2}
+    code = f"import listbias, logging; listbias.run({grid}, report=0); print(logging.root.handlers)"
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path).strip() == b"[]"
+
+
 @pytest.mark.parametrize(("layer", "other"), [("harness", "analysis"), ("analysis", "harness")])
 def test_the_layers_never_import_each_other(layer, other):
     for file in ROOT.glob(f"{layer}/**/*.py"):
