@@ -241,7 +241,7 @@ class Rounds:
                 return await request(*args)
 
         try:
-            return await calling.retrying(self.model)(attempt)
+            return await calling.retried(self.model, attempt)
         except batch_apis.Rejected:
             raise
         except faults.Fault as fault:

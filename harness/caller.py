@@ -2,9 +2,11 @@
 
 import json
 import random
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import count
+from typing import TypeVar
 
 import anyio
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, stop_after_attempt
@@ -15,6 +17,7 @@ from listbias.harness.experiment import Model, Price
 from listbias.harness.limiter import Limiter
 from listbias.harness.providers import Api, Call, Endpoint, faults
 
+T = TypeVar("T")
 BACKOFF = 0.25  # seconds before the second attempt, at most; it doubles up to 128 times this
 _DEAD_AFTER = {faults.Unreachable: 8, faults.Transient: 40}  # failures before any answer
 
@@ -91,7 +94,7 @@ class Caller:
         worst = worst_cost(self.model, self.price, call.body)
         await self.budget.hold(worst)
         try:
-            return await retrying(self.model)(self._attempt, call, count(1))
+            return await retried(self.model, partial(self._attempt, call, count(1)))
         finally:
             self.budget.release(worst)
 
@@ -147,14 +150,26 @@ class Caller:
             raise faults.Fatal(f"{self._failures} requests failed and none was answered. {fault}")
 
 
-def retrying(model: Model) -> AsyncRetrying:
-    return AsyncRetrying(
+async def retried(model: Model, attempt: Callable[[], Awaitable[T]]) -> T:
+    """Most calls succeed at once, so tenacity is set up only after a first fault."""
+    try:
+        return await attempt()
+    except faults.Transient as fault:
+        first = [fault]
+
+    async def again() -> T:
+        if first:
+            raise first.pop()
+        return await attempt()
+
+    retrying = AsyncRetrying(
         sleep=anyio.sleep,
         retry=retry_if_exception_type(faults.Transient),
         stop=stop_after_attempt(model.attempts),
         wait=_wait,
         reraise=True,
     )
+    return await retrying(again)
 
 
 def _wait(state: RetryCallState) -> float:

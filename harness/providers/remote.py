@@ -33,7 +33,7 @@ class Remote:
             if api is anthropic_api
             else self._sdk.AsyncOpenAI(**options)
         )
-        self._url = str(self.client.base_url).rstrip("/") + api.ROUTE
+        self._url = self._http.URL(str(self.client.base_url).rstrip("/") + api.ROUTE)  # parsed once
 
     async def send(self, call: Call) -> tuple[str, Mapping[str, str]]:
         # `post` skips the type-walking of `create`, which costs more than all else in a call.

@@ -38,6 +38,8 @@ def new_client(library: Any, session: aiohttp.ClientSession, anonymous: bool) ->
         def build_request(self, method: str, url: Any, **given: Any) -> Any:
             # The SDK has merged its defaults in already, and this client has none to add.
             parts = {key: given.get(key) for key in ("headers", "content", "data", "files", "json")}
+            if isinstance(parts["content"], bytes):  # aiohttp works out the host and the length
+                parts["stream"] = library.ByteStream(parts.pop("content"))
             return library.Request(method, url, params=given.get("params"), **parts)
 
         async def send(self, request: httpx.Request, **_: object) -> Any:
