@@ -67,6 +67,7 @@ def test_the_demo_replays_a_real_model(tmp_path, monkeypatch, capsys):
     assert trials.equals(pl.read_parquet(loading.PRESETS / "demo" / "trials.parquet"))
     usable = trials.group_by("method").agg((pl.col("outcome") == "ok").mean())["outcome"]
     assert not trials["simulated"].any() and usable.min() > 0.5
+    assert "unusable ones lower it" in said
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -122,6 +123,15 @@ def test_the_remedies_page_shows_what_the_recording_gives(tmp_path, monkeypatch,
     command, shown = re.search(r"\$ listbias (fix .*\\\n.*)\n([^`]*)", page).groups()
     assert main([*command.replace("\\", "").split(), "--out", str(tmp_path)]) == 0
     assert capsys.readouterr().out.startswith(shown)
+
+
+def test_the_study_page_counts_the_demos_trials():
+    page = (ROOT / "docs" / "study.md").read_text("utf-8")
+    trials = pl.read_parquet(loading.PRESETS / "demo" / "trials.parquet")
+    for (method, temperature), arm in trials.filter(outcome="ok").group_by("method", "temperature"):
+        first = sum(picks == items[:3] for picks, items in arm.select("picks", "items").rows())
+        counts = f"{arm.height} | {first} | {first / arm.height:.0%}"
+        assert f"| `{method}` | {temperature:g} | {counts} |" in page
 
 
 def test_the_study_page_shows_the_ablations_contrasts(tmp_path):

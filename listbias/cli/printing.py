@@ -48,7 +48,10 @@ def headline(rates: "pl.DataFrame") -> str:
     enforced = "; * marks a rate that the decoder enforces" * bool(
         rates["enforced"].list.len().sum()
     )
-    return "\n\n".join([*parts, f"Brackets hold 95% intervals{enforced}."])
+    notes = f"Brackets hold 95% intervals{enforced}."
+    if (rates["usable"] < rates["answered"]).any():
+        notes += "\nPrimacy is a share of all answers, so unusable ones lower it."
+    return "\n\n".join([*parts, notes])
 
 
 def _rate(cell: dict[str, Any], name: str) -> str:
