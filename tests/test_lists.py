@@ -170,7 +170,7 @@ def test_one_case_is_not_a_pool_and_gets_an_id(read, caplog):
         ("a.csv", "item,description\na,red, round\nb,", "line 2: 3 fields"),
         ("a.csv", 'item,description\na,"red\nb,green', "line 2: a quoted field"),
         ("a.csv", "item,Item\na,b\nc,d", "two columns are named 'item'"),
-        ("a.json", '[\n"a",\n"b",\n]', "line 4, column 1: not valid JSON"),
+        ("a.json", '[\n"a",\n"b"\n"c"]', "line 4, column 1: not valid JSON"),
         ("a.json", '[{"name": "a", "name": "b"}]', "'name' is given twice"),
         ("a.json", '[{"name": "a"},\n{"type": "web_search"}]', "line 2: .* no `item` or `name`"),
         ("a.json", '["a", "\\ud83d"]', "half a character"),

@@ -136,7 +136,7 @@ def test_the_study_page_counts_the_demos_trials():
 
 def test_the_study_page_shows_the_ablations_contrasts(tmp_path):
     tables = listbias.analyze(ROOT / "results/study/ablation", tmp_path, replicates=200)
-    page = (ROOT / "docs" / "study.md").read_text("utf-8")
+    page = (ROOT / "docs" / "study.md").read_text("utf-8").partition("## What in the rail")[2]
     wanted = {}
     for row in tables.contrasts.filter(measure="primacy").iter_rows(named=True):
         size, low, high = (100 * row[f"difference{end}"] for end in ("", "_low", "_high"))

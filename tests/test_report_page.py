@@ -72,7 +72,7 @@ def test_text_stays_text(odd):
 
 def test_it_says_what_sort_of_run_this_is(odd):
     text = words(odd)
-    for told in "Simulated data", "30 of 90 planned", "recorded in elsewhere", "Enforced rates":
+    for told in "Simulated data", "30 of 90 planned", "recording “elsewhere”", "Enforced rates":
         assert text.index(told) < text.index("Primacy")
     assert "precision float32" in text
     assert "served-1" in text
