@@ -48,11 +48,7 @@ class Journal:
         """The journal's rows. A torn line is passed over."""
         with suppress(FileNotFoundError), self.path.open("rb") as lines:
             while chunk := list(islice(lines, _CHUNK)):
-                try:
-                    rows = pl.read_ndjson(b"".join(chunk), schema=self.schema)
-                except pl.exceptions.PolarsError:  # line by line is slower, and spares the rest
-                    rows = pl.DataFrame(list(filter(None, map(self._row, chunk))), self.schema)
-                yield rows.drop_nulls("trial_id")
+                yield pl.DataFrame(list(filter(None, map(self._row, chunk))), schema=self.schema)
 
     def fold(self, stored: pl.LazyFrame, key: list[str], order: list[str] | None = None) -> None:
         """Rewrite the table with the journal's rows, which replace stored rows of the same key."""

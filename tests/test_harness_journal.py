@@ -30,3 +30,11 @@ def test_a_line_that_is_no_row_is_passed_over(tmp_path, junk, count):
         journal.append(row)
     journal.close()
     assert [row for chunk in journal.chunks() for row in chunk.to_dicts()] == ROWS[:count]
+
+
+def test_a_row_that_lacks_a_column_is_passed_over(tmp_path):
+    journal = Journal(tmp_path, "calls", SCHEMA)
+    for row in ROWS[0], {"trial_id": "a"}:
+        journal.append(row)
+    journal.close()
+    assert pl.concat(journal.chunks()).to_dicts() == ROWS[:1]
