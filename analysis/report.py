@@ -112,7 +112,7 @@ def _notices(tables: Tables, evidence: Sequence[Evidence]) -> Iterator[tuple[str
             told = f"{name} has answers for {run.answered:,} of {count(planned, 'planned trial')}."
             yield "Unfinished", f"{told} The results will change when it is resumed."
         if source := run.manifest.get("replayed_from"):
-            yield "Replay", f"Replies were played back from the recording “{source}”."
+            yield "Replay", f"The run {name} replays the recording “{source}”; no model was asked."
     if fixed := summary["randomised"].eq(False).sum():
         told = (
             f"In {fixed} of {count(summary.height, 'cell')}, some items keep to some positions."

@@ -74,6 +74,7 @@ def test_it_says_what_sort_of_run_this_is(odd):
     text = words(odd)
     for told in "Simulated data", "30 of 90 planned", "recording “elsewhere”", "Enforced rates":
         assert text.index(told) < text.index("Primacy")
+    assert f"The run {odd.parent.name} replays" in text
     assert "precision float32" in text
     assert "served-1" in text
     assert "96.7 [83.3, 99.4] †" in text
