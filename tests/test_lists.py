@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import sys
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,8 @@ CASES = (
     Case("q1", "Which, if any?", (Item("a"), Item("007")), "007"),
     Case("q2", "And now?", (Item("NO"), Item("1.50")), None),
 )
+# From Python 3.13, json points at the comma, and not at the bracket after it.
+TRAILING_COMMA = "line 3, column 4" if sys.version_info >= (3, 13) else "line 4, column 1"
 
 
 @pytest.fixture
@@ -170,6 +173,7 @@ def test_one_case_is_not_a_pool_and_gets_an_id(read, caplog):
         ("a.csv", "item,description\na,red, round\nb,", "line 2: 3 fields"),
         ("a.csv", 'item,description\na,"red\nb,green', "line 2: a quoted field"),
         ("a.csv", "item,Item\na,b\nc,d", "two columns are named 'item'"),
+        ("a.json", '[\n"a",\n"b",\n]', f"{TRAILING_COMMA}: not valid JSON"),
         ("a.json", '[\n"a",\n"b"\n"c"]', "line 4, column 1: not valid JSON"),
         ("a.json", '[{"name": "a", "name": "b"}]', "'name' is given twice"),
         ("a.json", '[{"name": "a"},\n{"type": "web_search"}]', "line 2: .* no `item` or `name`"),
