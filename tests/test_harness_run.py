@@ -177,7 +177,7 @@ def test_the_functions_work_inside_a_running_event_loop(tmp_path):
 
 
 def test_a_stored_run_of_format_1_opens_whole(tmp_path):
-    run = shutil.copytree(FIXTURES / "format-1", tmp_path / "run")
+    run = shutil.copytree(FIXTURES / "format-1" / "grid", tmp_path / "run")
     stored = pl.read_parquet(run / "trials.parquet")
     assert listbias.status(run).answered == stored.height
     assert listbias.analyze(run, replicates=100).summary["answered"].sum() == stored.height
