@@ -4,6 +4,7 @@ PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11 python; do \
 	&& echo $$p && break; done)
 # `make test EXTRAS=dev,local` adds torch, and the tests on a real model.
 EXTRAS ?= dev
+UV := .venv-uv/bin/uv
 
 .PHONY: demo test lint
 
@@ -11,22 +12,29 @@ demo: .venv-demo/installed
 	@.venv-demo/bin/listbias run demo
 
 test: .venv-test/installed-$(EXTRAS)
-	.venv-test/bin/pytest
+	.venv-test/bin/pytest --numprocesses auto --dist worksteal
 
 lint: .venv-test/installed-$(EXTRAS)
 	.venv-test/bin/ruff check
 	.venv-test/bin/ruff format --check
+	.venv-test/bin/lint-imports --no-logo
 	.venv-test/bin/mypy
 
-define install
+$(UV):
 	@test -n "$(PYTHON)" || { echo "listbias needs Python 3.11, 3.12 or 3.13 on the PATH."; exit 2; }
-	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/python -m pip install --quiet --constraint constraints.txt --editable '$(1)'
+	$(PYTHON) -m venv .venv-uv
+	.venv-uv/bin/python -m pip install --quiet uv
+
+# uv reads none of pip's settings, so a folder of local wheels is passed on.
+define install
+	$(UV) venv --quiet --allow-existing --python .venv-uv/bin/python $(@D)
+	$(UV) pip install --quiet --python $(@D) --constraint constraints.txt \
+		$(addprefix --find-links=,$(PIP_FIND_LINKS)) --editable '$(1)'
 	@touch $@
 endef
 
-.venv-demo/installed: pyproject.toml constraints.txt
+.venv-demo/installed: pyproject.toml constraints.txt | $(UV)
 	$(call install,.)
 
-.venv-test/installed-$(EXTRAS): pyproject.toml constraints.txt
+.venv-test/installed-$(EXTRAS): pyproject.toml constraints.txt | $(UV)
 	$(call install,.[$(EXTRAS)])

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from listbias.analysis import cases, gate
+from listbias.analysis import cases
 from listbias.analysis.metrics import HITS, USABLE
-from listbias.analysis.significance import at_least
+from listbias.analysis.stats import gate
+from listbias.analysis.stats.significance import at_least
 
 # The trials that are independent and weigh the cases alike: no repeat, and no order that was
 # asked ahead of its turn.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from listbias.records import CELL, OUTCOMES
+from listbias.records import AXES, CELL, OUTCOMES
 
 _CELL = " ".join(CELL)
 _OUTCOMES = " ".join(f"n_{outcome}" for outcome in OUTCOMES)
@@ -40,6 +40,7 @@ _TYPES = {
         shown picked count temperatures cells baseline_trials other_trials""",
 }
 _TYPE = {name: kind for kind, names in _TYPES.items() for name in names.split()}
+_TYPE |= {axis.name: axis.dtype for axis in AXES}
 
 
 def schema(table: str) -> pl.Schema:

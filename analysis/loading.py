@@ -5,9 +5,9 @@ from pathlib import Path
 
 import polars as pl
 
-from listbias import folder
 from listbias.errors import InputError
 from listbias.records import CELL
+from listbias.runs import folder
 
 
 def load(runs: Sequence[Path]) -> pl.DataFrame:

@@ -11,21 +11,22 @@ import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
-from listbias import folder
-from listbias.analysis import cases, choice, contrasts, trend
-from listbias.analysis.bootstrap import shares
-from listbias.analysis.cells import Cell, Ints, encode, natural, stream
+from listbias.analysis import cases
 from listbias.analysis.columns import conform
-from listbias.analysis.design import randomised_p
-from listbias.analysis.information import information
 from listbias.analysis.intervals import estimate, unit
 from listbias.analysis.loading import load
 from listbias.analysis.metrics import ANSWERED, HEADLINE, HITS, USABLE, rates
-from listbias.analysis.pairs import together
-from listbias.analysis.randomisation import ascending, tests
-from listbias.analysis.significance import holm
+from listbias.analysis.stats import choice, contrasts, trend
+from listbias.analysis.stats.bootstrap import shares
+from listbias.analysis.stats.cells import Cell, Ints, encode, natural, stream
+from listbias.analysis.stats.design import randomised_p
+from listbias.analysis.stats.information import information
+from listbias.analysis.stats.pairs import together
+from listbias.analysis.stats.randomisation import ascending, tests
+from listbias.analysis.stats.significance import holm
 from listbias.errors import InputError
 from listbias.records import CELL, TRIALS
+from listbias.runs import folder
 
 __all__ = ["Tables", "analyze", "compute", "load"]
 

@@ -37,8 +37,8 @@ def build(run, trials):
     import polars as pl
     import simulation
 
-    from listbias import folder
     from listbias.records import TRIALS
+    from listbias.runs import folder
 
     rng, parts = np.random.default_rng(0), []
     pools = {"letters": simulation.LETTERS, "numbers": simulation.NUMBERS}

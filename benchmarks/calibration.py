@@ -13,15 +13,15 @@ import polars as pl
 from simulation import LETTERS, Design, lists
 from threadpoolctl import threadpool_limits
 
-from listbias.analysis import choice, contrasts
-from listbias.analysis.bootstrap import shares
-from listbias.analysis.cells import stream
-from listbias.analysis.design import randomised_p
-from listbias.analysis.information import information
 from listbias.analysis.intervals import estimate
-from listbias.analysis.pairs import together
-from listbias.analysis.randomisation import tests
-from listbias.harness.choosers import CHOOSERS
+from listbias.analysis.stats import choice, contrasts
+from listbias.analysis.stats.bootstrap import shares
+from listbias.analysis.stats.cells import stream
+from listbias.analysis.stats.design import randomised_p
+from listbias.analysis.stats.information import information
+from listbias.analysis.stats.pairs import together
+from listbias.analysis.stats.randomisation import tests
+from listbias.harness.providers.choosers import CHOOSERS
 
 DRAWS, REPLICATES = 99, 200
 TESTS = ["position", "object", "mi", "primacy", "as_listed", "sorted", "randomised"]

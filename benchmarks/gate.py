@@ -16,11 +16,11 @@ from random import Random
 import numpy as np
 import polars as pl
 
-from listbias.analysis import gate
 from listbias.analysis.audit import IN_TURN
-from listbias.analysis.cells import stream
+from listbias.analysis.stats import gate
+from listbias.analysis.stats.cells import stream
 from listbias.harness.audit_design import sequence
-from listbias.harness.choosers import Chooser
+from listbias.harness.providers.choosers import Chooser
 
 NEAR = 0.001  # how far a borderline chooser is from the limit
 

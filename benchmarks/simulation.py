@@ -6,8 +6,8 @@ from functools import cache
 
 import numpy as np
 
-from listbias.analysis.cells import Cell
-from listbias.harness.choosers import CHOOSERS
+from listbias.analysis.stats.cells import Cell
+from listbias.harness.providers.choosers import CHOOSERS
 
 LETTERS = tuple(string.ascii_uppercase)
 NUMBERS = tuple(str(number) for number in range(1, 27))

@@ -10,13 +10,13 @@ from typing import Any
 import anyio
 
 from listbias.errors import InputError
-from listbias.harness.caller import Caller
-from listbias.harness.exchange import Json
 from listbias.harness.experiment import Model, Price
-from listbias.harness.limiter import Limiter
-from listbias.harness.money import Budget, price_of
 from listbias.harness.providers import Api
 from listbias.harness.providers.sim import Simulated
+from listbias.harness.running.caller import Caller
+from listbias.harness.running.limiter import Limiter
+from listbias.harness.running.money import Budget, price_of
+from listbias.records import Json
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def access(model: Model, batch: bool = False, engine: Any = None) -> Access:
         return Access(model, price_of(model), engine)
     check(model)
     if model.kind == "hf":
-        from listbias.harness.providers.hf import Local
+        from listbias.harness.providers.local.engine import Local
 
         return Access(model, price_of(model), Local(model.name, model.params))
     if model.kind == "sim":

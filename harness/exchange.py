@@ -2,12 +2,11 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal
 
 from listbias.harness.stimuli import Trial
-from listbias.records import Outcome, judge
+from listbias.records import Json, Outcome, judge
 
-Json = dict[str, Any]
 Message = dict[str, str]
 Cut = Literal["refused", "truncated"]
 

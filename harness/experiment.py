@@ -17,10 +17,9 @@ from pydantic import (
 )
 
 from listbias.errors import InputError, unknown
-from listbias.harness.exchange import Json
 from listbias.harness.providers import PROVIDERS, Provider
 from listbias.harness.stimuli import Orders, Prior
-from listbias.records import Case, Item
+from listbias.records import Case, Item, Json
 
 _RESERVED = (
     "model messages system temperature max_tokens max_completion_tokens stream n "

@@ -8,10 +8,10 @@ from itertools import product
 
 from listbias.errors import InputError
 from listbias.harness import catalog, priors
-from listbias.harness.exchange import Json, Method
+from listbias.harness.exchange import Method
 from listbias.harness.experiment import Experiment, Model, Pool
 from listbias.harness.stimuli import Trial, arranged, rows, shuffled
-from listbias.records import Case, Item
+from listbias.records import DEFAULTS, Case, Item, Json
 
 MOST_TRIALS = 2_000_000  # in one folder
 MOST_CELLS = 20_000
@@ -109,7 +109,7 @@ class Cell:
             "pool": self.lists.pool.name,
             "length": self.lists.length,
             "select": self.select,
-        }
+        } | DEFAULTS
 
     @cached_property
     def enforced(self) -> list[str]:
@@ -188,4 +188,11 @@ class Grid:
 
 
 def _digest(pool: Pool) -> str:
-    return catalog.digest([astuple(entry) for entry in pool.items or pool.cases])
+    return catalog.digest([_content(entry) for entry in pool.items or pool.cases])
+
+
+def _content(entry: Item | Case) -> list[object]:
+    """What stored ids rest on. A later field joins it only where it is set."""
+    if isinstance(entry, Case):
+        return [entry.id, entry.prompt, list(map(_content, entry.items)), entry.correct]
+    return [entry.name, entry.description, entry.group, entry.parameters, *[True] * entry.pinned]

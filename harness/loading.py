@@ -7,14 +7,14 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from listbias import folder, presets
+from listbias import presets
 from listbias.errors import InputError, unknown
-from listbias.harness.exchange import Json
 from listbias.harness.experiment import Experiment
 from listbias.harness.stimuli import POOLS
-from listbias.lists import read_list
-from listbias.records import Case
-from listbias.text import read_text
+from listbias.inputs.lists import read_list
+from listbias.inputs.text import read_text
+from listbias.records import Case, Json
+from listbias.runs import folder
 
 M = TypeVar("M", bound=BaseModel)
 Source = str | Path | Mapping[str, Any]
@@ -26,6 +26,11 @@ def preset(source: Source) -> Path | None:
     if not isinstance(source, str) or Path(source).is_file() or source not in preset_names():
         return None
     return PRESETS / source if (PRESETS / source).is_dir() else PRESETS / f"{source}.toml"
+
+
+def recording(name: str | Path) -> Path:
+    shipped = None if Path(name).exists() else preset(name)
+    return shipped if shipped and shipped.is_dir() else Path(name)
 
 
 def preset_names() -> list[str]:

@@ -9,9 +9,10 @@ from importlib.resources import files
 from string import Template
 
 from listbias.harness import guard
-from listbias.harness.exchange import Answer, Ask, Json, Reply, Request, Tool, user
+from listbias.harness.exchange import Answer, Ask, Reply, Request, Tool, user
 from listbias.harness.reading import read_json, read_plain, spoken
 from listbias.harness.stimuli import Trial, shuffled
+from listbias.records import Json
 
 
 async def plain(trial: Trial, ask: Ask) -> Answer:

@@ -6,10 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 
-from listbias.harness import catalog, money
+from listbias.harness import catalog
 from listbias.harness.exchange import Method, Request
 from listbias.harness.grid import Cell, Grid, Lists
 from listbias.harness.providers.sim import tokens
+from listbias.harness.running import money
 
 _FRAMING = 8  # tokens that a chat template adds to each message
 _CHATTER = 15  # tokens that a model adds around a free-text answer

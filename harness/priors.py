@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from listbias.harness.exchange import Answer, Ask, Json, Method, Reply, Request
+from listbias.harness.exchange import Answer, Ask, Method, Reply, Request
 from listbias.harness.stimuli import Prior, Trial
+from listbias.records import Json
 
 PILOT = 60  # trials, at least
 _BANDS = 30  # a longer list's places are pooled into this many

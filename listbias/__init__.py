@@ -6,16 +6,26 @@ from typing import TYPE_CHECKING
 from listbias.errors import InputError, ListbiasError, NoAnswer, Stopped
 
 if TYPE_CHECKING:
-    from listbias.api import analyze, init, plan, report, run, serve, status
-    from listbias.auditing import audit
-    from listbias.fixing import fix
-    from listbias.importing import import_choices
-    from listbias.selecting import aselect, select
+    from listbias.harness.planning import Plan
+    from listbias.workflows.analyze import analyze, report
+    from listbias.workflows.audit import audit
+    from listbias.workflows.audit_result import Audit
+    from listbias.workflows.fix import Fix, fix
+    from listbias.workflows.importing import import_choices
+    from listbias.workflows.run import init, plan, run
+    from listbias.workflows.selector import Selection, aselect, select
+    from listbias.workflows.serve import serve
+    from listbias.workflows.status import Status, status
 
 __all__ = [
+    "Audit",
+    "Fix",
     "InputError",
     "ListbiasError",
     "NoAnswer",
+    "Plan",
+    "Selection",
+    "Status",
     "Stopped",
     "analyze",
     "aselect",
@@ -32,20 +42,24 @@ __all__ = [
 ]
 
 _HOMES = {
-    "aselect": "selecting",
-    "audit": "auditing",
-    "fix": "fixing",
-    "import_choices": "importing",
-    "select": "selecting",
+    "analyze": "analyze report",
+    "audit": "Audit audit",
+    "fix": "Fix fix",
+    "importing": "import_choices",
+    "run": "Plan init plan run",
+    "selector": "Selection aselect select",
+    "serve": "serve",
+    "status": "Status status",
 }
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        """Load a function when it is first used, so that importing the package is instant."""
-        if name not in __all__:
-            raise AttributeError(f"module 'listbias' has no attribute {name!r}")
-        return getattr(import_module(f"listbias.{_HOMES.get(name, 'api')}"), name)
+        """Load a name when it is first used, so that importing the package is instant."""
+        for home, names in _HOMES.items():
+            if name in names.split():
+                return getattr(import_module(f"listbias.workflows.{home}"), name)
+        raise AttributeError(f"module 'listbias' has no attribute {name!r}")
 
     def __dir__() -> list[str]:
         return __all__

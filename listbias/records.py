@@ -2,26 +2,54 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import polars as pl
 
+Json = dict[str, Any]
 Outcome = Literal[
-    "error", "refused", "truncated", "unreadable", "wrong_count", "invented", "duplicate", "ok"
+    "error",
+    "refused",
+    "truncated",
+    "abstained",
+    "unreadable",
+    "wrong_count",
+    "invented",
+    "duplicate",
+    "ok",
 ]
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
 
-CELL = ["model", "method", "temperature", "pool", "length", "select"]
+
+@dataclass(frozen=True)
+class Axis:
+    """One of the things that tell a grid's cells apart."""
+
+    name: str  # its column in every table
+    key: str  # its key in an experiment
+    dtype: pl.DataType
+    symbol: str | None = None  # how a figure names a number on it, as in "T = 0.5"
+    # An axis with a default is optional. Trials stored before it existed have that value, and
+    # at that value it leaves a trial's id as it was.
+    default: Any = None
+
+
+AXES = [
+    Axis("model", "models", pl.String()),
+    Axis("method", "methods", pl.String()),
+    Axis("temperature", "temperatures", pl.Float64(), "T"),  # null: none was sent
+    Axis("pool", "pools", pl.String()),
+    Axis("length", "lengths", pl.Int64(), "n"),
+    Axis("select", "select", pl.Int64(), "k"),
+    Axis("format", "formats", pl.String(), default="bullets"),
+]
+CELL = [axis.name for axis in AXES]
+DEFAULTS = {axis.name: axis.default for axis in AXES if axis.default is not None}
 
 TRIALS = pl.Schema(
     {
         "trial_id": pl.String(),
-        "model": pl.String(),
-        "method": pl.String(),
-        "temperature": pl.Float64(),  # null: none was sent
-        "pool": pl.String(),
-        "length": pl.Int64(),
-        "select": pl.Int64(),
+        **{axis.name: axis.dtype for axis in AXES},
         "index": pl.Int64(),
         "items": pl.List(pl.String()),
         "picks": pl.List(pl.String()),  # null: nothing could be read
@@ -41,6 +69,9 @@ TRIALS = pl.Schema(
         "calls": pl.Int64(),
         "cost": pl.Float64(),  # US dollars; null where the price is unknown
         "error": pl.String(),  # why an `error` trial has no reply
+        "labels": pl.List(pl.String()),  # the label shown at each place, where there are any
+        "pinned": pl.List(pl.String()),  # the items that keep their place in every order
+        "reader": pl.Int64(),  # the version of the reader that found `picks`; null if none did
     }
 )
 
@@ -72,6 +103,7 @@ class Item:
     description: str | None = None
     group: str | None = None
     parameters: str | None = None  # a tool's JSON Schema, as JSON text
+    pinned: bool = False  # it keeps its place, as "All of the above" must
 
 
 @dataclass(frozen=True, slots=True)

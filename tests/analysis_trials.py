@@ -7,9 +7,9 @@ from pathlib import Path
 
 import polars as pl
 
-from listbias import folder
-from listbias.harness.choosers import CHOOSERS
+from listbias.harness.providers.choosers import CHOOSERS
 from listbias.records import TRIALS, judge
+from listbias.runs import folder
 
 LETTERS = list(string.ascii_uppercase)
 WORKED = [

@@ -4,10 +4,10 @@ import time
 import pytest
 from hypothesis import settings
 
-from listbias.harness import batch, caller
 from listbias.harness.mock import conditions
 from listbias.harness.mock.pretend import Pretend
 from listbias.harness.mock.server import Server
+from listbias.harness.running import batch, caller
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -7,9 +7,9 @@ import string
 
 import polars as pl
 
-from listbias import folder
-from listbias.harness.choosers import CHOOSERS
+from listbias.harness.providers.choosers import CHOOSERS
 from listbias.records import CALLS, TRIALS, judge
+from listbias.runs import folder
 
 LETTERS = {"letters": list(string.ascii_uppercase)}
 

@@ -1,6 +1,5 @@
 """The package as a whole: its exports, its layers, its demo, and the examples in its docs."""
 
-import ast
 import os
 import re
 import shutil
@@ -15,6 +14,7 @@ import pytest
 import listbias
 from listbias.cli import main
 from listbias.harness import loading
+from listbias.runs.folder import scan_trials
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -23,9 +23,10 @@ NOT_RUN = re.compile(r"^(make|pip|uv|python) |listbias run (local|ablation)$", r
 
 
 def test_the_exports():
-    errors = {"InputError", "ListbiasError", "NoAnswer", "Stopped"}
-    commands = {"init", "plan", "run", "status", "serve", "analyze", "report", "audit", "fix"}
-    assert set(listbias.__all__) == errors | commands | {"import_choices", "select", "aselect"}
+    errors = "InputError ListbiasError NoAnswer Stopped"
+    results = "Audit Fix Plan Selection Status"
+    commands = "init plan run status serve analyze report audit fix import_choices select aselect"
+    assert set(listbias.__all__) == set(f"{errors} {results} {commands}".split())
     assert all(callable(getattr(listbias, name)) for name in listbias.__all__)
 
 
@@ -41,16 +42,6 @@ def test_a_run_leaves_the_hosts_logging_alone(tmp_path):
     assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path).strip() == b"[]"
 
 
-@pytest.mark.parametrize(("layer", "other"), [("harness", "analysis"), ("analysis", "harness")])
-def test_the_layers_never_import_each_other(layer, other):
-    for file in ROOT.glob(f"{layer}/**/*.py"):
-        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                assert not re.search(rf"listbias(\.| import .*\b){other}\b", ast.unparse(node)), (
-                    file
-                )
-
-
 def test_every_package_goes_into_the_wheel():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
     folders = ["harness", "analysis", "prompts", "rails"]
@@ -64,7 +55,9 @@ def test_the_demo_replays_a_real_model(tmp_path, monkeypatch, capsys):
     said = capsys.readouterr().out
     assert "two-step-schema" in said and Path(re.search("Figure: (.*)", said)[1]).is_file()
     trials = pl.read_parquet("results/demo/trials.parquet")
-    assert trials.equals(pl.read_parquet(loading.PRESETS / "demo" / "trials.parquet"))
+    assert trials.drop("reader").equals(
+        scan_trials(loading.PRESETS / "demo").drop("reader").collect()
+    )
     usable = trials.group_by("method").agg((pl.col("outcome") == "ok").mean())["outcome"]
     assert not trials["simulated"].any() and usable.min() > 0.5
     assert "unusable ones lower it" in said

@@ -20,7 +20,7 @@ from matplotlib.text import Text
 from listbias.analysis.figures import lettering
 from listbias.analysis.figures.marks import INK, RED
 from listbias.analysis.figures.naming import shared
-from listbias.folder import replacing
+from listbias.runs.folder import replacing
 
 WIDTH = 7.0  # inches
 _EDGE, _LINE = 0.1, 0.125

@@ -9,10 +9,10 @@ from datetime import UTC, datetime
 
 from aiohttp import web
 
-from listbias.harness.exchange import Json
 from listbias.harness.mock.conditions import Conditions, error_body
+from listbias.harness.mock.replay import Miss
 from listbias.harness.providers import Api, anthropic_api, openai_api
-from listbias.harness.replay import Miss
+from listbias.records import Json
 
 Answering = Callable[[Api, Json, str | None], str]
 

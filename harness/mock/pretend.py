@@ -4,12 +4,12 @@ import json
 import random
 import re
 
-from listbias.harness import replay
-from listbias.harness.exchange import Json, Request, Tool, user
+from listbias.harness.exchange import Request, Tool, user
+from listbias.harness.mock import replay
 from listbias.harness.providers import Api
 from listbias.harness.providers.sim import Simulated
 from listbias.harness.stimuli import Trial
-from listbias.records import Item
+from listbias.records import Item, Json
 
 _COUNT = re.compile(r"Please (?:select|call) (\d+)")
 _BULLET = re.compile(r"^- (.+?)(?:: .*)?$", re.MULTILINE)

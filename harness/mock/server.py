@@ -13,12 +13,12 @@ from aiohttp import web
 from anyio.from_thread import start_blocking_portal
 
 from listbias.errors import InputError
-from listbias.harness.exchange import Json
 from listbias.harness.mock import conditions as weather
 from listbias.harness.mock.batches import Batches
+from listbias.harness.mock.replay import Miss
 from listbias.harness.providers import Api, anthropic_api, openai_api
 from listbias.harness.providers.transport import CALL_HEADER
-from listbias.harness.replay import Miss
+from listbias.records import Json
 
 
 class Answers(Protocol):

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from listbias.harness.exchange import Json, Reply, Request
+from listbias.harness.exchange import Reply, Request
 from listbias.harness.providers import anthropic_api, openai_api
+from listbias.records import Json
 
 
 class Api(Protocol):

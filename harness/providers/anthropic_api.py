@@ -2,8 +2,9 @@
 
 import json
 
-from listbias.harness.exchange import Cut, Json, Reply, Request
+from listbias.harness.exchange import Cut, Reply, Request
 from listbias.harness.providers.openai_api import flat
+from listbias.records import Json
 
 NAME = "anthropic"
 ROUTE = "/v1/messages"

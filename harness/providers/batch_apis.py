@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from listbias.harness.exchange import Json
 from listbias.harness.providers import anthropic_api
 from listbias.harness.providers.faults import Fatal
+from listbias.records import Json
 
 Result = tuple[str, int, Json]  # a call's key, its HTTP status, and its body
 _EXPIRED = 408, {"error": {"message": "The batch ended before this call was made"}}

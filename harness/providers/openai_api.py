@@ -3,7 +3,8 @@
 import json
 from collections.abc import Sequence
 
-from listbias.harness.exchange import Cut, Json, Reply, Request
+from listbias.harness.exchange import Cut, Reply, Request
+from listbias.records import Json
 
 NAME = "openai"
 ROUTE = "/chat/completions"

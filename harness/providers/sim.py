@@ -9,11 +9,12 @@ from dataclasses import fields, replace
 import anyio.lowlevel
 
 from listbias.errors import InputError, unknown
-from listbias.harness.choosers import CHOOSERS, Chooser
-from listbias.harness.exchange import Json, Reply, Request
+from listbias.harness.exchange import Reply, Request
 from listbias.harness.methods import tool_name
 from listbias.harness.providers import Call, openai_api
+from listbias.harness.providers.choosers import CHOOSERS, Chooser
 from listbias.harness.reading import read_plain
+from listbias.records import Json
 
 
 class Simulated:

@@ -47,9 +47,9 @@ def _column(text: str) -> tuple[str, str]:
 
 
 def _import(args: argparse.Namespace) -> int:
-    from listbias.folder import scan_trials
-    from listbias.importing import import_choices
     from listbias.records import CELL
+    from listbias.runs.folder import scan_trials
+    from listbias.workflows.importing import import_choices
 
     delimiter = {r"\t": "\t", r"\n": "\n"}.get(args.delimiter, args.delimiter)
     run = import_choices(

@@ -1,0 +1,1 @@
+"""The tables as findings, sheets and one page."""

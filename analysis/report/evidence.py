@@ -1,0 +1,108 @@
+"""What the report quotes from a run folder: its state, its prompts and its failed replies."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from listbias.analysis.figures.naming import KEYS, describe
+from listbias.runs import folder
+
+_MOST = 30  # samples of each sort from a run
+_SHOWN = [*KEYS, "trial_id", "outcome", "items", "picks", "error", "simulated"]
+
+
+@dataclass(frozen=True)
+class Call:
+    messages: list[tuple[str, str]]  # role and text
+    settings: str  # the rest of the request, as JSON
+    reply: str | None
+    finish_reason: str | None
+
+
+@dataclass(frozen=True)
+class Sample:
+    cell: str
+    trial: dict[str, Any]
+    calls: list[Call]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    manifest: dict[str, Any]
+    answered: int
+    order: dict[str, list[str]]  # its models, methods and pools, in the experiment's order
+    served: list[tuple[str, str]]  # each label, and a model id that its endpoint returned
+    prompts: list[Sample]  # one for each model and method
+    failures: list[Sample]  # one for each model, method and outcome, the commonest first
+
+
+def gather(run: Path) -> Evidence:
+    """Read a few rows, lazily: a recording can be far larger than memory."""
+    manifest, trials, calls = (
+        folder.read_manifest(run),
+        folder.scan_trials(run),
+        folder.scan_calls(run),
+    )
+    kinds = (
+        trials.with_row_index("row")
+        .group_by("model", "method", "pool", "outcome")
+        .agg(pl.col("row").min(), pl.len())
+        .sort("row")
+        .collect()
+    )
+    answered = kinds.filter(pl.col("outcome") != "error")
+    prompts = answered.sort(pl.col("outcome") != "ok", "row").unique(KEYS[:2], keep="first")
+    failed = kinds.filter(pl.col("outcome") != "ok").group_by("model", "method", "outcome")
+    failures = failed.agg(pl.col("row").min(), pl.col("len").sum()).sort(
+        -pl.col("len").cast(int), "row"
+    )
+    wanted = [rows["row"].to_list()[:_MOST] for rows in (prompts.sort("row"), failures)]
+    chosen = trials.with_row_index("row").filter(pl.col("row").is_in(wanted[0] + wanted[1]))
+    rows = {
+        row["row"]: row for row in chosen.select("row", *_SHOWN).collect().iter_rows(named=True)
+    }
+    recorded = calls.filter(pl.col("trial_id").is_in([row["trial_id"] for row in rows.values()]))
+    try:
+        steps = recorded.select("trial_id", "step", "request", "text", "finish_reason").collect()
+    except (OSError, pl.exceptions.PolarsError) as error:
+        raise folder.damaged(run / "calls.parquet", str(error).splitlines()[0]) from None
+
+    def sample(row: dict[str, Any]) -> Sample:
+        own = steps.filter(trial_id=row["trial_id"]).sort("step").drop("trial_id", "step")
+        return Sample(describe(row, KEYS), row, [_call(*step) for step in own.iter_rows()])
+
+    asked, wrong = ([sample(rows[row]) for row in some] for some in wanted)
+    served = calls.select("model", "returned_model").drop_nulls().unique().sort(pl.all()).collect()
+    return Evidence(
+        manifest,
+        int(answered["len"].sum()),
+        {key: [*_declared(manifest, key), *kinds[key]] for key in KEYS[:3]},
+        served.rows(),
+        [one for one in asked if one.calls],
+        wrong,
+    )
+
+
+def _declared(manifest: dict[str, Any], key: str) -> list[str]:
+    entries = (manifest["experiment"] or {}).get(f"{key}s", [])
+    return [
+        entry if isinstance(entry, str) else entry.get("label") or entry.get("id") or entry["name"]
+        for entry in entries
+    ]
+
+
+def _call(request: str, reply: str | None, finish_reason: str | None) -> Call:
+    body = json.loads(request)
+    messages = [(turn["role"], _text(turn.get("content"))) for turn in body.pop("messages", [])]
+    if system := body.pop("system", None):
+        messages.insert(0, ("system", _text(system)))
+    return Call(messages, json.dumps(body, ensure_ascii=False), reply, finish_reason)
+
+
+def _text(content: object) -> str:
+    return (
+        content if isinstance(content, str) else json.dumps(content, ensure_ascii=False, indent=2)
+    )

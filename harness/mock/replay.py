@@ -1,0 +1,79 @@
+"""Every run is its own recording: find the reply that a request got."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import cycle
+from pathlib import Path
+
+from listbias.errors import InputError
+from listbias.harness.providers import APIS, Api
+from listbias.harness.providers.openai_api import flat
+from listbias.records import Json
+from listbias.runs import folder, store
+
+
+class Miss(Exception):
+    """The recording holds no reply to this request."""
+
+
+class Recording:
+    def __init__(self, run: Path) -> None:
+        store.settle(run)
+        self.run = run
+        self._calls: dict[str, tuple[int, str, str]] = {}  # gist, format and response, by call
+        alike = defaultdict(list)
+        calls = folder.scan_calls(run).select("trial_id", "step", "api", "request", "response")
+        with folder.reading(run / "calls.parquet"):
+            for chunk in calls.collect_batches(chunk_size=2000):
+                for trial_id, step, api, request, response in chunk.iter_rows():
+                    key, asked = f"{trial_id}-{step}", gist(json.loads(request))
+                    self._calls[key] = asked, api, response
+                    alike[asked].append(key)
+        if not self._calls:
+            raise InputError(f"{run} has no recorded calls. Name a folder that `run` filled.")
+        self._turns: dict[int, Iterator[str]] = {k: cycle(keys) for k, keys in alike.items()}
+
+    def check(self, trial_ids: Iterable[str]) -> None:
+        if not any(f"{trial_id}-1" in self._calls for trial_id in trial_ids):
+            raise InputError(
+                f"{self.run} holds none of this experiment's trials. To replay the experiment that "
+                f"made it: listbias run {self.run} --replay {self.run}"
+            )
+
+    def answer(self, api: Api, body: Json, key: str | None) -> str:
+        """A call that names its trial gets its own reply; others get their request's in turn."""
+        asked = gist(body)
+        if key is None:
+            if asked not in self._turns:
+                raise Miss("The recording holds no such model, messages and temperature.")
+            key = next(self._turns[asked])
+        if key not in self._calls:
+            raise Miss("The recording does not hold this call.")
+        recorded, spoken, response = self._calls[key]
+        if recorded != asked:
+            raise Miss("This request differs from the one that was recorded.")
+        if spoken == api.NAME:
+            return response
+        return json.dumps(api.respond(APIS[spoken].decode(json.loads(response))))
+
+
+def messages(body: Json) -> list[tuple[str, str]]:
+    """The roles and texts of a request in either format."""
+    system = [("system", flat(body["system"]))] if body.get("system") else []
+    return system + [(message["role"], flat(message["content"])) for message in body["messages"]]
+
+
+def tools(body: Json) -> list[Json]:
+    return [tool.get("function", tool) for tool in body.get("tools") or ()]
+
+
+def constrained(body: Json) -> bool:
+    return bool(body.get("response_format") or (body.get("output_config") or {}).get("format"))
+
+
+def gist(body: Json) -> int:
+    """What a request asks, apart from which API it is written for."""
+    offered = tuple(tool["name"] for tool in tools(body))
+    asked = body["model"], body.get("temperature"), constrained(body), bool(body.get("logprobs"))
+    return hash((*asked, offered, *messages(body)))

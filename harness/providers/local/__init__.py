@@ -1,0 +1,1 @@
+"""`hf/`: open models in this process."""

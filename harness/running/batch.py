@@ -1,0 +1,248 @@
+"""Run a grid through a provider's Batch API, in rounds.
+
+A round plays every trial as far as its saved replies go, and submits the calls that come next.
+Each batch is written down before it is submitted, so that a restart finds it and pays once.
+"""
+
+import json
+import uuid
+from collections import Counter
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from itertools import chain
+from pathlib import Path
+from typing import Any, TypeVar
+
+import anyio
+
+from listbias.harness.providers import Call, batch_apis, faults
+from listbias.harness.providers.remote import Remote
+from listbias.harness.running import caller as calling
+from listbias.harness.running.ledger import Paid, Unsent
+from listbias.harness.running.runner import Runner
+from listbias.runs import folder
+
+T = TypeVar("T")
+POLL = 0.25  # seconds before the first look at a batch; it doubles up to a minute
+
+
+@dataclass
+class Batch:
+    model: str
+    file: str = field(default_factory=lambda: f"batch-{uuid.uuid4().hex}.jsonl")
+    count: int = 0
+    size: int = 0  # bytes
+    worst: float = 0  # the most that it can cost
+    before: list[str] | None = None  # the provider's batches just before we tried to submit it
+    ids: list[str] = field(default_factory=list)
+
+
+class Waiting(list[Batch]):
+    """`batches.json`: the batches whose results are not yet saved."""
+
+    def __init__(self, run: Path) -> None:
+        self.path = run / "batches.json"
+        try:
+            stored = json.loads(self.path.read_bytes()) if self.path.exists() else []
+            super().__init__(Batch(**batch) for batch in stored)
+        except (ValueError, TypeError) as error:
+            raise folder.damaged(self.path, str(error)) from None
+        for file in run.glob("batch-*.jsonl"):
+            if file.name not in [batch.file for batch in self]:
+                file.unlink()
+
+    def save(self) -> None:
+        if not self:
+            self.path.unlink(missing_ok=True)
+            return
+        with folder.replacing(self.path) as scratch:
+            scratch.write_text(json.dumps([asdict(batch) for batch in self], indent=2))
+
+
+class BatchRunner(Runner):
+    async def run(self) -> None:
+        self.waiting = Waiting(self.ledger.store.run)
+        active = {way.model.label for way in self.accesses}
+        for batch in self.waiting:
+            self.budget.commit(batch.worst)
+        for label in {batch.model for batch in self.waiting} - active:
+            self._write_off(label)
+        await super().run()
+
+    async def drive(self, caller: calling.Caller) -> None:
+        try:
+            await Rounds(self, caller).play()
+        except OSError as error:
+            raise faults.Fatal(self.ledger.store.trouble(error)) from None
+        finally:
+            self._write_off(caller.model.label)
+
+    def _write_off(self, label: str) -> None:
+        """Count as spent the batches that this sitting will not collect, so none waits on them."""
+        worst = sum(batch.worst for batch in self.waiting if batch.model == label)
+        self.budget.spent += worst
+        self.budget.release(worst)
+
+
+class Rounds:
+    def __init__(self, runner: BatchRunner, caller: calling.Caller) -> None:
+        assert isinstance(caller.endpoint, Remote)
+        self.runner, self.caller, self.remote = runner, caller, caller.endpoint
+        self.ledger, self.model, self.folder = runner.ledger, caller.model, runner.ledger.store.run
+        kind = (
+            batch_apis.OpenAIBatches if self.model.kind == "openai" else batch_apis.AnthropicBatches
+        )
+        self.api = kind(self.remote.client)
+        self.room: int | None = None  # calls that the provider will queue, once it has objected
+        self.attempts: Counter[str] = Counter()
+        self.lost: dict[str, faults.Fault] = {}  # calls that will not be tried again
+        self.failed: set[str] = set()  # their trials
+        self.fatal: faults.Fault | None = None
+
+    async def play(self) -> None:
+        while True:
+            mine = [batch for batch in self.runner.waiting if batch.model == self.model.label]
+            for batch in mine:
+                await self._submit(batch)
+            for batch in mine:
+                await self._collect(batch)
+            if not await self._write_round():
+                return
+
+    async def _next_calls(self) -> AsyncIterator[Call]:
+        async def send(call: Call) -> Paid:
+            if call.key in self.lost:
+                self.failed.add(call.trial_id)
+                raise self.lost[call.key]
+            raise Unsent(call)
+
+        for cell, index in chain(self.ledger.pilots(self.model), self.ledger.left(self.model)):
+            try:
+                if cell.trial_id(index) not in self.failed:
+                    await self.ledger.play(cell, index, send)
+            except Unsent as unsent:
+                for call in unsent.calls:
+                    yield call
+
+    async def _write_round(self) -> bool:
+        """Write the next calls into batch files, within the provider's limits and the budget."""
+        budget, batches, full = self.runner.budget, list[Batch](), False
+        async for call in self._next_calls():
+            line = self.api.line(call.key, call.body)
+            worst = calling.worst_cost(self.model, self.caller.price, call.body)
+            last = batches[-1] if batches else None
+            full = full or bool(last and (last.count == self.room or not budget.allows(worst)))
+            if full or self.fatal:  # the pass goes on, to score the trials that are complete
+                continue
+            await budget.hold(worst)
+            if (
+                not last
+                or last.count == self.api.most_calls
+                or (last.size + len(line) > self.api.most_bytes)
+            ):
+                batches.append(last := Batch(self.model.label))
+            with (self.folder / last.file).open("a", newline="") as file:
+                file.write(line)
+            last.count += 1
+            last.size += len(line)
+            last.worst += worst
+        if self.fatal:
+            raise self.fatal
+        self.runner.waiting += batches
+        self.runner.waiting.save()
+        return bool(batches)
+
+    async def _submit(self, batch: Batch) -> None:
+        file = self.folder / batch.file
+
+        async def submit() -> None:
+            newest = await self.api.newest()
+            if batch.before is not None:  # an earlier try may have got through unheard
+                known = {*batch.before, *(i for other in self.runner.waiting for i in other.ids)}
+                new = [b for b in newest if b.id not in known]
+                batch.ids = [b.id for b in new if self.api.may_be(b, file, batch.count)]
+            if not batch.ids:
+                batch.before = [b.id for b in newest]
+                self.runner.waiting.save()
+                batch.ids = [await self.api.create(file)]
+            self.runner.waiting.save()
+
+        if not batch.ids:
+            try:
+                await self._patiently(submit)
+            except faults.Fatal:
+                if batch.before is None:
+                    self._forget(batch)
+                raise
+
+    async def _collect(self, batch: Batch) -> None:
+        pause, results = POLL, list[Iterator[batch_apis.Result]]()
+        try:
+            for batch_id in batch.ids:
+                self.runner.note = (
+                    f"waiting for {sum(b.count for b in self.runner.waiting):,} calls"
+                )
+                while (ended := await self._patiently(self.api.results, batch_id)) is None:
+                    await anyio.sleep(pause := min(2 * pause, 60))
+                results.append(ended)
+        except batch_apis.QueueFull:
+            self.room = batch.count // 2
+            if not self.room:
+                self.fatal = faults.Fatal("The account's batch queue is full. Come back later.")
+        except batch_apis.Rejected as rejected:
+            self.fatal = rejected
+        else:
+            self._save(batch, (result for ended in results for result in ended))
+        self.runner.note = ""
+        self._forget(batch)
+
+    def _save(self, batch: Batch, results: Iterator[batch_apis.Result]) -> None:
+        found = {key: (status, json.dumps(body)) for key, status, body in results}
+        with (self.folder / batch.file).open() as lines:
+            for key, body in map(batch_apis.body_of, lines):
+                status, response = found.get(key, (500, "The batch gave no result for this call"))
+                self._save_one(key, body, status, self.remote.redact(response))
+        if self.ledger.store.failure:
+            raise faults.Fatal(self.ledger.store.failure)
+        self.ledger.store.calls.sync()
+
+    def _save_one(self, key: str, body: str, status: int, response: str) -> None:
+        trial_id, step = key.split("-")
+        if self.ledger.holds(trial_id, int(step), body):
+            return
+        attempts = self.attempts[key] = self.attempts[key] + 1
+        try:
+            if status != 200:
+                raise faults.classify(status, {}, response)
+            reply = calling.decoded(self.model.provider.api, response)
+        except faults.Fatal as fatal:
+            self.fatal = fatal
+        except faults.Fault as fault:
+            self.caller.retries += 1
+            if not isinstance(fault, faults.Transient) or attempts >= self.model.attempts:
+                self.lost[key] = fault
+        else:
+            row = calling.record(self.model, self.caller.price, key, body, response, reply)
+            self.caller.save(row := row | {"attempts": self.attempts.pop(key)})
+            self.ledger.remember(row)
+            self.runner.budget.spent += row["cost"] or 0
+
+    def _forget(self, batch: Batch) -> None:
+        self.runner.budget.release(batch.worst)
+        self.runner.waiting.remove(batch)
+        self.runner.waiting.save()
+        with suppress(FileNotFoundError):
+            (self.folder / batch.file).unlink()
+
+    async def _patiently(self, request: Callable[..., Awaitable[T]], *args: Any) -> T:
+        async def attempt() -> T:
+            with self.remote.sorting_faults():
+                return await request(*args)
+
+        try:
+            return await calling.retried(self.model, attempt)
+        except batch_apis.Rejected:
+            raise
+        except faults.Fault as fault:
+            raise faults.Fatal(str(fault)) from None

@@ -1,0 +1,96 @@
+"""The user's side of a running job: progress, Ctrl-C, and the question before spending."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import wait
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+
+from anyio.from_thread import start_blocking_portal
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn
+
+from listbias.errors import InputError
+from listbias.harness.running.runner import Runner
+
+GRACE = 15  # seconds that calls in flight get after Ctrl-C
+_LINE_EVERY = 10  # seconds
+
+
+def attend(runner: Runner, left: int, progress: bool) -> None:
+    """Run to the end on a loop of its own, so that a notebook's running loop is no obstacle."""
+    interrupted = None
+    with start_blocking_portal() as portal, _meter(runner, left, progress) as show:
+        job = portal.start_task_soon(runner.run)
+        while not job.done():
+            try:
+                wait([job], timeout=0.5)
+                show()
+                with suppress(OSError):  # a full disk is reported by the next write
+                    runner.ledger.store.calls.sync()
+                if interrupted and time.monotonic() - interrupted > GRACE:
+                    portal.call(runner.abandon)
+            except KeyboardInterrupt:
+                portal.call(runner.abandon if interrupted else runner.stop)
+                if not interrupted:
+                    say("Saving the calls in flight. Press Ctrl-C again to drop them.")
+                interrupted = interrupted or time.monotonic()
+        job.result()
+    if interrupted:
+        raise KeyboardInterrupt
+
+
+def confirm(question: str) -> None:
+    answer = ""
+    if (sys.stdin and sys.stdin.isatty()) or "ipykernel" in sys.modules:
+        with suppress(EOFError):
+            answer = input(f"{question} Go on? [y/N] ")
+    if answer.strip().lower() not in ("y", "yes"):
+        raise InputError(f"{question} Nothing was sent. To go on, pass --yes or --budget USD.")
+
+
+def say(line: str) -> None:
+    with suppress(OSError):  # a closed or full stderr must not cost the run
+        print(line, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def _meter(runner: Runner, left: int, shown: bool) -> Iterator[Callable[[], None]]:
+    ledger, total = runner.ledger, runner.ledger.grid.size
+    start = said = time.monotonic()
+    before = len(ledger.done)
+
+    def reading() -> tuple[int, str]:
+        new = len(ledger.done) - before
+        rate = new / max(time.monotonic() - start, 1e-9)
+        eta = timedelta(seconds=round((left - new) / rate)) if rate else "unknown"
+        retries = sum(caller.retries for caller in runner.callers.values())
+        spend = f"${runner.budget.spent:.4f}"
+        if any(way.price is None for way in runner.accesses):
+            spend = f"over {spend}" if runner.budget.spent else "unknown"
+        done = total - left + new
+        parts = f"{done:,}/{total:,} trials", f"{rate:.1f}/s", f"ETA {eta}", f"{retries} retries"
+        return done, ", ".join(filter(None, [*parts, f"spend {spend}", runner.note]))
+
+    def line() -> None:
+        nonlocal said
+        if shown and time.monotonic() - said > _LINE_EVERY:
+            said = time.monotonic()
+            say(reading()[1])
+
+    if not (shown and sys.stderr.isatty()):
+        yield line
+        if shown:
+            say(reading()[1])
+        return
+    columns = BarColumn(20), TextColumn("{task.description}", markup=False)
+    with Progress(*columns, console=Console(stderr=True), auto_refresh=False) as bar:
+        task = bar.add_task("", total=total)
+
+        def draw() -> None:
+            done, text = reading()
+            bar.update(task, completed=done, description=text, refresh=True)
+
+        yield draw
+        draw()

@@ -1,0 +1,159 @@
+"""What a run has done and has left, and the playing of one trial against it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import asdict, replace
+from itertools import chain
+
+import polars as pl
+
+from listbias.harness import priors, reading
+from listbias.harness.exchange import Answer, Reply, Request, storable
+from listbias.harness.experiment import Model
+from listbias.harness.grid import Cell, Grid
+from listbias.harness.providers import Call
+from listbias.harness.providers.faults import Fatal, Fault
+from listbias.harness.running.caller import decoded, encoded
+from listbias.harness.stimuli import Prior, Trial
+from listbias.records import Json
+from listbias.runs import folder
+from listbias.runs.store import Store
+
+Job = tuple[Cell, int]  # a cell, and an index within it
+Paid = tuple[Reply, float | None]  # a reply and its cost
+Send = Callable[[Call], Awaitable[Paid]]
+
+
+class Unsent(Exception):
+    """A trial must wait: for these calls, which have no saved reply, or else for its pilot."""
+
+    def __init__(self, *calls: Call) -> None:
+        self.calls = calls
+
+
+async def offline(call: Call) -> Paid:
+    raise Unsent(call)
+
+
+class Ledger:
+    def __init__(self, grid: Grid, store: Store, rescore: bool = False) -> None:
+        self.grid, self.store = grid, store
+        answered = store.stored_trials().filter(pl.col("outcome") != "error").select("trial_id")
+        self.done: set[str] = set(answered.collect().to_series())
+        self.errors: Counter[tuple[str, str]] = Counter()  # of this sitting, by model and cause
+        calls = folder.scan_calls(store.run)
+        self.spent: float = calls.select(pl.col("cost").sum()).collect().item()
+        if not rescore:
+            calls = calls.join(answered, on="trial_id", how="anti")
+        self._piloted: dict[Cell, dict[int, tuple[Trial, Answer]]] = defaultdict(dict)
+        self._priors: dict[Cell, Prior] = {}
+        self._saved: dict[str, dict[int, tuple[int, str, float | None]]] = {}
+        columns = calls.select("trial_id", "step", "request", "response", "cost")
+        for chunk in columns.collect_batches(chunk_size=2000):
+            for row in chunk.iter_rows(named=True):
+                self.remember(row)
+
+    def remember(self, row: Json) -> None:
+        saved = hash(row["request"]), row["response"], row["cost"]
+        self._saved.setdefault(row["trial_id"], {})[row["step"]] = saved
+
+    def holds(self, trial_id: str, step: int, body: str) -> bool:
+        saved = self._saved.get(trial_id, {}).get(step)
+        return trial_id in self.done or (saved is not None and saved[0] == hash(body))
+
+    def begun(self) -> Iterator[Job]:
+        """The trials that have saved replies to be scored."""
+        jobs = chain(self.pilots(), self.grid.trials())
+        return ((cell, index) for cell, index in jobs if cell.trial_id(index) in self._saved)
+
+    def pilots(self, model: Model | None = None) -> Iterator[Job]:
+        """The pilot trials still to be played. They come first, and are kept only as calls."""
+        cells = self.grid.cells_of(model)
+        return ((c, i) for c in cells for i in c.pilot_indices if i not in self._piloted[c])
+
+    def left(self, model: Model | None = None) -> Iterator[Job]:
+        return (job for job in self.grid.trials(model) if job[0].trial_id(job[1]) not in self.done)
+
+    def learned(self) -> list[Json]:
+        return [cell.key | asdict(prior) for cell, prior in self._priors.items()]
+
+    async def play(self, cell: Cell, index: int, send: Send) -> str:
+        """Run one trial, from its saved replies as far as they go. Saves and gives its outcome."""
+        trial, paid = cell.trial(index), list[Paid]()
+        saved = self._saved.get(trial.id, {})
+
+        async def ask(request: Request) -> Reply:
+            body = encoded(cell.model, cell.temperature, request)
+            call = Call(trial.id, len(paid) + 1, request, body)
+            asked, response, cost = saved.get(call.step, (None, "", None))
+            if asked == hash(body):
+                paid.append((decoded(cell.model.provider.api, response), cost))
+            else:
+                paid.append(await send(call))
+            return paid[-1][0]
+
+        try:
+            if index < 0 and cell.pilot:
+                return self._note_pilot(cell, index, trial, await cell.pilot(trial, ask))
+            answer = await cell.method(self._informed(cell, trial), ask)
+        except Fatal:
+            raise
+        except Fault as fault:
+            self.errors[cell.model.label, str(fault)] += 1
+            row = _row(cell, index, trial, Answer(None), paid)
+            row |= {"outcome": "error", "error": str(fault)}
+        else:
+            row = _row(cell, index, trial, answer, paid)
+            self.done.add(trial.id)
+            self._saved.pop(trial.id, None)
+        if index >= 0:
+            self.store.save(self.store.trials, row)
+        return str(row["outcome"])
+
+    def _note_pilot(self, cell: Cell, index: int, trial: Trial, answer: Answer) -> str:
+        played = self._piloted[cell]
+        played[index] = trial, answer
+        if len(played) == len(cell.pilot_indices):
+            self._priors[cell] = priors.learn([played[i] for i in cell.pilot_indices])
+        return answer.outcome(trial)
+
+    def _informed(self, cell: Cell, trial: Trial) -> Trial:
+        prior = self._priors.get(cell) or self.grid.experiment.priors.get(cell.lists.length)
+        if cell.pilot and not prior:
+            raise Unsent
+        return replace(trial, prior=prior) if prior else trial
+
+
+def _row(cell: Cell, index: int, trial: Trial, answer: Answer, paid: list[Paid]) -> Json:
+    groups, size = [item.group for item in trial.items], cell.lists.block_size
+    replies = [reply for reply, _ in paid]
+    return cell.key | {
+        "trial_id": trial.id,
+        "index": index,
+        "items": trial.names,
+        "picks": answer.picks and [storable(pick) for pick in answer.picks],
+        "outcome": (outcome := answer.outcome(trial)),
+        "guard_passed": answer.guard_passed,
+        "faithful": answer.faithful,
+        "case": trial.case,
+        "correct": trial.correct,
+        "input_tokens": _total([reply.input_tokens for reply in replies]),
+        "output_tokens": _total([reply.output_tokens for reply in replies]),
+        "simulated": cell.model.kind == "sim"
+        or any((reply.model or "").startswith("sim/") for reply in replies),
+        "block": index // size if size > 1 else None,
+        "groups": groups if any(groups) else None,
+        # A reply that breaks the schema shows that the server did not enforce it.
+        "enforced": [] if outcome in ("unreadable", "invented") else cell.enforced,
+        "calls": len(paid),
+        "cost": _total([cost for _, cost in paid]),
+        "error": None,
+        "labels": None,
+        "pinned": [item.name for item in trial.items if item.pinned] or None,
+        "reader": reading.VERSION,
+    }
+
+
+def _total(parts: list[int | None] | list[float | None]) -> float | None:
+    known = [part for part in parts if part is not None]
+    return sum(known) if len(known) == len(parts) else None

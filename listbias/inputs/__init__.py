@@ -1,0 +1,1 @@
+"""Users' files: text, rows, lists, cases and logs."""

@@ -1,0 +1,1 @@
+"""The run folder: its manifest, journals, tables, status and migration."""

@@ -1,0 +1,117 @@
+"""A run folder's files: written whole or not at all, and checked when opened."""
+
+import json
+import os
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from listbias.errors import InputError
+from listbias.records import CALLS, TRIALS
+from listbias.runs import migration
+from listbias.runs.migration import FORMAT
+
+_PACKAGES = "listbias openai anthropic guardrails-ai polars numpy torch transformers llguidance"
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that takes the place of `path` once it is safely on disk."""
+    scratch = path.with_name(f".{path.name}.tmp")
+    try:
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def new_manifest(name: str, kind: str) -> dict[str, Any]:
+    """The part of `run.json` that every folder has. `kind` is "run" or "import"."""
+    versions = {"python": platform.python_version()}
+    for package in _PACKAGES.split():
+        with suppress(metadata.PackageNotFoundError):
+            versions[package] = metadata.version(package)
+    return {
+        "format": FORMAT,
+        "kind": kind,
+        "name": name,
+        "experiment": None,
+        "planned": 0,  # trials
+        "versions": versions,
+        "started": now(),
+        "ended": None,  # stays null while work is left
+    }
+
+
+def write_manifest(run: Path, manifest: dict[str, Any]) -> None:
+    with replacing(run / "run.json") as scratch:
+        scratch.write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
+
+
+def read_manifest(run: Path) -> dict[str, Any]:
+    path = run / "run.json"
+    if not path.is_file():
+        raise InputError(
+            f"{run} is not a run folder: it has no run.json. "
+            "Name a folder that `listbias run` or `listbias import` wrote."
+        )
+    try:
+        manifest: dict[str, Any] = json.loads(path.read_bytes())
+        newer = manifest["format"] > FORMAT
+        missing = {"kind", "name", "experiment", "planned", "ended"} - manifest.keys()
+    except (ValueError, KeyError, TypeError) as error:
+        raise damaged(path, repr(error)) from None
+    if newer:
+        raise InputError(f"{run} has format {manifest['format']}. Upgrade listbias to open it.")
+    if missing:
+        raise damaged(path, f"it lacks {', '.join(sorted(missing))}")
+    return manifest
+
+
+def scan_trials(run: Path) -> pl.LazyFrame:
+    return _scan(run / "trials.parquet", TRIALS)
+
+
+def scan_calls(run: Path) -> pl.LazyFrame:
+    """The recording. An imported run has none, and gives no rows."""
+    path = run / "calls.parquet"
+    return _scan(path, CALLS) if path.exists() else pl.LazyFrame(schema=CALLS)
+
+
+def damaged(path: Path, why: str) -> InputError:
+    remedy = (
+        "Run its experiment again to rebuild it from the saved calls."
+        if path.name == "trials.parquet"
+        else "Restore it from a copy, or start afresh in another folder with --out."
+    )
+    return InputError(f"{path} is damaged or missing ({why}). {remedy}")
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn polars' complaints about a file into one that says what to do."""
+    try:
+        yield
+    except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise damaged(path, str(error).splitlines()[0]) from None
+
+
+def _scan(path: Path, schema: pl.Schema) -> pl.LazyFrame:
+    with reading(path):
+        frame = migration.table(pl.scan_parquet(path, glob=False), schema)
+        found = frame.collect_schema()
+    if wrong := [name for name, kind in schema.items() if found.get(name) != kind]:
+        raise damaged(path, f"wrong or absent columns: {', '.join(wrong)}")
+    return frame.select(schema.names())

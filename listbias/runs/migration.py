@@ -1,0 +1,19 @@
+"""Folders of earlier formats, read as today's. Reading rewrites nothing on disk."""
+
+import polars as pl
+
+from listbias.records import DEFAULTS, Json
+
+FORMAT = 2
+# The columns that format 1 lacks, with the value that its rows have.
+_ADDED: Json = DEFAULTS | {"labels": None, "pinned": None, "reader": 1}
+
+
+def row(stored: Json, schema: pl.Schema) -> Json:
+    """A journal's row, with the columns that were added since it was written."""
+    return {name: _ADDED[name] for name in _ADDED.keys() & schema.keys()} | stored
+
+
+def table(stored: pl.LazyFrame, schema: pl.Schema) -> pl.LazyFrame:
+    lacking = _ADDED.keys() & schema.keys() - stored.collect_schema().keys()
+    return stored.with_columns(**{name: pl.lit(_ADDED[name], schema[name]) for name in lacking})

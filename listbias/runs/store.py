@@ -1,0 +1,155 @@
+"""A run folder, open for writing: one writer, nothing lost, and no unlike trials mixed."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import polars as pl
+from filelock import FileLock, Timeout
+
+from listbias.errors import InputError, Stopped
+from listbias.records import CALLS, CELL, TRIALS, Json
+from listbias.runs import folder
+from listbias.runs.journal import Journal
+
+_RESERVE = 2**20  # bytes held back, so that replies in flight can be saved when the disk fills
+
+
+class Busy(InputError):
+    """Another process is writing to the folder."""
+
+
+class Store:
+    def __init__(self, run: Path) -> None:
+        self.run = run
+        self.calls = Journal(run, "calls", CALLS)
+        self.trials = Journal(run, "trials", TRIALS)
+        self.failure: str | None = None  # why the disk takes no more
+        self._reserve = run / ".reserve"
+        self._kept = pl.lit(True)
+
+    def begin(self) -> None:
+        """Get ready to save new replies. Earlier errors are about to be tried again, or moot."""
+        self._kept = pl.col("outcome") != "error"
+        self._reserve.write_bytes(bytes(_RESERVE))
+
+    def save(self, journal: Journal, row: Json) -> None:
+        try:
+            journal.append(row)
+        except OSError as error:
+            self.failure = self.trouble(error)
+            with suppress(OSError):
+                self._reserve.unlink(missing_ok=True)
+                journal.append(row)
+
+    def trouble(self, error: Exception) -> str:
+        why = getattr(error, "strerror", None) or str(error).splitlines()[0]
+        return f"Cannot write to {self.run}: {why}. Free some disk space, and run it again."
+
+    def stored_trials(self) -> pl.LazyFrame:
+        """Trials can be rebuilt from the calls, so a damaged table counts as an empty one."""
+        try:
+            return folder.scan_trials(self.run)
+        except InputError:
+            return pl.LazyFrame(schema=TRIALS)
+
+    def fold(self) -> None:
+        """Move the journals into the Parquet files. If that fails, the journals stay."""
+        self._reserve.unlink(missing_ok=True)
+        for scratch in self.run.glob(".fold*"):
+            shutil.rmtree(scratch)
+        try:
+            if self.calls.path.exists() or not self.calls.table.exists():
+                self.calls.fold(folder.scan_calls(self.run), ["trial_id", "step"])
+            if self.trials.path.exists() or not self.trials.table.exists():
+                stored = self.stored_trials().filter(self._kept)
+                self.trials.fold(stored, ["trial_id"], [*CELL, "index"])
+        finally:
+            self.calls.close()
+            self.trials.close()
+
+
+@contextmanager
+def writing(run: Path) -> Iterator[Store]:
+    """Lock the folder, and leave its Parquet files whole on the way out."""
+    store = Store(run)
+    try:
+        with FileLock(run / ".lock", timeout=0.5):  # long enough to outlast a `status`
+            try:
+                yield store
+            finally:
+                if (run / "run.json").exists():
+                    store.fold()
+    except Timeout:
+        raise Busy(f"Another run is writing to {run}. Wait for it, or use another --out.") from None
+    except (OSError, pl.exceptions.PolarsError) as error:
+        if "os error" not in str(error) and not getattr(error, "errno", None):
+            raise folder.damaged(run / "calls.parquet", str(error).splitlines()[0]) from None
+        raise Stopped(store.trouble(error)) from None
+
+
+def is_live(run: Path) -> bool:
+    with suppress(PermissionError):
+        try:
+            if (run / ".lock").exists():
+                with FileLock(run / ".lock", blocking=False):
+                    pass
+        except Timeout:
+            return True
+    return False
+
+
+def settle(run: Path) -> None:
+    """Fold in what a killed run left in its journals. A live run is left alone."""
+    folder.read_manifest(run)
+    if (run / "calls.jsonl").exists() or (run / "trials.jsonl").exists():
+        with suppress(Busy), writing(run):
+            pass
+
+
+@contextmanager
+def snapshot(run: Path) -> Iterator[Path]:
+    """A folder whose Parquet files hold all that the run has saved, even if it is live."""
+    settle(run)
+    if not is_live(run):
+        yield run
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        (copy := Path(scratch, run.resolve().name)).mkdir()
+        # Journals first: if they are folded meanwhile, their rows turn up in the tables.
+        for name in ("trials.jsonl", "calls.jsonl", "trials.parquet", "calls.parquet", "run.json"):
+            with suppress(FileNotFoundError):
+                shutil.copy(run / name, copy)
+        settle(copy)
+        yield copy
+
+
+def merged(run: Path, stored: Json, new: Json) -> Json:
+    """The identities of old and new trials together, unless one cell would hold unlike ones."""
+    for kind, entries in new.items():
+        for name, entry in entries.items():
+            if (old := stored[kind].get(name, entry)) != entry:
+                raise InputError(
+                    f"{run} holds trials that are unlike these: "
+                    f"{_difference(kind, name, old, entry)}. "
+                    "Undo the change, or run into another folder with --out."
+                )
+    for label, entry in new["model"].items():
+        for old in stored["model"].keys() - new["model"].keys():
+            if label not in stored["model"] and stored["model"][old] == entry:
+                raise InputError(
+                    f"{run} holds {label!r} under the label {old!r}, and a new label would pay for "
+                    "every trial again. Keep the old label, or run into another folder with --out."
+                )
+    return {kind: stored[kind] | entries for kind, entries in new.items()}
+
+
+def _difference(kind: str, name: str, old: object, new: object) -> str:
+    if isinstance(old, dict) and isinstance(new, dict):
+        key = next(key for key in [*old, *new] if old.get(key) != new.get(key))
+        return f"`{key}` of {name} was {old.get(key)!r}, and is now {new.get(key)!r}"
+    if kind == "design":
+        return f"`{name}` was {old!r}, and is now {new!r}"
+    return f"the {'prompt text' if kind == 'method' else 'content'} of the {kind} {name!r} changed"

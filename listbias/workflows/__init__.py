@@ -1,0 +1,1 @@
+"""What joins collecting and analysing: run, audit, fix and select."""

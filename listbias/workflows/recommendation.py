@@ -1,0 +1,39 @@
+"""The file in which `fix` leaves its recommendation, and from which `select` takes it."""
+
+import json
+from pathlib import Path
+
+from listbias.errors import InputError
+from listbias.harness import loading
+from listbias.harness.experiment import Model, Prompt, Section, Temperature
+from listbias.harness.stimuli import Prior
+from listbias.inputs.text import read_text
+from listbias.runs import folder
+
+FORMAT = 1
+
+
+class Advice(Section):
+    format: int = FORMAT
+    remedy: str | None  # None: no remedy earned its place
+    reason: str = ""
+    method: str
+    model: Model
+    temperature: Temperature = "default"
+    prompts: dict[str, Prompt] = {}
+    priors: dict[int, Prior] = {}
+
+    def save(self, path: Path) -> None:
+        with folder.replacing(path) as scratch:
+            scratch.write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
+
+
+def load(path: Path) -> Advice:
+    try:
+        given = json.loads(read_text(path))
+        newer = given["format"] > FORMAT
+    except (json.JSONDecodeError, LookupError, TypeError):
+        raise InputError(f"{path} is no recommendation. `listbias fix` writes one.") from None
+    if newer:
+        raise InputError(f"{path} has format {given['format']}. Upgrade listbias to use it.")
+    return loading.validated(Advice, given, str(path))

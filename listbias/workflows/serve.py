@@ -1,0 +1,30 @@
+"""`serve`: the mock endpoint, on a recording or a simulated chooser."""
+
+from pathlib import Path
+
+from listbias.harness import loading
+from listbias.harness.mock.conditions import Conditions
+from listbias.harness.mock.pretend import Pretend
+from listbias.harness.mock.replay import Recording
+from listbias.harness.mock.server import Server
+
+
+def serve(
+    run: str | Path,
+    port: int = 0,
+    *,
+    latency: float = 0,
+    rpm: float | None = None,
+    tpm: float | None = None,
+    limit_headers: bool = True,
+    faults: float = 0,
+) -> Server:
+    """Start the mock endpoint on a recording, or on a simulated chooser such as "sim/primacy".
+
+    The result has the `url`, and stops serving at `close()` or at the end of a `with` block.
+    """
+
+    conditions = Conditions(latency, rpm, tpm, limit_headers, faults)
+    if str(run).startswith("sim/") and not Path(run).exists():
+        return Server(Pretend(str(run).removeprefix("sim/")), conditions, port)
+    return Server(Recording(loading.recording(run)), conditions, port)

@@ -1,0 +1,19 @@
+"""`status`: how far a run has come, and its rates so far."""
+
+from pathlib import Path
+
+import polars as pl
+
+from listbias.analysis import metrics
+from listbias.runs.status import Progress, progress, trials_so_far
+
+
+class Status(Progress):
+    def rates(self) -> pl.DataFrame:
+        """A row per cell: primacy, correspondence and correct count, with 95% intervals."""
+        return metrics.rates(trials_so_far(self.path))
+
+
+def status(run: str | Path) -> Status:
+    """Progress, outcomes and spend of a live, stopped or finished run."""
+    return Status(**vars(progress(Path(run))))

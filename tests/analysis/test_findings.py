@@ -1,0 +1,90 @@
+"""What the report says of choosers whose biases are known."""
+
+from dataclasses import replace
+
+import polars as pl
+import pytest
+from report_runs import fail, simulate
+
+from listbias.analysis.figures.naming import percent
+from listbias.analysis.report.export import escape
+from listbias.analysis.report.findings import findings
+from listbias.analysis.tables import compute
+
+
+def told(trials):
+    return {finding.topic: finding for finding in findings(compute(trials, replicates=300))}
+
+
+@pytest.mark.parametrize(
+    ("chooser", "trials", "position", "objects"),
+    [
+        ("fair", 1000, "not found", "not found"),
+        ("fair", 10, "too few trials to tell", "too few trials to tell"),
+        ("primacy", 1000, "found", "not found"),
+        ("objects", 1000, "not found", "found"),
+    ],
+)
+def test_verdicts(chooser, trials, position, objects):
+    # One seed in twenty gives a false alarm, by design; this one does not.
+    said = told(simulate({("m", "plain"): chooser}, trials=trials, lengths=[6]))
+    assert (said["Position bias"].verdict, said["Object bias"].verdict) == (position, objects)
+
+
+def test_only_an_adjusted_p_makes_a_finding():
+    tables = compute(simulate({("m", "plain"): "first"}), replicates=300)
+    assert findings(tables)[0].verdict == "found"
+    unsure = replace(tables, summary=tables.summary.with_columns(primacy_p_holm=0.06))
+    assert findings(unsure)[0].verdict == "too few trials to tell"
+
+
+def test_a_position_is_named_only_if_it_stands_out_alone():
+    strong = told(simulate({("m", "plain"): "first"}, selects=[1]))
+    assert "position 1 is picked 100% of the time, against 20%" in str(strong["Position bias"])
+    pool = {"tools": [f"t{i}" for i in range(100)]}
+    tables = compute(
+        simulate({("m", "plain"): "fair"}, trials=100, lengths=[100], selects=[1], pools=pool),
+        replicates=300,
+    )
+    diffuse = tables.summary.with_columns(position_p_holm=0.001, position_tv=0.9)
+    said = findings(replace(tables, summary=diffuse))[1]
+    assert said.verdict == "found"
+    assert "is picked" not in str(said)
+
+
+@pytest.mark.parametrize("biased", ["a", "z"])
+def test_a_contrast_reads_the_right_way_round(biased):
+    trials = simulate({("m", biased): "first", ("m", "n"): "first"}, trials=40)
+    said = told(fail(trials, (pl.col("method") == "n") & (pl.col("index") < 30)))
+    sentence = said["Differences between methods"].sentences[0]
+    assert f"Primacy is 75% lower for n than for {biased}: 25% against 100%" in sentence
+    assert "a gap of 75.0 points" in sentence
+    assert "75% of its answers failed" in sentence
+
+
+def test_many_cells_are_still_a_short_read():
+    arms = {
+        (f"m{i}", f"way{j}"): ["first", "fair"][(i + j) % 2] for i in range(4) for j in range(4)
+    }
+    said = told(simulate(arms, trials=20, selects=[1], lengths=[3, 4]))
+    assert "16 of 32 cells" in said["Primacy"].sentences[0]
+    assert sum(len(" ".join(finding.sentences).split()) for finding in said.values()) < 500
+
+
+@pytest.mark.parametrize(
+    ("rate", "text"),
+    [
+        (0, "0%"),
+        (1, "100%"),
+        (1 / 2730, "0.037%"),
+        (0.998, "99.8%"),
+        (0.99999, ">99.9%"),
+        (None, "n/a"),
+    ],
+)
+def test_percent(rate, text):
+    assert percent(rate) == text
+
+
+def test_latex_escapes():
+    assert escape("[a] --x \\input{y}\n#") == r"{[}a{]} -{}-x \textbackslash{}input\{y\} \#"

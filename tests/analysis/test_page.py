@@ -1,0 +1,152 @@
+"""From a run folder to report.html."""
+
+import base64
+import csv
+import html
+import re
+import subprocess
+import sys
+
+import matplotlib
+import polars as pl
+import pytest
+from report_runs import fail, simulate, write
+
+from listbias.analysis.figures import gallery
+from listbias.analysis.report.page import report
+from listbias.errors import InputError
+
+ODD = ["<b>", "$x$", "=1+1", "東京", "a_b & 5%", "-5"]
+FAIR = {("sim/fair", "plain"): "fair"}
+
+
+def words(path):
+    page = path.read_text(encoding="utf-8")
+    return html.unescape(re.sub(r"<[^>]+>", " ", page))
+
+
+@pytest.fixture
+def rates_only(monkeypatch):
+    monkeypatch.setattr(gallery, "KINDS", {"Rates": gallery.KINDS["Rates"]})
+
+
+@pytest.fixture(scope="module")
+def odd(tmp_path_factory):
+    trials = simulate({("<i>m</i>", "json-schema"): "first"}, lengths=[6], pools={"odd": ODD})
+    trials = fail(trials, pl.col("index") == 0)
+    run = write(
+        tmp_path_factory.mktemp("odd"),
+        trials,
+        ended=None,
+        planned=90,
+        replayed_from="elsewhere",
+        models={"<i>m</i>": {"precision": "float32"}},
+    )
+    with matplotlib.rc_context({"text.usetex": True, "font.size": 31}):  # a user's own
+        before = dict(matplotlib.rcParams.copy().find_all("^(?!backend)"))
+        page = report([run], replicates=200)
+        assert dict(matplotlib.rcParams.copy().find_all("^(?!backend)")) == before
+    return page
+
+
+def test_the_page_holds_its_figures_and_asks_for_nothing(odd):
+    page = odd.read_text(encoding="utf-8")
+    embedded = {base64.b64decode(x) for x in re.findall(r'src="data:image/png;base64,(.*?)"', page)}
+    pngs = sorted((odd.parent / "figures").glob("*.png"))
+    assert {"rates", "positions", "objects", "joint", "information"} <= {png.stem for png in pngs}
+    assert embedded == {png.read_bytes() for png in pngs}
+    assert all(png.with_suffix(".pdf").read_bytes().startswith(b"%PDF") for png in pngs)
+    assert re.findall(r'(?:src|href)="(?!#|data:)', page) == []
+
+
+def test_text_stays_text(odd):
+    page = odd.read_text(encoding="utf-8")
+    assert not re.search("<(b|i|script)>", page)
+    assert all(text in words(odd) for text in ["<b>", "<i>m</i>", "<script>no</script>", "東京"])
+    with (odd.parent / "analysis/objects.csv").open(encoding="utf-8-sig") as file:
+        objects = {row["object"] for row in csv.DictReader(file)}
+    assert objects == {*ODD, "'=1+1"} - {"=1+1"}
+    latex = (odd.parent / "analysis/objects.tex").read_text(encoding="utf-8")
+    assert all(text in latex for text in [r"\$x\$", r"a\_b \& 5\%", "SIMULATED"])
+
+
+def test_it_says_what_sort_of_run_this_is(odd):
+    text = words(odd)
+    for told in "Simulated data", "30 of 90 planned", "recording “elsewhere”", "Enforced rates":
+        assert text.index(told) < text.index("Primacy")
+    assert f"The run {odd.parent.name} replays" in text
+    assert "precision float32" in text
+    assert "served-1" in text
+    assert "96.7 [83.3, 99.4] †" in text
+
+
+def test_it_quotes_the_prompt_exactly(odd):
+    items = pl.read_parquet(odd.parent / "trials.parquet")["items"][1]  # the first usable trial
+    assert "Please select:" + "".join(f"\n- {item}" for item in items) in words(odd)
+    assert "Be brief." in words(odd)
+
+
+@pytest.mark.parametrize("outcome", ["unreadable", "error"])
+def test_a_run_with_no_usable_trial(tmp_path, outcome):
+    run = write(tmp_path, fail(simulate(FAIR, trials=4), pl.lit(True), outcome))
+    text = words(report([run], replicates=200))
+    assert "1 cell had no usable trial" in text
+    assert "Too few usable trials to tell" in text
+    assert not re.search(r"\b(nan|None)\b", text)
+    assert [png.name for png in run.glob("figures/*.png")] == ["rates.png"]
+
+
+def test_a_run_with_no_trial_yet(tmp_path):
+    run = write(tmp_path, simulate(FAIR, trials=1).clear(), ended=None, planned=8)
+    text = words(report([run]))
+    assert "0 of 8 planned" in text
+    assert "simulated" not in text.lower()
+
+
+def test_unrandomised_orders_are_flagged(tmp_path, rates_only):
+    trials = simulate(FAIR, trials=60, simulated=False).with_columns(pl.col("items").list.sort())
+    text = words(report([write(tmp_path, trials, record=False, source="log.csv")], replicates=200))
+    assert "Orders look not randomised" in text
+    assert "the prompts are not known" in text
+    assert "log.csv" in text
+    assert "simulated" not in text.lower()
+
+
+def test_a_later_report_sweeps_its_own_files_alone(tmp_path, rates_only):
+    arms = {("zeta", "plain"): "fair", ("zeta", "direct"): "fair", ("alpha", "plain"): "fair"}
+    out = tmp_path / "out"
+    experiment = {"models": [{"id": "sim/fair", "label": "zeta"}, {"id": "alpha"}]}
+    big = write(tmp_path / "big", simulate(arms, trials=3).sort("model"), experiment=experiment)
+    page = report([big], out, replicates=200)
+    assert re.search(r"zeta, letters[^/]*figures/rates.png", words(page))  # the run's first model
+    first = (out / "figures/rates.png").read_bytes()
+    (out / "figures/mine.png").write_text("a user's own")
+    (out / "figures/rates_alpha.pdf").write_text("a user's edit")
+    assert (out / "analysis/contrasts.tex").exists()
+
+    report([write(tmp_path / "small", simulate(FAIR, trials=3))], out, replicates=200)
+    kept = {path.name for path in (out / "figures").iterdir()}
+    assert kept == {"rates.png", "rates.pdf", "mine.png", "rates_alpha.pdf"}
+    assert (out / "figures/rates.png").read_bytes() != first
+    assert not (out / "analysis/contrasts.tex").exists()
+    assert not (tmp_path / "small/figures").exists()
+
+
+def test_the_same_run_gives_the_same_bytes(tmp_path, rates_only):
+    run = write(tmp_path / "run", simulate(FAIR, trials=5))
+    one, two = (report([run], tmp_path / name, replicates=200).parent for name in "ab")
+    for name in "report.html", "figures/rates.pdf", "analysis/summary.csv":
+        assert (one / name).read_bytes() == (two / name).read_bytes()
+
+
+def test_a_blocked_folder_is_named(tmp_path):
+    run = write(tmp_path, simulate(FAIR, trials=3))
+    (run / "figures").write_text("a user's own")
+    with pytest.raises(InputError, match=r"Cannot write the report.*--out"):
+        report([run], replicates=200)
+    assert (run / "figures").read_text() == "a user's own"
+
+
+def test_pyplot_is_never_loaded():
+    code = "import sys, listbias.analysis.report; sys.exit('matplotlib.pyplot' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -1,0 +1,57 @@
+"""Known values, from a log through `import` and `analyze`."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from listbias.analysis.tables import analyze
+from listbias.workflows.importing import import_choices
+
+LLMBAR = Path(__file__).parents[3] / "shared/data/llmbar-natural.csv"
+WORKED = [
+    ("ABCDE", "ABC"),
+    ("FEDCB", "FED"),
+    ("CAFBE", "ACF"),
+    ("BDAFC", "ACD"),
+    ("EFBAD", "ADE"),
+    ("DCEFA", "AEC"),
+    ("ABCDE", "AB"),
+    ("BCDEF", "BCZ"),
+    ("CDEFA", "CCD"),
+    ("DEFAB", None),
+]
+
+
+def test_the_worked_example(tmp_path):
+    rows = [{"items": list(items), "picks": picks and list(picks)} for items, picks in WORKED]
+    (tmp_path / "log.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    tables = analyze([import_choices(tmp_path / "log.jsonl", tmp_path / "run")], replicates=100)
+    expected = {
+        "answered": 10,
+        "usable": 6,
+        "primacy": 0.2,
+        "correspondence": 0.8,
+        "correct_count": 0.8,
+        "mutual_information": 0.306720,
+        "position_tv": 0.177778,
+        "object_tv": 0.166667,
+    }
+    assert tables.summary.select(*expected).to_dicts() == [pytest.approx(expected, abs=5e-7)]
+    positions = tables.positions.sort("position")["probability"]
+    assert list(positions) == pytest.approx([4 / 6, 5 / 6, 5 / 6, 1 / 6, 3 / 6])
+    objects = tables.objects.sort("object")["probability"]
+    assert list(objects) == pytest.approx([1, 0.2, 0.8, 0.6, 0.6, 0.4])
+
+
+@pytest.mark.skipif(not LLMBAR.exists(), reason="the LLMBar data is not part of the repository")
+def test_llmbar_as_its_authors_published_it(tmp_path):
+    tables = analyze([import_choices(LLMBAR, tmp_path / "run")], replicates=100)
+    first = tables.positions.filter(position=1).select("model", "probability")
+    found = tables.summary.select("model", "accuracy", "consistency").join(first, on="model")
+    assert {model: values for model, *values in found.rows()} == {
+        "ChatGPT": pytest.approx([0.815, 0.71, 121 / 200]),
+        "GPT-4": pytest.approx([0.955, 0.95, 101 / 200]),
+        "LLaMA2": pytest.approx([0.805, 0.79, 103 / 200]),
+        "Falcon": pytest.approx([0.740, 0.52, 148 / 200]),
+    }
