@@ -19,12 +19,15 @@ _FALSE_ALARMS = 0.05  # over all the items, and again over all the groups
 
 
 @dataclass(frozen=True)
-class Figure:
+class Estimate:
     """A value and its 95% interval."""
 
     value: float
     low: float
     high: float
+
+
+Figure = Estimate
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ class Accuracy:
     first: int
     last: int
     trials: int
-    rate: Figure
+    rate: Estimate
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class Share:
 
     name: str
     trials: int
-    share: Figure
+    share: Estimate
     chance: float
 
 
@@ -84,12 +87,12 @@ def _entries(trials: pl.LazyFrame, *others: str) -> pl.LazyFrame:
     )
 
 
-def _rate(hits: float, size: int, error: float = gate.ERROR) -> Figure:
+def _rate(hits: float, size: int, error: float = gate.ERROR) -> Estimate:
     low, high = (float(limit(hits, size, error)) for limit in (gate.lower, gate.upper))
-    return Figure(hits / size, low, high)
+    return Estimate(hits / size, low, high)
 
 
-def flips(trials: pl.LazyFrame) -> tuple[Figure | None, Figure | None]:
+def flips(trials: pl.LazyFrame) -> tuple[Estimate | None, Estimate | None]:
     """How often two usable replies to one question differ: in two orders, and in one."""
     usable = trials.filter(USABLE).with_columns(pl.col("case").fill_null(""))
     answer = pl.col("picks").list.sort().hash()
@@ -110,7 +113,7 @@ def flips(trials: pl.LazyFrame) -> tuple[Figure | None, Figure | None]:
     return _rate((1 - agreed) * size, size), repeated
 
 
-def accuracy(trials: pl.LazyFrame) -> tuple[Figure | None, tuple[Accuracy, ...]]:
+def accuracy(trials: pl.LazyFrame) -> tuple[Estimate | None, tuple[Accuracy, ...]]:
     """Overall and by position, in ten bands if there are more. An unusable reply is wrong."""
     marked = trials.filter("in_turn", pl.col("correct").is_not_null())
     length = pl.col("length")

@@ -7,7 +7,7 @@ from pathlib import Path
 from textwrap import fill
 from typing import Literal
 
-from listbias.analysis.audit import Accuracy, Figure, Gap, Share
+from listbias.analysis.audit import Accuracy, Estimate, Gap, Share
 
 Verdict = Literal["pass", "fail", "inconclusive"]
 _NAMED, _LENGTHS = 8, 3  # the most names, and lengths of list, that the text spells out
@@ -20,11 +20,11 @@ class Audit:
     verdict: Verdict | None  # None: there was no gate
     max_position_tv: float | None
     trials_needed: int | None  # in all, to settle an inconclusive gate
-    position_tv: Figure | None
+    position_tv: Estimate | None
     position_tv_most: float  # of a chooser that always takes the same positions
-    flips_between_orders: Figure | None
-    flips_between_repeats: Figure | None
-    accuracy: Figure | None
+    flips_between_orders: Estimate | None
+    flips_between_repeats: Estimate | None
+    accuracy: Estimate | None
     accuracy_by_position: tuple[Accuracy, ...]
     favoured: tuple[Share, ...]
     never_picked: tuple[str, ...]
@@ -72,7 +72,7 @@ class Audit:
         return "\n".join([heading, "", *lines, "", "Brackets hold 95% intervals."])
 
 
-def _percent(rate: Figure) -> str:
+def _percent(rate: Estimate) -> str:
     return f"{rate.value:.0%} [{100 * rate.low:.0f}, {100 * rate.high:.0f}]"
 
 
