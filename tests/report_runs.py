@@ -8,7 +8,7 @@ import string
 import polars as pl
 
 from listbias.harness.providers.choosers import CHOOSERS
-from listbias.records import CALLS, TRIALS, judge
+from listbias.records import CALLS, DEFAULTS, TRIALS, judge
 from listbias.runs import folder
 
 LETTERS = {"letters": list(string.ascii_uppercase)}
@@ -43,7 +43,7 @@ def simulate(
                     "correct": correct,
                     "simulated": True,
                     "enforced": ["correspondence", "correct_count"] if "schema" in method else [],
-                    **columns,
+                    **DEFAULTS | columns,
                 }
             )
         cells.append(pl.DataFrame(rows, schema=TRIALS))

@@ -10,10 +10,11 @@ from listbias.analysis.figures.canvas import Chart, frame
 from listbias.analysis.figures.marks import values
 from listbias.analysis.figures.naming import (
     ALPHA,
-    KEYS,
+    ARM,
+    CONDITIONS,
     MEASURES,
     PAIR,
-    Row,
+    Record,
     describe,
     overall,
     varying,
@@ -39,7 +40,7 @@ _CHOICE = (
 def contrasts(tables: Tables) -> Iterator[Chart]:
     """A forest plot between methods, and one between models."""
     for table in tables.contrasts.filter(pl.col("measure").is_in(MEASURES)).partition_by("between"):
-        between, line = table["between"][0], [*PAIR, "pooled", *KEYS[2:]]
+        between, line = table["between"][0], [*PAIR, "pooled", *CONDITIONS]
         note = "Whiskers are 95% intervals, not adjusted; colour goes by the Holm-adjusted p."
         if table.n_unique(line) > _MOST_ROWS:
             table = overall(table)
@@ -51,9 +52,9 @@ def contrasts(tables: Tables) -> Iterator[Chart]:
         table = pl.concat(row.with_columns(row=pl.lit(at)) for at, row in enumerate(rows))
         measures = [measure for measure in MEASURES if measure in table["measure"]]
         pairs, singles = table.n_unique(["baseline", "other"]), table.filter(~pl.col("pooled"))
-        keys = [*varying(table, KEYS[:2]), *varying(singles, KEYS[2:])]
+        keys = [*varying(table, ARM), *varying(singles, CONDITIONS)]
         labels = [_label(row.row(0, named=True), keys, pairs > 1, table) for row in rows]
-        context = table.drop([between, *(KEYS[2:] if table["pooled"].any() else [])])
+        context = table.drop([between, *(CONDITIONS if table["pooled"].any() else [])])
         xlabel = "Difference in percentage points"
         if pairs == 1:
             xlabel += f": {_minus(table.row(0, named=True), 1.7)}"
@@ -81,13 +82,13 @@ def contrasts(tables: Tables) -> Iterator[Chart]:
         yield chart
 
 
-def _minus(row: Row, room: float) -> str:
+def _minus(row: Record, room: float) -> str:
     other, baseline = lettering.labels([row["other"], row["baseline"]], room)
     return f"{other} \N{MINUS SIGN} {baseline}"
 
 
-def _label(row: Row, keys: list[str], name_pair: bool, table: pl.DataFrame) -> str:
-    told = [key for key in keys if key in KEYS[:2] or not row["pooled"]]
+def _label(row: Record, keys: list[str], name_pair: bool, table: pl.DataFrame) -> str:
+    told = [key for key in keys if key in ARM or not row["pooled"]]
     where = [describe(row, told), f"all {row['cells']} cells" if row["pooled"] else ""]
     if row["simulated"] and not table["simulated"].all():
         where.append("simulated")

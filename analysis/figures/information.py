@@ -9,7 +9,7 @@ import polars as pl
 from listbias.analysis.figures import marks
 from listbias.analysis.figures.canvas import Chart, frame
 from listbias.analysis.figures.marks import values
-from listbias.analysis.figures.naming import KEYS, p_value
+from listbias.analysis.figures.naming import OUTER, p_value
 from listbias.analysis.figures.paging import choose, pages, within
 from listbias.analysis.tables import Tables
 
@@ -56,7 +56,7 @@ def per_object(tables: Tables) -> Iterator[Chart]:
 
 def trend(tables: Tables) -> Iterator[Chart]:
     """The paper's Figures 9 and 21."""
-    keys = KEYS[:4]
+    keys = [key for key in OUTER if key in tables.trend.columns]
     fitted = tables.summary.join(tables.trend, on=keys, how="semi", maintain_order="left")
     lines = fitted.filter(pl.col("temperature").is_not_null(), pl.col("usable") > 0)
     lines = lines.unique(keys, keep="first", maintain_order=True)

@@ -5,24 +5,32 @@ from typing import Any
 
 import polars as pl
 
-Row = Mapping[str, Any]
+from listbias.records import AXES, CELL, DEFAULTS
+
+Record = Mapping[str, Any]  # a row of a table
+Row = Record
 
 ALPHA = 0.05
-KEYS = ["model", "method", "pool", "select", "temperature", "length"]  # outermost first
-PAIR = ["between", "baseline", "other", "model", "method"]  # what a contrast compares
+SYMBOLS = {axis.name: axis.symbol for axis in AXES if axis.symbol}
+NAMED = [key for key in CELL if key not in SYMBOLS]  # the axes whose levels are words
+ARM = ["model", "method"]
+SWEPT = ["temperature", "length"]  # the axes that vary within a figure
+OUTER = [key for key in CELL if key not in SWEPT]
+KEYS = [*OUTER, *SWEPT]  # outermost first
+CONDITIONS = [key for key in KEYS if key not in ARM]
+PAIR = ["between", "baseline", "other", *ARM]  # what a contrast compares
 RATES = {"primacy": "Primacy", "correspondence": "Correspondence", "correct_count": "Correct count"}
 MEASURES = {**RATES, "accuracy": "Accuracy"}  # those that are compared
-_SYMBOLS = {"temperature": "T", "length": "n", "select": "k"}
 
 
 def level(key: str, value: Any) -> str:
     """One coordinate of a cell: "T = 0.5", or a model's label."""
-    if key not in _SYMBOLS:
+    if key not in SYMBOLS:
         return str(value)
-    return f"{_SYMBOLS[key]} = {'default' if value is None else format(value, 'g')}"
+    return f"{SYMBOLS[key]} = {'default' if value is None else format(value, 'g')}"
 
 
-def describe(row: Row, keys: Iterable[str]) -> str:
+def describe(row: Record, keys: Iterable[str]) -> str:
     return ", ".join(level(key, row[key]) for key in keys)
 
 
@@ -30,9 +38,15 @@ def varying(cells: pl.DataFrame, keys: Sequence[str] = KEYS) -> list[str]:
     return [key for key in keys if key in cells.columns and cells[key].n_unique() > 1]
 
 
-def shared(cells: pl.DataFrame, keys: Sequence[str] = KEYS) -> str:
+def telling(cells: pl.DataFrame, keys: Sequence[str] = KEYS) -> list[str]:
+    """`keys`, less each optional axis that stands at its default in all of `cells`."""
+    known = [key for key in keys if key in cells.columns]
+    return [key for key in known if key not in DEFAULTS or cells[key].ne(DEFAULTS[key]).any()]
+
+
+def shared(cells: pl.DataFrame) -> str:
     """What all of `cells` have in common."""
-    fixed = [key for key in keys if key in cells.columns and cells[key].n_unique() == 1]
+    fixed = [key for key in telling(cells) if cells[key].n_unique() == 1]
     return ", ".join(dict.fromkeys(level(key, cells[key][0]) for key in fixed))
 
 
@@ -52,7 +66,7 @@ def percent(rate: float | None) -> str:
     return f"{100 * rate:.2g}%" if abs(rate) < 0.1 else f"{rate:.0%}"
 
 
-def interval(row: Row, name: str) -> str:
+def interval(row: Record, name: str) -> str:
     low, high = percent(row[f"{name}_low"]), percent(row[f"{name}_high"])
     return f"{percent(row[name])} (95% interval {low} to {high})"
 

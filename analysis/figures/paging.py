@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from listbias.analysis.figures import lettering
-from listbias.analysis.figures.naming import KEYS, count, describe, p_value, varying
+from listbias.analysis.figures.naming import KEYS, NAMED, OUTER, count, describe, p_value, varying
 from listbias.records import CELL
 
 MOST_OBJECTS = 30
@@ -43,15 +43,15 @@ class Page:
         titles = []
         for panel in self.panels:
             cell = panel.row(0, named=True)
-            words = describe(cell, [key for key in self.keys if key in KEYS[:3]])
-            numbers = describe(cell, [key for key in self.keys if key in KEYS[3:]])
+            words = describe(cell, [key for key in self.keys if key in NAMED])
+            numbers = describe(cell, [key for key in self.keys if key not in NAMED])
             tested = test and f"{count(cell['usable'], 'trial')}, {p_value(cell[test])}"
             mark = "SIMULATED" if cell["simulated"] and not self.cells["simulated"].all() else ""
             titles.append("\n".join(filter(None, [mark, words, numbers, tested])))
         return titles
 
 
-def suffix(part: pl.DataFrame, whole: pl.DataFrame, keys: Sequence[str] = KEYS[:4]) -> str:
+def suffix(part: pl.DataFrame, whole: pl.DataFrame, keys: Sequence[str] = OUTER) -> str:
     """A piece of a file name: the keys that vary in `whole` and are fixed in `part`."""
     fixed = [key for key in varying(whole, keys) if part[key].n_unique() == 1]
     words = [describe(part.row(0, named=True), [key]).replace(" = ", "") for key in fixed]
@@ -76,7 +76,7 @@ def pages(summary: pl.DataFrame, most: int, overlay: str | None = None) -> Itera
             yield from (panels[start : start + size] for start in range(0, len(panels), size))
 
     for pool in summary.partition_by("pool"):
-        for panels in split(pool, ["model", "method", "select"]):
+        for panels in split(pool, [key for key in OUTER if key != "pool"]):
             cells = pl.concat(panels)
             if cells["usable"].sum():
                 yield Page(suffix(cells, summary), cells, panels, varying(cells, keys))

@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from listbias.analysis.figures import lettering, marks
 from listbias.analysis.figures.canvas import Chart, frame
 from listbias.analysis.figures.marks import values
-from listbias.analysis.figures.naming import KEYS, describe, varying
+from listbias.analysis.figures.naming import ARM, OUTER, describe, varying
 from listbias.analysis.figures.paging import suffix
 from listbias.analysis.tables import Tables
 
@@ -101,7 +101,7 @@ def quality(tables: Tables) -> Iterator[Chart]:
 
 
 def _side(summary: pl.DataFrame) -> str:
-    return "model" if varying(summary, ["model", "method"]) == ["model"] else "method"
+    return "model" if varying(summary, ARM) == ["model"] else "method"
 
 
 def _optional(summary: pl.DataFrame, kind: Kind) -> Iterator[Chart]:
@@ -116,7 +116,7 @@ def _optional(summary: pl.DataFrame, kind: Kind) -> Iterator[Chart]:
 def _charts(
     summary: pl.DataFrame, kind: Kind, side: str, name: str = "", plain_first: bool = False
 ) -> Iterator[Chart]:
-    others = [key for key in KEYS[:4] if key != side]
+    others = [key for key in OUTER if key != side]
     for cells in summary.partition_by(others):
         stem = (name or kind.name) + ("" if plain_first else suffix(cells, summary, others))
         plain_first = False

@@ -12,7 +12,7 @@ import jinja2
 import polars as pl
 
 from listbias.analysis.figures.gallery import Picture, draw
-from listbias.analysis.figures.naming import KEYS, count
+from listbias.analysis.figures.naming import ARM, KEYS, NAMED, SYMBOLS, count, telling
 from listbias.analysis.report import sheets
 from listbias.analysis.report.evidence import Evidence, gather
 from listbias.analysis.report.export import export
@@ -86,7 +86,7 @@ def _template() -> jinja2.Template:
 def _as_run(summary: pl.DataFrame, evidence: Sequence[Evidence]) -> pl.DataFrame:
     """The cells with models, methods and pools in the runs' own order, not the alphabet's."""
     ranks = []
-    for key in KEYS[:3]:
+    for key in NAMED:
         names = dict.fromkeys(name for run in evidence for name in run.order[key])
         places = {name: place for place, name in enumerate(names)}
         ranks.append(pl.col(key).replace_strict(places, default=len(places)))
@@ -94,9 +94,13 @@ def _as_run(summary: pl.DataFrame, evidence: Sequence[Evidence]) -> pl.DataFrame
 
 
 def _size(summary: pl.DataFrame) -> str:
-    models, methods = (count(summary[key].n_unique(), key) for key in KEYS[:2])
+    models, methods = (count(summary[key].n_unique(), key) for key in ARM)
     trials = count(int(summary["trials"].sum()), "trial")
-    return f"{trials} in {count(summary.height, 'cell')}: {models}, {methods}"
+    axes = [f"{key} ({SYMBOLS[key]})" if key in SYMBOLS else key for key in telling(summary)]
+    return (
+        f"{trials} in {count(summary.height, 'cell')}: {models}, {methods}."
+        f" A cell is one {', '.join(axes[:-1])} and {axes[-1]}."
+    )
 
 
 def _notices(tables: Tables, evidence: Sequence[Evidence]) -> Iterator[tuple[str, str]]:

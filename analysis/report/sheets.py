@@ -6,23 +6,25 @@ from dataclasses import dataclass
 import polars as pl
 
 from listbias.analysis.figures.naming import (
-    KEYS,
+    ARM,
+    CONDITIONS,
     RATES,
-    Row,
+    SYMBOLS,
+    Record,
     describe,
+    level,
     overall,
     percent,
     shared,
     varying,
 )
 from listbias.analysis.report.biases import BIASES
-from listbias.analysis.report.findings import ARM, FAILURES
+from listbias.analysis.report.findings import FAILURES
 from listbias.analysis.tables import Tables
 
-Column = Callable[[Row], str]
+Column = Callable[[Record], str]
 
 MOST_ROWS = 5000
-_HEADS = {"temperature": "T", "length": "n", "select": "k"}
 _ENFORCED = " † The decoder enforces this rate."
 _HOLM = " p-values are Holm-adjusted."
 
@@ -55,7 +57,7 @@ def overview(tables: Tables) -> Sheet:
         high=pl.col("primacy").max(),
     )
 
-    def span(row: Row) -> str:
+    def span(row: Record) -> str:
         return " to ".join(dict.fromkeys([percent(row["low"]), percent(row["high"])]))
 
     def tally(found: str, tested: str) -> Column:
@@ -171,8 +173,8 @@ def details(tables: Tables) -> Iterator[Sheet]:
 
 
 def _contrasts(name: str, title: str, table: pl.DataFrame) -> Sheet:
-    def where(row: Row) -> str:
-        return f"all {row['cells']}" if row["pooled"] else describe(row, varying(table, KEYS[2:]))
+    def where(row: Record) -> str:
+        return f"all {row['cells']}" if row["pooled"] else describe(row, varying(table, CONDITIONS))
 
     rows = table.with_columns(
         pair=pl.format("{} minus {} ({})", "other", "baseline", pl.coalesce("model", "method"))
@@ -203,7 +205,7 @@ def _sheet(
     simulated = table["simulated"] if "simulated" in table.columns else pl.Series([False])
     common = "" if heading else shared(table)
     apart = [] if heading else varying(table)
-    above = [heading] if heading else [key for key in apart if key not in _HEADS]
+    above = [heading] if heading else [key for key in apart if key not in SYMBOLS]
     if not heading and above and table.height < 3 * table.n_unique(above):
         above = []
     keys = [*(key for key in apart if key not in above), *keys]
@@ -224,7 +226,7 @@ def _sheet(
         note.strip(),
     ]
     caption = " ".join(filter(None, [*parts, cut * (table.height > MOST_ROWS)]))
-    header = [*(_HEADS.get(key, _title(key)) for key in keys), *columns]
+    header = [*(SYMBOLS.get(key, _title(key)) for key in keys), *columns]
     return Sheet(name, title, caption, header, len(keys) or 2 * bool(heading), groups)
 
 
@@ -232,9 +234,9 @@ def _title(column: str) -> str:
     return column.replace("_", " ").capitalize().replace("Mi ", "MI ")
 
 
-def _key(row: Row, key: str) -> str:
-    if key == "temperature":
-        return "default" if row[key] is None else f"{row[key]:g}"
+def _key(row: Record, key: str) -> str:
+    if key in SYMBOLS:
+        return level(key, row[key]).partition(" = ")[2]
     if key == "position" and row.get("position_end") not in (None, row[key]):
         return f"{row[key]} to {row['position_end']}"
     return "" if row[key] is None else str(row[key])

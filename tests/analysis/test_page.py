@@ -12,6 +12,7 @@ import polars as pl
 import pytest
 from report_runs import fail, simulate, write
 
+import listbias
 from listbias.analysis.figures import gallery
 from listbias.analysis.report.page import report
 from listbias.errors import InputError
@@ -150,3 +151,20 @@ def test_a_blocked_folder_is_named(tmp_path):
 def test_pyplot_is_never_loaded():
     code = "import sys, listbias.analysis.report; sys.exit('matplotlib.pyplot' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_an_optional_axis_is_named_only_where_it_leaves_its_default(odd, tmp_path):
+    assert "bullets" not in words(odd)
+    assert "bullets" not in (odd.parent / "analysis/summary.tex").read_text(encoding="utf-8")
+    both = [simulate(FAIR, trials=5, format=name) for name in ("bullets", "lettered")]
+    trials = pl.concat(both).with_columns(trial_id=pl.format("{}{}", "trial_id", "format"))
+    assert "lettered" in words(report([write(tmp_path, trials)], replicates=200))
+    assert (tmp_path / "figures/rates_lettered.png").exists()
+
+
+def test_a_run_is_only_read_when_the_output_goes_elsewhere(tmp_path, rates_only):
+    run = write(tmp_path / "run", simulate(FAIR, trials=3))
+    before = {path: path.stat().st_mtime_ns for path in [run, *run.iterdir()]}
+    listbias.analyze(run, tmp_path / "tables", replicates=200)
+    listbias.report(run, tmp_path / "report", replicates=200)
+    assert {path: path.stat().st_mtime_ns for path in [run, *run.iterdir()]} == before
