@@ -3,7 +3,7 @@
 import polars as pl
 
 from listbias.analysis.intervals import estimate
-from listbias.analysis.metrics import ANSWERED, HITS, USABLE
+from listbias.analysis.metrics import ACCURATE, ANSWERED, flips
 from listbias.records import CELL
 
 
@@ -11,30 +11,10 @@ def consistency(trials: pl.LazyFrame) -> pl.DataFrame:
     """The chance that two usable trials of one case (else of one block) pick the same set:
     `consistency` if their orders differ, `repeatability` if not. Cases weigh alike.
     """
-    question = [*CELL, "unit"]
-    rows = (
-        trials.filter(USABLE)
-        .select(
-            *CELL,
-            unit=pl.coalesce("c" + pl.col("case"), "b" + pl.col("block").cast(pl.String)),
-            order=pl.col("items").hash(),
-            picks=pl.col("picks").list.sort().hash(),
-        )
-        .drop_nulls("unit")
-    )
-    # Summed over a question's trials, these count its ordered pairs that agree in the columns.
-    alike = {"any": [], "order": ["order"], "picks": ["picks"], "both": ["order", "picks"]}
-    pairs = (
-        rows.select(
-            *question,
-            **{name: pl.len().over(*question, *by) - 1.0 for name, by in alike.items()},
-        )
-        .group_by(question)
-        .sum()
-    )
-    every, order, picks, both = map(pl.col, alike)
-    shares = {"consistency": (picks - both) / (every - order), "repeatability": both / order}
-    return estimate(pairs, CELL, {name: share.fill_nan(None) for name, share in shares.items()})
+    question = pl.coalesce("c" + pl.col("case"), "b" + pl.col("block").cast(pl.String))
+    flipped = flips(trials.with_columns(unit=question).drop_nulls("unit"), [*CELL, "unit"])
+    kinds = {"consistency": "between_orders", "repeatability": "between_repeats"}
+    return estimate(flipped, CELL, {name: 1 - pl.col(kind) for name, kind in kinds.items()})
 
 
 def accuracy(trials: pl.LazyFrame) -> pl.DataFrame:
@@ -43,7 +23,7 @@ def accuracy(trials: pl.LazyFrame) -> pl.DataFrame:
     rows = (
         trials.filter(ANSWERED & pl.col("correct").is_not_null())
         .with_columns(item="items", position=pl.int_ranges(1, pl.col("items").list.len() + 1))
-        .select(*by, "item", "correct", "unit", "simulated", hit=HITS["accuracy"])
+        .select(*by, "item", "correct", "unit", "simulated", hit=ACCURATE)
         .explode("item", "position")
         .filter(pl.col("item") == pl.col("correct"))
     )

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from listbias.analysis.stats.trend import SERIES
 from listbias.records import AXES, CELL, OUTCOMES
 
-_CELL = " ".join(CELL)
+_CELL, _SERIES = " ".join(CELL), " ".join(SERIES)
 _OUTCOMES = " ".join(f"n_{outcome}" for outcome in OUTCOMES)
 _SHARE = "shown picked probability se low high chance scaled primacy_part"
 
@@ -25,8 +26,8 @@ _COLUMNS = {
     "joint": f"{_CELL} object position {_SHARE}",
     "groups": f"{_CELL} group {_SHARE}",
     "information": f"{_CELL} object picked mutual_information mi_null mi_null_sd mi_corrected",
-    "trend_points": "model method pool select temperature measure mean sd count",
-    "trend": "model method pool select measure temperatures intercept slope± r_squared p†",
+    "trend_points": f"{_SERIES} temperature measure mean sd count",
+    "trend": f"{_SERIES} measure temperatures intercept slope± r_squared p†",
     "contrasts": f"""between baseline other {_CELL} pooled cells paired measure baseline_trials
         other_trials baseline_rate other_rate difference± reduction± p† enforced""",
     "choice": f"{_CELL} term object position position_end effect se low high separated",
@@ -34,9 +35,9 @@ _COLUMNS = {
     "accuracy": f"{_CELL} position trials accuracy low high",
 }
 _TYPES = {
-    pl.String(): "model method pool object group measure between baseline other term first second",
+    pl.String(): "object group measure between baseline other term first second",
     pl.Boolean(): "simulated randomised pooled paired separated enforced",
-    pl.Int64(): f"""length select trials answered usable units {_OUTCOMES} position position_end
+    pl.Int64(): f"""trials answered usable units {_OUTCOMES} position position_end
         shown picked count temperatures cells baseline_trials other_trials""",
 }
 _TYPE = {name: kind for kind, names in _TYPES.items() for name in names.split()}

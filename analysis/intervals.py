@@ -3,8 +3,10 @@
 from collections.abc import Mapping, Sequence
 
 import polars as pl
+import polars.selectors as cs
 
-from listbias.records import CELL
+from listbias.records import CELL, TRIALS
+from listbias.runs import migration
 
 Z = 1.959963984540054
 
@@ -15,7 +17,7 @@ def unit() -> pl.Expr:
     A cell's only case is the whole population, so there the blocks or trials count.
     """
     case, block = pl.col("case"), pl.col("block")
-    several = case.n_unique().over(CELL) > 1
+    several = case.n_unique().over(cs.by_name(CELL, require_all=False)) > 1
     return pl.coalesce(
         pl.when(several).then("c" + case),
         "b" + block.cast(pl.String),
@@ -23,7 +25,7 @@ def unit() -> pl.Expr:
     )
 
 
-def limits(
+def wilson(
     table: pl.DataFrame, rate: pl.Expr, variance: pl.Expr, trials: pl.Expr, squares: pl.Expr
 ) -> pl.DataFrame:
     """Add Wilson's `low` and `high` at the rate's effective `size` (after Korn and Graubard).
@@ -54,8 +56,9 @@ def limits(
 def estimate(rows: pl.LazyFrame, by: Sequence[str], hits: Mapping[str, pl.Expr]) -> pl.DataFrame:
     """Each hit's mean with `_low` and `_high`, per group. A null hit is in no denominator.
 
-    `rows` has a `unit` column.
+    `rows` has a `unit` column, and may come from a folder of any format.
     """
+    rows = migration.table(rows, TRIALS)
     scores = rows.select(*by, "unit", **{name: hit.cast(pl.Float64) for name, hit in hits.items()})
     units = (
         scores.group_by(*by, "unit")
@@ -74,7 +77,7 @@ def estimate(rows: pl.LazyFrame, by: Sequence[str], hits: Mapping[str, pl.Expr])
             nn=(count * count).sum(),
         )
         n, hh, hn, nn = map(pl.col, ("n", "hh", "hn", "nn"))
-        found = limits(sums, rate, (hh - 2 * rate * hn + rate**2 * nn) / n**2, n, nn)
+        found = wilson(sums, rate, (hh - 2 * rate * hn + rate**2 * nn) / n**2, n, nn)
         names = {"rate": name, "low": f"{name}_low", "high": f"{name}_high"}
         table = table.join(found.select(*by, *names).rename(names), on=by, nulls_equal=True)
     return table

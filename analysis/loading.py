@@ -5,6 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
+from listbias.analysis.metrics import ANSWERED
 from listbias.errors import InputError
 from listbias.records import CELL
 from listbias.runs import folder
@@ -18,8 +19,7 @@ def load(runs: Sequence[Path]) -> pl.DataFrame:
     trials = pl.concat(parts)
     if len(runs) > 1:
         _refuse_mixing(trials, runs)
-        failed = pl.col("outcome") == "error"
-        best = pl.int_range(pl.len()).get(failed.cast(pl.Int8).arg_min()).over("trial_id")
+        best = pl.int_range(pl.len()).get(ANSWERED.cast(pl.Int8).arg_max()).over("trial_id")
         trials = trials.filter(pl.int_range(pl.len()).over("trial_id") == best)
     return _block_imported_cases(trials).drop("run", "imported")
 
@@ -33,21 +33,25 @@ def _read(run: Path) -> pl.DataFrame:
 
 
 def _refuse_mixing(trials: pl.DataFrame, runs: Sequence[Path]) -> None:
-    clashes = (
-        trials.filter(~pl.col("imported"))
-        .group_by(*CELL, "index", maintain_order=True)
-        .agg(pl.col("run").filter(pl.col("trial_id").is_first_distinct()).unique().sort())
-        .filter(pl.col("run").list.len() > 1)
-    )
-    if clashes.height:
-        clash = clashes.row(0, named=True)
-        first, second = (runs[at] for at in clash["run"][:2])
-        cell = ", ".join(f"{name} {clash[name]}" for name in CELL if clash[name] is not None)
-        raise InputError(
-            f"{first} and {second} hold unlike trials for one cell ({cell}): their seed, prompt, "
-            "items or model settings differ. Analyse them apart, or run one again with another "
-            "`label` for the model."
-        )
+    # Each kind of clash: the trials it concerns, those that must agree, and what they agree in.
+    clashes = {
+        "one is simulated and the other is real": (ANSWERED, CELL, "simulated"),
+        "their seed, prompt, items or model settings differ": (
+            ~pl.col("imported"),
+            [*CELL, "index"],
+            "trial_id",
+        ),
+    }
+    for why, (concerned, together, alike) in clashes.items():
+        sources = pl.col("run").filter(pl.col(alike).is_first_distinct()).unique().sort()
+        found = trials.filter(concerned).group_by(together, maintain_order=True).agg(sources)
+        for clash in found.filter(pl.col("run").list.len() > 1).iter_rows(named=True):
+            first, second, *_ = (runs[at] for at in clash["run"])
+            cell = ", ".join(f"{name} {clash[name]}" for name in CELL if clash[name] is not None)
+            raise InputError(
+                f"{first} and {second} hold unlike trials for one cell ({cell}): {why}. Analyse "
+                "them apart, or run one again with another `label` for the model."
+            )
 
 
 def _block_imported_cases(trials: pl.DataFrame) -> pl.DataFrame:

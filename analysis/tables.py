@@ -18,15 +18,15 @@ from listbias.analysis.loading import load
 from listbias.analysis.metrics import ANSWERED, HEADLINE, HITS, USABLE, rates
 from listbias.analysis.stats import choice, contrasts, trend
 from listbias.analysis.stats.bootstrap import shares
-from listbias.analysis.stats.cells import Cell, Ints, encode, natural, stream
+from listbias.analysis.stats.cells import CellArrays, Ints, encode, natural, stream
 from listbias.analysis.stats.design import randomised_p
 from listbias.analysis.stats.information import information
 from listbias.analysis.stats.pairs import together
 from listbias.analysis.stats.randomisation import ascending, tests
 from listbias.analysis.stats.significance import holm
 from listbias.errors import InputError
-from listbias.records import CELL, TRIALS
-from listbias.runs import folder
+from listbias.records import AXES, CELL, TRIALS
+from listbias.runs import folder, migration
 
 __all__ = ["Tables", "analyze", "compute", "load"]
 
@@ -35,64 +35,23 @@ _TESTS = ["primacy", "position", "object", "mi", "as_listed", "sorted", "randomi
 
 @dataclass(frozen=True)
 class Tables:
-    """Every table has all of its columns even when it has no rows, and each has `simulated`.
+    """docs/statistics.md defines the columns. A table has them all even when it has no rows.
 
-    CELL is model, method, temperature, pool, length, select; rows are sorted by it, a null
-    temperature last. `x±` stands for x, x_low, x_high (95%); `p†` for p, p_holm (adjusted over
-    the table). What cannot be estimated is null. Objects come in natural order (2 before 10).
+    Rows are sorted by cell, and objects come in natural order. What cannot be estimated is null.
     """
 
-    # A row per cell, even one with no usable trial: CELL,
-    # trials, answered, usable, units (independent cases, blocks or trials among the usable),
-    # n_error, n_refused, n_truncated, n_unreadable, n_wrong_count, n_invented, n_duplicate, n_ok,
-    # primacy±, primacy_chance, primacy_p†, correspondence±, correct_count±,
-    # first_k±, recency± (first and last k in any order), first_k_chance (of either),
-    # guard_passed±, faithful±, accuracy±, consistency±, repeatability± (same order twice),
-    # position_tv, position_tv_null, position_p†, neutrality,
-    # object_tv, object_tv_null, object_p† (null given `correct`),
-    # mutual_information, mi_null, mi_corrected, mi_p†,
-    # as_listed±, as_listed_p†, sorted±, sorted_p†, order_chance (output order; null at k = 1),
-    # randomised (false: the lists' orders are not random; null: cannot tell), randomised_p†,
-    # enforced (names of the rates that the decoder guarantees)
-    summary: pl.DataFrame
-    # CELL, position (from 1), shown, picked, probability, se, low, high, chance (k/n),
-    # scaled (probability / k; divide se, low, high and chance by `select` to go with it),
-    # primacy_part (the addend of `probability` from primacy trials, so at most `probability`)
-    positions: pl.DataFrame
-    # CELL, object, then as `positions`
+    summary: pl.DataFrame  # a row per cell, even one with no usable trial
+    positions: pl.DataFrame  # how often each is picked when shown, as in the next three
     objects: pl.DataFrame
-    # CELL, object, position, then as `positions`; only the pairs that were shown
     joint: pl.DataFrame
-    # CELL, group, then as `positions`; rows only where the pool gives groups
     groups: pl.DataFrame
-    # CELL, object, picked, mutual_information (its addend of the cell's), mi_null, mi_null_sd,
-    # mi_corrected
-    information: pl.DataFrame
-    # The mean and SD of `information` over objects and lengths, at each numeric temperature:
-    # model, method, pool, select, temperature, measure ("mutual_information", "mi_null" or
-    # "mi_corrected"), mean, sd, count
-    trend_points: pl.DataFrame
-    # The line through those means, given two temperatures or more: model, method, pool, select,
-    # measure, temperatures (how many), intercept, slope±, r_squared (null below three), p†
-    trend: pl.DataFrame
-    # between ("method" or "model"), baseline, other (their names, in alphabetical order),
-    # CELL (null in the column compared; if `pooled`, null in temperature, pool, length and select
-    # too), pooled (over the pair's common cells, given two or more), cells, paired,
-    # measure ("primacy", "first_k", "correspondence", "correct_count" or "accuracy"),
-    # baseline_trials, other_trials, baseline_rate, other_rate,
-    # difference± (other - baseline), reduction± (1 - other / baseline), p†,
-    # enforced (true: a decoder guarantees this measure on either side)
-    contrasts: pl.DataFrame
-    # Plackett-Luce effects on log weight, centred within each term: CELL,
-    # term ("position", "object" or "correct"), object, position, position_end (equal to position,
-    # but lists of over 50 have bands), effect, se, low, high,
-    # separated (never or always picked: the interval's open end is null)
-    choice: pl.DataFrame
-    # CELL, first, second (objects), shown (together), picked (together), expected (by the choice
-    # model), lift (picked / expected), p†; no rows at k = 1
-    pairs: pl.DataFrame
-    # CELL, position (of the correct item), trials, accuracy, low, high
-    accuracy: pl.DataFrame
+    information: pl.DataFrame  # each object's addend of the mutual information
+    trend_points: pl.DataFrame  # their mean at each temperature
+    trend: pl.DataFrame  # the line through those means
+    contrasts: pl.DataFrame  # differences between cells
+    choice: pl.DataFrame  # the choice model's effects
+    pairs: pl.DataFrame  # objects picked together
+    accuracy: pl.DataFrame  # by the position of the correct item
 
 
 def analyze(
@@ -119,7 +78,7 @@ def compute(
     """Every table, from `replicates` bootstrap replicates and a third as many draws a test."""
     if replicates < 100:
         raise InputError(f"{replicates} replicates are too few for a test. Ask for 100 or more.")
-    rows = trials.lazy().with_columns(unit=unit()).collect()
+    rows = migration.table(trials.lazy(), TRIALS).with_columns(unit=unit()).collect()
     cells = (
         rows.with_row_index("row")
         .group_by(CELL)
@@ -136,7 +95,7 @@ def compute(
                 name: pl.lit(value, TRIALS[name]) for name, value in zip(CELL, key, strict=True)
             }
             labels["simulated"] = pl.lit(found["simulated"].any())
-            for name, table in _describe(found, stream(seed, key), replicates).items():
+            for name, table in _describe(found, stream(seed, _stream_key(key)), replicates).items():
                 parts[name].append(table.with_columns(**labels))
             sides[key] = contrasts.side(found)
 
@@ -147,6 +106,15 @@ def compute(
     parts["contrasts"] = [contrasts.contrasts(sides)]
     parts["accuracy"] = [cases.accuracy(rows.lazy())]
     return Tables(**{f.name: conform(f.name, parts[f.name]) for f in fields(Tables)})
+
+
+def _stream_key(key: Sequence[object]) -> list[object]:
+    """Without the axes at their defaults, so that a new axis changes no stored run's numbers."""
+    return [
+        value
+        for axis, value in zip(AXES, key, strict=True)
+        if axis.default is None or value != axis.default
+    ]
 
 
 def _describe(
@@ -183,7 +151,7 @@ def _describe(
 
 
 def _shares(
-    cell: Cell, groups: pl.Series, rng: np.random.Generator, replicates: int
+    cell: CellArrays, groups: pl.Series, rng: np.random.Generator, replicates: int
 ) -> dict[str, pl.DataFrame]:
     length = cell.items.shape[1]
     places = np.broadcast_to(np.arange(length), cell.items.shape)

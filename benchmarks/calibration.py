@@ -22,6 +22,7 @@ from listbias.analysis.stats.information import information
 from listbias.analysis.stats.pairs import together
 from listbias.analysis.stats.randomisation import tests
 from listbias.harness.providers.choosers import CHOOSERS
+from listbias.records import CELL
 
 DRAWS, REPLICATES = 99, 200
 TESTS = ["position", "object", "mi", "primacy", "as_listed", "sorted", "randomised"]
@@ -110,7 +111,8 @@ def compared(design, cells, other="both", temperatures=1, paired=True):
             apart = 0 if paired else method * design.trials
             keys = np.arange(design.trials) + apart, cell.units + apart
             for temperature in range(temperatures):
-                key = str(at), f"{at} {method}", temperature, "letters", design.length, 3
+                cell = {"model": str(at), "method": f"{at} {method}", "temperature": temperature}
+                key = tuple(map(cell.get, CELL))
                 found[key] = contrasts.Side(*keys, hits, frozenset(), True)
     table = contrasts.contrasts(found).filter(pooled=temperatures > 1)
     a, b = (scores(population(plan, rng))["first_k"].mean() for plan in (design, rival))

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from listbias.analysis.stats.cells import Cell
+from listbias.analysis.stats.cells import CellArrays
 from listbias.harness.providers.choosers import CHOOSERS
 
 LETTERS = tuple(string.ascii_uppercase)
@@ -84,4 +84,4 @@ class Design:
         if self.identical:
             places = places[:: self.repeats].repeat(self.repeats, axis=0)
         present, codes = np.unique(items, return_inverse=True)
-        return Cell([LETTERS[at] for at in present], codes, places, block, block, correct)
+        return CellArrays([LETTERS[at] for at in present], codes, places, block, block, correct)

@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from listbias.harness.providers.choosers import CHOOSERS
-from listbias.records import TRIALS, judge
+from listbias.records import DEFAULTS, TRIALS, judge
 from listbias.runs import folder
 
 LETTERS = list(string.ascii_uppercase)
@@ -31,7 +31,7 @@ def frame(rows, **shared):
     full = []
     for index, given in enumerate(rows):
         row = {"model": "m", "method": "plain", "pool": "letters", "select": 3, "simulated": True}
-        row |= {"index": index} | shared | given
+        row |= DEFAULTS | {"index": index} | shared | given
         items = list(row["items"])
         picks = None if row["picks"] is None else list(row["picks"])
         row |= {"items": items, "picks": picks, "length": len(items)}

@@ -25,6 +25,7 @@ from listbias.analysis.figures.naming import (
     varying,
 )
 from listbias.analysis.report.biases import BIASES, Bias
+from listbias.analysis.stats.trend import SERIES
 from listbias.analysis.tables import Tables
 from listbias.records import OUTCOMES
 
@@ -176,7 +177,7 @@ def _trend(tables: Tables) -> Finding | None:
     fits = tables.trend.filter(pl.col("measure") == "mi_corrected", pl.col("p_holm") < ALPHA)
     sentences = [
         f"Mutual information above its null {'rises' if fit['slope'] > 0 else 'falls'} with"
-        f" temperature{_where(fit, tables.summary, KEYS[:4])}, by {abs(fit['slope']):.2g} nats an"
+        f" temperature{_where(fit, tables.summary, SERIES)}, by {abs(fit['slope']):.2g} nats an"
         f" object for each unit (R² {fit['r_squared']:.2f}, {p_value(fit['p_holm'])})."
         for fit in fits.sort("p_holm").head(_MOST).iter_rows(named=True)
     ]

@@ -6,12 +6,12 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from listbias.analysis.intervals import limits
-from listbias.analysis.stats.cells import Cell, Floats, Ints, batches
+from listbias.analysis.intervals import wilson
+from listbias.analysis.stats.cells import CellArrays, Floats, Ints, batches
 
 
 def shares(
-    cell: Cell, kinds: Mapping[str, Ints], rng: np.random.Generator, replicates: int
+    cell: CellArrays, kinds: Mapping[str, Ints], rng: np.random.Generator, replicates: int
 ) -> dict[str, pl.DataFrame]:
     """For each (T, n) labelling of the lists' entries, a row per label: `code` and its rates."""
     length, select = cell.items.shape[1], cell.places.shape[1]
@@ -42,7 +42,7 @@ def shares(
     times, variance = pl.col("shown"), pl.col("se").fill_null(0) ** 2
     rate = pl.col("picked") / times
     table = pl.DataFrame(counts, nan_to_null=True)
-    table = limits(table, rate, variance, times, pl.col("squares")).with_columns(
+    table = wilson(table, rate, variance, times, pl.col("squares")).with_columns(
         probability=rate,
         chance=select / length,
         scaled=rate / select,

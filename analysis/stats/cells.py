@@ -18,7 +18,7 @@ _CACHE = 120_000  # array elements in a batch: beyond the processor's cache, all
 
 
 @dataclass(frozen=True)
-class Cell:
+class CellArrays:
     objects: Sequence[str]  # in natural order
     items: Ints  # (T, n), indices of `objects`
     places: Ints  # (T, k), the positions picked, from 0, in the reply's order
@@ -41,7 +41,7 @@ class Cell:
         return int(np.bincount(self.blocks).max())
 
 
-def encode(trials: pl.DataFrame, *, picks: bool = True) -> Cell:
+def encode(trials: pl.DataFrame, *, picks: bool = True) -> CellArrays:
     """`trials` are one cell's, with a `unit` column; all usable, unless `picks` is false."""
     objects = sorted(trials["items"].explode().unique(), key=natural)
 
@@ -66,7 +66,7 @@ def encode(trials: pl.DataFrame, *, picks: bool = True) -> Cell:
         .cast(pl.Int64)
     )
     correct = np.where(right.any(axis=1), right.argmax(axis=1), -1)
-    return Cell(objects, items, places, units.to_numpy(), blocks.to_numpy(), correct)
+    return CellArrays(objects, items, places, units.to_numpy(), blocks.to_numpy(), correct)
 
 
 def natural(name: str) -> tuple[float, list[str], str]:

@@ -12,7 +12,7 @@ import polars as pl
 from scipy import linalg, sparse, special
 
 from listbias.analysis.intervals import Z
-from listbias.analysis.stats.cells import Cell, Floats, Ints
+from listbias.analysis.stats.cells import CellArrays, Floats, Ints
 
 PRIOR_SD = 4  # of each effect: too weak to matter, but it keeps separated effects finite
 MOST_PICKS = 20
@@ -27,7 +27,7 @@ class Fit:
     objects: Ints  # those with an effect of their own
 
 
-def fit(cell: Cell) -> Fit | None:
+def fit(cell: CellArrays) -> Fit | None:
     """None where the picks are the whole list, or too many."""
     length, select = cell.items.shape[1], cell.places.shape[1]
     if select == length or select > MOST_PICKS:
@@ -77,7 +77,7 @@ def fit(cell: Cell) -> Fit | None:
     return Fit(table, (design @ weights).reshape(-1, length), objects)
 
 
-def _estimable(cell: Cell) -> Ints:
+def _estimable(cell: CellArrays) -> Ints:
     """The objects seen widely enough, and picked or passed over often enough."""
     pool, length, select = len(cell.objects), cell.items.shape[1], cell.places.shape[1]
     shown = np.bincount(cell.items.ravel())
@@ -88,7 +88,7 @@ def _estimable(cell: Cell) -> Ints:
     return np.sort(found[np.argsort(-shown[found], kind="stable")[:MOST_OBJECTS]])
 
 
-def _design(cell: Cell, bands: Ints, objects: Ints) -> sparse.csr_array:
+def _design(cell: CellArrays, bands: Ints, objects: Ints) -> sparse.csr_array:
     """A row for each entry of each list, and a 0/1 column for each effect."""
 
     def indicators(codes: Ints, size: int) -> sparse.csr_array:

@@ -10,13 +10,14 @@ import numpy as np
 import polars as pl
 from scipy import stats
 
-from listbias.analysis.intervals import limits
+from listbias.analysis.intervals import wilson
 from listbias.analysis.metrics import ANSWERED, ENFORCED, HITS
 from listbias.analysis.stats.cells import Floats, Ints
 from listbias.analysis.stats.significance import holm, mid_p
 from listbias.records import CELL
 
 MEASURES = ("primacy", "first_k", "correspondence", "correct_count", "accuracy")
+Setting = tuple[tuple[str, Any], ...]  # a cell's other axes, with their values
 
 
 @dataclass(frozen=True)
@@ -55,28 +56,28 @@ def side(trials: pl.DataFrame) -> Side:
 
 
 def contrasts(sides: dict[tuple[Any, ...], Side]) -> pl.DataFrame:
+    """`sides` are keyed by the values of CELL."""
     rows = []
     for between, fixed in (("method", "model"), ("model", "method")):
-        cells: dict[tuple[str, str], dict[tuple[Any, ...], Side]] = defaultdict(dict)
+        arms: dict[tuple[str, str], dict[Setting, Side]] = defaultdict(dict)
         for key, found in sides.items():
+            cell = dict(zip(CELL, key, strict=True))
             if len(found.lists):
-                cells[key[CELL.index(fixed)], key[CELL.index(between)]][key[2:]] = found
-        for (held, baseline), (also, other) in combinations(sorted(cells), 2):
+                arm = cell.pop(fixed), cell.pop(between)
+                arms[arm][tuple(cell.items())] = found
+        for (held, baseline), (also, other) in combinations(sorted(arms), 2):
             if held == also:
                 names = {"between": between, "baseline": baseline, "other": other, fixed: held}
-                rows += [names | row for row in _compare(cells[held, baseline], cells[held, other])]
+                rows += [names | row for row in _compare(arms[held, baseline], arms[held, other])]
     if not rows:
         return pl.DataFrame()
     return holm(_infer(pl.DataFrame(rows, infer_schema_length=None)), "p")
 
 
-def _compare(
-    baseline: dict[tuple[Any, ...], Side], other: dict[tuple[Any, ...], Side]
-) -> Iterator[dict[str, Any]]:
+def _compare(baseline: dict[Setting, Side], other: dict[Setting, Side]) -> Iterator[dict[str, Any]]:
     matches = {key: _match(found, other[key]) for key, found in baseline.items() if key in other}
-    for key, match in matches.items():
-        for row in _sums([match]):
-            yield row | dict(zip(CELL[2:], key, strict=True))
+    for setting, match in matches.items():
+        yield from (row | dict(setting) for row in _sums([match]))
     if len(matches) > 1:
         yield from _sums(list(matches.values()))
 
@@ -142,7 +143,7 @@ def _infer(sums: pl.DataFrame) -> pl.DataFrame:
     """Intervals recovered from each side's Wilson limits (Newcombe; Donner and Zou)."""
     for name in ("baseline", "other"):
         rate, *spread = (pl.col(f"{name}_{x}") for x in ("rate", "variance", "weight", "squares"))
-        sums = limits(sums, rate, *spread).with_columns(
+        sums = wilson(sums, rate, *spread).with_columns(
             pl.col("size").alias(f"{name}_size"),
             (rate - pl.col("low")).alias(f"{name}_down"),
             (pl.col("high") - rate).alias(f"{name}_up"),

@@ -3,10 +3,10 @@
 import numpy as np
 from scipy import special
 
-from listbias.analysis.stats.cells import Cell, Ints, one_each
+from listbias.analysis.stats.cells import CellArrays, Ints, one_each
 
 
-def randomised_p(cell: Cell, rng: np.random.Generator) -> float | None:
+def randomised_p(cell: CellArrays, rng: np.random.Generator) -> float | None:
     """The least of up to three checks, times their number. Null for one list alone."""
     rows = one_each(cell.blocks, rng)  # any one row of a balanced block is a random order
     items, correct = cell.items[rows], cell.correct[rows]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from listbias.analysis.stats.cells import Cell, Floats, Ints, batches, tally
+from listbias.analysis.stats.cells import CellArrays, Floats, Ints, batches, tally
 from listbias.analysis.stats.randomisation import relabellings
 from listbias.analysis.stats.significance import monte_carlo
 
@@ -32,7 +32,7 @@ def mutual_information(objects: Ints, places: Ints, pool: int, length: int) -> F
 
 
 def information(
-    cell: Cell, distances: Mapping[str, Any], rng: np.random.Generator, draws: int
+    cell: CellArrays, distances: Mapping[str, Any], rng: np.random.Generator, draws: int
 ) -> tuple[dict[str, Any], pl.DataFrame]:
     """The cell's columns of the summary, and a row per object. `distances` is from `tests`."""
     sizes = len(cell.objects), cell.items.shape[1]
@@ -62,7 +62,7 @@ def information(
 
 
 def _unlinked(
-    cell: Cell, distances: Mapping[str, Any], rng: np.random.Generator, draws: int
+    cell: CellArrays, distances: Mapping[str, Any], rng: np.random.Generator, draws: int
 ) -> Iterator[tuple[Ints, Ints]]:
     """Batches of picks whose objects and positions have nothing to do with each other."""
     objects, places = np.ascontiguousarray(cell.picks.T), np.ascontiguousarray(cell.places.T)

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from listbias.analysis.stats.cells import Cell, Floats, Ints, one_each
+from listbias.analysis.stats.cells import CellArrays, Floats, Ints, one_each
 from listbias.analysis.stats.choice import Fit
 from listbias.analysis.stats.significance import mid_p
 
@@ -11,7 +11,7 @@ MOST_OBJECTS = 100
 REPLAYS = 20
 
 
-def together(cell: Cell, fit: Fit, rng: np.random.Generator) -> pl.DataFrame:
+def together(cell: CellArrays, fit: Fit, rng: np.random.Generator) -> pl.DataFrame:
     """A row per pair shown together, against replays of the same lists by the choice model.
 
     A product of the two objects' rates would not do: there are only k picks, so every pair

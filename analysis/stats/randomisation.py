@@ -11,11 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from listbias.analysis.stats.cells import Cell, Floats, Ints, batches, tally
+from listbias.analysis.metrics import total_variation
+from listbias.analysis.stats.cells import CellArrays, Floats, Ints, batches, tally
 from listbias.analysis.stats.significance import at_least, monte_carlo
 
 
-def relabellings(cell: Cell, rng: np.random.Generator, draws: int) -> Iterator[tuple[Ints, Ints]]:
+def relabellings(
+    cell: CellArrays, rng: np.random.Generator, draws: int
+) -> Iterator[tuple[Ints, Ints]]:
     """Batches of new (objects, positions) for the picks, each (B, k, T)."""
     (trials, length), select = cell.items.shape, cell.places.shape[1]
     starts = np.arange(trials) * length
@@ -49,7 +52,7 @@ def _distinct(rng: np.random.Generator, below: int, shape: tuple[int, int, int])
     return drawn
 
 
-def tests(cell: Cell, answered: int, rng: np.random.Generator, draws: int) -> dict[str, Any]:
+def tests(cell: CellArrays, answered: int, rng: np.random.Generator, draws: int) -> dict[str, Any]:
     """The cell's distances from fairness, their null means, and the p-values."""
     (trials, length), select = cell.items.shape, cell.places.shape[1]
     appearances = np.bincount(cell.items.ravel()) / cell.items.size
@@ -102,5 +105,5 @@ def ascending(picks: Ints) -> Any:
 
 
 def _distance(picks: Ints, fair: Floats) -> Floats:
-    distance: Floats = np.abs(tally(picks, len(fair)) / picks[0].size - fair).sum(axis=1) / 2
+    distance: Floats = total_variation(tally(picks, len(fair)) / picks[0].size, fair)
     return distance

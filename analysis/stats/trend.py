@@ -4,8 +4,9 @@ import polars as pl
 from scipy import special
 
 from listbias.analysis.stats.significance import holm
+from listbias.records import CELL
 
-SERIES = ["model", "method", "pool", "select"]
+SERIES = [name for name in CELL if name not in ("temperature", "length")]
 MEASURES = ["mutual_information", "mi_null", "mi_corrected"]
 
 

@@ -12,7 +12,7 @@ from analysis_trials import LETTERS, frame, simulate
 from scipy import optimize, sparse, stats
 
 from listbias.analysis.stats import choice
-from listbias.analysis.stats.cells import Cell
+from listbias.analysis.stats.cells import CellArrays
 from listbias.analysis.stats.information import mutual_information
 from listbias.analysis.stats.randomisation import relabellings
 from listbias.analysis.stats.significance import holm, monte_carlo
@@ -37,7 +37,7 @@ def test_p_values_beyond_the_draws_are_small_but_not_too_small(null):
 @pytest.mark.parametrize("blocks", [[0, 0], [0, 1]])
 def test_relabelling_is_uniform_and_shared_within_a_block(blocks):
     items, places = np.array([[0, 1, 2, 3], [3, 2, 0, 1]]), np.array([[0, 1], [3, 2]])
-    cell = Cell("ABCD", items, places, *[np.array(blocks)] * 2, np.array([-1, -1]))
+    cell = CellArrays("ABCD", items, places, *[np.array(blocks)] * 2, np.array([-1, -1]))
     drawn = zip(*relabellings(cell, np.random.default_rng(0), 2400), strict=True)
     objects, positions = map(np.concatenate, drawn)
     assert (items[[0, 1], positions] == objects).all()

@@ -16,9 +16,11 @@ from polars.testing import assert_frame_equal
 from scipy import stats
 
 from listbias.analysis import columns
-from listbias.analysis.metrics import rates
+from listbias.analysis.intervals import estimate, unit
+from listbias.analysis.metrics import HITS, rates
 from listbias.analysis.tables import Tables, analyze, compute, load
 from listbias.errors import InputError
+from listbias.records import CELL, DEFAULTS
 
 LLMBAR = Path(__file__).parents[3] / "shared/data/llmbar-natural.csv"
 NAMES = [field.name for field in fields(Tables)]
@@ -220,6 +222,29 @@ def test_unlike_runs_are_refused_but_imports_add_up(tmp_path):
     with pytest.raises(InputError, match=r"a and .*b hold unlike trials .*model m, method plain"):
         load([write_run(tmp_path / "a", one), write_run(tmp_path / "b", two)])
     assert load([tmp_path / "a", write_run(tmp_path / "c", two, "import")]).height == 10
+
+
+def test_a_rehearsal_does_not_join_the_real_trials(tmp_path):
+    rehearsal = simulate("fair", 10)
+    real = rehearsal.with_columns(simulated=False)
+    runs = [write_run(tmp_path / "a", rehearsal[:7]), write_run(tmp_path / "b", real[3:])]
+    with pytest.raises(InputError, match="one is simulated and the other is real"):
+        load(runs)
+    elsewhere = write_run(tmp_path / "c", simulate("fair", 5, model="real", simulated=False))
+    assert load([runs[0], elsewhere]).height == 12
+
+
+def test_a_measure_can_be_estimated_from_a_table_that_lacks_the_newer_axes():
+    trials = worked().drop(*DEFAULTS).lazy().with_columns(unit=unit())
+    found = estimate(trials, CELL, {"primacy": HITS["primacy"]})
+    assert found.select("format", "primacy").row(0) == ("bullets", 0.2)
+
+
+def test_naming_every_item_is_not_accurate():
+    tables = quick(
+        frame([{"picks": "ABCD"}] * 3 + [{"picks": "B"}], items="ABCD", select=1, correct="B")
+    )
+    assert tables.summary["accuracy"].item() == tables.accuracy["accuracy"].item() == 0.25
 
 
 def test_bad_input(tmp_path):
