@@ -14,7 +14,7 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
         "correct and simulated.",
     )
     parser.add_argument(
-        "file", metavar="FILE", type=Path, help="CSV, TSV, JSON, JSON Lines or Parquet"
+        "file", metavar="FILE", type=Path, help="CSV, TSV, JSON, JSON Lines, Parquet or xlsx"
     )
     parser.add_argument("--out", metavar="RUN", type=Path, required=True, help="a new folder")
     parser.add_argument(

@@ -6,8 +6,9 @@ import logging
 import re
 import unicodedata
 import warnings
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter, UserString
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import lru_cache
@@ -45,12 +46,6 @@ _QUOTED_START = re.compile("\\[\\s*[\"'{\u201c\u2018]")
 _ENTRY = re.compile(rf"""\s*(?:({_QUOTED})\s*,?|([^][(){{}},"'|;]+)(?:,|\Z))\s*""")
 
 
-class Numeral(str):
-    """A JSON number as it was typed, so that `1.50` stays `1.50`."""
-
-    __slots__ = ()
-
-
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     values = dict(pairs)
     if len(values) < len(pairs):
@@ -58,13 +53,8 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return values
 
 
-JSON = json.JSONDecoder(
-    parse_int=Numeral,
-    parse_float=Numeral,
-    parse_constant=lambda word: None if word == "NaN" else Numeral(word),
-    object_pairs_hook=_unique_keys,
-    strict=False,
-)
+# A decimal keeps its spelling, so that the item 1.50 does not become 1.5.
+JSON = json.JSONDecoder(parse_float=UserString, object_pairs_hook=_unique_keys, strict=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,6 +110,16 @@ class Row:
         return parts
 
 
+def keyed(path: Path, place: str, value: Any) -> Row:
+    """An object as a row. Any other value is the row's `item`."""
+    if not isinstance(value, dict):
+        return Row(path, place, {"item": value})
+    row = Row(path, place, {column_key(key): field for key, field in value.items()})
+    if len(row.values) < len(value):
+        raise row.error(f"two of the keys {list(value)} differ only in case or spacing.")
+    return row
+
+
 def split(text: str, delimiter: str | None) -> list[str]:
     """An empty entry is kept, unless it is the last: dropping it would shift the positions."""
     parts = [part.strip() for part in (text.split(delimiter) if delimiter else [text])]
@@ -130,7 +130,13 @@ def split(text: str, delimiter: str | None) -> list[str]:
 
 def list_delimiter(rows: Sequence[Row], column: str, remedy: str) -> str | None:
     """The mark that separates the entries of `column`: the one that most of its rows hold."""
-    texts = list(_delimited(rows, column))
+    texts = [
+        (row, text)
+        for row in rows
+        if isinstance(value := row.values.get(column), str)
+        and not _QUOTED_START.match(text := value.strip())
+        and _array(text) is None
+    ]
     counts = Counter(mark for _, text in texts for mark in DELIMITERS if mark in text)
     ranked = counts.most_common(2)
     if len(ranked) == 2 and ranked[0][1] == ranked[1][1]:
@@ -140,14 +146,6 @@ def list_delimiter(rows: Sequence[Row], column: str, remedy: str) -> str | None:
     return ranked[0][0] if ranked else None
 
 
-def _delimited(rows: Sequence[Row], column: str) -> Iterator[tuple[Row, str]]:
-    for row in rows:
-        value = row.values.get(column)
-        text = value.strip() if isinstance(value, str) else ""
-        if text and not _QUOTED_START.match(text) and _array(text) is None:
-            yield row, text
-
-
 def _array(text: str) -> list[Any] | None:
     """An array as JSON, Python, NumPy, R or PostgreSQL prints it; None for any other text."""
     if _QUOTED_LIST.fullmatch(text):
@@ -155,23 +153,17 @@ def _array(text: str) -> list[Any] | None:
     if not (brackets := _BRACKETS.fullmatch(text)):
         return None
     if text[0] == "[" and text[1] != "'":
-        try:
+        with suppress(ValueError, RecursionError):
             return list(JSON.decode(text))
-        except (ValueError, RecursionError):
-            pass
     inside = brackets[brackets.lastindex or 0].strip()
     if re.fullmatch(r"[-+.\d\s]+", inside):
         return inside.split()
     entries, at = [], 0
-    while at < len(inside):
-        if not (entry := _ENTRY.match(inside, at)):
-            return None
-        try:
+    with suppress(SyntaxError, ValueError):
+        while entry := _ENTRY.match(inside, at):
             entries.append(_unquote(entry[1]) if entry[1] else entry[2])
-        except (SyntaxError, ValueError):
-            return None
-        at = entry.end()
-    return entries
+            at = entry.end()
+    return entries if at == len(inside) else None
 
 
 def _unquote(quoted: str) -> Any:
@@ -194,13 +186,14 @@ def column_key(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", fold(name.strip("\ufeff")))
 
 
+@lru_cache(maxsize=4096)
 def fold(text: str) -> str:
     """What is left of a name without its case, spacing, character width and full stop."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".")
 
 
 def columns_of(rows: Iterable[Row]) -> list[str]:
-    return list(dict.fromkeys(column for row in rows for column in row.values))
+    return list(dict.fromkeys(column for row in rows for column in row.values if column))
 
 
 def near_miss(field: str, columns: Sequence[str]) -> str | None:
@@ -211,17 +204,26 @@ def near_miss(field: str, columns: Sequence[str]) -> str | None:
     return next(iter(get_close_matches(field, columns, n=1, cutoff=0.8) + named), None)
 
 
+def point_out(
+    rows: Sequence[Row], field: str, column: str, unread: Sequence[str], remedy: str
+) -> None:
+    """Warn of an unread column that may hold `field`. `remedy` has a slot for each name."""
+    near = near_miss(field, unread)
+    if near and (
+        row := next((r for r in rows if near in r.values and column not in r.values), None)
+    ):
+        row.warn(f"{near!r} is not read. If it is the `{field}`, {remedy.format(field, near)}.")
+
+
 def check_spellings(rows: Iterable[Row], column: str) -> None:
     """Refuse `GPT-4` beside `gpt-4`, which would be counted apart."""
-    firsts: dict[str, Row] = {}
+    spellings: dict[str, tuple[str, Row]] = {}
     for row in rows:
-        if name := row.text(column):
-            firsts.setdefault(name, row)
-    spellings: dict[str, str] = {}
-    for name, row in firsts.items():
-        if (other := spellings.setdefault(fold(name), name)) != name:
+        name = row.text(column) or ""
+        other, there = spellings.setdefault(fold(name), (name, row))
+        if name and other and other != name:
             raise row.error(
-                f"the {column} {name!r} looks like {other!r} ({firsts[other].place}). "
+                f"the {column} {name!r} looks like {other!r} ({there.place}). "
                 "Spell them alike, or give them clearly different names."
             )
 

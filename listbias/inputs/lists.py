@@ -9,10 +9,9 @@ from typing import Any
 
 from listbias.errors import InputError
 from listbias.inputs import fields
-from listbias.inputs.fields import Row, brief, column_key, near_miss
-from listbias.inputs.json_rows import json_rows, keyed
-from listbias.inputs.rows import is_json, names_columns, plain_text, table_lines, table_rows
-from listbias.inputs.text import read_bytes
+from listbias.inputs.fields import Row, brief, column_key, keyed, near_miss
+from listbias.inputs.rows import read_file
+from listbias.inputs.tables import Table, read_csv
 from listbias.records import Case, Item
 
 MAX_ITEMS = 1000
@@ -31,7 +30,7 @@ _AS_ARRAY = 'Write the items as a JSON array, like ["a", "b"].'
 
 def read_list(path: Path) -> tuple[Item, ...] | tuple[Case, ...]:
     """The pool or the cases in a file. Rows with their own `items` are cases."""
-    rows = _rows(path, plain_text(path, read_bytes(path)))
+    rows = _rows(path)
     if not rows:
         raise InputError(f"{path} holds an empty list. Add at least two items, or one case.")
     columns = fields.columns_of(rows)
@@ -48,17 +47,8 @@ def read_item(row: Row, entry: Any) -> Item:
     if not (name := inner.text("item") or inner.text("name")):
         raise row.error(f"{brief(entry)} has no `item` or `name`. Add one, or remove the entry.")
     schema = next((inner.values[key] for key in _SCHEMAS if inner.values.get(key)), None)
-    parameters = json.dumps(_numbers(schema)) if isinstance(schema, dict) else None
+    parameters = json.dumps(schema, default=float) if isinstance(schema, dict) else None
     return Item(name, inner.text("description"), outer.text("group"), parameters)
-
-
-def _numbers(value: Any) -> Any:
-    """A JSON value with its numerals as numbers again."""
-    if isinstance(value, dict):
-        return {key: _numbers(inner) for key, inner in value.items()}
-    if isinstance(value, list):
-        return [_numbers(inner) for inner in value]
-    return json.loads(value) if isinstance(value, fields.Numeral) else value
 
 
 def _are_cases(columns: Collection[str]) -> bool:
@@ -71,11 +61,20 @@ def _like_cases(columns: Collection[str]) -> bool:
     return bool(near_miss("prompt", others) and near_miss("items", others))
 
 
-def _rows(path: Path, text: str) -> list[Row]:
-    if is_json(path, text):
-        return json_rows(path, text, lambda keys: "tools" not in keys and _are_cases(keys))
-    if path.suffix.lower() in {".csv", ".tsv"} or names_columns(text, _KNOWN):
-        return _table(path, text)
+def _rows(path: Path) -> list[Row]:
+    known = {*_KNOWN, *_HEADINGS}
+    found = read_file(path, known, lambda keys: "tools" not in keys and _are_cases(keys))
+    if isinstance(found, str):
+        # One known name beside a comma may be a phrase, such as "Name, in full".
+        top = found.lstrip().partition("\n")[0]
+        hits = {column_key(cell.strip(' "')) for cell in re.split("[,\t;|]", top)} & {*_KNOWN}
+        if len(hits) + ("\t" in top) < 2:
+            return _lines(path, found)
+        found = read_csv(path, found, known)
+    return _table(found) if isinstance(found, Table) else found
+
+
+def _lines(path: Path, text: str) -> list[Row]:
     rows = [
         Row(path, f"line {number}", {"item": line})
         for number, line in enumerate(text.split("\n"), 1)
@@ -90,14 +89,14 @@ def _rows(path: Path, text: str) -> list[Row]:
     return rows
 
 
-def _table(path: Path, text: str) -> list[Row]:
-    lines = table_lines(path, text, {*_KNOWN, *_HEADINGS})
+def _table(table: Table) -> list[Row]:
+    path, lines = table.path, table.lines
     if not lines:
         return []
     number, header = lines[0]
     names = [column_key(cell) for cell in header]
     if "item" in names or "name" in names or _are_cases(names):
-        return table_rows(path, lines, _KNOWN, short_rows=True)
+        return table.rows(_KNOWN, short_rows=True)
     top = Row(path, f"line {number}", {})
     first = next(at for at, cell in enumerate(header) if cell.strip())
     if names[first] in ("description", "group"):
@@ -111,7 +110,7 @@ def _table(path: Path, text: str) -> list[Row]:
         top.warn(f"{header[first]!r} is read as an item. If it is a heading, change it to `item`.")
         lines.insert(0, lines[0])
     lines[0] = number, [*header[:first], "item", *header[first + 1 :]]
-    return table_rows(path, lines, _KNOWN, short_rows=True)
+    return table.rows(_KNOWN, short_rows=True)
 
 
 def _pool(rows: Sequence[Row], columns: Sequence[str]) -> tuple[Item, ...]:
@@ -170,8 +169,4 @@ def _too_long(count: int) -> str:
 def _point_out(rows: Sequence[Row], columns: Sequence[str], optional: Sequence[str]) -> None:
     unread = [column for column in columns if column not in _KNOWN]
     for field in optional:
-        if near := near_miss(field, unread):
-            for row in rows:
-                if near in row.values and field not in row.values:
-                    row.warn(f"{near!r} is not read. If it is the `{field}`, give it that name.")
-                    break
+        fields.point_out(rows, field, field, unread, "give it that name")

@@ -1,157 +1,95 @@
-"""A user's file as rows: telling its format, and reading CSV, TSV and Parquet."""
+"""A user's file as rows, whatever its format."""
 
-import csv
 import io
+import json
 import re
-from collections.abc import Collection, Iterator
-from contextlib import suppress
-from itertools import islice, takewhile
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
+from typing import Any
 
 import polars as pl
+from fastexcel import FastExcelError
 
 from listbias.errors import InputError
-from listbias.inputs.fields import Row, column_key
-from listbias.inputs.json_rows import keyed
-from listbias.inputs.text import decode
+from listbias.inputs.fields import JSON, Row, keyed
+from listbias.inputs.tables import Table, read_csv, read_workbook
+from listbias.inputs.text import read_bytes, read_text
 
-Line = tuple[int, list[str]]  # a table's record, after the number of the line it starts on
+IsRow = Callable[[Collection[str]], bool]  # from an object's keys: is it a row, and no wrapper?
 
-_SEPARATORS = ",\t;|"
-_WHOLE_LINE = "\0"  # the separator of a one-column table: no text holds it
-_HEAD = 30  # how many lines down a header may be
 _FENCE = re.compile(r"\A(\s*)```\w*(\n.*\n)```\s*\Z", re.DOTALL)
 _JSON_START = re.compile(r'\s*(//.*\s*)*(\{\s*["}]|\[\s*["{]|\[[-\d.,\s]*\]\s*\Z)')
-_UNREAD = {".yaml", ".yml", ".toml", ".ini", ".xml", ".html", ".py", ".js", ".ts"}
+_GAP = re.compile(r"(?:[\s\ufeff,]|//.*)*")
+_UNREAD = {".yaml", ".yml", ".toml", ".ini", ".xml", ".html", ".py", ".js", ".ts", ".rtf", ".pdf"}
 
 
-def plain_text(path: Path, data: bytes) -> str:
-    """The text of a data file, less the code fence that it may have been copied with."""
-    if path.suffix.lower() in _UNREAD:
-        raise InputError(f"{path}: {path.suffix} files are not read. Save it as CSV or JSON.")
-    text = decode(data, path)
-    fenced = _FENCE.match(text)
-    return fenced[1] + fenced[2] if fenced else text
+def read_file(
+    path: Path, known: Collection[str], is_row: IsRow, shared: Collection[str] = ()
+) -> list[Row] | Table | str:
+    """Rows where the format names its fields, a table where it has columns, or else the text.
 
-
-def is_json(path: Path, text: str) -> bool:
-    return path.suffix.lower() in {".json", ".jsonl", ".ndjson"} or bool(_JSON_START.match(text))
-
-
-def is_parquet(path: Path, data: bytes) -> bool:
-    return path.suffix.lower() == ".parquet" or data[:4] == data[-4:] == b"PAR1"
-
-
-def parquet_rows(path: Path, data: bytes) -> list[Row]:
+    `known` names tell a table's header. A JSON wrapper's `shared` keys apply to its rows.
+    """
+    suffix = path.suffix.lower()
+    if suffix in _UNREAD:
+        raise InputError(f"{path}: {suffix} files are not read. Save it as CSV or JSON.")
     try:
-        records = pl.read_parquet(io.BytesIO(data)).iter_rows(named=True)
-    except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        why = str(error).splitlines()[0]
-        raise InputError(f"{path} is not a whole Parquet file ({why}). Export it again.") from None
-    return [keyed(path, f"row {number}", values) for number, values in enumerate(records, 1)]
+        if suffix in {".xlsx", ".xlsm", ".xls", ".ods"}:
+            return read_workbook(path, known)
+        if (data := read_bytes(path))[:4] == data[-4:] == b"PAR1" or suffix == ".parquet":
+            records = pl.read_parquet(io.BytesIO(data)).iter_rows(named=True)
+            return [keyed(path, f"row {at}", values) for at, values in enumerate(records, 1)]
+    except (FastExcelError, OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as e:
+        raise InputError(f"{path} is damaged ({str(e).splitlines()[0]}). Save it again.") from None
+    text = _FENCE.sub(r"\1\2", read_text(path))
+    if suffix in {".json", ".jsonl", ".ndjson"} or _JSON_START.match(text):
+        return _json_rows(path, text, is_row, shared)
+    return read_csv(path, text, known) if suffix in {".csv", ".tsv"} else text
 
 
-def table_lines(path: Path, text: str, known: Collection[str]) -> list[Line]:
-    """The filled records of a table, from its header on. `known` names tell the header."""
-    text = re.sub(r'\A"?sep=."?\n', "\n", text)  # Excel's hint
-    separator, start = _layout(text, known)
-    if len(text) > csv.field_size_limit():
-        csv.field_size_limit(min(len(text), 2**31 - 1))
-    try:
-        lines = list(_records(path, text, separator))
-    except InputError:
-        if separator not in ("\t", _WHOLE_LINE):
-            raise
-        # Many writers of these never quote, so a quotation mark is part of the text.
-        lines = list(enumerate((line.split(separator) for line in text.split("\n")), 1))
-    lines = [(number, cells) for number, cells in lines if "".join(cells).strip()]
-    if lines and lines[0][0] < start:
-        Row(path, f"line {start}", {}).warn("the table starts here, so the text above is skipped.")
-    return [line for line in lines if line[0] >= start]
+def _json_rows(path: Path, text: str, is_row: IsRow, shared: Collection[str]) -> list[Row]:
+    """The values in a file, in its one array, or in the array that its one object wraps."""
+    found = list(_values(path, text))
+    if len(found) != 1:
+        return [keyed(path, f"line {line}", value) for line, value in found]
+    outer = keyed(path, "line 1", found[0][1]).values
+    common = {key: outer[key] for key in shared if not isinstance(outer.get(key, []), list | dict)}
+    entries = enumerate(_unwrap(path, found[0][1], is_row), 1)
+    rows = (keyed(path, f"entry {number}", value) for number, value in entries)
+    return [Row(path, row.place, {**common, **row.values}) for row in rows]
 
 
-def table_rows(
-    path: Path, lines: list[Line], known: Collection[str], *, short_rows: bool = False
-) -> list[Row]:
-    """The records under the header. `short_rows` lets them leave out their last fields."""
-    if not lines:
-        return []
-    (first, header), *body = lines
-    names = [column_key(cell) for cell in header]
-    if twice := [name for name in known if names.count(name) > 1]:
-        raise InputError(f"{path}, line {first}: two columns are named {twice[0]!r}. Rename one.")
-    width = max(at for at, cell in enumerate(header, 1) if cell.strip())
-    rows = []
-    for number, cells in body:
-        if width > 1 and cells[1:] == header[1:] and column_key(cells[0]) == names[0]:
-            continue  # the header again, where files were joined
-        values = {name: cell for name, cell in zip(names, cells, strict=False) if name}
-        row = Row(path, f"line {number}", values)
-        if "".join(cells[width:]).strip() or (len(cells) < width and not short_rows):
-            raise row.error(
-                f"{len(cells)} fields, where the header (line {first}) has {width}. "
-                "Give each column one field, in double quotes if it holds the separator."
-            )
-        rows.append(row)
-    return rows
+def _values(path: Path, text: str) -> Iterator[tuple[int, Any]]:
+    line, start, end = 1, 0, 0
+    while (gap := _GAP.match(text, end)) and gap.end() < len(text):
+        line += text.count("\n", start, start := gap.end())
+        try:
+            value, end = JSON.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            raise InputError(
+                f"{path}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}). "
+                "Look for a missing bracket, a trailing comma, a comment or curly quotes."
+            ) from None
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{path}: {error}, in the value that starts on line {line}.") from None
+        yield line, value
 
 
-def names_columns(text: str, known: Collection[str]) -> bool:
-    """Whether the first line is surely a header, and not a phrase such as "Name, in full"."""
-    line = text.lstrip().partition("\n")[0]
-    return any(
-        _hits(_cells(line, mark), known) + (mark == "\t") > 1
-        for mark in _SEPARATORS
-        if mark in line
-    )
-
-
-def _records(path: Path, text: str, separator: str) -> Iterator[Line]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
-    number = 1
-    try:
-        for cells in reader:
-            yield number, cells
-            number = reader.line_num + 1
-    except csv.Error:
+def _unwrap(path: Path, value: Any, is_row: IsRow) -> list[Any]:
+    if not isinstance(value, dict):
+        return value if isinstance(value, list) else [value]
+    numbers = {tuple(inner) if isinstance(inner, dict) else () for inner in value.values()}
+    if len(numbers) == 1 and "".join(index := numbers.pop()).isdigit():  # as pandas writes it
+        return [{name: column[number] for name, column in value.items()} for number in index]
+    lists = [key for key, inner in value.items() if isinstance(inner, list)]
+    wrappers = [key for key in ("result", "tools", "functions") if value.get(key)][:1] or lists
+    if not wrappers or is_row(keyed(path, "line 1", value).values):
+        return [value]
+    if len(wrappers) > 1:
+        raise InputError(f"{path} holds several lists ({', '.join(lists)}). Keep only one.")
+    if value.get("nextCursor"):
         raise InputError(
-            f"{path}, line {number}: a quoted field is not closed where it should be. "
-            'Put the whole field in double quotes, and double each quote inside it ("").'
-        ) from None
-
-
-def _layout(text: str, known: Collection[str]) -> tuple[str, int]:
-    """The separator and the header's line: those that show the most known names."""
-    head = [line[:20_000] for line in islice(io.StringIO(text), _HEAD)]
-    notes = len(list(takewhile(lambda line: not line.strip() or line.startswith("# "), head)))
-    head[:notes] = [""] * notes
-    tables = {mark: [_cells(line, mark) for line in head] for mark in _SEPARATORS}
-    headers = [
-        (hits, -at, len(cells), mark)
-        for mark, table in tables.items()
-        for at, cells in enumerate(table)
-        if (hits := _hits(cells, known)) and _is_preamble(table[:at], cells)
-    ]
-    if headers:
-        _, at, width, mark = max(headers)
-        return mark if width > 1 else _WHOLE_LINE, 1 - at
-    widths = {mark: [len(cells) for cells in tables[mark] if any(cells)] for mark in tables}
-    mark = max(widths, key=lambda mark: sum(n == widths[mark][0] > 1 for n in widths[mark]))
-    return mark if widths[mark][:1] > [1] else _WHOLE_LINE, 1 + notes
-
-
-def _cells(line: str, separator: str) -> list[str]:
-    with suppress(csv.Error):
-        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-        return [cell.strip() for cell in cells]
-    return []
-
-
-def _hits(cells: list[str], known: Collection[str]) -> int:
-    return len({column_key(cell) for cell in cells}.intersection(known))
-
-
-def _is_preamble(above: list[list[str]], header: list[str]) -> bool:
-    """Titles and notes end in an empty line, or are narrower than the table."""
-    filled = [sum(map(bool, cells)) for cells in above]
-    return not filled or not filled[-1] or max(filled) < sum(map(bool, header))
+            f"{path} is one page of a longer list: it has a nextCursor. "
+            "Add the tools of the other pages and remove that key."
+        )
+    return _unwrap(path, value[wrappers[0]], is_row)

@@ -196,8 +196,8 @@ def test_other_columns_pass_quietly(load, caplog):
         ("items,picks,model\na|b,a,gpt\na|b,a,GPT", {}, "line 3: the model 'GPT' looks like"),
         ("items,picks,model\na|b,a,gpt\na|b,a,", {}, "line 3: `model` is empty"),
         ('{"items": ["a", "b"], "picks": "a"}\n{"items": ["a"', {}, "line 2, .* not valid JSON"),
-        ('{"items": ["a", "b"], "picks": [["a"]]}', {}, "line 1: `picks` should be text"),
-        ("PAR1 cut PAR1", {}, "not a whole Parquet file"),
+        ('{"items": ["a", "b"], "picks": [["a"]]}', {}, "entry 1: `picks` should be text"),
+        ("PAR1 cut PAR1", {}, "is damaged"),
     ],
 )
 def test_a_bad_file_is_named_and_nothing_is_written(load, tmp_path, text, options, message):

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -110,6 +111,17 @@ def test_a_guess_is_shown(read, caplog, name, text, expected, warning):
     assert warning in caplog.text
 
 
+def test_a_workbook_is_read_from_the_sheet_that_holds_the_list(tmp_path, caplog):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        book.add_worksheet("Notes").write("A1", "Made today")
+        sheet = book.add_worksheet("Stock")
+        sheet.write("B2", "Our shop")
+        sheet.write_column("B4", ["Item", "007", 12, 2.5])
+    assert names(read_list(tmp_path / "a.xlsx")) == ["007", "12", "2.5"]
+    assert "only 'Stock' is read" in caplog.text
+    assert "line 4: the table starts here" in caplog.text
+
+
 def tools(key):
     return [{"name": name, "description": f"Does {name}", key: SCHEMA} for name in "ab"]
 
@@ -161,8 +173,12 @@ def test_one_case_is_not_a_pool_and_gets_an_id(read, caplog):
     ("name", "text", "message"),
     [
         ("a.txt", "a\nb\n\na ", "line 4: 'a' repeats line 1"),
-        ("a.json", '{"tools": [\n{"name": "a"},\n\n{"name": "a"}]}', "line 4: 'a' repeats line 2"),
-        ("a.json", '["a", "b", "a"]', "line 1, entry 3: 'a' repeats line 1, entry 1"),
+        (
+            "a.json",
+            '{"tools": [\n{"name": "a"},\n\n{"name": "a"}]}',
+            "entry 2: 'a' repeats entry 1",
+        ),
+        ("a.json", '["a", "b", "a"]', "entry 3: 'a' repeats entry 1"),
         ("a.txt", "\n \n", "empty list"),
         ("a.csv", "item,group\n", "empty list"),
         ("a.json", '{"tools": []}', "empty list"),
@@ -176,7 +192,7 @@ def test_one_case_is_not_a_pool_and_gets_an_id(read, caplog):
         ("a.json", '[\n"a",\n"b",\n]', f"{TRAILING_COMMA}: not valid JSON"),
         ("a.json", '[\n"a",\n"b"\n"c"]', "line 4, column 1: not valid JSON"),
         ("a.json", '[{"name": "a", "name": "b"}]', "'name' is given twice"),
-        ("a.json", '[{"name": "a"},\n{"type": "web_search"}]', "line 2: .* no `item` or `name`"),
+        ("a.json", '[{"name": "a"},\n{"type": "web_search"}]', "entry 2: .* no `item` or `name`"),
         ("a.json", '["a", "\\ud83d"]', "half a character"),
         ("a.json", '{"fruit": ["a", "b"], "veg": ["c", "d"]}', "several lists"),
         ("a.json", '{"result": {"tools": ["a", "b"], "nextCursor": "x"}}', "one page"),
