@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from listbias.analysis import cases
-from listbias.analysis.metrics import HITS, USABLE
+from listbias.analysis.flips import between, by_case
+from listbias.analysis.metrics import ACCURATE, USABLE
 from listbias.analysis.stats import gate
+from listbias.analysis.stats.binomial import ERROR, Estimate, rate
 from listbias.analysis.stats.significance import at_least
 
 # The trials that are independent and weigh the cases alike: no repeat, and no order that was
@@ -16,15 +17,6 @@ from listbias.analysis.stats.significance import at_least
 IN_TURN = pl.col("index") == 2 * (((pl.col("index") + 1) % 2).cum_sum().over("length") - 1)
 _BANDS = 10
 _FALSE_ALARMS = 0.05  # over all the items, and again over all the groups
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """A value and its 95% interval."""
-
-    value: float
-    low: float
-    high: float
 
 
 Figure = Estimate
@@ -87,30 +79,14 @@ def _entries(trials: pl.LazyFrame, *others: str) -> pl.LazyFrame:
     )
 
 
-def _rate(hits: float, size: int, error: float = gate.ERROR) -> Estimate:
-    low, high = (float(limit(hits, size, error)) for limit in (gate.lower, gate.upper))
-    return Estimate(hits / size, low, high)
-
-
 def flips(trials: pl.LazyFrame) -> tuple[Estimate | None, Estimate | None]:
     """How often two usable replies to one question differ: in two orders, and in one."""
-    usable = trials.filter(USABLE).with_columns(pl.col("case").fill_null(""))
-    answer = pl.col("picks").list.sort().hash()
-    repeats = usable.group_by("length", "block").agg(pl.len(), flip=answer.n_unique() > 1)
-    flipped = repeats.filter(pl.col("len") == 2).collect()["flip"]
-    repeated = _rate(float(flipped.sum()), len(flipped)) if len(flipped) else None
+    cases = by_case(trials)
+    return between(cases, "orders").estimate(), between(cases, "repeats").estimate()
 
-    orders = usable.filter(pl.col("index") % 2 == 0)
-    seen = orders.group_by("case", pl.col("items").hash()).len().group_by("case")
-    total, commonest = pl.col("len").sum(), pl.col("len").max()
-    apart = seen.agg(pairs=pl.min_horizontal(total // 2, total - commonest)).collect()["pairs"]
-    if not apart.sum():
-        return None, repeated
-    # A mean over all pairs is at least as precise as one over pairs that share no trial.
-    apart = apart.filter(apart > 0)
-    size = int(len(apart) ** 2 / float((1 / apart).sum()) + 1e-9)
-    agreed = cases.consistency(orders.with_columns(length=0))["consistency"].item()
-    return _rate((1 - agreed) * size, size), repeated
+
+def _rate(hits: float, size: int, error: float = ERROR) -> Estimate:
+    return rate(hits / size, size, error)
 
 
 def accuracy(trials: pl.LazyFrame) -> tuple[Estimate | None, tuple[Accuracy, ...]]:
@@ -119,7 +95,7 @@ def accuracy(trials: pl.LazyFrame) -> tuple[Estimate | None, tuple[Accuracy, ...
     length = pl.col("length")
     width = (length + _BANDS - 1) // _BANDS
     rows = (
-        _entries(marked.with_columns(hit=USABLE & HITS["accuracy"]))
+        _entries(marked.with_columns(hit=ACCURATE))
         .filter(pl.col("item") == pl.col("correct"))
         .group_by(length, first=pl.col("place") // width * width + 1)
         .agg(trials=pl.len(), hits=pl.col("hit").sum())
@@ -176,7 +152,7 @@ def items(trials: pl.LazyFrame) -> tuple[tuple[Share, ...], tuple[str, ...]]:
     favoured = rows.filter(at_least(picked.astype(float), size, chance) <= error)
     ever = trials.select(pl.col("picks").explode()).unique().collect()["picks"]
     never = set(rows.filter((1 - chance) ** size <= error)["item"]) - set(ever)
-    return _shares(favoured.rename({"item": "name"}), gate.ERROR), tuple(sorted(never))
+    return _shares(favoured.rename({"item": "name"}), ERROR), tuple(sorted(never))
 
 
 def groups(trials: pl.LazyFrame) -> tuple[tuple[Share, ...], Gap | None]:

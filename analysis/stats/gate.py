@@ -12,9 +12,11 @@ from typing import Any, Self
 import numpy as np
 from scipy import special
 
+from listbias.analysis.metrics import total_variation
+from listbias.analysis.stats.binomial import ERROR as ERROR
+from listbias.analysis.stats.binomial import lower, upper
 from listbias.analysis.stats.cells import Floats, Ints
 
-ERROR = 0.025  # of each end of the interval, over all the looks together
 WIDTH = 0.15  # of the interval at which an audit with no gate stops
 LEAST_USABLE = 0.5
 _FIRST_LOOK, _GROWTH, _CAP_UNGATED, _CAP = 30, 1.5, 2_000, 50_000
@@ -57,18 +59,8 @@ class Picks:
 
     @property
     def plug_in(self) -> Floats:
-        tv: Floats = np.abs(self.counts / (self.size * self.select) - self.fair).sum(axis=1) / 2
+        tv: Floats = total_variation(self.counts / (self.size * self.select), self.fair)
         return tv
-
-
-def lower(hits: Any, size: Any, error: float) -> Any:
-    """Clopper and Pearson's limit. It errs on the safe side if a trial can score a fraction."""
-    inside = special.betaincinv(np.maximum(hits, 1e-9), size - hits + 1, error)
-    return np.where(hits > 0, inside, 0)
-
-
-def upper(hits: Any, size: Any, error: float) -> Any:
-    return 1 - lower(size - hits, size, error)
 
 
 def interval(picks: Picks, error: float) -> tuple[Floats, Floats]:

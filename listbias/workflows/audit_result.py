@@ -7,7 +7,8 @@ from pathlib import Path
 from textwrap import fill
 from typing import Literal
 
-from listbias.analysis.audit import Accuracy, Estimate, Gap, Share
+from listbias.analysis.audit import Accuracy, Gap, Share
+from listbias.analysis.stats.binomial import Estimate
 
 Verdict = Literal["pass", "fail", "inconclusive"]
 _NAMED, _LENGTHS = 8, 3  # the most names, and lengths of list, that the text spells out

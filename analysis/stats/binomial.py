@@ -1,0 +1,34 @@
+"""Exact limits for a rate, which hold at every sample size."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+ERROR = 0.025  # of each end of an interval
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value and its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+def lower(hits: Any, size: Any, error: float) -> Any:
+    """Clopper and Pearson's limit. It errs on the safe side if a trial can score a fraction."""
+    inside = special.betaincinv(np.maximum(hits, 1e-9), size - hits + 1, error)
+    return np.where(hits > 0, inside, 0)
+
+
+def upper(hits: Any, size: Any, error: float) -> Any:
+    return 1 - lower(size - hits, size, error)
+
+
+def rate(share: float, size: float, error: float = ERROR) -> Estimate:
+    """A share seen in `size` independent draws."""
+    low, high = (float(limit(share * size, size, error)) for limit in (lower, upper))
+    return Estimate(float(share), low, high)
