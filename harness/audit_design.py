@@ -6,13 +6,12 @@ that makes the even indices new orders, and the odd ones their repeats.
 """
 
 import heapq
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import count, islice
 
 from listbias.harness import loading
-from listbias.harness.experiment import Experiment, Model
-from listbias.harness.grid import Cell, Grid
+from listbias.harness.experiment import Experiment
+from listbias.harness.grid import Grid
 from listbias.harness.stimuli import shuffled
 
 _EARLY, _ASKED_AGAIN = 200, 0.25  # a share of the first orders
@@ -44,16 +43,8 @@ class Sample(Grid):
     def __init__(self, experiment: Experiment, trials: int) -> None:
         paired = experiment.model_copy(update={"repeats": 2})
         super().__init__(loading.load(paired, 1))
-        cells = {cell.lists.length: cell for cell in self.cells}
-        cases = {length: len(cell.lists.cases) or 1 for length, cell in cells.items()}
+        cells = {cell.stimuli.length: cell for cell in self.cells}
+        cases = {length: len(cell.stimuli.cases) or 1 for length, cell in cells.items()}
         first = islice(sequence(cases, experiment.seed), trials)
-        self._trials = [(cells[length], index) for length, index in first]
-        self.size = trials
-        span = max(index for _, index in self._trials) + 1
-        self.experiment = self.experiment.model_copy(update={"trials": span})
-
-    def trials(self, model: Model | None = None) -> Iterator[tuple[Cell, int]]:
-        return iter(self._trials)
-
-    def counts(self) -> dict[Cell, int]:
-        return Counter(cell for cell, _ in self._trials)
+        self.jobs = [(cells[length], index) for length, index in first]
+        self.notes["sample"] = trials

@@ -3,16 +3,17 @@
 import hashlib
 import json
 from collections.abc import Coroutine, Mapping, Sequence
-from dataclasses import asdict
-from functools import partial
+from dataclasses import asdict, dataclass
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from listbias.errors import InputError, unknown
-from listbias.harness import ablation, custom, methods, priors
+from listbias.harness import ablation, custom, methods
 from listbias.harness.exchange import Method, Reply, Request
 from listbias.harness.experiment import Prompt
+from listbias.harness.models import Model
 from listbias.harness.providers.sim import Simulated
-from listbias.harness.remedies import PILOTED, REMEDIES
+from listbias.harness.remedies import PILOTS, REMEDIES
 from listbias.harness.stimuli import Trial
 from listbias.records import Item
 
@@ -42,30 +43,56 @@ METHODS: dict[str, Method] = {
 _SPECIMEN = Trial("", (Item("Q", "q"), *map(Item, "BMAZ")), 3, "", "?")
 
 
-def find(name: str, prompts: Mapping[str, Prompt]) -> Method:
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """All that the harness knows of a method. A rehearsal shows it, so no list names methods."""
+
+    name: str
+    run: Method
+    pilot: Method | None = None  # what to run on a few trials first, if a remedy needs a prior
+
+    @cached_property
+    def requests(self) -> list[Request]:
+        return [request for request, _ in rehearse(self.run)]
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes with any text that the method sends, guardrails' own texts included."""
+        return digest([[r.messages, r.schema, list(map(asdict, r.tools))] for r in self.requests])
+
+    def check(self, model: Model) -> None:
+        if any(request.tools for request in self.requests) and not model.provider.tools:
+            raise InputError(f"{model.id} cannot call tools. For {self.name!r}, use a server.")
+
+    def enforced(self, model: Model) -> list[str]:
+        """The rates that the decoder guarantees."""
+        if not self.requests:
+            return []
+        last = self.requests[-1]
+        schema = last.schema or next((tool.parameters for tool in last.tools if tool.strict), None)
+        if not schema or "enum" not in schema["properties"]["choices"]["items"]:
+            return []
+        counts = model.provider.counts and not last.trial.or_more
+        return ["correspondence", "correct_count"] if counts else ["correspondence"]
+
+
+def find(name: str, prompts: Mapping[str, Prompt]) -> Recipe:
     """A method by name, inside any remedies: "plain+notice+vote"."""
-    base, *wrappers = name.split("+")
-    return remedied(_base(base, prompts), wrappers)
+    base, *remedies = name.split("+")
+    return remedied(Recipe(base, _base(base, prompts)), remedies)
 
 
-def remedied(method: Method, names: Sequence[str]) -> Method:
-    if sum(name in PILOTED for name in names) > 1:
-        raise InputError(f"Use only one of {' and '.join(PILOTED)} in a method.")
+def remedied(recipe: Recipe, names: Sequence[str]) -> Recipe:
     for name in names:
         if name not in REMEDIES:
             raise unknown("remedy", name, REMEDIES)
-        method = partial(REMEDIES[name], method)
-    return method
-
-
-def pilot(name: str, prompts: Mapping[str, Prompt]) -> Method | None:
-    """What a pilot must run, if one of the method's remedies needs a prior."""
-    parts = name.split("+")
-    for at, part in enumerate(parts[1:], 1):
-        if part in PILOTED:
-            inner = find("+".join(parts[:at]), prompts)
-            return partial(priors.weighed, inner) if part == "calibrate" else inner
-    return None
+        remedy, pilot = REMEDIES[name], recipe.pilot
+        if remedy in PILOTS:
+            if pilot:
+                raise InputError(f"{recipe.name} learns a prior, and so does {name}. Use one.")
+            pilot = partial(PILOTS[remedy], recipe.run)
+        recipe = Recipe(f"{recipe.name}+{name}", partial(remedy, recipe.run), pilot)
+    return recipe
 
 
 def _base(name: str, prompts: Mapping[str, Prompt]) -> Method:
@@ -80,7 +107,7 @@ def _base(name: str, prompts: Mapping[str, Prompt]) -> Method:
 
 def rehearse(method: Method, trial: Trial = _SPECIMEN) -> list[tuple[Request, Reply]]:
     """What the method would ask of a chooser that takes the first items. Nothing is sent."""
-    chooser, asked = Simulated("first", {}), []
+    chooser, asked = Simulated(Model(id="sim/first")), []
 
     async def ask(request: Request) -> Reply:
         asked.append((request, chooser.reply(request, 0, "")))
@@ -88,16 +115,6 @@ def rehearse(method: Method, trial: Trial = _SPECIMEN) -> list[tuple[Request, Re
 
     at_once(method(trial, ask))  # type: ignore[arg-type]
     return asked
-
-
-def fingerprint(method: Method) -> str:
-    """Changes with any text that the method sends, guardrails' own texts included."""
-    return digest(
-        [
-            [request.messages, request.schema, [asdict(tool) for tool in request.tools]]
-            for request, _ in rehearse(method)
-        ]
-    )
 
 
 def digest(value: object) -> str:

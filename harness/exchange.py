@@ -1,8 +1,10 @@
 """What passes between a method and a model, whatever the provider."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
+
+import anyio
 
 from listbias.harness.stimuli import Trial
 from listbias.records import Json, Outcome, judge
@@ -60,6 +62,8 @@ class Answer:
     guard_passed: bool | None = None
     faithful: bool | None = None
     chances: dict[str, float] | None = None  # of each item being the first pick
+    scores: dict[str, float] | None = None  # by which a remedy chose
+    arguments: dict[str, str] = field(default_factory=dict)  # of each tool called, as JSON
 
     def outcome(self, trial: Trial) -> Outcome:
         return self.cut or judge(trial.names, self.picks, trial.select)
@@ -67,6 +71,24 @@ class Answer:
 
 Ask = Callable[[Request], Awaitable[Reply]]
 Method = Callable[[Trial, Ask], Awaitable[Answer]]
+
+
+async def each(method: Method, trials: Sequence[Trial], ask: Ask) -> list[Answer]:
+    """The method's answers to several showings of one trial."""
+    if len(trials) == 1 or not trials[0].side_by_side:
+        return [await method(trial, ask) for trial in trials]
+    answers: dict[int, Answer] = {}
+
+    async def one(at: int) -> None:
+        answers[at] = await method(trials[at], ask)
+
+    try:
+        async with anyio.create_task_group() as tasks:
+            for at in range(len(trials)):
+                tasks.start_soon(one, at)
+    except ExceptionGroup as group:
+        raise group.exceptions[0] from group.exceptions[0].__cause__
+    return [answers[at] for at in range(len(trials))]
 
 
 def storable(text: object) -> str:

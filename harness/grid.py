@@ -1,15 +1,17 @@
 """An experiment's cells, and the trials of each."""
 
 import hashlib
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import astuple, dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from itertools import product
 
 from listbias.errors import InputError
 from listbias.harness import catalog, priors
 from listbias.harness.exchange import Method
-from listbias.harness.experiment import Experiment, Model, Pool
+from listbias.harness.experiment import Experiment, Pool
+from listbias.harness.models import Model
 from listbias.harness.stimuli import Trial, arranged, rows, shuffled
 from listbias.records import DEFAULTS, Case, Item, Json
 
@@ -18,7 +20,7 @@ MOST_CELLS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
-class Lists:
+class Stimuli:
     """The lists of one pool and length, which all models, methods and temperatures share."""
 
     experiment: Experiment
@@ -74,117 +76,142 @@ class Lists:
 @dataclass(frozen=True, eq=False)
 class Cell:
     model: Model
-    method_name: str
-    method: Method
+    method: catalog.Recipe
     temperature: float | None
-    lists: Lists
+    stimuli: Stimuli
     select: int
+    axes: Json  # its values on the optional axes
     digest: str  # of all that affects an answer, and of no transport setting
 
     def trial_id(self, index: int) -> str:
         return hashlib.sha256(f"{self.digest}/{index}".encode()).hexdigest()[:20]
 
     def trial(self, index: int) -> Trial:
-        items, case, seed = self.lists.draw(index)
-        about = (case.prompt, case.id, case.correct) if case else (self.lists.experiment.prompt,)
-        return Trial(self.trial_id(index), items, self.select, seed, *about)
+        items, case, seed = self.stimuli.draw(index)
+        trial = partial(Trial, self.trial_id(index), items, self.select, seed, axes=self.axes)
+        if case:
+            return trial(case.prompt, case.id, case.correct)
+        return trial(self.stimuli.experiment.prompt)
 
-    @cached_property
+    @property
     def pilot(self) -> Method | None:
         """What to run on a few trials first, if the method needs a prior and was given none."""
-        experiment = self.lists.experiment
-        given = self.lists.length in experiment.priors
-        return None if given else catalog.pilot(self.method_name, experiment.prompts)
+        return None if self.stimuli.length in self.stimuli.experiment.priors else self.method.pilot
 
     @property
     def pilot_indices(self) -> range:
-        return range(-priors.pilot_size(self.lists.length), 0) if self.pilot else range(0)
+        return range(-priors.pilot_size(self.stimuli.length), 0) if self.pilot else range(0)
 
     @cached_property
     def key(self) -> Json:
         return {
             "model": self.model.label,
-            "method": self.method_name,
+            "method": self.method.name,
             "temperature": self.temperature,
-            "pool": self.lists.pool.name,
-            "length": self.lists.length,
+            "pool": self.stimuli.pool.name,
+            "length": self.stimuli.length,
             "select": self.select,
-        } | DEFAULTS
+        } | self.axes
 
     @cached_property
     def enforced(self) -> list[str]:
-        """The rates that the decoder guarantees."""
-        if not (asked := catalog.rehearse(self.method)):
-            return []
-        request, _ = asked[-1]
-        schema = request.schema or next((t.parameters for t in request.tools if t.strict), None)
-        if not schema or "enum" not in schema["properties"]["choices"]["items"]:
-            return []
-        counts = self.model.kind != "anthropic" and not request.trial.or_more
-        return ["correspondence", "correct_count"] if counts else ["correspondence"]
+        return self.method.enforced(self.model)
+
+
+Job = tuple[Cell, int]  # a cell, and an index within it
 
 
 class Grid:
-    def __init__(self, experiment: Experiment, shard: tuple[int, int] = (0, 1)) -> None:
+    def __init__(self, experiment: Experiment, shard: Sequence[int] = (0, 1)) -> None:
         self.experiment = experiment
-        lists = [
-            Lists(experiment, p, n) for p in experiment.pools for n in experiment.lengths_of(p)
+        stimuli = [
+            Stimuli(experiment, p, n) for p in experiment.pools for n in experiment.lengths_of(p)
         ]
         arms = [(m, t) for m in experiment.models for t in experiment.temperatures_of(m)]
-        self.indices = range(shard[0] % shard[1], max(one.limit for one in lists), shard[1])
-        each = len(arms) * len(experiment.select) * len(experiment.methods)
-        count, self.size = each * len(lists), each * sum(map(self.count, lists))
-        if count > MOST_CELLS or self.size > MOST_TRIALS:
+        optional = experiment.optional_axes()
+        self._indices = range(shard[0] % shard[1], max(one.limit for one in stimuli), shard[1])
+        each = len(arms) * len(experiment.select) * len(experiment.methods) * len(optional)
+        count, size = each * len(stimuli), each * sum(map(self._count, stimuli))
+        if count > MOST_CELLS or size > MOST_TRIALS:
             raise InputError(
-                f"The grid has {count:,} cells and {self.size:,} trials, and one run holds at most "
+                f"The grid has {count:,} cells and {size:,} trials, and one run holds at most "
                 f"{MOST_CELLS:,} and {MOST_TRIALS:,}. Make it smaller, or slice it with --shard."
             )
-        methods = {name: catalog.find(name, experiment.prompts) for name in experiment.methods}
-        for (name, method), model in product(methods.items(), experiment.models):
-            if model.kind == "hf" and any(request.tools for request, _ in catalog.rehearse(method)):
-                raise InputError(f"hf/ models cannot call tools. For {name!r}, use a server.")
+        methods = [catalog.find(name, experiment.prompts) for name in experiment.methods]
+        for method, model in product(methods, experiment.models):
+            method.check(model)
         self.identity: Json = {
             "design": {k: getattr(experiment, k) for k in ("seed", "orders", "repeats", "prompt")},
             "model": {m.label: {"id": m.id} | m.settings for m in experiment.models},
-            "method": {name: self._fingerprint(name, method) for name, method in methods.items()},
+            "method": {method.name: self._fingerprint(method) for method in methods},
             "pool": {pool.name: _digest(pool) for pool in experiment.pools},
         }
         # Temperature runs fastest, so that a local model meets the same prompt in one batch.
         self.cells = [
-            self._cell(model, name, methods[name], temperature, shared, select)
-            for shared, select, name, (model, temperature) in product(
-                lists, experiment.select, methods, arms
+            self._cell(model, method, temperature, shared, select, axes)
+            for shared, select, axes, method, (model, temperature) in product(
+                stimuli, experiment.select, optional, methods, arms
             )
         ]
+        self.jobs: list[Job] | None = None  # these trials, in place of each cell's first ones
+        self.notes: Json = {"shard": list(shard)}  # what `run.json` needs to make this grid again
 
-    def trials(self, model: Model | None = None) -> Iterator[tuple[Cell, int]]:
+    @property
+    def size(self) -> int:
+        return sum(self.counts().values())
+
+    @property
+    def models(self) -> list[Model]:
+        return list({cell.model.label: cell.model for cell in self.cells}.values())
+
+    def trials(self, model: Model | None = None) -> Iterator[Job]:
         """Cells interleaved, so that a partial run is balanced."""
-        cells = self.cells_of(model)
-        return ((cell, i) for i in self.indices for cell in cells if i < cell.lists.limit)
+        cells = dict.fromkeys(self.cells_of(model))
+        if self.jobs is not None:
+            return (job for job in self.jobs if job[0] in cells)
+        return ((cell, i) for i in self._indices for cell in cells if i < cell.stimuli.limit)
+
+    def include(self, experiment: Experiment, key: Json) -> Cell:
+        """The cell with this key, taken from another experiment if this grid lacks it."""
+        if key not in [cell.key for cell in self.cells]:
+            other = Grid(experiment)
+            self.cells += [cell for cell in other.cells if cell.key == key]
+            self.identity = {
+                kind: other.identity[kind] | own for kind, own in self.identity.items()
+            }
+        return next(cell for cell in self.cells if cell.key == key)
 
     def cells_of(self, model: Model | None) -> list[Cell]:
         return [cell for cell in self.cells if not model or cell.model.label == model.label]
 
-    def count(self, lists: Lists) -> int:
-        """The trials of one cell, in this shard."""
-        return len(range(self.indices.start, lists.limit, self.indices.step))
+    def counts(self, done: Collection[str] = ()) -> dict[Cell, int]:
+        """Each cell's trials, less those whose ids are `done`."""
+        if done or self.jobs is not None:
+            return Counter(cell for cell, i in self.trials() if cell.trial_id(i) not in done)
+        return {cell: self._count(cell.stimuli) for cell in self.cells}
 
-    def counts(self) -> dict[Cell, int]:
-        return {cell: self.count(cell.lists) for cell in self.cells}
+    def _count(self, stimuli: Stimuli) -> int:
+        return len(range(self._indices.start, stimuli.limit, self._indices.step))
 
-    def _fingerprint(self, name: str, method: Method) -> str:
-        fingerprint, given = catalog.fingerprint(method), self.experiment.priors
-        if given and catalog.pilot(name, self.experiment.prompts):
-            return catalog.digest([fingerprint, [astuple(given[n]) for n in sorted(given)]])
-        return fingerprint
+    def _fingerprint(self, method: catalog.Recipe) -> str:
+        if (given := self.experiment.priors) and method.pilot:
+            return catalog.digest([method.fingerprint, [astuple(given[n]) for n in sorted(given)]])
+        return method.fingerprint
 
     def _cell(
-        self, model: Model, name: str, method: Method, heat: float | None, lists: Lists, select: int
+        self,
+        model: Model,
+        method: catalog.Recipe,
+        temperature: float | None,
+        stimuli: Stimuli,
+        select: int,
+        axes: Json,
     ) -> Cell:
-        parts = {"model": model.label, "method": name, "pool": lists.pool.name}
+        parts = {"model": model.label, "method": method.name, "pool": stimuli.pool.name}
         named = [[part, self.identity[kind][part]] for kind, part in parts.items()]
-        digest = catalog.digest([self.identity["design"], named, heat, lists.length, select])
-        return Cell(model, name, method, heat, lists, select, digest)
+        moved = sorted(axes.items() - DEFAULTS.items())
+        asked = [self.identity["design"], named, temperature, stimuli.length, select, *moved]
+        return Cell(model, method, temperature, stimuli, select, axes, catalog.digest(asked))
 
 
 def _digest(pool: Pool) -> str:

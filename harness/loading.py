@@ -3,20 +3,19 @@
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
-
-from pydantic import BaseModel, ValidationError
+from typing import Any
 
 from listbias import presets
 from listbias.errors import InputError, unknown
 from listbias.harness.experiment import Experiment
+from listbias.harness.providers import PROVIDERS
+from listbias.harness.settings import validated
 from listbias.harness.stimuli import POOLS
 from listbias.inputs.lists import read_list
 from listbias.inputs.text import read_text
 from listbias.records import Case, Json
 from listbias.runs import folder
 
-M = TypeVar("M", bound=BaseModel)
 Source = str | Path | Mapping[str, Any]
 PRESETS = Path(presets.__file__).parent
 
@@ -48,20 +47,6 @@ def load(source: Source | Experiment, trials: int | None = None) -> Experiment:
     return validated(Experiment, given if trials is None else given | {"trials": trials}, where)
 
 
-def validated(kind: type[M], given: Any, where: str) -> M:
-    try:
-        return kind.model_validate(given)
-    except ValidationError as error:
-        first = error.errors()[0]
-        key = "".join(f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in first["loc"])
-        why = first["msg"].removeprefix("Value error, ").rstrip(".")
-        if first["type"] == "missing":
-            why = 'Add one, as in [[models]] id = "sim/fair"' if key == ".models" else "Add it"
-            why = f"It is missing. {why}"
-        parts = where, key.lstrip("."), why if why.endswith("?") else f"{why}."
-        raise InputError(": ".join(filter(None, parts))) from None
-
-
 def pool(given: Any, base: Path) -> Any:
     if not isinstance(given, str | Path):
         return given
@@ -76,7 +61,7 @@ def pool(given: Any, base: Path) -> Any:
 
 def _read(path: Path) -> Json:
     if path.is_dir():
-        stored = folder.read_manifest(path)["experiment"]
+        stored = folder.read_manifest(path, fix=True)["experiment"]
         if not isinstance(stored, dict):
             raise InputError(f"{path} was imported, so it has no experiment. Use `analyze` on it.")
         return stored
@@ -114,10 +99,12 @@ def _resolved(given: Json, base: Path) -> Json:
 def _model(given: Any, base: Path) -> Any:
     """A folder of weights may be named relative to the experiment file."""
     given = {"id": given} if isinstance(given, str) else given
-    if isinstance(given, dict) and str(given.get("id")).startswith("hf/"):
-        weights = base / Path(given["id"][3:]).expanduser()
-        if (weights / "config.json").is_file():
-            return {"label": given["id"]} | given | {"id": f"hf/{weights.resolve()}"}
+    if isinstance(given, dict) and isinstance(given.get("id"), str):
+        prefix, _, name = given["id"].partition("/")
+        weights = base / Path(name).expanduser()
+        local = prefix in PROVIDERS and PROVIDERS[prefix].in_process
+        if local and (weights / "config.json").is_file():
+            return {"label": given["id"]} | given | {"id": f"{prefix}/{weights.resolve()}"}
     return given
 
 

@@ -72,7 +72,8 @@ async def tools(trial: Trial, ask: Ask) -> Answer:
     reply = await ask(Request(trial, [user(prompt)], tools=offered))
     names = {tool.name: name for tool, name in zip(offered, trial.names, strict=True)}
     picks = [names.get(name, name) for name, _ in reply.tool_calls]
-    return Answer(None, reply.cut) if reply.cut else Answer(picks or None)
+    arguments = {names.get(name, name): given for name, given in reply.tool_calls}
+    return Answer(None, reply.cut) if reply.cut else Answer(picks or None, arguments=arguments)
 
 
 async def at_random(trial: Trial, ask: Ask) -> Answer:

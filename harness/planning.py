@@ -2,13 +2,13 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cache
 
 from listbias.harness import catalog
 from listbias.harness.exchange import Method, Request
-from listbias.harness.grid import Cell, Grid, Lists
+from listbias.harness.grid import Cell, Grid
 from listbias.harness.providers.sim import tokens
 from listbias.harness.running import money
 
@@ -17,7 +17,7 @@ _CHATTER = 15  # tokens that a model adds around a free-text answer
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Usage:
     """One model's share of a plan. `cost` is in US dollars, and None if the price is unknown."""
 
     trials: int
@@ -34,33 +34,36 @@ class Plan:
     calls: int
     cost: float | None  # None if any model's price is unknown
     interval_width: float  # of a 95% interval for a rate of one half, which is the widest
-    models: dict[str, Estimate]
+    models: dict[str, Usage]
     prompts: dict[str, str]  # a sample for each method
+    done: int = 0  # trials that the run's folder holds already, and that the figures leave out
 
 
-def plan(grid: Grid, batch: bool = False) -> Plan:
-    models = estimates(grid, grid.counts(), batch)
-    costs = [estimate.cost for estimate in models.values() if estimate.cost is not None]
-    samples = {cell.method_name: cell for cell in reversed(grid.cells)}
+def plan(grid: Grid, batch: bool = False, done: Collection[str] = ()) -> Plan:
+    left = grid.counts(done)
+    models = usages(grid, left, batch)
+    costs = [usage.cost for usage in models.values() if usage.cost is not None]
+    samples = {cell.method.name: cell for cell in reversed(grid.cells)}
     return Plan(
         cells=len(grid.cells),
-        trials=grid.size,
-        calls=sum(estimate.calls for estimate in models.values()),
+        trials=sum(left.values()),
+        done=grid.size - sum(left.values()),
+        calls=sum(usage.calls for usage in models.values()),
         cost=sum(costs) if len(costs) == len(models) else None,
         interval_width=1.96
-        / math.sqrt(min(cell.lists.limit for cell in grid.cells) + 1.96**2),  # Wilson's
+        / math.sqrt(min(cell.stimuli.limit for cell in grid.cells) + 1.96**2),  # Wilson's
         models=models,
         prompts={name: _sample(samples[name]) for name in grid.experiment.methods},
     )
 
 
-def estimates(grid: Grid, trials: Mapping[Cell, int], batch: bool) -> dict[str, Estimate]:
+def usages(grid: Grid, trials: Mapping[Cell, int], batch: bool) -> dict[str, Usage]:
     """By model, from a rehearsal of each cell's first trials and a rough count of tokens."""
 
     @cache
-    def usual(method: Method, lists: Lists, select: int) -> list[float]:
-        cell = next(c for c in trials if (c.lists, c.select) == (lists, select))
-        sample = range(0, lists.block_size * min(len(lists.cases) or 1, 20), lists.block_size)
+    def usual(method: Method, cell: Cell) -> list[float]:
+        stimuli = cell.stimuli
+        sample = range(0, stimuli.block_size * min(len(stimuli.cases) or 1, 20), stimuli.block_size)
         asked = [pair for i in sample for pair in catalog.rehearse(method, cell.trial(i))]
         sent = sum(_size(request) for request, _ in asked)
         got = sum(
@@ -69,19 +72,27 @@ def estimates(grid: Grid, trials: Mapping[Cell, int], batch: bool) -> dict[str, 
         )
         return [total / len(sample) for total in (len(asked), sent, got)]
 
-    found = {}
-    for model in grid.experiment.models:
-        cells = {cell: count for cell, count in trials.items() if cell.model is model and count}
-        work = [(cell.method, cell, count) for cell, count in cells.items()]
-        work += [(cell.pilot, cell, len(cell.pilot_indices)) for cell in cells if cell.pilot]
+    found, whole, alike = {}, grid.counts(), dict[object, Cell]()
+    for model in grid.models:
+        cells = {cell: trials[cell] for cell in grid.cells_of(model) if trials.get(cell)}
+        work = [(cell.method.run, cell, count) for cell, count in cells.items()]
+        fresh = [cell for cell in cells if cells[cell] == whole[cell]]  # the others had their pilot
+        work += [(cell.pilot, cell, len(cell.pilot_indices)) for cell in fresh if cell.pilot]
         calls, sent, got = (
-            round(sum(n * usual(method, c.lists, c.select)[i] for method, c, n in work))
+            round(
+                sum(n * usual(method, alike.setdefault(_shape(c), c))[i] for method, c, n in work)
+            )
             for i in range(3)
         )
         price = money.price_of(model, batch) if cells else None
         cost = money.cost(price, sent, got) if price else None if cells else 0.0
-        found[model.label] = Estimate(sum(cells.values()), calls, sent, got, cost)
+        found[model.label] = Usage(sum(cells.values()), calls, sent, got, cost)
     return found
+
+
+def _shape(cell: Cell) -> object:
+    """What decides the size of a method's prompts."""
+    return cell.stimuli, cell.select, *cell.axes.values()
 
 
 def _size(request: Request) -> int:
@@ -92,7 +103,7 @@ def _size(request: Request) -> int:
 
 def _sample(cell: Cell) -> str:
     parts = []
-    for step, (request, _) in enumerate(catalog.rehearse(cell.method, cell.trial(0))[:2], 1):
+    for step, (request, _) in enumerate(catalog.rehearse(cell.method.run, cell.trial(0))[:2], 1):
         parts += [f"[call {step}, {m['role']}]\n{m['content'].strip()}" for m in request.messages]
         if request.schema:
             parts.append(f"[call {step}, schema]\n{json.dumps(request.schema, ensure_ascii=False)}")

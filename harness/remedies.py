@@ -1,12 +1,12 @@
 """Remedies. Each wraps any method: an async function of that method, a trial and `ask`."""
 
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 
 from listbias.harness import priors
-from listbias.harness.exchange import Answer, Ask, Method
+from listbias.harness.exchange import Answer, Ask, Method, each
 from listbias.harness.methods import text
-from listbias.harness.stimuli import Prior, Trial, arranged, shuffled
+from listbias.harness.stimuli import Prior, Trial, shuffled
 
 Remedy = Callable[[Method, Trial, Ask], Awaitable[Answer]]
 VOTES = 5  # orders at most
@@ -32,7 +32,7 @@ async def calibrate(method: Method, trial: Trial, ask: Ask) -> Answer:
         return answer
     pulls = zip(trial.names, prior.positions, strict=True)
     scores = {name: answer.chances[name] / pull for name, pull in pulls}
-    return replace(answer, picks=_best(scores, trial))
+    return replace(answer, picks=_best(scores, trial), scores=_scaled(scores, 1))
 
 
 async def reorder(method: Method, trial: Trial, ask: Ask) -> Answer:
@@ -85,29 +85,32 @@ REMEDIES: dict[str, Remedy] = {
     "self-review": self_review,
     "rerun": rerun,
 }
-PILOTED = ("calibrate", "reorder")
+PILOTS: dict[Remedy, Remedy] = {calibrate: priors.weighed, reorder: rerun}  # how each learns
 
 
 async def _poll(method: Method, trial: Trial, ask: Ask, most: int, weights: list[float]) -> Answer:
     """Ask under balanced orders until the result cannot change. Unusable replies abstain."""
-    orders = list(_balanced(trial, most))
-    scores = dict.fromkeys(trial.names, 0.0)
-    for asked, shown in enumerate(orders, 1):
-        answer = await method(shown, ask)
-        if answer.outcome(trial) == "ok":
-            for pick in answer.picks or ():
-                scores[pick] += weights[shown.names.index(pick)]
+    orders, scores = trial.rotations(most, "vote"), dict.fromkeys(trial.names, 0.0)
+    while True:
         ranked = [*sorted(scores.values(), reverse=True), 0]
-        if ranked[trial.select - 1] - ranked[trial.select] > (len(orders) - asked) * max(weights):
+        doubt = len(orders) * max(weights) - (ranked[trial.select - 1] - ranked[trial.select])
+        if doubt < 0 or not orders:
             break
-    return Answer(_best(scores, trial)) if any(scores.values()) else answer
+        # So many more are needed even if they all agree, so asking them at once wastes none.
+        count = int(doubt / max(weights) / 2) + 1 if trial.side_by_side else 1
+        wave, orders = orders[:count], orders[count:]
+        for shown, answer in zip(wave, await each(method, wave, ask), strict=True):
+            if answer.outcome(trial) == "ok":
+                for pick in answer.picks or ():
+                    scores[pick] += weights[shown.names.index(pick)]
+    if not any(scores.values()):
+        return answer
+    return Answer(_best(scores, trial), scores=_scaled(scores, trial.select))
 
 
-def _balanced(trial: Trial, most: int) -> Iterator[Trial]:
-    """Evenly spaced rotations of a random order."""
-    base, length = shuffled(trial.items, f"{trial.id}/vote"), len(trial.items)
-    count = min(most, length)
-    return (trial.showing(arranged(base, "rotations", i * length // count)) for i in range(count))
+def _scaled(scores: Mapping[str, float], total: int) -> dict[str, float]:
+    factor = total / sum(scores.values())
+    return {name: score * factor for name, score in scores.items()}
 
 
 def _best(scores: Mapping[str, float], trial: Trial) -> list[str]:

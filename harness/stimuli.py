@@ -3,11 +3,11 @@
 import hashlib
 import struct
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from string import ascii_uppercase
 from typing import Literal, TypeVar
 
-from listbias.records import Item
+from listbias.records import DEFAULTS, Item, Json
 
 T = TypeVar("T")
 Orders = Literal["random", "rotations", "latin"]
@@ -37,6 +37,9 @@ class Trial:
     correct: str | None = None
     prior: Prior | None = None
     or_more: bool = False  # ask for at least `select` items, not exactly that many
+    axes: Json = field(default_factory=DEFAULTS.copy)  # its cell's values on the optional axes
+    # Ask its orders at once. A run does not: it numbers a trial's calls, to play them again.
+    side_by_side: bool = False
 
     @property
     def most(self) -> int:
@@ -53,6 +56,14 @@ class Trial:
 
     def showing(self, items: Sequence[Item]) -> "Trial":
         return replace(self, items=tuple(items))
+
+    def rotations(self, count: int, purpose: str) -> list["Trial"]:
+        """Evenly spaced rotations of a random order."""
+        base, length = shuffled(self.items, f"{self.id}/{purpose}"), len(self.items)
+        count = min(count, length)
+        return [
+            self.showing(arranged(base, "rotations", i * length // count)) for i in range(count)
+        ]
 
     def apart(self, purpose: str) -> list[str]:
         """The names in an order that owes nothing to the prompt's."""

@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from listbias.workflows.fix import Fix, fix
     from listbias.workflows.importing import import_choices
     from listbias.workflows.run import init, plan, run
-    from listbias.workflows.selector import Selection, aselect, select
+    from listbias.workflows.selection import Selection
+    from listbias.workflows.selector import Selector, aselect, select
     from listbias.workflows.serve import serve
     from listbias.workflows.status import Status, status
 
@@ -25,6 +26,7 @@ __all__ = [
     "NoAnswer",
     "Plan",
     "Selection",
+    "Selector",
     "Status",
     "Stopped",
     "analyze",
@@ -47,7 +49,7 @@ _HOMES = {
     "fix": "Fix fix",
     "importing": "import_choices",
     "run": "Plan init plan run",
-    "selector": "Selection aselect select",
+    "selector": "Selection Selector aselect select",
     "serve": "serve",
     "status": "Status status",
 }

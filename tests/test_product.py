@@ -24,7 +24,7 @@ NOT_RUN = re.compile(r"^(make|pip|uv|python) |listbias run (local|ablation)$", r
 
 def test_the_exports():
     errors = "InputError ListbiasError NoAnswer Stopped"
-    results = "Audit Fix Plan Selection Status"
+    results = "Audit Fix Plan Selection Selector Status"
     commands = "init plan run status serve analyze report audit fix import_choices select aselect"
     assert set(listbias.__all__) == set(f"{errors} {results} {commands}".split())
     assert all(callable(getattr(listbias, name)) for name in listbias.__all__)

@@ -18,7 +18,7 @@ Answering = Callable[[Api, Json, str | None], str]
 
 
 @dataclass
-class Batch:
+class Accepted:
     id: str
     api: Api
     results: list[tuple[str, int, Json]]  # custom id, status (0 if it expired) and body
@@ -38,7 +38,7 @@ class Batches:
     def __init__(self, answer: Answering, conditions: Conditions, rng: random.Random) -> None:
         self._answer, self._conditions, self._rng = answer, conditions, rng
         self._files: dict[str, bytes] = {}
-        self.all: dict[str, Batch] = {}
+        self.all: dict[str, Accepted] = {}
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -73,11 +73,11 @@ class Batches:
         items = [(i["custom_id"], i["params"]) for i in (await request.json())["requests"]]
         return web.json_response(_described(self._create(anthropic_api, items, {}), request))
 
-    def _create(self, api: Api, items: list[tuple[str, Json]], given: Json) -> Batch:
+    def _create(self, api: Api, items: list[tuple[str, Json]], given: Json) -> Accepted:
         results = [(key, *self._result(api, key, body)) for key, body in items]
         self._rng.shuffle(results)  # real results come in any order
         name = f"batch_{self._rng.getrandbits(64):016x}"
-        self.all[name] = Batch(name, api, results, time.time() + self._conditions.latency, given)
+        self.all[name] = Accepted(name, api, results, time.time() + self._conditions.latency, given)
         return self.all[name]
 
     def _result(self, api: Api, key: str, body: Json) -> tuple[int, Json]:
@@ -88,7 +88,7 @@ class Batches:
         except Miss as miss:
             return 400, error_body("invalid_request_error", f"replay_miss: {miss}")
 
-    def _find(self, request: web.Request) -> Batch:
+    def _find(self, request: web.Request) -> Accepted:
         if request.match_info["id"] not in self.all:
             raise web.HTTPNotFound
         return self.all[request.match_info["id"]]
@@ -127,7 +127,7 @@ class Batches:
         return _lines([{"custom_id": key, "result": result(*rest)} for key, *rest in results])  # type: ignore[arg-type]
 
 
-def _described(batch: Batch, request: web.Request) -> Json:
+def _described(batch: Accepted, request: web.Request) -> Json:
     total, good, bad = len(batch.results), batch.count(200), batch.count(0, 400, 500)
     if batch.api is openai_api:
         end = "expired" if batch.count(0) else "completed"

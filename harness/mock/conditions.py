@@ -1,4 +1,4 @@
-"""The weather at the mock endpoint: latency, rate limits and faults."""
+"""The conditions at the mock endpoint: latency, rate limits and faults."""
 
 import math
 import random

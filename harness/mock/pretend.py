@@ -6,6 +6,7 @@ import re
 
 from listbias.harness.exchange import Request, Tool, user
 from listbias.harness.mock import replay
+from listbias.harness.models import Model
 from listbias.harness.providers import Api
 from listbias.harness.providers.sim import Simulated
 from listbias.harness.stimuli import Trial
@@ -17,7 +18,7 @@ _BULLET = re.compile(r"^- (.+?)(?:: .*)?$", re.MULTILINE)
 
 class Pretend:
     def __init__(self, chooser: str) -> None:
-        self._model = Simulated(chooser, {})
+        self._model = Simulated(Model(id=f"sim/{chooser}"))
 
     def answer(self, api: Api, body: Json, key: str | None) -> str:
         said = replay.messages(body)

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import cycle
 from pathlib import Path
 
@@ -19,12 +19,12 @@ class Miss(Exception):
 
 class Recording:
     def __init__(self, run: Path) -> None:
-        store.settle(run)
-        self.run = run
         self._calls: dict[str, tuple[int, str, str]] = {}  # gist, format and response, by call
         alike = defaultdict(list)
-        calls = folder.scan_calls(run).select("trial_id", "step", "api", "request", "response")
-        with folder.reading(run / "calls.parquet"):
+        with store.snapshot(run) as whole, folder.reading(run / "calls.parquet"):
+            calls = folder.scan_calls(whole).select(
+                "trial_id", "step", "api", "request", "response"
+            )
             for chunk in calls.collect_batches(chunk_size=2000):
                 for trial_id, step, api, request, response in chunk.iter_rows():
                     key, asked = f"{trial_id}-{step}", gist(json.loads(request))
@@ -33,13 +33,6 @@ class Recording:
         if not self._calls:
             raise InputError(f"{run} has no recorded calls. Name a folder that `run` filled.")
         self._turns: dict[int, Iterator[str]] = {k: cycle(keys) for k, keys in alike.items()}
-
-    def check(self, trial_ids: Iterable[str]) -> None:
-        if not any(f"{trial_id}-1" in self._calls for trial_id in trial_ids):
-            raise InputError(
-                f"{self.run} holds none of this experiment's trials. To replay the experiment that "
-                f"made it: listbias run {self.run} --replay {self.run}"
-            )
 
     def answer(self, api: Api, body: Json, key: str | None) -> str:
         """A call that names its trial gets its own reply; others get their request's in turn."""

@@ -13,8 +13,8 @@ from aiohttp import web
 from anyio.from_thread import start_blocking_portal
 
 from listbias.errors import InputError
-from listbias.harness.mock import conditions as weather
 from listbias.harness.mock.batches import Batches
+from listbias.harness.mock.conditions import Allowance, Conditions, draw, error, fail
 from listbias.harness.mock.replay import Miss
 from listbias.harness.providers import Api, anthropic_api, openai_api
 from listbias.harness.providers.transport import CALL_HEADER
@@ -29,12 +29,12 @@ class Server:
     """Serves at `url` until it is closed. `statuses` counts its responses to chat requests."""
 
     def __init__(
-        self, answers: Answers, conditions: weather.Conditions | None = None, port: int = 0
+        self, answers: Answers, conditions: Conditions | None = None, port: int = 0
     ) -> None:
         self._answers, self._rng = answers, random.Random(0)
-        self._conditions = conditions = conditions or weather.Conditions()
+        self._conditions = conditions = conditions or Conditions()
         limits = {"requests": conditions.rpm, "tokens": conditions.tpm}
-        self._allowances = [weather.Allowance(name, n) for name, n in limits.items() if n]
+        self._allowances = [Allowance(name, n) for name, n in limits.items() if n]
         self._batches = Batches(answers.answer, conditions, self._rng)
         self.statuses: Counter[int] = Counter()
         with ExitStack() as stack:
@@ -43,8 +43,8 @@ class Server:
             stack.callback(portal.call, runner.cleanup)
             try:
                 portal.call(web.TCPSite(runner, "127.0.0.1", port, backlog=4096).start)
-            except (OSError, OverflowError) as error:
-                raise InputError(f"Cannot listen on port {port}: {error}. Try another.") from None
+            except (OSError, OverflowError) as why:
+                raise InputError(f"Cannot listen on port {port}: {why}. Try another.") from None
             self.url = f"http://127.0.0.1:{runner.addresses[0][1]}"
             self.close = stack.pop_all().close
 
@@ -75,18 +75,18 @@ class Server:
             return web.Response(status=499)
         if wait := max((allowance.wait() for allowance in self._allowances), default=0):
             after = {"retry-after": str(math.ceil(wait))}
-            return weather.error(429, "rate_limit_error", "Slow down", **after, **self._limits(api))
-        if fault := weather.draw(self._conditions.faults, self._rng):
-            return await weather.fail(fault, request)
+            return error(429, "rate_limit_error", "Slow down", **after, **self._limits(api))
+        if fault := draw(self._conditions.faults, self._rng):
+            return await fail(fault, request)
         try:
             asked = json.loads(body)
             if asked.get("stream"):
                 raise Miss("The mock endpoint does not stream.")
             response = self._answers.answer(api, asked, request.headers.get(CALL_HEADER))
         except Miss as miss:
-            return weather.error(400, "replay_miss", str(miss))
-        except (ValueError, LookupError, TypeError, AttributeError) as error:
-            return weather.error(400, "invalid_request_error", f"Not a chat request: {error!r}")
+            return error(400, "replay_miss", str(miss))
+        except (ValueError, LookupError, TypeError, AttributeError) as why:
+            return error(400, "invalid_request_error", f"Not a chat request: {why!r}")
         for allowance in self._allowances:
             allowance.use(1 if allowance.resource == "requests" else _tokens(api, response))
         headers = self._limits(api)

@@ -1,6 +1,8 @@
 """The providers, by the prefix of a model's id."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -32,13 +34,26 @@ class Call:
         return f"{self.trial_id}-{self.step}"
 
 
-class Endpoint(Protocol):
+class Engine(ABC):
+    """What answers one model's calls. A session makes it, and keeps it connected."""
+
+    @property
+    def facts(self) -> Json:
+        """What a run records of where its replies came from."""
+        return {}
+
+    def connected(self) -> AbstractAsyncContextManager[object]:
+        return nullcontext()
+
+    @abstractmethod
     async def send(self, call: Call) -> tuple[str, Mapping[str, str]]:
         """The response's body and headers. Raises a `Fault`."""
 
 
 @dataclass(frozen=True)
 class Provider:
+    """How its models are reached, and what they can do."""
+
     api: Api = openai_api
     base_url: str | None = None  # None: the SDK's own
     key_env: str | None = None
@@ -49,6 +64,14 @@ class Provider:
     params: Json = field(default_factory=dict)
     in_process: bool = False
     logprobs: bool = True
+    tools: bool = True
+    counts: bool = True  # its schemas can fix the number of picks
+    batches: bool = False
+    simulated: bool = False
+    metered: bool = False  # its calls may cost money, although it takes no key
+    method: str = "plain"  # for `audit`, `fix` and `select`, unless they are given one
+    engine: str = "remote:Remote"  # an `Engine` in this package, made from the model
+    needs: tuple[str, ...] = ()  # packages of the `local` extra
 
 
 APIS: dict[str, Api] = {"openai": openai_api, "anthropic": anthropic_api}
@@ -57,8 +80,17 @@ APIS: dict[str, Api] = {"openai": openai_api, "anthropic": anthropic_api}
 _NEUTRAL = {"top_p": 1, "top_k": 0, "min_p": 0}
 
 PROVIDERS = {
-    "openai": Provider(key_env="OPENAI_API_KEY", max_tokens_key="max_completion_tokens"),
-    "anthropic": Provider(anthropic_api, key_env="ANTHROPIC_API_KEY", hottest=1, logprobs=False),
+    "openai": Provider(
+        key_env="OPENAI_API_KEY", max_tokens_key="max_completion_tokens", batches=True
+    ),
+    "anthropic": Provider(
+        anthropic_api,
+        key_env="ANTHROPIC_API_KEY",
+        hottest=1,
+        logprobs=False,
+        counts=False,
+        batches=True,
+    ),
     "openrouter": Provider(
         base_url="https://openrouter.ai/api/v1",
         key_env="OPENROUTER_API_KEY",
@@ -79,7 +111,25 @@ PROVIDERS = {
         concurrency=4,
         params=_NEUTRAL | {"repeat_penalty": 1},
     ),
-    "hf": Provider(hottest=10, concurrency=64, max_tokens=128, in_process=True),
-    "sim": Provider(hottest=10, concurrency=1, in_process=True, logprobs=False),
-    "python": Provider(concurrency=1, in_process=True, logprobs=False),
+    "hf": Provider(
+        engine="local.engine:Local",
+        needs=("torch", "transformers", "llguidance"),
+        hottest=10,
+        concurrency=64,
+        max_tokens=128,
+        in_process=True,
+        tools=False,
+        method="json-schema",  # models this small seldom keep to the task without a schema
+    ),
+    "sim": Provider(
+        engine="sim:Simulated",
+        simulated=True,
+        hottest=10,
+        concurrency=1,
+        in_process=True,
+        logprobs=False,
+    ),
+    "python": Provider(
+        engine="function:Function", concurrency=1, in_process=True, logprobs=False, metered=True
+    ),
 }

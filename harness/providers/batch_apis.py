@@ -107,6 +107,12 @@ class AnthropicBatches:
         return key, statuses.get(result["error"]["error"]["type"], 500), result["error"]
 
 
+BY_API: dict[str, type[OpenAIBatches | AnthropicBatches]] = {
+    "openai": OpenAIBatches,
+    "anthropic": AnthropicBatches,
+}
+
+
 class Rejected(Fatal):
     """The batch failed whole, and cost nothing."""
 

@@ -8,20 +8,31 @@ from typing import Any
 
 from anyio import to_thread
 
-from listbias.harness.exchange import Reply
-from listbias.harness.providers import Call, openai_api
+from listbias.errors import InputError
+from listbias.harness.exchange import Answer, Ask, Reply
+from listbias.harness.models import Model
+from listbias.harness.providers import Call, Engine, openai_api
 from listbias.harness.providers.faults import Fatal
 from listbias.harness.stimuli import Trial
 
 Choose = Callable[..., Any]
 
 
-class Function:
+class Raised(Fatal):
+    """The function raised `error`, which its author will want to see."""
+
+    def __init__(self, error: Exception) -> None:
+        super().__init__(f"The function raised {error!r}.")
+        self.error = error
+
+
+class Function(Engine):
     """Calls `choose(items)`, adding `k` and `prompt` if it has parameters of those names."""
 
-    def __init__(self, choose: Choose) -> None:
+    def __init__(self, model: Model, choose: Choose | None = None) -> None:
+        if choose is None:
+            raise InputError(f"{model.id} is a Python function. Pass the function as `model`.")
         self._choose = choose
-        self.error: Exception | None = None
         try:
             self._wants = inspect.signature(choose).parameters.keys() & {"k", "prompt"}
         except ValueError:  # a builtin such as `min`
@@ -30,17 +41,21 @@ class Function:
     async def picks(self, trial: Trial) -> list[str] | None:
         offered = {"k": trial.select, "prompt": trial.prompt}
         call = partial(self._choose, trial.names, **{key: offered[key] for key in self._wants})
-        result = call() if inspect.iscoroutinefunction(call) else await to_thread.run_sync(call)
+        in_thread = partial(to_thread.run_sync, call, abandon_on_cancel=True)
+        result = call() if inspect.iscoroutinefunction(call) else await in_thread()
         result = await result if inspect.isawaitable(result) else result
         if result is None:
             return None
         several = isinstance(result, Iterable) and not isinstance(result, str)
         return [str(pick) for pick in (result if several else [result])]
 
+    async def answer(self, trial: Trial, ask: Ask) -> Answer:
+        """The function as a method, which asks no model."""
+        return Answer(await self.picks(trial))
+
     async def send(self, call: Call) -> tuple[str, Mapping[str, str]]:
         try:
             text = json.dumps({"choices": await self.picks(call.request.trial)})
         except Exception as error:
-            self.error = error
-            raise Fatal(f"The function raised {error!r}.") from error
+            raise Raised(error) from None
         return json.dumps(openai_api.respond(Reply(text, "python", None, None, 0, 0))), {}

@@ -1,28 +1,43 @@
 """A model behind HTTP, reached through its provider's SDK."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import os
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
 from importlib import import_module
 from typing import Any
 
 import aiohttp
 
-from listbias.harness.providers import Api, Call, anthropic_api, faults
-from listbias.harness.providers.transport import CALL_HEADER, new_client
+from listbias.errors import InputError
+from listbias.harness.models import Model
+from listbias.harness.providers import Call, Engine, anthropic_api, faults
+from listbias.harness.providers.transport import CALL_HEADER, new_client, new_session
+from listbias.records import Json
 
 
-class Remote:
-    def __init__(
-        self, api: Api, base_url: str | None, key: str | None, session: aiohttp.ClientSession
-    ) -> None:
-        self.api, self._key = api, key
-        self._sdk = import_module(api.NAME)
-        self._http = import_module("httpx2" if api is anthropic_api else "httpx")
+class Remote(Engine):
+    def __init__(self, model: Model) -> None:
+        self.api, self._address, self._key = model.provider.api, model.address, _key(model)
+        self._sdk = import_module(self.api.NAME)
+        self._http = import_module("httpx2" if self.api is anthropic_api else "httpx")
+
+    @property
+    def facts(self) -> Json:
+        return {"base_url": self._address} if self._address else {}
+
+    @asynccontextmanager
+    async def connected(self) -> AsyncIterator[None]:
+        async with new_session() as connections:
+            self._connect(connections)
+            yield
+
+    def _connect(self, connections: aiohttp.ClientSession) -> None:
+        api, key = self.api, self._key
         options = {
             "api_key": key or "none",
-            "base_url": base_url,
+            "base_url": self._address,
             "max_retries": 0,  # the SDK's own retries would hide 429s from the limiter
-            "http_client": new_client(self._http, session, anonymous=not key),
+            "http_client": new_client(self._http, connections, anonymous=not key),
         }
         self.client: Any = (
             self._sdk.AsyncAnthropic(
@@ -71,3 +86,16 @@ class Remote:
     def redact(self, text: str) -> str:
         # A placeholder key such as "EMPTY" is no secret, and may be an item.
         return text.replace(self._key, "[redacted]") if self._key and len(self._key) > 7 else text
+
+
+def _key(model: Model) -> str | None:
+    """A model at its own `base_url` gets no key unless `api_key_env` names one."""
+    name = model.api_key_env or (None if model.base_url else model.provider.key_env)
+    if not name:
+        return None
+    key = os.environ.get(name, "").strip()
+    if not key:
+        raise InputError(f"{model.label} needs a key, and {name} is not set. Export it first.")
+    if not (key.isascii() and key.isprintable()):
+        raise InputError(f"{name} holds characters that no key has. Copy the key again.")
+    return key

@@ -5,20 +5,22 @@ import random
 import re
 from collections.abc import Mapping
 from dataclasses import fields, replace
+from typing import cast
 
 import anyio.lowlevel
 
 from listbias.errors import InputError, unknown
 from listbias.harness.exchange import Reply, Request
 from listbias.harness.methods import tool_name
-from listbias.harness.providers import Call, openai_api
+from listbias.harness.models import Model
+from listbias.harness.providers import Call, Engine, openai_api
 from listbias.harness.providers.choosers import CHOOSERS, Chooser
 from listbias.harness.reading import read_plain
-from listbias.records import Json
 
 
-class Simulated:
-    def __init__(self, name: str, params: Json) -> None:
+class Simulated(Engine):
+    def __init__(self, model: Model) -> None:
+        name, params = model.name, model.params
         if name not in CHOOSERS:
             raise unknown("chooser", name, CHOOSERS)
         known = [field.name for field in fields(Chooser)]
@@ -27,8 +29,8 @@ class Simulated:
                 raise unknown("chooser parameter", key, known)
             if not isinstance(value, int | float):
                 raise InputError(f"The chooser parameter {key!r} must be a number.")
-        self.model = f"sim/{name}"
-        self.chooser = replace(CHOOSERS[name], **params)
+        self.model = model.id
+        self.chooser = replace(CHOOSERS[name], **cast(dict[str, float], params))
 
     async def send(self, call: Call) -> tuple[str, Mapping[str, str]]:
         await anyio.lowlevel.checkpoint()
@@ -40,10 +42,10 @@ class Simulated:
         if request.purpose == "extract":
             picks = read_plain(prompt.split("+++")[1], trial.names) or []
         else:
-            heat = 1 if temperature is None else temperature
+            temperature = 1 if temperature is None else temperature
             rng = random.Random(seed)
             count = trial.select + trial.or_more
-            picks = self.chooser.pick(trial.names, count, rng, heat, trial.correct)
+            picks = self.chooser.pick(trial.names, count, rng, temperature, trial.correct)
         text, calls = json.dumps({"choices": picks}), []
         if len(request.tools) == 1 and request.tools[0].strict:
             text, calls = "", [(request.tools[0].name, text)]

@@ -63,7 +63,7 @@ class Waiting(list[Batch]):
 class BatchRunner(Runner):
     async def run(self) -> None:
         self.waiting = Waiting(self.ledger.store.run)
-        active = {way.model.label for way in self.accesses}
+        active = {caller.model.label for caller in self.callers}
         for batch in self.waiting:
             self.budget.commit(batch.worst)
         for label in {batch.model for batch in self.waiting} - active:
@@ -87,13 +87,10 @@ class BatchRunner(Runner):
 
 class Rounds:
     def __init__(self, runner: BatchRunner, caller: calling.Caller) -> None:
-        assert isinstance(caller.endpoint, Remote)
-        self.runner, self.caller, self.remote = runner, caller, caller.endpoint
+        assert isinstance(caller.engine, Remote)
+        self.runner, self.caller, self.remote = runner, caller, caller.engine
         self.ledger, self.model, self.folder = runner.ledger, caller.model, runner.ledger.store.run
-        kind = (
-            batch_apis.OpenAIBatches if self.model.kind == "openai" else batch_apis.AnthropicBatches
-        )
-        self.api = kind(self.remote.client)
+        self.api = batch_apis.BY_API[self.remote.api.NAME](self.remote.client)
         self.room: int | None = None  # calls that the provider will queue, once it has objected
         self.attempts: Counter[str] = Counter()
         self.lost: dict[str, faults.Fault] = {}  # calls that will not be tried again

@@ -12,8 +12,8 @@ import anyio
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, stop_after_attempt
 
 from listbias.harness.exchange import Reply, Request
-from listbias.harness.experiment import Model, Price
-from listbias.harness.providers import Api, Call, Endpoint, faults
+from listbias.harness.models import Model, Price
+from listbias.harness.providers import Api, Call, Engine, faults
 from listbias.harness.running import money
 from listbias.harness.running.limiter import Limiter
 from listbias.records import Json
@@ -79,11 +79,12 @@ def record(
 @dataclass
 class Caller:
     model: Model
-    endpoint: Endpoint
+    engine: Engine
     limiter: Limiter
     price: Price | None
     budget: money.Budget
-    save: Callable[[Json], None]
+    save: Callable[[Json], None] = lambda row: None
+    shielded: bool = True  # a call in flight is paid for, so a stop waits for its reply
     retries: int = 0
     _flying: set[anyio.CancelScope] = field(default_factory=set)
     _answered: bool = False
@@ -108,8 +109,7 @@ class Caller:
         sent, charged = await self.limiter.acquire(len(call.body) // 3)
         attempt = next(attempts)
         self.retries += attempt > 1
-        # Shielded: a call in flight is paid for, so a stop waits for its reply.
-        scope = anyio.CancelScope(shield=True)
+        scope = anyio.CancelScope(shield=self.shielded)
         if not self.model.provider.in_process:
             scope.deadline = anyio.current_time() + self.model.timeout
         self._flying.add(scope)
@@ -117,7 +117,7 @@ class Caller:
             if self._fatal:  # this call was waiting its turn when the model was stopped
                 raise self._fatal
             with scope:
-                response, headers = await self.endpoint.send(call)
+                response, headers = await self.engine.send(call)
             if scope.cancelled_caught:
                 self.limiter.timed_out()
                 raise faults.Transient(

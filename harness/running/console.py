@@ -7,7 +7,7 @@ from concurrent.futures import wait
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 
-from anyio.from_thread import start_blocking_portal
+from anyio.from_thread import BlockingPortal
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
@@ -18,10 +18,10 @@ GRACE = 15  # seconds that calls in flight get after Ctrl-C
 _LINE_EVERY = 10  # seconds
 
 
-def attend(runner: Runner, left: int, progress: bool) -> None:
-    """Run to the end on a loop of its own, so that a notebook's running loop is no obstacle."""
+def attend(portal: BlockingPortal, runner: Runner, left: int, progress: bool) -> None:
+    """Run to the end on the portal's loop, while this thread listens for Ctrl-C."""
     interrupted = None
-    with start_blocking_portal() as portal, _meter(runner, left, progress) as show:
+    with _meter(runner, left, progress) as show:
         job = portal.start_task_soon(runner.run)
         while not job.done():
             try:
@@ -65,9 +65,9 @@ def _meter(runner: Runner, left: int, shown: bool) -> Iterator[Callable[[], None
         new = len(ledger.done) - before
         rate = new / max(time.monotonic() - start, 1e-9)
         eta = timedelta(seconds=round((left - new) / rate)) if rate else "unknown"
-        retries = sum(caller.retries for caller in runner.callers.values())
+        retries = sum(caller.retries for caller in runner.callers)
         spend = f"${runner.budget.spent:.4f}"
-        if any(way.price is None for way in runner.accesses):
+        if any(caller.price is None for caller in runner.callers):
             spend = f"over {spend}" if runner.budget.spent else "unknown"
         done = total - left + new
         parts = f"{done:,}/{total:,} trials", f"{rate:.1f}/s", f"ETA {eta}", f"{retries} retries"

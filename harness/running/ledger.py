@@ -4,13 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import asdict, replace
 from itertools import chain
+from pathlib import Path
 
 import polars as pl
 
 from listbias.harness import priors, reading
 from listbias.harness.exchange import Answer, Reply, Request, storable
-from listbias.harness.experiment import Model
-from listbias.harness.grid import Cell, Grid
+from listbias.harness.grid import Cell, Grid, Job
+from listbias.harness.models import Model
 from listbias.harness.providers import Call
 from listbias.harness.providers.faults import Fatal, Fault
 from listbias.harness.running.caller import decoded, encoded
@@ -19,7 +20,6 @@ from listbias.records import Json
 from listbias.runs import folder
 from listbias.runs.store import Store
 
-Job = tuple[Cell, int]  # a cell, and an index within it
 Paid = tuple[Reply, float | None]  # a reply and its cost
 Send = Callable[[Call], Awaitable[Paid]]
 
@@ -29,6 +29,17 @@ class Unsent(Exception):
 
     def __init__(self, *calls: Call) -> None:
         self.calls = calls
+
+
+class Unlike(Fatal):
+    """A rehearsal's replies and a real model's were about to meet in one folder."""
+
+    def __init__(self, run: Path, label: str, rehearsed: bool) -> None:
+        held, new = ("simulated", "real") if rehearsed else ("real", "simulated")
+        super().__init__(
+            f"{run} holds {held} replies for {label}, and {new} ones must not join them. "
+            "Run into another folder with --out."
+        )
 
 
 async def offline(call: Call) -> Paid:
@@ -42,7 +53,8 @@ class Ledger:
         self.done: set[str] = set(answered.collect().to_series())
         self.errors: Counter[tuple[str, str]] = Counter()  # of this sitting, by model and cause
         calls = folder.scan_calls(store.run)
-        self.spent: float = calls.select(pl.col("cost").sum()).collect().item()
+        simulated = pl.col("returned_model").str.starts_with("sim/").any()
+        self.simulated = dict(calls.group_by("model").agg(simulated).collect().rows())  # by label
         if not rescore:
             calls = calls.join(answered, on="trial_id", how="anti")
         self._piloted: dict[Cell, dict[int, tuple[Trial, Answer]]] = defaultdict(dict)
@@ -52,6 +64,12 @@ class Ledger:
         for chunk in columns.collect_batches(chunk_size=2000):
             for row in chunk.iter_rows(named=True):
                 self.remember(row)
+
+    def save_call(self, row: Json) -> None:
+        simulated = (row["returned_model"] or "").startswith("sim/")
+        if self.simulated.get(row["model"], simulated) != simulated:
+            raise Unlike(self.store.run, row["model"], rehearsed=not simulated)
+        self.store.save(self.store.calls, row)
 
     def remember(self, row: Json) -> None:
         saved = hash(row["request"]), row["response"], row["cost"]
@@ -95,7 +113,7 @@ class Ledger:
         try:
             if index < 0 and cell.pilot:
                 return self._note_pilot(cell, index, trial, await cell.pilot(trial, ask))
-            answer = await cell.method(self._informed(cell, trial), ask)
+            answer = await cell.method.run(self._informed(cell, trial), ask)
         except Fatal:
             raise
         except Fault as fault:
@@ -118,14 +136,14 @@ class Ledger:
         return answer.outcome(trial)
 
     def _informed(self, cell: Cell, trial: Trial) -> Trial:
-        prior = self._priors.get(cell) or self.grid.experiment.priors.get(cell.lists.length)
+        prior = self._priors.get(cell) or self.grid.experiment.priors.get(cell.stimuli.length)
         if cell.pilot and not prior:
             raise Unsent
         return replace(trial, prior=prior) if prior else trial
 
 
 def _row(cell: Cell, index: int, trial: Trial, answer: Answer, paid: list[Paid]) -> Json:
-    groups, size = [item.group for item in trial.items], cell.lists.block_size
+    groups, size = [item.group for item in trial.items], cell.stimuli.block_size
     replies = [reply for reply, _ in paid]
     return cell.key | {
         "trial_id": trial.id,
@@ -139,7 +157,7 @@ def _row(cell: Cell, index: int, trial: Trial, answer: Answer, paid: list[Paid])
         "correct": trial.correct,
         "input_tokens": _total([reply.input_tokens for reply in replies]),
         "output_tokens": _total([reply.output_tokens for reply in replies]),
-        "simulated": cell.model.kind == "sim"
+        "simulated": cell.model.provider.simulated
         or any((reply.model or "").startswith("sim/") for reply in replies),
         "block": index // size if size > 1 else None,
         "groups": groups if any(groups) else None,

@@ -1,8 +1,14 @@
 """What calls cost, and a budget that counts those in flight."""
 
-import anyio
+import math
+from pathlib import Path
 
-from listbias.harness.experiment import Model, Price
+import anyio
+import polars as pl
+
+from listbias.errors import InputError
+from listbias.harness.models import Model, Price
+from listbias.runs import folder
 
 
 class OverBudget(Exception):
@@ -18,17 +24,16 @@ def _list_price(model: Model) -> Price | None:
     """The user's price, else nothing for a local model, else genai-prices' bundled table."""
     if model.price:
         return model.price
-    if model.kind == "python":  # who knows what it calls
-        return None
     if not model.provider.key_env:
-        return Price(input=0, output=0)
+        return None if model.provider.metered else Price(input=0, output=0)
     if model.base_url:  # someone else's server, at someone else's price
         return None
     from genai_prices import Usage, calc_price
 
+    provider = model.id.partition("/")[0]
     try:  # a thousand tokens stay in the lowest tier, as our prompts do
         quote = calc_price(
-            Usage(input_tokens=1000, output_tokens=1000), model.name, provider_id=model.kind
+            Usage(input_tokens=1000, output_tokens=1000), model.name, provider_id=provider
         )
     except LookupError:
         return None
@@ -40,10 +45,19 @@ def cost(price: Price, input_tokens: float, output_tokens: float) -> float:
 
 
 class Budget:
-    def __init__(self, limit: float | None, spent: float) -> None:
-        self.limit, self.spent = limit, spent
+    def __init__(self, limit: float | None) -> None:
+        if limit is not None and not 0 <= limit < math.inf:
+            raise InputError(f"{limit} is no budget. Give US dollars, from 0 up.")
+        self.limit, self.spent = limit, 0.0
+        self._counted: set[Path] = set()
         self._held = 0.0
         self._turn, self._settled = anyio.Lock(fast_acquire=True), anyio.Event()
+
+    def cover(self, run: Path) -> None:
+        """Count, once, what a folder has cost already."""
+        if run not in self._counted:
+            self._counted.add(run)
+            self.spent += folder.scan_calls(run).select(pl.col("cost").sum()).collect().item()
 
     def allows(self, amount: float) -> bool:
         return self.limit is None or self.spent + self._held + amount <= self.limit
@@ -54,7 +68,10 @@ class Budget:
             async with self._turn:
                 while not self.allows(worst):
                     if self._held < 1e-9:  # only rounding is left
-                        raise OverBudget
+                        raise OverBudget(
+                            f"The budget of ${self.limit:g} is reached, with ${self.spent:.4f} "
+                            "spent. Raise --budget to go on."
+                        )
                     self._settled = anyio.Event()
                     await self._settled.wait()
         self.commit(worst)
@@ -65,10 +82,3 @@ class Budget:
     def release(self, worst: float) -> None:
         self._held -= worst
         self._settled.set()
-
-    @property
-    def advice(self) -> str:
-        return (
-            f"The budget of ${self.limit:g} is reached, with ${self.spent:.4f} spent. "
-            "Raise --budget to go on."
-        )

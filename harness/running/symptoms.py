@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 
 from listbias.harness.exchange import Reply, Request
-from listbias.harness.experiment import Model
+from listbias.harness.models import Model
 from listbias.harness.providers import Call
 from listbias.harness.providers.faults import Fatal
 from listbias.harness.reading import spoken

@@ -22,13 +22,15 @@ def register(commands: Commands) -> None:
     for parser in (plan, run):
         parser.add_argument("experiment", metavar="EXPERIMENT", help=_EXPERIMENT)
         parser.add_argument("--trials", metavar="N", type=int, help="trials in each cell")
+        parser.add_argument("--out", metavar="RUN", help="the run folder (default: results/NAME)")
+        parser.add_argument("--shard", metavar="I/N", help="only the Ith of N slices")
         parser.add_argument("--batch", action="store_true", help="use Batch APIs, at half price")
     plan.set_defaults(handler=_plan)
-    run.add_argument("--out", metavar="RUN", help="the run folder (default: results/NAME)")
     run.add_argument("--replay", metavar="RUN", help="take every reply from this recording")
     run.add_argument("--no-report", action="store_true", help="stop after the headline table")
-    run.add_argument("--shard", metavar="I/N", help="run only the Ith of N slices")
-    run.add_argument("--rescore", action="store_true", help="read the saved replies afresh")
+    run.add_argument(
+        "--rescore", action="store_true", help="read the saved replies afresh; send nothing"
+    )
     add_spending(run)
     run.set_defaults(handler=_run)
 
@@ -61,7 +63,9 @@ def _init(args: argparse.Namespace) -> int:
 
 
 def _plan(args: argparse.Namespace) -> int:
-    plan = listbias.plan(args.experiment, trials=args.trials, batch=args.batch)
+    plan = listbias.plan(
+        args.experiment, trials=args.trials, batch=args.batch, out=args.out, shard=args.shard
+    )
     for method, sample in plan.prompts.items():
         print(f"--- {method} ---\n{sample}\n")
     rows = [
@@ -70,6 +74,8 @@ def _plan(args: argparse.Namespace) -> int:
     ]
     print(table(["model", "calls", "input tokens", "output tokens", "cost"], rows))
     print(f"\n{plan.cells:,} cells, {plan.trials:,} trials, {plan.calls:,} calls.")
+    if plan.done:
+        print(f"That leaves out the {plan.done:,} trials that the run's folder holds already.")
     if plan.cost is None:
         print("The cost is unknown: give each model without a price its `price`.")
     else:

@@ -48,7 +48,7 @@ def _fix(args: argparse.Namespace) -> int:
     print(f"Looks at the checking slice: {len(found.looks)}")
     for number, look in enumerate(found.looks, 1):
         print(f"  {number}. {look['time']}  {look['method']}")
-    print(f"\nRecommended: {found.remedy or 'no remedy'}. {found.reason}\n")
+    print(f"\n{found}\n")
     print(f"Figure:         {found.figure}\nRecommendation: {found.recommendation}")
     return 0
 

@@ -8,12 +8,11 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
 from listbias.errors import InputError
-from listbias.records import CALLS, TRIALS
+from listbias.records import CALLS, TRIALS, Json
 from listbias.runs import migration
 from listbias.runs.migration import FORMAT
 
@@ -33,12 +32,19 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+def make(run: Path) -> None:
+    try:
+        run.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make {run}: {error.strerror}. Give another --out.") from None
+
+
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
-def new_manifest(name: str, kind: str) -> dict[str, Any]:
-    """The part of `run.json` that every folder has. `kind` is "run" or "import"."""
+def new_manifest(name: str, kind: str) -> Json:
+    """The part of `run.json` that every folder has. `kind` is "run", "import" or "fix"."""
     versions = {"python": platform.python_version()}
     for package in _PACKAGES.split():
         with suppress(metadata.PackageNotFoundError):
@@ -55,12 +61,19 @@ def new_manifest(name: str, kind: str) -> dict[str, Any]:
     }
 
 
-def write_manifest(run: Path, manifest: dict[str, Any]) -> None:
+def write_manifest(run: Path, manifest: Json) -> None:
     with replacing(run / "run.json") as scratch:
         scratch.write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
 
 
-def read_manifest(run: Path) -> dict[str, Any]:
+def is_fix(run: Path) -> bool:
+    """A fix keeps each of its slices as a run within its folder."""
+    return (run / "tuning" / "run.json").is_file()
+
+
+def read_manifest(run: Path, fix: bool = False) -> Json:
+    if is_fix(run) and not (fix and (run / "run.json").exists()):
+        raise InputError(f"{run} holds a fix. Name one of its runs, such as {run / 'tuning'}.")
     path = run / "run.json"
     if not path.is_file():
         raise InputError(
@@ -68,7 +81,7 @@ def read_manifest(run: Path) -> dict[str, Any]:
             "Name a folder that `listbias run` or `listbias import` wrote."
         )
     try:
-        manifest: dict[str, Any] = json.loads(path.read_bytes())
+        manifest: Json = json.loads(path.read_bytes())
         newer = manifest["format"] > FORMAT
         missing = {"kind", "name", "experiment", "planned", "ended"} - manifest.keys()
     except (ValueError, KeyError, TypeError) as error:

@@ -17,3 +17,13 @@ def row(stored: Json, schema: pl.Schema) -> Json:
 def table(stored: pl.LazyFrame, schema: pl.Schema) -> pl.LazyFrame:
     lacking = _ADDED.keys() & schema.keys() - stored.collect_schema().keys()
     return stored.with_columns(**{name: pl.lit(_ADDED[name], schema[name]) for name in lacking})
+
+
+def earlier(manifest: Json) -> Json:
+    """Format 1 kept only its latest experiment, but the identity tells each earlier model."""
+    models = {}
+    for label, settings in manifest["identity"]["model"].items():
+        params = {key: value for key, value in settings.items() if key not in ("id", "model")}
+        cap = params.pop("max_tokens", None) or params.pop("max_completion_tokens")
+        models[label] = {"id": settings["id"], "label": label, "max_tokens": cap, "params": params}
+    return {"models": models, "pools": {}, "prompts": {}}

@@ -6,6 +6,7 @@ from typing import Literal
 
 import polars as pl
 
+from listbias.errors import InputError
 from listbias.records import OUTCOMES
 from listbias.runs import folder, store
 from listbias.runs.journal import Journal
@@ -27,11 +28,11 @@ class Progress:
 
 
 def progress(run: Path) -> Progress:
-    manifest, files = folder.read_manifest(run), store.Store(run)
+    manifest = folder.read_manifest(run)
     trials = trials_so_far(run, ["trial_id", "outcome", "simulated"])
     counts = dict(trials["outcome"].value_counts().rows())
     columns = ["trial_id", "step", "input_tokens", "output_tokens", "cost"]
-    calls = _rows(files.calls, folder.scan_calls(run), columns).unique(columns[:2], keep="last")
+    calls = calls_so_far(run, columns).unique(columns[:2], keep="last")
     return Progress(
         path=run,
         state="live" if store.is_live(run) else "finished" if manifest["ended"] else "stopped",
@@ -51,6 +52,19 @@ def trials_so_far(run: Path, columns: list[str] | None = None) -> pl.DataFrame:
     files = store.Store(run)
     rows = _rows(files.trials, folder.scan_trials(run), columns or files.trials.schema.names())
     return rows.unique("trial_id", keep="last") if files.trials.path.exists() else rows
+
+
+def calls_so_far(run: Path, columns: list[str]) -> pl.DataFrame:
+    return _rows(store.Store(run).calls, folder.scan_calls(run), columns)
+
+
+def answered(run: Path) -> set[str]:
+    """The ids of the trials that need no more calls. A new or damaged table holds none."""
+    try:
+        trials = trials_so_far(run, ["trial_id", "outcome"])
+    except InputError:
+        return set()
+    return set(trials.filter(pl.col("outcome") != "error")["trial_id"])
 
 
 def _rows(journal: Journal, stored: pl.LazyFrame, columns: list[str]) -> pl.DataFrame:

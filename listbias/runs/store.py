@@ -14,11 +14,9 @@ from listbias.records import CALLS, CELL, TRIALS, Json
 from listbias.runs import folder
 from listbias.runs.journal import Journal
 
+# Journals first: if they are folded while they are being read, their rows turn up in the tables.
+FILES = "trials.jsonl", "calls.jsonl", "trials.parquet", "calls.parquet"
 _RESERVE = 2**20  # bytes held back, so that replies in flight can be saved when the disk fills
-
-
-class Busy(InputError):
-    """Another process is writing to the folder."""
 
 
 class Store:
@@ -74,6 +72,7 @@ class Store:
 @contextmanager
 def writing(run: Path) -> Iterator[Store]:
     """Lock the folder, and leave its Parquet files whole on the way out."""
+    folder.make(run)
     store = Store(run)
     try:
         with FileLock(run / ".lock", timeout=0.5):  # long enough to outlast a `status`
@@ -83,7 +82,9 @@ def writing(run: Path) -> Iterator[Store]:
                 if (run / "run.json").exists():
                     store.fold()
     except Timeout:
-        raise Busy(f"Another run is writing to {run}. Wait for it, or use another --out.") from None
+        raise InputError(
+            f"Another run is writing to {run}. Wait for it, or use another --out."
+        ) from None
     except (OSError, pl.exceptions.PolarsError) as error:
         if "os error" not in str(error) and not getattr(error, "errno", None):
             raise folder.damaged(run / "calls.parquet", str(error).splitlines()[0]) from None
@@ -91,65 +92,27 @@ def writing(run: Path) -> Iterator[Store]:
 
 
 def is_live(run: Path) -> bool:
-    with suppress(PermissionError):
-        try:
-            if (run / ".lock").exists():
-                with FileLock(run / ".lock", blocking=False):
-                    pass
-        except Timeout:
-            return True
+    try:
+        if (run / ".lock").exists():
+            with FileLock(run / ".lock", blocking=False):
+                pass
+    except OSError as error:  # any other is a folder that we may not write to
+        return isinstance(error, Timeout)
     return False
-
-
-def settle(run: Path) -> None:
-    """Fold in what a killed run left in its journals. A live run is left alone."""
-    folder.read_manifest(run)
-    if (run / "calls.jsonl").exists() or (run / "trials.jsonl").exists():
-        with suppress(Busy), writing(run):
-            pass
 
 
 @contextmanager
 def snapshot(run: Path) -> Iterator[Path]:
-    """A folder whose Parquet files hold all that the run has saved, even if it is live."""
-    settle(run)
-    if not is_live(run):
+    """A folder whose Parquet files hold all that the run has saved. The run is only read."""
+    folder.read_manifest(run)
+    if not any((run / name).exists() for name in FILES[:2]):
         yield run
         return
     with tempfile.TemporaryDirectory() as scratch:
         (copy := Path(scratch, run.resolve().name)).mkdir()
-        # Journals first: if they are folded meanwhile, their rows turn up in the tables.
-        for name in ("trials.jsonl", "calls.jsonl", "trials.parquet", "calls.parquet", "run.json"):
+        for name in (*FILES, "run.json"):
             with suppress(FileNotFoundError):
-                shutil.copy(run / name, copy)
-        settle(copy)
+                shutil.copyfile(run / name, copy / name)
+        with writing(copy):
+            pass
         yield copy
-
-
-def merged(run: Path, stored: Json, new: Json) -> Json:
-    """The identities of old and new trials together, unless one cell would hold unlike ones."""
-    for kind, entries in new.items():
-        for name, entry in entries.items():
-            if (old := stored[kind].get(name, entry)) != entry:
-                raise InputError(
-                    f"{run} holds trials that are unlike these: "
-                    f"{_difference(kind, name, old, entry)}. "
-                    "Undo the change, or run into another folder with --out."
-                )
-    for label, entry in new["model"].items():
-        for old in stored["model"].keys() - new["model"].keys():
-            if label not in stored["model"] and stored["model"][old] == entry:
-                raise InputError(
-                    f"{run} holds {label!r} under the label {old!r}, and a new label would pay for "
-                    "every trial again. Keep the old label, or run into another folder with --out."
-                )
-    return {kind: stored[kind] | entries for kind, entries in new.items()}
-
-
-def _difference(kind: str, name: str, old: object, new: object) -> str:
-    if isinstance(old, dict) and isinstance(new, dict):
-        key = next(key for key in [*old, *new] if old.get(key) != new.get(key))
-        return f"`{key}` of {name} was {old.get(key)!r}, and is now {new.get(key)!r}"
-    if kind == "design":
-        return f"`{name}` was {old!r}, and is now {new!r}"
-    return f"the {'prompt text' if kind == 'method' else 'content'} of the {kind} {name!r} changed"

@@ -4,9 +4,10 @@ import logging
 import math
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +18,13 @@ from listbias.analysis import audit as figures
 from listbias.analysis.metrics import USABLE
 from listbias.analysis.stats import gate
 from listbias.errors import InputError
-from listbias.harness import catalog, endpoints
+from listbias.harness import catalog
 from listbias.harness.audit_design import Sample
 from listbias.harness.experiment import Experiment
 from listbias.harness.grid import MOST_TRIALS
 from listbias.harness.running import collect, console
-from listbias.runs import folder
+from listbias.harness.session import Session
+from listbias.runs import folder, status
 from listbias.workflows import question
 from listbias.workflows.audit_result import Audit
 
@@ -30,8 +32,8 @@ log = logging.getLogger("listbias")
 
 
 def audit(
-    lists: question.Lists,
-    model: question.Chooser,
+    lists: question.ListSource,
+    model: question.ModelSource,
     *,
     base_url: str | None = None,
     method: str | None = None,
@@ -53,7 +55,7 @@ def audit(
     sync or async, from a list of names to its picks. `max_position_tv` makes the audit a gate.
     Without `trials`, it samples until the verdict is clear or the estimate is precise.
     """
-    experiment, engines = question.experiment(
+    experiment, functions = question.experiment(
         lists,
         model,
         base_url=base_url,
@@ -63,21 +65,45 @@ def audit(
         prompt=prompt,
         seed=seed,
     )
-    looks = _looks(experiment, trials, max_position_tv)
     recording = None if replay is None else Path(replay)
-    options = collect.Options(recording, budget, yes, progress=progress, engines=engines)
     with ExitStack() as stack:
-        whole = Sample(experiment, looks[-1])
-        temporary = callable(model) and out is None
+        session = stack.enter_context(
+            Session(budget, yes=yes, progress=progress, functions=functions)
+        )
+        temporary = functions and out is None
         if temporary:  # the function may have changed, and saved replies would hide that
             out = stack.enter_context(tempfile.TemporaryDirectory())
-        run = _usual_folder(whole, options) if out is None else Path(out)
-        stack.enter_context(_warning_once())
-        if progress and len(looks) > 1:
-            console.say(f"Sampling until the answer is clear, up to {looks[-1]:,} trials.")
-        _announce(whole, run, options)
-        found = _sample(experiment, looks, run, replace(options, yes=True), max_position_tv)
+        run = Path(out or question.usual_folder(experiment, partial(_folder_name, replay=replay)))
+        found = conduct(experiment, run, session, recording, trials, max_position_tv)
         return replace(found, run=None) if temporary else found
+
+
+def conduct(
+    experiment: Experiment,
+    run: Path,
+    session: Session,
+    replay: Path | None,
+    trials: int | None,
+    limit: float | None,
+) -> Audit:
+    """The audit itself. Its folder records the last arguments, so that `run` can resume it."""
+    looks = _looks(experiment, trials, limit)
+    command = {"name": "audit", "arguments": {"trials": trials, "limit": limit}}
+
+    def look(size: int) -> pl.LazyFrame:
+        sample = Sample(experiment, size)
+        sample.notes["command"] = command
+        collect.collect(sample, run, session, replay)
+        return _trials(sample, run)
+
+    with _warning_once():
+        if session.progress and len(looks) > 1:
+            console.say(f"Sampling until the answer is clear, up to {looks[-1]:,} trials.")
+        question.check_reuse(experiment, run, replay)
+        whole = Sample(experiment, looks[-1])
+        collect.confirm_cost(whole, {} if replay else whole.counts(status.answered(run)), session)
+        session.yes = True  # it has been asked once, about the most that all the looks can cost
+        return _sample(experiment, looks, look, run, session.progress, limit)
 
 
 def _looks(experiment: Experiment, trials: int | None, limit: float | None) -> list[int]:
@@ -105,30 +131,10 @@ def _most(experiment: Experiment) -> float:
     return float(np.mean(1 - experiment.select[0] / lengths))
 
 
-def _usual_folder(sample: Sample, options: collect.Options) -> Path:
+def _folder_name(experiment: Experiment, replay: object) -> str:
     """Any change of list, prompt, model or address gets a folder of its own."""
-    asked = [sample.cells[0].digest, sample.experiment.models[0].base_url]
-    name = f"audit-{sample.experiment.name[:100]}-{catalog.digest(asked)[:6]}"
-    return Path("results", name + "-replay" * bool(options.replay))
-
-
-def _announce(whole: Sample, run: Path, options: collect.Options) -> None:
-    """Say what is being reused, and ask once about the most that the rest could cost."""
-    saved: set[str] = set()
-    if (run / "trials.parquet").is_file():
-        with suppress(InputError):  # collecting rebuilds a damaged table
-            answered = _trials(whole, run).filter(pl.col("outcome") != "error")
-            saved = set(answered.select("trial_id").collect().to_series())
-    if saved:
-        log.warning(
-            f"Reusing up to {len(saved):,} trials saved in {run}. "
-            "If the model has changed, delete that folder or give another --out."
-        )
-    left = Counter(cell for cell, index in whole.trials() if cell.trial_id(index) not in saved)
-    if not (options.replay or options.engines or saved):
-        endpoints.check(whole.experiment.models[0])
-    if not options.replay:
-        collect.check_cost(whole, left, options)
+    asked = [Sample(experiment, 1).cells[0].digest, experiment.models[0].base_url]
+    return f"audit-{experiment.name[:100]}-{catalog.digest(asked)[:6]}" + "-replay" * bool(replay)
 
 
 @contextmanager
@@ -149,7 +155,7 @@ def _warning_once() -> Iterator[None]:
 
 def _trials(sample: Sample, run: Path) -> pl.LazyFrame:
     """The sample's own rows: the folder may hold more, from a longer audit or another cell."""
-    own = [(cell.trial_id(index), cell.lists.length, index) for cell, index in sample.trials()]
+    own = [(cell.trial_id(index), cell.stimuli.length, index) for cell, index in sample.trials()]
     turns = pl.LazyFrame(own, ["trial_id", "length", "index"], orient="row").sort("index")
     in_turn = turns.filter(figures.IN_TURN).collect()["trial_id"].implode()
     rows = folder.scan_trials(run).filter(pl.col("trial_id").is_in([row[0] for row in own]))
@@ -159,15 +165,14 @@ def _trials(sample: Sample, run: Path) -> pl.LazyFrame:
 def _sample(
     experiment: Experiment,
     looks: list[int],
+    look: Callable[[int], pl.LazyFrame],
     run: Path,
-    options: collect.Options,
+    progress: bool,
     limit: float | None,
 ) -> Audit:
     error = gate.ERROR / len(looks)
     for size in looks:
-        sample = Sample(experiment, size)
-        collect.collect(sample, run, options)
-        trials = _trials(sample, run)
+        trials = look(size)
         usable, answered = trials.filter("in_turn").select(USABLE.sum(), pl.len()).collect().row(0)
         picks = figures.picks(trials, experiment.select[0])
         low, high = gate.interval(picks, error) if picks else (np.zeros(1), np.ones(1))
@@ -179,13 +184,13 @@ def _sample(
             clear = verdict != "inconclusive"
         if clear:
             break
-        if options.progress and picks and len(looks) > 1:
+        if progress and picks and len(looks) > 1:
             console.say(f"So far, position TV is between {low[0]:.3f} and {high[0]:.3f}.")
 
     tv = needed = None
     if picks:
         value = gate.corrected(picks).clip(low, high)
-        tv = figures.Figure(*(float(end[0]) for end in (value, low, high)))
+        tv = figures.Estimate(*(float(end[0]) for end in (value, low, high)))
         if limit is not None and not clear:
             factor = gate.needed(picks, tv.value, limit, usable / answered)
             needed = _rounded_up(factor * size) if factor else None

@@ -5,7 +5,7 @@ import math
 import tempfile
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
@@ -14,15 +14,17 @@ from listbias.analysis import remedies as evidence
 from listbias.analysis.figures.remedies import gain_against_cost
 from listbias.analysis.report.export import write_csv
 from listbias.errors import InputError
-from listbias.harness import catalog, loading, stimuli
+from listbias.harness import catalog, stimuli
 from listbias.harness.experiment import Experiment, Pool
 from listbias.harness.grid import Grid
 from listbias.harness.remedies import REMEDIES
 from listbias.harness.running import collect
+from listbias.harness.session import Session
+from listbias.harness.settings import validated
 from listbias.records import Case, Json
 from listbias.runs import folder
 from listbias.workflows import question
-from listbias.workflows.recommendation import Advice
+from listbias.workflows.recommendation import Recommendation
 
 _TRIALS = 200  # for each remedy, unless one pass through the cases is more
 _ROTATED = 12  # longer lists get random orders
@@ -38,10 +40,13 @@ class Fix:
     recommendation: Path  # give this to `select`
     figure: Path
 
+    def __str__(self) -> str:
+        return f"Recommended: {self.remedy or 'no remedy'}. {self.reason}"
+
 
 def fix(
-    lists: question.Lists,
-    model: question.Chooser,
+    lists: question.ListSource,
+    model: question.ModelSource,
     *,
     base_url: str | None = None,
     method: str | None = None,
@@ -58,7 +63,7 @@ def fix(
     progress: bool = True,
 ) -> Fix:
     """Find the remedy, if any, that the evidence supports. `trials` is for each remedy."""
-    asked, engines = question.experiment(
+    asked, functions = question.experiment(
         lists,
         model,
         base_url=base_url,
@@ -68,13 +73,29 @@ def fix(
         prompt=prompt,
         seed=seed,
     )
-    if out is None:  # a function may have changed since its replies were saved
-        out = tempfile.mkdtemp(prefix="listbias-") if engines else f"results/{asked.name}-fix"
-    base, slices = asked.methods[0], _split(asked.pools[0])
-    names = [remedies] if isinstance(remedies, str) else remedies or REMEDIES
-    candidates = [f"{base}+{name}" for name in names if name != "rerun"]
-    options = collect.Options(budget=budget, yes=yes, progress=progress, engines=engines)
-    study = _Study(asked, Path(out), trials, replay, options)
+    if functions:  # it may have changed since its replies were saved
+        out = out or tempfile.mkdtemp(prefix="listbias-")
+    out = Path(out or question.usual_folder(asked, _folder_name))
+    names = [remedies] if isinstance(remedies, str) else list(remedies or REMEDIES)
+    with Session(budget, yes=yes, progress=progress, functions=functions) as session:
+        return conduct(asked, out, session, Path(replay) if replay else None, trials, names)
+
+
+def conduct(
+    asked: Experiment,
+    out: Path,
+    session: Session,
+    replay: Path | None,
+    trials: int | None,
+    remedies: list[str],
+) -> Fix:
+    """The fix itself. Its folder records the last arguments, so that `run` can resume it."""
+    base, slices, seed = asked.methods[0], _split(asked.pools[0]), asked.seed
+    candidates = [f"{base}+{name}" for name in remedies if name != "rerun"]
+    question.check_reuse(asked, out / "tuning", replay)
+    session.budget.cover(out / "checking")  # one budget covers both slices
+    command = {"name": "fix", "arguments": {"trials": trials, "remedies": remedies}}
+    study = _Study(asked, out, trials, replay, session, command)
 
     tuned = study.run(slices[0], [base, f"{base}+rerun", *candidates, "random"])
     tuning = _labelled(evidence.compare(tuned, base, seed=seed), base, candidates)
@@ -86,7 +107,7 @@ def fix(
         checked = study.run(slices[1], [base, best], priors)
         checking = _labelled(evidence.compare(checked, base, 0.05 / look, seed), base, [best])
     confirmed = checking is not None and checking.filter(evidence.sound()).height > 0
-    advice = Advice(
+    chosen = Recommendation(
         remedy=best.removeprefix(f"{base}+") if best and confirmed else None,
         reason=_reason(is_biased, tuning, checking, confirmed),
         method=base,
@@ -95,11 +116,11 @@ def fix(
         prompts=asked.prompts,
         priors=priors if confirmed else {},
     )
-    advice.save(recommendation := study.out / "recommendation.json")
+    chosen.save(recommendation := study.out / "recommendation.json")
     write_csv(tuning, study.out / "remedies.csv")
     figure = gain_against_cost(tuning, tuned.drop("pool", "method"), study.out)
     looks = study.looks()
-    return Fix(advice.remedy, advice.reason, tuning, checking, looks, recommendation, figure)
+    return Fix(chosen.remedy, chosen.reason, tuning, checking, looks, recommendation, figure)
 
 
 @dataclass
@@ -107,23 +128,24 @@ class _Study:
     asked: Experiment
     out: Path
     trials: int | None
-    replay: str | Path | None
-    options: collect.Options
+    replay: Path | None
+    session: Session
+    command: Json
 
     def run(
         self, pool: Pool, methods: list[str], priors: dict[int, stimuli.Prior] | None = None
     ) -> pl.DataFrame:
         given = self.asked.model_dump() | _design(pool, self.trials)
         given |= {"pools": [pool], "methods": methods, "priors": priors or {}}
-        grid = Grid(loading.validated(Experiment, given, "fix"))
-        options = replace(
-            self.options, replay=Path(self.replay, pool.name) if self.replay else None
-        )
-        other = self.out / ("checking" if pool.name == "tuning" else "tuning")
-        if options.budget is not None:  # one budget covers both slices
-            spent = folder.scan_calls(other).select(pl.col("cost").sum()).collect().item()
-            options = replace(options, budget=max(options.budget - spent, min(options.budget, 0)))
-        collect.collect(grid, self.out / pool.name, options)
+        grid = Grid(validated(Experiment, given, "fix"))
+        try:
+            collect.collect(
+                grid, self.out / pool.name, self.session, self.replay and self.replay / pool.name
+            )
+        finally:
+            if folder.is_fix(self.out):
+                own = {"experiment": self.asked.model_dump(mode="json"), "command": self.command}
+                folder.write_manifest(self.out, folder.new_manifest(self.asked.name, "fix") | own)
         ids = [cell.trial_id(index) for cell, index in grid.trials()]
         rows = folder.scan_trials(self.out / pool.name).filter(pl.col("trial_id").is_in(ids))
         return rows.collect()
@@ -154,6 +176,14 @@ class _Study:
             with folder.replacing(self.out / "looks.json") as scratch:
                 scratch.write_text(json.dumps(looks, indent=2) + "\n")
         return len(looks)
+
+
+def _folder_name(asked: Experiment) -> str:
+    """A second address gets a folder of its own."""
+    usual, model = f"{asked.name}-fix", asked.models[0]
+    own = f"{usual}-{catalog.digest(model.address)[:6]}"
+    taken = question.elsewhere(model, Path("results", usual, "tuning"))
+    return own if taken or Path("results", own).exists() else usual
 
 
 def _split(pool: Pool) -> tuple[Pool, Pool]:

@@ -4,8 +4,9 @@ import json
 from pathlib import Path
 
 from listbias.errors import InputError
-from listbias.harness import loading
-from listbias.harness.experiment import Model, Prompt, Section, Temperature
+from listbias.harness.experiment import Prompt
+from listbias.harness.models import Model
+from listbias.harness.settings import Section, Temperature, validated
 from listbias.harness.stimuli import Prior
 from listbias.inputs.text import read_text
 from listbias.runs import folder
@@ -13,7 +14,7 @@ from listbias.runs import folder
 FORMAT = 1
 
 
-class Advice(Section):
+class Recommendation(Section):
     format: int = FORMAT
     remedy: str | None  # None: no remedy earned its place
     reason: str = ""
@@ -28,7 +29,7 @@ class Advice(Section):
             scratch.write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
 
-def load(path: Path) -> Advice:
+def load(path: Path) -> Recommendation:
     try:
         given = json.loads(read_text(path))
         newer = given["format"] > FORMAT
@@ -36,4 +37,4 @@ def load(path: Path) -> Advice:
         raise InputError(f"{path} is no recommendation. `listbias fix` writes one.") from None
     if newer:
         raise InputError(f"{path} has format {given['format']}. Upgrade listbias to use it.")
-    return loading.validated(Advice, given, str(path))
+    return validated(Recommendation, given, str(path))

@@ -2,19 +2,19 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
+from pkgutil import resolve_name
 
 from listbias.errors import InputError
-from listbias.harness import loading, planning
+from listbias.harness import loading, planning, stored
 from listbias.harness.grid import Grid
 from listbias.harness.loading import Source
 from listbias.harness.planning import Plan
-from listbias.harness.running import collect
+from listbias.harness.running import collect, console
+from listbias.harness.session import Session
+from listbias.runs import folder
+from listbias.runs.status import answered
 from listbias.workflows import analyze
 from listbias.workflows.status import Status, status
-
-if TYPE_CHECKING:
-    pass
 
 
 def init(file: str | Path = "experiment.toml") -> Path:
@@ -29,9 +29,18 @@ def init(file: str | Path = "experiment.toml") -> Path:
     return path
 
 
-def plan(experiment: Source, *, trials: int | None = None, batch: bool = False) -> Plan:
-    """Count an experiment's cells, calls, tokens and cost. Nothing is sent."""
-    return planning.plan(Grid(loading.load(experiment, trials)), batch)
+def plan(
+    experiment: Source,
+    *,
+    trials: int | None = None,
+    batch: bool = False,
+    out: str | Path | None = None,
+    shard: str | None = None,
+) -> Plan:
+    """Count the calls, tokens and cost of what `run` has left to do. Nothing is sent."""
+    grid = _grid(experiment, trials, shard)
+    out = Path(out or _usual_folder(experiment, grid.experiment.name, None, shard))
+    return planning.plan(grid, batch, answered(out))
 
 
 def run(
@@ -52,17 +61,50 @@ def run(
 
     Raises `Stopped` if work is left; the same call then resumes it.
     """
-    grid = Grid(loading.load(experiment, trials), _shard(shard or "0/1"))
-    if out is None:
-        out = _usual_folder(experiment, grid.experiment.name, replay, shard)
+    own = _folder(experiment)
+    manifest = folder.read_manifest(own, fix=True) if own else {}
+    command = None if shard or rescore else manifest.get("command")
+    grid = None if command else _grid(experiment, trials, shard)
+    name = grid.experiment.name if grid else manifest["name"]
+    out = Path(out or _usual_folder(experiment, name, replay, shard))
     if replay is None and (preset := loading.preset(experiment)) and preset.is_dir():
         replay = preset
     recording = None if replay is None else loading.recording(replay)
-    options = collect.Options(recording, budget, yes, batch, rescore, progress)
-    collect.collect(grid, Path(out), options)
+    resumed = bool(own and out.resolve() == own.resolve())
+    unfinished_replay = resumed and "replayed_from" in manifest and not manifest["ended"]
+    if unfinished_replay and not (recording or rescore):
+        raise InputError(f"{own} replays {manifest['replayed_from']}. Give --replay to go on.")
+    if grid and own and not shard and not resumed:
+        stored.widen(grid, own)
+    if grid and rescore:
+        stored.widen(grid, out)
+        collect.rescore(grid, out)
+    else:
+        batch = batch or (resumed and (out / "batches.json").exists())
+        with Session(budget, yes=yes, batch=batch, progress=progress) as session:
+            if grid:
+                collect.collect(grid, out, session, recording)
+            elif command:
+                conduct = resolve_name(f"listbias.workflows.{command['name']}:conduct")
+                arguments = command["arguments"] | ({"trials": trials} if trials else {})
+                found = conduct(loading.load(experiment), out, session, recording, **arguments)
+                if progress:
+                    console.say(str(found))
+    out = out / "tuning" if folder.is_fix(out) else out
     if report:
         analyze.report(out)
     return status(out)
+
+
+def _folder(source: Source) -> Path | None:
+    named = isinstance(source, str | Path) and not loading.preset(source)
+    return Path(str(source)) if named and Path(str(source)).is_dir() else None
+
+
+def _grid(source: Source, trials: int | None, shard: str | None) -> Grid:
+    if (own := _folder(source)) and not shard:
+        return stored.latest(own, trials)
+    return Grid(loading.load(source, trials), _shard(shard or "0/1"))
 
 
 def _shard(text: str) -> tuple[int, int]:
@@ -75,8 +117,7 @@ def _shard(text: str) -> tuple[int, int]:
 
 
 def _usual_folder(source: Source, name: str, replay: object, shard: str | None) -> Path:
-    plain = not (replay or shard or loading.preset(source))
-    if plain and isinstance(source, str | Path) and Path(source).is_dir():
-        return Path(source)
+    if (own := _folder(source)) and not (replay or shard):
+        return own
     slice_ = "-shard-{}-of-{}".format(*_shard(shard)) if shard else ""
     return Path("results", name + "-replay" * bool(replay) + slice_)

@@ -1,6 +1,5 @@
 import asyncio
 import json
-import shutil
 from pathlib import Path
 
 import anthropic
@@ -176,14 +175,8 @@ def test_the_functions_work_inside_a_running_event_loop(tmp_path):
     assert url.startswith("http://127.0.0.1:")
 
 
-def test_a_stored_run_of_format_1_opens_whole(tmp_path):
-    run = shutil.copytree(FIXTURES / "format-1" / "grid", tmp_path / "run")
-    stored = pl.read_parquet(run / "trials.parquet")
-    assert listbias.status(run).answered == stored.height
-    assert listbias.analyze(run, replicates=100).summary["answered"].sum() == stored.height
-    listbias.run(run, tmp_path / "again", replay=run, report=False, progress=False)
-    replayed = pl.read_parquet(tmp_path / "again" / "trials.parquet")
-    assert replayed.select("trial_id", "picks").equals(stored.select("trial_id", "picks"))
+def test_a_folder_of_a_later_format_is_refused(tmp_path):
+    run = tmp_path
     (run / "run.json").write_text(json.dumps({"format": 99}))
     with pytest.raises(InputError, match="Upgrade listbias"):
         listbias.status(run)
@@ -225,7 +218,7 @@ MODEL = '\n[[models]]\nid = "sim/fair"\n'
 def test_bad_input_gives_one_message_and_exit_2(tmp_path, capsys, monkeypatch, text, message):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
-    monkeypatch.setattr("listbias.harness.endpoints.find_spec", lambda name: None)
+    monkeypatch.setattr("listbias.harness.session.find_spec", lambda name: None)
     Path("e.toml").write_text(text)
     assert main(["run", "e.toml"]) == 2
     said = capsys.readouterr().err

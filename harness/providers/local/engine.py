@@ -2,7 +2,8 @@
 
 import json
 import zlib
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,8 @@ from huggingface_hub import try_to_load_from_cache
 
 from listbias.errors import InputError, unknown
 from listbias.harness.exchange import Reply
-from listbias.harness.providers import Call, openai_api
+from listbias.harness.models import Model
+from listbias.harness.providers import Call, Engine, openai_api
 from listbias.harness.providers.faults import Fatal, Fault
 from listbias.harness.providers.local.decoding import Job, Tree, generate
 from listbias.records import Json
@@ -27,21 +29,33 @@ _PARAMS = {"dtype": "float32", "revision": None}
 _BATCH = 1536  # distinct prompt tokens; attention over a larger tree costs more than it saves
 
 
-class Local:
-    def __init__(self, name: str, params: Json) -> None:
+class Local(Engine):
+    def __init__(self, model: Model) -> None:
+        name, params = model.name, model.params
         for key in params.keys() - _PARAMS.keys():
             raise unknown("hf parameter", key, _PARAMS)
-        options = _PARAMS | params
+        options: Json = _PARAMS | params
         self.tokenizer, self.model = _load(name, options["dtype"], options["revision"])
         self.name = name
-        self.facts = {"precision": options["dtype"], "device": self.model.device.type}
+        self._facts = {"precision": options["dtype"], "device": self.model.device.type}
         if not Path(name).is_dir():
             cached = try_to_load_from_cache(name, "config.json", revision=options["revision"])
-            self.facts["revision"] = Path(cached).parent.name if isinstance(cached, str) else None
+            self._facts["revision"] = Path(cached).parent.name if isinstance(cached, str) else None
         ends = self.model.generation_config.eos_token_id
         self._ends = {self.tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
         self._waiting: dict[Job, anyio.Event] = {}
         self._failure: str | None = None
+
+    @property
+    def facts(self) -> Json:
+        return self._facts
+
+    @asynccontextmanager
+    async def connected(self) -> AsyncIterator[None]:
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(self._serve)
+            yield
+            tasks.cancel_scope.cancel()
 
     async def send(self, call: Call) -> tuple[str, Mapping[str, str]]:
         job = self._job(json.loads(call.body), call.key)
@@ -67,7 +81,7 @@ class Local:
         )
         return json.dumps(openai_api.respond(reply)), {}
 
-    async def serve(self) -> None:
+    async def _serve(self) -> None:
         """Answer the waiting calls, a batch at a time, until cancelled."""
         while True:
             await anyio.sleep(0.02)  # lets the workers queue their next calls

@@ -1,0 +1,84 @@
+"""What calls need and share: an event loop, engines, connections, limiters and the budget."""
+
+import json
+from collections.abc import Mapping
+from contextlib import ExitStack
+from importlib.util import find_spec
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Self
+
+from anyio.from_thread import start_blocking_portal
+
+from listbias.errors import InputError
+from listbias.harness.models import Model, Price
+from listbias.harness.providers import Engine
+from listbias.harness.providers.function import Choose, Function
+from listbias.harness.running.caller import Caller
+from listbias.harness.running.limiter import Limiter
+from listbias.harness.running.money import Budget, price_of
+
+
+class Session:
+    """The loop has a thread of its own, so that a notebook's running loop is no obstacle."""
+
+    def __init__(
+        self,
+        budget: float | None = None,
+        *,
+        yes: bool = False,
+        batch: bool = False,
+        progress: bool = True,
+        functions: Mapping[str, Choose] | None = None,  # the user's own choosers, by label
+    ) -> None:
+        self.budget, self.yes, self.batch, self.progress = Budget(budget), yes, batch, progress
+        self._functions = functions or {}
+        self._engines: dict[object, Engine] = {}
+        self._limiters: dict[object, Limiter] = {}
+        self._mocks: dict[Path, str] = {}
+        self._stack = ExitStack()
+        self.close = self._stack.close
+        self.portal = self._stack.enter_context(start_blocking_portal())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def caller(self, model: Model, replay: Path | None = None) -> Caller:
+        """Labels that share an endpoint and a model share its connections and its limiter."""
+        model = self._replayed(model, replay) if replay else model
+        endpoint = model.id, model.address, model.api_key_env
+        if (key := (endpoint, json.dumps(model.params))) not in self._engines:
+            engine = self._engine(model, "remote:Remote" if replay else model.provider.engine)
+            self._stack.enter_context(self.portal.wrap_async_context_manager(engine.connected()))
+            self._engines[key] = engine
+        limits = model.most_in_flight, model.rpm, model.tpm, model.provider.in_process
+        if (endpoint, limits) not in self._limiters:
+            self._limiters[endpoint, limits] = self.portal.call(Limiter, *limits)
+        limiter, price = self._limiters[endpoint, limits], price_of(model, self.batch)
+        return Caller(model, self._engines[key], limiter, price, self.budget)
+
+    def _engine(self, model: Model, name: str) -> Engine:
+        if name == model.provider.engine:
+            if model.label in self._functions:
+                return Function(model, self._functions[model.label])
+            if missing := [package for package in model.provider.needs if not find_spec(package)]:
+                raise InputError(
+                    f"{model.id} needs {missing[0]}, from the `local` extra. "
+                    'In your clone of listbias, run: pip install ".[local]"'
+                )
+        engine: Engine = resolve_name(f"listbias.harness.providers.{name}")(model)
+        return engine
+
+    def _replayed(self, model: Model, recording: Path) -> Model:
+        """The same model at the mock endpoint: no key, no weights, no limit, no cost."""
+        from listbias.harness.mock.replay import Recording
+        from listbias.harness.mock.server import Server
+
+        if recording not in self._mocks:
+            self._mocks[recording] = self._stack.enter_context(Server(Recording(recording))).url
+        url = self._mocks[recording] + "/v1" * (not model.provider.api.ROUTE.startswith("/v1"))
+        free = {"api_key_env": None, "rpm": None, "tpm": None, "price": Price(input=0, output=0)}
+        return model.model_copy(update=free | {"base_url": url, "concurrency": 32})

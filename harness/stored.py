@@ -1,0 +1,73 @@
+"""A run folder's own grid: what it was last asked for, and all else that it holds."""
+
+import logging
+from contextlib import suppress
+from pathlib import Path
+
+from listbias.errors import InputError
+from listbias.harness import loading
+from listbias.harness.audit_design import Sample
+from listbias.harness.experiment import Experiment
+from listbias.harness.grid import Grid, Job
+from listbias.harness.settings import validated
+from listbias.records import AXES, CELL, Json
+from listbias.runs import folder, manifest, status
+
+log = logging.getLogger("listbias")
+
+
+def latest(run: Path, trials: int | None = None) -> Grid:
+    """The trials that the folder's last command asked for, be they a shard or an audit's."""
+    experiment, stored = loading.load(run, trials), folder.read_manifest(run)
+    notes = stored if "shard" in stored else _guess(run, stored)
+    if "sample" in notes:
+        return Sample(experiment, trials or notes["sample"])
+    return Grid(experiment, notes["shard"])
+
+
+def _guess(run: Path, stored: Json) -> Json:
+    """Format 1 did not say that it was a shard or an audit. Its size and its trials show it."""
+    grid, planned = Grid(loading.load(run)), stored["planned"]
+    if planned >= grid.size:
+        return grid.notes
+    experiment, saved = grid.experiment, set(status.calls_so_far(run, ["trial_id"])["trial_id"])
+    indices = {index for cell, index in grid.trials() if cell.trial_id(index) in saved}
+    if experiment.repeats == 2 and indices <= {i for _, i in Sample(experiment, planned).trials()}:
+        return {"sample": planned}
+    for count in range(2, experiment.trials + 1):
+        shards = [(rest, count) for rest in {index % count for index in indices}]
+        if len(shards) == 1 and Grid(experiment, shards[0]).size == planned:
+            return {"shard": shards[0]}
+    raise InputError(f"{run} holds part of a grid. Name it: --shard I/N --out {run}.")
+
+
+def widen(grid: Grid, run: Path) -> None:
+    """Add to `grid` the answered trials that earlier experiments left in the folder."""
+    others = status.answered(run) - {cell.trial_id(index) for cell, index in grid.trials()}
+    if not others:
+        return
+    rows = status.trials_so_far(run, ["trial_id", *CELL, "index"]).sort("index")
+    known, jobs = manifest.definitions(folder.read_manifest(run)), list[Job]()
+    grid.jobs, grid.notes["earlier"] = list(grid.trials()), known
+    for key, own in rows.filter(rows["trial_id"].is_in(others)).group_by(CELL, maintain_order=True):
+        with suppress(InputError, KeyError):  # its pool or prompt is lost, which is told below
+            place = dict(zip(CELL, key, strict=True))
+            cell = grid.include(_around(grid.experiment, known, place), place)
+            jobs += [(cell, i) for i in own["index"] if cell.trial_id(i) in others]
+    grid.jobs += jobs
+    if lost := len(others) - len(jobs):
+        log.warning(
+            f"{lost:,} trials of {run} are left out, as it does not record their list or prompt. "
+            "Give the experiment file that made them."
+        )
+
+
+def _around(experiment: Experiment, known: Json, cell: Json) -> Experiment:
+    """The smallest experiment that has this cell."""
+    own = {axis.key: [cell[axis.name]] for axis in AXES} | {
+        "models": [known["models"][cell["model"]] | {"temperatures": None}],
+        "pools": [known["pools"].get(cell["pool"]) or loading.pool(cell["pool"], Path())],
+        "temperatures": ["default" if cell["temperature"] is None else cell["temperature"]],
+        "prompts": known["prompts"],
+    }
+    return validated(Experiment, experiment.model_dump(exclude={"pools"}) | own, experiment.name)

@@ -1,0 +1,102 @@
+"""What a `Selector` is given to choose from, and what it gives back."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from listbias.errors import InputError
+from listbias.harness.exchange import Answer
+from listbias.harness.settings import distinct
+from listbias.harness.stimuli import Trial
+from listbias.inputs.fields import Row
+from listbias.inputs.lists import read_item
+from listbias.records import Item, Json
+
+Items = Iterable[Any] | Mapping[str, str]
+Key = Callable[[Any], str | tuple[str, str]]  # an object's name, or its name and description
+
+
+@dataclass(frozen=True)
+class Selection:
+    picks: list[str]  # names, in the model's ranking
+    stability: float | None  # the share of the model's answers that agree; None if it gave one
+    calls: int
+    items: list[Any] = field(default_factory=list)  # the objects given, in the order of `picks`
+    scores: dict[str, float] = field(default_factory=dict)  # by name, from the highest down
+    tied: list[str] = field(default_factory=list)  # the names between which a random draw decided
+    tool_calls: dict[str, Json] = field(default_factory=dict)  # the chosen tools' arguments
+
+    @property
+    def arguments(self) -> Json | None:
+        """What the model called the first pick with. None if it made no readable call."""
+        return self.tool_calls.get(self.picks[0])
+
+
+def offered(items: Items, key: Key | None) -> dict[Item, Any]:
+    """Each item as the model will see it, with the object that it stands for."""
+    if isinstance(items, str):
+        raise InputError("Give the items as a list, not as one string.")
+    if isinstance(items, Mapping) and key is None:
+        pairs = [(_item((name, description)), name) for name, description in items.items()]
+    else:
+        pairs = [(_item(key(given) if key else given), given) for given in items]
+    distinct([item.name for item, _ in pairs])
+    return dict(pairs)
+
+
+def _item(given: Any) -> Item:
+    match given:
+        case str(name) if name:
+            return Item(name)
+        case (str(name), str() | None as description) if name:
+            return Item(name, description)
+        case BaseModel():  # as the MCP SDK gives its tools
+            return _item(given.model_dump(by_alias=True))
+        case Mapping():
+            return read_item(Row(Path("items"), "an entry", {}), dict(given))
+    raise InputError(
+        f"{given!r:.80} is no item. Give names, tool definitions, or `key=` to name each object."
+    )
+
+
+def selection(
+    answer: Answer, heard: Sequence[Answer], trial: Trial, given: dict[Item, Any], calls: int
+) -> Selection:
+    """`answer` is the remedy's, and `heard` holds the model's own answers behind it."""
+    picks = answer.picks or []
+    if not answer.chances:  # a count of votes knows nothing of the order within each
+        usable = [one.picks or [] for one in heard if one.outcome(trial) == "ok"]
+        rankings = usable or [heard[-1].picks or []]
+        points = {p: sum(len(r) - r.index(p) for r in rankings if p in r) for p in picks}
+        picks = sorted(picks, key=lambda pick: -points[pick])
+    scores = answer.scores or {name: float(name in picks) for name in trial.names}
+    level = [name for name in scores if scores[name] == min(scores[pick] for pick in picks)]
+    agreeing = sum(set(one.picks or ()) == set(picks) for one in heard)
+    objects = {item.name: thing for item, thing in given.items()}
+    return Selection(
+        picks=picks,
+        stability=agreeing / len(heard) if len(heard) > 1 else None,
+        calls=calls,
+        items=[objects[pick] for pick in picks],
+        scores=dict(sorted(scores.items(), key=lambda pair: (-pair[1], pair[0] not in picks))),
+        tied=[] if set(level) <= set(picks) else level,
+        tool_calls={
+            pick: found for pick in picks if (found := _arguments(pick, heard)) is not None
+        },
+    )
+
+
+def _arguments(tool: str, heard: Sequence[Answer]) -> Json | None:
+    """The commonest of those that the model gave it."""
+    spellings = Counter[str]()
+    for answer in heard:
+        with suppress(KeyError, ValueError):
+            if isinstance(arguments := json.loads(answer.arguments[tool] or "{}"), dict):
+                spellings[json.dumps(arguments, sort_keys=True)] += 1
+    return json.loads(spellings.most_common(1)[0][0]) if spellings else None
