@@ -72,8 +72,8 @@ class Recipe:
         schema = last.schema or next((tool.parameters for tool in last.tools if tool.strict), None)
         if not schema or "enum" not in schema["properties"]["choices"]["items"]:
             return []
-        counts = model.provider.counts and not last.trial.or_more
-        return ["correspondence", "correct_count"] if counts else ["correspondence"]
+        free = ["correct_count"] if last.trial.or_more else []
+        return [rate for rate in model.provider.enforces if rate not in free]
 
 
 def find(name: str, prompts: Mapping[str, Prompt]) -> Recipe:

@@ -65,7 +65,7 @@ class Provider:
     in_process: bool = False
     logprobs: bool = True
     tools: bool = True
-    counts: bool = True  # its schemas can fix the number of picks
+    enforces: tuple[str, ...] = ("correspondence", "correct_count")  # by its schemas
     batches: bool = False
     simulated: bool = False
     metered: bool = False  # its calls may cost money, although it takes no key
@@ -88,7 +88,7 @@ PROVIDERS = {
         key_env="ANTHROPIC_API_KEY",
         hottest=1,
         logprobs=False,
-        counts=False,
+        enforces=("correspondence",),
         batches=True,
     ),
     "openrouter": Provider(

@@ -10,7 +10,7 @@ import threading
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from listbias.cli import analysing, auditing, collecting, fixing, importing
+from listbias.cli import analysing, auditing, collecting, fixing, importing, serving
 from listbias.errors import InputError, ListbiasError
 
 
@@ -23,7 +23,7 @@ def parser() -> argparse.ArgumentParser:
     )
     root.add_argument("--version", action="version", version=f"listbias {version('listbias')}")
     commands = root.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for group in (collecting, importing, analysing, auditing, fixing):
+    for group in (collecting, serving, importing, analysing, auditing, fixing):
         group.register(commands)
     return root
 

@@ -5,8 +5,8 @@ import json
 from typing import TYPE_CHECKING, Any
 
 import listbias
-from listbias.cli.auditing import add_inputs, inputs
 from listbias.cli.printing import Commands, dollars, table
+from listbias.cli.question import add_inputs, inputs
 
 if TYPE_CHECKING:
     import polars as pl

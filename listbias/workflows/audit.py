@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
@@ -48,6 +48,7 @@ def audit(
     budget: float | None = None,
     yes: bool = False,
     progress: bool = True,
+    **asking: Unpack[question.Asking],
 ) -> Audit:
     """Measure how much the order of a list decides what is picked from it.
 
@@ -64,6 +65,7 @@ def audit(
         temperature=temperature,
         prompt=prompt,
         seed=seed,
+        **asking,
     )
     recording = None if replay is None else Path(replay)
     with ExitStack() as stack:

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Unpack
 
 import polars as pl
 
@@ -61,6 +62,7 @@ def fix(
     budget: float | None = None,
     yes: bool = False,
     progress: bool = True,
+    **asking: Unpack[question.Asking],
 ) -> Fix:
     """Find the remedy, if any, that the evidence supports. `trials` is for each remedy."""
     asked, functions = question.experiment(
@@ -72,6 +74,7 @@ def fix(
         temperature=temperature,
         prompt=prompt,
         seed=seed,
+        **asking,
     )
     if functions:  # it may have changed since its replies were saved
         out = out or tempfile.mkdtemp(prefix="listbias-")

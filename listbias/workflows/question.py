@@ -6,7 +6,7 @@ import re
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 from listbias.errors import InputError
 from listbias.harness import loading
@@ -24,6 +24,12 @@ ListSource = (
 ModelSource = str | Mapping[str, Any] | Choose  # a model's id, its table, or a function
 
 
+class Asking(TypedDict, total=False):
+    """How the list is read and shown, and how a reply is read."""
+
+    format: str
+
+
 def experiment(
     lists: ListSource,
     model: ModelSource,
@@ -34,6 +40,7 @@ def experiment(
     temperature: float | str = "default",
     prompt: str | None = None,
     seed: int = 0,
+    **asking: Unpack[Asking],
 ) -> tuple[Experiment, dict[str, Choose]]:
     """The experiment, and the user's function by its label, if the model is one."""
     table = model_table(model, base_url)
