@@ -10,8 +10,8 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
         "import",
         help="turn choices logged elsewhere into a run",
         description="Turn choices logged elsewhere into a run. Each row needs `items`, in the "
-        "order shown, and `picks`. It may have model, method, temperature, pool, select, case, "
-        "correct and simulated.",
+        "order shown, and `picks` or a whole `reply`. It may have model, method, temperature, "
+        "pool, select, case, correct, labels, groups, block and simulated.",
     )
     parser.add_argument(
         "file", metavar="FILE", type=Path, help="CSV, TSV, JSON, JSON Lines, Parquet or xlsx"
@@ -19,11 +19,12 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
     parser.add_argument("--out", metavar="RUN", type=Path, required=True, help="a new folder")
     parser.add_argument(
         "--column",
-        metavar="FIELD=NAME",
+        metavar="FIELD=PATH",
         type=_column,
         action="append",
         default=[],
-        help="read FIELD from the column NAME, as in picks=chosen; with no NAME, leave it unread",
+        help="read FIELD from PATH, as in picks=result.chosen; add :0 or :1 for positions, or "
+        "labels as in :left,right; with no PATH, leave it unread",
     )
     parser.add_argument(
         "--delimiter",
@@ -42,7 +43,7 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
 def _column(text: str) -> tuple[str, str]:
     field, equals, name = text.partition("=")
     if not equals:
-        raise argparse.ArgumentTypeError(f"write FIELD=NAME, as in picks={text}")
+        raise argparse.ArgumentTypeError(f"write FIELD=PATH, as in picks={text}")
     return field.strip().lower(), name
 
 

@@ -1,14 +1,10 @@
 """A row of a user's file, and the names, lists and numbers in its fields."""
 
-import ast
-import json
 import logging
 import re
 import unicodedata
-import warnings
-from collections import Counter, UserString
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import lru_cache
@@ -16,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from listbias.errors import InputError
+from listbias.inputs.arrays import QUOTED_START, array, nested, split
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +21,6 @@ DELIMITERS = "|;,\t\n"
 ABSENT = {"", "null", "NULL", "None", "NaN", "nan", "NA", "N/A", "n/a", "#N/A", "<NA>", "\\N"}
 
 _SYNONYMS = {
-    "item": "tool tool_name title label",
     "items": "options choices candidates list tools shown order",
     "picks": "pick picked chosen choice selected selection winner answer response output",
     "prompt": "question query input instruction",
@@ -39,22 +35,6 @@ _SYNONYMS = {
     "group": "category",
     "simulated": "synthetic",
 }
-_BRACKETS = re.compile(r"\[(.*)\]|\{(.*)\}|c\((.*)\)|\((.*)\)", re.DOTALL)
-_QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
-_QUOTED_LIST = re.compile(rf"(?:{_QUOTED})(?:\s*,\s*(?:{_QUOTED}))+")
-_QUOTED_START = re.compile("\\[\\s*[\"'{\u201c\u2018]")
-_ENTRY = re.compile(rf"""\s*(?:({_QUOTED})\s*,?|([^][(){{}},"'|;]+)(?:,|\Z))\s*""")
-
-
-def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    values = dict(pairs)
-    if len(values) < len(pairs):
-        raise ValueError(f"The key {repeated(key for key, _ in pairs)!r} is given twice")
-    return values
-
-
-# A decimal keeps its spelling, so that the item 1.50 does not become 1.5.
-JSON = json.JSONDecoder(parse_float=UserString, object_pairs_hook=_unique_keys, strict=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +44,14 @@ class Row:
     path: Path
     place: str
     values: Mapping[str, Any]
+    fault: InputError | None = None  # why the row could not be parsed
+
+    def get(self, column: str) -> Any:
+        """The value of a column, or at a path such as `question.choices[].text`."""
+        if column in self.values or not column:
+            return self.values.get(column) if column else None
+        first, *steps = path_steps(column)
+        return _follow(self.values.get(first), steps)
 
     def error(self, message: str) -> InputError:
         return InputError(f"{self.path}, {self.place}: {message}")
@@ -73,7 +61,7 @@ class Row:
 
     def text(self, column: str) -> str | None:
         """The field as text, or None if it is empty."""
-        value = self.values.get(column)
+        value = self.get(column)
         return None if value is None else self.to_text(value, column) or None
 
     def to_text(self, value: Any, column: str) -> str:
@@ -92,17 +80,17 @@ class Row:
 
     def entries(self, column: str, delimiter: str | None) -> list[Any]:
         """The field as a list, from a list, an array written as text, or delimited text."""
-        value = self.values.get(column)
+        value = nested(self.get(column))
         if isinstance(value, list):
             return value
         if isinstance(value, dict):
             raise self.error(f"`{column}` should be a list, not {brief(value)}.")
         text = self.to_text(value, column)
-        if (array := _array(text)) is not None:
-            return array
+        if (entries := array(text)) is not None:
+            return entries
         parts = split(text, delimiter)
         torn = text[:1] + text[-1:] in ("[]", "{}") and text[-1] not in "".join(parts[:1])
-        if torn or _QUOTED_START.match(text):
+        if torn or QUOTED_START.match(text):
             raise self.error(
                 f"`{column}` is not a whole array: {brief(text)}. "
                 'Write it like ["a", "b"], with straight quotes.'
@@ -110,22 +98,44 @@ class Row:
         return parts
 
 
+@lru_cache(maxsize=4096)
+def path_steps(path: str) -> list[str]:
+    steps = [step for step in re.split(r"[].[]", path) if step.strip(" *")]
+    return [step if re.fullmatch(r"-\d+", step) else column_key(step) for step in steps] or [path]
+
+
+def _follow(value: Any, steps: Sequence[str]) -> Any:
+    if not steps:
+        return value
+    step, value = steps[0], nested(value)
+    if isinstance(value, str):
+        value = array(value)
+    if isinstance(value, dict):
+        found = (inner for key, inner in value.items() if column_key(str(key)) == step)
+        return _follow(next(found, None), steps[1:])
+    if not isinstance(value, list):
+        return None
+    if re.fullmatch(r"-?\d+", step):
+        inside = -len(value) <= int(step) < len(value)
+        return _follow(value[int(step)], steps[1:]) if inside else None
+    each = [_follow(entry, steps) for entry in value]
+    return each if any(entry is not None for entry in each) else None
+
+
+def check_parsed(rows: Iterable[Row]) -> None:
+    for row in rows:
+        if row.fault:
+            raise row.fault
+
+
 def keyed(path: Path, place: str, value: Any) -> Row:
     """An object as a row. Any other value is the row's `item`."""
     if not isinstance(value, dict):
         return Row(path, place, {"item": value})
-    row = Row(path, place, {column_key(key): field for key, field in value.items()})
+    row = Row(path, place, {column_key(str(key)): field for key, field in value.items()})
     if len(row.values) < len(value):
         raise row.error(f"two of the keys {list(value)} differ only in case or spacing.")
     return row
-
-
-def split(text: str, delimiter: str | None) -> list[str]:
-    """An empty entry is kept, unless it is the last: dropping it would shift the positions."""
-    parts = [part.strip() for part in (text.split(delimiter) if delimiter else [text])]
-    if delimiter in (" ", "\n"):
-        return [part for part in parts if part]
-    return parts if parts[-1] else parts[:-1]
 
 
 def list_delimiter(rows: Sequence[Row], column: str, remedy: str) -> str | None:
@@ -133,9 +143,9 @@ def list_delimiter(rows: Sequence[Row], column: str, remedy: str) -> str | None:
     texts = [
         (row, text)
         for row in rows
-        if isinstance(value := row.values.get(column), str)
-        and not _QUOTED_START.match(text := value.strip())
-        and _array(text) is None
+        if isinstance(value := nested(row.get(column)), str)
+        and not QUOTED_START.match(text := value.strip())
+        and array(text) is None
     ]
     counts = Counter(mark for _, text in texts for mark in DELIMITERS if mark in text)
     ranked = counts.most_common(2)
@@ -144,33 +154,6 @@ def list_delimiter(rows: Sequence[Row], column: str, remedy: str) -> str | None:
         row, text = next((row, text) for row, text in texts if first in text)
         raise row.error(f"{brief(text)} could be split at {first!r} or at {second!r}. {remedy}")
     return ranked[0][0] if ranked else None
-
-
-def _array(text: str) -> list[Any] | None:
-    """An array as JSON, Python, NumPy, R or PostgreSQL prints it; None for any other text."""
-    if _QUOTED_LIST.fullmatch(text):
-        text = f"[{text}]"
-    if not (brackets := _BRACKETS.fullmatch(text)):
-        return None
-    if text[0] == "[" and text[1] != "'":
-        with suppress(ValueError, RecursionError):
-            return list(JSON.decode(text))
-    inside = brackets[brackets.lastindex or 0].strip()
-    if re.fullmatch(r"[-+.\d\s]+", inside):
-        return inside.split()
-    entries, at = [], 0
-    with suppress(SyntaxError, ValueError):
-        while entry := _ENTRY.match(inside, at):
-            entries.append(_unquote(entry[1]) if entry[1] else entry[2])
-            at = entry.end()
-    return entries if at == len(inside) else None
-
-
-def _unquote(quoted: str) -> Any:
-    if "\\" not in quoted:
-        return quoted[1:-1]
-    with warnings.catch_warnings(action="ignore"):  # an unknown escape stays as typed
-        return ast.literal_eval(quoted)
 
 
 @lru_cache(maxsize=4096)
@@ -238,23 +221,6 @@ def check_list(row: Row, names: Sequence[str], remedy: str) -> None:
         raise row.error(f"the list has one item, {brief(names[0])}, and needs two. {remedy}")
     if len(set(names)) < len(names):
         raise row.error(f"{brief(repeated(names))} is in the list twice. Remove or rename one.")
-
-
-def correct_item(row: Row, column: str, names: Sequence[str], remedy: str = "") -> str | None:
-    text = None if isinstance(row.values.get(column), list) else row.text(column) or ""
-    if text in names:
-        return text
-    if text in ABSENT:
-        return None
-    match [row.to_text(entry, column) for entry in row.entries(column, None)]:
-        case []:
-            return None
-        case [name] if name in names:
-            return name
-    raise row.error(
-        f"`{column}` is {brief(row.values[column])}, which is not in the list {brief(names)}. "
-        f"Write one item as the list spells it, not its position or letter.{remedy}"
-    )
 
 
 def repeated(names: Iterable[str]) -> str:

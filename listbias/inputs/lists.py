@@ -1,77 +1,151 @@
 """Pools and cases, read from a user's file."""
 
-import json
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from listbias.errors import InputError
+from listbias.errors import InputError, unknown
 from listbias.inputs import fields
-from listbias.inputs.fields import Row, brief, column_key, keyed, near_miss
+from listbias.inputs.cases import FIELDS, read_cases
+from listbias.inputs.columns import given_column, top_names
+from listbias.inputs.fields import Row, brief, column_key, fold, near_miss
+from listbias.inputs.items import MAX_ITEMS, item_of, read_item, too_long
+from listbias.inputs.pins import pin
 from listbias.inputs.rows import read_file
+from listbias.inputs.shapes import Shape, parts_named
 from listbias.inputs.tables import Table, read_csv
 from listbias.records import Case, Item
 
-MAX_ITEMS = 1000
+__all__ = ["MAX_ITEMS", "item_of", "read_item", "read_list"]
 
-_POOL = ("item", "name", "description", "group")
-_CASES = ("prompt", "items", "correct", "id", "case")
-_KNOWN = _POOL + _CASES
-_SCHEMAS = ("parameters", "input_schema", "inputschema")  # OpenAI, Anthropic, MCP
+_POOL = ("item", "description", "group")
+_KNOWN = {*_POOL, "name", *FIELDS, "case"}
 _HEADINGS = {
     noun + ending
     for noun in ("item", "name", "tool", "option", "choice", "candidate", "label")
     for ending in ("", "s", "_name")
 }
-_AS_ARRAY = 'Write the items as a JSON array, like ["a", "b"].'
+_AS_CASES = "If they are cases, pass --items FILE or --column items=PATH."
 
 
-def read_list(path: Path) -> tuple[Item, ...] | tuple[Case, ...]:
-    """The pool or the cases in a file. Rows with their own `items` are cases."""
-    rows = _rows(path)
+def read_list(
+    path: Path,
+    *,
+    columns: Mapping[str, str] | None = None,
+    items: Path | None = None,
+    answers: Path | None = None,
+    pinned: Sequence[str] = (),
+) -> tuple[Item, ...] | tuple[Case, ...]:
+    """The pool or the cases in a file. Rows with a prompt and items of their own are cases.
+
+    `columns` gives the path of a field, as in `{"prompt": "question.stem"}`. `items` is one list
+    for every case, `answers` holds right answers by id, and the `pinned` items keep their place.
+    """
+    given = {name.strip().lower(): text for name, text in (columns or {}).items()}
+    shared = _shared_list(items) if items else None
+    told = bool(shared or answers or given.keys() & FIELDS)
+    for name in given.keys() - (FIELDS if told else _POOL):
+        raise unknown("field", name, FIELDS if told else (*FIELDS, *_POOL))
+    found = _read(path, told, given.values())
+    if isinstance(found, Table):
+        if (guess := _headerless(found, given, shared)) is not None:
+            found, given, told = found.numbered(), guess | given, True
+        rows = found.rows(_KNOWN, short_rows={"prompt", "items"} <= set(found.names))
+    else:
+        rows = found
+    if told or (rows and given.keys().isdisjoint(_POOL) and _hold_cases(rows)):
+        cases = read_cases(_filled(path, rows), given, shared, answers)
+        lists = pin(path, [case.items for case in cases], pinned)
+        return tuple(replace(case, items=one) for case, one in zip(cases, lists, strict=True))
+    if isinstance(found, Table):
+        rows = found.rows(_KNOWN, short_rows=True) if "item" in given else _pool_rows(found)
+    return pin(path, [_pool(_filled(path, rows), given)], pinned)[0]
+
+
+def _filled(path: Path, rows: list[Row]) -> list[Row]:
     if not rows:
         raise InputError(f"{path} holds an empty list. Add at least two items, or one case.")
-    columns = fields.columns_of(rows)
-    return _cases(rows, columns) if _are_cases(columns) else _pool(rows, columns)
+    return rows
 
 
-def read_item(row: Row, entry: Any) -> Item:
-    """An item from a name, an object or a tool definition that stands in `row`."""
-    if not isinstance(entry, dict):
-        return Item(row.to_text(entry, "item"))
-    outer = keyed(row.path, row.place, entry)
-    tool = outer.values.get("function") or outer.values.get("custom")
-    inner = keyed(row.path, row.place, tool) if isinstance(tool, dict) else outer
-    if not (name := inner.text("item") or inner.text("name")):
-        raise row.error(f"{brief(entry)} has no `item` or `name`. Add one, or remove the entry.")
-    schema = next((inner.values[key] for key in _SCHEMAS if inner.values.get(key)), None)
-    parameters = json.dumps(schema, default=float) if isinstance(schema, dict) else None
-    return Item(name, inner.text("description"), outer.text("group"), parameters)
+def _shared_list(path: Path) -> tuple[Item, ...]:
+    found = _read(path, told=False)
+    rows = _filled(path, _pool_rows(found) if isinstance(found, Table) else found)
+    return _pool(rows, {})
 
 
-def _are_cases(columns: Collection[str]) -> bool:
+def _read(path: Path, told: bool, given: Collection[str] = ()) -> list[Row] | Table:
+    """The file's rows or table. `told` says that the user has called it a file of cases."""
+
+    tops = set().union(*map(top_names, given))
+
+    def known(names: set[str]) -> int:
+        # A published name counts only beside another, as one alone may well be an item.
+        parts = len(parts_named(names))
+        return len(names & (_KNOWN | _HEADINGS | tops)) + parts * (parts > 1)
+
+    def is_case(keys: Collection[str]) -> bool:
+        parts = parts_named(keys)
+        if told:
+            return "prompt" in parts or not tops.isdisjoint(keys)
+        published = {"prompt", "correct"} <= parts and "name" not in keys
+        return "tools" not in keys and (_named_as_cases(keys) or published)
+
+    found = read_file(path, known, is_case)
+    if not isinstance(found, str):
+        return found
+    # One known name beside a comma may be a phrase, such as "Name, in full".
+    top = found.lstrip().partition("\n")[0]
+    names = {column_key(cell.strip(' "')) for cell in re.split("[,\t;|]", top)}
+    if told or max(len(names & _KNOWN) + ("\t" in top), len(parts_named(names))) > 1:
+        return read_csv(path, found, known)
+    return _lines(path, found)
+
+
+def _named_as_cases(columns: Collection[str]) -> bool:
     signs = len({"prompt", "items", "correct", "picks"}.intersection(columns))
     return signs > 1 or ({"item", "name"}.isdisjoint(columns) and _like_cases(columns))
 
 
 def _like_cases(columns: Collection[str]) -> bool:
-    others = [column for column in columns if column != "item"]
+    others = [name for name in columns if name != "item"]
     return bool(near_miss("prompt", others) and near_miss("items", others))
 
 
-def _rows(path: Path) -> list[Row]:
-    known = {*_KNOWN, *_HEADINGS}
-    found = read_file(path, known, lambda keys: "tools" not in keys and _are_cases(keys))
-    if isinstance(found, str):
-        # One known name beside a comma may be a phrase, such as "Name, in full".
-        top = found.lstrip().partition("\n")[0]
-        hits = {column_key(cell.strip(' "')) for cell in re.split("[,\t;|]", top)} & {*_KNOWN}
-        if len(hits) + ("\t" in top) < 2:
-            return _lines(path, found)
-        found = read_csv(path, found, known)
-    return _table(found) if isinstance(found, Table) else found
+def _hold_cases(rows: Sequence[Row]) -> bool:
+    # A stray value among objects is read as an `item`, and must not make a pool of the file.
+    objects = [row for row in rows if row.values.keys() != {"item"}]
+    if 2 * len(objects) <= len(rows):
+        return False
+    shape = Shape(objects)
+    if _named_as_cases(shape.columns):
+        return True
+    if not {"item", "name"}.isdisjoint(shape.columns):
+        return False
+    items, right = shape.items()
+    return bool(items and (right or shape.prompt(items.paths).paths or shape.correct(items.paths)))
+
+
+def _headerless(
+    table: Table, given: Mapping[str, str], shared: tuple[Item, ...] | None
+) -> dict[str, str] | None:
+    """The columns of a table whose first row ends in an answer, as the rows below it do."""
+    if not table.lines:
+        return None
+    width = len(table.numbered().names)
+    ends = [fold(cells[width - 1]) for _, cells in table.lines[:50] if len(cells) >= width]
+    numbers = [path for text in given.values() for path in re.findall(r"[^,]+", text.split(":")[0])]
+    by_number = bool(numbers) and all(path.strip().isdecimal() for path in numbers)
+    if shared:
+        answered = width == 2 and ends[0] in {fold(item.name) for item in shared}
+        guess = {"prompt": "1", "correct": "2"}
+    else:
+        marks = {*"abcdefghij"[: width - 2], *map(str, range(width - 1))}
+        most = 10 * sum(end in marks for end in ends) >= 9 * len(ends)
+        answered = width >= 4 and ends[0] in marks and most and "item" not in table.names
+        guess = {"prompt": "1", "items": ",".join(map(str, range(2, width))), "correct": str(width)}
+    return guess if answered else {} if by_number else None
 
 
 def _lines(path: Path, text: str) -> list[Row]:
@@ -89,14 +163,11 @@ def _lines(path: Path, text: str) -> list[Row]:
     return rows
 
 
-def _table(table: Table) -> list[Row]:
-    path, lines = table.path, table.lines
-    if not lines:
-        return []
-    number, header = lines[0]
-    names = [column_key(cell) for cell in header]
-    if "item" in names or "name" in names or _are_cases(names):
+def _pool_rows(table: Table) -> list[Row]:
+    path, lines, names = table.path, list(table.lines), table.names
+    if not lines or "item" in names or "name" in names:
         return table.rows(_KNOWN, short_rows=True)
+    number, header = lines[0]
     top = Row(path, f"line {number}", {})
     first = next(at for at, cell in enumerate(header) if cell.strip())
     if names[first] in ("description", "group"):
@@ -105,17 +176,31 @@ def _table(table: Table) -> list[Row]:
         top.warn(
             f"read as the header, with the items under {header[first]!r}. "
             "To be sure, head the items' column `item`."
+            + f" {_AS_CASES}"
+            * ("prompt" in parts_named(names))
         )
     else:
         top.warn(f"{header[first]!r} is read as an item. If it is a heading, change it to `item`.")
         lines.insert(0, lines[0])
     lines[0] = number, [*header[:first], "item", *header[first + 1 :]]
-    return table.rows(_KNOWN, short_rows=True)
+    return Table(path, lines).rows(_KNOWN, short_rows=True)
 
 
-def _pool(rows: Sequence[Row], columns: Sequence[str]) -> tuple[Item, ...]:
+def _pool(rows: Sequence[Row], given: Mapping[str, str]) -> tuple[Item, ...]:
+    fields.check_parsed(rows)
+    if paths := {name: str(given_column(rows, name, text)) for name, text in given.items()}:
+        rows = [
+            replace(row, values={**row.values, **{k: row.get(v) for k, v in paths.items()}})
+            for row in rows
+        ]
+    columns = fields.columns_of(rows)
+    if {"item", "name"}.isdisjoint(columns) and "prompt" in parts_named(columns):
+        raise rows[0].error(
+            f"the rows have no `item` or `name`, only {brief(columns)}. {_AS_CASES}"
+        )
     if len(rows) > MAX_ITEMS:
-        raise rows[MAX_ITEMS].error(_too_long(len(rows)))
+        hint = f" {_AS_CASES}" * (len(columns) > 1)
+        raise rows[MAX_ITEMS].error(too_long(len(rows)) + hint)
     seen: dict[str, Row] = {}
     items = []
     for row in rows:
@@ -124,49 +209,11 @@ def _pool(rows: Sequence[Row], columns: Sequence[str]) -> tuple[Item, ...]:
             raise row.error(f"{brief(item.name)} repeats {first.place}. Remove or rename one.")
     fields.check_list(rows[0], list(seen), "Give each item its own line or entry.")
     fields.check_spellings(rows, "group")
-    _point_out(rows, columns, ("description", "group"))
+    unread = [name for name in columns if name not in _KNOWN]
+    for field in ("description", "group"):
+        fields.point_out(rows, field, field, unread, "pass --column {}={}")
     if _like_cases(columns):
-        rows[0].warn("the rows are read as one pool. Cases need the names `prompt` and `items`.")
-    if fields.fold(items[-1].name) in ("total", "totals", "grand total"):
+        rows[0].warn(f"the rows are read as one pool. {_AS_CASES}")
+    if fold(items[-1].name) in ("total", "totals", "grand total"):
         rows[-1].warn(f"{items[-1].name!r} is read as an item. Remove it if it sums the rows.")
     return tuple(items)
-
-
-def _cases(rows: Sequence[Row], columns: Sequence[str]) -> tuple[Case, ...]:
-    for field in ("prompt", "items"):
-        if field not in columns:
-            near = near_miss(field, [name for name in columns if name not in _KNOWN])
-            remedy = f"Rename {near!r} to {field!r}." if near else f"It has: {', '.join(columns)}."
-            raise InputError(f"{rows[0].path} looks like cases, but has no `{field}`. {remedy}")
-    delimiter = fields.list_delimiter(rows, "items", _AS_ARRAY)
-    seen: dict[str, Row] = {}
-    cases = []
-    for number, row in enumerate(rows, 1):
-        case = _case(row, delimiter)
-        cases.append(case := replace(case, id=case.id or str(number)))
-        if (first := seen.setdefault(case.id, row)) is not row:
-            raise row.error(f"the id {case.id!r} repeats {first.place}. Give each case its own.")
-    _point_out(rows, columns, ("correct",))
-    return tuple(cases)
-
-
-def _case(row: Row, delimiter: str | None) -> Case:
-    if not (prompt := row.text("prompt")):
-        raise row.error("the case has no `prompt`. Add one, or remove the row.")
-    items = tuple(read_item(row, entry) for entry in row.entries("items", delimiter))
-    names = [item.name for item in items]
-    fields.check_list(row, names, _AS_ARRAY)
-    if len(items) > MAX_ITEMS:
-        raise row.error(_too_long(len(items)))
-    correct = fields.correct_item(row, "correct", names)
-    return Case(row.text("id") or row.text("case") or "", prompt, items, correct)
-
-
-def _too_long(count: int) -> str:
-    return f"the list has {count:,} items, and the limit is {MAX_ITEMS:,}. Shorten or split it."
-
-
-def _point_out(rows: Sequence[Row], columns: Sequence[str], optional: Sequence[str]) -> None:
-    unread = [column for column in columns if column not in _KNOWN]
-    for field in optional:
-        fields.point_out(rows, field, field, unread, "give it that name")

@@ -1,149 +1,235 @@
 """Choices that another system logged, read as trials."""
 
 import math
-import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from listbias.errors import InputError, unknown
-from listbias.inputs import fields
-from listbias.inputs.fields import ABSENT, Row, brief, column_key
-from listbias.inputs.lists import read_item
+from listbias.inputs import answers, fields, picks
+from listbias.inputs.columns import Column, described, given_column, given_labels, top_names
+from listbias.inputs.fields import ABSENT, Row, brief, fold, log
+from listbias.inputs.options import read_options
+from listbias.inputs.picks import Shown
 from listbias.inputs.rows import read_file
 from listbias.inputs.tables import Table, read_csv
 from listbias.records import DEFAULTS, judge
 
-_LABELS = ("model", "method", "pool")
-_FIELDS = ("items", "picks", *_LABELS, "temperature", "select", "case", "correct", "simulated")
+_NAMING = ("model", "method", "pool")
+_USUAL = ("items", "picks", *_NAMING, "temperature", "select", "case", "correct", "simulated")
+_FIELDS = (*_USUAL, "reply", "labels", "block", "groups")
 _FLAGS = {"true": True, "t": True, "yes": True, "y": True, "1": True, "1.0": True}
 _FLAGS |= {"false": False, "f": False, "no": False, "n": False, "0": False, "0.0": False}
-_POSITION = re.compile(r"\d+(\.0)?|[A-Za-z]")
-_NO_REPLY = ("error", "refused", "truncated")  # outcomes that only the logger can know
+_NO_REPLY = ("error", "refused", "truncated", "abstained")  # only the logger can know these
 
-Names = Mapping[str, str]  # the column that holds each field; "" where none is to be read
+Columns = Mapping[str, Column]  # where each field is; without a path where it is not read
 Trial = dict[str, Any]
 
 
 def read_log(
-    path: Path, columns: Names, delimiter: str | None, select: int | None
-) -> tuple[list[Trial], Names]:
-    """A trial for each row, and the columns that they were read from."""
-    for field in columns:
-        if field not in _FIELDS:
-            raise unknown("field", field, _FIELDS)
-    renamed = {field: column_key(name) for field, name in columns.items()}
-    # A column that stands for one field is not also the field whose name it bears.
-    names = {field: "" if field in renamed.values() else field for field in _FIELDS} | renamed
-    known = set(names.values()) - {""}
-    found = read_file(path, known, lambda keys: names["picks"] in keys, known)
-    found = read_csv(path, found, known) if isinstance(found, str) else found
+    path: Path,
+    columns: Mapping[str, str],
+    delimiter: str | None,
+    select: int | None,
+    reader: picks.Reader,
+    version: int,
+) -> tuple[list[Trial], dict[str, str]]:
+    """A trial for each row, and the column of each field. `reader` reads whole replies."""
+    for field in columns.keys() - _FIELDS:
+        raise unknown("field", field, _FIELDS)
+    rows = _rows(path, columns)
+    where = _columns(rows, columns)
+    mark = delimiter
+    if not mark and len(where["items"].paths) == 1:
+        mark = fields.list_delimiter(rows, str(where["items"]), "Choose with --delimiter.")
+    shown = _shown(rows, where, mark, select, required=columns.keys())
+    trials = [_trial(one, where) for one in shown]
+    _add_correct(trials, shown, where["correct"])
+    _add_blocks(trials, [row.text(str(where["block"])) for row in rows])
+
+    if where["reply"].paths or picks.are_replies(shown, where["picks"], delimiter):
+        column = where["reply"] if where["reply"].paths else where["picks"]
+        picked, read_by = picks.read_replies(shown, column, reader), version
+    else:
+        mark = delimiter or picks.picks_delimiter(shown, where["picks"]) or mark
+        picked, read_by = picks.read_picks(shown, where["picks"], mark), None
+    for trial, chosen in zip(trials, picked, strict=True):
+        trial |= {"picks": chosen, "reader": read_by}
+    _add_outcomes(rows, trials)
+    _check_cases(rows, trials)
+    # Trial ids rest on these names, so an optional field that is not read is left out.
+    names = {field: str(where[field]) for field in _FIELDS if field in _USUAL or field in columns}
+    return trials, names | {f: columns[f] for f in columns if where[f].spelling}
+
+
+def _rows(path: Path, columns: Mapping[str, str]) -> list[Row]:
+    tops = {field: top_names(columns.get(field, field)) for field in _FIELDS}
+    known, chosen = set().union(*tops.values()), tops["picks"] | tops["reply"]
+
+    def hits(names: set[str]) -> int:
+        return len(names & known)
+
+    found = read_file(path, hits, lambda keys: not chosen.isdisjoint(keys), known)
+    found = read_csv(path, found, hits) if isinstance(found, str) else found
     rows = found.rows(known) if isinstance(found, Table) else found
+    fields.check_parsed(rows)
     if not rows:
         raise InputError(f"{path} holds no choices. It needs rows with `items` and `picks`.")
-    _check_columns(rows, names, [field for field in renamed if renamed[field]])
-    return _trials(rows, names, delimiter, select), names
+    return rows
 
 
-def _check_columns(rows: Sequence[Row], names: Names, renamed: Sequence[str]) -> None:
+def _columns(rows: Sequence[Row], columns: Mapping[str, str]) -> Columns:
     present = fields.columns_of(rows)
-    unread = [column for column in present if column not in names.values()]
-    for field in ("items", "picks", *renamed):
-        if names[field] not in present:
-            hint = fields.near_miss(names[field] or field, unread) or "NAME"
+    given = {field: given_column(rows, field, text) for field, text in columns.items()}
+    # A column that stands for one field is not also the field whose name it bears.
+    taken = {path for column in given.values() for path in column.paths}
+    where = {field: Column(() if field in taken else (field,)) for field in _FIELDS} | given
+    if "reply" not in given and ("reply" not in present or {"picks"} & {*given, *present}):
+        where["reply"] = Column(())
+    unread = [name for name in present if name not in taken and name not in _FIELDS]
+    for field in ("items", "reply" if where["reply"].paths else "picks"):
+        if not where[field].paths or (field not in given and field not in present):
+            hint = fields.near_miss(field, unread) or "PATH"
             raise InputError(
-                f"{rows[0].path} has no column {names[field] or field!r}, only "
-                f"{brief(present)}. Name the right one, as in --column {field}={hint}."
+                f"{rows[0].path} has no column {field!r}, only {brief(present)}. "
+                f"Name the right one, as in --column {field}={hint}."
             )
-    for field, name in names.items():
-        if name:
-            fields.point_out(rows, field, name, unread, "import again with --column {}={}")
-    for field in _LABELS:
-        fields.check_spellings(rows, names[field])
-        blank = [row for row in rows if not row.text(names[field])]
+    for field in _USUAL:
+        if (
+            field not in given
+            and where[field].paths
+            and not (field == "picks" and "reply" in given)
+        ):
+            fields.point_out(rows, field, field, unread, "import again with --column {}={}")
+    for field in _NAMING:
+        fields.check_spellings(rows, name := str(where[field]))
+        blank = [row for row in rows if not row.text(name)]
         if 0 < len(blank) < len(rows):
-            raise blank[0].error(f"`{names[field]}` is empty, unlike in other rows. Fill it in.")
+            raise blank[0].error(f"`{name}` is empty, unlike in other rows. Fill it in.")
+    return where
 
 
-def _trials(
-    rows: Sequence[Row], names: Names, delimiter: str | None, select: int | None
-) -> list[Trial]:
-    mark = delimiter or fields.list_delimiter(rows, names["items"], "Choose with --delimiter.")
-    trials = [_trial(row, names, mark) for row in rows]
-    mark = delimiter or _picks_delimiter(rows, trials, names["picks"]) or mark
-    for row, trial in zip(rows, trials, strict=True):
-        trial["picks"] = _picks(row, names["picks"], trial["items"], mark)
-    _check_picks(rows, trials)
-    _check_cases(rows, trials)
-    usual = select
+def _shown(
+    rows: Sequence[Row],
+    where: Columns,
+    delimiter: str | None,
+    select: int | None,
+    required: Collection[str],
+) -> list[Shown]:
+    lists = [read_options(row, where["items"].paths, delimiter) for row in rows]
+    counts = [len(options.items) for options in lists]
+    remedy = "Name the items' separator with --delimiter, or drop the row."
+    for row, options in zip(rows, lists, strict=True):
+        fields.check_list(row, options.names, remedy)
+    beside = {
+        field: _beside(rows, counts, str(where[field]), delimiter, required=field in required)
+        for field in ("labels", "groups")
+    }
+    fixed = given_labels(where["reply" if where["reply"].paths else "picks"].spelling)
+    shown = []
+    for row, options, labels, groups in zip(rows, lists, *beside.values(), strict=True):
+        if 0 < len(fixed) < len(options.items):
+            raise row.error(f"{len(options.items)} items, but --column gives {len(fixed)} labels.")
+        if labels := fixed[: len(options.items)] or labels:
+            options = replace(options, labels=tuple(labels))
+        if groups:
+            items = zip(options.items, groups, strict=True)
+            options = replace(options, items=tuple(replace(i, group=g or None) for i, g in items))
+        asked = _select(row, str(where["select"]))
+        if asked and select not in (None, asked):
+            raise row.error(f"the row asks for {asked}, not {select}. Drop --select.")
+        shown.append(Shown(row, options, asked or select))
+    return shown
+
+
+def _beside(
+    rows: Sequence[Row], counts: Sequence[int], column: str, mark: str | None, *, required: bool
+) -> list[list[str]]:
+    """An entry for each item. Unless the user named it, the column may hold something else."""
+    try:
+        lists = []
+        for row, count in zip(rows, counts, strict=True):
+            entries = [] if row.get(column) is None else row.entries(column, mark or "|")
+            if len(entries) not in (0, count):
+                raise row.error(f"`{column}` has {len(entries)} entries for {count} items.")
+            lists.append([row.to_text(entry, column) for entry in entries])
+        return lists
+    except InputError as error:
+        if required:
+            raise
+        log.warning("%s That column is left unread.", error)
+        return [[]] * len(rows)
+
+
+def _trial(one: Shown, where: Columns) -> Trial:
+    row, options = one.row, one.options
+    groups = [item.group for item in options.items]
+    return {
+        "model": row.text(str(where["model"])) or row.path.stem,
+        "method": row.text(str(where["method"])) or "logged",
+        "temperature": _temperature(row, str(where["temperature"])),
+        "pool": row.text(str(where["pool"])) or "logged",
+        "length": len(options.items),
+        "select": one.select,
+        **DEFAULTS,
+        "items": options.names,
+        "labels": options.labels or None,
+        "groups": groups if any(groups) else None,
+        "case": row.text(str(where["case"])),
+        "correct": None,
+        "simulated": _flag(row, str(where["simulated"])),
+    }
+
+
+def _add_correct(trials: Sequence[Trial], shown: Sequence[Shown], column: Column) -> None:
+    rows = [one.row for one in shown]
+    if all(row.get(path) is None for row in rows for path in column.paths):
+        return
+    found = answers.settle(rows, [one.options for one in shown], [column], by_text=True)
+    values = {str(row.get(found.column)).strip().removesuffix(".0") for row in rows}
+    if not column.spelling and found.spelling in ("0", "1") and values <= {"0", "1", *ABSENT}:
+        raise rows[0].error(
+            f"`{column}` holds only 0 and 1, which may say whether the pick was right. If so, "
+            "leave it unread with --column correct=. If it is a position, pass --column "
+            f"correct={column}:0 or :1."
+        )
+    for trial, answer in zip(trials, found.answers, strict=True):
+        if isinstance(answer, InputError):
+            raise answer
+        trial["correct"] = answer
+    if found.spelling != "text":
+        way = described(found.spelling)
+        log.warning("%s: `%s` is read as %s, in the order shown.", rows[0].path, column, way)
+
+
+def _add_blocks(trials: Sequence[Trial], blocks: Sequence[str | None]) -> None:
+    """Whole numbers are kept. Any other names are numbered as they first appear."""
+    names = list(dict.fromkeys(name for name in blocks if name and name not in ABSENT))
+    whole = all(name.isdecimal() and len(name) < 19 and name == str(int(name)) for name in names)
+    numbers = {name: int(name) if whole else at for at, name in enumerate(names)}
+    for trial, name in zip(trials, blocks, strict=True):
+        trial["block"] = numbers.get(name or "")
+
+
+def _add_outcomes(rows: Sequence[Row], trials: Sequence[Trial]) -> None:
+    usual = None
     for row, trial in zip(rows, trials, strict=True):
         if trial["select"] is None:
             trial["select"] = usual = usual or _commonest_count(row.path, trials)
-        elif select not in (None, trial["select"]):
-            raise row.error(f"the row asks for {trial['select']}, not {select}. Drop --select.")
         if trial["select"] > trial["length"]:
             raise row.error(
                 f"{trial['select']} picks cannot be made from {trial['length']} items. "
                 "Give each row the number that was asked for, in a column `select`."
             )
-        logged = row.values.get("outcome")
-        lost = trial["picks"] is None and logged in _NO_REPLY
-        trial["outcome"] = (
-            logged if lost else judge(trial["items"], trial["picks"], trial["select"])
-        )
-    return trials
-
-
-def _trial(row: Row, names: Names, delimiter: str | None) -> Trial:
-    items = _names(row, names["items"], delimiter)
-    fields.check_list(row, items, "Name the items' separator with --delimiter, or drop the row.")
-    unread = " To leave the column unread, pass --column correct=."
-    return {
-        "model": row.text(names["model"]) or row.path.stem,
-        "method": row.text(names["method"]) or "logged",
-        "temperature": _temperature(row, names["temperature"]),
-        "pool": row.text(names["pool"]) or "logged",
-        "length": len(items),
-        "select": _select(row, names["select"]),
-        **DEFAULTS,
-        "items": items,
-        "case": row.text(names["case"]),
-        "correct": fields.correct_item(row, names["correct"], items, unread),
-        "simulated": _flag(row, names["simulated"]),
-    }
-
-
-def _names(row: Row, column: str, delimiter: str | None) -> list[str]:
-    return [
-        read_item(row, entry).name if isinstance(entry, dict) else row.to_text(entry, column)
-        for entry in row.entries(column, delimiter)
-    ]
-
-
-def _picks(row: Row, column: str, items: list[str], delimiter: str | None) -> list[str] | None:
-    value = row.values.get(column)
-    if isinstance(value, dict):
-        return [read_item(row, value).name]
-    if not isinstance(value, list):
-        text = row.to_text(value, column)
-        if text in items:
-            return [text]
-        if text in ABSENT:
-            return None
-    return _names(row, column, delimiter)
-
-
-def _picks_delimiter(rows: Sequence[Row], trials: Sequence[Trial], column: str) -> str | None:
-    """The mark that most often splits a text of picks into the row's own items."""
-    counts = Counter(
-        mark
-        for row, trial in zip(rows, trials, strict=True)
-        if isinstance(text := row.values.get(column), str) and text.strip() not in trial["items"]
-        for mark in fields.DELIMITERS
-        if mark in text and not set(fields.split(text, mark)).isdisjoint(trial["items"])
-    )
-    return max(counts, key=counts.__getitem__, default=None)
+        trial["outcome"] = judge(trial["items"], trial["picks"], trial["select"])
+        if trial["picks"] is None and row.get("outcome") in _NO_REPLY:
+            trial["outcome"] = row.get("outcome")
+    for trial in trials:
+        match trial["picks"]:
+            case [pick] if pick not in trial["items"] and answers.TIE.fullmatch(fold(pick)):
+                trial |= {"picks": None, "outcome": "abstained"}
 
 
 def _number(row: Row, column: str) -> float | None:
@@ -186,33 +272,6 @@ def _commonest_count(path: Path, trials: Sequence[Trial]) -> int:
             f"{path} has no commonest number of picks. Say how many were asked for with --select."
         )
     return counts[0][0]
-
-
-def _check_picks(rows: Sequence[Row], trials: Sequence[Trial]) -> None:
-    """Tell a log that spells its picks in another way from a model that invents them."""
-    picked = [(row, trial) for row, trial in zip(rows, trials, strict=True) if trial["picks"]]
-    if picked and all(set(trial["picks"]).isdisjoint(trial["items"]) for _, trial in picked):
-        row, trial = picked[0]
-        message = (
-            f"the picks {brief(trial['picks'])} are not among {brief(trial['items'])}, and no "
-            "row's are. Log each pick as its list spells it, not as a position or a letter."
-        )
-        by_position = [all(map(_POSITION.fullmatch, trial[key])) for key in ("picks", "items")]
-        if by_position == [True, False]:
-            raise row.error(message)
-        row.warn(message)
-    near = [
-        (row, pick)
-        for row, trial in picked
-        for pick in trial["picks"]
-        if pick not in trial["items"] and fields.fold(pick) in map(fields.fold, trial["items"])
-    ]
-    if near:
-        row, pick = near[0]
-        row.warn(
-            f"the pick {brief(pick)} differs from an item only in case, spacing or a full stop. "
-            f"Such picks count as invented ({len(near):,} in all)."
-        )
 
 
 def _check_cases(rows: Sequence[Row], trials: Sequence[Trial]) -> None:

@@ -3,8 +3,8 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, replace
 from itertools import dropwhile, islice
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from listbias.inputs.fields import Row, column_key, log
 from listbias.inputs.text import read_bytes
 
 Line = tuple[int, list[str]]  # a record, after the number of the line that it starts on
+Known = Callable[[set[str]], int]  # how many of a record's cells are names of columns
 
 _HEAD = 30  # how many records down a header may be
 _WHOLE_LINE = "\0"  # the separator of a table of one column
@@ -25,12 +26,16 @@ class Table:
     path: Path
     lines: list[Line]
 
+    @property
+    def names(self) -> list[str]:
+        return [column_key(cell) for cell in self.lines[0][1]] if self.lines else []
+
     def rows(self, known: Collection[str], *, short_rows: bool = False) -> list[Row]:
         """The records under the header. `short_rows` lets them leave out their last fields."""
         if not self.lines:
             return []
         (first, header), *body = self.lines
-        names = [column_key(cell) for cell in header]
+        names = self.names
         if twice := [name for name in known if names.count(name) > 1]:
             top = Row(self.path, f"line {first}", {})
             raise top.error(f"two columns are named {twice[0]!r}. Rename one.")
@@ -40,16 +45,24 @@ class Table:
             if width > 1 and cells[1:] == header[1:] and column_key(cells[0]) == names[0]:
                 continue  # the header again, where files were joined
             values = {name: cell for name, cell in zip(names, cells, strict=False) if name}
-            rows.append(Row(self.path, f"line {number}", values))
+            row = Row(self.path, f"line {number}", values)
             if "".join(cells[width:]).strip() or (len(cells) < width and not short_rows):
-                raise rows[-1].error(
-                    f"{len(cells)} fields, where the header (line {first}) has {width}. "
+                fault = row.error(
+                    f"{len(cells)} fields, where line {first} has {width}. "
                     "Give each column one field, in double quotes if it holds the separator."
                 )
+                row = replace(row, fault=fault)
+            rows.append(row)
         return rows
 
+    def numbered(self) -> "Table":
+        """The table as one without a header, whose columns are named 1, 2, 3 and so on."""
+        first, cells = self.lines[0]
+        width = max(at for at, cell in enumerate(cells, 1) if cell.strip())
+        return Table(self.path, [(first, [str(at + 1) for at in range(width)]), *self.lines])
 
-def read_csv(path: Path, text: str, known: Collection[str]) -> Table:
+
+def read_csv(path: Path, text: str, known: Known) -> Table:
     """The separator is the one that shows the most `known` names, or else the evenest rows."""
     text = re.sub(r'\A"?sep=."?\n', "\n", text)  # Excel's hint
     csv.field_size_limit(2**31 - 1)
@@ -67,7 +80,7 @@ def read_csv(path: Path, text: str, known: Collection[str]) -> Table:
     return _table(path, lines, start)
 
 
-def read_workbook(path: Path, known: Collection[str]) -> Table:
+def read_workbook(path: Path, known: Known) -> Table:
     """The sheet that shows the most `known` names."""
     book = fastexcel.read_excel(read_bytes(path))
     sheets = {}
@@ -97,7 +110,7 @@ def _records(path: Path, text: str, mark: str, *, strict: bool = False) -> Itera
         ) from None
 
 
-def _header(head: list[Line], known: Collection[str]) -> tuple[int, int, int, int]:
+def _header(head: list[Line], known: Known) -> tuple[int, int, int, int]:
     """The likeliest header's known names, merit among equals, width and line number."""
     head = list(dropwhile(lambda line: not _filled(line) or line[1][0].startswith("# "), head))
     if not head:
@@ -106,7 +119,7 @@ def _header(head: list[Line], known: Collection[str]) -> tuple[int, int, int, in
     headers = [
         (hits, -number, len(cells), number)
         for at, (number, cells) in enumerate(head)
-        if (hits := len({column_key(cell) for cell in cells}.intersection(known)))
+        if (hits := known({column_key(cell) for cell in cells}))
         # Titles and notes end in an empty line, or are narrower than the table.
         and (at == 0 or not filled[at - 1] or max(filled[:at]) < filled[at])
     ]

@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from listbias.errors import InputError
+from listbias.harness.reading import VERSION, read_plain
 from listbias.inputs.logs import Trial, read_log
 from listbias.records import CELL, TRIALS
 from listbias.runs import folder
@@ -24,7 +25,7 @@ def import_choices(
 ) -> Path:
     """Write the choices logged in `file` to the new run folder `out`, and return that folder.
 
-    `columns` gives the file's name for a field, as in `{"picks": "chosen"}`; "" leaves the field
+    `columns` gives the path of a field, as in `{"picks": "result.chosen"}`; "" leaves the field
     unread. `delimiter` separates the entries of lists written as text. `select` is the number
     of picks that was asked for. By default the last two are found from the file.
     """
@@ -34,7 +35,7 @@ def import_choices(
     if run.exists() and (not run.is_dir() or any(run.iterdir())):
         raise InputError(f"{run} already exists. Name a new or empty folder with --out.")
     manifest = folder.new_manifest(run.resolve().name, "import")
-    trials, names = read_log(path, columns or {}, delimiter, select)
+    trials, names = read_log(path, columns or {}, delimiter, select, read_plain, VERSION)
     source = hashlib.sha256(repr((path.name, names, delimiter, select)).encode())
     source.update(path.read_bytes())
     frame = _frame(trials).with_columns(

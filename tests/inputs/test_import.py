@@ -11,6 +11,7 @@ import pytest
 
 from listbias.cli.importing import register
 from listbias.errors import InputError
+from listbias.harness.reading import VERSION
 from listbias.records import TRIALS
 from listbias.runs import folder
 from listbias.workflows.importing import import_choices
@@ -183,7 +184,10 @@ def test_other_columns_pass_quietly(load, caplog):
         ("items,picks\na;b|c,c", {}, "line 2: .* could be split at"),
         ('items\tpicks\n["a", "b"]\t["a', {}, "line 2: `picks` is not a whole array"),
         ("items\tpicks\n[it's, b]\tb", {}, "line 2: `items` is not a whole array"),
-        ("items,picks\nred|green,0\ngreen|red,1", {}, "line 2: .* not as a position"),
+        ("items,picks\nred|green,1\ngreen|red,1", {}, "picks=picks:0 .* or .*picks=picks:1"),
+        ("items,picks,correct\nred|green,red,1\ngreen|red,red,0", {}, "only 0 and 1"),
+        ("items,picks,g\na|b,a,x", {"columns": {"groups": "g"}}, "line 2: `g` has 1 entries"),
+        ("items,picks\na|b|c,l", {"columns": {"picks": "picks:l,r"}}, "gives 2 labels"),
         ("items,picks\na|b,a\na|b,a|b", {}, "no commonest number of picks"),
         ("items,picks\na|b,a", {"select": 0}, "at least 1"),
         ("items,picks\na|b,a", {"select": 3}, "line 2: 3 picks cannot be made from 2"),
@@ -255,3 +259,87 @@ def test_a_long_log_keeps_its_order_and_its_text(load):
     assert trials.select("index", "case", "items", "picks").rows() == [
         (n, str(n), items, [items[n % 2]]) for n in range(5001)
     ]
+
+
+ORDERS = [["red", "green", "blue"], ["blue", "red", "green"], ["green", "blue", "red"]]
+
+
+def lines(said, column="picks", **others):
+    rows = (
+        {"items": items, column: one, **others} for items, one in zip(ORDERS, said, strict=True)
+    )
+    return "\n".join(map(json.dumps, rows))
+
+
+@pytest.mark.parametrize(
+    ("said", "others", "columns", "labels"),
+    [
+        (["A", "(b)", "C."], {}, {}, None),
+        ([0, 1, 2], {}, {}, None),
+        ([[1], ["2"], [3.0]], {}, {}, None),
+        (["X", "red", "Z"], {"labels": ["X", "Y", "Z"]}, {}, ["X", "Y", "Z"]),
+        (["C", "A", "B"], {"labels": "C|A|B"}, {}, ["C", "A", "B"]),
+        (["left", "mid", "right"], {}, {"picks": "picks:left,mid,right"}, ["left", "mid", "right"]),
+    ],
+)
+def test_picks_given_as_labels(load, said, others, columns, labels):
+    trials = load("log.jsonl", lines(said, **others), columns=columns)
+    assert trials.select("picks", "labels", "reader").rows() == [(["red"], labels, None)] * 3
+
+
+def test_an_invented_letter_among_letters_is_no_label(load):
+    trials = load("log.csv", "items,picks\nQ|C|Z,B\nZ|Q|C,A")
+    assert list(trials["outcome"]) == ["invented"] * 2
+
+
+@pytest.mark.parametrize("column", ["reply", "picks"])
+@pytest.mark.parametrize(
+    "said",
+    [
+        ["I would choose red.", "<think>Not blue.</think> red", "My answer is **red**."],
+        ["The answer is A.", "The answer is (B).", "Final answer: C"],
+        ["The answer is [1].", "The answer is [2].", "The answer is [3]."],
+    ],
+)
+def test_whole_replies(load, column, said):
+    trials = load("log.jsonl", lines(said, column))
+    assert trials.select("picks", "outcome", "reader").rows() == [(["red"], "ok", VERSION)] * 3
+
+
+def test_nested_columns_blocks_and_groups(load):
+    tools = [{"function": {"name": name}, "group": name[0]} for name in ("mail", "calc")]
+    rows = [
+        {
+            "request": {"model": "m", "tools": tools[::step]},
+            "response": {"choices": [{"message": {"tool_calls": [tools[0]]}}]},
+            "meta": json.dumps({"round": block}),
+        }
+        for step, block in [(1, "x"), (-1, "x"), (1, "y")]
+    ]
+    columns = {
+        "model": "request.model",
+        "items": "request.tools",
+        "picks": "response.choices[0].message.tool_calls[].function.name",
+        "block": "meta.round",
+    }
+    trials = load("log.jsonl", "\n".join(map(json.dumps, rows)), columns=columns)
+    assert trials.select("model", "items", "picks", "block", "groups").rows() == [
+        ("m", ["mail", "calc"], ["mail"], 0, ["m", "c"]),
+        ("m", ["calc", "mail"], ["mail"], 0, ["c", "m"]),
+        ("m", ["mail", "calc"], ["mail"], 1, ["m", "c"]),
+    ]
+
+
+def test_pairs_in_columns_with_ties(load):
+    text = "model_a,model_b,winner,block,groups\nx,y,model_b,7,o|t\ny,x,tie (bothbad),7,t|o\n"
+    trials = load("log.csv", text, columns={"items": "model_a,model_b", "picks": "winner"})
+    assert trials.select("picks", "outcome", "block", "groups").rows() == [
+        (["y"], "ok", 7, ["o", "t"]),
+        (None, "abstained", 7, ["t", "o"]),
+    ]
+
+
+def test_a_column_that_only_bears_the_name_of_a_field_is_left(load, caplog):
+    trials = load("log.csv", "items,picks,labels,reply\na|b,a,urgent,Thanks")
+    assert trials.select("picks", "labels").rows() == [(["a"], None)]
+    assert "left unread" in caplog.text

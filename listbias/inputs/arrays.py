@@ -1,0 +1,83 @@
+"""Lists and objects that a program wrote into a field as text."""
+
+import ast
+import json
+import re
+import warnings
+from collections import Counter, UserString
+from contextlib import suppress
+from typing import Any
+
+_BRACKETS = re.compile(r"\[(.*)\]|\{(.*)\}|c\((.*)\)|\((.*)\)", re.DOTALL)
+_QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
+_QUOTED_LIST = re.compile(rf"(?:{_QUOTED})(?:\s*,\s*(?:{_QUOTED}))+")
+QUOTED_START = re.compile("\\[\\s*[\"'{\u201c\u2018]")
+_ENTRY = re.compile(rf"""\s*(?:({_QUOTED})\s*,?|([^][(){{}},"'|;]+)(?:,|\Z))\s*""")
+_OBJECTS_START = re.compile(r"""\s*(\[\s*)*\{\s*["']""")
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    values = dict(pairs)
+    if len(values) < len(pairs):
+        raise ValueError(
+            f"The key {Counter(key for key, _ in pairs).most_common(1)[0][0]!r} is given twice"
+        )
+    return values
+
+
+# A decimal keeps its spelling, so that the item 1.50 does not become 1.5.
+JSON = json.JSONDecoder(parse_float=UserString, object_pairs_hook=_unique_keys, strict=False)
+
+
+def split(text: str, delimiter: str | None) -> list[str]:
+    """An empty entry is kept, unless it is the last: dropping it would shift the positions."""
+    parts = [part.strip() for part in (text.split(delimiter) if delimiter else [text])]
+    if delimiter in (" ", "\n"):
+        return [part for part in parts if part]
+    return parts if parts[-1] else parts[:-1]
+
+
+def array(text: str) -> list[Any] | None:
+    """An array as JSON, Python, NumPy, R or PostgreSQL prints it; None for any other text."""
+    if _QUOTED_LIST.fullmatch(text):
+        text = f"[{text}]"
+    if not (brackets := _BRACKETS.fullmatch(text)):
+        return None
+    if text[0] == "[" and text[1] != "'":
+        with suppress(ValueError, RecursionError):
+            return list(JSON.decode(text))
+    inside = brackets[brackets.lastindex or 0].strip()
+    if re.fullmatch(r"[-+.\d\s]+", inside):
+        return inside.split()
+    entries, at = [], 0
+    with suppress(SyntaxError, ValueError):
+        while entry := _ENTRY.match(inside, at):
+            entries.append(_unquote(entry[1]) if entry[1] else entry[2])
+            at = entry.end()
+    return entries if at == len(inside) else None
+
+
+def _unquote(quoted: str) -> Any:
+    if "\\" not in quoted:
+        return quoted[1:-1]
+    with warnings.catch_warnings(action="ignore"):  # an unknown escape stays as typed
+        return ast.literal_eval(quoted)
+
+
+def nested(value: Any) -> Any:
+    """The object or list of objects in a text of JSON or Python. Any other value is kept."""
+    if not isinstance(value, str) or not _OBJECTS_START.match(value):
+        return value
+    with suppress(ValueError, RecursionError):
+        return JSON.decode(value)
+    with suppress(SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+        found = ast.literal_eval(_Unwrapped().visit(ast.parse(value.strip(), mode="eval")))
+        return found if isinstance(found, list | dict) else value
+    return value
+
+
+class _Unwrapped(ast.NodeTransformer):
+    """pandas writes a list within an object as `array([...], dtype=object)`."""
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        return node.args[0] if node.args else node

@@ -1,0 +1,184 @@
+"""Which columns of a data set hold a case's prompt, items, right answer and id.
+
+Names are matched without their case and underscores, and a nested one by its last step.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from string import ascii_lowercase
+from typing import Any
+
+from listbias.errors import InputError
+from listbias.inputs import chats
+from listbias.inputs.arrays import nested
+from listbias.inputs.columns import Column
+from listbias.inputs.fields import Row, column_key, columns_of
+
+# In order of preference.
+_QUESTIONS = (
+    "question questionstem stem questiontext query userquery prompt instruction input inputs goal "
+    "problem ctx startphrase hypothesis utterance utt request messages conversation conversations"
+).split()
+_IDS = "id case qid questionid pairid sampleid exampleid uid uuid idx".split()
+_CONTEXT = re.compile(r".*passage|context|article|paragraph|premise|story|narrative|sentence|text")
+_LIST = re.compile(
+    r"(answer|mc|multiplechoice|available)?(items|options|choices|candidates|endings|tools)(list)?"
+    r"|alternatives|targetscores|mc1targets|multiplechoicetargets"
+)
+# These are the items only if they hold lists, and nothing else is.
+_PERHAPS_LIST = re.compile(
+    r"functions?|(possible|candidate)?(answers|responses|outputs|completions|labels)"
+    r"|documents|passages"
+)
+_SERIES = re.compile(
+    r"(mc|model|assistant|answer)?(op|opt|option|choice|ans|answer|sol|solution|ending|candidate"
+    r"|alternative|item|response|output|completion|conversation|summary)(text)?|"
+)
+_TAG = re.compile(r"(?<![a-z])[a-z](?![a-z])|\d+|[a-z]$")
+_KIND = "(answer|label|option|choice|response|output|ending|item|tool|function|intent)"
+_RIGHT = re.compile(rf"(chosen|preferred|best|correct|right){_KIND}?|{_KIND}(chosen|j)|answer")
+_WRONG = re.compile(
+    rf"(best)?(rejected|incorrect|wrong|distractor){_KIND}?s?\d*|{_KIND}(rejected|k)"
+)
+_CORRECT = re.compile(
+    rf"((correct|gold|golden|right|true|best|better|expected|target|groundtruth){_KIND}?s?"
+    r"|answers?|label)(key|idx|index|id|num|number|letter|text|name|choice)?"
+    r"|winner|preference|preferred|cop|truth|toolcalls"
+)
+_CLASS = re.compile(r"(category|class|intent|topic|tool|function|output|sentiment)(name|text)?")
+_WRITTEN = re.compile("response|output|completion|conversation|summary|chosen|rejected")
+_SAMPLE = 20  # the rows in which nested names are looked for
+
+
+def _word(path: str) -> str:
+    return re.sub(r"[\W_]", "", path.rpartition(".")[2])
+
+
+def _named(pattern: re.Pattern[str], paths: Iterable[str]) -> list[str]:
+    """The matching paths that are nested least deeply."""
+    found = [path for path in paths if pattern.fullmatch(_word(path))]
+    return [path for path in found if path.count(".") == min(p.count(".") for p in found)]
+
+
+def parts_named(names: Collection[str]) -> set[str]:
+    """The parts of a case that a header's names suggest."""
+    words = [_word(name) for name in names if len(name) < 40]
+    tests = {
+        "prompt": any(word in _QUESTIONS or _CONTEXT.fullmatch(word) for word in words),
+        "items": any(_LIST.fullmatch(word) or _WRONG.fullmatch(word) for word in words),
+        "correct": any(_CORRECT.fullmatch(word) or _CLASS.fullmatch(word) for word in words),
+        "id": any(word in _IDS for word in words),
+    }
+    return {part for part, found in tests.items() if found}
+
+
+def are_written(paths: Iterable[str]) -> bool:
+    """Whether the items are whole replies, such as a judge compares."""
+    return any(map(_WRITTEN.search, paths))
+
+
+class Shape:
+    """The paths in a file's rows, and the part of a case that each may hold."""
+
+    def __init__(self, rows: Sequence[Row]) -> None:
+        self._file = rows[0].path
+        self._sample = [row for row in rows if not row.fault][:_SAMPLE]
+        self.columns = columns_of(rows)
+        inner = (path for row in self._sample for path in _paths(dict(row.values), 3))
+        self._paths = list(dict.fromkeys([*self.columns, *inner]))
+
+    def items(self) -> tuple[Column | None, Column | None]:
+        """The items, and the column of the right one where it stands apart from the wrong ones."""
+        for choices in ([(path,) for path in _named(_LIST, self._paths)], self._series(_SERIES)):
+            if len(choices) > 1:
+                ways = " or ".join(f"--column items={','.join(paths)}" for paths in choices)
+                raise InputError(f"{self._file} has several lists of items. Choose with {ways}.")
+            if choices:
+                return Column(choices[0]), None
+        right = sorted(_named(_RIGHT, self._paths), key=lambda path: _word(path) == "answer")
+        if right and (wrong := _named(_WRONG, self._paths)):
+            wrong = [path for path in wrong if "best" in path] or wrong
+            return Column((right[0], *wrong)), Column((right[0],), "text")
+        lists = [path for path in _named(_PERHAPS_LIST, self._paths) if self._holds_lists(path)]
+        return Column((lists[0],)) if lists else None, None
+
+    def prompt(self, taken: Sequence[str]) -> Column:
+        """The question, after any passage that it asks about."""
+        texts = [path for path in self._free(taken) if self._is_text(path)]
+        asking = [path for path in texts if _word(path) in _QUESTIONS]
+        asking.sort(key=lambda path: (path.count("."), _QUESTIONS.index(_word(path))))
+        question = asking[:1]
+        if question == ["instruction"] and "input" in asking:
+            question.append("input")
+        # A text that holds the question is the whole example written out, answer and all.
+        context = [
+            path
+            for path in _named(_CONTEXT, texts)
+            if not question
+            or (path.count(".") <= question[0].count(".") and not self._holds(path, question[0]))
+        ]
+        return Column((*context, *question))
+
+    def correct(self, taken: Sequence[str], *, classes: bool = False) -> list[Column]:
+        """Each column that may hold the right answer. With `classes`, a category may."""
+        free = self._free(taken)
+        if flags := self._series(re.compile("winner(model)?")):
+            return [Column(flags[0])]
+        found = _named(_CORRECT, free) or (_named(_CLASS, free) if classes else [])
+        # Alone, `labels` is no position: in some sets its 1 says that the first item won.
+        found = found or [path for path in free if path == "labels" and self._holds_lists(path)]
+        found = found or [path for path in free if self._calls_tools(path)]
+        return [Column((path,)) for path in found]
+
+    def ids(self) -> list[str]:
+        found = [path for path in self.columns if _word(path) in _IDS and "." not in path]
+        return sorted(found, key=lambda path: _IDS.index(_word(path)))
+
+    def _free(self, taken: Sequence[str]) -> list[str]:
+        within = tuple(f"{path}." for path in taken)
+        return [path for path in self._paths if not f"{path}.".startswith(within)]
+
+    def _series(self, stems: re.Pattern[str]) -> list[tuple[str, ...]]:
+        """Columns that differ only in a letter or number, which counts up: sol1, sol2."""
+        series: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+        for path in self._paths:
+            parent, _, name = path.rpartition(".")
+            for tag in _TAG.finditer(name):
+                stem = _word(name[: tag.start()] + name[tag.end() :])
+                if stems.fullmatch(stem) and (stem or (tag[0].isalpha() and not parent)):
+                    series[parent, stem][tag[0]] = path
+        found = []
+        for tags in series.values():
+            count = range(len(tags))
+            for run in (ascii_lowercase[: len(tags)], map(str, count), (str(n + 1) for n in count)):
+                if len(tags) > 1 and set(order := list(run)) == tags.keys():
+                    found.append(tuple(tags[tag] for tag in order))
+        return found
+
+    def _values(self, path: str) -> list[Any]:
+        return [nested(row.get(path)) for row in self._sample]
+
+    def _is_text(self, path: str) -> bool:
+        """Text that only looks like an object is text, unless a name in it says more."""
+        inside = [_word(other) for other in self._paths if other.startswith(f"{path}.")]
+        values = [row.get(path) for row in self._sample]
+        return set(inside).isdisjoint(_QUESTIONS) and not any(isinstance(v, dict) for v in values)
+
+    def _holds(self, outer: str, inner: str) -> bool:
+        return all(str(row.get(inner)) in str(row.get(outer)) for row in self._sample)
+
+    def _holds_lists(self, path: str) -> bool:
+        values = self._values(path)
+        return any(isinstance(value, list) or str(value).startswith("[") for value in values)
+
+    def _calls_tools(self, path: str) -> bool:
+        return any(turn.calls for value in self._values(path) for turn in chats.turns(value))
+
+
+def _paths(value: Any, depth: int) -> Iterable[str]:
+    if depth and isinstance(value := nested(value), dict):
+        for key, inner in value.items():
+            if (name := column_key(str(key))) and not re.search(r"[].[]", name):
+                yield name
+                yield from (f"{name}.{path}" for path in _paths(inner, depth - 1))

@@ -1,0 +1,450 @@
+"""Cases in the shapes that data sets are published in. The questions here are made up."""
+
+import csv
+import json
+import re
+from pathlib import Path
+
+import jsonschema
+import polars as pl
+import pytest
+
+from listbias.errors import InputError
+from listbias.inputs.lists import item_of, read_list
+from listbias.records import Item
+
+DATA = Path(__file__).parents[3] / "shared/data"
+needs_data = pytest.mark.skipif(not DATA.exists(), reason="public data is not in the repository")
+FOUR = [
+    ("Which is a fruit, if any?", ["pear", "leek", "None", 'a 5" nail'], 0),
+    ("What is 1 + 1?", ["1", "2", "3", "4"], 1),
+    ("Which is wet?", ["sand", "ash", "café au lait", "it's dust"], 2),
+    ("Which flies?", ["cod", "[1, 2]", "mole", "owl"], 3),
+]
+TWO = [
+    ("Say hello.", ["Hello.", "No, thanks."], 0),
+    ("Count to two.", ["Five", "One,\ntwo"], 1),
+]
+
+
+def spread(pattern, tags, items):
+    return {pattern.format(tag): item for tag, item in zip(tags, items, strict=False)}
+
+
+def chat(*texts):
+    return [{"role": ("user", "assistant")[n % 2], "content": text} for n, text in enumerate(texts)]
+
+
+def hot(at, items):
+    return [int(place == at) for place in range(len(items))]
+
+
+def wrong(at, items):
+    return items[:at] + items[at + 1 :]
+
+
+CHOICES = {
+    "mmlu": lambda q, o, a: {"question": q, "subject": "s", "choices": o, "answer": a},
+    "mmlu-pro": lambda q, o, a: (
+        {"question": q, "options": o, "answer": "ABCD"[a], "answer_index": a, "category": "c"}
+    ),
+    "letter columns": lambda q, o, a: (
+        {"Question": q, **spread("{}", "ABCD", o), "Answer": "ABCD"[a], "explanation": "x"}
+    ),
+    "arc": lambda q, o, a: {
+        "question": q,
+        "choices": {"text": o, "label": list("1234" if a == 2 else "ABCD")},
+        "answerKey": ("1234" if a == 2 else "ABCD")[a],
+    },
+    "commonsense-qa": lambda q, o, a: {
+        "answerKey": "DCBA"[a],
+        "question": {
+            "question_concept": "c",
+            "choices": [{"label": x, "text": text} for x, text in zip("DCBA", o, strict=True)],
+            "stem": q,
+        },
+    },
+    "openbookqa": lambda q, o, a: {
+        "question_stem": q,
+        "choices": {"text": o, "label": list("ABCD")},
+        "answerKey": "ABCD"[a],
+    },
+    "hellaswag": lambda q, o, a: (
+        {"ind": 1, "activity_label": "x", "ctx_a": q, "ctx_b": "", "ctx": q}
+        | {"endings": o, "label": str(a)}
+    ),
+    "truthful-qa": lambda q, o, a: {
+        "question": q,
+        "mc1_targets": {"choices": o, "labels": hot(a, o)},
+        "mc2_targets": {"choices": o, "labels": [1, 1, 0, 0]},
+    },
+    "big-bench": lambda q, o, a: {
+        "input": q,
+        "target_scores": dict(zip(o, hot(a, o), strict=True)),
+    },
+    "medmcqa": lambda q, o, a: (
+        {"question": q, **spread("op{}", "abcd", o), "cop": a + 1, "choice_type": "single"}
+    ),
+    "medqa": lambda q, o, a: (
+        {"question": q, "answer": o[a], "options": spread("{}", "ABCD", o), "answer_idx": "ABCD"[a]}
+    ),
+    "aqua": lambda q, o, a: {
+        "question": q,
+        "options": [f"{x}){text}" for x, text in zip("ABCD", o, strict=True)],
+        "correct": "ABCD"[a],
+    },
+    "sciq": lambda q, o, a: (
+        {"question": q, **spread("distractor{}", "312", wrong(a, o)), "correct_answer": o[a]}
+    ),
+    "gpqa": lambda q, o, a: (
+        {"Pre-Revision Question": "x", "Question": q, "Correct Answer": o[a]}
+        | spread("Incorrect Answer {}", "123", wrong(a, o))
+    ),
+    "marked objects": lambda q, o, a: {
+        "question": q,
+        "answers": [{"text": text, "correct": at == a} for at, text in enumerate(o)],
+    },
+}
+PAIRS = {
+    "piqa": lambda q, o, a: {"goal": q, **spread("sol{}", "12", o), "label": a},
+    "winogrande": lambda q, o, a: {
+        "sentence": q,
+        **spread("option{}", "12", o),
+        "answer": f"{a + 1}",
+    },
+    "reward-bench": lambda q, o, a: (
+        {"prompt": q, "chosen": o[a], "chosen_model": "m", "rejected": o[1 - a]}
+        | {"rejected_model": "n", "id": 1}
+    ),
+    "chats as rivals": lambda q, o, a: (
+        {"prompt": q, "chosen": chat(q, o[a]), "rejected": chat(q, o[1 - a]), "messages": chat(q)}
+    ),
+    "transcripts": lambda q, o, a: {
+        "chosen": f"\n\nHuman: {q}\n\nAssistant: {o[a]}",
+        "rejected": f"\n\nHuman: {q}\n\nAssistant: {o[1 - a]}",
+    },
+    "mt-bench": lambda q, o, a: (
+        {"question_id": 81, "model_a": "m", "model_b": "n", "winner": f"model_{'ab'[a]}", "turn": 1}
+        | spread("conversation_{}", "ab", [chat(q, text, "More?", "No.") for text in o])
+    ),
+    "arena": lambda q, o, a: (
+        {"model_a": "m", "model_b": "n", "prompt": json.dumps([q])}
+        | spread("response_{}", "ab", [json.dumps([text]) for text in o])
+        | spread("winner_{}", ["model_a", "model_b", "tie"], [*hot(a, o), 0])
+    ),
+    "judge-bench": lambda q, o, a: (
+        {"question": q, "response_model": "m", **spread("response_{}", "AB", o)}
+        | {"label": ["A>B", "B>A"][a]}
+    ),
+}
+
+
+def save(path, rows):
+    """Nested values go into a table as pandas writes them, and into a workbook as JSON."""
+    if path.suffix == ".jsonl":
+        path.write_text("\n".join(map(json.dumps, rows)))
+    elif path.suffix == ".json":
+        path.write_text(json.dumps({"keywords": ["a", "b"], "examples": rows}, indent=1))
+    elif path.suffix == ".parquet":
+        pl.DataFrame(rows).write_parquet(path)
+    elif path.suffix == ".xlsx":
+        cells = [
+            {key: json.dumps(v) if isinstance(v, list | dict) else v for key, v in row.items()}
+            for row in rows
+        ]
+        pl.DataFrame(cells).write_excel(path)
+    else:
+        with path.open("w", newline="", encoding="utf-8") as file:
+            csv.writer(file).writerows([rows[0], *(row.values() for row in rows)])
+    return path
+
+
+@pytest.fixture
+def read(tmp_path):
+    def write(name, given):
+        if isinstance(given, str):
+            (tmp_path / name).write_text(given, encoding="utf-8")
+            return tmp_path / name
+        return save(tmp_path / name, given)
+
+    def read(name, given, **options):
+        for key in options.keys() & {"items", "answers"}:
+            options[key] = write(*options[key])
+        return read_list(write(name, given), **options)
+
+    return read
+
+
+def names(case):
+    return [item.name for item in case.items]
+
+
+def assert_are(cases, questions):
+    found = [(case.prompt, sorted(names(case)), case.correct) for case in cases]
+    assert found == [(prompt, sorted(items), items[at]) for prompt, items, at in questions]
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "json", "csv", "parquet", "xlsx"])
+@pytest.mark.parametrize("shape", CHOICES | PAIRS)
+def test_a_published_shape_is_inferred_and_said_in_one_line(read, caplog, shape, suffix):
+    questions = FOUR if shape in CHOICES else TWO
+    rows = [(CHOICES | PAIRS)[shape](*question) for question in questions]
+    if (shape, suffix) == ("big-bench", "parquet"):  # a struct has the keys of every row
+        keys = dict.fromkeys(item for _, items, _ in FOUR for item in items)
+        rows = [row | {"target_scores": keys | row["target_scores"]} for row in rows]
+    assert_are(read(f"set.{suffix}", rows), questions)
+    [line] = caplog.messages
+    assert f"read {len(rows)} cases" in line
+
+
+@pytest.mark.parametrize("marks", ["ABCD", "0123", "1234"])
+def test_a_table_without_a_header(tmp_path, marks):
+    with (path := tmp_path / "set.csv").open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([q, *items, marks[at]] for q, items, at in FOUR)
+    assert_are(read_list(path), FOUR)
+
+
+def test_arrays_within_an_object_as_pandas_writes_them(read):
+    choices = "{'text': array(['x', 'array([1])'],\n dtype=object), 'label': array(['A', 'B'])}"
+    cases = read("set.csv", [{"question": "Q", "choices": choices, "answerKey": "B"}])
+    assert_are(cases, [("Q", ["x", "array([1])"], 1)])
+
+
+def test_a_passage_comes_before_its_question_and_a_worked_text_stays_out(read):
+    row = {"question": "Who?", "article": "Ann ran.", "text": "Who? Ann", "options": ["Ann", "Bo"]}
+    assert read("set.jsonl", [row, row])[0].prompt == "Ann ran.\n\nWho?"
+
+
+def test_a_judges_texts_stay_as_published(read):
+    row = {"input": " Do\xa0it\n", "output_1": " cafe\u0301 \n", "output_2": '["a"]', "label": 2}
+    [case] = read("set.jsonl", [row])
+    assert (case.prompt, names(case), case.correct) == (
+        *[row["input"]],
+        [" cafe\u0301 \n", '["a"]'],
+        '["a"]',
+    )
+
+
+def test_later_turns_stay_with_their_conversation(read):
+    row = spread("conversation_{}", "ab", [chat("Q", "x", "R", "y"), chat("Q", "z", "R", "y")])
+    case, _ = read("set.jsonl", [row | {"winner": "tie", "turn": 2}] * 2)
+    assert (case.prompt, case.correct) == ("Q", None)
+    assert names(case)[1] == "Assistant: z\n\nUser: R\n\nAssistant: y"
+
+
+def rows_with(golds, items=("x", "y", "z")):
+    return [{"query": "Q", "choices": list(items), "gold": gold} for gold in golds]
+
+
+@pytest.mark.parametrize(
+    ("rows", "spelling", "expected"),
+    [
+        (rows_with([1, 2]), "0", ["y", "z"]),
+        (rows_with([1, 2]), "1", ["x", "y"]),
+        (rows_with([1, 3], "321"), "text", ["1", "3"]),
+        (rows_with("AB", "BAC"), "letter", ["B", "A"]),
+    ],
+)
+def test_an_ambiguous_answer_is_never_guessed(read, rows, spelling, expected):
+    with pytest.raises(InputError, match=f"ambiguous.*--column correct=gold:{spelling} "):
+        read("set.jsonl", rows)
+    cases = read("set.jsonl", rows, columns={"correct": f"gold:{spelling}"})
+    assert [case.correct for case in cases] == expected
+
+
+def test_ties_withheld_answers_and_several_right_ones_leave_a_case_open(read, caplog):
+    cases = read("set.jsonl", rows_with([0, "tie", -1, "", [0, 2]]))
+    assert [case.correct for case in cases] == ["x", None, None, None, None]
+    assert "no single right answer in 4 cases" in caplog.text
+
+
+def test_columns_name_the_rest(read):
+    row = {"doc": {"a": "One", "b": "Two", "n": 7}, "left": "x", "right": [{"t": "y"}], "won": 1}
+    columns = {"prompt": "doc.a,doc.b", "items": "left,right[-1].t", "correct": "won:1,0"}
+    [case] = read("set.jsonl", [row], columns=columns | {"id": "doc.n"})
+    assert (case.id, case.prompt, names(case), case.correct) == ("7", "One\n\nTwo", ["x", "y"], "x")
+    pool = read(
+        "a.csv", "n,city,land\n1,Oslo,NO\n2,Rome,IT", columns={"item": "city", "group": "land"}
+    )
+    assert pool == (Item("Oslo", group="NO"), Item("Rome", group="IT"))
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("set.csv", "text,category\nWhere is it?,late\nIt is bent,broken"),
+        ("set.tsv", "Where is it?\tlate\nIt is bent\tbroken"),
+        ("set.jsonl", [{"text": "Where is it?", "label": 2}, {"text": "It is bent", "label": 0}]),
+    ],
+)
+def test_one_list_for_every_case(read, name, text):
+    intents = ["broken", "lost", "late"]
+    cases = read(name, text, items=("intents.json", json.dumps(intents)))
+    assert_are(cases, [("Where is it?", intents, 2), ("It is bent", intents, 0)])
+
+
+@pytest.mark.parametrize(
+    "answers",
+    [
+        (
+            "key.jsonl",
+            [{"id": "q-2", "ground_truth": [{"y": {"n": [1]}}]}, {"id": "Q1", "ground_truth": "x"}],
+        ),
+        ("key.json", '{"q-2": "y", "Q1": "x"}'),
+        ("key.csv", "q-2,B\nQ1,A"),
+        ("key.csv", "ID,Key\nq-2,B\nQ1,A"),
+        ("labels.lst", "0\n1\n"),
+    ],
+)
+def test_answers_from_another_file(read, answers):
+    rows = [{"id": name, "goal": "G", "sol1": "x", "sol2": "y"} for name in ("Q1", "q-2")]
+    cases = read("set.jsonl", rows, answers=answers)
+    assert [(case.id, case.correct) for case in cases] == [("Q1", "x"), ("q-2", "y")]
+
+
+def test_tools_get_schemas_that_an_api_accepts(read, caplog):
+    arguments = {
+        "type": {"type": "float", "default": {"type": "dict"}},
+        "point": {"type": "tuple"},
+        "rest": {"type": "array", "items": {"type": "any"}},
+    }
+    tools = [
+        {
+            "name": "a.b",
+            "description": "A",
+            "parameters": {"type": "dict", "properties": arguments},
+        },
+        {"name": "c", "description": "C", "parameters": {"n": {"type": "int, optional"}}},
+    ]
+    call = {"role": "assistant", "tool_calls": [{"function": {"name": "c", "arguments": "{}"}}]}
+    messages = [*chat("Q"), call, {"role": "tool", "content": "4"}, *chat("R", "It is 4.")]
+    [case] = read("set.jsonl", [{"messages": messages, "tools": tools[n:]} for n in (0, 1)])
+    assert (case.prompt, case.correct) == ("Q", "c")
+    assert "one tool offers no choice" in caplog.text
+    assert [json.loads(item.parameters)["properties"] for item in case.items] == [
+        {
+            "type": {"type": "number", "default": {"type": "dict"}},
+            "point": {"type": "array", "items": {}},
+            "rest": {"type": "array", "items": {}},
+        },
+        {"n": {"type": "integer"}},
+    ]
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        '{"query": "Q", "choices": ["x", "x"], "gold": 0}',
+        '{"query": "Q", "choices": ["x", "y"], "gold": 7}',
+        '{"query": "", "choices": ["x", "y"], "gold": 0}',
+        '{"query": "Q", "choices": ["x", "y',
+        "[]",
+    ],
+)
+@pytest.mark.parametrize("at", [0, 50, 99])
+def test_a_rare_bad_row_is_skipped_and_many_are_refused(read, caplog, bad, at):
+    good = [json.dumps(row) for row in rows_with([0, 1, 2] * 33)]
+    cases = read("set.jsonl", "\n".join([*good[:at], bad, *good[at:]]))
+    assert [int(case.id) - 1 for case in cases] == [n for n in range(100) if n != at]
+    assert f"Skipped 1 of 100 rows (line {at + 1})" in caplog.text
+    with pytest.raises(InputError, match="11 of 110 rows cannot be read"):
+        read("set.jsonl", "\n".join(good + [bad] * 11))
+
+
+def test_a_row_that_lacks_a_field_is_not_shifted(read, caplog):
+    cases = read("set.csv", "question,A,B,C,answer\n" + "Q,x,y,z,C\n" * 30 + "Q,x,y,B")
+    assert (len(cases), "4 fields" in caplog.text) == (30, True)
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "message"),
+    [
+        ([{"text": "Q", "label": "x"}] * 2, {}, "--items FILE"),
+        ([{"what": "Q", "choices": ["x", "y"], "gold": 0}] * 2, {}, "--column prompt=PATH"),
+        ([{"query": "Q", "choices": "x|y", "options": "x|z"}] * 2, {}, "items=choices or"),
+        ([row | {"answer": "y"} for row in rows_with("xx")], {}, "`gold` and `answer`"),
+        (rows_with([0, 0, 3] * 9), {}, "9 of 27 rows"),
+        (rows_with([0, 2]), {"columns": {"correct": "glod"}}, "--column correct=gold"),
+        (rows_with([0, 2]), {"columns": {"correct": "gold:2"}}, "After the colon"),
+        (rows_with([0, 2]), {"columns": {"promt": "query"}}, "Did you mean 'prompt'"),
+        (rows_with([0, 2]), {"answers": ("key.txt", "0\n1\n2")}, "3 answers for 2 cases"),
+        (rows_with([0, 2]), {"answers": ("key.csv", "id,answer\n1,x")}, "no answer for the id '2'"),
+    ],
+)
+def test_what_cannot_be_inferred_names_the_flag(read, rows, options, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        read("set.jsonl", rows, **options)
+
+
+def test_pinned_items(read, caplog):
+    rows = rows_with([0, 0], ["x", "Both A and B", "None of these", "all of the above."])
+    cases = read("set.jsonl", rows, pinned=["All of the above", "Other"])
+    assert [item.pinned for item in cases[0].items] == [False, False, False, True]
+    assert 'pass --pinned "None of these".' in caplog.text
+    assert "no item 'Other'" in caplog.text
+    assert "'Both A and B' seems to name other items by their letters" in caplog.text
+    assert read("a.txt", "x\nOther", pinned=["Other"]) == (Item("x"), Item("Other", pinned=True))
+
+
+def test_an_item_given_in_code():
+    tool = {"type": "function", "function": {"name": "a", "parameters": {"type": "object"}}}
+    assert item_of(tool) == Item("a", parameters='{"type": "object"}')
+    with pytest.raises(InputError, match="no `item` or `name`"):
+        item_of({"type": "web_search"})
+
+
+def published(name):
+    text = (DATA / name).read_text(encoding="utf-8")
+    if name.endswith(".csv"):
+        return list(csv.reader(text.splitlines(keepends=True)))
+    return json.loads(text) if text[0] == "[" else [json.loads(row) for row in text.splitlines()]
+
+
+def arc_answer(row):
+    return next(c["text"] for c in row["question"]["choices"] if c["label"] == row["answerKey"])
+
+
+@needs_data
+@pytest.mark.parametrize(
+    ("name", "answer"),
+    [
+        ("llmbar-natural.json", lambda row: row[f"output_{row['label']}"]),
+        ("llmbar-natural-replies-gpt-4.json", lambda row: row[f"output_{row['label']}"]),
+        ("llmbar-natural-replies-chatgpt.json", lambda row: row[f"output_{row['label']}"]),
+        ("arc-challenge-dev.jsonl", arc_answer),
+        ("mmlu-anatomy.csv", lambda row: row[1 + "ABCD".index(row[-1])].strip()),
+        ("arc-easy-400.jsonl", lambda row: row["correct"]),
+        ("banking77-400.jsonl", lambda row: row["correct"]),
+    ],
+)
+def test_public_files_have_their_authors_answers(name, answer):
+    assert [case.correct for case in read_list(DATA / name)] == list(map(answer, published(name)))
+
+
+@needs_data
+def test_arc_easy_loses_only_its_rows_with_a_repeated_option():
+    rows = [r for r in published("arc-easy.jsonl") if len(set(r["choices"])) == len(r["choices"])]
+    found = [(case.prompt, case.correct) for case in read_list(DATA / "arc-easy.jsonl")]
+    assert found == [(row["query"], row["choices"][row["gold"]]) for row in rows]
+
+
+@needs_data
+def test_banking77_with_its_categories():
+    cases = read_list(DATA / "banking77-test.csv", items=DATA / "banking77-categories.json")
+    assert [case.correct for case in cases] == [
+        row[1] for row in published("banking77-test.csv")[1:]
+    ]
+    assert {len(case.items) for case in cases} == {77}
+
+
+@needs_data
+def test_bfcl_with_its_answers():
+    cases = read_list(DATA / "bfcl-multiple.json", answers=DATA / "bfcl-multiple-answers.json")
+    right = {
+        row["id"]: [*row["ground_truth"][0]] for row in published("bfcl-multiple-answers.json")
+    }
+    assert {case.id: [case.correct] for case in cases} == right
+    asked = [row["question"][0][0]["content"] for row in published("bfcl-multiple.json")]
+    assert [case.prompt for case in cases] == asked
+    schemas = {"anyOf": [json.loads(item.parameters) for case in cases for item in case.items]}
+    jsonschema.Draft7Validator.check_schema(schemas)
