@@ -179,7 +179,7 @@ def _right_item(
     if TIE.fullmatch(fold(stray)) or stray in ("-1", "-1.0"):
         return None
     return row.error(
-        f"`{reading[0]}` is {brief(stray)}, which names no item of {brief(options.names)} "
+        f"`{reading[0]}` is {brief(stray)}, which is none of {brief(options.names)} "
         f"when read as {described(reading[1])}. Mend it, or name the right answers with "
         "--column correct=PATH. With no PATH, none are read."
     )
