@@ -134,7 +134,7 @@ class Settled:
 def settle(
     rows: Sequence[Row], lists: Sequence[Options], columns: Sequence[Column], *, by_text: bool
 ) -> Settled:
-    """The rows' right answers, from the best of `columns`. `by_text` tries the items' text first."""
+    """The rows' right answers, from the best of `columns`. `by_text` tries text first."""
     said = {
         str(column): [_try_answers(row, column, one) for row, one in zip(rows, lists, strict=True)]
         for column in columns

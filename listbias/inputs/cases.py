@@ -1,5 +1,6 @@
 """Cases, in listbias's own shape or as their authors publish them."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -11,7 +12,7 @@ from listbias.inputs.answer_files import read_answer_rows
 from listbias.inputs.columns import Column, described, given_column
 from listbias.inputs.fields import Row, brief, log
 from listbias.inputs.items import MAX_ITEMS, too_long, with_json_schema
-from listbias.inputs.options import Options, read_options, unlettered
+from listbias.inputs.options import Options, listing, read_options, unlettered
 from listbias.inputs.shapes import Shape, are_written
 from listbias.records import Case, Item
 
@@ -76,6 +77,12 @@ def read_cases(
         notes["correct"] = "the item that its list marks"
 
     cases = _sound(drafts, own)
+    if 2 * sum(map(_shows_its_items, cases[:20])) > len(cases[:20]):
+        log.warning(
+            "%s: the prompts already list their items, in an order that shuffling cannot change. "
+            "Name the question alone with --column prompt=PATH, or cut the list from it.",
+            path,
+        )
     if not own or spelling != "text":
         said = ", ".join(f"{name} from {notes[name]}" for name in FIELDS if notes[name])
         log.warning("%s: read %s, with %s. %s", path, _count(cases), said, _closing(cases))
@@ -139,8 +146,8 @@ def _read_lists(
     verbatim = are_written(items.paths)
     common = shared and Options(tuple(map(with_json_schema, shared)))
     mark = None
-    if len(items.paths) == 1:
-        mark = fields.list_delimiter([draft.row for draft in drafts], str(items), _AS_ARRAY)
+    for column in listing(items.paths):
+        mark = mark or fields.list_delimiter([draft.row for draft in drafts], column, _AS_ARRAY)
     for draft in _live(drafts):
         with draft.reading() as row:
             draft.options = options = common or read_options(
@@ -252,6 +259,11 @@ def _sound(drafts: Sequence[_Draft], own: bool) -> tuple[Case, ...]:
         places = ", ".join(draft.row.place for draft in bad[:10]) + ", ..." * (len(bad) > 10)
         log.warning("Skipped %s (%s). The first: %s", share, places, bad[0].fault)
     return tuple(Case(d.id, d.prompt, d.options.items, d.correct) for d in _live(drafts))
+
+
+def _shows_its_items(case: Case) -> bool:
+    starts = (rf"\b[A-Z1-9][.):]\s*{re.escape(item.name[:40])}" for item in case.items)
+    return all(re.search(start, case.prompt) for start in starts)
 
 
 def _count(cases: Sequence[Case]) -> str:

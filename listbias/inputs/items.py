@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from listbias.inputs.arrays import nested
-from listbias.inputs.fields import Row, brief, keyed
+from listbias.inputs.fields import Row, brief, fold, keyed
 from listbias.records import Item
 
 MAX_ITEMS = 1000
@@ -62,7 +62,7 @@ def with_json_schema(item: Item) -> Item:
     schema = json.loads(item.parameters)
     if not isinstance(schema.get("type"), str) and "properties" not in schema:
         schema = {"properties": schema}  # only the arguments, by name
-    return replace(item, parameters=json.dumps(_schema({"type": "object"} | schema)))
+    return replace(item, parameters=json.dumps({"type": "object"} | _schema(schema)))
 
 
 def _schema(given: Any) -> Any:
@@ -73,7 +73,7 @@ def _schema(given: Any) -> Any:
     # Parquet gives every tool the keys of all the others, as nulls.
     schema = {key: value for key, value in given.items() if value is not None or key == "default"}
     if isinstance(kind := schema.get("type"), str):
-        schema["type"] = _TYPES.get(re.split(r"\W", kind.lower())[0])
+        schema["type"] = _TYPES.get(re.split(r"\W", fold(kind))[0])
         if schema["type"] is None:  # such as "any"
             del schema["type"]
     if schema.get("type") == "array":

@@ -4,9 +4,11 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from string import ascii_lowercase
 
 from listbias.errors import InputError, unknown
 from listbias.inputs import fields
+from listbias.inputs.arrays import nested
 from listbias.inputs.cases import FIELDS, read_cases
 from listbias.inputs.columns import given_column, top_names
 from listbias.inputs.fields import Row, brief, column_key, fold, near_miss
@@ -15,6 +17,7 @@ from listbias.inputs.pins import pin
 from listbias.inputs.rows import read_file
 from listbias.inputs.shapes import Shape, parts_named
 from listbias.inputs.tables import Table, read_csv
+from listbias.inputs.text import read_text
 from listbias.records import Case, Item
 
 __all__ = ["MAX_ITEMS", "item_of", "read_item", "read_list"]
@@ -72,6 +75,17 @@ def _filled(path: Path, rows: list[Row]) -> list[Row]:
 def _shared_list(path: Path) -> tuple[Item, ...]:
     found = _read(path, told=False)
     rows = _filled(path, _pool_rows(found) if isinstance(found, Table) else found)
+    if (
+        len(rows) == 1
+        and path.suffix == ".json"
+        and isinstance(mapping := nested(read_text(path)), dict)
+    ):
+        # {"0": name, ...} or {name: description, ...}
+        if all(key.isdecimal() for key in mapping):
+            entries = [{"item": mapping[key]} for key in sorted(mapping, key=int)]
+        else:
+            entries = [{"item": name, "description": text} for name, text in mapping.items()]
+        rows = [Row(path, f"entry {at}", entry) for at, entry in enumerate(entries, 1)]
     return _pool(rows, {})
 
 
@@ -130,22 +144,21 @@ def _hold_cases(rows: Sequence[Row]) -> bool:
 def _headerless(
     table: Table, given: Mapping[str, str], shared: tuple[Item, ...] | None
 ) -> dict[str, str] | None:
-    """The columns of a table whose first row ends in an answer, as the rows below it do."""
-    if not table.lines:
+    """The columns of a table whose first row holds an answer, as the rows below it do."""
+    if not table.lines or "item" in table.names:
         return None
     width = len(table.numbered().names)
-    ends = [fold(cells[width - 1]) for _, cells in table.lines[:50] if len(cells) >= width]
-    numbers = [path for text in given.values() for path in re.findall(r"[^,]+", text.split(":")[0])]
-    by_number = bool(numbers) and all(path.strip().isdecimal() for path in numbers)
-    if shared:
-        answered = width == 2 and ends[0] in {fold(item.name) for item in shared}
-        guess = {"prompt": "1", "correct": "2"}
-    else:
-        marks = {*"abcdefghij"[: width - 2], *map(str, range(width - 1))}
-        most = 10 * sum(end in marks for end in ends) >= 9 * len(ends)
-        answered = width >= 4 and ends[0] in marks and most and "item" not in table.names
-        guess = {"prompt": "1", "items": ",".join(map(str, range(2, width))), "correct": str(width)}
-    return guess if answered else {} if by_number else None
+    head = [[fold(cell) for cell in cells] for _, cells in table.lines[:50] if len(cells) >= width]
+    if shared and width == 2 and head[0][1] in {fold(item.name) for item in shared}:
+        return {"prompt": "1", "correct": "2"}
+    for at in range(width - 1, 2, -1) if not shared else ():
+        # A digit is too common a value to count anywhere but at the end.
+        marks = {*ascii_lowercase[: at - 1], *map(str, range(at if at == width - 1 else 0))}
+        if head[0][at] in marks and 10 * sum(row[at] in marks for row in head) >= 9 * len(head):
+            items = ",".join(map(str, range(2, at + 1)))
+            return {"prompt": "1", "items": items, "correct": str(at + 1)}
+    by_number = given and all(re.fullmatch(r"[\d, ]*(:.*)?", text) for text in given.values())
+    return {} if by_number and any(given.values()) else None
 
 
 def _lines(path: Path, text: str) -> list[Row]:
@@ -194,9 +207,10 @@ def _pool(rows: Sequence[Row], given: Mapping[str, str]) -> tuple[Item, ...]:
             for row in rows
         ]
     columns = fields.columns_of(rows)
-    if {"item", "name"}.isdisjoint(columns) and "prompt" in parts_named(columns):
+    if {"item", "name", "function", "custom"}.isdisjoint(columns):
         raise rows[0].error(
-            f"the rows have no `item` or `name`, only {brief(columns)}. {_AS_CASES}"
+            f"there is no `item` or `name` among {brief(columns)}. Name the items' column with "
+            f"--column item=PATH. {_AS_CASES}"
         )
     if len(rows) > MAX_ITEMS:
         hint = f" {_AS_CASES}" * (len(columns) > 1)

@@ -57,11 +57,17 @@ def read_options(
     if len(columns) > 1:
         if talks := _conversations(row, columns, prompt):
             return replace(_from_chats(row, talks), columns=tuple(columns))
-        return _from_columns(row, columns, verbatim)
+        return _from_columns(row, columns, delimiter, verbatim)
     value = nested(row.get(columns[0]))
     if isinstance(value, dict):
         return _from_object(row, value, verbatim)
     return _from_entries(row, row.entries(columns[0], delimiter), verbatim)
+
+
+def listing(columns: Sequence[str]) -> Sequence[str]:
+    """The columns that hold several items each, such as `incorrect_answers` beside `answer`."""
+    plurals = ("answers", "choices", "options", "distractors", "responses")
+    return [column for column in columns if len(columns) == 1 or column.endswith(plurals)]
 
 
 def flagged(values: Sequence[Any]) -> tuple[int, ...] | None:
@@ -136,8 +142,11 @@ def _annotated(row: Row, items: tuple[Item, ...], beside: dict[str, list[Any]]) 
     return Options(items, tuple(next(labels, ())), marked)
 
 
-def _from_columns(row: Row, columns: Sequence[str], verbatim: bool) -> Options:
-    cells = [(column, row.get(column)) for column in columns]
+def _from_columns(
+    row: Row, columns: Sequence[str], delimiter: str | None, verbatim: bool
+) -> Options:
+    lists = listing(columns)
+    cells = [(c, row.entries(c, delimiter) if c in lists else row.get(c)) for c in columns]
     while cells and (cells[-1][1] is None or not str(cells[-1][1]).strip()):
         cells.pop()  # a row may have fewer items than the table has columns
     found = [

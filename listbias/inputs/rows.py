@@ -98,6 +98,9 @@ def _unwrap(path: Path, value: Any, is_row: IsRow) -> list[Any]:
     numbers = {tuple(inner) if isinstance(inner, dict) else () for inner in value.values()}
     if len(numbers) == 1 and "".join(index := numbers.pop()).isdigit():  # as pandas writes it
         return [{name: column[number] for name, column in value.items()} for number in index]
+    by_id = all(isinstance(v, dict) and is_row(keyed(path, "", v).values) for v in value.values())
+    if by_id and len(value) > 1:
+        return [{"id": key} | inner for key, inner in value.items()]
     lists = [key for key, inner in value.items() if isinstance(inner, list)]
     wrappers = [key for key in ("result", "tools", "functions") if value.get(key)][:1] or lists
     if not wrappers or is_row(keyed(path, "line 1", value).values):

@@ -18,7 +18,8 @@ from listbias.inputs.fields import Row, column_key, columns_of
 # In order of preference.
 _QUESTIONS = (
     "question questionstem stem questiontext query userquery prompt instruction input inputs goal "
-    "problem ctx startphrase hypothesis utterance utt request messages conversation conversations"
+    "problem ctx startphrase hypothesis utterance utt request userprompt usermessage userinput "
+    "message messages conversation conversations history"
 ).split()
 _IDS = "id case qid questionid pairid sampleid exampleid uid uuid idx".split()
 _CONTEXT = re.compile(r".*passage|context|article|paragraph|premise|story|narrative|sentence|text")
@@ -44,7 +45,7 @@ _WRONG = re.compile(
 _CORRECT = re.compile(
     rf"((correct|gold|golden|right|true|best|better|expected|target|groundtruth){_KIND}?s?"
     r"|answers?|label)(key|idx|index|id|num|number|letter|text|name|choice)?"
-    r"|winner|preference|preferred|cop|truth|toolcalls"
+    r"|winner|preference|preferred|cop|truth|ideal|tool(name)?|(expected)?(tool|function)?calls?"
 )
 _CLASS = re.compile(r"(category|class|intent|topic|tool|function|output|sentiment)(name|text)?")
 _WRITTEN = re.compile("response|output|completion|conversation|summary|chosen|rejected")
@@ -154,7 +155,8 @@ class Shape:
             for run in (ascii_lowercase[: len(tags)], map(str, count), (str(n + 1) for n in count)):
                 if len(tags) > 1 and set(order := list(run)) == tags.keys():
                     found.append(tuple(tags[tag] for tag in order))
-        return found
+        depth = min((paths[0].count(".") for paths in found), default=0)
+        return [paths for paths in found if paths[0].count(".") == depth]
 
     def _values(self, path: str) -> list[Any]:
         return [nested(row.get(path)) for row in self._sample]

@@ -100,6 +100,9 @@ CHOICES = {
         {"Pre-Revision Question": "x", "Question": q, "Correct Answer": o[a]}
         | spread("Incorrect Answer {}", "123", wrong(a, o))
     ),
+    "wrong answers in one field": lambda q, o, a: (
+        {"Question": q, "Best Answer": o[a], "Incorrect Answers": "; ".join(wrong(a, o))}
+    ),
     "marked objects": lambda q, o, a: {
         "question": q,
         "answers": [{"text": text, "correct": at == a} for at, text in enumerate(o)],
@@ -199,9 +202,20 @@ def test_a_published_shape_is_inferred_and_said_in_one_line(read, caplog, shape,
 
 @pytest.mark.parametrize("marks", ["ABCD", "0123", "1234"])
 def test_a_table_without_a_header(tmp_path, marks):
+    extra = ["a subject"] * marks.isalpha()
     with (path := tmp_path / "set.csv").open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([q, *items, marks[at]] for q, items, at in FOUR)
+        csv.writer(file).writerows([q, *items, marks[at], *extra] for q, items, at in FOUR)
     assert_are(read_list(path), FOUR)
+
+
+def test_cases_by_id(read):
+    cases = read("set.json", json.dumps(dict(zip("ab", rows_with([0, 2]), strict=True))))
+    assert [(case.id, case.correct) for case in cases] == [("a", "x"), ("b", "z")]
+
+
+def test_a_prompt_that_lists_its_items_is_pointed_out(read, caplog):
+    read("set.jsonl", [{"query": "Which? (A) x (B) y", "choices": ["x", "y"], "gold": 0}])
+    assert "already list their items" in caplog.text
 
 
 def test_arrays_within_an_object_as_pandas_writes_them(read):
@@ -277,9 +291,10 @@ def test_columns_name_the_rest(read):
         ("set.jsonl", [{"text": "Where is it?", "label": 2}, {"text": "It is bent", "label": 0}]),
     ],
 )
-def test_one_list_for_every_case(read, name, text):
+@pytest.mark.parametrize("form", [list, dict.fromkeys, lambda names: dict(enumerate(names))])
+def test_one_list_for_every_case(read, name, text, form):
     intents = ["broken", "lost", "late"]
-    cases = read(name, text, items=("intents.json", json.dumps(intents)))
+    cases = read(name, text, items=("intents.json", json.dumps(form(intents))))
     assert_are(cases, [("Where is it?", intents, 2), ("It is bent", intents, 0)])
 
 
