@@ -81,7 +81,7 @@ def _shared_list(path: Path) -> tuple[Item, ...]:
         and isinstance(mapping := nested(read_text(path)), dict)
     ):
         # {"0": name, ...} or {name: description, ...}
-        if all(key.isdecimal() for key in mapping):
+        if mapping.keys() == set(map(str, range(len(mapping)))):
             entries = [{"item": mapping[key]} for key in sorted(mapping, key=int)]
         else:
             entries = [{"item": name, "description": text} for name, text in mapping.items()]
