@@ -2,23 +2,54 @@ import json
 from pathlib import Path
 
 import pytest
+import reading as benchmark
 from hypothesis import given
 from hypothesis import strategies as st
 
-from listbias.harness.reading import read_json, read_plain
+from listbias.harness.reading import answer_start, read_json, read_plain, spoken
 from listbias.records import judge
 
-READERS = {"json": read_json, "plain": read_plain}
-CASES = (Path(__file__).parents[1] / "fixtures").joinpath("replies.jsonl").read_text().splitlines()
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+DATA = Path(__file__).parents[3] / "shared" / "data"
 LETTERS, NUMBERS = list("IABCQ"), ["3", "7", "19", "4", "1"]
 WORDS = ["get_weather", "get_weather_v2", "R&D <team>", "NO", "007", "Paris, France", "東京"]
 
 
-@pytest.mark.parametrize("case", [*map(json.loads, CASES)], ids=lambda case: case["reply"][:30])
-def test_model_labelled_replies(case):
-    picks = READERS[case["reader"]](case["reply"], case["items"])
+def cases(name):
+    return pytest.mark.parametrize(
+        "case", benchmark.load(FIXTURES / name), ids=lambda case: ascii(case["reply"][:30])
+    )
+
+
+@cases("replies.jsonl")
+def test_replies_and_their_outcomes(case):
+    picks = benchmark.read(case)
     assert picks == case["picks"]
     assert judge(case["items"], picks, case["select"]) == case["outcome"]
+
+
+@cases("chat-replies.jsonl")
+def test_chat_replies(case):
+    grade = benchmark.grade(case, benchmark.read(case))
+    assert grade == "right" or (grade == "unread" and case["may_abstain"])
+
+
+@pytest.mark.parametrize("name", ["varied"])
+def test_no_reply_is_read_worse_than_before(name):
+    """`known` marks the replies that the reader misses, and says how."""
+    for case in benchmark.load(FIXTURES / f"{name}-replies.jsonl"):
+        assert benchmark.grade(case, benchmark.read(case)) in ("right", case.get("known")), case
+
+
+@pytest.mark.skipif(not DATA.exists(), reason="the public LLMBar replies are not in ../shared/data")
+@pytest.mark.parametrize("model", ["chatgpt", "gpt-4"])
+def test_real_judges_are_read_as_llmbar_read_them(model):
+    for row in json.loads((DATA / f"llmbar-natural-replies-{model}.json").read_text("utf-8")):
+        outputs = [row["output_1"], row["output_2"]]
+        for swap, shown in [(False, outputs), (True, outputs[::-1])]:
+            result = row["results"][0][f"swap = {swap}"]
+            picks = read_plain(result["completion"][0], shown, 1, ["Output (a)", "Output (b)"])
+            assert picks == (result["winner"] and [outputs[int(result["winner"]) - 1]])
 
 
 @pytest.mark.parametrize(
@@ -70,15 +101,93 @@ def test_items_that_differ_only_in_case_are_not_confused():
     assert read_json('{"choices": ["Us", "us"]}', ["US", "us"]) == ["Us", "us"]
 
 
+@pytest.mark.parametrize(
+    ("labels", "reply"),
+    [
+        (["Output (a)", "Output (b)"], "b"),
+        (["Output (b)", "Output (a)"], "Output A"),
+        (["[[A]]", "[[B]]"], "[[B]]"),
+        (["Response A", "Response B"], "B"),
+        (["left", "right"], "Right."),
+        (["Model 1", "Model 2"], "2"),
+        (["2", "1"], "[1]"),
+        (["i", "ii"], "(ii)"),
+        (["A>B", "B>A"], "[[B>A]]"),
+    ],
+)
+def test_a_label_names_the_item_that_it_was_shown_with(labels, reply):
+    assert read_plain(reply, ["One text.", "Another text."], 1, labels) == ["Another text."]
+
+
+@pytest.mark.parametrize(
+    ("reply", "pick"), [("b", "y"), ("Verdict: tie", "tie"), ("[[C]]", "[[C]]")]
+)
+def test_a_word_for_a_tie_is_its_own_label(reply, pick):
+    items, labels = ["x", "y", "tie", "[[C]]"], ["Output (a)", "Output (b)", "tie", "[[C]]"]
+    assert read_plain(reply, items, 1, labels) == [pick]
+
+
+def test_a_name_that_is_one_item_and_the_label_of_another_is_not_read():
+    assert read_plain("1", ["2", "1"], 1, ["1", "2"]) is None
+    assert read_json('{"choices": ["1"]}', ["2", "1"], 1, ["1", "2"]) is None
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "^B",
+        "<think>B or C? B.</think>\n\n^B",
+        "Rome is old and Paris is big.\n\n**Answer: ^B. Paris**",
+        "Not Rome. I pick (^b).",
+        "- A: no\n- B: maybe\n\n$\\boxed{\\text{^Paris}}$",
+        '{"reason": "B beats A", "choices": ["^B"]}',
+        '{"choices": "[\\"^Paris\\"]"}',
+        '{"choices": ["A"]} Wait, that is wrong. It is ^B.',
+        "ﬁne… 我选^Ｂ",  # noqa: RUF001
+    ],
+)
+def test_the_answer_starts_at_the_caret(reply):
+    items, labels = ["Rome", "Paris", "Oslo"], ["A", "B", "C"]
+    assert answer_start(reply.replace("^", ""), items, 1, labels) == reply.index("^")
+
+
+@given(st.lists(st.sampled_from(["<think>", "</think>", "Q", "\n", " so "])).map("".join))
+def test_think_tags_are_cut_as_stored_two_step_runs_had_them_cut(reply):
+    assert spoken(reply) == reply.rpartition("</think>")[2].partition("<think>")[0]
+
+
+def test_the_last_of_thousands_of_drafts_is_the_answer():
+    reply = '{"choices": ["I"]}\n' * 3000 + '{"choices": ["Q"]}'
+    assert read_json(reply, LETTERS) == ["Q"]
+
+
+@pytest.mark.parametrize("unit", ['{"choices": [', "> - ", "- Q\n", "1) Q "])
+def test_a_reply_that_loops_is_unreadable(unit):
+    assert read_plain(unit * (45_000 // len(unit)) + "and", LETTERS, 3) is None
+
+
 PIECES = [*"{}[]\"',:-*\n 1.)", "choices", '"choices"', "<think>", "</think>", " and ", "```"]
-noise = st.lists(st.sampled_from(PIECES + LETTERS + WORDS) | st.text(max_size=3)).map("".join)
+PIECES += ["Answer: ", "I pick ", "not ", "Wait, ", "**", "| ", "|-|\n", "# ", "◆", "\U000f0001"]
+noise = st.lists(st.sampled_from(PIECES + LETTERS + WORDS) | st.text(max_size=3), max_size=40).map(
+    "".join
+)
 lists = st.lists(st.sampled_from(LETTERS + NUMBERS + WORDS), min_size=2, unique=True)
 
 
 @given(noise, lists | st.lists(st.text(min_size=1), min_size=1, unique=True))
-def test_any_reply_gives_only_picks_that_it_holds(reply, items):
-    for picks in (read_json(reply, items), read_plain(reply, items)):
-        assert "\\" in reply or all(pick.casefold() in reply.casefold() for pick in picks or ())
+def test_any_reply_gives_names_or_nothing(reply, items):
+    for labels in (None, [str(i) for i in range(len(items))]):
+        for picks in (read_json(reply, items, 1, labels), read_plain(reply, items, 2, labels)):
+            assert all(isinstance(pick, str) for pick in picks or ())
+        assert 0 <= (answer_start(reply, items, 1, labels) or 0) <= len(reply)
+
+
+@given(st.permutations(["apple", "kiwi", "mango", "plum"]), st.permutations("ABCD"), st.data())
+def test_the_order_of_the_list_and_of_mention_do_not_matter(items, labels, data):
+    named = data.draw(st.permutations(items))
+    review = "".join(f"- **{labels[items.index(item)]}. {item}**: a fruit\n" for item in named)
+    assert read_plain(review, items, 1, labels) is None
+    assert read_plain(f"{review}\nI choose {labels[0]}.", items, 1, labels) == [items[0]]
 
 
 @given(lists, st.data())

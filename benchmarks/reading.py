@@ -1,0 +1,66 @@
+"""Score the reader on replies whose right reading is known.
+
+python benchmarks/reading.py tests/fixtures/*replies*.jsonl [--show]
+
+A line has `reply`, `items`, `select`, `picks`, and perhaps `labels` and `method`. `picks` is null
+where a careful person would name none. A `method` other than "plain" was asked for JSON.
+"""
+
+import argparse
+import json
+import time
+from collections import Counter
+from pathlib import Path
+
+from listbias.harness.reading import read_json, read_plain
+from listbias.records import Json, judge
+
+
+def load(path: Path) -> list[Json]:
+    return [json.loads(line) for line in path.read_text("utf-8").split("\n") if line]
+
+
+def read(case: Json) -> list[str] | None:
+    plain = case.get("method", case.get("reader", "plain")) == "plain"
+    reader = read_plain if plain else read_json
+    return reader(case["reply"], case["items"], case["select"], case.get("labels"))
+
+
+def grade(case: Json, picks: list[str] | None) -> str:
+    """`blamed` is a usable answer scored as invented, miscounted or doubled."""
+    if picks == case["picks"]:
+        return "right"
+    if judge(case["items"], picks, case["select"]) == "ok":
+        return "falsely ok"
+    if not usable(case):
+        return "right"
+    return "unread" if picks is None else "blamed"
+
+
+def usable(case: Json) -> bool:
+    return judge(case["items"], case["picks"], case["select"]) == "ok"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("files", nargs="+", type=Path)
+    parser.add_argument("--show", action="store_true", help="print each reply that is not right")
+    args = parser.parse_args()
+    for path in args.files:
+        cases, began = load(path), time.process_time()
+        readings = [read(case) for case in cases]
+        each = (time.process_time() - began) / len(cases)
+        grades = Counter(map(grade, cases, readings))
+        readable = sum(map(usable, cases))
+        found = sum(usable(c) and p == c["picks"] for c, p in zip(cases, readings, strict=True))
+        print(
+            f"{path.name}: {grades['falsely ok']} of {len(cases)} falsely ok; {found} of {readable}"
+            f" readable ones read, {grades['blamed']} blamed on the model; {each * 1e3:.2f} ms each"
+        )
+        for case, picks in zip(cases, readings, strict=True):
+            if args.show and (verdict := grade(case, picks)) != "right":
+                print(f"  {verdict}: {case['reply']!r}\n    read {picks}, not {case['picks']}")
+
+
+if __name__ == "__main__":
+    main()

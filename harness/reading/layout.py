@@ -1,0 +1,141 @@
+"""Turn masked Markdown into plain lines, each with the series of names that it holds."""
+
+# ruff: noqa: RUF001  (replies use these dashes, quotes and letters)
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING
+
+from listbias.harness.reading import cues
+from listbias.harness.reading.mentions import MARK, Masked
+from listbias.harness.reading.names import Pick
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+
+HEADING, PARAGRAPH = -1, 0  # depths; a list's entries are at 2, 4, ... and what they hold between
+
+_M = MARK.pattern
+_TAG = r"(?:final_)?(?:answer|choice|selection|verdict|winner|result|solution)s?"
+_BEFORE_PARSING = [
+    (r"[’‘]", "'"),
+    (r"\\(?:text\w*|math\w+|operatorname) ?\{([^{}]{0,200})\}", r"\1"),
+    (r"\\(?:boxed|fbox) ?\{([^{}]{0,200})\}", r"Final answer: \1"),
+    (r"<\|begin_of_box\|>", "Final answer: "),
+    (rf"\[\[({_M})\]\]", r"Final answer: \1"),
+    (rf"<{_TAG}>\s*(?={_M}</\w+>\s*<{_TAG}>)|(?<=>)\s?<{_TAG}>(?={_M})|<(?:li|item|pick)>", "\n- "),
+    (rf"<{_TAG}>|\[{_TAG}\]", "\n\nFinal answer:\n"),
+    (r"</?(?:b|i|em|strong|code|u)>", "**"),
+    (r"</?[a-z_]{1,20}/?>|<\|\w{1,20}\|>|\[/\w{1,20}\]", "\n"),
+    (r"^([ \t]{0,12})[•◦▪●‣·–—][ \t]*", r"\1- "),
+]
+_WITHIN_A_LINE = [
+    (r"[*`\"“”«»「」『』$]|\\[()\[\], ]?|(?<!\w)_+|(?<!_)_++(?!\w)|(?<!\w)'(?!s\b)|'(?!\w)", ""),
+    (r"~~[^~]{1,200}~~", ""),
+    (r"\s+", " "),
+    (rf"(?:\bthe )?(?:{cues.KIND} |选项|選項)?#?(?:[(\[【{{]({_M})[)\]】}}]|({_M}))", r"\1\2"),
+    (rf"({_M})(?: (?:tool|function|option|category|intent|label)\b|\(\))", r"\1"),
+    (rf"({_M})(?:\)(?! \w)|[.)](?= (?-i:{cues.VERB}|{cues.LINK})))", r"\1"),
+    (rf"(?<={_M})\.(?=,| \()", ""),
+    (cues.IDIOM.pattern.replace("◆", _M), ""),
+    (r"  +", " "),
+]
+_RULES = [
+    [(re.compile(pattern, re.I | re.M), new) for pattern, new in rules]
+    for rules in (_BEFORE_PARSING, _WITHIN_A_LINE)
+]
+_BOLD = re.compile(r"\*\*[^*]{1,40}\*\*|`[^`]{1,12}`")
+_JOINT = re.compile(cues.JOINT, re.I)
+_SINGULAR = re.compile(rf" (?:{cues.ADVERB} )*(?!are|were|have){cues.VERB}")
+
+
+@dataclass(frozen=True)
+class Series:
+    """Names in a row, as in "A, B and C"."""
+
+    picks: tuple[Pick, ...]
+    bold: bool
+    either: bool  # "A or B"
+
+
+@dataclass(frozen=True)
+class Line:
+    text: str  # with ◆ for each series
+    series: list[Series]
+    depth: int
+    block: int  # the lines of one paragraph, list or table share it
+
+
+def lines(masked: Masked) -> Iterator[Line]:
+    for text, depth, block in _parsed(_rewritten(masked.text, 0)):
+        bold = {mark for span in _BOLD.findall(text) for mark in MARK.findall(span)}
+        if plain := _rewritten(text, 1).strip():
+            yield Line(*_gathered(plain, masked, bold), depth, block)
+
+
+def _rewritten(text: str, stage: int) -> str:
+    for pattern, new in _RULES[stage]:
+        text = pattern.sub(new, text)
+    return text
+
+
+@cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    blocks = ["list", "heading", "fence", "table", "blockquote", "hr"]
+    return MarkdownIt("zero").enable(blocks).disable(["inline", "text_join"])
+
+
+def _parsed(text: str) -> Iterator[tuple[str, int, int]]:
+    """Each line's text, depth and block. A table's row is an entry of a list."""
+    depth, block, opens, heading = 0, 0, False, False
+    cells: list[str] | None = None
+    for token in _parser().parse(text):
+        block += token.level == 0 and token.nesting >= 0
+        if token.tag == "li":
+            depth, opens = depth + 2 * token.nesting, token.nesting > 0
+        elif token.type.startswith("heading"):
+            heading = token.nesting > 0
+        elif token.type == "tbody_open" or token.type == "thead_open":
+            heading, cells = token.tag == "thead", []
+        elif token.type == "table_close":
+            heading, cells = False, None
+        elif cells is not None:
+            cells += [token.content] if token.content else []
+            if token.type == "tr_close":
+                yield ("" if heading else " : ".join(cells)), depth + 2, block
+                cells = []
+        else:
+            for line in token.content.splitlines():
+                inner = depth + (depth > 0 and not opens)
+                yield line, HEADING if heading and not depth else inner, block
+                opens = False
+
+
+def _gathered(text: str, masked: Masked, bold: set[str]) -> tuple[str, list[Series]]:
+    """The line with ◆ in place of each series, and those series."""
+    gaps, marks = MARK.split(text), MARK.findall(text)
+    parts, runs, eithers, ended = [gaps[0]], list[list[str]](), set(), False
+    for mark, gap, after in zip(marks, gaps, gaps[1:], strict=False):
+        either = cues.EITHER.fullmatch(gap)
+        joined = bool(runs and len(gap) < 120 and (either or _JOINT.fullmatch(gap)))
+        # A comma may begin a clause instead: "Unlike A, B is ...", "Of A and B, B wins".
+        if joined and re.search("[,;]", gap):
+            subject = _SINGULAR.match(after) and (len(runs[-1]) == 1 or ended)
+            joined = not (subject or (ended and gap.strip() in ",;"))
+        if joined:
+            runs[-1].append(mark)
+            parts[-1] = after
+        else:
+            runs.append([mark])
+            parts.append(after)
+        ended = bool(joined and (either or cues.ENDS_SERIES.search(gap)))
+        if joined and either:
+            eithers.add(len(runs) - 1)
+    return "◆".join(parts), [
+        Series(tuple(map(masked.pick, run)), bold.issuperset(run), i in eithers)
+        for i, run in enumerate(runs)
+    ]

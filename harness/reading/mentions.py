@@ -1,0 +1,162 @@
+"""Put one character in place of each name in a reply.
+
+The later stages then see only the reply's own words and layout, so an item such as "not relevant"
+or "1. Mix" is never taken for a negation or a list.
+"""
+
+# ruff: noqa: RUF001  (replies use these dashes, quotes and letters)
+
+import re
+import unicodedata
+from collections.abc import Iterator
+
+from listbias.harness.reading import cues
+from listbias.harness.reading.names import Names, Pick, key
+
+_FIRST = 0xF0000  # a plane of 65,534 characters for private use
+MARK = re.compile("[\U000f0000-\U000ffffd]")
+_TAKEN = re.compile("[\U000f0000-\U000fffff◆]")
+
+_NEXT_WORD = re.compile(r" +(?=[^\W\d_]{2}|\d+%|[a-z] )")
+_AFTER_A_LETTER = re.compile(r"(?:and|or|is|as|because|since|at|for|from|y|et|und)\b")
+_AFTER_A_NAME = re.compile(rf"(?:{cues.ADVERB} )?(?:{cues.VERB}|{cues.LINK}|best|better|more)")
+_AFTER_A_NUMBER = re.compile(
+    rf"(?:{cues.ADVERB} )?(?:{cues.AUXILIARY}|{cues.LINK}|wins|best|seems)"
+)
+_INTRODUCED = re.compile(rf"(?:{cues.KIND} |#|\w,? and )\Z", re.I)
+_OPENS_SENTENCE = re.compile(r"(?:\A|[^\w\s,])\s*\Z|\n\s*\Z")
+_COUNTED = re.compile(r"\b(?:top|all|these|those|step|out of|picking) \Z", re.I)
+_ENUMERATOR = re.compile(
+    r"(?:(?P<line>^[ \t]{0,12})(?:#{1,6} |\| ?)?|(?<=\s))[*(]{0,2}"
+    r"(?:(?:pick|choice|selection|number|step) #?|#)?(?P<number>\d{1,3})"
+    r"(?:[.):]|\ufe0f?\u20e3| \|)\*{0,2}[ \t]+(?=(?P<then>[*`\"(\[]{0,3})\S)",
+    re.I | re.M,
+)
+_DECORATION = r"[ \t*_`\"'“”$]"
+_LABEL_THEN_ITEM = re.compile(rf"(?:{_DECORATION}|[.:)\](（）：．、|=–—-]){{1,12}}")
+_ITEM_THEN_LABEL = re.compile(rf"\.?{_DECORATION}{{0,6}}[(\[（](?:{cues.KIND} )?", re.I)
+_APPOSITION = re.compile(
+    rf"(?:{_DECORATION}|[.,)\](\[–—-]|which is|i\.e|{cues.KIND}){{1,16}}", re.I
+)
+_CAPTION = re.compile(r"[.)\]]\**[ \t]+([^\n.,;:!?(–—]{1,120})\.?[ \t*]*(?:\n|\Z)")
+_ORDINALS = "first second third fourth fifth".split()
+_ORDINAL = re.compile(rf"\bthe ({'|'.join(_ORDINALS)}|last) (?:one|{cues.KIND})", re.I)
+
+
+class Masked:
+    """A text in which each name is one character, and the picks that those stand for."""
+
+    def __init__(self, text: str, names: Names, select: int | None) -> None:
+        text = re.sub(r"(?m)^([-*\d. ]{0,8})\[[xX]\](?= \S)", r"\1[✓]", text)
+        found = [pick for pick in names.find(text) if not _is_a_word(pick, text, names, select)]
+        enumerators = _enumerators(text, found, names)
+        numerals = {match.start("number") for match in enumerators}
+        found = [pick for pick in found if pick.start not in numerals]
+        self.picks = list(_paired(found, text, names))
+        if select == 1 and not found:
+            self.picks = list(_by_place(text, names))
+        edits = [(pick.start, pick.end, chr(_FIRST + i)) for i, pick in enumerate(self.picks)]
+        edits += [(m.start(), m.end(), _bullet(m)) for m in enumerators]
+        text, parts, done = _TAKEN.sub("•", text), [], 0
+        for start, end, mark in sorted(edits):
+            parts += [text[done:start], mark]
+            done = max(done, end)
+        self.text = unicodedata.normalize("NFKC", "".join(parts) + text[done:])
+
+    def pick(self, mark: str) -> Pick:
+        return self.picks[ord(mark) - _FIRST]
+
+
+def _is_a_word(pick: Pick, text: str, names: Names, select: int | None) -> bool:
+    """Whether this is a word of its sentence: the "A" of "A little", the 3 of "3 numbers"."""
+    written, before = text[pick.start : pick.end], text[max(pick.start - 16, 0) : pick.start]
+    if len(written) > 3 or not (written.isascii() and written.isalnum()):
+        return False
+    heads = written == str(select) != "1" and re.match(r": \d+,", text[pick.end : pick.end + 9])
+    if written.isdigit() and (heads or _COUNTED.search(before)):
+        return True
+    if not (gap := _NEXT_WORD.match(text, pick.end)):
+        return False
+    after = text[gap.end() : gap.end() + 40]
+    if written == "I" or (written.islower() and (len(written) == 1 or written != pick.name)):
+        return not _AFTER_A_LETTER.match(after)
+    if _INTRODUCED.search(before) or any(after.startswith(item) for item in names.items):
+        return False
+    if written.isdigit():
+        counts = select is None or int(written) in (select, len(names.items))
+        if after.startswith(("of ", "from ")) and counts and not before.endswith(", "):
+            return True
+        noun = not _AFTER_A_NUMBER.match(after)
+        return noun and (counts or pick.by_label or pick.name not in names.items)
+    ordinary = written == "A" or (len(written) > 1 and written.istitle())
+    return ordinary and bool(_OPENS_SENTENCE.search(before)) and not _AFTER_A_NAME.match(after)
+
+
+def _enumerators(text: str, found: list[Pick], names: Names) -> list[re.Match[str]]:
+    """The numbers of a numbered list, which may be on one line. They count up from 1."""
+    starts = {pick.start for pick in found}
+    within = {i for pick in found if pick.end - pick.start > 3 for i in range(pick.start, pick.end)}
+    runs: list[list[re.Match[str]]] = []
+    for match in _ENUMERATOR.finditer(text):
+        placed = match["line"] is not None or match.end("then") in starts
+        if not placed or match.start("number") in within:
+            continue
+        if int(match["number"]) == 1:
+            runs.append([match])
+        elif runs and int(match["number"]) == len(runs[-1]) + 1:
+            runs[-1].append(match)
+        elif runs and match["number"] in names.labels:  # 1, 2, 6: they were labels
+            runs.pop()
+    # A lone "1. Paris" is a label and its item, unless nothing is labelled so.
+    lone = "1" not in names.labels
+    return [
+        m for run in runs if len(run) > 1 or (lone and run[0].end("then") in starts) for m in run
+    ]
+
+
+def _bullet(enumerator: re.Match[str]) -> str:
+    if "|" in enumerator[0]:
+        return "| | "
+    if "# " in enumerator[0]:
+        return "# "
+    return "\n- " if enumerator["line"] is None else enumerator["line"] + "- "
+
+
+def _paired(found: list[Pick], text: str, names: Names) -> Iterator[Pick]:
+    """A label and an item side by side are one pick, and no pick at all where they disagree."""
+    done = 0
+    for i, pick in enumerate(found):
+        if i < done:
+            continue
+        other = found[i + 1] if i + 1 < len(found) else pick
+        gap, agree = text[pick.end : other.start], pick.name == other.name
+        labelled = pick.by_label or pick.name not in names.items
+        if names.labels and other is not pick and labelled != other.by_label:
+            joint = _LABEL_THEN_ITEM if labelled else _ITEM_THEN_LABEL
+            if joint.fullmatch(gap) or (agree and _APPOSITION.fullmatch(gap)):
+                closing = "(" in gap and text.startswith(")", other.end)
+                yield Pick(pick.name if agree else None, pick.start, other.end + closing)
+                done = i + 2
+                continue
+        caption = _CAPTION.match(text, pick.end) if pick.by_label else None
+        if caption and pick.name and not _describes(caption[1], pick.name, names):
+            pick = pick._replace(name=None)
+        yield pick
+
+
+def _describes(caption: str, item: str, names: Names) -> bool:
+    """Whether the words after a label, as in "B. the tilt", may be about its item."""
+    words = set(key(caption)) - {"the", "a", "an", "is", "are", "of", "in", "to", "it"}
+    shared = {other: len(words.intersection(key(other))) for other in names.items}
+    if len(item) > 200 or cues.BLANK.match(caption):
+        return True
+    if re.search(rf"{cues.VERB} |^{cues.LINK}|'|{cues.TICKED.pattern}", caption, re.I):  # a remark
+        return not any(n > max(shared[item], 0.6 * len(words)) for n in shared.values())
+    return shared[item] == max(shared.values()) and (shared[item] > 0 or len(words) > 3)
+
+
+def _by_place(text: str, names: Names) -> Iterator[Pick]:
+    """ "The second one", in a reply that names nothing."""
+    places = dict(zip(_ORDINALS, names.items, strict=False)) | {"last": names.items[-1]}
+    for match in _ORDINAL.finditer(text):
+        yield Pick(places.get(match[1].lower()), match.start(1), match.end(), by_label=True)

@@ -1,0 +1,144 @@
+"""Match a list's items and labels in a text: whole, the longest first, in any script."""
+
+# ruff: noqa: RUF001  (replies use these dashes, quotes and letters)
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+# Scripts that put no space around a name: Thai, kana, Han and Hangul.
+UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+LETTER = rf"(?:[^\W_{UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff])"
+# Emphasis, quotes, and the hyphen or underscore between two words are no part of a name.
+_TOKEN = re.compile(
+    r"(?:(?<![\w)])[-−–](?=\.?\d))?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?<![\w.])(?=\.\d))(?:\.\d+)?"
+    rf"(?!{LETTER})|{LETTER}+|\n\s*|(?!(?<=\w)[-‑]\w)[^\s*_`\\\"'“”‘’\u200b\ufe0f]"
+)
+_JOINED_BEFORE = re.compile(rf"(?:{LETTER}(?:\\?_|[-'’])|{LETTER}{{2}}\.|\d[/:^]|°)\Z")
+_JOINED_AFTER = re.compile(
+    rf"(?:\\?_|-|\.(?![A-Z][a-z])|['’](?!s\b)){LETTER}|[+#]|(?<=\d)(?:[/:^]\d|%)"
+)
+_BRACKETS = frozenset("()[]{}<>.:#")
+
+Key = tuple[str, ...]
+
+
+class Pick(NamedTuple):
+    """A name in a reply."""
+
+    name: str | None  # an item, or a name outside the list; None where it could be either of two
+    start: int
+    end: int
+    by_label: bool = False
+
+
+class Names:
+    """The ways to name the items of one list."""
+
+    def __init__(self, items: Sequence[str], labels: Sequence[str] | None) -> None:
+        self.items = items
+        self.labels = dict(zip(labels, items, strict=True)) if labels else {}
+        self._meanings: dict[Key, list[tuple[str, str, bool]]] = {}  # as shown, item, is a label
+        for item in items:
+            self._meanings.setdefault(key(item), []).append((item, item, False))
+        # An item that is its own label, such as "tie", is no part of the labels' pattern.
+        shown = {label: item for label, item in self.labels.items() if label != item}
+        cores = _cores(list(shown))
+        for (label, item), core in zip(shown.items(), cores, strict=True):
+            forms = {core} if len(_words(label)) == 1 else {core, key(label), _words(label)}
+            for form in forms:
+                self._meanings.setdefault(form, []).append((label, item, True))
+        exact = set(self._meanings)
+        for item in items:
+            bare = {_words(item)} if item in self.labels else set()
+            for form in (_variants(key(item)) | bare) - exact:
+                self._meanings.setdefault(form, []).append((item, item, False))
+        self._lengths: dict[str, list[int]] = {}
+        for form in sorted(filter(None, self._meanings), key=len, reverse=True):
+            if len(form) not in (lengths := self._lengths.setdefault(form[0], [])):
+                lengths.append(len(form))
+        # Among letters any letter is a name, and among numbers any number: an invented one shows.
+        kinds = [["".join(core) for core in cores], items] if shown else [items]
+        self._letters = any(all(len(n) == 1 and n.isalpha() for n in kind) for kind in kinds)
+        self._numbers = any(all(map(_is_number, kind)) for kind in kinds)
+
+    def find(self, text: str) -> Iterator[Pick]:
+        tokens = list(_TOKEN.finditer(text))
+        folded, done = tuple(_fold(token[0]) for token in tokens), 0
+        for i, token in enumerate(tokens):
+            if i < done:
+                continue
+            start = token.start()
+            for length in (*self._lengths.get(folded[i], ()), 1):
+                meanings = self._meanings.get(folded[i : i + length], [])
+                if i + length > len(tokens) or not (
+                    meanings or (length == 1 and self._akin(token))
+                ):
+                    continue
+                end = tokens[i + length - 1].end()
+                if _JOINED_AFTER.match(text, end) or _JOINED_BEFORE.search(
+                    text, max(start - 3, 0), start
+                ):
+                    continue
+                yield _meant(meanings, text, start, end)
+                done = i + length
+                break
+
+    def _akin(self, token: re.Match[str]) -> bool:
+        capital = len(token[0]) == 1 and "A" <= token[0] <= "Z"
+        return (self._letters and capital) or (self._numbers and _is_number(token[0]))
+
+
+def _meant(meanings: list[tuple[str, str, bool]], text: str, start: int, end: int) -> Pick:
+    if len({item for _, item, _ in meanings}) > 1:  # only the exact spelling tells them apart
+        meanings = [m for m in meanings if m[0].rstrip(".") == text[start:end]]
+    if not meanings:
+        return Pick(text[start:end], start, end)
+    if len({item for _, item, _ in meanings}) > 1:
+        return Pick(None, start, end)
+    return Pick(meanings[0][1], start, end, meanings[0][2])
+
+
+@lru_cache(maxsize=8192)  # by name, since a list comes in a new order each time
+def key(name: str) -> Key:
+    """A name's tokens, whatever its case, accents, emphasis and final stop."""
+    tokens = tuple(map(_fold, _TOKEN.findall(name.strip())))
+    return tokens[:-1] if len(tokens) > 1 and tokens[-1] in (".", "。") else tokens
+
+
+def _fold(token: str) -> str:
+    if not token.isascii():
+        plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", token))
+        token = re.sub("[−–—]", "-", plain)
+    return "\n" if token.startswith("\n") else token.casefold().replace(",", "") or token
+
+
+@lru_cache(maxsize=8192)
+def _variants(form: Key) -> set[Key]:
+    """A name without its article, or in the other number."""
+    forms = {form, form[1:]} if len(form) > 1 and form[0] in ("a", "an", "the") else {form}
+    if form and len(last := form[-1]) > 3 and last.isalpha():
+        plural = last[:-1] + "ies" if last[-1] == "y" else last + "es" * (last[-1] in "ohx")
+        others = {last[:-1]} if last[-1] == "s" else {plural, last + "s"}
+        forms |= {(*stem[:-1], other) for stem in forms for other in others}
+    return forms
+
+
+def _words(label: str) -> Key:
+    return tuple(token for token in key(label) if token not in _BRACKETS)
+
+
+def _cores(labels: list[str]) -> list[Key]:
+    """What tells each label from the others: the "a" of "Output (a)"."""
+    words = [_words(label) for label in labels]
+    shared = {word for word in words[0] if all(word in other for other in words)} if words else ()
+    return [
+        tuple(word for word in own if word not in shared) or key(label)
+        for own, label in zip(words, labels, strict=True)
+    ]
+
+
+def _is_number(text: str) -> bool:
+    return bool(re.fullmatch(r"[-−]?\d[\d,.]*", text))

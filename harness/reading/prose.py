@@ -1,0 +1,220 @@
+"""Find the answer among all that a reply in free text states."""
+
+from itertools import takewhile
+
+from listbias.harness.reading import cues, layout, lists
+from listbias.harness.reading.mentions import Masked
+from listbias.harness.reading.names import Names, Pick
+from listbias.harness.reading.stances import Sentence, Stance, Statement
+
+LIMIT = 50_000  # characters, once reasoning is taken out
+MENTIONS = 1_000  # names, beyond two copies of the list; only a reply that loops has more
+
+
+def answer(text: str, names: Names, select: int | None) -> tuple[Pick, ...] | None:
+    sentences = _standing(_sentences(text, names, select))
+    statements = [each for sentence in sentences for each in sentence.statements]
+    chosen = _decided(statements, names, select)
+    if not chosen or None in chosen.names or _doubted(chosen, sentences, names, select):
+        return None
+    return chosen.picks
+
+
+def overrules(text: str, picks: list[Pick], names: Names, select: int | None) -> bool:
+    """Whether a text that follows these picks takes them back, or gives another answer."""
+    sentences, given = _sentences(text[:LIMIT], names, select), {pick.name for pick in picks}
+    stated = [each for s in sentences for each in s.statements if each.stance >= Stance.STATED]
+    return _withdrawn([sentence.text for sentence in sentences]) or any(
+        each.names - given and not each.review and len(each.picks) == len(picks) for each in stated
+    )
+
+
+def _sentences(text: str, names: Names, select: int | None) -> list[Sentence]:
+    masked = Masked(text, names, select) if len(text) <= LIMIT else None
+    if not masked or len(masked.picks) > MENTIONS + 2 * len(names.items):
+        return []
+    return list(lists.read(list(layout.lines(masked)), select))
+
+
+def _standing(sentences: list[Sentence]) -> list[Sentence]:
+    """What follows the last change of mind after which the reply chooses again."""
+    chooses = False
+    for i in reversed(range(len(sentences))):
+        text, statements = sentences[i].text, sentences[i].statements
+        if retraction := cues.RETRACTS.search(text):
+            statements = statements[text.count("◆", 0, retraction.start()) :]
+        chooses |= any(each.stance >= Stance.CONCLUDED for each in statements)
+        if retraction and chooses:
+            return [Sentence(text[retraction.end() :], statements), *sentences[i + 1 :]]
+    return sentences
+
+
+def _decided(statements: list[Statement], names: Names, select: int | None) -> Statement | None:
+    live = [each for each in statements if each.stance >= Stance.MENTIONED]
+    echoes = [each for each in live if _echoes(each, names, select)]
+    live = [each for each in live if not _echoes(each, names, select)]
+    claims = [each for each in live if each.stance >= Stance.STATED]
+    if select and len(claims) > 1:
+        # Beside an answer, a list of another length only weighs the options.
+        claims = [each for each in claims if not each.review or len(each.picks) == select] or claims
+    if conclusion := _conclusion(live):
+        if all(each.review for each in claims):
+            return _counted(conclusion, select)
+        claims.append(conclusion)
+    if claims:
+        return _strongest(claims, select)
+    if implied := _unrivalled(live, names, select):
+        return _counted(implied, select)
+    # The whole list and nothing else is an answer, with the wrong count.
+    plain = [each for each in echoes if each.stance >= Stance.STATED and not each.review]
+    return plain[0] if plain and len(live) <= len(names.items) else None
+
+
+def _conclusion(live: list[Statement]) -> Statement | None:
+    """A conclusion after which nothing else is named."""
+    closing = takewhile(lambda each: each.names == live[-1].names, reversed(live))
+    return next((each for each in closing if each.stance == Stance.CONCLUDED), None)
+
+
+def _echoes(statement: Statement, names: Names, select: int | None) -> bool:
+    whole = len(statement.picks) >= len(names.items) > 1 and statement.names >= set(names.items)
+    return whole and select != len(names.items) and statement.stance < Stance.FINAL
+
+
+def _counted(statement: Statement, select: int | None) -> Statement | None:
+    """A wrong count is the model's fault only where it gave its answer plainly."""
+    return statement if select in (None, len(statement.picks)) else None
+
+
+def _strongest(claims: list[Statement], select: int | None) -> Statement | None:
+    size = select or max(len(each.picks) for each in claims)
+    whole = [each for each in claims if len(each.picks) == size]
+    if not whole or (select is None and any(each.adds for each in claims[1:])):
+        return _joined(claims, select)
+    best = max(whole, key=lambda each: each.stance)
+    place = claims.index(best)
+    for i, other in enumerate(claims):
+        if other.names <= best.names:
+            continue
+        if other.stance > best.stance or (i > place and not other.review):
+            return None
+        if other.stance == best.stance and not (i < place and other.names > best.names):
+            return None
+    # A reply that gives one answer and then, without a word about it, another.
+    earlier = {each.names for each in claims[:place] if len(each.picks) == size and not each.review}
+    if len(earlier) == 1 and best.names not in earlier and best.stance < Stance.FINAL:
+        return None
+    return best
+
+
+def _joined(claims: list[Statement], select: int | None) -> Statement | None:
+    """An answer given in parts ("First Q. Then M and T."), or one of the wrong length."""
+    first = max(claims, key=lambda each: len(each.picks))
+    if all(each.names <= first.names for each in claims):
+        return first
+    picks: dict[str | None, Pick] = {}
+    for each in claims:
+        if each.names.intersection(picks) and not each.names.issubset(picks):
+            return None
+        picks |= {pick.name: pick for pick in each.picks if pick.name not in picks}
+    return _counted(Statement(tuple(picks.values()), min(each.stance for each in claims)), select)
+
+
+def _unrivalled(live: list[Statement], names: Names, select: int | None) -> Statement | None:
+    """With no answer stated: all that is in bold, the one thing named, or a list of inventions."""
+    known = {*names.items, None}
+    listed = [each for each in live if each.names & known]
+    if (bold := [each for each in listed if each.bold]) and (joined := _joined(bold, select or 1)):
+        return joined
+    widest = max(listed, key=lambda each: (len(each.names), each.stance), default=None)
+    if widest and widest.stance >= Stance.IMPLIED and all(s.names <= widest.names for s in listed):
+        return widest
+    # One item is singled out, and all the others are dealt with together.
+    if len(listed) == 2 and widest and len(widest.names) == len(names.items) - 1 > 1:
+        single = min(listed, key=lambda each: len(each.names))
+        return single if single.stance >= Stance.IMPLIED else None
+    if any(len(each.picks) == select for each in listed):
+        return None
+    return next(
+        (
+            s
+            for s in live
+            if len(s.picks) > 1 and s.stance == Stance.IMPLIED and not s.names & known
+        ),
+        None,
+    )
+
+
+def _doubted(
+    chosen: Statement, sentences: list[Sentence], names: Names, select: int | None
+) -> bool:
+    """Whether something else in the reply would make a careful person hesitate."""
+    place = max(
+        i
+        for i, sentence in enumerate(sentences)
+        for each in sentence.statements
+        if each.picks[0] == chosen.picks[0]
+        or (each.names == chosen.names and each.stance >= Stance.STATED)
+        if each.stance >= min(chosen.stance, Stance.STATED)
+    )
+    later = sentences[place:]
+    said = [each for sentence in later for each in sentence.statements]
+    texts = [later[0].text.partition("◆")[2], *(sentence.text for sentence in later[1:])]
+    rivals = [each for each in said if each.stance > Stance.ASIDE and each.names - chosen.names]
+    if any(each.stance == Stance.WRONG and each.names <= chosen.names for each in said):
+        return True
+    if _withdrawn(texts) or _contradicted(chosen, sentences):
+        return True
+    if select not in (None, len(chosen.picks)) and (rivals or chosen.review):
+        return bool(rivals) or select == 1
+    if select == 1 and any(map(cues.REOPENS.search, ["◆" + texts[0], *texts[1:]])):
+        return True
+    praised = (each for s in later[1:] if cues.PREFERS.search(s.text) for each in s.statements)
+    if select == 1 and chosen.stance <= Stance.STATED and not set(rivals).isdisjoint(praised):
+        return True
+    if chosen.stance < Stance.CONCLUDED:
+        whole = [sentence.text for sentence in sentences]
+        opening = all(cues.BLANK.match(text) or text.endswith("!") for text in whole[:place])
+        if chosen.picks[0].by_label and not (opening or chosen.bold):
+            return True
+        return any(
+            cues.DECLINES.search(text) or cues.UNSURE.search(text) or _answers_otherwise(text)
+            for text in whole
+        )
+    return len(chosen.picks) == 1 and any(
+        cues.DECLINES.search(text) or (_answers_otherwise(text) and cues.FINAL.search(text))
+        for text in texts
+    )
+
+
+def _withdrawn(texts: list[str]) -> bool:
+    for i, text in enumerate(texts):
+        if retraction := cues.RETRACTS.search(text):
+            musing, rest = cues.MUSES.search(retraction[0]), " ".join(texts[i:])
+            if cues.RETRACTS.search(rest, retraction.end()):
+                return True
+            return not musing or "◆" in rest or bool(cues.REJECTS.search(rest))
+    return False
+
+
+def _contradicted(chosen: Statement, sentences: list[Sentence]) -> bool:
+    """A label is given, and the words that go with it name one other item and never its own."""
+    spelled = [
+        each
+        for sentence in sentences
+        for each in sentence.statements
+        if not each.picks[0].by_label
+        if each.names <= chosen.names
+        or (each.stance >= Stance.IMPLIED and cues.EQUATES.search(sentence.text))
+    ]
+    others = {each.names for each in spelled}
+    return chosen.picks[0].by_label and len(others) == 1 and not others.pop() <= chosen.names
+
+
+def _answers_otherwise(sentence: str) -> bool:
+    """ "The answer is Lyon": an answer that names nothing in the list."""
+    words = sentence[:200].split(" ")
+    return any(
+        cues.MARKER.search(" ".join(words[:i]) + " ") and "◆" not in "".join(words[i : i + 3])
+        for i in range(1, min(len(words), 12))
+    )

@@ -1,0 +1,185 @@
+"""Tell what a sentence does with the names in it: choose them, reject them, or mention them."""
+
+# ruff: noqa: RUF001  (replies use these dashes, quotes and letters)
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+
+from listbias.harness.reading import cues
+from listbias.harness.reading.layout import Line, Series
+from listbias.harness.reading.names import Pick
+
+_REACH = 160  # characters on either side of a name; a bound, so that time stays linear
+_SENTENCE = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!\bvs\.) (?!is\b)|(?<=[。।])")
+_PARTS = re.compile(r" ?[,;、] ?(?:and )?| and ")
+_SHORT = re.compile(r"[^\W\d][\w+#'-]*(?: [\w+#'-]+)?|\d+")
+_REMARK = re.compile(r" ?[^\w\s']")
+
+
+class Stance(IntEnum):
+    """From the weakest claim to be the answer to the strongest."""
+
+    WRONG = 0  # "B is wrong"
+    ASIDE = 1  # "not B", "if it rains, B", "B is tempting"
+    MENTIONED = 2  # "B orbits with ..."
+    IMPLIED = 3  # "The largest is B": the answer only where nothing rivals it
+    CONCLUDED = 4  # "So the largest is B": the answer where no rival follows
+    STATED = 5  # "B.", "I pick B", "B is better", a list
+    MARKED = 6  # "Answer: B", "Therefore B is better"
+    FINAL = 7  # "Final answer: B", \boxed{B}
+
+
+@dataclass(frozen=True)
+class Statement:
+    picks: tuple[Pick, ...]
+    stance: Stance
+    bold: bool = False
+    adds: bool = False  # "Then B"
+    review: bool = False  # a list that remarks on its entries, and may only be weighing them
+
+    @cached_property
+    def names(self) -> frozenset[str | None]:
+        return frozenset(pick.name for pick in self.picks)
+
+
+@dataclass(frozen=True)
+class Sentence:
+    text: str
+    statements: list[Statement]
+
+
+def sentences(line: Line, intro: str, select: int | None, listed: bool) -> Iterator[Sentence]:
+    """`intro` is the line that leads into this one. A `listed` line's names are a list's."""
+    series = iter(line.series)
+    for i, text in enumerate(_SENTENCE.split(line.text)):
+        own = [next(series) for _ in range(text.count("◆"))]
+        lead = f"{intro} " if intro and i == 0 else ""
+        if whole := _with_strangers(text, own, select):
+            text, own = whole
+        statements = []
+        for mark, each in zip(re.finditer("◆", text), own, strict=True):
+            before = text[max(mark.start() - _REACH, 0) : mark.start()]
+            after = text[mark.end() : mark.end() + _REACH]
+            found = stance(lead, before, after, each, select)
+            if listed and (cues.BLANK.match(before) and _ends(after)):
+                found = min(found, Stance.MENTIONED)
+            described = each.picks[0].by_label and cues.SUBJECT.match(after)
+            bold = each.bold and (found >= Stance.IMPLIED or not described)
+            statements.append(Statement(each.picks, found, bold, bool(cues.NEXT.search(before))))
+        yield Sentence(lead + text if cues.BLANK.match(text[:1]) is None else text, statements)
+
+
+def stance(lead: str, before: str, after: str, series: Series, select: int | None) -> Stance:
+    """What the words around a series make of it."""
+    opens = bool(cues.BLANK.match(before))
+    if opens:
+        before = lead[-_REACH:] + before
+    if (against := _against(before, after, series, select)) is not None:
+        return against
+    clause = cues.CLAUSE.split(before)[-1]
+    closed, concludes = cues.CLOSED.match(after), cues.CONCLUDES.search(lead + before)
+    if closed and cues.MARKER.search(before):
+        return Stance.FINAL if cues.FINAL.search(clause) else Stance.MARKED
+    chosen = cues.IS_CHOSEN.match(after)
+    if (closed and cues.CHOOSES.search(before)) or (
+        chosen and cues.OUTRIGHT.match(after, chosen.end()) and not _countered(after)
+    ):
+        return Stance.MARKED if concludes else Stance.STATED
+    if cues.CONCEDES.match(clause):
+        return Stance.MENTIONED
+    if opens and closed and len(series.picks) == select != 1:
+        return Stance.STATED
+    if (opens or before.endswith(": ")) and (_ends(after) or cues.REASON.match(after)):
+        return Stance.STATED if opens or len(series.picks) > 1 else Stance.IMPLIED
+    if select != 1 and closed and cues.NEXT.search(before):
+        return Stance.STATED
+    if _ends(after) and cues.BLANK.match(re.split(r"\b(?:but|so)\b|[;—]", before)[-1]):
+        return Stance.CONCLUDED
+    placed = closed and cues.OBJECT.search(before)
+    if concludes and (chosen or _praised_alone(before, after) or (placed and _ends(after))):
+        return Stance.CONCLUDED
+    # A judge describes each label in turn, so "A is concise" says nothing of its verdict.
+    described = cues.PRAISED if series.picks[0].by_label else cues.SUBJECT
+    if chosen or (opens and _REMARK.match(after)):
+        return Stance.IMPLIED
+    if cues.BLANK.match(clause) and described.match(after):
+        return Stance.IMPLIED
+    if placed and not cues.PERSONAL.search(before):
+        return Stance.IMPLIED
+    return Stance.MENTIONED
+
+
+def _against(before: str, after: str, series: Series, select: int | None) -> Stance | None:
+    """Whether the words around a series reject it, or leave it open."""
+    clause, rest = cues.CLAUSE.split(before)[-1], cues.CLAUSE.split(after, 1)[0]
+    if cues.CROSSED.match(after.lstrip(" :(–—-").removeprefix("is ")):
+        return Stance.WRONG
+    if cues.DISMISSED.match(after):
+        return Stance.WRONG
+    turn, near = cues.TURN.split(before)[-1], " ".join(clause.split(" ")[-12:])
+    predicate = "" if _REMARK.match(rest) else rest.partition("◆")[0]
+    if (
+        series.either
+        or cues.REJECTS.search(near)
+        or cues.ASIDE.search(near)
+        or cues.ALL_BUT.search(before)
+        or cues.SUPPOSES.search(turn)
+        or (cues.CONCEDES.match(before) and "," not in before)
+        or cues.PROVIDED.match(after)
+        or cues.IS_REJECTED.search(predicate[:60])
+        or cues.IS_ASIDE.search(predicate)
+        or (select == 1 and cues.SECOND.search(clause + predicate))
+        or (cues.ASKS.match(after) and not cues.OFFERS.search(before))
+    ):
+        return Stance.ASIDE
+    return None
+
+
+def _ends(after: str) -> bool:
+    """Whether nothing follows but chatter or a remark in brackets."""
+    return bool(cues.BLANK.match(re.sub(r"^ ?\([^()◆]*\)", "", after)))
+
+
+def _praised_alone(before: str, after: str) -> bool:
+    others = (before + after).split("◆")[1:]
+    return bool(cues.PRAISED.match(after)) and not any(map(cues.PRAISED.match, others))
+
+
+def _countered(after: str) -> bool:
+    """ "A is better, but B ...": the sentence goes on to weigh another."""
+    return bool(re.search(r"\b(?:but|while|whereas|yet) ◆", after))
+
+
+def _with_strangers(
+    text: str, own: list[Series], select: int | None
+) -> tuple[str, list[Series]] | None:
+    """A series with names from outside the list in it, "mango, papaya and peach", made whole."""
+    if not own or len(text) > 2 * _REACH:
+        return None
+    head, colon, tail = text.rpartition(": ")
+    if not colon and not (
+        cues.MARKER.search(h := text[: text.index("◆")]) or cues.CHOOSES.search(h)
+    ):
+        head, tail = "", text
+    elif not colon:
+        head, tail = h, text[len(h) :]
+    parts = _PARTS.split(tail.rstrip(".! "))
+    strangers = [part for part in parts if part != "◆"]
+    if "◆" in head or not strangers or any(each.either for each in own):
+        return None
+    for part in strangers:
+        if not _SHORT.fullmatch(part) or cues.BLANK.match(part) or cues.CLOSED.match(part):
+            return None
+    series = iter(own)
+    picks = [p for part in parts for p in (next(series).picks if part == "◆" else [stranger(part)])]
+    if len(picks) > 2 * len(strangers) or len(picks) == select or " and " in tail:
+        return f"{head}{colon}◆", [Series(tuple(picks), bold=False, either=False)]
+    return None
+
+
+def stranger(name: str) -> Pick:
+    """A name outside the list. Its place in the reply is not kept."""
+    return Pick(name, -1, -1)
