@@ -49,9 +49,11 @@ def read_answers(row: Row, paths: Sequence[str], options: Options) -> Answers:
         value = next((turn.calls for turn in chat if turn.calls), None)
     if not isinstance(value, list | dict):
         text = row.to_text(value, paths[0])
+        if text in ABSENT and text not in options.names:
+            return []
         if options.places.get(fold(text)) is not None:
             return [text]
-        value = [] if text in ABSENT else row.entries(paths[0], None)
+        value = row.entries(paths[0], None)
     entries = value if isinstance(value, list) else [value]
     if len(entries) == len(options.items) and (flags := flagged(entries)) is not None:
         return list(flags)
@@ -73,15 +75,17 @@ def place(answer: str | int, options: Options, spelling: str) -> int | None:
     """The place of the item that `answer` names, or None if it names none."""
     if isinstance(answer, int):
         return answer
+    if spelling == "text" and answer in options.names:
+        return options.names.index(answer)
     folded = fold(answer)
     if spelling == "text":
-        return options.places.get(answer, options.places.get(folded))
+        return options.places.get(folded)
     if spelling == "letter":
         at = ord(match[1]) - ord("a") if (match := _LETTER.fullmatch(folded)) else -1
     elif spelling in ("0", "1"):
         at = int(match[1]) - int(spelling) if (match := _NUMBER.fullmatch(folded)) else -1
     else:
-        named = [column for column in options.columns if not column.isdecimal()]
+        named = options.ids or [column for column in options.columns if not column.isdecimal()]
         labels = [_bare(label) for label in given_labels(spelling) or options.labels or named]
         at = labels.index(_bare(answer)) if _bare(answer) in labels else -1
     return at if 0 <= at < len(options.items) else None

@@ -48,8 +48,10 @@ class Row:
 
     def get(self, column: str) -> Any:
         """The value of a column, or at a path such as `question.choices[].text`."""
-        if column in self.values or not column:
-            return self.values.get(column) if column else None
+        if not column:
+            return None
+        if column in self.values or column.isidentifier():
+            return self.values.get(column)
         first, *steps = path_steps(column)
         return _follow(self.values.get(first), steps)
 

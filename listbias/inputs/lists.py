@@ -15,7 +15,7 @@ from listbias.inputs.fields import Row, brief, column_key, fold, near_miss
 from listbias.inputs.items import MAX_ITEMS, item_of, read_item, too_long
 from listbias.inputs.pins import pin
 from listbias.inputs.rows import read_file
-from listbias.inputs.shapes import Shape, parts_named
+from listbias.inputs.shapes import Shape, are_written, parts_named
 from listbias.inputs.tables import Table, read_csv
 from listbias.inputs.text import read_text
 from listbias.records import Case, Item
@@ -57,7 +57,9 @@ def read_list(
         rows = found.rows(_KNOWN, short_rows={"prompt", "items"} <= set(found.names))
     else:
         rows = found
-    if told or (rows and given.keys().isdisjoint(_POOL) and _hold_cases(rows)):
+    if told or (
+        rows and given.keys().isdisjoint(_POOL) and _hold_cases(rows, isinstance(found, Table))
+    ):
         cases = read_cases(_filled(path, rows), given, shared, answers)
         lists = pin(path, [case.items for case in cases], pinned)
         return tuple(replace(case, items=one) for case, one in zip(cases, lists, strict=True))
@@ -75,11 +77,8 @@ def _filled(path: Path, rows: list[Row]) -> list[Row]:
 def _shared_list(path: Path) -> tuple[Item, ...]:
     found = _read(path, told=False)
     rows = _filled(path, _pool_rows(found) if isinstance(found, Table) else found)
-    if (
-        len(rows) == 1
-        and path.suffix == ".json"
-        and isinstance(mapping := nested(read_text(path)), dict)
-    ):
+    mapping = nested(read_text(path)) if len(rows) == 1 and path.suffix == ".json" else None
+    if isinstance(mapping, dict):
         # {"0": name, ...} or {name: description, ...}
         if mapping.keys() == set(map(str, range(len(mapping)))):
             entries = [{"item": mapping[key]} for key in sorted(mapping, key=int)]
@@ -91,7 +90,6 @@ def _shared_list(path: Path) -> tuple[Item, ...]:
 
 def _read(path: Path, told: bool, given: Collection[str] = ()) -> list[Row] | Table:
     """The file's rows or table. `told` says that the user has called it a file of cases."""
-
     tops = set().union(*map(top_names, given))
 
     def known(names: set[str]) -> int:
@@ -112,7 +110,8 @@ def _read(path: Path, told: bool, given: Collection[str] = ()) -> list[Row] | Ta
     # One known name beside a comma may be a phrase, such as "Name, in full".
     top = found.lstrip().partition("\n")[0]
     names = {column_key(cell.strip(' "')) for cell in re.split("[,\t;|]", top)}
-    if told or max(len(names & _KNOWN) + ("\t" in top), len(parts_named(names))) > 1:
+    published = len(names) > 2 and len(parts_named(names)) > 1
+    if told or published or len(names & _KNOWN) + ("\t" in top) > 1:
         return read_csv(path, found, known)
     return _lines(path, found)
 
@@ -127,7 +126,7 @@ def _like_cases(columns: Collection[str]) -> bool:
     return bool(near_miss("prompt", others) and near_miss("items", others))
 
 
-def _hold_cases(rows: Sequence[Row]) -> bool:
+def _hold_cases(rows: Sequence[Row], table: bool) -> bool:
     # A stray value among objects is read as an `item`, and must not make a pool of the file.
     objects = [row for row in rows if row.values.keys() != {"item"}]
     if 2 * len(objects) <= len(rows):
@@ -137,8 +136,9 @@ def _hold_cases(rows: Sequence[Row]) -> bool:
         return True
     if not {"item", "name"}.isdisjoint(shape.columns):
         return False
-    items, right = shape.items()
-    return bool(items and (right or shape.prompt(items.paths).paths or shape.correct(items.paths)))
+    # Any table can be a pool, so it needs more than a column of lists to be cases.
+    judged = are_written(shape.columns) and parts_named(shape.columns) & {"items", "correct"}
+    return bool((not table or judged or shape.prompt(()).paths) and shape.items()[0])
 
 
 def _headerless(
@@ -186,11 +186,10 @@ def _pool_rows(table: Table) -> list[Row]:
     if names[first] in ("description", "group"):
         raise top.error("no column is named `item` or `name`. Give the items' column that name.")
     if sum(map(bool, names)) > 1 or names[first] in _HEADINGS:
+        hint = f" {_AS_CASES}" if "prompt" in parts_named(names) else ""
         top.warn(
             f"read as the header, with the items under {header[first]!r}. "
-            "To be sure, head the items' column `item`."
-            + f" {_AS_CASES}"
-            * ("prompt" in parts_named(names))
+            f"To be sure, head the items' column `item`.{hint}"
         )
     else:
         top.warn(f"{header[first]!r} is read as an item. If it is a heading, change it to `item`.")
@@ -213,7 +212,7 @@ def _pool(rows: Sequence[Row], given: Mapping[str, str]) -> tuple[Item, ...]:
             f"--column item=PATH. {_AS_CASES}"
         )
     if len(rows) > MAX_ITEMS:
-        hint = f" {_AS_CASES}" * (len(columns) > 1)
+        hint = f" {_AS_CASES}" if len(columns) > 1 else ""
         raise rows[MAX_ITEMS].error(too_long(len(rows)) + hint)
     seen: dict[str, Row] = {}
     items = []

@@ -24,7 +24,8 @@ _LETTERED = re.compile(r"\(?([A-Za-z]) ?[).:]\s*(\S.*)", re.DOTALL)
 @dataclass(frozen=True)
 class Options:
     items: tuple[Item, ...]
-    labels: tuple[str, ...] = ()  # what the file calls each item
+    labels: tuple[str, ...] = ()  # as shown beside the items: A, B, C
+    ids: tuple[str, ...] = ()  # what the file calls each item, where that is not shown
     marked: tuple[int, ...] = ()  # the places of the items that the list marks as right
     columns: tuple[str, ...] = ()  # where the items stand in several columns, that of each
     opening: str = ""  # where the items are conversations, the turns that they share
@@ -138,8 +139,11 @@ def _annotated(row: Row, items: tuple[Item, ...], beside: dict[str, list[Any]]) 
     }
     marks = (flagged(whole[key]) for key in _MARKS if key in whole)
     marked = next(filter(None, marks), ())
-    labels = (whole[key] for key in _LABELS if len(set(whole.get(key, ()))) == len(items))
-    return Options(items, tuple(next(labels, ())), marked)
+    key = next((key for key in _LABELS if len(set(whole.get(key, ()))) == len(items)), "")
+    names = tuple(whole.get(key, ()))
+    if key != "id" and all(map(_LABEL.fullmatch, names)):
+        return Options(items, labels=names, marked=marked)
+    return Options(items, ids=names, marked=marked)
 
 
 def _from_columns(

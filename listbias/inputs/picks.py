@@ -47,7 +47,7 @@ def are_replies(shown: Sequence[Shown], column: Column, delimiter: str | None) -
 
 def _is_prose(one: Shown, column: Column, delimiter: str | None) -> bool:
     text = one.row.get(str(column))
-    if not isinstance(text, str) or len(text.split()) < 2 or text in one.options.places:
+    if not isinstance(text, str) or len(text.split()) < 2 or text in one.options.names:
         return False
     if answers.TIE.fullmatch(fold(text)):
         return False

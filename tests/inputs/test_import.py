@@ -287,6 +287,11 @@ def test_picks_given_as_labels(load, said, others, columns, labels):
     assert trials.select("picks", "labels", "reader").rows() == [(["red"], labels, None)] * 3
 
 
+def test_picks_given_as_ids(load):
+    row = {"items": [{"id": 7, "text": "x"}, {"id": 1, "text": "y"}], "picks": 1}
+    assert load("log.jsonl", json.dumps(row)).select("picks", "labels").rows() == [(["y"], None)]
+
+
 def test_an_invented_letter_among_letters_is_no_label(load):
     trials = load("log.csv", "items,picks\nQ|C|Z,B\nZ|Q|C,A")
     assert list(trials["outcome"]) == ["invented"] * 2

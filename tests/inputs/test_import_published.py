@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 from listbias.analysis.tables import analyze
@@ -55,3 +56,19 @@ def test_llmbar_as_its_authors_published_it(tmp_path):
         "LLaMA2": pytest.approx([0.805, 0.79, 103 / 200]),
         "Falcon": pytest.approx([0.740, 0.52, 148 / 200]),
     }
+
+
+@pytest.mark.skipif(not LLMBAR.exists(), reason="the LLMBar data is not part of the repository")
+@pytest.mark.parametrize(("judge", "accuracy"), [("gpt-4", 0.945), ("chatgpt", 0.74)])
+def test_llmbar_from_its_judges_whole_replies(tmp_path, judge, accuracy):
+    runs = []
+    for swap, order in [(False, "12"), (True, "21")]:
+        columns = {
+            "items": ",".join(f"output_{number}" for number in order),
+            "correct": f"label:{','.join(order)}",
+            "reply": f"results[0].swap = {swap}.completion[0]:Output (a),Output (b)",
+        }
+        file = LLMBAR.with_name(f"llmbar-natural-replies-{judge}.json")
+        runs.append(import_choices(file, tmp_path / order, columns=columns))
+    trials = pl.read_parquet([run / "trials.parquet" for run in runs])
+    assert (trials["picks"].list.first() == trials["correct"]).sum() / 200 == accuracy

@@ -96,6 +96,8 @@ def test_items_that_look_like_structure(read, name, text, expected):
     ("name", "text", "expected", "warning"),
     [
         ("a.csv", "city,size\nOslo,1\nRome,2", ["Oslo", "Rome"], "items under 'city'"),
+        ("a.csv", "kit,label,tools\na,x,y|z\nb,x,y", ["a", "b"], "items under 'kit'"),
+        ("a.csv", "text,category\nhi,x\nyo,y", ["hi", "yo"], "pass --items FILE"),
         ("a.csv", "tool\nmail\ncalc", ["mail", "calc"], "items under 'tool'"),
         ("a.csv", "Oslo\nRome", ["Oslo", "Rome"], "'Oslo' is read as an item"),
         ("a.csv", "Title\n\nitem\na\nb", ["a", "b"], "line 3: the table starts here"),
