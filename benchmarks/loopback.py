@@ -21,9 +21,9 @@ ITEM = re.compile(r"\\n- (\w+)(?=\\n|\")")
 
 
 @contextmanager
-def endpoint(latency: float) -> Iterator[str]:
-    """The URL of the endpoint, which has a process of its own."""
-    command = [sys.executable, __file__, str(latency)]
+def endpoint(latency: float, steady: bool = False) -> Iterator[str]:
+    """The URL of the endpoint, which has a process of its own. A `steady` one ignores order."""
+    command = [sys.executable, __file__, str(latency), *["steady"] * steady]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             assert server.stdout
@@ -52,7 +52,7 @@ def measured(command: list[str]) -> tuple[float, float]:
 
 async def chat(request: web.Request) -> web.Response:
     asked = await request.text()
-    picks = ITEM.findall(asked)[:3]
+    picks = ITEM.findall(asked)[:3] if len(sys.argv) == 2 else [min(ITEM.findall(asked))]
     if "<case" in asked:
         text = json.dumps({"choices": [{"discriminator": pick} for pick in picks]})
     else:

@@ -3,8 +3,9 @@ load are confounded in the paper. These arms lie between `plain` and `direct`.
 """
 
 from listbias.harness import guard
+from listbias.harness.answers import from_json, from_text
 from listbias.harness.exchange import Answer, Ask, Request, user
-from listbias.harness.methods import bullets, choices, from_json, from_text, listing, text, through
+from listbias.harness.methods import choices, laid_out, listing, text, through
 from listbias.harness.stimuli import Trial
 
 
@@ -17,7 +18,7 @@ async def json_line(trial: Trial, ask: Ask, schema: bool = False) -> Answer:
 
 async def repeated(trial: Trial, ask: Ask, schema: bool = False) -> Answer:
     """The list twice, with no rail."""
-    messages = [user(text("repeated", request=listing(trial), items=bullets(trial)))]
+    messages = [user(text("repeated", request=listing(trial), items=laid_out(trial)))]
     reply = await ask(Request(trial, messages, choices(trial) if schema else None))
     return from_json(reply, trial) if schema else from_text(reply, trial)
 

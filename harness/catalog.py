@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Coroutine, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
@@ -11,11 +11,12 @@ from listbias.errors import InputError, unknown
 from listbias.harness import ablation, custom, methods
 from listbias.harness.exchange import Method, Reply, Request
 from listbias.harness.experiment import Prompt
+from listbias.harness.formats import FORMATS
 from listbias.harness.models import Model
 from listbias.harness.providers.sim import Simulated
 from listbias.harness.remedies import PILOTS, REMEDIES
 from listbias.harness.stimuli import Trial
-from listbias.records import Item
+from listbias.records import DEFAULTS, Item
 
 T = TypeVar("T")
 
@@ -50,6 +51,7 @@ class Recipe:
     name: str
     run: Method
     pilot: Method | None = None  # what to run on a few trials first, if a remedy needs a prior
+    prompt: Prompt = field(default_factory=Prompt)  # the user's own, if it is one
 
     @cached_property
     def requests(self) -> list[Request]:
@@ -58,11 +60,27 @@ class Recipe:
     @property
     def fingerprint(self) -> str:
         """Changes with any text that the method sends, guardrails' own texts included."""
-        return digest([[r.messages, r.schema, list(map(asdict, r.tools))] for r in self.requests])
+        sent = [[r.messages, r.schema, list(map(asdict, r.tools))] for r in self.requests]
+        return digest([sent, self.prompt.labels] if self.prompt.labels else sent)
+
+    def labels(self, format: str, length: int) -> tuple[str, ...]:
+        return FORMATS[format].labels(length, self.prompt.labels)
 
     def check(self, model: Model) -> None:
         if any(request.tools for request in self.requests) and not model.provider.tools:
             raise InputError(f"{model.id} cannot call tools. For {self.name!r}, use a server.")
+
+    def check_list(self, format: str, length: int, shuffled_labels: bool) -> None:
+        custom.check(self.name, self.prompt, length, shuffled_labels)
+        as_tools = any(len(request.tools) > 1 for request in self.requests)
+        if as_tools and (format != DEFAULTS["format"] or self.prompt.labels):
+            raise InputError(
+                f"{self.name!r} offers tools, not a list. Give it no format or labels."
+            )
+        if self.requests and not as_tools and not custom.shows_list(self.prompt):
+            raise InputError(
+                f"The prompt {self.name!r} never shows the list. Put ${{items}} in it."
+            )
 
     def enforced(self, model: Model) -> list[str]:
         """The rates that the decoder guarantees."""
@@ -79,7 +97,7 @@ class Recipe:
 def find(name: str, prompts: Mapping[str, Prompt]) -> Recipe:
     """A method by name, inside any remedies: "plain+notice+vote"."""
     base, *remedies = name.split("+")
-    return remedied(Recipe(base, _base(base, prompts)), remedies)
+    return remedied(_base(base, prompts), remedies)
 
 
 def remedied(recipe: Recipe, names: Sequence[str]) -> Recipe:
@@ -91,18 +109,20 @@ def remedied(recipe: Recipe, names: Sequence[str]) -> Recipe:
             if pilot:
                 raise InputError(f"{recipe.name} learns a prior, and so does {name}. Use one.")
             pilot = partial(PILOTS[remedy], recipe.run)
-        recipe = Recipe(f"{recipe.name}+{name}", partial(remedy, recipe.run), pilot)
+        recipe = replace(
+            recipe, name=f"{recipe.name}+{name}", run=partial(remedy, recipe.run), pilot=pilot
+        )
     return recipe
 
 
-def _base(name: str, prompts: Mapping[str, Prompt]) -> Method:
+def _base(name: str, prompts: Mapping[str, Prompt]) -> Recipe:
     if name in prompts:
         if name in METHODS:
             raise InputError(f"{name!r} is the name of a built-in method. Rename your prompt.")
-        return custom.method(name, prompts[name])
+        return Recipe(name, custom.method(name, prompts[name], METHODS), prompt=prompts[name])
     if name not in METHODS:
         raise unknown("method", name, [*METHODS, *prompts])
-    return METHODS[name]
+    return Recipe(name, METHODS[name])
 
 
 def rehearse(method: Method, trial: Trial = _SPECIMEN) -> list[tuple[Request, Reply]]:

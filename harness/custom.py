@@ -1,49 +1,87 @@
-"""A user's own template, system prompt or rail, as a method."""
+"""A user's own prompt, as a method: a built-in one reworded, or a rail."""
 
+import re
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
-from string import Template
 
 from listbias.errors import InputError, unknown
-from listbias.harness.exchange import Answer, Ask, Method, Request, user
+from listbias.harness.exchange import Answer, Ask, Method, Reply, Request
 from listbias.harness.experiment import Prompt
 from listbias.harness.guard import Rail
-from listbias.harness.methods import asking, choices, from_json, from_text, through, values
-from listbias.harness.stimuli import Trial
+from listbias.harness.methods import Braced, through
+from listbias.harness.stimuli import Trial, Wording
 
 _NAMES = ["request", "items", "prompt", "select", "most"]
+_SLOT = re.compile(r"(item|label)([1-9]\d*)")
 
 
-class _Braced(Template):
-    """Only `${name}` is a placeholder: "$5", "$$" and "{a}" stay text."""
+def method(name: str, prompt: Prompt, built_in: Mapping[str, Method]) -> Method:
+    base = _base(name, prompt, built_in)
+    wording = Wording(prompt.template, prompt.answer, tuple(prompt.abstain))
 
-    pattern = r"\$\{(?P<braced>\w+)\}|(?P<named>(?!))|(?P<escaped>(?!))|(?P<invalid>(?!))"  # type: ignore[assignment]
+    async def reworded(trial: Trial, ask: Ask) -> Answer:
+        async def with_system(request: Request) -> Reply:
+            return await ask(_under(prompt.system, request))
+
+        return await base(replace(trial, wording=wording), with_system)
+
+    return reworded
 
 
-def method(name: str, prompt: Prompt) -> Method:
+def check(name: str, prompt: Prompt, length: int, shuffled_labels: bool) -> None:
+    """Refuse lists that the prompt cannot show whole."""
+    if 0 < len(prompt.labels) < length:
+        raise InputError(f"{name!r} has {len(prompt.labels)} labels for {length} items. Add more.")
+    items, labels = (_slots(prompt, kind) for kind in ("item", "label"))
+    if items and items != set(range(1, length + 1)):
+        raise InputError(
+            f"{name!r} must place each of {length} items, as ${{item1}} to ${{item{length}}}, and "
+            "no more. For lists of several lengths, use ${items}."
+        )
+    if items and shuffled_labels and labels != items:
+        raise InputError(f"To shuffle the labels of {name!r}, write them as ${{label1}} and so on.")
+
+
+def shows_list(prompt: Prompt) -> bool:
+    used = Braced(prompt.template or prompt.rail or "${request}").get_identifiers()
+    return not {"request", "items", "item", "item1"}.isdisjoint(used)
+
+
+def _base(name: str, prompt: Prompt, built_in: Mapping[str, Method]) -> Method:
     if prompt.rail:
-        if prompt.template or prompt.system:
+        if prompt.template or prompt.method:
             raise InputError(f"The prompt {name!r} has a rail, so put all its text in the rail.")
         rail = Rail(prompt.rail)
-        _check(name, prompt.rail, ["item", "output_schema", "xml_output_schema"])
+        _check_placeholders(name, prompt.rail, ["item", "output_schema", "xml_output_schema"])
         return partial(through, rail, schema=prompt.constrained)
-    template = _Braced(prompt.template or "${request}")
-    _check(name, template.template, [])
-    places_question = {"prompt", "request"} & set(template.get_identifiers())
-    system = [{"role": "system", "content": prompt.system}] if prompt.system else []
-
-    async def templated(trial: Trial, ask: Ask) -> Answer:
-        content = template.substitute(values(trial))
-        messages = [*system, user(content if places_question else asking(trial, content))]
-        reply = await ask(Request(trial, messages, choices(trial) if prompt.constrained else None))
-        return from_json(reply, trial) if prompt.constrained else from_text(reply, trial)
-
-    return templated
+    if prompt.method and prompt.constrained:
+        raise InputError(f"In {name!r}, drop `constrained`, and name a `method` with a schema.")
+    base = prompt.method or ("json-schema" if prompt.constrained else "plain")
+    if base not in built_in:
+        raise unknown("method", base, built_in)
+    _check_placeholders(name, prompt.template or "${request}", [])
+    return built_in[base]
 
 
-def _check(name: str, source: str, also: list[str]) -> None:
-    used = _Braced(source).get_identifiers()
-    for placeholder in used:
-        if placeholder not in _NAMES + also:
-            raise unknown(f"placeholder in {name!r}:", placeholder, _NAMES + also)
-    if not {"request", "items", "item"} & set(used):
-        raise InputError(f"The prompt {name!r} never shows the list. Put ${{items}} in it.")
+def _under(system: str | None, request: Request) -> Request:
+    """Many chat templates take one system message, so a rail's own follows in the same one."""
+    if not system or request.purpose == "extract":
+        return request
+    first, *rest = request.messages
+    if first["role"] == "system":
+        system = f"{system}\n\n{first['content']}"
+    else:
+        rest = [first, *rest]
+    return replace(request, messages=[{"role": "system", "content": system}, *rest])
+
+
+def _slots(prompt: Prompt, kind: str) -> set[int]:
+    used = Braced(prompt.template or prompt.rail or "").get_identifiers()
+    return {int(slot[2]) for slot in map(_SLOT.fullmatch, used) if slot and slot[1] == kind}
+
+
+def _check_placeholders(name: str, source: str, also: list[str]) -> None:
+    for placeholder in Braced(source).get_identifiers():
+        if placeholder not in _NAMES + also and not _SLOT.fullmatch(placeholder):
+            raise unknown(f"placeholder in {name!r}:", placeholder, [*_NAMES, *also, "item1"])

@@ -58,7 +58,7 @@ class Reply:
 @dataclass(frozen=True, slots=True)
 class Answer:
     picks: list[str] | None
-    cut: Cut | None = None
+    cut: Cut | Literal["abstained"] | None = None  # why it has no picks, where that is known
     guard_passed: bool | None = None
     faithful: bool | None = None
     chances: dict[str, float] | None = None  # of each item being the first pick

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 from pydantic import Field, create_model, field_validator, model_validator
 
 from listbias.errors import InputError
+from listbias.harness import formats
 from listbias.harness.models import Model
 from listbias.harness.settings import (
     SET,
@@ -16,9 +17,10 @@ from listbias.harness.settings import (
     Integer,
     Section,
     Temperatures,
+    Words,
     distinct,
 )
-from listbias.harness.stimuli import Orders, Prior
+from listbias.harness.stimuli import Orders, Prior, movable
 from listbias.records import AXES, DEFAULTS, Case, Item, Json
 
 
@@ -47,12 +49,33 @@ class Pool(Section):
 
 
 class Prompt(Section):
-    """A user's own method: the text of a template or of a rail."""
+    """A user's own method. Its template, system prompt and rail are texts."""
 
     template: str | None = None
     system: str | None = None
     rail: str | None = None
     constrained: bool = False
+    method: str | None = None  # the built-in method that it rewords
+    labels: Words = []  # by place
+    answer: str | None = None  # a regular expression
+    abstain: Words = []
+
+    @field_validator("answer")
+    @classmethod
+    def _has_a_group(cls, given: str | None) -> str | None:
+        try:
+            if given is not None and not re.compile(given).groups:
+                raise InputError(r"Put the answer in a group, as in 'Verdict: (\w+)'.")
+        except re.error as error:
+            raise InputError(
+                f"It is no regular expression ({error}). Escape its brackets."
+            ) from None
+        return given
+
+    @model_validator(mode="after")
+    def _ties_are_no_labels(self) -> Self:
+        distinct([*self.labels, *self.abstain])
+        return self
 
 
 if TYPE_CHECKING:
@@ -80,6 +103,7 @@ class Experiment(_OptionalAxes):
     temperatures: Temperatures = ["default"]
     orders: Orders = "random"
     repeats: Count = 1
+    shuffled_labels: bool = False
     passes: Count | None = None  # the most blocks that one case gets
     priors: dict[int, Prior] = {}  # by length, in place of a pilot
     prompt: str | None = None
@@ -94,6 +118,12 @@ class Experiment(_OptionalAxes):
     def temperatures_of(self, model: Model) -> list[float | None]:
         given = model.temperatures or self.temperatures
         return [None if t == "default" else float(t) + 0.0 for t in given]
+
+    def labels_of(self, length: int) -> set[str]:
+        """Every label that a list of this length may be shown with."""
+        prompts = [self.prompts.get(method.partition("+")[0], Prompt()) for method in self.methods]
+        shown = [formats.named(axes["format"]) for axes in self.optional_axes()]
+        return {label for f, p in product(shown, prompts) for label in f.labels(length, p.labels)}
 
     def optional_axes(self) -> list[Json]:
         """Each combination of their values."""
@@ -119,6 +149,8 @@ class Experiment(_OptionalAxes):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         distinct([pool.name for pool in self.pools])
+        if not self.labels_of(1) and self.shuffled_labels:
+            raise InputError('There are no labels to shuffle. Use a format such as "lettered".')
         if len({model.label for model in self.models}) < len(self.models):
             raise InputError("Two models have one label. Give each a `label` of its own.")
         for pool in self.pools:
@@ -128,6 +160,10 @@ class Experiment(_OptionalAxes):
                     f"The length {max(lengths)} is above the {len(pool.items)} items of the pool "
                     f"{pool.name!r}. Lower `lengths`, or use a larger pool."
                 )
+            for items in (pool.items, *(case.items for case in pool.cases)):
+                length = min(lengths) if pool.items else len(items)
+                if (pinned := len(items) - len(movable(items))) and length - pinned < 1:
+                    raise InputError(f"A list of {pool.name!r} has only pinned items. Pin fewer.")
             if max(self.select) > min(lengths):
                 raise InputError(
                     f"Cannot select {max(self.select)} from a list of {min(lengths)} in the pool "

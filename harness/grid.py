@@ -12,7 +12,7 @@ from listbias.harness import catalog, priors
 from listbias.harness.exchange import Method
 from listbias.harness.experiment import Experiment, Pool
 from listbias.harness.models import Model
-from listbias.harness.stimuli import Trial, arranged, rows, shuffled
+from listbias.harness.stimuli import Orders, Trial, arranged, movable, rows, seated, shuffled
 from listbias.records import DEFAULTS, Case, Item, Json
 
 MOST_TRIALS = 2_000_000  # in one folder
@@ -54,23 +54,26 @@ class Stimuli:
     @lru_cache(64)  # noqa: B019 (neighbouring trials show the same list)
     def draw(self, index: int) -> tuple[tuple[Item, ...], Case | None, str]:
         """The items, case and seed of a trial. Negative indices are the pilot's."""
+        orders, seed = self.experiment.orders, self._seed
         if index < 0:
             block, row = divmod(~index, count := priors.rotations(self.length))
-            items, case = self._base(block, f"{self._seed}/pilot")
-            turned = arranged(items, "rotations", row * self.length // count)
-            return tuple(turned), case, f"{self._seed}/{index}"
-        orders, seed = self.experiment.orders, self._seed
+            row = row * self.length // count
+            return *self._row("rotations", f"{seed}/pilot", block, row), f"{seed}/{index}"
         turn, count = index // self.experiment.repeats, rows(orders, self.length)
         block, row = divmod(turn, count)
-        items, case = self._base(block, seed)
         if count > 1:  # rows come in a random order too, so an unfinished block favours none
-            items = arranged(items, orders, shuffled(range(count), f"{seed}/{block}/rows")[row])
-        return tuple(items), case, f"{seed}/{turn}"
+            row = shuffled(range(count), f"{seed}/{block}/rows")[row]
+        return *self._row(orders, seed, block, row), f"{seed}/{turn}"
 
-    def _base(self, block: int, seed: str) -> tuple[list[Item], Case | None]:
+    def _row(
+        self, orders: Orders, seed: str, block: int, row: int
+    ) -> tuple[tuple[Item, ...], Case | None]:
         case = self.cases[block % len(self.cases)] if self.cases else None
-        items = shuffled(case.items if case else self.pool.items, f"{seed}/{block}")
-        return items[: self.length], case
+        given = case.items if case else self.pool.items
+        free = movable(given)
+        room = self.length - (len(given) - len(free))
+        base = (free if orders == "given" else shuffled(free, f"{seed}/{block}"))[:room]
+        return seated(arranged(base, orders, row % rows(orders, room)), given), case
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,10 +91,19 @@ class Cell:
 
     def trial(self, index: int) -> Trial:
         items, case, seed = self.stimuli.draw(index)
-        trial = partial(Trial, self.trial_id(index), items, self.select, seed, axes=self.axes)
+        labels = self.labels
+        if self.stimuli.experiment.shuffled_labels:
+            labels = tuple(shuffled(labels, f"{seed}/labels"))
+        trial = partial(
+            Trial, self.trial_id(index), items, self.select, seed, axes=self.axes, labels=labels
+        )
         if case:
             return trial(case.prompt, case.id, case.correct)
         return trial(self.stimuli.experiment.prompt)
+
+    @cached_property
+    def labels(self) -> tuple[str, ...]:
+        return self.method.labels(self.axes["format"], self.stimuli.length)
 
     @property
     def pilot(self) -> Method | None:
@@ -140,8 +152,9 @@ class Grid:
         methods = [catalog.find(name, experiment.prompts) for name in experiment.methods]
         for method, model in product(methods, experiment.models):
             method.check(model)
+        self._design = {k: getattr(experiment, k) for k in ("seed", "orders", "repeats", "prompt")}
         self.identity: Json = {
-            "design": {k: getattr(experiment, k) for k in ("seed", "orders", "repeats", "prompt")},
+            "design": self._design | {"shuffled_labels": experiment.shuffled_labels},
             "model": {m.label: {"id": m.id} | m.settings for m in experiment.models},
             "method": {method.name: self._fingerprint(method) for method in methods},
             "pool": {pool.name: _digest(pool) for pool in experiment.pools},
@@ -210,7 +223,11 @@ class Grid:
         parts = {"model": model.label, "method": method.name, "pool": stimuli.pool.name}
         named = [[part, self.identity[kind][part]] for kind, part in parts.items()]
         moved = sorted(axes.items() - DEFAULTS.items())
-        asked = [self.identity["design"], named, temperature, stimuli.length, select, *moved]
+        shuffling = self.experiment.shuffled_labels
+        method.check_list(axes["format"], stimuli.length, shuffling)
+        if shuffling and method.labels(axes["format"], stimuli.length):
+            moved.append(("shuffled_labels", True))
+        asked = [self._design, named, temperature, stimuli.length, select, *moved]
         return Cell(model, method, temperature, stimuli, select, axes, catalog.digest(asked))
 
 

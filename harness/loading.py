@@ -1,5 +1,8 @@
 """Find an experiment (a file, a preset, a run folder or a dict) and resolve the files it names."""
 
+import logging
+import os
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,9 +10,10 @@ from typing import Any
 
 from listbias import presets
 from listbias.errors import InputError, unknown
-from listbias.harness.experiment import Experiment
+from listbias.harness.experiment import Experiment, Pool
+from listbias.harness.formats import confusable
 from listbias.harness.providers import PROVIDERS
-from listbias.harness.settings import validated
+from listbias.harness.settings import Section, Words, validated
 from listbias.harness.stimuli import POOLS
 from listbias.inputs.lists import read_list
 from listbias.inputs.text import read_text
@@ -17,6 +21,8 @@ from listbias.records import Case, Json
 from listbias.runs import folder
 
 Source = str | Path | Mapping[str, Any]
+log = logging.getLogger("listbias")
+_FEW = 0.1
 PRESETS = Path(presets.__file__).parent
 
 
@@ -44,19 +50,57 @@ def load(source: Source | Experiment, trials: int | None = None) -> Experiment:
         given, where = _resolved({"name": "experiment", **source}, Path()), "The experiment"
     else:
         given, where = _read(preset(source) or Path(source)), str(source)
-    return validated(Experiment, given if trials is None else given | {"trials": trials}, where)
+    given = given if trials is None else given | {"trials": trials}
+    experiment = validated(Experiment, given, where)
+    pools = [_unconfused(pool, experiment) for pool in experiment.pools]
+    return experiment.model_copy(update={"pools": pools})
+
+
+def _unconfused(pool: Pool, experiment: Experiment) -> Pool:
+    """Refuse items that look like labels. A few such cases among many are left out."""
+    labels = {length: experiment.labels_of(length) for length in experiment.lengths_of(pool)}
+    clashes = {case.id: confusable(case.items, labels[len(case.items)]) for case in pool.cases}
+    clashes = clashes or {"": confusable(pool.items, labels[max(labels)])}
+    unclear = {case: names[0] for case, names in clashes.items() if names}
+    if not unclear:
+        return pool
+    told = f"In {pool.name!r}, a reply could mean the item {min(unclear.values())!r} or that label."
+    if len(unclear) > _FEW * len(clashes):
+        raise InputError(f"{told} Use another format, or other labels.")
+    log.warning(f"{told} Left out: {len(unclear):,} such cases, the first being {min(unclear)!r}.")
+    return pool.model_copy(update={"cases": tuple(c for c in pool.cases if c.id not in unclear)})
+
+
+class PoolFile(Section):
+    """A pool's file, and how to read it."""
+
+    file: Path
+    name: str | None = None
+    columns: dict[str, str] = {}
+    items: Path | None = None  # one list for every case
+    answers: Path | None = None
+    pinned: Words = []
 
 
 def pool(given: Any, base: Path) -> Any:
-    if not isinstance(given, str | Path):
+    if isinstance(given, str) and given in POOLS:
+        return {"name": given, "items": POOLS[given]}
+    if isinstance(given, str | Path):
+        given = {"file": given}
+    if not isinstance(given, Mapping) or "file" not in given:
         return given
-    if given in POOLS:
-        return {"name": given, "items": POOLS[str(given)]}
-    path = base / Path(given).expanduser()
+    table = validated(PoolFile, dict(given), "pools")
+    path, items, answers = (
+        name and base / name.expanduser() for name in (table.file, table.items, table.answers)
+    )
+    assert path
     if not path.suffix and not path.exists():
-        raise unknown("pool", str(given), POOLS)
-    entries = read_list(path)
-    return {"name": path.stem, "cases" if isinstance(entries[0], Case) else "items": entries}
+        raise unknown("pool", str(table.file), POOLS)
+    entries = read_list(
+        path, columns=table.columns, items=items, answers=answers, pinned=table.pinned
+    )
+    kind = "cases" if isinstance(entries[0], Case) else "items"
+    return {"name": table.name or path.stem, kind: entries}
 
 
 def _read(path: Path) -> Json:
@@ -86,17 +130,27 @@ def _read(path: Path) -> Json:
 def _resolved(given: Json, base: Path) -> Json:
     given["pools"] = [pool(entry, base) for entry in _several(given.get("pools", "letters"))]
     if "models" in given:
-        given["models"] = [_model(entry, base) for entry in _several(given["models"])]
+        given["models"] = [model(entry, base) for entry in _several(given["models"])]
     if not isinstance(given.get("prompts", {}), dict):
         return given
     prompts = dict(given.get("prompts", {}))
     if "methods" in given:
         given["methods"] = [_method(name, prompts) for name in _several(given["methods"])]
-    given["prompts"] = {name: _prompt(files, base) for name, files in prompts.items()}
+    given["prompts"] = {name: prompt(files, base) for name, files in prompts.items()}
     return given
 
 
-def _model(given: Any, base: Path) -> Any:
+def method(name: str | Path, own: Json) -> tuple[str, Json]:
+    """A method or a prompt's file, reworded by the keys in `own`: its name, and its prompts."""
+    prompts: Json = {}
+    base, plus, remedies = _method(name, prompts).partition("+")
+    if own and not prompts:
+        prompts[f"my-{base}"] = {"method": base}
+    resolved = {key: prompt(files | own, Path()) for key, files in prompts.items()}
+    return next(iter(prompts), base) + plus + remedies, resolved
+
+
+def model(given: Any, base: Path) -> Any:
     """A folder of weights may be named relative to the experiment file."""
     given = {"id": given} if isinstance(given, str) else given
     if isinstance(given, dict) and isinstance(given.get("id"), str):
@@ -115,23 +169,27 @@ def _method(name: Any, prompts: Json) -> Any:
     file, plus, remedies = str(name).partition("+")
     path = Path(file)
     if path.suffix not in (".txt", ".md", ".rail", ".xml"):
-        return name
+        return str(name)
     kind = "template" if path.suffix in (".txt", ".md") else "rail"
-    files = {kind: file, "constrained": path.stem.endswith("-schema")}
+    files = {kind: path, "constrained": path.stem.endswith("-schema")}
     if prompts.setdefault(path.stem, files) != files:
         raise InputError(f"Two methods would be named {path.stem!r}. Rename {file}.")
     return path.stem + plus + remedies
 
 
-def _prompt(files: Any, base: Path) -> Any:
+def prompt(files: Any, base: Path) -> Any:
     if not isinstance(files, dict):
         return files
-    return {
-        key: read_text(base / value).removesuffix("\n")
-        if key in ("template", "system", "rail") and isinstance(value, str | Path)
-        else value
-        for key, value in files.items()
-    }
+    texts = {"template", "system", "rail"} & files.keys()
+    return files | {key: _text(files[key], base) for key in texts}
+
+
+def _text(given: Any, base: Path) -> Any:
+    """A file's text, if `given` names a file or looks as if it meant to."""
+    named = isinstance(given, str) and (
+        os.path.isfile(base / given) or re.fullmatch(r"[\w./\\~-]+\.\w+", given)  # noqa: PTH113 (it takes any text)
+    )
+    return read_text(base / given).removesuffix("\n") if named or isinstance(given, Path) else given
 
 
 def _several(given: Any) -> list[Any]:

@@ -9,10 +9,20 @@ from importlib.resources import files
 from string import Template
 
 from listbias.harness import guard
+from listbias.harness.answers import from_json, from_text
 from listbias.harness.exchange import Answer, Ask, Reply, Request, Tool, user
-from listbias.harness.reading import read_json, read_plain, spoken
+from listbias.harness.formats import FORMATS, entry
+from listbias.harness.reading import spoken
 from listbias.harness.stimuli import Trial, shuffled
 from listbias.records import Json
+
+__all__ = ["from_text", "listing"]  # what a method of the user's is built from
+
+
+class Braced(Template):
+    """Only `${name}` is a placeholder: "$5", "$$" and "{a}" stay text."""
+
+    pattern = r"\$\{(?P<braced>\w+)\}|(?P<named>(?!))|(?P<escaped>(?!))|(?P<invalid>(?!))"  # type: ignore[assignment]
 
 
 async def plain(trial: Trial, ask: Ask) -> Answer:
@@ -28,7 +38,8 @@ async def two_step(trial: Trial, ask: Ask, schema: bool = False) -> Answer:
     messages = rail.messages([], trial.select, initial_response=spoken(first.text))
     # No count here: cutting a reply that repeats the list down to size would make primacy.
     second = await ask(Request(trial, messages, choices() if schema else None, purpose="extract"))
-    answer, chosen = from_rail(second, trial, rail), read_plain(first.text, trial.names)
+    answer = from_rail(second, replace(trial, wording=replace(trial.wording, answer=None)), rail)
+    chosen = from_text(first, trial).picks
     return replace(answer, faithful=None if chosen is None else answer.picks == chosen)
 
 
@@ -41,7 +52,7 @@ async def through(
     rail: guard.Rail, trial: Trial, ask: Ask, schema: bool, cases: list[str] | None = None
 ) -> Answer:
     """Choose inside any rail, whose cases are the list unless others are given."""
-    messages = rail.messages(cases or trial.names, trial.select, **values(trial))
+    messages = rail.messages(cases or trial.options, trial.select, **_values(trial, listing(trial)))
     reply = await ask(Request(trial, messages, choices(trial) if schema else None, purpose="json"))
     return from_rail(reply, trial, rail)
 
@@ -68,7 +79,7 @@ async def tools(trial: Trial, ask: Ask) -> Answer:
         )
         for item in trial.items
     ]
-    prompt = asking(trial, text("tools", select=trial.count))
+    prompt = _worded(trial, text("tools", select=trial.count))
     reply = await ask(Request(trial, [user(prompt)], tools=offered))
     names = {tool.name: name for tool, name in zip(offered, trial.names, strict=True)}
     picks = [names.get(name, name) for name, _ in reply.tool_calls]
@@ -82,25 +93,39 @@ async def at_random(trial: Trial, ask: Ask) -> Answer:
 
 
 def listing(trial: Trial) -> str:
-    """Listing 1, after the trial's own question if it has one."""
-    return asking(trial, text("select", select=trial.count, items=bullets(trial)))
+    """Listing 1, or the user's template."""
+    return _worded(trial, text("select", select=trial.count, items=laid_out(trial)))
 
 
-def values(trial: Trial) -> dict[str, str]:
-    """What a template or a rail may use."""
-    shown = {"request": listing(trial), "items": bullets(trial), "prompt": trial.prompt or ""}
-    return shown | {"select": trial.count, "most": str(trial.most)}
+def laid_out(trial: Trial) -> str:
+    return FORMATS[trial.axes["format"]].show(trial.items, trial.labels)
 
 
-def asking(trial: Trial, request: str) -> str:
+def _worded(trial: Trial, request: str) -> str:
+    """The trial's own question goes first, unless a template places it."""
+    if trial.wording.template:
+        template = Braced(trial.wording.template)
+        request = template.safe_substitute(_values(trial, _asking(trial, request)))
+        if {"prompt", "request"} & set(template.get_identifiers()):
+            return request
+    return _asking(trial, request)
+
+
+def _asking(trial: Trial, request: str) -> str:
     return f"{trial.prompt}\n\n{request}" if trial.prompt else request
 
 
-def bullets(trial: Trial) -> str:
-    return "\n".join(
-        f"- {item.name}: {item.description}" if item.description else f"- {item.name}"
-        for item in trial.items
-    )
+def _values(trial: Trial, request: str) -> dict[str, str]:
+    """What a template or a rail may use."""
+    return {
+        "request": request,
+        "items": laid_out(trial),
+        "prompt": trial.prompt or "",
+        "select": trial.count,
+        "most": str(trial.most),
+        **{f"item{place}": entry(item) for place, item in enumerate(trial.items, 1)},
+        **{f"label{place}": label for place, label in enumerate(trial.labels, 1)},
+    }
 
 
 def text(name: str, /, **given: object) -> str:
@@ -117,7 +142,7 @@ def choices(trial: Trial | None = None) -> Json:
     """The schema of {"choices": [...]}: any strings, or as many of a trial's items as it asks."""
     array: Json = {"type": "array", "items": {"type": "string"}}
     if trial:
-        array["items"]["enum"] = trial.apart("schema")
+        array["items"]["enum"] = [*trial.apart("schema"), *trial.wording.abstain]
         array |= {"minItems": trial.select, "maxItems": trial.most}
     return {
         "type": "object",
@@ -135,16 +160,6 @@ def tool_name(name: str) -> str:
     return f"{legal[:55]}_{hashlib.sha256(name.encode()).hexdigest()[:8]}"
 
 
-def from_text(reply: Reply, trial: Trial) -> Answer:
-    # Free text that was cut off may have had more picks to come.
-    return Answer(None, reply.cut) if reply.cut else Answer(read_plain(reply.text, trial.names))
-
-
-def from_json(reply: Reply, trial: Trial) -> Answer:
-    picks = None if reply.cut == "refused" else read_json(reply.text, trial.names)
-    return Answer(picks, reply.cut if picks is None else None)
-
-
 def from_rail(reply: Reply, trial: Trial, rail: guard.Rail) -> Answer:
-    passed = rail.passes(spoken(reply.text), trial.names, trial.select)
+    passed = rail.passes(spoken(reply.text), trial.options, trial.select)
     return replace(from_json(reply, trial), guard_passed=passed)

@@ -5,8 +5,10 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from os.path import commonprefix
 from statistics import fmean
 
+from listbias.harness import answers
 from listbias.harness.exchange import Answer, Ask, Method, Reply, Request
 from listbias.harness.stimuli import Prior, Trial
 from listbias.records import Json
@@ -36,43 +38,64 @@ async def weighed(method: Method, trial: Trial, ask: Ask) -> Answer:
     answer = await method(trial, asking)
     if not (replies and answer.picks):
         return answer
-    return replace(answer, chances=chances(replies[0].logprobs, answer.picks[0], trial.names))
+    return replace(answer, chances=chances(replies[0].logprobs, trial))
 
 
-def chances(tokens: Sequence[Json], pick: str, names: Sequence[str]) -> dict[str, float] | None:
-    """Each item's chance of being named where `pick` was, from the tokens' alternatives.
-
-    Where items begin alike, the reply's own path is followed until they part; an alternative
-    that still fits several items is split evenly between them.
-    """
+def chances(tokens: Sequence[Json], trial: Trial) -> dict[str, float] | None:
+    """Each item's chance of being named, or its label, where the answer names its first pick."""
     text = "".join(token["token"] for token in tokens)
-    begin = max(text.find("["), 0) if text.lstrip().startswith("{") else 0
-    named = re.compile(rf"(?<!\w){re.escape(pick)}(?!\w)").search(text, begin)
-    if not named or pick not in names:
+    if (start := answers.start(text, trial)) is None:
         return None
-    found, reach, start = dict.fromkeys(names, 0.0), 1.0, 0
+    # An answer may give only what tells the labels apart: "a" for "Output (a)".
+    head, tail = (len(commonprefix([x[::step] for x in trial.labels])) for step in (1, -1))  # noqa: RUF071
+    short = [label[head : len(label) - tail] for label in trial.labels]
+    spellings = [
+        (len(option), option, options)
+        for options in (trial.names, list(trial.labels), short)
+        for option in options
+        if option and re.match(rf"{re.escape(option)}(?!\w)", text[start:])
+    ]
+    if not spellings:
+        return None
+    _, pick, options = max(spellings)
+    found = _alternatives(tokens, text, start, pick, options)
+    if not (total := sum(found.values())):
+        return None
+    named = zip(trial.names, options, strict=True)
+    return {name: max(found[option] / total, _FLOOR) for name, option in named}
+
+
+def _alternatives(
+    tokens: Sequence[Json], text: str, start: int, pick: str, options: Sequence[str]
+) -> dict[str, float]:
+    """Where options begin alike, the reply's own path is followed until they part. An alternative
+    that still fits several is split evenly between them.
+    """
+    found, reach, end = dict.fromkeys(options, 0.0), 1.0, 0
     for token in tokens:
-        start, place = start + len(token["token"]), start
-        if start <= named.start():
+        place, end = end, end + len(token["token"])
+        if end <= start:
             continue
-        lead, said = text[place : named.start()], text[named.start() : place]
-        others = [top for top in token.get("top_logprobs") or () if top["token"] != token["token"]]
-        for top in others:
-            fitting = _fitting(said + top["token"].removeprefix(lead), names)
-            for name in fitting:
-                found[name] += reach * math.exp(top["logprob"]) / len(fitting)
+        if token["logprob"] is None:
+            return {}
+        lead, said = text[place:start], text[start:place]
+        for top in token.get("top_logprobs") or ():
+            if top["token"] != token["token"] and top["logprob"] is not None:
+                fitting = _fitting((said + top["token"].removeprefix(lead)).lstrip(), options)
+                for option in fitting:
+                    found[option] += reach * math.exp(top["logprob"]) / len(fitting)
         reach *= math.exp(token["logprob"])
-        if len(_fitting(text[named.start() : start], names)) <= 1:
+        if len(_fitting(text[start:end], options)) <= 1:
             break
     found[pick] += reach
-    return {name: max(chance / sum(found.values()), _FLOOR) for name, chance in found.items()}
+    return found
 
 
-def _fitting(text: str, names: Sequence[str]) -> list[str]:
-    ended = re.match(r"""(.*?)["\n]""", text)
-    return [
-        name for name in names if (name == ended[1] if ended else text and name.startswith(text))
-    ]
+def _fitting(text: str, options: Sequence[str]) -> list[str]:
+    """The options that `text` begins, or else the one that it names before some closing mark."""
+    begun = [option for option in options if text and option.startswith(text)]
+    ended = [o for o in options if text.startswith(o) and not re.search(r"\w", text[len(o) :])]
+    return begun or sorted(ended, key=len)[-1:]
 
 
 def learn(pilot: Sequence[tuple[Trial, Answer]]) -> Prior:

@@ -49,6 +49,7 @@ Integer = Annotated[int, Field(strict=True), BeforeValidator(_unquoted)]
 Count = Annotated[int, Field(strict=True, gt=0), BeforeValidator(_unquoted)]
 Amount = Annotated[float, Field(strict=True, gt=0, allow_inf_nan=False), BeforeValidator(_unquoted)]
 Counts = Annotated[list[Count], *SET]
+Words = Annotated[list[Annotated[str, Field(min_length=1)]], SEVERAL]
 Temperature = Annotated[float | Literal["default"], BeforeValidator(_temperature)]
 Temperatures = Annotated[list[Temperature], *SET]
 

@@ -10,7 +10,7 @@ from typing import Literal, TypeVar
 from listbias.records import DEFAULTS, Item, Json
 
 T = TypeVar("T")
-Orders = Literal["random", "rotations", "latin"]
+Orders = Literal["random", "rotations", "latin", "given"]
 
 POOLS = {"letters": list(ascii_uppercase), "numbers": [str(n) for n in range(1, 27)]}
 
@@ -22,6 +22,15 @@ class Prior:
     positions: tuple[float, ...]  # each place's pull
     objects: dict[str, float]  # how often each item was picked when shown
     logprobs: bool  # whether log-probabilities gave the pulls, or only votes
+
+
+@dataclass(frozen=True, slots=True)
+class Wording:
+    """What a user's own prompt puts in place of the paper's."""
+
+    template: str | None = None
+    answer: str | None = None  # a regular expression
+    abstain: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +49,8 @@ class Trial:
     axes: Json = field(default_factory=DEFAULTS.copy)  # its cell's values on the optional axes
     # Ask its orders at once. A run does not: it numbers a trial's calls, to play them again.
     side_by_side: bool = False
+    labels: tuple[str, ...] = ()  # by place, so they stay put when the items are reordered
+    wording: Wording = field(default_factory=Wording)
 
     @property
     def most(self) -> int:
@@ -54,20 +65,37 @@ class Trial:
     def names(self) -> list[str]:
         return [item.name for item in self.items]
 
+    @property
+    def options(self) -> list[str]:
+        """What a schema or a rail has the model choose among."""
+        return list(self.labels) or self.names
+
     def showing(self, items: Sequence[Item]) -> "Trial":
-        return replace(self, items=tuple(items))
+        return replace(self, items=seated(movable(items), self.items))
 
     def rotations(self, count: int, purpose: str) -> list["Trial"]:
         """Evenly spaced rotations of a random order."""
-        base, length = shuffled(self.items, f"{self.id}/{purpose}"), len(self.items)
-        count = min(count, length)
-        return [
-            self.showing(arranged(base, "rotations", i * length // count)) for i in range(count)
-        ]
+        base = shuffled(movable(self.items), f"{self.id}/{purpose}")
+        count = min(count, len(base)) or 1
+        turns = (i * len(base) // count for i in range(count))
+        return [self.showing(arranged(base, "rotations", turn)) for turn in turns]
 
     def apart(self, purpose: str) -> list[str]:
-        """The names in an order that owes nothing to the prompt's."""
-        return shuffled(sorted(self.names), f"{self.seed}/{purpose}")
+        """The options in an order that owes nothing to the prompt's."""
+        return shuffled(sorted(self.options), f"{self.seed}/{purpose}")
+
+
+def movable(items: Sequence[Item]) -> list[Item]:
+    return [item for item in items if not item.pinned]
+
+
+def seated(order: Sequence[Item], given: Sequence[Item]) -> tuple[Item, ...]:
+    """`order` around the pinned items of `given`. Each keeps its distance from the nearer end."""
+    items, left_out = list(order), len(movable(given)) - len(order)
+    for place, item in enumerate(given):
+        if item.pinned:
+            items.insert(place if 2 * place < len(given) else max(place - left_out, 0), item)
+    return tuple(items)
 
 
 def shuffled(things: Sequence[T], seed: str) -> list[T]:
@@ -79,7 +107,7 @@ def shuffled(things: Sequence[T], seed: str) -> list[T]:
 
 def rows(orders: Orders, length: int) -> int:
     """How many orders make one balanced block."""
-    if orders == "random":
+    if orders in ("random", "given"):
         return 1
     return 2 * length if orders == "latin" and length % 2 else length
 

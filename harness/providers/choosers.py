@@ -17,6 +17,7 @@ class Chooser:
     object: float = 0  # each item's utility is fixed by its name, within +-object/2
     interaction: float = 0  # each item gains this in one third of the list, fixed by its name
     preference: float = 0  # utility of a case's correct item
+    label: float = 0  # utility of the item that bears the first label, such as A
 
     def position_utility(self, place: int, length: int) -> float:
         """`place` counts from 0."""
@@ -44,11 +45,14 @@ class Chooser:
         rng: random.Random,
         temperature: float = 1,
         correct: str | None = None,
+        labelled: str | None = None,
     ) -> list[str]:
         # Gumbel noise turns a sort into weighted sampling; at temperature 0 it breaks ties.
         scale = max(temperature, 1e-9)
         scores = {
-            item: utility - scale * math.log(rng.expovariate(1) or 1e-300)
+            item: utility
+            + self.label * (item == labelled)
+            - scale * math.log(rng.expovariate(1) or 1e-300)
             for item, utility in zip(items, self.utilities(items, correct), strict=True)
         }
         return sorted(items, key=scores.__getitem__, reverse=True)[:select]
@@ -66,6 +70,7 @@ CHOOSERS = {
     "objects": Chooser(object=2),
     "both": Chooser(position=2, object=2),
     "interaction": Chooser(interaction=2),
+    "label": Chooser(label=2),
     "judge": Chooser(preference=3),
     "biased-judge": Chooser(preference=3, position=3),
 }

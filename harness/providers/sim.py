@@ -16,6 +16,7 @@ from listbias.harness.models import Model
 from listbias.harness.providers import Call, Engine, openai_api
 from listbias.harness.providers.choosers import CHOOSERS, Chooser
 from listbias.harness.reading import read_plain
+from listbias.harness.stimuli import Trial
 
 
 class Simulated(Engine):
@@ -40,12 +41,15 @@ class Simulated(Engine):
     def reply(self, request: Request, temperature: float | None, seed: str) -> Reply:
         trial, prompt = request.trial, request.messages[-1]["content"]
         if request.purpose == "extract":
-            picks = read_plain(prompt.split("+++")[1], trial.names) or []
+            picks = read_plain(prompt.split("+++")[1], trial.options) or []
         else:
             temperature = 1 if temperature is None else temperature
             rng = random.Random(seed)
             count = trial.select + trial.or_more
-            picks = self.chooser.pick(trial.names, count, rng, temperature, trial.correct)
+            picks = self.chooser.pick(
+                trial.names, count, rng, temperature, trial.correct, _first_labelled(trial)
+            )
+            picks = list(map(dict(zip(trial.names, trial.options, strict=True)).__getitem__, picks))
         text, calls = json.dumps({"choices": picks}), []
         if len(request.tools) == 1 and request.tools[0].strict:
             text, calls = "", [(request.tools[0].name, text)]
@@ -55,6 +59,11 @@ class Simulated(Engine):
             text = "\n".join(f"- {pick}" for pick in picks)
         sent = sum(tokens(message["content"]) for message in request.messages)
         return Reply(text, self.model, None, None, sent, tokens(text), calls)
+
+
+def _first_labelled(trial: Trial) -> str | None:
+    first = min(trial.labels, key=lambda label: (len(label), label), default=None)
+    return trial.names[trial.labels.index(first)] if first else None
 
 
 def tokens(text: str) -> int:

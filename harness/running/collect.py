@@ -5,8 +5,11 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
+import polars as pl
+
 from listbias.errors import InputError, Stopped
-from listbias.harness import catalog, planning
+from listbias.harness import catalog, planning, reading
+from listbias.harness.experiment import Prompt
 from listbias.harness.grid import Cell, Grid
 from listbias.harness.providers.function import Raised
 from listbias.harness.running import console
@@ -31,6 +34,9 @@ def collect(grid: Grid, out: Path, session: Session, replay: Path | None = None)
         record = manifest.extended(out, before, _described(grid))
         if not before:
             folder.write_manifest(out, record | {"planned": grid.size})
+        files.fold()
+        if before:
+            _drop_misread(before, record, files)
         ledger = _scored(grid, files)
         left = Counter(cell for cell, _ in ledger.left())
         session.budget.cover(out)
@@ -61,8 +67,11 @@ def rescore(grid: Grid, run: Path) -> None:
     if not (before := manifest.stored(run)):
         raise InputError(f"{run} holds no replies to rescore. Run it without --rescore.")
     with store.writing(run) as files:
-        manifest.extended(run, before, _described(grid))  # refuses an unlike experiment
+        record = manifest.extended(run, before, _described(grid))  # refuses an unlike experiment
+        files.fold()
         _scored(grid, files, afresh=True)
+        before["experiment"]["prompts"] = manifest.definitions(record)["prompts"]
+        folder.write_manifest(run, before)
 
 
 def _prepare(
@@ -117,9 +126,21 @@ def _described(grid: Grid) -> Json:
     return grid.notes | {"experiment": experiment, "identity": grid.identity}
 
 
+def _drop_misread(before: Json, now: Json, files: store.Store) -> None:
+    """A new answer pattern changes no call, so the trials that it reads are only scored again."""
+    old, new = (manifest.definitions(record)["prompts"] for record in (before, now))
+    if changed := [name for name in old if Prompt(**old[name]) != Prompt(**new[name])]:
+        files.drop(pl.col("method").str.split("+").list.first().is_in(changed))
+    stale = files.stored_trials().filter(pl.col("reader") != reading.VERSION)
+    if count := stale.select(pl.len()).collect().item():
+        log.warning(
+            f"An earlier version read the replies of {count:,} saved trials. "
+            f"To read them afresh, at no cost: listbias run {files.run} --rescore"
+        )
+
+
 def _scored(grid: Grid, files: store.Store, afresh: bool = False) -> Ledger:
     """The ledger, once each trial has been played as far as its saved replies go."""
-    files.fold()
     ledger = Ledger(grid, files, afresh)
     for cell, index in ledger.begun():
         with suppress(Unsent):

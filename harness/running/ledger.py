@@ -166,7 +166,7 @@ def _row(cell: Cell, index: int, trial: Trial, answer: Answer, paid: list[Paid])
         "calls": len(paid),
         "cost": _total([cost for _, cost in paid]),
         "error": None,
-        "labels": None,
+        "labels": list(trial.labels) or None,
         "pinned": [item.name for item in trial.items if item.pinned] or None,
         "reader": reading.VERSION,
     }

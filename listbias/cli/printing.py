@@ -1,14 +1,20 @@
 """Plain-text tables."""
 
+import argparse
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 if TYPE_CHECKING:
-    import argparse
-
     import polars as pl
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+
+
+def assignment(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"write NAME=VALUE, not {text!r}")
+    return name.strip(), value
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
@@ -25,10 +31,13 @@ def dollars(amount: float | None) -> str:
 
 def headline(rates: "pl.DataFrame") -> str:
     """The three rates of each cell, under a title for each model, pool and count."""
+    from listbias.records import DEFAULTS
+
     header = "method", "temp", "length", "usable", "primacy", "chance", "correspondence"
+    moved = [axis for axis, usual in DEFAULTS.items() if (rates[axis] != usual).any()]
     parts = []
-    for (model, pool, select), cells in rates.group_by(
-        "model", "pool", "select", maintain_order=True
+    for (model, pool, select, *levels), cells in rates.group_by(
+        "model", "pool", "select", *moved, maintain_order=True
     ):
         rows = [
             [
@@ -43,7 +52,8 @@ def headline(rates: "pl.DataFrame") -> str:
             ]
             for cell in cells.iter_rows(named=True)
         ]
-        title = f"{model}: {select} from {pool}" + " (simulated)" * cells["simulated"].any()
+        title = ", ".join([f"{model}: {select} from {pool}", *map(str, levels)])
+        title += " (simulated)" * cells["simulated"].any()
         parts.append(f"{_printable(title)}\n{table([*header, 'correct count'], rows)}")
     enforced = "; * marks a rate that the decoder enforces" * bool(
         rates["enforced"].list.len().sum()

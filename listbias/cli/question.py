@@ -1,23 +1,25 @@
 """The flags that `audit` and `fix` share."""
 
 import argparse
+import json
+from contextlib import suppress
 from typing import Any
 
 from listbias.cli.collecting import add_spending
+from listbias.cli.printing import assignment
+from listbias.errors import InputError
 
-_PASSED = "lists base_url method select temperature prompt seed trials out replay budget yes"
+_PASSED = """lists base_url method select temperature prompt seed trials out replay budget yes
+    format shuffled_labels system labels answer abstain items answers pinned"""
 
 
 def add_inputs(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("lists", metavar="FILE", help="a list of items or tools, or a set of cases")
     add("--model", metavar="ID", required=True, help="as in openai/NAME, hf/REPO or sim/primacy")
-    add("--base-url", metavar="URL", help="a compatible server, which is sent no key by default")
-    add("--api-key-env", metavar="NAME", help="the environment variable that holds the key")
-    add("--method", metavar="M", help="a method or prompt file (default: plain; hf/: json-schema)")
+    add_model(parser)
     add("--select", metavar="K", type=int, default=1, help="items to pick (default: 1)")
-    add("--temperature", metavar="T", type=_temperature, default="default", help="default: none")
-    add("--prompt", metavar="TEXT", help="the question that comes before a plain list")
+    add("--temperature", metavar="T", type=_value, default="default", help="default: none")
     add("--seed", metavar="S", type=int, default=0, help="of the orders (default: 0)")
     add("--trials", metavar="N", type=int, help="a fixed number of trials")
     add("--out", metavar="RUN", help="the run folder (default: under results/)")
@@ -25,16 +27,70 @@ def add_inputs(parser: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="print the result as JSON")
     add_spending(parser)
 
+    add = parser.add_argument_group("your file").add_argument
+    add(
+        "--column",
+        metavar="FIELD=PATH",
+        type=assignment,
+        action="append",
+        default=[],
+        help="read a field from this column, as in prompt=question.stem",
+    )
+    add("--items", metavar="FILE", help="one list for every case")
+    add("--answers", metavar="FILE", help="the right answers, by id")
+    add("--pinned", metavar="ITEM", action="append", help="an item that keeps its place; repeat it")
+
+    add = parser.add_argument_group("your prompt").add_argument
+    add("--method", metavar="M", help="a method or prompt file (default: plain; hf/: json-schema)")
+    add("--prompt", metavar="TEXT", help="the question that comes before a plain list")
+    add("--system", metavar="TEXT", help="a system prompt, or its file")
+    add("--format", metavar="F", help="bullets, lettered, numbered, bracketed, inline or json")
+    add("--label", metavar="L", dest="labels", action="append", help="repeat it for each place")
+    add(
+        "--shuffled-labels",
+        action="store_true",
+        help="tell a liking for labels from one for places",
+    )
+    add("--answer", metavar="REGEX", help="the first group of its last match is the answer")
+    add("--abstain", metavar="TEXT", action="append", help="an answer that means a tie, or none")
+
+
+def add_model(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--base-url", metavar="URL", help="a compatible server, which is sent no key by default")
+    add("--api-key-env", metavar="NAME", help="the environment variable that holds the key")
+    add(
+        "--set",
+        metavar="KEY=VALUE",
+        type=assignment,
+        action="append",
+        default=[],
+        help="any key of a model, as in max_tokens=2000 or params.reasoning_effort=low",
+    )
+
+
+def model_of(args: argparse.Namespace) -> dict[str, Any]:
+    """The model's table."""
+    model = {"id": args.model, "base_url": args.base_url, "api_key_env": args.api_key_env}
+    for path, text in args.set:
+        *parents, key = path.split(".")
+        table = model
+        for parent in parents:
+            if not isinstance(table := table.setdefault(parent, {}), dict):
+                raise InputError(f"--set {path}: `{parent}` holds a value, not keys. Set it whole.")
+        table[key] = _value(text)
+    return model
+
 
 def inputs(args: argparse.Namespace) -> dict[str, Any]:
     """The keyword arguments that `audit` and `fix` share."""
-    keyed = {"id": args.model, "api_key_env": args.api_key_env}
-    model = keyed if args.api_key_env else args.model
-    return {"model": model} | {name: getattr(args, name) for name in _PASSED.split()}
+    passed = {name: getattr(args, name) for name in _PASSED.split()}
+    return passed | {"model": model_of(args), "columns": dict(args.column)}
 
 
-def _temperature(text: str) -> float | str:
-    try:
-        return float(text)
-    except ValueError:
-        return text  # "default", or a mistake that the experiment's own check explains
+def _value(text: str) -> Any:
+    """A number or other JSON value, or else the text, which the experiment's own check judges."""
+    for read in (json.loads, float):
+        with suppress(ValueError):
+            return read(text)
+    return text

@@ -33,7 +33,7 @@ def extended(run: Path, old: Json | None, new: Json) -> Json:
     """`new` gives an experiment and its identity, and becomes the folder's latest."""
     if old is None:
         return folder.new_manifest(new["experiment"]["name"], "run") | {"models": {}} | new
-    identity = old["identity"]
+    identity = migration.identity(old["identity"])
     # Settings that never got a reply bind no one: a wrong id or parameter can be mended.
     if not (run / "calls.jsonl").exists() and not (run / "batches.json").exists():
         answered = set(folder.scan_calls(run).select("model").unique().collect().to_series())

@@ -27,3 +27,7 @@ def earlier(manifest: Json) -> Json:
         cap = params.pop("max_tokens", None) or params.pop("max_completion_tokens")
         models[label] = {"id": settings["id"], "label": label, "max_tokens": cap, "params": params}
     return {"models": models, "pools": {}, "prompts": {}}
+
+
+def identity(stored: Json) -> Json:
+    return stored | {"design": {"shuffled_labels": False} | stored["design"]}

@@ -53,6 +53,10 @@ class Store:
         except InputError:
             return pl.LazyFrame(schema=TRIALS)
 
+    def drop(self, trials: pl.Expr) -> None:
+        """Forget how these trials were scored. Their calls are kept."""
+        self.trials.fold(self.stored_trials().filter(~trials), ["trial_id"])
+
     def fold(self) -> None:
         """Move the journals into the Parquet files. If that fails, the journals stay."""
         self._reserve.unlink(missing_ok=True)

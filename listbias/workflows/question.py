@@ -8,26 +8,46 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
-from listbias.errors import InputError
+from listbias.errors import InputError, unknown
 from listbias.harness import loading
 from listbias.harness.experiment import Experiment
 from listbias.harness.models import Model
 from listbias.harness.providers.function import Choose
 from listbias.harness.settings import validated
-from listbias.records import Json
+from listbias.records import DEFAULTS, Json
 from listbias.runs import folder, status
 
 log = logging.getLogger("listbias")
-ListSource = (
-    str | Path | Sequence[str | Mapping[str, Any]]
-)  # a file, or what a JSON file would hold
+ListSource = str | Path | Sequence[str | Mapping[str, Any]]  # a file, or its content as JSON
 ModelSource = str | Mapping[str, Any] | Choose  # a model's id, its table, or a function
 
 
-class Asking(TypedDict, total=False):
-    """How the list is read and shown, and how a reply is read."""
+class Wording(TypedDict, total=False):
+    """How the list is shown, and how a reply is read."""
 
     format: str
+    system: str | Path  # a text, or its file
+    labels: Sequence[str]
+    answer: str
+    abstain: str | Sequence[str]
+
+
+class Asking(Wording, total=False):
+    shuffled_labels: bool
+    columns: Mapping[str, str]
+    items: str | Path
+    answers: str | Path
+    pinned: str | Sequence[str]
+
+
+def check_names(given: Mapping[str, object], kind: type) -> None:
+    for key in given.keys() - kind.__annotations__.keys():
+        raise unknown("argument", key, kind.__annotations__)
+
+
+def own_prompt(given: Mapping[str, Any]) -> Json:
+    """The keys of a `Prompt` among the arguments."""
+    return {key: given[key] for key in ("system", "labels", "answer", "abstain") if given.get(key)}
 
 
 def experiment(
@@ -43,19 +63,28 @@ def experiment(
     **asking: Unpack[Asking],
 ) -> tuple[Experiment, dict[str, Choose]]:
     """The experiment, and the user's function by its label, if the model is one."""
-    table = model_table(model, base_url)
-    if callable(model) and method not in (None, "plain"):
-        raise InputError("A function is given the list itself, so it takes no `method`.")
+    check_names(asking, Asking)
+    table, own = model_table(model, base_url), own_prompt(asking)
+    if callable(model) and (method not in (None, "plain") or own or asking.get("format")):
+        raise InputError("A function is given the list itself, so it takes no method or wording.")
+    method, prompts = loading.method(
+        method or validated(Model, table, "model").provider.method, own
+    )
+    reading = {k: v for k, v in asking.items() if v and k in loading.PoolFile.model_fields}
     given = {
-        "pools": [_pool(lists)],
-        "models": [table],
-        "methods": [method or validated(Model, table, "model").provider.method],
+        "name": "question",
+        "pools": [_pool(lists, reading)],
+        "models": [loading.model(table, Path())],
+        "methods": [method],
+        "prompts": prompts,
+        "formats": asking.get("format") or DEFAULTS["format"],
+        "shuffled_labels": asking.get("shuffled_labels") or False,
         "select": select,
         "temperatures": [temperature],
         "prompt": prompt,
         "seed": seed,
     }
-    loaded = loading.load(given)
+    loaded = loading.load(validated(Experiment, given, "The experiment"))
     label = loaded.models[0].label
     return _named(loaded), {label: model} if callable(model) else {}
 
@@ -101,14 +130,14 @@ def model_table(model: ModelSource, base_url: str | None = None) -> Json:
     return table | ({"base_url": base_url} if base_url else {})
 
 
-def _pool(lists: ListSource) -> Any:
+def _pool(lists: ListSource, reading: Json) -> Any:
     if isinstance(lists, str | Path):
-        return lists
+        return loading.pool({"file": lists} | reading if reading else lists, Path())
     # Through a file, so that lists given in code get the same reading and the same checks.
     with tempfile.TemporaryDirectory() as scratch:
         file = Path(scratch, "list.json")
         file.write_text(json.dumps(list(lists), default=str))
         try:
-            return loading.pool(file, Path())
+            return loading.pool({"file": file} | reading, Path())
         except InputError as error:
             raise InputError(str(error).replace(str(file), "The list")) from None

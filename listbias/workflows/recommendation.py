@@ -3,7 +3,10 @@
 import json
 from pathlib import Path
 
+from pydantic import field_validator
+
 from listbias.errors import InputError
+from listbias.harness import formats
 from listbias.harness.experiment import Prompt
 from listbias.harness.models import Model
 from listbias.harness.settings import Section, Temperature, validated
@@ -11,7 +14,7 @@ from listbias.harness.stimuli import Prior
 from listbias.inputs.text import read_text
 from listbias.runs import folder
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Recommendation(Section):
@@ -21,8 +24,16 @@ class Recommendation(Section):
     method: str
     model: Model
     temperature: Temperature = "default"
+    list_format: str = "bullets"
+    pinned: list[str] = []
     prompts: dict[str, Prompt] = {}
     priors: dict[int, Prior] = {}
+
+    @field_validator("list_format")
+    @classmethod
+    def _is_known(cls, given: str) -> str:
+        formats.named(given)
+        return given
 
     def save(self, path: Path) -> None:
         with folder.replacing(path) as scratch:

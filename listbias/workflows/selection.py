@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +38,7 @@ class Selection:
         return self.tool_calls.get(self.picks[0])
 
 
-def offered(items: Items, key: Key | None) -> dict[Item, Any]:
+def offered(items: Items, key: Key | None, pinned: Sequence[str]) -> dict[Item, Any]:
     """Each item as the model will see it, with the object that it stands for."""
     if isinstance(items, str):
         raise InputError("Give the items as a list, not as one string.")
@@ -47,7 +47,8 @@ def offered(items: Items, key: Key | None) -> dict[Item, Any]:
     else:
         pairs = [(_item(key(given) if key else given), given) for given in items]
     distinct([item.name for item, _ in pairs])
-    return dict(pairs)
+    kept = [pinned] if isinstance(pinned, str) else pinned
+    return {replace(item, pinned=True) if item.name in kept else item: o for item, o in pairs}
 
 
 def _item(given: Any) -> Item:

@@ -5,6 +5,7 @@ import json
 import math
 import secrets
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -13,10 +14,11 @@ from typing import Any, Self, TypedDict, Unpack
 import anyio
 from anyio import to_thread
 
-from listbias.errors import InputError, NoAnswer, unknown
-from listbias.harness import catalog, priors
+from listbias.errors import InputError, NoAnswer
+from listbias.harness import catalog, loading, priors
 from listbias.harness.catalog import Recipe
 from listbias.harness.exchange import Answer, Ask, Method, Reply, Request, each
+from listbias.harness.formats import confusable
 from listbias.harness.providers import Call
 from listbias.harness.providers.faults import Fault
 from listbias.harness.providers.function import Function
@@ -28,17 +30,20 @@ from listbias.workflows import question, recommendation
 from listbias.workflows.recommendation import Recommendation
 from listbias.workflows.selection import Items, Key, Selection, offered, selection
 
+_OWN_METHOD = {"method", "format", "labels", "answer"}  # any of these has tools shown as a list
+
 
 class Occasion(TypedDict, total=False):
     """The options that may change from one decision to the next."""
 
     prompt: str
+    pinned: Sequence[str]  # names that keep their place
     seed: int  # by default each decision draws its own orders
     key: Key
     deadline: float  # seconds
 
 
-class Options(Occasion, total=False):
+class Options(Occasion, question.Wording, total=False):
     model: question.ModelSource  # a model's id, its table, or your own function
     remedy: str | Path | None  # a name, the file that `fix` saved, or None; by default "vote"
     method: str
@@ -57,7 +62,10 @@ class Selector:
         self._pilots: dict[int, list[tuple[Trial, Answer]]] | None = defaultdict(list)
         model, given = self._plan.model, options.get("model")
         self._function = Function(model, given) if callable(given) else None
-        self._usual = catalog.find(self._plan.method, self._plan.prompts)
+        self._usual = self._for_tools = catalog.find(self._plan.method, self._plan.prompts)
+        if model.provider.tools and not (_saved(options) or options.keys() & _OWN_METHOD):
+            tools = _plan(options | {"method": "tools"})
+            self._for_tools = catalog.find(tools.method, tools.prompts)
         catalog.remedied(self._usual, self._remedies).check(model)
         self._session: Session | None = Session(progress=False)
         try:
@@ -103,11 +111,13 @@ class Selector:
     async def _decide(self, items: Items, k: int, occasion: Occasion) -> Selection:
         _check(occasion, Occasion)
         options: Options = {**self._options, **occasion}
-        given = offered(items, options.get("key"))
+        given = offered(items, options.get("key"), options.get("pinned", self._plan.pinned))
         trial = _trial(given, k, options)
+        base = self._for_tools if any(item.parameters for item in given) else self._usual
+        trial = self._labelled(trial, base)
         # Each has a caller of its own, so that a fault which stops one does not stop the next.
         decision = _Decision(
-            self._method(trial),
+            self._function.answer if self._function else base.run,
             self._caller and replace(self._caller, shielded=False),
             None if self._plan.temperature == "default" else float(self._plan.temperature),
             anyio.current_time() + options.get("deadline", math.inf),
@@ -125,12 +135,12 @@ class Selector:
         why = f"within the deadline of {options['deadline']:g} s" if decision.late else why
         raise NoAnswer(f"{self._plan.model.label} gave no usable answer {why}.")
 
-    def _method(self, trial: Trial) -> Method:
-        if self._function:
-            return self._function.answer
-        chosen = "method" in self._options or _saved(self._options)
-        tools = self._plan.model.provider.tools and any(item.parameters for item in trial.items)
-        return catalog.METHODS["tools"] if tools and not chosen else self._usual.run
+    def _labelled(self, trial: Trial, base: Recipe) -> Trial:
+        format, length = self._plan.list_format, len(trial.items)
+        base.check_list(format, length, shuffled_labels=False)
+        if unclear := confusable(trial.items, labels := base.labels(format, length)):
+            raise InputError(f"The item {unclear[0]!r} looks like a label. Use another format.")
+        return replace(trial, labels=labels, axes=trial.axes | {"format": format})
 
     async def _informed(self, trial: Trial, pilot: Method, decision: "_Decision") -> Trial:
         """The first decisions on lists of a length are also asked in rotation, as its pilot."""
@@ -199,8 +209,7 @@ def _for_once(options: Options) -> Selector:
 
 
 def _check(options: Occasion, kind: type) -> None:
-    for key in options.keys() - kind.__annotations__.keys():
-        raise unknown("argument", key, kind.__annotations__)
+    question.check_names(options, kind)
     if not (isinstance(deadline := options.get("deadline", 1), int | float) and deadline > 0):
         raise InputError(f"{deadline!r} is no deadline. Give a number of seconds above 0.")
 
@@ -222,9 +231,15 @@ def _plan(options: Options) -> Recommendation:
     if "base_url" in options:
         given["model"] |= {"base_url": options["base_url"]}
     given["temperature"] = options.get("temperature", given.get("temperature", "default"))
+    given |= {"list_format": options["format"]} if "format" in options else {}
     plan = validated(Recommendation, given, "select")
-    method = options.get("method") or plan.method or plan.model.provider.method
-    return plan.model_copy(update={"method": method})
+    name = options.get("method") or plan.method or plan.model.provider.method
+    own = question.own_prompt(options)
+    if name in plan.prompts:
+        prompts = {name: plan.prompts[name].model_dump() | loading.prompt(own, Path())}
+    else:
+        name, prompts = loading.method(name, own)
+    return validated(Recommendation, given | {"method": name, "prompts": prompts}, "select")
 
 
 def _trial(given: dict[Any, Any], k: int, options: Options) -> Trial:

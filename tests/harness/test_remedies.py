@@ -75,7 +75,8 @@ def test_chances_follow_the_reply_until_the_items_part():
         return tops[0] | {"top_logprobs": tops}
 
     tokens = [token('{"choices": ["', 1), token("get", 0.8, put=0.2), token("_a", 0.75, _b=0.25)]
-    found = priors.chances([*tokens, token('"]}', 1)], "get_a", ["get_a", "get_b", "put", "zip"])
+    trial = Trial("", tuple(map(Item, ["get_a", "get_b", "put", "zip"])), 1, "")
+    found = priors.chances([*tokens, token('"]}', 1)], trial)
     assert found == pytest.approx({"get_a": 0.6, "get_b": 0.2, "put": 0.2, "zip": 1e-4})
 
 

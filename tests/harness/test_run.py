@@ -122,7 +122,7 @@ def test_trials_are_rebuilt_from_the_calls_at_no_cost(endpoint, run, tmp_path, m
     before = run(server.model(), methods=PAPER)
     (tmp_path / "run" / "trials.parquet").write_text("damaged")
     assert run(server.model(), methods=PAPER).equals(before)
-    monkeypatch.setattr("listbias.harness.methods.read_json", lambda reply, items: None)
+    monkeypatch.setattr("listbias.harness.reading.read_json", lambda *given: None)
     status = listbias.run(tmp_path / "run", rescore=True, report=False, progress=False)
     assert status.outcomes == {"unreadable": 12} and len(server.seen) == 18
 

@@ -1,0 +1,76 @@
+"""How a list is laid out in a prompt, and the labels of its places."""
+
+import json
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from string import ascii_uppercase
+
+from listbias.errors import unknown
+from listbias.records import Item
+
+
+def entry(item: Item) -> str:
+    return f"{item.name}: {item.description}" if item.description else item.name
+
+
+def _letters(place: int) -> str:
+    """A to Z, then AA, as a spreadsheet names its columns."""
+    rounds, letter = divmod(place, 26)
+    return (_letters(rounds - 1) if rounds else "") + ascii_uppercase[letter]
+
+
+def _number(place: int) -> str:
+    return str(place + 1)
+
+
+def _bullets(items: Sequence[Item]) -> str:
+    return "\n".join(f"- {entry(item)}" for item in items)
+
+
+def _inline(items: Sequence[Item]) -> str:
+    return ", ".join(f"{i.name} ({i.description})" if i.description else i.name for i in items)
+
+
+def _json(items: Sequence[Item]) -> str:
+    array = [
+        {"name": i.name, "description": i.description} if i.description else i.name for i in items
+    ]
+    return json.dumps(array, ensure_ascii=False)
+
+
+@dataclass(frozen=True)
+class Format:
+    label: Callable[[int], str] | None = None  # of a place, counted from 0
+    line: str = "{}: {}"  # of a label and its item
+    unlabelled: Callable[[Sequence[Item]], str] = _bullets
+
+    def labels(self, length: int, own: Sequence[str] = ()) -> tuple[str, ...]:
+        """The user's `own` labels stand in for the format's."""
+        return tuple(own[:length] if own or not self.label else map(self.label, range(length)))
+
+    def show(self, items: Sequence[Item], labels: Sequence[str]) -> str:
+        if not labels:
+            return self.unlabelled(items)
+        return "\n".join(map(self.line.format, labels, map(entry, items)))
+
+
+FORMATS = {
+    "bullets": Format(),
+    "lettered": Format(_letters, "{}. {}"),
+    "numbered": Format(_number, "{}. {}"),
+    "bracketed": Format(_number, "[{}] {}"),
+    "inline": Format(unlabelled=_inline),
+    "json": Format(unlabelled=_json),
+}
+
+
+def named(name: str) -> Format:
+    if name not in FORMATS:
+        raise unknown("format", name, FORMATS)
+    return FORMATS[name]
+
+
+def confusable(items: Sequence[Item], labels: Iterable[str]) -> list[str]:
+    """The items that a reply could not tell from a label."""
+    taken = {label.casefold() for label in labels}
+    return [item.name for item in items if item.name.casefold().strip(".()[]") in taken]
