@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
@@ -14,8 +13,7 @@ from listbias.errors import InputError
 from listbias.harness.exchange import Answer
 from listbias.harness.settings import distinct
 from listbias.harness.stimuli import Trial
-from listbias.inputs.fields import Row
-from listbias.inputs.lists import read_item
+from listbias.inputs.lists import item_of
 from listbias.records import Item, Json
 
 Items = Iterable[Any] | Mapping[str, str]
@@ -60,7 +58,7 @@ def _item(given: Any) -> Item:
         case BaseModel():  # as the MCP SDK gives its tools
             return _item(given.model_dump(by_alias=True))
         case Mapping():
-            return read_item(Row(Path("items"), "an entry", {}), dict(given))
+            return item_of(given)
     raise InputError(
         f"{given!r:.80} is no item. Give names, tool definitions, or `key=` to name each object."
     )
