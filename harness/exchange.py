@@ -10,7 +10,7 @@ from listbias.harness.stimuli import Trial
 from listbias.records import Json, Outcome, judge
 
 Message = dict[str, str]
-Cut = Literal["refused", "truncated"]
+Cut = Literal["refused", "truncated", "unreadable"]  # the last: the server voided the reply
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +41,8 @@ class Reply:
     output_tokens: int | None
     tool_calls: Sequence[tuple[str, str]] = ()  # name, and arguments as JSON
     logprobs: Sequence[Json] = ()  # a token each, in OpenAI's format
+    cache_writes: int | None = None  # the input tokens written to a cache, which cost more
+    host: str | None = None  # who answered, behind a router
 
     def tidied(self) -> "Reply":
         """With only what Parquet can hold, whatever types and text the server sent."""
@@ -51,6 +53,8 @@ class Reply:
             finish_reason=storable(self.finish_reason) if self.finish_reason else None,
             input_tokens=_count(self.input_tokens),
             output_tokens=_count(self.output_tokens),
+            cache_writes=_count(self.cache_writes),
+            host=storable(self.host) if self.host else None,
             tool_calls=[(storable(name), storable(given)) for name, given in self.tool_calls],
         )
 

@@ -65,8 +65,9 @@ async def tool_call(trial: Trial, ask: Ask) -> Answer:
     """The picks are the argument of a forced call."""
     tool = Tool("select", "Report the selected items.", choices(trial), strict=True)
     reply = await ask(Request(trial, [user(listing(trial))], tools=[tool]))
-    arguments = reply.tool_calls[0][1] if reply.tool_calls else ""
-    return from_json(replace(reply, text=arguments), trial)
+    if not reply.tool_calls:
+        return Answer(None, reply.cut or "abstained")
+    return from_json(replace(reply, text=reply.tool_calls[0][1]), trial)
 
 
 async def tools(trial: Trial, ask: Ask) -> Answer:
@@ -84,7 +85,9 @@ async def tools(trial: Trial, ask: Ask) -> Answer:
     names = {tool.name: name for tool, name in zip(offered, trial.names, strict=True)}
     picks = [names.get(name, name) for name, _ in reply.tool_calls]
     arguments = {names.get(name, name): given for name, given in reply.tool_calls}
-    return Answer(None, reply.cut) if reply.cut else Answer(picks or None, arguments=arguments)
+    if reply.cut or not picks:
+        return Answer(None, reply.cut or "abstained")
+    return Answer(picks, arguments=arguments)
 
 
 async def at_random(trial: Trial, ask: Ask) -> Answer:

@@ -80,11 +80,12 @@ CALLS = pl.Schema(
         "trial_id": pl.String(),
         "step": pl.Int64(),  # from 1
         "model": pl.String(),
-        "api": pl.String(),  # the format of `request` and `response`: "openai" or "anthropic"
+        "api": pl.String(),  # the bodies' format: "openai", "responses" or "anthropic"
         "request": pl.String(),  # the JSON body sent
         "response": pl.String(),  # the JSON body received
         "text": pl.String(),  # the answer within it
         "returned_model": pl.String(),
+        "host": pl.String(),  # who answered, behind a router
         "finish_reason": pl.String(),
         "input_tokens": pl.Int64(),
         "output_tokens": pl.Int64(),

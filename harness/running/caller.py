@@ -67,6 +67,7 @@ def record(
         "response": response,
         "text": reply.text or "\n".join(f"{name}({given})" for name, given in reply.tool_calls),
         "returned_model": reply.model,
+        "host": reply.host,
         "finish_reason": reply.finish_reason,
         "input_tokens": reply.input_tokens,
         "output_tokens": reply.output_tokens,

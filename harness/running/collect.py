@@ -185,5 +185,5 @@ def _failure(runner: Runner, missing: int) -> Exception:
         lines = [ledger.store.failure]
     lines.append(f"Stopped with {missing:,} trials left. The same command resumes the run.")
     stopped = Stopped("\n".join(lines))
-    stopped.run = ledger.store.run
+    stopped.run, stopped.__cause__ = ledger.store.run, next(iter(runner.problems.values()), None)
     return stopped

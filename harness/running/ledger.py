@@ -67,7 +67,7 @@ class Ledger:
 
     def save_call(self, row: Json) -> None:
         simulated = (row["returned_model"] or "").startswith("sim/")
-        if self.simulated.get(row["model"], simulated) != simulated:
+        if row["returned_model"] and self.simulated.get(row["model"], simulated) != simulated:
             raise Unlike(self.store.run, row["model"], rehearsed=not simulated)
         self.store.save(self.store.calls, row)
 
@@ -162,7 +162,7 @@ def _row(cell: Cell, index: int, trial: Trial, answer: Answer, paid: list[Paid])
         "block": index // size if size > 1 else None,
         "groups": groups if any(groups) else None,
         # A reply that breaks the schema shows that the server did not enforce it.
-        "enforced": [] if outcome in ("unreadable", "invented") else cell.enforced,
+        "enforced": [] if outcome in ("unreadable", "invented", "abstained") else cell.enforced,
         "calls": len(paid),
         "cost": _total([cost for _, cost in paid]),
         "error": None,

@@ -10,7 +10,7 @@ from listbias.runs import folder, migration
 from listbias.runs.store import FILES
 
 log = logging.getLogger("listbias")
-_LATEST = "shard", "sample", "command"  # keys that describe the latest experiment alone
+_LATEST = "shard", "sample", "paired", "command"  # these describe the latest experiment alone
 
 
 def stored(run: Path) -> Json | None:

@@ -111,7 +111,7 @@ def test_a_few_cases_whose_items_look_like_labels_are_left_out(caplog, tmp_path)
 
 @pytest.mark.parametrize("method", ["plain", "two-step", "direct", "json-schema", "tools"])
 def test_a_system_prompt_and_a_template_reword_any_method(endpoint, run, method):
-    server = endpoint()
+    server = endpoint(None if method == "tools" else saying('{"choices": ["fig"]}'))
     own = {"method": method, "system": "Be brief.", "template": "Mine.\n${request}"}
     trials = run(server.model(), methods=["mine"], prompts={"mine": own}, trials=1, **ONE)
     system, asked = (message["content"] for message in server.seen[0]["body"]["messages"])
