@@ -49,7 +49,7 @@ def read_log(
     _add_correct(trials, shown, where["correct"])
     _add_blocks(trials, [row.text(str(where["block"])) for row in rows])
 
-    if where["reply"].paths or picks.are_replies(shown, where["picks"], delimiter):
+    if where["reply"].paths or picks.are_replies(shown, where["picks"], delimiter, reader):
         column = where["reply"] if where["reply"].paths else where["picks"]
         picked, read_by = picks.read_replies(shown, column, reader), version
     else:
@@ -124,7 +124,9 @@ def _shown(
     for row, options in zip(rows, lists, strict=True):
         fields.check_list(row, options.names, remedy)
     beside = {
-        field: _beside(rows, counts, str(where[field]), delimiter, required=field in required)
+        field: _beside(
+            rows, counts, field, str(where[field]), delimiter, required=field in required
+        )
         for field in ("labels", "groups")
     }
     fixed = given_labels(where["reply" if where["reply"].paths else "picks"].spelling)
@@ -145,7 +147,13 @@ def _shown(
 
 
 def _beside(
-    rows: Sequence[Row], counts: Sequence[int], column: str, mark: str | None, *, required: bool
+    rows: Sequence[Row],
+    counts: Sequence[int],
+    field: str,
+    column: str,
+    mark: str | None,
+    *,
+    required: bool,
 ) -> list[list[str]]:
     """An entry for each item. Unless the user named it, the column may hold something else."""
     try:
@@ -155,6 +163,8 @@ def _beside(
             if len(entries) not in (0, count):
                 raise row.error(f"`{column}` has {len(entries)} entries for {count} items.")
             lists.append([row.to_text(entry, column) for entry in entries])
+            if field == "labels" and len(set(lists[-1])) < len(entries):
+                raise row.error(f"`{column}` gives two items the same label.")
         return lists
     except InputError as error:
         if required:
@@ -201,7 +211,7 @@ def _add_correct(trials: Sequence[Trial], shown: Sequence[Shown], column: Column
         trial["correct"] = answer
     if found.spelling != "text":
         way = described(found.spelling)
-        log.warning("%s: `%s` is read as %s, in the order shown.", rows[0].path, column, way)
+        log.warning("%s: `%s` is read as %s.", rows[0].path, column, way)
 
 
 def _add_blocks(trials: Sequence[Trial], blocks: Sequence[str | None]) -> None:

@@ -10,7 +10,7 @@ from string import ascii_uppercase
 from listbias.errors import InputError
 from listbias.inputs import answers
 from listbias.inputs.answers import Places
-from listbias.inputs.arrays import nested, split
+from listbias.inputs.arrays import QUOTED_START, nested, split
 from listbias.inputs.columns import Column, described
 from listbias.inputs.fields import ABSENT, DELIMITERS, Row, brief, fold, log
 from listbias.inputs.items import read_item
@@ -20,7 +20,8 @@ Picks = list[str] | None
 # A reply, the items shown, the number of picks asked for if that is known, and the labels shown
 Reader = Callable[[str, Sequence[str], int | None, Sequence[str] | None], Picks]
 
-_POSITION = re.compile(r"\d+(\.0)?|[A-Za-z]")
+_LETTER = re.compile("[A-Za-z]")
+_NUMBER = re.compile(r"\d+(\.0)?")
 _SAMPLE = 500  # the replies that are read in several ways, to find their labels
 
 
@@ -33,37 +34,49 @@ class Shown:
     select: int | None
 
 
-def are_replies(shown: Sequence[Shown], column: Column, delimiter: str | None) -> bool:
-    """Whether most of the column is prose, rather than items or labels."""
-    said = [one for one in shown if str(one.row.get(str(column)) or "").strip() not in ABSENT]
-    prose = [one for one in said if _is_prose(one, column, delimiter)]
-    if prose and 2 * len(prose) <= len(said):
-        prose[0].row.warn(
-            f"`{column}` seems to be a sentence, which counts as invented ({len(prose):,} in all). "
-            f"If the column holds whole replies, import again with --column reply={column}."
+def are_replies(
+    shown: Sequence[Shown], column: Column, delimiter: str | None, reader: Reader
+) -> bool:
+    """Whether most of the column is no list of items or labels, and some of that can be read."""
+    path = str(column)
+    said = [one for one in shown if str(one.row.get(path)).strip() not in ABSENT]
+    odd = [one for one in said if not _is_plain(one, column, delimiter)]
+    ways = [column.spelling or "label", "letter", "1"]
+    readable = (
+        one
+        for one in odd[:_SAMPLE]
+        if answers.explained([_places(one, path, way, reader) for way in ways])
+    )
+    if not (first := next(readable, None)):
+        return False
+    if 2 * len(odd) <= len(said):
+        first.row.warn(
+            f"`{path}` names an item among other words, which counts as invented. If the column "
+            f"holds whole replies, import again with --column reply={path}."
         )
-    return 2 * len(prose) > len(said)
+    return 2 * len(odd) > len(said)
 
 
-def _is_prose(one: Shown, column: Column, delimiter: str | None) -> bool:
+def _is_plain(one: Shown, column: Column, delimiter: str | None) -> bool:
     text = one.row.get(str(column))
-    if not isinstance(text, str) or len(text.split()) < 2 or text in one.options.names:
-        return False
-    if answers.TIE.fullmatch(fold(text)):
-        return False
-    ways = [column.spelling or "label", "text", "letter", "0", "1"]
+    if not isinstance(text, str) or text in one.options.names or _is_tie(text):
+        return True
+    if QUOTED_START.match(text):  # an array, which is an error if it is torn
+        return True
+    ways = ["text", column.spelling or "label", "letter", "0", "1"]
     for mark in (None, *(mark for mark in (delimiter, *DELIMITERS) if mark and mark in text)):
         with suppress(InputError):
-            strangers = [
-                pick
+            if all(
+                pick.isalnum()  # one invented word
+                or any(answers.place(pick, one.options, way) is not None for way in ways)
                 for pick in _listed(one, str(column), mark) or ()
-                if all(answers.place(pick, one.options, way) is None for way in ways)
-            ]
-            # An invented item is about as long as the real ones.
-            longest = max(len(name.split()) for name in one.options.names)
-            if all(len(pick.split()) <= min(longest, 4) for pick in strangers):
-                return False
-    return True
+            ):
+                return True
+    return False
+
+
+def _is_tie(text: str) -> bool:
+    return bool(answers.TIE.fullmatch(fold(text)))
 
 
 def read_picks(shown: Sequence[Shown], column: Column, delimiter: str | None) -> list[Picks]:
@@ -75,7 +88,7 @@ def read_picks(shown: Sequence[Shown], column: Column, delimiter: str | None) ->
         return picked
     if spelling == "text":
         return picked
-    _say(shown, "labels", path, spelling)
+    log.warning("%s: `%s` is read as %s.", shown[0].row.path, path, described(spelling))
     return [
         picks and [_item(pick, one.options, spelling) for pick in picks]
         for one, picks in zip(shown, picked, strict=True)
@@ -92,7 +105,9 @@ def picks_delimiter(shown: Sequence[Shown], column: Column) -> str | None:
         for mark in DELIMITERS
         if mark in text
         and any(
-            part in one.options.names or part in one.options.labels or _POSITION.fullmatch(part)
+            part in (*one.options.names, *one.options.labels)
+            or _LETTER.fullmatch(part)
+            or _NUMBER.fullmatch(part)
             for part in split(text, mark)
         )
     )
@@ -122,9 +137,12 @@ def _item(pick: str, options: Options, spelling: str) -> str:
 
 
 def _spellings(shown: Sequence[Shown]) -> list[str]:
-    """Where the items are themselves letters or numbers, only the log's own labels are tried."""
-    alike = sum(all(map(_POSITION.fullmatch, one.options.names)) for one in shown)
-    return ["label"] if 2 * alike > len(shown) else ["label", "letter", "0", "1"]
+    """Where the items are themselves letters, a letter is an item. So it is with numbers."""
+    ways = []
+    for kind, spellings in ((_LETTER, ["letter"]), (_NUMBER, ["0", "1"])):
+        alike = sum(all(map(kind.fullmatch, one.options.names)) for one in shown)
+        ways += spellings if 2 * alike <= len(shown) else []
+    return ways
 
 
 def _spelling_of_picks(shown: Sequence[Shown], picked: Sequence[Picks], column: str) -> str | None:
@@ -132,7 +150,7 @@ def _spelling_of_picks(shown: Sequence[Shown], picked: Sequence[Picks], column: 
     rows = [
         (one.options, picks)
         for one, picks in zip(shown, picked, strict=True)
-        if picks and not answers.TIE.fullmatch(fold(picks[0]))
+        if picks and not _is_tie(picks[0])
     ]
     as_items = sum(set(picks).issubset(options.names) for options, picks in rows)
     if as_items == len(rows):
@@ -141,7 +159,7 @@ def _spelling_of_picks(shown: Sequence[Shown], picked: Sequence[Picks], column: 
         (column, way): [
             tuple(answers.place(p, options, way) for p in picks) for options, picks in rows
         ]
-        for way in _spellings(shown)
+        for way in ("label", *_spellings(shown))
     }
     best = max(map(answers.explained, readings.values()))
     labelled = answers.explained(readings[column, "label"])
@@ -157,7 +175,7 @@ def _point_out_strangers(shown: Sequence[Shown], picked: Sequence[Picks]) -> Non
         one, picks = rows[0]
         one.row.warn(
             f"the picks {brief(picks)} are not among {brief(one.options.names)}, and no row's are. "
-            "If they are labels, list those by place, as in --column picks=PATH:left,right."
+            "If they are positions or labels, say so, as in --column picks=PATH:0 or :left,right."
         )
     near = [
         (one.row, pick)
@@ -176,29 +194,36 @@ def _point_out_strangers(shown: Sequence[Shown], picked: Sequence[Picks]) -> Non
 def read_replies(shown: Sequence[Shown], column: Column, reader: Reader) -> list[Picks]:
     """The picks that `reader` finds in each row's reply."""
     path = str(column)
-
-    def read(one: Shown, spelling: str) -> Picks:
-        reply = one.row.text(path) or ""
-        if reply in ABSENT and reply not in one.options.names:
-            return None
-        if answers.TIE.fullmatch(fold(reply)) and fold(reply) not in one.options.places:
-            return [reply]
-        return reader(reply, one.options.names, one.select, _labels(one.options, spelling))
-
-    def places(one: Shown, spelling: str) -> tuple[int | None, ...]:
-        return tuple(map(one.options.places.get, read(one, spelling) or ()))
-
     spelling = column.spelling or ("label" if any(one.options.labels for one in shown) else None)
     if not spelling:
         sample = shown[:: len(shown) // _SAMPLE + 1]
-        plain = answers.explained([places(one, "text") for one in sample])
-        # Replies that name items also hold stray numbers, which must not be taken for labels.
-        ways = _spellings(shown)[1 : 4 if 2 * plain < len(sample) else 2]
-        readings = {(path, way): [places(one, way) for one in sample] for way in ways}
+        plain = answers.explained([_places(one, path, "text", reader) for one in sample])
+        readings = {
+            (path, way): [_places(one, path, way, reader) for one in sample]
+            for way in _spellings(shown)
+            # Replies that name items also hold stray numbers, which must not be taken for labels.
+            if way == "letter" or 2 * plain < len(sample)
+        }
         better = any(answers.explained(reading) > plain for reading in readings.values())
         spelling = answers.choose(shown[0].row.path, "reply", readings)[1] if better else "text"
-    _say(shown, "whole replies", path, spelling)
-    return [read(one, spelling) for one in shown]
+    log.warning(
+        "%s: `%s` is read as whole replies, in which a pick is %s.",
+        *(shown[0].row.path, path, described(spelling)),
+    )
+    return [_read_reply(one, path, spelling, reader) for one in shown]
+
+
+def _read_reply(one: Shown, column: str, spelling: str, reader: Reader) -> Picks:
+    reply = one.row.text(column) or ""
+    if reply in ABSENT and reply not in one.options.names:
+        return None
+    if _is_tie(reply) and fold(reply) not in one.options.places:
+        return [reply]
+    return reader(reply, one.options.names, one.select, _labels(one.options, spelling))
+
+
+def _places(one: Shown, column: str, spelling: str, reader: Reader) -> tuple[int | None, ...]:
+    return tuple(map(one.options.places.get, _read_reply(one, column, spelling, reader) or ()))
 
 
 def _labels(options: Options, spelling: str) -> Sequence[str] | None:
@@ -207,10 +232,3 @@ def _labels(options: Options, spelling: str) -> Sequence[str] | None:
         return [str(at + int(spelling)) for at in range(count)]
     labels = {"text": (), "letter": ascii_uppercase}.get(spelling, options.labels)
     return list(labels[:count]) if len(labels) >= count else None
-
-
-def _say(shown: Sequence[Shown], what: str, column: str, spelling: str) -> None:
-    way = described(spelling)
-    log.warning(
-        "%s: `%s` is read as %s, with each pick as %s.", shown[0].row.path, column, what, way
-    )

@@ -154,6 +154,7 @@ def test_options(load):
         ("items,picks,question_id\na|b,a,1", "--column case=question_id"),
         ("items,picks,gold\na|b,a,a", "--column correct=gold"),
         ("items,picks\na|b,a\na|b,B.", "line 3: the pick 'B.' differs from an item only in case"),
+        ("items,picks\nup|on,up\nup|on,My answer: up", "--column reply=picks"),
         ("items,picks\na|b,z", "and no row's are"),
         ("items,picks,case\na|b,a,1\na|c,a,1", "line 3: case '1' has other items"),
     ],
@@ -303,6 +304,7 @@ def test_an_invented_letter_among_letters_is_no_label(load):
     [
         ["I would choose red.", "<think>Not blue.</think> red", "My answer is **red**."],
         ["The answer is A.", "The answer is (B).", "Final answer: C"],
+        ["A. red", "B) red", "**C**"],
         ["The answer is [1].", "The answer is [2].", "The answer is [3]."],
     ],
 )
