@@ -186,7 +186,7 @@ def _pool_rows(table: Table) -> list[Row]:
     if names[first] in ("description", "group"):
         raise top.error("no column is named `item` or `name`. Give the items' column that name.")
     if sum(map(bool, names)) > 1 or names[first] in _HEADINGS:
-        hint = f" {_AS_CASES}" if "prompt" in parts_named(names) else ""
+        hint = f" {_AS_CASES}" if len(names) > 3 or "prompt" in parts_named(names) else ""
         top.warn(
             f"read as the header, with the items under {header[first]!r}. "
             f"To be sure, head the items' column `item`.{hint}"
