@@ -14,7 +14,7 @@ from listbias.harness.experiment import Prompt
 from listbias.harness.formats import FORMATS
 from listbias.harness.models import Model
 from listbias.harness.providers.sim import Simulated
-from listbias.harness.remedies import PILOTS, REMEDIES
+from listbias.harness.remedies import PILOTS, named
 from listbias.harness.stimuli import Trial
 from listbias.records import DEFAULTS, Item
 
@@ -60,7 +60,10 @@ class Recipe:
     @property
     def fingerprint(self) -> str:
         """Changes with any text that the method sends, guardrails' own texts included."""
-        sent = [[r.messages, r.schema, list(map(asdict, r.tools))] for r in self.requests]
+        sent: list[list[Any]] = [
+            [r.messages, r.schema, list(map(asdict, r.tools))] for r in self.requests
+        ]
+        sent += [[request.score] for request in self.requests if request.score]
         return digest([sent, self.prompt.labels] if self.prompt.labels else sent)
 
     def labels(self, format: str, length: int) -> tuple[str, ...]:
@@ -69,6 +72,22 @@ class Recipe:
     def check(self, model: Model) -> None:
         if any(request.tools for request in self.requests) and not model.provider.tools:
             raise InputError(f"{model.id} cannot call tools. For {self.name!r}, use a server.")
+        scores = [request.score for request in self.requests if request.score]
+        if scores:
+            check_scoring(model, repr(self.name))
+        if any("strength" in score for score in scores) and not model.params.get("trained"):
+            raise InputError(
+                f"{self.name!r} needs soft prompts. Run `listbias train`, and name its folder in "
+                "the model's `params.trained`."
+            )
+
+    @cached_property
+    def has_exact_form(self) -> bool:
+        """Whether its answer is that of one reply, under a schema that allows few."""
+        if len(self.requests) != 1 or self.prompt.answer:
+            return False
+        array = (self.requests[0].schema or {}).get("properties", {}).get("choices", {})
+        return "minItems" in array and array["minItems"] == array["maxItems"]
 
     def check_list(self, format: str, length: int, shuffled_labels: bool) -> None:
         custom.check(self.name, self.prompt, length, shuffled_labels)
@@ -94,6 +113,14 @@ class Recipe:
         return [rate for rate in model.provider.enforces if rate not in free]
 
 
+def check_scoring(model: Model, feature: str) -> None:
+    if not model.provider.scoring:
+        raise InputError(
+            f"{model.id} cannot score given texts, which {feature} needs. Use an open model in "
+            "this process, as in hf/HuggingFaceTB/SmolLM2-360M-Instruct."
+        )
+
+
 def find(name: str, prompts: Mapping[str, Prompt]) -> Recipe:
     """A method by name, inside any remedies: "plain+notice+vote"."""
     base, *remedies = name.split("+")
@@ -102,9 +129,7 @@ def find(name: str, prompts: Mapping[str, Prompt]) -> Recipe:
 
 def remedied(recipe: Recipe, names: Sequence[str]) -> Recipe:
     for name in names:
-        if name not in REMEDIES:
-            raise unknown("remedy", name, REMEDIES)
-        remedy, pilot = REMEDIES[name], recipe.pilot
+        remedy, pilot = named(name, recipe.name.split("+")[1:]), recipe.pilot
         if remedy in PILOTS:
             if pilot:
                 raise InputError(f"{recipe.name} learns a prior, and so does {name}. Use one.")

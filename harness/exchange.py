@@ -29,6 +29,8 @@ class Request:
     tools: Sequence[Tool] = ()  # the reply must call one or more of these
     logprobs: bool = False
     purpose: Literal["list", "json", "extract"] = "list"  # for simulated choosers
+    score: Json | None = None  # sample nothing: score these `continuations` of a reply `begun`
+    exact: Json | None = None  # also work out the chances of the options in this `order`
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +45,8 @@ class Reply:
     logprobs: Sequence[Json] = ()  # a token each, in OpenAI's format
     cache_writes: int | None = None  # the input tokens written to a cache, which cost more
     host: str | None = None  # who answered, behind a router
+    scores: Sequence[float] = ()  # each continuation's log-probability
+    exact: Json | None = None  # `primacy`, the `picks` by place, and the mass left `unwalked`
 
     def tidied(self) -> "Reply":
         """With only what Parquet can hold, whatever types and text the server sent."""
@@ -68,6 +72,8 @@ class Answer:
     chances: dict[str, float] | None = None  # of each item being the first pick
     scores: dict[str, float] | None = None  # by which a remedy chose
     arguments: dict[str, str] = field(default_factory=dict)  # of each tool called, as JSON
+    logprobs: dict[str, float] = field(default_factory=dict)  # of each item, where it was scored
+    exact: Json | None = None  # as in a reply
 
     def outcome(self, trial: Trial) -> Outcome:
         return self.cut or judge(trial.names, self.picks, trial.select)

@@ -104,6 +104,7 @@ class Experiment(_OptionalAxes):
     orders: Orders = "random"
     repeats: Count = 1
     shuffled_labels: bool = False
+    exact: bool = False  # also compute each list's probabilities from the logits
     passes: Count | None = None  # the most blocks that one case gets
     priors: dict[int, Prior] = {}  # by length, in place of a pilot
     prompt: str | None = None

@@ -105,6 +105,13 @@ class Cell:
     def labels(self) -> tuple[str, ...]:
         return self.method.labels(self.axes["format"], self.stimuli.length)
 
+    @cached_property
+    def exact(self) -> bool:
+        if not (self.stimuli.experiment.exact and self.method.has_exact_form):
+            return False
+        lists = [self.stimuli.pool.items, *(case.items for case in self.stimuli.cases)]
+        return not any(item.pinned for items in lists for item in items)
+
     @property
     def pilot(self) -> Method | None:
         """What to run on a few trials first, if the method needs a prior and was given none."""
@@ -152,6 +159,8 @@ class Grid:
         methods = [catalog.find(name, experiment.prompts) for name in experiment.methods]
         for method, model in product(methods, experiment.models):
             method.check(model)
+            if experiment.exact:
+                catalog.check_scoring(model, "`exact = true`")
         self._design = {k: getattr(experiment, k) for k in ("seed", "orders", "repeats", "prompt")}
         self.identity: Json = {
             "design": self._design | {"shuffled_labels": experiment.shuffled_labels},
@@ -166,6 +175,11 @@ class Grid:
                 stimuli, experiment.select, optional, methods, arms
             )
         ]
+        if experiment.exact and not any(cell.exact for cell in self.cells):
+            raise InputError(
+                "No cell has exact probabilities. They need one call under a schema, as in "
+                "json-schema or direct-schema, and no pinned item. Add such a cell, or drop `exact`."
+            )
         self.jobs: list[Job] | None = None  # these trials, in place of each cell's first ones
         self.notes: Json = {"shard": list(shard)}  # what `run.json` needs to make this grid again
 

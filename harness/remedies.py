@@ -1,11 +1,16 @@
 """Remedies. Each wraps any method: an async function of that method, a trial and `ask`."""
 
-from collections.abc import Awaitable, Callable, Mapping
+import math
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
-from listbias.harness import priors
+from listbias.errors import InputError, unknown
+from listbias.harness import priors, scoring
 from listbias.harness.exchange import Answer, Ask, Method, each
 from listbias.harness.methods import text
+from listbias.harness.models import Model
 from listbias.harness.stimuli import Prior, Trial, shuffled
 
 Remedy = Callable[[Method, Trial, Ask], Awaitable[Answer]]
@@ -86,6 +91,46 @@ REMEDIES: dict[str, Remedy] = {
     "rerun": rerun,
 }
 PILOTS: dict[Remedy, Remedy] = {calibrate: priors.weighed, reorder: rerun}  # how each learns
+SCORING: dict[str, Callable[..., Awaitable[Answer]]] = {
+    "separate": scoring.separate,
+    "average": scoring.average,
+    "contrast": scoring.contrast,
+    "trained": scoring.trained,
+}
+_STRENGTHS = {"contrast": (0.25, 0.5, 0.75, 1), "trained": (0, 0.25, 0.5, 0.75, 1)}  # to try
+_SAMPLING = ("vote", "calibrate", "filter-sample", "self-review")  # no one prompt stands for these
+
+
+def named(name: str, within: Sequence[str] = ()) -> Remedy:
+    """A remedy, perhaps with its strength, as in "contrast:0.75". It wraps those `within`."""
+    kind, colon, number = name.partition(":")
+    if kind not in REMEDIES | SCORING:
+        raise unknown("remedy", kind, REMEDIES | SCORING)
+    barred = (*_SAMPLING, *(SCORING if kind in ("separate", "trained") else ()))
+    for inner in within if kind in SCORING else ():
+        if inner.partition(":")[0] in barred:
+            raise InputError(
+                f"{kind} would take the place of {inner}. Put {kind} first, or drop one."
+            )
+    if not colon:
+        return (REMEDIES | SCORING)[kind]
+    with suppress(ValueError):
+        if kind in _STRENGTHS and 0 <= (strength := float(number)) < math.inf:
+            return partial(SCORING[kind], strength=strength)
+    raise InputError(
+        f"{name!r} is no remedy. Only contrast and trained take a strength, of 0 or more, as in "
+        "'contrast:0.75'."
+    )
+
+
+def candidates(model: Model) -> list[str]:
+    """What `fix` compares, unless it is told."""
+    return [*REMEDIES, *["separate", "separate+contrast", "average"] * model.provider.scoring]
+
+
+def strengths(name: str) -> list[str]:
+    """The names to try for this one: itself, unless it ends in a remedy with no strength set."""
+    return [f"{name}:{one:g}" for one in _STRENGTHS.get(name.rpartition("+")[2], ())] or [name]
 
 
 async def _poll(method: Method, trial: Trial, ask: Ask, most: int, weights: list[float]) -> Answer:

@@ -72,6 +72,10 @@ TRIALS = pl.Schema(
         "labels": pl.List(pl.String()),  # the label shown at each place, where there are any
         "pinned": pl.List(pl.String()),  # the items that keep their place in every order
         "reader": pl.Int64(),  # the version of the reader that found `picks`; null if none did
+        # This list's probabilities, from the logits. Null unless the experiment has `exact`.
+        "exact_primacy": pl.Float64(),
+        "exact_picks": pl.List(pl.Float64()),  # by place: of a usable reply that picks that item
+        "exact_unwalked": pl.Float64(),  # the mass of the branches that a few drawn ones stand for
     }
 )
 

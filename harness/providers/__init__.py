@@ -67,6 +67,7 @@ class Provider:
     tools: bool = True
     enforces: tuple[str, ...] = ("correspondence", "correct_count")  # by its schemas
     batches: bool = False
+    scoring: bool = False  # it gives the log-probability of any text, and exact probabilities
     simulated: bool = False
     metered: bool = False  # its calls may cost money, although it takes no key
     method: str = "plain"  # for `audit`, `fix` and `select`, unless they are given one
@@ -119,6 +120,7 @@ PROVIDERS = {
         max_tokens=128,
         in_process=True,
         tools=False,
+        scoring=True,
         method="json-schema",  # models this small seldom keep to the task without a schema
     ),
     "sim": Provider(

@@ -28,7 +28,7 @@ def encode(request: Request) -> Json:
             body["parallel_tool_calls"] = False
     if request.logprobs:
         body |= {"logprobs": True, "top_logprobs": 20}
-    return body
+    return body | _for_local(score=request.score, exact=request.exact)
 
 
 def decode(body: Json) -> Reply:
@@ -47,6 +47,8 @@ def decode(body: Json) -> Reply:
         output_tokens=usage.get("completion_tokens"),
         tool_calls=[(call["name"], _as_text(call.get("arguments"))) for call in functions],
         logprobs=(choice.get("logprobs") or {}).get("content") or (),
+        scores=choice.get("scores") or (),
+        exact=choice.get("exact"),
     )
 
 
@@ -64,7 +66,7 @@ def respond(reply: Reply) -> Json:
         "message": message,
         "finish_reason": finish or ("tool_calls" if reply.tool_calls else "stop"),
         "logprobs": {"content": reply.logprobs} if reply.logprobs else None,
-    }
+    } | _for_local(scores=reply.scores, exact=reply.exact)
     used = reply.input_tokens or 0, reply.output_tokens or 0
     return {
         "id": "chatcmpl-listbias",
@@ -85,6 +87,11 @@ def flat(content: str | Sequence[Json]) -> str:
     if isinstance(content, str):
         return content
     return "".join(block["text"] for block in content if block["type"] == "text")
+
+
+def _for_local(**keys: object) -> Json:
+    """What `hf/` adds to the format, where it is set."""
+    return {key: value for key, value in keys.items() if value}
 
 
 def _as_text(arguments: object) -> str:

@@ -40,6 +40,10 @@ class Simulated(Engine):
 
     def reply(self, request: Request, temperature: float | None, seed: str) -> Reply:
         trial, prompt = request.trial, request.messages[-1]["content"]
+        sent = sum(tokens(message["content"]) for message in request.messages)
+        if request.score:  # only a rehearsal asks this
+            scores = [0.0] * len(request.score["continuations"])
+            return Reply("", self.model, None, None, sent, 0, scores=scores)
         if request.purpose == "extract":
             picks = read_plain(prompt.split("+++")[1], trial.options) or []
         else:
@@ -57,7 +61,6 @@ class Simulated(Engine):
             text, calls = "", [(tool_name(pick), "{}") for pick in picks]
         elif request.purpose == "list" and not request.schema:
             text = "\n".join(f"- {pick}" for pick in picks)
-        sent = sum(tokens(message["content"]) for message in request.messages)
         return Reply(text, self.model, None, None, sent, tokens(text), calls)
 
 

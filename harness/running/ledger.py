@@ -3,12 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import asdict, replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
 import polars as pl
 
-from listbias.harness import priors, reading
+from listbias.harness import priors, reading, scoring
 from listbias.harness.exchange import Answer, Reply, Request, storable
 from listbias.harness.grid import Cell, Grid, Job
 from listbias.harness.models import Model
@@ -49,7 +50,14 @@ async def offline(call: Call) -> Paid:
 class Ledger:
     def __init__(self, grid: Grid, store: Store, rescore: bool = False) -> None:
         self.grid, self.store = grid, store
-        answered = store.stored_trials().filter(pl.col("outcome") != "error").select("trial_id")
+        # A trial that was stored before `exact` was set has that left to do.
+        exact = (
+            [c.trial_id(i) for c, i in grid.trials() if c.exact] if grid.experiment.exact else []
+        )
+        lacking = pl.col("trial_id").is_in(exact) & pl.col("exact_primacy").is_null()
+        answered = (
+            store.stored_trials().filter(pl.col("outcome") != "error", ~lacking).select("trial_id")
+        )
         self.done: set[str] = set(answered.collect().to_series())
         self.errors: Counter[tuple[str, str]] = Counter()  # of this sitting, by model and cause
         calls = folder.scan_calls(store.run)
@@ -113,7 +121,8 @@ class Ledger:
         try:
             if index < 0 and cell.pilot:
                 return self._note_pilot(cell, index, trial, await cell.pilot(trial, ask))
-            answer = await cell.method.run(self._informed(cell, trial), ask)
+            run = partial(scoring.exactly, cell.method.run) if cell.exact else cell.method.run
+            answer = await run(self._informed(cell, trial), ask)
         except Fatal:
             raise
         except Fault as fault:
@@ -169,6 +178,10 @@ def _row(cell: Cell, index: int, trial: Trial, answer: Answer, paid: list[Paid])
         "labels": list(trial.labels) or None,
         "pinned": [item.name for item in trial.items if item.pinned] or None,
         "reader": reading.VERSION,
+        **{
+            f"exact_{key}": (answer.exact or {}).get(key)
+            for key in ("primacy", "picks", "unwalked")
+        },
     }
 
 

@@ -37,6 +37,8 @@ class Symptoms:
             )
 
     def reply(self, call: Call, temperature: float | None, reply: Reply) -> None:
+        if call.request.score:
+            return
         self._check_form(call.request, reply)
         self._check_variety(call, temperature, reply)
 

@@ -7,6 +7,7 @@ from listbias.records import DEFAULTS, Json
 FORMAT = 2
 # The columns that format 1 lacks, with the value that its rows have.
 _ADDED: Json = DEFAULTS | {"labels": None, "pinned": None, "reader": 1, "host": None}
+_ADDED |= dict.fromkeys(["exact_primacy", "exact_picks", "exact_unwalked"])
 
 
 def row(stored: Json, schema: pl.Schema) -> Json:

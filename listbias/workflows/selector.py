@@ -186,8 +186,11 @@ class _Decision:
         assert self.caller, "a user's function asks no model"
         self.calls += 1
         body = encoded(self.caller.model, self.temperature, request)
-        reply, _ = await self.caller(Call(request.trial.id, self.calls, request, body))
-        return reply
+        # Scores are asked for outside `answer`, and a remedy cannot do without any of them.
+        with anyio.CancelScope(deadline=self.deadline if request.score else math.inf):
+            reply, _ = await self.caller(Call(request.trial.id, self.calls, request, body))
+            return reply
+        raise Fault("The deadline passed before the items were scored.")
 
 
 def select(items: Items, k: int = 1, **options: Unpack[Options]) -> Selection:

@@ -1,57 +1,144 @@
-"""A real model answers: SmolLM2-135M-Instruct, from the hub."""
+"""`hf/` models in runs and in a Selector: a real one from the hub, and tiny random ones."""
 
-import math
-from collections import Counter
+import json
+from itertools import permutations
 
+import polars as pl
 import pytest
+import tiny_models
 
 import listbias
+from listbias.harness.providers.local import forward
 
-torch = pytest.importorskip("torch", reason="needs the `local` extra")
-pytest.importorskip("llguidance", reason="needs the `local` extra")
-
-from listbias.harness.providers.local import decoding  # noqa: E402
-from listbias.harness.providers.local import engine as hf  # noqa: E402
-
-NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
+EXACT = ["exact_primacy", "exact_picks", "exact_unwalked"]
+SCORED = ["separate", "separate+contrast", "average", "contrast:1", "average+contrast"]
 
 
-def test_a_live_run_replays_trial_for_trial(run, tmp_path):
-    keys = {"methods": ["json-schema", "direct-schema"], "temperatures": [0, 1], "trials": 2}
-    live = run(f"hf/{NAME}", **keys)
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    return tiny_models.saved(tmp_path_factory.mktemp("llama"))
+
+
+@pytest.fixture
+def passes(monkeypatch):
+    """The number of tokens in each forward pass."""
+    sizes, usual = [], forward._Reader.forward
+
+    def counted(self, tokens, **options):
+        sizes.append(len(tokens))
+        return usual(self, tokens, **options)
+
+    monkeypatch.setattr(forward._Reader, "forward", counted)
+    return sizes
+
+
+def test_a_real_model_tells_a_fruit_from_a_tool():
+    options = {"model": f"hf/{tiny_models.REAL}", "prompt": "Name a fruit.", "seed": 0}
+    chosen = listbias.select(["hammer", "apple"], remedy="separate+contrast", **options)
+    assert (chosen.picks, chosen.calls, chosen.tied) == (["apple"], 2, [])
+    assert chosen.scores["apple"] > 0.9 and sum(chosen.scores.values()) == pytest.approx(1)
+
+
+def test_samples_scores_and_exact_values_replay_trial_for_trial(run, tiny, tmp_path):
+    methods = ["json-schema", "json-line-schema", *(f"json-schema+{name}" for name in SCORED)]
+    keys = {"methods": methods, "temperatures": [0, 1], "trials": 2, "exact": True}
+    live = run(tiny, **keys)
     assert set(live["outcome"]) <= {"ok", "duplicate"} and not live["simulated"].any()
-    assert run(f"hf/{NAME}", out="again", options={"replay": tmp_path / "run"}, **keys).equals(live)
+    assert set(live.drop_nulls(EXACT)["method"]) == set(methods[:2])
+    assert run(tiny, out="again", options={"replay": tmp_path / "run"}, **keys).equals(live)
 
 
-@pytest.mark.parametrize("packed", [True, False])
-def test_a_batch_gives_what_transformers_gives_for_each_prompt_alone(monkeypatch, packed):
-    local, tree = hf.Local(NAME, {}), decoding.Tree()
-    assert decoding.packs(local.model)
-    monkeypatch.setattr(decoding, "packs", lambda model: packed)
-    monkeypatch.setattr(decoding, "_CHUNK", 8)
-    texts = ["One, two, three,", "One, two, three,", "One, two", "One, ten, a hundred,", "Dear"]
-    for text in texts:
-        tree.add(decoding.Job(local.tokenizer.encode(text), 4, 0, 0, top_logprobs=1))
-    assert len(tree.nodes) < sum(len(job.prompt) for job in tree.paths)
-    for job in list(decoding.generate(local.model, tree, set(), lambda: None)):
-        with torch.inference_mode():
-            logits = local.model(torch.tensor([job.prompt + job.tokens[:-1]])).logits[0, -4:]
-        best = logits.log_softmax(1).max(1)
-        assert job.tokens == best.indices.tolist()
-        assert [p for p, _ in job.logprobs] == pytest.approx(best.values.tolist(), abs=1e-3)
+def test_exact_can_be_set_later_and_changes_no_id_or_sample(run, tiny, tmp_path):
+    keys = {"methods": ["json-schema"], "temperatures": [1], "trials": 3}
+    sampled, later = run(tiny, **keys), run(tiny, exact=True, **keys)
+    at_once = run(tiny, out="at-once", exact=True, **keys)
+    assert sampled["exact_primacy"].is_null().all()
+    for trials in (later, at_once):
+        assert trials.select("trial_id", "picks").equals(sampled.select("trial_id", "picks"))
+    assert list(later["exact_primacy"]) == pytest.approx(list(at_once["exact_primacy"]), rel=1e-3)
+    replayed = run(tiny, out="again", exact=True, options={"replay": tmp_path / "run"}, **keys)
+    assert replayed.equals(later)
 
 
-def test_sampling_follows_the_temperature_with_no_cut_off():
-    logits = torch.tensor([math.log(100) * 2, *[0.0] * 100])
-    job, generator = decoding.Job([], 1, 2, 0), torch.Generator().manual_seed(0)
-    drawn = Counter(decoding._sample(job, logits, generator) for _ in range(3000))
-    assert drawn[0] / 3000 == pytest.approx(0.5, abs=0.03) and len(drawn) == 101
+def test_exact_values_are_what_sampling_finds_under_labels_and_a_shuffle(run, tiny):
+    keys = {"methods": ["json-schema+shuffle"], "formats": ["lettered"], "pools": ["numbers"]}
+    trials = run(tiny, **keys, lengths=[3], select=1, temperatures=[0, 0.5], trials=60, exact=True)
+    place = [row["items"].index(row["picks"][0]) for row in trials.iter_rows(named=True)]
+    trials = trials.with_columns(
+        drawn=pl.col("exact_picks").list.get(pl.Series(place)),
+        due=pl.col("exact_picks").list.eval(pl.element() ** 2).list.sum(),
+    )
+    assert trials.filter(temperature=0)["drawn"].min() == 1
+    warm = trials.filter(temperature=0.5)
+    assert warm["drawn"].mean() == pytest.approx(warm["due"].mean(), abs=0.08)
 
 
-def test_select_on_a_real_model():
-    items = ["apple", "hammer"]
-    chosen = listbias.select(items, model=f"hf/{NAME}", prompt="Which is a fruit?", seed=0)
-    assert chosen.picks[0] in items and chosen.calls == 2
+def test_temperatures_share_the_passes(run, tiny, passes):
+    keys = {"methods": ["json-schema"], "lengths": [4], "select": 2, "trials": 2, "exact": True}
+    run(tiny, temperatures=[1], **keys)
+    alone = sum(passes)
+    run(tiny, out="more", temperatures=[0.5, 1, 1.5, 2], **keys)
+    assert sum(passes) - alone < 1.2 * alone
+
+
+@pytest.mark.parametrize("remedy", ["separate", "separate+contrast", "average+contrast:0.3"])
+def test_every_order_gets_the_same_scores(tiny, remedy):
+    items = {"car": "It drives.", "cart": None, "dog": "It barks."}
+    found = []
+    for order in permutations(items):  # a Selector of its own remembers no score
+        chosen = listbias.select(
+            {n: items[n] for n in order}, 2, model=tiny, remedy=remedy, prompt="?"
+        )
+        found.append((chosen.picks, chosen.scores))
+    assert all(one == (found[0][0], pytest.approx(found[0][1], rel=1e-3)) for one in found)
+
+
+def test_a_tie_is_not_broken_by_place(tiny):
+    with listbias.Selector(model=tiny, remedy="separate+contrast:1") as selector:
+        chosen = [selector.select(order) for order in permutations("abc")]  # with no question
+    assert len({one.picks[0] for one in chosen}) == 1 and sorted(chosen[0].tied) == list("abc")
+
+
+def test_separate_keeps_the_system_prompt_and_shows_no_list(run, tiny, tmp_path):
+    prompts = {"mine": {"system": "Be fair."}}
+    run(tiny, methods=["mine+separate"], prompts=prompts, prompt="Which?", trials=1)
+    [body] = map(json.loads, pl.read_parquet(tmp_path / "run" / "calls.parquet")["request"])
+    assert [message["content"] for message in body["messages"]] == ["Be fair.", "Which?"]
+
+
+def test_scoring_keeps_a_deadline(tiny):
+    with pytest.raises(listbias.NoAnswer, match="deadline"):
+        listbias.select(["a", "b"], model=tiny, remedy="separate", deadline=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("model", "keys", "why"),
+    [
+        ("openai/m", {"methods": ["plain+separate"]}, "cannot score"),
+        ("sim/fair", {"methods": ["json-schema"], "exact": True}, "cannot score"),
+        ("hf/m", {"methods": ["plain", "json-schema+vote"], "exact": True}, "No cell has exact"),
+        ("hf/m", {"methods": ["plain+trained"]}, "listbias train"),
+        ("hf/m", {"methods": ["plain+vote+contrast"]}, "take the place of vote"),
+        ("hf/m", {"methods": ["plain+contrast+separate"]}, "Put separate first"),
+        ("hf/m", {"methods": ["plain+contrast:much"]}, "take a strength"),
+        ("hf/m", {"methods": ["plain+vote:1"]}, "take a strength"),
+        ("hf/m", {"methods": ["random+average"]}, "nothing to score"),
+    ],
+)
+def test_what_cannot_be_scored_is_refused_before_any_call(run, tmp_path, model, keys, why):
+    with pytest.raises(listbias.InputError, match=why):
+        run(model, **keys)
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_recurrent_model_runs_a_grid(run, tmp_path):
+    model = tiny_models.saved(tmp_path / "mamba", "mamba")
+    keys = {"methods": ["json-schema", "plain+separate"], "lengths": [3], "select": 1}
+    trials = run(model, **keys, trials=2, exact=True)
+    assert set(trials["outcome"]) == {"ok"}
+    assert list(trials["exact_picks"].drop_nulls().list.sum()) == pytest.approx([1, 1], abs=1e-4)
+    facts = json.loads((tmp_path / "run" / "run.json").read_text())["models"][model]
+    assert facts["parameters"] > 16 * len(tiny_models.tokenizer())
 
 
 def test_a_folder_without_weights_is_explained(run, tmp_path):

@@ -2,53 +2,67 @@
 
 import json
 import zlib
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
-from functools import lru_cache
+from dataclasses import dataclass, field
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 import anyio
-import llguidance.hf
+import llguidance
 import torch
-import transformers
 from anyio import from_thread, to_thread
 from huggingface_hub import try_to_load_from_cache
 
-from listbias.errors import InputError, unknown
+from listbias.errors import unknown
 from listbias.harness.exchange import Reply
 from listbias.harness.models import Model
 from listbias.harness.providers import Call, Engine, openai_api
 from listbias.harness.providers.faults import Fatal, Fault
-from listbias.harness.providers.local.decoding import Job, Tree, generate
+from listbias.harness.providers.local import exact, soft, weights
+from listbias.harness.providers.local.decoding import Decoding, sample, score
+from listbias.harness.providers.local.forward import Job, solve
 from listbias.records import Json
 
 # One spelling of JSON: left free, a small model spends its tokens on white space.
 _SPACING = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
-_PARAMS = {"dtype": "float32", "revision": None}
-_BATCH = 1536  # distinct prompt tokens; attention over a larger tree costs more than it saves
+_PARAMS = {"dtype": "float32", "revision": None, "thinking": False, "trained": None}
+_BATCH = 768  # distinct tokens; attention over a larger tree costs more than it saves
+_REMEMBERED = 100_000  # scores
+
+
+@dataclass(eq=False)
+class _Task:
+    """One call's jobs, which share a batch."""
+
+    jobs: list[Job[Any]]
+    beginnings: set[int]  # a hash for each beginning of each text
+    results: dict[int, Any] = field(default_factory=dict)
+    done: anyio.Event = field(default_factory=anyio.Event)
+    failure: Exception | None = None
 
 
 class Local(Engine):
     def __init__(self, model: Model) -> None:
-        name, params = model.name, model.params
-        for key in params.keys() - _PARAMS.keys():
+        for key in model.params.keys() - _PARAMS.keys():
             raise unknown("hf parameter", key, _PARAMS)
-        options: Json = _PARAMS | params
-        self.tokenizer, self.model = _load(name, options["dtype"], options["revision"])
-        self.name = name
-        self._facts = {"precision": options["dtype"], "device": self.model.device.type}
-        if not Path(name).is_dir():
-            cached = try_to_load_from_cache(name, "config.json", revision=options["revision"])
-            self._facts["revision"] = Path(cached).parent.name if isinstance(cached, str) else None
-        ends = self.model.generation_config.eos_token_id
-        self._ends = {self.tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
-        self._waiting: dict[Job, anyio.Event] = {}
-        self._failure: str | None = None
+        self.name, self._params = model.name, dict[str, Any](_PARAMS | model.params)
+        self.weights = weights.load(self.name, self._params["dtype"], self._params["revision"])
+        folder = self._params["trained"]
+        self._soft = soft.load(Path(folder), self.name) if folder else None
+        self._waiting: list[_Task] = []
+        self._scores: dict[int, float] = {}
 
     @property
     def facts(self) -> Json:
-        return self._facts
+        model, revision = self.weights.model, self._params["revision"]
+        facts = {"precision": self._params["dtype"], "device": model.device.type}
+        if not Path(self.name).is_dir():
+            cached = try_to_load_from_cache(self.name, "config.json", revision=revision)
+            facts["revision"] = Path(cached).parent.name if isinstance(cached, str) else None
+        named = {"checkpoint": revision} if revision else {}
+        return facts | named | {"parameters": model.num_parameters()}
 
     @asynccontextmanager
     async def connected(self) -> AsyncIterator[None]:
@@ -58,99 +72,131 @@ class Local(Engine):
             tasks.cancel_scope.cancel()
 
     async def send(self, call: Call) -> tuple[str, Mapping[str, str]]:
-        job = self._job(json.loads(call.body), call.key)
-        self._waiting[job] = done = anyio.Event()
-        try:
-            if not self._failure:
-                await done.wait()
-        finally:
-            del self._waiting[job]
-        if self._failure:
-            raise Fatal(self._failure)
-        reply = Reply(
-            text=self.tokenizer.decode(job.tokens, clean_up_tokenization_spaces=False),
+        body = json.loads(call.body)
+        reply = await (self._score(body) if "score" in body else self._generate(body, call.key))
+        return json.dumps(openai_api.respond(reply)), {}
+
+    async def _generate(self, body: Json, key: str) -> Reply:
+        prompt = self.weights.prompt(body["messages"], self._params["thinking"])
+        self._check_length(len(prompt) + body["max_tokens"])
+        schema = body.get("response_format", {}).get("json_schema", {}).get("schema")
+        decoding = Decoding(
+            prompt,
+            body["max_tokens"],
+            body.get("temperature", 1),
+            self.weights.ends,
+            self.weights.size,
+            schema and constrained(self.weights, schema),
+        )
+        jobs: list[Job[Any]] = [
+            sample(decoding, zlib.crc32(key.encode()), body.get("top_logprobs", 0))
+        ]
+        if "exact" in body:
+            spell = self.weights.vocabulary.decode_bytes
+            jobs.append(exact.walk(decoding, spell, schema, **body["exact"]))
+        found = await self._run(jobs, [prompt])
+        drawn = found[0]
+        return Reply(
+            text=self.weights.tokenizer.decode(drawn.tokens, clean_up_tokenization_spaces=False),
             model=self.name,
             finish_reason=None,
-            cut=None if job.whole else "truncated",
-            input_tokens=len(job.prompt),
-            output_tokens=len(job.tokens),
+            cut=None if drawn.whole else "truncated",
+            input_tokens=len(prompt),
+            output_tokens=len(drawn.tokens),
             logprobs=[
                 self._token(token, logprob) | {"top_logprobs": [self._token(*t) for t in top]}
-                for token, (logprob, top) in zip(job.tokens, job.logprobs, strict=False)
+                for token, (logprob, top) in zip(drawn.tokens, drawn.logprobs, strict=False)
             ],
+            exact=found.get(1),
         )
-        return json.dumps(openai_api.respond(reply)), {}
+
+    async def _score(self, body: Json) -> Reply:
+        asked = body["score"]
+        texts, given = self.weights.continued(
+            body["messages"], asked["begun"], asked["continuations"]
+        )
+        mix = self._soft.mix(asked["strength"]) if self._soft and "strength" in asked else [([], 1)]
+        led = [[lead + text for text in texts] for lead, _ in mix]
+        self._check_length(max(map(len, led[0])))
+        jobs = [
+            self._remembered(own, len(lead) + given)
+            for own, (lead, _) in zip(led, mix, strict=True)
+        ]
+        found = await self._run(jobs, [text for own in led for text in own])
+        scores = [
+            round(sum(weight * found[at][place] for at, (_, weight) in enumerate(mix)), 5)
+            for place in range(len(texts))
+        ]
+        read = given + sum(len(text) - given for text in texts)
+        return Reply("", self.name, None, None, read * len(mix), 0, scores=scores)
+
+    def _remembered(self, texts: list[list[int]], given: int) -> Job[list[float]]:
+        """Other orders, temperatures and strengths of a case ask for the same scores."""
+        keys = [hash((given, *text)) for text in texts]
+        found = {key: self._scores[key] for key in keys if key in self._scores}
+        new = {key: text for key, text in zip(keys, texts, strict=True) if key not in found}
+        values = yield from score(list(new.values()), given)
+        found.update(zip(new, map(float, values), strict=True))
+        if len(self._scores) > _REMEMBERED:
+            self._scores.clear()
+        self._scores.update(found)
+        return [found[key] for key in keys]
+
+    async def _run(self, jobs: list[Job[Any]], texts: Sequence[list[int]]) -> dict[int, Any]:
+        hashes = (accumulate(text, lambda past, token: hash((past, token))) for text in texts)
+        self._waiting.append(task := _Task(jobs, set().union(*hashes)))
+        try:
+            await task.done.wait()
+        finally:
+            self._waiting.remove(task)
+        if task.failure:
+            raise Fatal(
+                f"The model failed: {task.failure!r}. If memory ran out, lower `concurrency`, or "
+                "use a smaller model."
+            )
+        return task.results
 
     async def _serve(self) -> None:
         """Answer the waiting calls, a batch at a time, until cancelled."""
         while True:
             await anyio.sleep(0.02)  # lets the workers queue their next calls
-            tree = Tree()
-            for job in self._waiting:
-                shared = any(job.prompt == other.prompt for other in tree.paths)
-                if shared or len(tree.nodes) < _BATCH:
-                    tree.add(job)
+            batch, held = list[_Task](), set[int]()
+            for task in self._waiting:
+                # The more of its text a call shares, the more it saves by joining.
+                new = len(task.beginnings - held) / len(task.beginnings)
+                if not task.done.is_set() and len(held) * new**2 < _BATCH:
+                    batch.append(task)
+                    held |= task.beginnings
             try:
-                if tree.paths:
-                    await to_thread.run_sync(self._decode, tree)
-            except (RuntimeError, MemoryError) as error:
-                self._failure = f"{error}. Lower `concurrency`, or use a smaller model."
-                for done in self._waiting.values():
-                    done.set()
+                if batch:
+                    await to_thread.run_sync(self._solve, batch)
+            except Exception as error:  # an architecture may raise anything
+                for task in batch:
+                    task.failure = None if task.done.is_set() else error
+                    task.done.set()
 
-    def _decode(self, tree: Tree) -> None:
-        for job in generate(self.model, tree, self._ends, from_thread.check_cancelled):
-            if done := self._waiting.get(job):
-                from_thread.run_sync(done.set)
+    def _solve(self, batch: list[_Task]) -> None:
+        owners = [(task, place) for task in batch for place in range(len(task.jobs))]
+        jobs, rows = [job for task in batch for job in task.jobs], self._soft and self._soft.rows
+        with torch.inference_mode():
+            for at, result in solve(self.weights.model, jobs, rows, from_thread.check_cancelled):
+                task, place = owners[at]
+                task.results[place] = result
+                if len(task.results) == len(task.jobs):
+                    from_thread.run_sync(task.done.set)
 
-    def _job(self, body: Json, key: str) -> Job:
-        text = self.tokenizer.apply_chat_template(
-            body["messages"], add_generation_prompt=True, tokenize=False
-        )
-        job = Job(
-            prompt=self.tokenizer.encode(text, add_special_tokens=False),
-            max_tokens=body["max_tokens"],
-            temperature=body.get("temperature", 1),
-            seed=zlib.crc32(key.encode()),
-            top_logprobs=body.get("top_logprobs", 0),
-        )
-        context = getattr(self.model.config.get_text_config(), "max_position_embeddings", None)
-        if context and len(job.prompt) + job.max_tokens > context:
+    def _check_length(self, tokens: int) -> None:
+        config = self.weights.model.config.get_text_config()
+        if (context := getattr(config, "max_position_embeddings", None)) and tokens > context:
             raise Fault(f"The prompt passes the model's {context} tokens. Use a shorter list.")
-        if wanted := body.get("response_format"):
-            schema = wanted["json_schema"]["schema"]
-            grammar = llguidance.LLMatcher.grammar_from_json_schema(schema, _SPACING)
-            job.matcher = llguidance.LLMatcher(
-                _vocabulary(self.tokenizer, self.model), grammar, log_level=0
-            )
-            if job.matcher.is_error():
-                raise Fault(f"llguidance cannot use the schema: {job.matcher.get_error()}")
-        return job
 
     def _token(self, token: int, logprob: float) -> Json:
-        return {"token": self.tokenizer.decode([token]), "logprob": round(logprob, 4)}
+        return {"token": self.weights.tokenizer.decode([token]), "logprob": round(logprob, 4)}
 
 
-@lru_cache(1)  # `select` is called again and again with one model
-def _load(name: str, dtype: str, revision: str | None) -> tuple[Any, Any]:
-    transformers.logging.disable_progress_bar()
-    try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name, revision=revision)
-        model = transformers.AutoModelForCausalLM.from_pretrained(
-            name, dtype=dtype, revision=revision
-        )
-    except (OSError, ValueError, AttributeError) as error:
-        raise InputError(
-            f"Cannot load hf/{name}: {str(error).splitlines()[0]} "
-            "Name a chat model on the Hugging Face hub, or a folder that holds one."
-        ) from None
-    if not tokenizer.chat_template:
-        raise InputError(f"hf/{name} has no chat template. Use an instruction-tuned model.")
-    cuda, mps = torch.cuda.is_available(), torch.backends.mps.is_available()
-    return tokenizer, model.to("cuda" if cuda else "mps" if mps else "cpu")
-
-
-@lru_cache(1)
-def _vocabulary(tokenizer: Any, model: Any) -> Any:
-    size = max(model.get_output_embeddings().out_features, len(tokenizer))
-    return llguidance.hf.from_tokenizer(tokenizer, n_vocab=size)
+def constrained(loaded: weights.Weights, schema: Json) -> Any:
+    grammar = llguidance.LLMatcher.grammar_from_json_schema(schema, _SPACING)
+    matcher = llguidance.LLMatcher(loaded.vocabulary, grammar, log_level=0)
+    if matcher.is_error():
+        raise Fault(f"llguidance cannot use the schema: {matcher.get_error()}")
+    return matcher

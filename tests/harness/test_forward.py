@@ -1,0 +1,190 @@
+"""The jobs of the local engine give what transformers gives for each text alone."""
+
+import json
+import math
+import random
+from collections import Counter
+from copy import copy
+from dataclasses import replace
+
+import pytest
+import tiny_models
+from tiny_models import torch
+
+from listbias.harness.exchange import user
+from listbias.harness.providers.local import exact, forward
+from listbias.harness.providers.local.decoding import Decoding, sample, score
+from listbias.harness.providers.local.engine import constrained
+from listbias.harness.providers.local.weights import Weights
+
+TEXTS = [[1, 2, 3, 4, 5, 6, 7], [1, 2, 3, 4, 5, 6, 7], [1, 2, 3, 4], [1, 2, 3, 9, 5], [8, 2, 3, 4]]
+
+
+def solved(model, jobs, soft=None):
+    with torch.inference_mode():
+        found = dict(forward.solve(model, jobs, soft))
+    return [found[at] for at in range(len(jobs))]
+
+
+def logprobs(model, tokens):
+    return model(torch.tensor([tokens]), use_cache=False).logits[0].log_softmax(1)
+
+
+@pytest.mark.parametrize("kind", tiny_models.SHAPES)
+def test_any_architecture_samples_and_scores_in_one_batch(monkeypatch, kind):
+    monkeypatch.setattr(forward, "_CHUNK", 4)
+    model = tiny_models.model(kind)
+    assert forward.packs(model) == (kind in ("llama", "gpt_neox", "gpt2"))
+    jobs = [sample(Decoding(text, 4, 0, set(), 50), 0, 1) for text in TEXTS]
+    *replies, scores = solved(model, [*jobs, score(TEXTS, 2)])
+    for text, reply, found in zip(TEXTS, replies, scores, strict=True):
+        alone = logprobs(model, text + reply.tokens[:-1])
+        best = alone[-4:].max(1)
+        assert reply.tokens == best.indices.tolist()
+        assert [p for p, _ in reply.logprobs] == pytest.approx(best.values.tolist(), abs=1e-3)
+        wanted = sum(alone[at - 1, text[at]] for at in range(2, len(text)))
+        assert float(found) == pytest.approx(float(wanted), abs=1e-3)
+
+
+@pytest.mark.parametrize("kind", ["llama", "mamba"])
+def test_a_soft_prompt_of_real_embeddings_acts_as_their_tokens(kind):
+    model = tiny_models.model(kind)
+    rows = model.get_input_embeddings().weight[[7, 8, 9]]
+    soft, hard = solved(model, [score([[-2, -1, 3, 4]], 3), score([[8, 9, 3, 4]], 3)], rows)
+    assert float(soft[0]) == pytest.approx(float(hard[0]), abs=1e-4)
+
+
+def test_sampling_follows_the_temperature_with_no_cut_off():
+    logits, drawn = torch.tensor([math.log(100) * 2, *[0.0] * 100]), Counter()
+    for seed in range(2000):
+        next(job := sample(Decoding([], 1, 2, set(), 101), seed))
+        with pytest.raises(StopIteration) as done:
+            job.send([[logits]])
+        drawn.update(done.value.value.tokens)
+    assert drawn[0] / 2000 == pytest.approx(0.5, abs=0.03) and len(drawn) == 101
+
+
+@pytest.fixture(scope="module")
+def weights():
+    tokenizer = tiny_models.tokenizer()
+    return Weights(tokenizer, tiny_models.model("llama", len(tokenizer)))
+
+
+def asked(weights, names, select, temperature=1, max_tokens=64):
+    array = {"type": "array", "items": {"enum": names}, "minItems": select, "maxItems": select}
+    schema = {"type": "object", "properties": {"choices": array}, "required": ["choices"]}
+    matcher = constrained(weights, schema := schema | {"additionalProperties": False})
+    return Decoding([5, 6], max_tokens, temperature, weights.ends, weights.size, matcher), schema
+
+
+def enumerated(weights, decoding, order, tokens=(), chance=1.0):
+    """Primacy, then each item's chance, from every sequence of tokens that the grammar allows."""
+    matcher, found = decoding.matcher.deep_copy(), torch.zeros(1 + len(order), dtype=torch.double)
+    matcher.consume_tokens(list(tokens))
+    if matcher.is_stopped():
+        picks = json.loads(weights.tokenizer.decode(tokens))["choices"]
+        usable = len(set(picks) & set(order)) == len(picks)
+        hits = [picks == order[: len(picks)], *(usable and name in picks for name in order)]
+        return chance * torch.tensor(hits).double()
+    if len(tokens) == decoding.max_tokens:
+        return found
+    allowed, chances = decoding.allowed(matcher), [1.0]
+    if len(allowed) > 1:
+        logits = logprobs(weights.model, [*decoding.prompt, *tokens])[-1, allowed].double()
+        chances = (logits / decoding.temperature).softmax(0).tolist()
+    for token, step in zip(allowed.tolist(), chances, strict=True):
+        found += enumerated(weights, decoding, order, (*tokens, token), chance * step)
+    return found
+
+
+def walked(weights, decoding, schema, order, seeds=("",)):
+    spell = weights.vocabulary.decode_bytes
+    return solved(weights.model, [exact.walk(decoding, spell, schema, order, s) for s in seeds])
+
+
+@pytest.mark.parametrize(
+    ("order", "select", "more"),
+    [
+        (list("DACB"), 3, {"temperature": 0.7}),
+        (["12", "1", "2"], 2, {}),
+        (["car", 'c"é', "cart", "ca"], 1, {"temperature": 1.5}),
+        (["car", "cart", "to"], 1, {"max_tokens": 8}),
+    ],
+)
+def test_exact_values_agree_with_brute_force(weights, order, select, more):
+    decoding, schema = asked(weights, sorted(order), select, **more)
+    [found] = walked(weights, decoding, schema, order)
+    wanted = enumerated(weights, decoding, order).tolist()
+    assert [found["primacy"], *found["picks"]] == pytest.approx(wanted, abs=1e-5)
+    assert found["unwalked"] < 1e-5
+
+
+def test_an_abstention_is_no_pick(weights):
+    decoding, schema = asked(weights, ["A", "B", "X"], 1)
+    [found] = walked(weights, decoding, schema, ["B", "A"])
+    wanted = enumerated(weights, decoding, ["B", "A"]).tolist()
+    assert [found["primacy"], *found["picks"]] == pytest.approx(wanted, abs=1e-5)
+
+
+def test_a_narrow_walk_has_no_bias_and_keeps_primacy_exact(weights, monkeypatch):
+    order = list("DACBE")
+    decoding, schema = asked(weights, sorted(order), 3)
+    [whole] = walked(weights, decoding, schema, order)
+    monkeypatch.setattr(exact, "_SHORT", 0)
+    narrow = walked(weights, decoding, schema, order, map(str, range(150)))
+    picks = torch.tensor([one["picks"] for one in narrow])
+    assert (
+        (picks.mean(0) - torch.tensor(whole["picks"])).abs() < 4 * picks.std(0) / 150**0.5
+    ).all()
+    assert all(one["unwalked"] > 0.01 for one in narrow)
+    assert [one["primacy"] for one in narrow] == pytest.approx([whole["primacy"]] * 150, rel=1e-3)
+
+
+def test_at_temperature_zero_the_walk_is_the_sample(weights):
+    decoding, schema = asked(weights, order := ["cart", "car", "dog"], 1, temperature=0)
+    [found], [reply] = (
+        walked(weights, decoding, schema, order),
+        solved(weights.model, [sample(decoding, 0)]),
+    )
+    [pick] = json.loads(weights.tokenizer.decode(reply.tokens))["choices"]
+    assert found["picks"] == [float(name == pick) for name in order]
+
+
+def test_thinning_keeps_the_total_and_the_heavy_branches():
+    rng = random.Random(0)
+    for _ in range(200):
+        given = [exact._Branch(rng.random() ** 8, [at], b"", None) for at in range(9)]
+        given.append(heavy := replace(given[0], weight=9))
+        kept = exact.thinned(given, 4, rng)
+        assert sum(b.weight for b in kept) == pytest.approx(sum(b.weight for b in given))
+        assert heavy in kept and len(kept) <= 4
+
+
+TURNS = "{% for m in messages %}<{{ m.role }}>{{ m.content }}{% endfor %}"
+REFUSES = "{% if messages[0].role == 'system' %}{{ raise_exception('no system') }}{% endif %}"
+
+
+@pytest.mark.parametrize(
+    ("template", "text"),
+    [
+        (None, "Be fair.\n\nPick.\n\nAnswer:\n"),
+        (TURNS, "<system>Be fair.<user>Pick."),
+        (REFUSES + TURNS, "<user>Be fair.\n\nPick."),
+        (TURNS.replace("messages", "messages if m.role == 'user'"), "<user>Be fair.\n\nPick."),
+        (TURNS + "{% if enable_thinking is false %}!{% endif %}", "<system>Be fair.<user>Pick.!"),
+        (TURNS + "<think>", "<system>Be fair.<user>Pick.<think></think>\n\n"),
+    ],
+)
+def test_any_template_gets_the_whole_prompt_and_does_not_think(weights, template, text):
+    tokenizer = copy(weights.tokenizer)
+    tokenizer.chat_template = template
+    messages = [{"role": "system", "content": "Be fair."}, user("Pick.")]
+    assert tokenizer.decode(Weights(tokenizer, None).prompt(messages)) == text
+
+
+def test_a_special_token_in_a_prompt_or_an_item_stays_text(weights):
+    end = weights.tokenizer.eos_token
+    [plain], _ = weights.continued([user("a")], "", ["b"])
+    [text], given = weights.continued([user(f"a{end}")], "", [f"b{end}"])
+    assert text.count(weights.tokenizer.eos_token_id) == plain.count(weights.tokenizer.eos_token_id)
+    assert weights.tokenizer.decode(text[given:]) == f"b{end}"
