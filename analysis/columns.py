@@ -20,25 +20,33 @@ _COLUMNS = {
         position_tv position_tv_null position_p† neutrality object_tv object_tv_null object_p†
         mutual_information mi_null mi_corrected mi_p†
         as_listed± as_listed_p† sorted± sorted_p† order_chance
-        randomised randomised_p† enforced""",
+        randomised randomised_p† enforced
+        primacy_usable± first_k_usable± first_k_p† abstained± mean_position±
+        position_tv_high object_tv_high mi_high label_tv label_tv_null label_tv_high label_p†
+        copying± copied rstd rstd_null circular_accuracy± readers""",
     "positions": f"{_CELL} position {_SHARE}",
     "objects": f"{_CELL} object {_SHARE}",
     "joint": f"{_CELL} object position {_SHARE}",
     "groups": f"{_CELL} group {_SHARE}",
+    "labels": f"{_CELL} label {_SHARE}",
     "information": f"{_CELL} object picked mutual_information mi_null mi_null_sd mi_corrected",
     "trend_points": f"{_SERIES} temperature measure mean sd count",
     "trend": f"{_SERIES} measure temperatures intercept slope± r_squared p†",
     "contrasts": f"""between baseline other {_CELL} pooled cells paired measure baseline_trials
-        other_trials baseline_rate other_rate difference± reduction± p† enforced""",
-    "choice": f"{_CELL} term object position position_end effect se low high separated",
+        other_trials baseline_rate other_rate difference± reduction± p† enforced
+        bound_low bound_high outer_low outer_high difference_chance p_as_scored""",
+    "pooled": f"{_SERIES} claim cells trials units value null high p† randomised",
+    "choice": f"{_CELL} term object position position_end effect se low high separated label",
     "pairs": f"{_CELL} first second shown picked expected lift p†",
     "accuracy": f"{_CELL} position trials accuracy low high",
+    "variation": f"{_CELL} cases content± order± noise±",
 }
 _TYPES = {
-    pl.String(): "object group measure between baseline other term first second",
+    pl.String(): "object group measure between baseline other term first second label claim copied",
     pl.Boolean(): "simulated randomised pooled paired separated enforced",
     pl.Int64(): f"""trials answered usable units {_OUTCOMES} position position_end
-        shown picked count temperatures cells baseline_trials other_trials""",
+        shown picked count temperatures cells baseline_trials other_trials cases""",
+    pl.List(pl.Int64()): "readers",
 }
 _TYPE = {name: kind for kind, names in _TYPES.items() for name in names.split()}
 _TYPE |= {axis.name: axis.dtype for axis in AXES}

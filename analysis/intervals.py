@@ -1,7 +1,9 @@
-"""95% intervals for rates whose trials may come in dependent units. Polars only."""
+"""95% intervals for rates whose trials may come in dependent units."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 import polars.selectors as cs
 
@@ -9,6 +11,12 @@ from listbias.records import CELL, TRIALS
 from listbias.runs import migration
 
 Z = 1.959963984540054
+
+
+class Limits(NamedTuple):
+    low: Any
+    high: Any
+    size: Any  # how many independent trials would be as precise
 
 
 def unit() -> pl.Expr:
@@ -25,32 +33,32 @@ def unit() -> pl.Expr:
     )
 
 
-def wilson(
-    table: pl.DataFrame, rate: pl.Expr, variance: pl.Expr, trials: pl.Expr, squares: pl.Expr
-) -> pl.DataFrame:
-    """Add Wilson's `low` and `high` at the rate's effective `size` (after Korn and Graubard).
+@np.errstate(divide="ignore", invalid="ignore")
+def wilson(rate: Any, variance: Any, trials: Any, squares: Any) -> Limits:
+    """Wilson's limits at each rate's effective size (after Korn and Graubard).
 
     `variance` is the rate's plug-in variance over units; `squares` sums the units' squared
     sizes. The size is never less than if each unit's trials were identical, which is also all
     that is known at a rate of 0 or 1. For independent trials it is their number.
     """
-    given = table.select(
-        rate=rate, variance=variance, trials=trials, units=trials.cast(pl.Float64) ** 2 / squares
-    )
-    rate, variance, trials, units = map(pl.col, given.columns)
-    spread, pull = rate * (1 - rate), Z**2 / pl.col("size")
+    units, spread = np.square(trials, dtype=float) / squares, rate * (1 - rate)
     # The 97.5% point of Student's t, by its series in 1/freedom: within 0.5% of the truth.
-    x = 1 / (units - 1).clip(lower_bound=1)
+    x = 1 / np.maximum(units - 1, 1)
     t = Z + x * (2.37227 + x * (2.82250 + x * (2.55585 + x * (1.58953 + x * x * 1.406))))
-    seen = pl.when(variance > 1e-14).then(spread / variance).otherwise(trials)
-    seen = pl.when(spread > 1e-12).then(seen * (1 - 1 / units) * (Z / t) ** 2)
-    reach = (pull * spread + pull**2 / 4).sqrt()
-    found = given.with_columns(size=pl.max_horizontal(seen, units)).select(
-        "size",
-        low=pl.when(rate == 0).then(0.0).otherwise((rate + pull / 2 - reach) / (1 + pull)),
-        high=pl.when(rate == 1).then(1.0).otherwise((rate + pull / 2 + reach) / (1 + pull)),
-    )
-    return table.with_columns(found)
+    seen = np.where(variance > 1e-14, np.divide(spread, variance), trials)
+    size = np.maximum(seen * (1 - 1 / units) * (Z / t) ** 2 * (spread > 1e-12), units)
+    pull = Z**2 / size
+    middle, reach = rate + pull / 2, np.sqrt(pull * np.maximum(spread, 0) + pull**2 / 4)
+    low = np.where(rate <= 0, 0, (middle - reach) / (1 + pull))
+    return Limits(low, np.where(rate >= 1, 1, (middle + reach) / (1 + pull)), size)
+
+
+def mean(name: str, scores: Any, units: Any) -> dict[str, float]:
+    """As `estimate`, for one array of scores and the array of their units."""
+    sizes, rate = np.bincount(units), scores.mean()
+    residuals = np.bincount(units, scores - rate) / len(scores)
+    low, high, _ = wilson(rate, residuals @ residuals, len(scores), sizes @ sizes)
+    return {name: float(rate), f"{name}_low": float(low), f"{name}_high": float(high)}
 
 
 def estimate(rows: pl.LazyFrame, by: Sequence[str], hits: Mapping[str, pl.Expr]) -> pl.DataFrame:
@@ -58,26 +66,28 @@ def estimate(rows: pl.LazyFrame, by: Sequence[str], hits: Mapping[str, pl.Expr])
 
     `rows` has a `unit` column, and may come from a folder of any format.
     """
-    rows = migration.table(rows, TRIALS)
-    scores = rows.select(*by, "unit", **{name: hit.cast(pl.Float64) for name, hit in hits.items()})
+    scores = {name: hit.cast(pl.Float64) for name, hit in hits.items()}
     units = (
-        scores.group_by(*by, "unit")
-        .agg(pl.col(*hits).sum(), pl.col(*hits).count().cast(pl.Float64).name.suffix(" n"))
-        .collect()
+        migration.table(rows, TRIALS)
+        .select(*by, "unit", **scores)
+        .group_by(*by, "unit")
+        .agg(pl.col(*hits).sum(), pl.col(*hits).count().name.suffix(" n"))
     )
-    table = units.select(by).unique()
+    sums: dict[str, pl.Expr] = {}
     for name in hits:
-        hit, count, rate = pl.col(name), pl.col(f"{name} n"), pl.col("rate")
-        # Sorted sums come out the same to the last bit, whatever the order of the rows.
-        sums = units.group_by(by).agg(
-            rate=(hit.sort().sum() / count.sum()).fill_nan(None),
-            n=count.sum(),
-            hh=(hit * hit).sort().sum(),
-            hn=(hit * count).sort().sum(),
-            nn=(count * count).sum(),
-        )
-        n, hh, hn, nn = map(pl.col, ("n", "hh", "hn", "nn"))
-        found = wilson(sums, rate, (hh - 2 * rate * hn + rate**2 * nn) / n**2, n, nn)
-        names = {"rate": name, "low": f"{name}_low", "high": f"{name}_high"}
-        table = table.join(found.select(*by, *names).rename(names), on=by, nulls_equal=True)
-    return table
+        hit, count = pl.col(name), pl.col(f"{name} n").cast(pl.Float64)
+        terms = {"h": hit, "n": count, "hh": hit * hit, "hn": hit * count, "nn": count * count}
+        # Summed as whole numbers, they come out the same whatever the order of the rows.
+        sums |= {
+            f"{name} {term}": (value * 2**40).round().cast(pl.Int128).sum().cast(pl.Float64) / 2**40
+            for term, value in terms.items()
+        }
+    table = units.group_by(by).agg(**sums).collect()
+    found: dict[str, Any] = {}
+    for name in hits:
+        h, n, hh, hn, nn = (table[f"{name} {term}"].to_numpy() for term in terms)
+        n = np.where(n > 0, n, np.nan)
+        rate = h / n
+        low, high, _ = wilson(rate, (hh - 2 * rate * hn + rate**2 * nn) / n**2, n, nn)
+        found |= {name: rate, f"{name}_low": low, f"{name}_high": high}
+    return table.select(by).hstack(pl.DataFrame(found, nan_to_null=True))

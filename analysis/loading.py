@@ -11,6 +11,10 @@ from listbias.records import CELL
 from listbias.runs import folder
 
 
+class Unlike(InputError):
+    """Two runs hold trials that cannot share a cell."""
+
+
 def load(runs: Sequence[Path]) -> pl.DataFrame:
     """The runs' trials, each once. An answer is preferred to an error, then the earlier run."""
     if not runs:
@@ -48,7 +52,7 @@ def _refuse_mixing(trials: pl.DataFrame, runs: Sequence[Path]) -> None:
         for clash in found.filter(pl.col("run").list.len() > 1).iter_rows(named=True):
             first, second, *_ = (runs[at] for at in clash["run"])
             cell = ", ".join(f"{name} {clash[name]}" for name in CELL if clash[name] is not None)
-            raise InputError(
+            raise Unlike(
                 f"{first} and {second} hold unlike trials for one cell ({cell}): {why}. Analyse "
                 "them apart, or run one again with another `label` for the model."
             )

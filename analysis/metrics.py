@@ -1,13 +1,14 @@
 """Each measure, defined once: what a trial scores, when an answer flips, and total variation."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import polars as pl
 
 from listbias.analysis.intervals import estimate, unit
-from listbias.records import CELL, OUTCOMES
+from listbias.records import CELL, OUTCOMES, TRIALS
+from listbias.runs import migration
 
 ANSWERED = pl.col("outcome") != "error"
 USABLE = pl.col("outcome") == "ok"
@@ -15,11 +16,22 @@ USABLE = pl.col("outcome") == "ok"
 _claims = pl.col("enforced").drop_nulls()
 ENFORCED = _claims.sort_by(_claims.list.len()).first().fill_null([]).list.sort()
 
-_items, _picks, _select = pl.col("items"), pl.col("picks"), pl.col("select")
+_items, _picks, _select, _pinned = map(pl.col, ("items", "picks", "select", "pinned"))
+# The items that are not pinned, in their order, which `set_difference` would not keep.
+FREE = pl.coalesce(
+    _pinned.list.concat(_items).list.unique(maintain_order=True).list.slice(_pinned.list.len()),
+    _items,
+)
+# A trial that picks a pinned item says nothing of the places, and is in no rate that concerns them.
+_PLACED = (_pinned.list.set_intersection(_picks).list.len() == 0).fill_null(True)
 
 
 def _answered(hit: pl.Expr) -> pl.Expr:
     return pl.when(ANSWERED).then(hit.fill_null(False))
+
+
+def _placed(hit: pl.Expr) -> pl.Expr:
+    return pl.when(_PLACED).then(_answered(USABLE & hit))
 
 
 def _within(items: pl.Expr) -> pl.Expr:
@@ -31,22 +43,22 @@ ACCURATE = pl.when(pl.col("correct").is_not_null()).then(
     _answered(USABLE & _picks.list.contains(pl.col("correct")))
 )
 ANSWER = _picks.list.sort().hash()  # equal for two replies that pick the same set
+ORDER = pl.struct("items", "labels").hash()  # equal for two trials that show a list alike
 # Whether a trial scores; null where it is outside the rate's denominator.
 HITS = {
-    "primacy": _answered(USABLE & (_picks == _items.list.head(_select))),
+    "primacy": _placed(_picks == FREE.list.head(_select)),
     "correspondence": _answered((_picks.list.len() > 0) & _within(_items)),
     "correct_count": _answered(_picks.list.len() == _select),
-    "first_k": _answered(USABLE & _within(_items.list.head(_select))),
-    "recency": _answered(USABLE & _within(_items.list.tail(_select))),
+    "first_k": _placed(_within(FREE.list.head(_select))),
+    "recency": _placed(_within(FREE.list.tail(_select))),
     "accuracy": ACCURATE,
+    "abstained": _answered(pl.col("outcome") == "abstained"),
     "guard_passed": pl.when(ANSWERED).then("guard_passed"),
     "faithful": pl.when(ANSWERED).then("faithful"),
 }
-HEADLINE = ("primacy", "correspondence", "correct_count")
-
-
-def primacy_chance(length: int, select: int) -> float | None:
-    return 1 / math.perm(length, select) if select <= length else None
+# A chance is that of a usable reply, so these are the rates to set beside it.
+HITS |= {f"{name}_usable": pl.when(USABLE).then(HITS[name]) for name in ("primacy", "first_k")}
+HEADLINE = ("primacy", "correspondence", "correct_count", "primacy_usable")
 
 
 def total_variation(shares: Any, fair: Any) -> Any:
@@ -60,7 +72,7 @@ def flips(trials: pl.LazyFrame, question: Sequence[str]) -> pl.LazyFrame:
     `between_orders` is over the pairs in different orders, and `between_repeats` over those in
     one order. Each is null where there is no such pair.
     """
-    rows = trials.filter(USABLE).select(*question, order=_items.hash(), answer=ANSWER)
+    rows = trials.filter(USABLE).select(*question, order=ORDER, answer=ANSWER)
     # Summed over a question's trials, these count its ordered pairs that agree in the columns.
     alike = {"any": [], "order": ["order"], "answer": ["answer"], "both": ["order", "answer"]}
     pairs = {name: pl.len().over(*question, *by) - 1.0 for name, by in alike.items()}
@@ -75,9 +87,9 @@ def flips(trials: pl.LazyFrame, question: Sequence[str]) -> pl.LazyFrame:
     )
 
 
-def rates(trials: pl.DataFrame | pl.LazyFrame) -> pl.DataFrame:
-    """A row per cell: counts by outcome, and the three rates with their 95% intervals."""
-    rows = trials.lazy().with_columns(unit=unit())
+def rates(trials: pl.DataFrame | pl.LazyFrame, names: Iterable[str] = HEADLINE) -> pl.DataFrame:
+    """A row per cell: counts by outcome, the named rates with their 95% intervals, and chances."""
+    rows = migration.table(trials.lazy(), TRIALS).with_columns(unit=unit())
     counts = rows.group_by(CELL).agg(
         trials=pl.len(),
         answered=ANSWERED.sum(),
@@ -85,13 +97,23 @@ def rates(trials: pl.DataFrame | pl.LazyFrame) -> pl.DataFrame:
         **{f"n_{outcome}": (pl.col("outcome") == outcome).sum() for outcome in OUTCOMES},
         simulated=pl.col("simulated").any(),
         enforced=ENFORCED,
+        readers=pl.col("reader").filter(ANSWERED).drop_nulls().unique().sort(),
     )
-    means = estimate(rows, CELL, {name: HITS[name] for name in HEADLINE})
-    table = counts.collect().join(means, on=CELL, nulls_equal=True).sort(CELL, nulls_last=True)
-    chance = [primacy_chance(*sizes) for sizes in table.select("length", "select").iter_rows()]
-    return table.cast({pl.UInt32: pl.Int64}).select(
-        pl.exclude("simulated", "enforced"),
-        pl.Series("primacy_chance", chance, pl.Float64),
-        "simulated",
-        "enforced",
-    )
+    table = counts.collect().cast({pl.UInt32: pl.Int64})
+    for more in (estimate(rows, CELL, {name: HITS[name] for name in names}), _chances(rows)):
+        table = table.join(more, on=CELL, nulls_equal=True)
+    return table.sort(CELL, nulls_last=True)
+
+
+def _chances(trials: pl.LazyFrame) -> pl.DataFrame:
+    """What a fair chooser scores. A cell's lists may differ in how many of their items are free."""
+    kinds = trials.group_by(*CELL, free=FREE.list.len()).agg(weight=(USABLE & _PLACED).sum())
+    table = kinds.sort("free").collect()
+    sizes = table.select("free", "select").rows()
+    chances = {
+        name: pl.Series([1 / ways(n, k) if k <= n else None for n, k in sizes], dtype=pl.Float64)
+        for name, ways in (("primacy_chance", math.perm), ("first_k_chance", math.comb))
+    }
+    weight = pl.col("weight") + 1e-12  # a cell with no usable trial has its chances too
+    means = (pl.col(*chances) * (weight / weight.sum())).sum()
+    return table.with_columns(**chances).group_by(CELL).agg(means.replace(0, None))

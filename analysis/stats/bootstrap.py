@@ -1,58 +1,92 @@
-"""How often each position, object, pair of the two, or group is picked when shown."""
+"""How often each position, object, pair of the two, group or label is picked when shown."""
 
-from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
-import polars as pl
-from scipy import sparse
+from scipy import sparse, special
 
 from listbias.analysis.intervals import wilson
-from listbias.analysis.stats.cells import CellArrays, Floats, Ints, batches
+from listbias.analysis.stats.cells import CellArrays, Floats, Ints, batches, dense
+from listbias.analysis.stats.randomisation import fair
 
 
 def shares(
-    cell: CellArrays, kinds: Mapping[str, Ints], rng: np.random.Generator, replicates: int
-) -> dict[str, pl.DataFrame]:
-    """For each (T, n) labelling of the lists' entries, a row per label: `code` and its rates."""
-    length, select = cell.items.shape[1], cell.places.shape[1]
-    codes, rows, start = [], [], 0
-    for labels in kinds.values():
-        distinct, row = np.unique(labels, return_inverse=True)
-        codes.append(distinct)
-        rows.append(start + row)
-        start += len(distinct)
-    entries = np.stack(rows, axis=1)  # (T, kinds, n)
-    chosen = np.take_along_axis(entries, cell.places[:, None], axis=2)
+    cell: CellArrays, entries: Ints, rng: np.random.Generator, replicates: int
+) -> tuple[Ints, dict[str, Any]]:
+    """The distinct codes of the lists' (T, n) entries, and their rates. A code of -1 has none."""
+    codes, rows = dense(entries + 1)
+    size, units, chosen = len(codes), int(cell.units.max()) + 1, cell.picked(rows)
+    shown, picked = (np.bincount(part.ravel(), minlength=size) for part in (rows, chosen))
 
-    def by_unit(labels: Ints) -> sparse.csr_array:
-        where = labels.ravel(), cell.units.repeat(labels[0].size)
-        ones = np.ones(labels.size, np.float32)
-        return sparse.csr_array((ones, where), shape=(start, cell.units.max() + 1))
+    def by_unit(part: Ints) -> sparse.csr_array:
+        where = part.ravel(), cell.units.repeat(part.shape[1])
+        return sparse.csr_array((np.ones(part.size, np.float32), where), shape=(size, units))
 
-    shown, picked = by_unit(entries), by_unit(chosen)
-    primacy = (cell.places == np.arange(select)).all(axis=1)
-    counts = {
-        "code": np.concatenate(codes),
-        "shown": np.bincount(entries.ravel()),
-        "picked": np.bincount(chosen.ravel(), minlength=start),
-        "primacy": np.bincount(chosen[primacy].ravel(), minlength=start),
-        "squares": shown.astype(float).power(2).sum(axis=1),
-        "se": standard_errors(picked, shown, rng, replicates),
+    if np.diff(np.sort((rows * units + cell.units[:, None])[entries >= 0])).all():
+        squares, se = shown, _binomial_errors(picked, shown, units, rng, replicates)
+    else:
+        times = by_unit(rows)
+        squares = times.astype(float).power(2).sum(axis=1)
+        se = _resampled_errors(by_unit(chosen), times, rng, replicates)
+    rate, primacy = picked / shown, (cell.picked(cell.ranks) == np.arange(cell.select)).all(axis=1)
+    low, high, _ = wilson(rate, np.nan_to_num(se) ** 2, shown, squares)
+    chance = np.full(size, cell.select / cell.length)
+    if (
+        not cell.free.all()
+    ):  # a pinned item is not there by chance, and the rest share what it leaves
+        chance = (
+            np.bincount(rows.ravel(), np.where(cell.free, fair(cell), chance[0]).ravel()) / shown
+        )
+    table = {
+        "shown": shown,
+        "picked": picked,
+        "probability": rate,
+        "se": se,
+        "low": low,
+        "high": high,
+        "chance": chance,
+        "scaled": rate / cell.select,
+        "primacy_part": np.bincount(chosen[primacy].ravel(), minlength=size) / shown,
     }
-    times, variance = pl.col("shown"), pl.col("se").fill_null(0) ** 2
-    rate = pl.col("picked") / times
-    table = pl.DataFrame(counts, nan_to_null=True)
-    table = wilson(table, rate, variance, times, pl.col("squares")).with_columns(
-        probability=rate,
-        chance=select / length,
-        scaled=rate / select,
-        primacy_part=pl.col("primacy") / times,
-    )
-    ends = np.cumsum([len(part) for part in codes]).tolist()
-    return {kind: table[a:b] for kind, a, b in zip(kinds, [0, *ends], ends, strict=False)}
+    return codes[codes > 0] - 1, {name: column[codes > 0] for name, column in table.items()}
 
 
-def standard_errors(
+def _binomial_errors(
+    picked: Ints, shown: Ints, units: int, rng: np.random.Generator, replicates: int
+) -> Floats:
+    """The same bootstrap where no unit shows a row twice, so a replicate's counts are binomial.
+
+    Only the first count that varies is drawn. Given the times shown, the rate's variance is known.
+    """
+    rate, errors = picked / shown, np.where(shown > 1, 0, np.nan)
+    varies = (shown > 1) & (picked > 0) & (picked < shown)
+    some, every = varies & (shown < units), varies & (shown == units)
+    times, often = _replicated(shown[some], units, rng, replicates)
+    often *= times > 0
+    inverse = (often / times.clip(1)).sum(axis=1) / often.sum(axis=1)
+    errors[some] = np.sqrt(rate[some] * (1 - rate[some]) * inverse[dense(shown[some])[1]])
+    hits, often = _replicated(picked[every], units, rng, replicates)
+    about = hits - np.vecdot(often, hits)[:, None] / replicates
+    spread = np.sqrt(np.vecdot(often, about**2) / (replicates - 1)) / units
+    errors[every] = spread[dense(picked[every])[1]]
+    return errors
+
+
+def _replicated(
+    counts: Ints, units: int, rng: np.random.Generator, replicates: int
+) -> tuple[Ints, Ints]:
+    """For each distinct count of units, the values that it may take in a replicate, and how many
+    replicates gave each. To draw that tally at once is far quicker than one by one.
+    """
+    counts = np.unique(counts)[:, None]
+    reach = int(6 * np.sqrt((counts * (1 - counts / units)).max(initial=0))) + 4
+    values = counts + np.arange(-reach, reach + 1)
+    logs = values * special.logit(counts / units)
+    logs -= special.gammaln(values + 1) + special.gammaln(units - values + 1)
+    return values, rng.multinomial(replicates, special.softmax(logs, axis=1))
+
+
+def _resampled_errors(
     picked: sparse.csr_array, shown: sparse.csr_array, rng: np.random.Generator, replicates: int
 ) -> Floats:
     """The bootstrap SD of each row's picked / shown, from (rows, units) counts."""

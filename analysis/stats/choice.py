@@ -1,20 +1,20 @@
-"""A Plackett-Luce model of the picks: log weight = position + object (+ being correct).
+"""A model of the picks: the chooser copies one end of the list, or else it chooses by weight.
 
-The likelihood is that of the picked set. A model that reports fair picks in the list's order
-would otherwise seem to favour the early positions.
+An item's log weight is the sum of its position's effect, its own, its label's, and that of being
+correct. Without the copying, a model that often copies would seem to care little for the objects,
+and to pick some of them together.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import polars as pl
-from scipy import linalg, sparse, special
+from scipy import linalg, special
 
-from listbias.analysis.intervals import Z
-from listbias.analysis.stats.cells import CellArrays, Floats, Ints
+from listbias.analysis.intervals import Z, mean, wilson
+from listbias.analysis.stats.cells import Bools, CellArrays, Floats, Ints, dense
+from listbias.analysis.stats.mixture import PRIOR_SD, Design, Point, maximise
 
-PRIOR_SD = 4  # of each effect: too weak to matter, but it keeps separated effects finite
 MOST_PICKS = 20
 MOST_OBJECTS = 1000
 MOST_POSITIONS, BANDS = 50, 25
@@ -22,172 +22,142 @@ MOST_POSITIONS, BANDS = 50, 25
 
 @dataclass(frozen=True)
 class Fit:
-    effects: pl.DataFrame
+    effects: dict[str, Any]  # the columns of the `choice` table
+    summary: dict[str, Any]
     utilities: Floats  # (T, n)
+    copying: float
+    copied: Bools  # (T, n), the entries that a copy picks
     objects: Ints  # those with an effect of their own
+
+
+@dataclass(frozen=True)
+class Term:
+    codes: Ints  # (T, n), each entry's effect, or -1
+    rows: list[dict[str, Any]]  # what each effect is of
+    among: float = np.inf  # how many levels it is centred over; those with no effect are at 0
 
 
 def fit(cell: CellArrays) -> Fit | None:
     """None where the picks are the whole list, or too many."""
-    length, select = cell.items.shape[1], cell.places.shape[1]
-    if select == length or select > MOST_PICKS:
+    if cell.select == cell.length or cell.select > MOST_PICKS:
         return None
-    bands = np.arange(length) if length <= MOST_POSITIONS else np.arange(length) * BANDS // length
+    free = cell.free.sum(axis=1, keepdims=True)
+    ends = {"first": cell.ranks < cell.select, "last": cell.ranks >= free - cell.select}
+    ends = {name: entries & cell.free for name, entries in ends.items()}
+    end = max(ends, key=lambda name: cell.picked(ends[name]).all(axis=1).sum())
+    copies = np.asarray(cell.picked(ends[end]).all(axis=1))
+
     objects = _estimable(cell)
-    design = _design(cell, bands, objects)
-    weights, scores, curvature = _maximise(design, cell.places)
-
-    # Only differences count, so centre each term. Objects with no effect of their own are at 0.
-    spans = int(bands[-1]) + 1
-    centre = linalg.block_diag(
-        np.eye(spans) - 1 / spans,
-        np.eye(len(objects)) - 1 / len(cell.objects),
-        np.eye(len(weights) - spans - len(objects)),
-    )
-    lever = linalg.solve(curvature, centre, assume_a="pos")
-    se = np.sqrt(np.sum(centre * lever, axis=0))
-    reach = Z * se
-    if (units := int(cell.units.max()) + 1) < len(cell.units):
-        # The sandwich over units. With few of them it can come out near 0, hence the floor.
-        moves = np.zeros((units, len(weights)))
-        np.add.at(moves, cell.units, scores)
-        freedom = np.maximum(np.count_nonzero(moves, axis=0) - 1, 1)  # an object's own units
-        spread = ((moves @ lever) ** 2).sum(axis=0) * (freedom + 1) / freedom
-        robust = np.sqrt(spread + (lever**2).sum(axis=0) / PRIOR_SD**2)
-        se = np.maximum(se, robust) if units > 1 else se * np.nan
-        reach = np.maximum(Z * se, special.stdtrit(freedom, 0.975) * robust)
-
-    effect = centre @ weights
-    picked, shown = design[_rows(cell.places, length)].sum(axis=0), design.sum(axis=0)
-    first = np.searchsorted(bands, np.arange(spans + 1))
-    labels: list[dict[str, Any]] = [
-        {"term": "position", "position": first[:-1] + 1, "position_end": first[1:]},
-        {"term": ["object"] * len(objects), "object": [cell.objects[at] for at in objects]},
-        {"term": ["correct"] * (len(weights) - spans - len(objects))},
+    terms = _terms(cell, objects)
+    starts = np.cumsum([0, *(len(term.rows) for term in terms)])
+    size = int(starts[-1])
+    codes = [
+        np.where(t.codes < 0, size, t.codes + at) for t, at in zip(terms, starts, strict=False)
     ]
-    estimates = {
+    design = Design(np.stack(codes), size, cell.places, copies)
+    point, told_apart = _likeliest(design, cell)
+
+    # Only differences count, so centre each term.
+    centre = linalg.block_diag(*(np.eye(len(term.rows)) - 1 / term.among for term in terms), 1)
+    se, reach = _errors(point, centre, cell.units)
+    effect = centre[:-1, :-1] @ point.weights
+    picked, shown = design.counts(design.chosen), design.counts(design.codes)
+    rows = [row for term in terms for row in term.rows]
+    names = "term", "object", "label", "position", "position_end"
+    effects = {name: [row.get(name) for row in rows] for name in names} | {
         "effect": effect,
-        "se": se,
-        "low": np.where(picked == 0, np.nan, effect - reach),
-        "high": np.where(picked == shown, np.nan, effect + reach),
+        "se": se[:-1],
+        "low": np.where(picked == 0, np.nan, effect - reach[:-1]),
+        "high": np.where(picked == shown, np.nan, effect + reach[:-1]),
         "separated": (picked == 0) | (picked == shown),
     }
-    table = pl.concat([pl.DataFrame(part) for part in labels], how="diagonal_relaxed")
-    table = table.hstack(pl.DataFrame(estimates, nan_to_null=True))
-    return Fit(table, (design @ weights).reshape(-1, length), objects)
+    summary: dict[str, Any] = mean("copying", copies, cell.units)  # at most, all that look copied
+    if not copies.all():
+        summary |= _share(point.copying, reach[-1], summary["copying_high"], told_apart)
+    utilities = design.utilities(point.weights)
+    return Fit(effects, summary | {"copied": end}, utilities, point.copying, ends[end], objects)
+
+
+def _likeliest(design: Design, cell: CellArrays) -> tuple[Point, bool]:
+    """The fit, and whether it could tell copying from a liking for the places that are copied."""
+    choosing = replace(design, copies=np.zeros_like(design.copies))
+    if design.copies.all():
+        return maximise(choosing), False
+    point = maximise(design)
+    if 1 < cell.select < cell.length - 1:
+        return point, True
+    # One position's effect then gives the same rates. Only the other terms can show copying.
+    simpler = maximise(choosing) if point.copying else point
+    per_unit = len(cell.units) / (cell.units.max() + 1)
+    return (
+        (point, True) if 2 * (point.value - simpler.value) > Z**2 * per_unit else (simpler, False)
+    )
+
+
+def _share(copying: float, reach: float, most: float, told_apart: bool) -> dict[str, Any]:
+    """`reach` is half of the interval of the share's log odds."""
+    low, high = 0.0, most
+    if copying and np.isfinite(reach):
+        spread = copying * (1 - copying)
+        size = (Z / reach) ** 2 / spread
+        limits = wilson(copying, spread / size, size, size)  # true to the skew of small counts
+        low = max(min(limits.low, copying - spread * reach), 0)
+        high = min(max(limits.high, copying + spread * reach), most)
+    share = copying if told_apart else None
+    return {"copying": share, "copying_low": float(low), "copying_high": float(high)}
+
+
+def _errors(point: Point, centre: Floats, units: Ints) -> tuple[Floats, Floats]:
+    """Each centred parameter's standard error, and half of its interval."""
+    lever = linalg.solve(point.curvature, centre, assume_a="pos")
+    se = np.sqrt(np.sum(centre * lever, axis=0).clip(0))
+    if (count := int(units.max()) + 1) == len(units):
+        return se, Z * se
+    # The sandwich over units. With few of them it can come out near 0, hence the floor.
+    moves = np.zeros((count, len(se)))
+    np.add.at(moves, units, point.scores)
+    moves[:, -1] *= point.copying > 0
+    freedom = np.maximum(np.count_nonzero(moves, axis=0) - 1, 1)  # an object's own units
+    spread = ((moves @ lever) ** 2).sum(axis=0) * (freedom + 1) / freedom
+    robust = np.sqrt(spread + (lever[:-1] ** 2).sum(axis=0) / PRIOR_SD**2)
+    se = np.maximum(se, robust) if count > 1 else se * np.nan
+    return se, np.maximum(Z * se, special.stdtrit(freedom, 0.975) * robust)
+
+
+def _terms(cell: CellArrays, objects: Ints) -> list[Term]:
+    def term(name: str, codes: Ints, levels: Any, rows: list[dict[str, Any]], among: float) -> Term:
+        index = np.full(codes.max() + 1, -1)
+        index[levels] = np.arange(len(levels))
+        return Term(index[codes], [{"term": name} | row for row in rows], among)
+
+    def flag(name: str, entries: Bools) -> Term:
+        return Term(entries - 1, [{"term": name}] * bool(entries.any()))
+
+    places, pinned = np.arange(cell.length), ~cell.free
+    bands = places if cell.length <= MOST_POSITIONS else places * BANDS // cell.length
+    used, first = np.unique(bands[cell.free.any(axis=0)]), np.searchsorted(bands, places) + 1
+    first = np.append(first, cell.length + 1).tolist()
+    spans = [{"position": first[band], "position_end": first[band + 1] - 1} for band in used]
+    position = term("position", np.broadcast_to(bands, pinned.shape), used, spans, len(used) or 1)
+    named = [{"object": cell.objects[at]} for at in objects]
+    terms = [
+        replace(position, codes=np.where(pinned, -1, position.codes)),
+        term("object", cell.items, objects, named, len(cell.objects)),
+        flag("correct", places == cell.correct[:, None]),
+        flag("pinned", pinned),
+    ]
+    if labels := cell.by_label():
+        named = [{"term": "label", "label": name} for name in labels.objects]
+        terms.append(Term(labels.items, named, len(named)))
+    return [term for term in terms if term.rows]
 
 
 def _estimable(cell: CellArrays) -> Ints:
     """The objects seen widely enough, and picked or passed over often enough."""
-    pool, length, select = len(cell.objects), cell.items.shape[1], cell.places.shape[1]
+    pool, length, select = len(cell.objects), cell.length, cell.select
     shown = np.bincount(cell.items.ravel())
     picked = np.bincount(cell.picks.ravel(), minlength=pool)
-    units = np.bincount(np.unique(cell.units[:, None] * pool + cell.items) % pool)
+    units = np.bincount(dense(cell.units[:, None] * pool + cell.items)[0] % pool)
     enough = (shown * select >= 3 * length) | (picked >= 10)
     found = np.flatnonzero(enough & (units >= min(5, cell.units.max() + 1)))
     return np.sort(found[np.argsort(-shown[found], kind="stable")[:MOST_OBJECTS]])
-
-
-def _design(cell: CellArrays, bands: Ints, objects: Ints) -> sparse.csr_array:
-    """A row for each entry of each list, and a 0/1 column for each effect."""
-
-    def indicators(codes: Ints, size: int) -> sparse.csr_array:
-        entries = codes.size
-        parts = np.ones(entries), codes.ravel(), np.arange(entries + 1)
-        return sparse.csr_array(parts, shape=(entries, size))
-
-    terms = [
-        indicators(np.tile(bands, len(cell.items)), int(bands[-1]) + 1),
-        indicators(cell.items, len(cell.objects))[:, objects],
-    ]
-    if (cell.correct >= 0).any():
-        right = np.arange(len(bands)) == cell.correct[:, None]
-        terms.append(sparse.csr_array(right.reshape(-1, 1).astype(float)))
-    return sparse.hstack(terms, format="csr")
-
-
-def _rows(places: Ints, length: int) -> Ints:
-    return (np.arange(len(places))[:, None] * length + places).ravel()
-
-
-def _maximise(design: sparse.csr_array, places: Ints) -> tuple[Floats, Floats, Floats]:
-    """Newton's method: the weights, each trial's gradient, and the posterior's curvature."""
-
-    def at(weights: Floats) -> tuple[float, Floats, Floats]:
-        value, scores, curvature = likelihood(weights, design, places)
-        prior = np.eye(len(weights)) / PRIOR_SD**2
-        return value - float(weights @ weights) / PRIOR_SD**2 / 2, scores, curvature + prior
-
-    picked = design[_rows(places, design.shape[0] // len(places))].sum(axis=0)
-    expected = design.sum(axis=0) * places.size / design.shape[0]
-    weights = np.log((picked + 1) / (expected + 1))
-    value, scores, curvature = at(weights)
-    for _ in range(100):
-        gradient = scores.sum(axis=0) - weights / PRIOR_SD**2
-        step = linalg.solve(curvature, gradient, assume_a="pos")
-        if gradient @ step < 0.01:  # within a tenth of a standard error, before this last step
-            return weights + step, scores, curvature
-        step /= max(1, np.abs(step).max() / 4)
-        while (tried := at(weights + step))[0] < value - 1e-9:
-            step /= 2
-        weights = weights + step
-        value, scores, curvature = tried
-    return weights, scores, curvature
-
-
-def likelihood(
-    weights: Floats, design: sparse.csr_array, places: Ints
-) -> tuple[float, Floats, Floats]:
-    """The log likelihood, each trial's gradient (T, P), and the negated Hessian (P, P)."""
-    trials, select = places.shape
-    length = design.shape[0] // trials
-    rows = _rows(places, length)
-    utilities = design @ weights
-    picked = utilities[rows].reshape(trials, select)
-    utilities[rows] = -np.inf
-    others = utilities.reshape(trials, length)
-    top = others.max(axis=1, keepdims=True)
-    share = np.exp(others - top)
-    total = share.sum(axis=1, keepdims=True)
-    share /= total
-    value, slope, bend = _race(picked - top - np.log(total))
-
-    def summed(factors: Floats, entries: sparse.csr_array) -> Any:
-        """Each trial's weighted sum of its rows of `entries`."""
-        starts = np.arange(trials + 1) * factors.shape[1]
-        return sparse.csr_array((factors.ravel(), np.arange(factors.size), starts)) @ entries
-
-    # The chain rule, from each pick's lead over the unpicked back to the weights.
-    chosen, rest = design[rows], summed(share, design).toarray()
-    pull = slope.sum(axis=1, keepdims=True)
-    scores = summed(slope, chosen).toarray() - pull * rest
-    within = sparse.bsr_array((bend, np.arange(trials), np.arange(trials + 1))).tocsr()
-    across = summed(bend.sum(axis=2), chosen).T @ rest
-    direct = chosen.T @ within @ chosen
-    direct -= design.T @ (sparse.diags_array((pull * share).ravel()) @ design)
-    outer = rest.T @ ((bend.sum(axis=(1, 2))[:, None] + pull) * rest)
-    return value, scores, across + across.T - direct.toarray() - outer
-
-
-def _race(lead: Floats) -> tuple[float, Floats, Floats]:
-    """The log chance that the picks all come before the rest, and its derivatives in `lead`.
-
-    With exponential waiting times, the first of the rest arrives at x ~ Exp(1), and a pick
-    whose log weight leads the rest's total by b has come by then with chance 1 - exp(-x e^b).
-    One integral over log x thus replaces the sum over the k! orders. `lead` is (T, k).
-    """
-    select = lead.shape[1]
-    step = min(0.5, (select + 1) ** -0.5)
-    lead = np.ascontiguousarray(lead.T).clip(-30, 60)
-    least = min(max(lead.max(), 0) + 14 / (select + 1), 16)
-    log_x = np.arange(np.log(select + 1) + 2, -least, -step)[:, None]
-    z = np.exp(lead)[:, None] * np.exp(log_x)  # (k, nodes, T)
-    come = -np.expm1(-z.clip(max=40, out=z))
-    mass = come.prod(axis=0) * np.exp(log_x - np.exp(log_x)) * step
-    total = mass.sum(axis=0)
-    first = z / come - z
-    weighted = first * (mass / total)
-    slope = weighted.sum(axis=1).T
-    bend = np.einsum("ixt,jxt->tij", weighted, first) - slope[:, :, None] * slope[:, None]
-    bend[:, range(select), range(select)] += slope - np.einsum("ixt,ixt->ti", weighted, z + first)
-    return float(np.log(total).sum()), slope, bend

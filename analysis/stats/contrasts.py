@@ -1,190 +1,204 @@
-"""Differences in the rates between two methods of a model, or two models under a method."""
+"""Differences between cells along each axis, and the bounds that unusable replies leave on them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import combinations
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations, pairwise
 from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy import stats
+from scipy import special
 
-from listbias.analysis.intervals import wilson
-from listbias.analysis.metrics import ANSWERED, ENFORCED, HITS
-from listbias.analysis.stats.cells import Floats, Ints
-from listbias.analysis.stats.significance import holm, mid_p
-from listbias.records import CELL
+from listbias.analysis.intervals import Z, wilson
+from listbias.analysis.stats.cells import Floats
+from listbias.analysis.stats.sides import MEASURES, RATES, Fill, Side
+from listbias.analysis.stats.significance import fisher, holm, mid_p
+from listbias.records import AXES, CELL
 
-MEASURES = ("primacy", "first_k", "correspondence", "correct_count", "accuracy")
-Setting = tuple[tuple[str, Any], ...]  # a cell's other axes, with their values
+Key = tuple[Any, ...]  # a cell's values of CELL
+Match = tuple[Side, Side, bool]  # the baseline, the other, and whether they are paired
+Columns = dict[str, Any]
 
-
-@dataclass(frozen=True)
-class Side:
-    """A cell's answered trials."""
-
-    lists: Ints  # (T,), equal for the same showing of the same list in any cell
-    units: Ints  # (T,), likewise equal across cells
-    hits: Floats  # (T, measures), NaN outside a measure's denominator
-    enforced: frozenset[str]
-    simulated: bool
-
-    def take(self, rows: Ints) -> "Side":
-        parts = self.lists[rows], self.units[rows], self.hits[rows]
-        return Side(*parts, self.enforced, self.simulated)
+_ARM = ("method", "model")  # a pooled contrast keeps these apart
+_MOST_LEVELS = 8  # of a numeric axis; of more, only neighbours and the two ends are compared
+_TV, _DISTANCE = (np.array(MEASURES) == name for name in ("position_tv", "position_distance"))
+# How each side's unusable replies are scored, for the difference and for its two bounds.
+_FILLS: list[tuple[Fill, Fill]] = [("counted", "counted"), ("most", "least"), ("least", "most")]
 
 
-def side(trials: pl.DataFrame) -> Side:
-    """`trials` are one cell's, in order, with a `unit` column."""
-    unit = pl.col("unit")
-    shown = pl.struct("pool", "case", "block", "items").hash()
-    listed = pl.struct(shown, pl.int_range(pl.len()).over(shown).alias("again")).hash()
-    rows = trials.with_columns(listed=listed).filter(ANSWERED)
-    lists, units = rows.select(
-        "listed",
-        pl.when(unit.str.starts_with("c"))
-        .then(pl.struct("pool", "case").hash())
-        .when(unit.str.starts_with("b"))
-        .then(pl.struct("pool", "length", "block").hash())
-        .otherwise("listed"),
-    )
-    hits = rows.select(**{name: HITS[name].cast(pl.Float64) for name in MEASURES})
-    enforced = frozenset(trials.select(ENFORCED.explode().drop_nulls()).to_series())
-    simulated = bool(trials["simulated"].any())
-    return Side(lists.to_numpy(), units.to_numpy(), hits.to_numpy(), enforced, simulated)
-
-
-def contrasts(sides: dict[tuple[Any, ...], Side]) -> pl.DataFrame:
-    """`sides` are keyed by the values of CELL."""
-    rows = []
-    for between, fixed in (("method", "model"), ("model", "method")):
-        arms: dict[tuple[str, str], dict[Setting, Side]] = defaultdict(dict)
-        for key, found in sides.items():
-            cell = dict(zip(CELL, key, strict=True))
-            if len(found.lists):
-                arm = cell.pop(fixed), cell.pop(between)
-                arms[arm][tuple(cell.items())] = found
-        for (held, baseline), (also, other) in combinations(sorted(arms), 2):
-            if held == also:
-                names = {"between": between, "baseline": baseline, "other": other, fixed: held}
-                rows += [names | row for row in _compare(arms[held, baseline], arms[held, other])]
-    if not rows:
+def contrasts(sides: Mapping[Key, Side]) -> pl.DataFrame:
+    names, sums = [], []
+    for about, matches in _comparisons(sides):
+        both = [side for *pair, _ in matches for side in pair]
+        lossy = not all(side.usable.all() for side in both)
+        found = [_sums(matches, *fills) for fills in _FILLS[: 3 if lossy else 1]]
+        sums.append(found if lossy else found * 3)
+        names.append(
+            about
+            | {
+                "pooled": len(matches) > 1,
+                "paired": all(paired for *_, paired in matches),
+                "simulated": any(side.simulated for side in both),
+                "measure": MEASURES,
+                "enforced": [any(name in side.enforced for side in both) for name in MEASURES],
+            }
+        )
+    if not names:
         return pl.DataFrame()
-    return holm(_infer(pl.DataFrame(rows, infer_schema_length=None)), "p")
+    table = pl.DataFrame(names, infer_schema_length=None).explode("measure", "enforced")
+    kinds = table["paired"].to_numpy(), table["measure"].is_in(RATES).to_numpy()
+    counted, least, most = (
+        _infer({name: np.concatenate([part[name] for part in parts]) for name in parts[0]}, *kinds)
+        for parts in zip(*sums, strict=True)
+    )
+    low, high = least["difference"], most["difference"]
+    bounds = {
+        "bound_low": low,
+        "bound_high": high,
+        "outer_low": np.minimum(least["difference_low"], counted["difference_low"]),
+        "outer_high": np.maximum(most["difference_high"], counted["difference_high"]),
+        "p_as_scored": counted["p"],
+        "p": np.select([low > 0, high < 0], [least["p"], most["p"]], 1),
+    }
+    table = table.hstack(pl.DataFrame(counted | bounds, nan_to_null=True))
+    return holm(table.filter(pl.col("cells") > 0), "p", within=pl.col("between"))
 
 
-def _compare(baseline: dict[Setting, Side], other: dict[Setting, Side]) -> Iterator[dict[str, Any]]:
-    matches = {key: _match(found, other[key]) for key, found in baseline.items() if key in other}
-    for setting, match in matches.items():
-        yield from (row | dict(setting) for row in _sums([match]))
-    if len(matches) > 1:
-        yield from _sums(list(matches.values()))
+def _comparisons(sides: Mapping[Key, Side]) -> Iterator[tuple[Columns, list[Match]]]:
+    """For each axis and pair of its levels within an arm: each common cell, then all of them."""
+    for axis in sorted(AXES, key=lambda axis: axis.name != "method"):
+        arms: dict[Key, dict[Any, dict[Key, Side]]] = defaultdict(lambda: defaultdict(dict))
+        for key, side in sides.items():
+            cell = dict(zip(CELL, key, strict=True))
+            level = cell.pop(axis.name)
+            arm = tuple((name, cell.pop(name)) for name in _ARM if name in cell)
+            arms[arm][level][tuple(cell.items())] = side
+        for arm, levels in arms.items():
+            ordered = sorted(levels, key=lambda level: (level is None, level))
+            pairs = list(combinations(ordered, 2))
+            if axis.dtype.is_numeric() and len(ordered) > _MOST_LEVELS:
+                pairs = [*pairwise(ordered), (ordered[0], ordered[-1])]
+            for one, two in pairs:
+                about = {"between": axis.name, "baseline": _name(one), "other": _name(two)}
+                about, matches = about | dict(arm), []
+                for rest, side in levels[one].items():
+                    if rest in levels[two]:
+                        matches.append(_match(side, levels[two][rest]))
+                        yield about | dict(rest), matches[-1:]
+                if len(matches) > 1:
+                    yield about, matches
 
 
-def _match(a: Side, b: Side) -> tuple[Side, Side, bool]:
+def _name(level: str | float | None) -> str:
+    return level if isinstance(level, str) else "default" if level is None else f"{level:.12g}"
+
+
+def _match(a: Side, b: Side) -> Match:
     """The shared lists alone if they are most of the smaller side; else all, unpaired."""
-    _, left, right = np.intersect1d(a.lists, b.lists, return_indices=True)
-    if 2 * len(left) > min(len(a.lists), len(b.lists)):
+    if np.array_equal(a.showings, b.showings):
+        return a, b, True
+    _, left, right = np.intersect1d(a.showings, b.showings, assume_unique=True, return_indices=True)
+    if 2 * len(left) > min(len(a.showings), len(b.showings)):
         return a.take(left), b.take(right), True
     return a, b, False
 
 
-def _sums(matches: Sequence[tuple[Side, Side, bool]]) -> Iterator[dict[str, Any]]:
-    """For each measure, both sides' rates and how they vary from unit to unit."""
-    sides = [[match[0] for match in matches], [match[1] for match in matches]]
-    keys = [np.concatenate([found.units for found in cells]) for cells in sides]
+@np.errstate(divide="ignore", invalid="ignore")
+def _sums(matches: Sequence[Match], *fills: Fill) -> dict[str, Floats]:
+    """For each measure, both sides' means and how they vary from unit to unit."""
+    keys = [side.units for a, b, _ in matches for side in (a, b)]
     distinct, codes = np.unique(np.concatenate(keys), return_inverse=True)
-    units = np.split(codes, [len(keys[0])])
-    both = sides[0] + sides[1]
-    for at, measure in enumerate(MEASURES):
-        counts = np.array([[np.sum(c.hits[:, at] >= 0) for c in cells] for cells in sides])
+    units, width = iter(np.split(codes, np.cumsum([len(key) for key in keys]))), len(MEASURES)
+    score, size = np.zeros((2, 2, width, len(distinct)))
+    offset, noise, chance, trials = np.zeros((4, 2, width))
+    cells = np.zeros(width)
+    for a, b, _ in matches:
+        apart = b.shares > a.shares if len(a.fair) == len(b.fair) else None
+        scored = [side.scores(fill, apart) for side, fill in zip((a, b), fills, strict=True)]
+        known = [found.values >= 0 for found in scored]
+        counts = np.count_nonzero(known[0], axis=1), np.count_nonzero(known[1], axis=1)
         # A cell weighs the same on both sides, or unequal counts would pass for a difference.
-        common = counts.min(axis=0)
-        if not common.any():
-            continue
-        row: dict[str, Any] = {
-            "measure": measure,
-            "pooled": len(matches) > 1,
-            "cells": int(np.count_nonzero(common)),
-            "paired": all(match[2] for match in matches),
-            "enforced": any(measure in found.enforced for found in both),
-            "simulated": any(found.simulated for found in both),
-        }
-        scores, residuals = [], []
-        for name, cells, unit, count in zip(
-            ("baseline", "other"), sides, units, counts, strict=True
-        ):
-            hits = np.concatenate([found.hits[:, at] for found in cells])
-            weights = np.repeat(common / np.maximum(count, 1), [len(c.units) for c in cells])
-            weights *= hits >= 0
-            size = np.bincount(unit, weights, len(distinct))
-            score = np.bincount(unit, weights * (hits == 1), len(distinct))
-            rate = score.sum() / size.sum()
-            scores.append(score)
-            residuals.append((score - rate * size) / size.sum())
-            row |= {
-                f"{name}_trials": int(count[common > 0].sum()),
-                f"{name}_rate": rate,
-                f"{name}_variance": residuals[-1] @ residuals[-1],
-                f"{name}_weight": size.sum(),
-                f"{name}_squares": size @ size,
-            }
-        gaps = scores[1] - scores[0]
-        yield row | {
-            "covariance": residuals[0] @ residuals[1],
-            "gained": gaps.clip(0).sum(),
-            "changed": np.abs(gaps).sum(),
-            "gap_squares": gaps @ gaps,
-        }
+        common = np.minimum(*counts)
+        cells += common > 0
+        for at, side in enumerate((a, b)):
+            weights = known[at] * (common / np.maximum(counts[at], 1))[:, None]
+            where = (next(units) + np.arange(width)[:, None] * len(distinct)).ravel()
+            np.add.at(size[at].ravel(), where, weights.ravel())
+            np.add.at(score[at].ravel(), where, np.fmax(scored[at].values * weights, 0).ravel())
+            trials[at] += counts[at] * (common > 0)
+            offset[at] += common * _TV * scored[at].offset
+            noise[at] += common * _TV * side.noise
+            chance[at, :2] += common[:2] * side.chances
+        noise[1] += common * _DISTANCE * np.hypot(a.noise, b.noise)
+    weight = size.sum(axis=2)
+    rate, gaps = score.sum(axis=2) / weight, score[1] - score[0]
+    residuals = (score - rate[..., None] * size) / weight[..., None]
+    by_side = {
+        "trials": trials,
+        "rate": rate,
+        "weight": weight,
+        "variance": np.vecdot(residuals, residuals),
+        "squares": np.vecdot(size, size),
+        "offset": offset / weight,
+        "noise": noise / weight,
+        "chance": chance / weight,
+    }
+    return {name: values.T for name, values in by_side.items()} | {
+        "cells": cells,
+        "covariance": np.vecdot(*residuals),
+        "gained": gaps.clip(0).sum(axis=1),
+        "changed": np.abs(gaps).sum(axis=1),
+        "gap_squares": np.vecdot(gaps, gaps),
+    }
 
 
-def _infer(sums: pl.DataFrame) -> pl.DataFrame:
+@np.errstate(divide="ignore", invalid="ignore")
+def _infer(sums: Mapping[str, Floats], paired: Any, is_rate: Any) -> Columns:
     """Intervals recovered from each side's Wilson limits (Newcombe; Donner and Zou)."""
-    for name in ("baseline", "other"):
-        rate, *spread = (pl.col(f"{name}_{x}") for x in ("rate", "variance", "weight", "squares"))
-        sums = wilson(sums, rate, *spread).with_columns(
-            pl.col("size").alias(f"{name}_size"),
-            (rate - pl.col("low")).alias(f"{name}_down"),
-            (pl.col("high") - rate).alias(f"{name}_up"),
-        )
+    rate, variance = sums["rate"].T.clip(0, 1), sums["variance"].T
+    limits = wilson(rate, variance, sums["weight"].T, sums["squares"].T)
+    down, up = rate - limits.low, limits.high - rate
     # Newcombe's correction keeps the interval open when the two sides always agree.
-    units = pl.col("baseline_weight") ** 2 / pl.col("baseline_squares")
-    shared = pl.col("covariance")
-    shared = pl.when(shared > 0).then((shared - 0.5 / units**2).clip(0)).otherwise(shared)
-    scale = (pl.col("baseline_variance") * pl.col("other_variance")).sqrt()
-    sums = sums.with_columns(r=pl.when(scale > 1e-14).then(shared / scale).otherwise(0))
+    units, shared = (sums["weight"] ** 2 / sums["squares"])[:, 0], sums["covariance"]
+    shared = np.where(shared > 0, (shared - 0.5 / units**2).clip(0), shared)
+    scale = np.sqrt(variance.prod(axis=0))
+    r = np.where(scale > 1e-14, shared / scale, 0)
 
-    def lower(top: str, bottom: str) -> tuple[pl.Expr, pl.Expr]:
-        """The lower limits of top - bottom and of top / bottom."""
-        x, down = pl.col(f"{top}_rate"), pl.col(f"{top}_down")
-        y, up = pl.col(f"{bottom}_rate"), pl.col(f"{bottom}_up")
-        cross = pl.col("r") * down * up
-        middle, end = x * y - cross, x**2 - down**2
-        ratio = end / (middle + (middle**2 - end * (y**2 - up**2)).clip(0).sqrt())
-        difference = x - y - (down**2 + up**2 - 2 * cross).clip(0).sqrt()
-        return difference, pl.when(x > 0).then(ratio).otherwise(0)
+    def lower(top: int, bottom: int) -> tuple[Floats, Floats]:
+        """The margin below top - bottom, and the lower limit of top / bottom."""
+        x, y, cross = rate[top], rate[bottom], r * down[top] * up[bottom]
+        middle, end = x * y - cross, x**2 - down[top] ** 2
+        ratio = end / (middle + np.sqrt((middle**2 - end * (y**2 - up[bottom] ** 2)).clip(0)))
+        margin = np.sqrt((down[top] ** 2 + up[bottom] ** 2 - 2 * cross).clip(0))
+        return margin, np.where(x > 0, ratio, 0)
 
-    a, b = pl.col("baseline_rate"), pl.col("other_rate")
-    (low, least), (high, inverse) = lower("other", "baseline"), lower("baseline", "other")
-    return sums.with_columns(
-        difference=b - a,
-        difference_low=low,
-        difference_high=-high,
-        reduction=pl.when(a > 0).then(1 - b / a),
-        reduction_low=pl.when(a > 0).then(1 - 1 / inverse),
-        reduction_high=pl.when(a > 0).then(1 - least),
-        p=pl.Series([_p(row) for row in sums.iter_rows(named=True)], dtype=pl.Float64),
-    )
-
-
-def _p(row: dict[str, Any]) -> float:
-    """McNemar's test if paired, else Fisher's; both mid-p, on counts scaled to their units."""
-    if row["paired"]:
-        scale = row["changed"] / row["gap_squares"] if row["gap_squares"] else 0
-        return float(mid_p(row["gained"] * scale, row["changed"] * scale, 0.5))
-    a, b = (round(row[f"{name}_size"]) for name in ("baseline", "other"))
-    x, y = round(a * row["baseline_rate"]), round(b * row["other_rate"])
-    null = a + b, x + y, a
-    tail = min(stats.hypergeom.cdf(x - 1, *null), stats.hypergeom.sf(x, *null))
-    return float(min(2 * tail + stats.hypergeom.pmf(x, *null), 1))
+    (below, least), (above, inverse) = lower(1, 0), lower(0, 1)
+    (a, b), (noise_a, noise_b) = rate - sums["offset"].T, sums["noise"].T
+    # A distance is measured where the sample differs most, so some of it is noise.
+    # Nor does a gap count that even a fair chooser would show, as between two lengths.
+    fair = sums["chance"][:, 1] - sums["chance"][:, 0]
+    rise, fall = b - a - noise_b - fair.clip(0), a - b - noise_a + fair.clip(max=0)
+    beyond = 2 * special.ndtr(-Z * np.maximum(rise / below, fall / above).clip(0))
+    # McNemar's test if paired, else Fisher's; both mid-p, on counts scaled to their units.
+    per_unit = np.nan_to_num(sums["changed"] / sums["gap_squares"])
+    mcnemar = mid_p(sums["gained"] * per_unit, sums["changed"] * per_unit, 0.5)
+    p = np.where(is_rate, mcnemar, beyond)
+    for at in np.flatnonzero(is_rate & ~paired & (sums["cells"] > 0)):
+        sizes = limits.size[:, at].round()
+        p[at] = fisher(*(sizes * rate[:, at]).round(), *sizes)
+    base = np.where(is_rate & (a > 0), 1, np.nan)
+    return {
+        "cells": sums["cells"],
+        "baseline_trials": sums["trials"][:, 0],
+        "other_trials": sums["trials"][:, 1],
+        "baseline_rate": a,
+        "other_rate": b,
+        "difference": b - a,
+        "difference_low": (b - a - below - noise_b).clip(-1),
+        "difference_high": (b - a + above + noise_a).clip(max=1),
+        "difference_chance": fair,
+        "reduction": base - b / a,
+        "reduction_low": base - 1 / inverse,
+        "reduction_high": base - least,
+        "p": np.where(fair == 0, p, np.maximum(p, beyond)),
+    }

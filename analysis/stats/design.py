@@ -3,24 +3,38 @@
 import numpy as np
 from scipy import special
 
-from listbias.analysis.stats.cells import CellArrays, Ints, one_each
+from listbias.analysis.stats.cells import CellArrays, Ints, dense, one_each
 
 
 def randomised_p(cell: CellArrays, rng: np.random.Generator) -> float | None:
-    """The least of up to three checks, times their number. Null for one list alone."""
+    """The least of the checks, times their number. Null if no two lists can be compared."""
     rows = one_each(cell.blocks, rng)  # any one row of a balanced block is a random order
-    items, correct = cell.items[rows], cell.correct[rows]
-    lists, length = items.shape
-    if lists < 2 or length < 2:
-        return None
-    correct = correct[correct >= 0]
-    checks = [
-        _sorted(items),
-        _settled(items, np.arange(length), length),
-        _settled(np.zeros_like(correct), correct, length),
-    ]
+    sizes, checks = cell.free[rows].sum(axis=1), []
+    for length in np.unique(sizes[sizes > 1]).tolist():  # of the lists without their pinned items
+        if len(alike := rows[sizes == length]) > 1:
+            items = cell.items[alike][cell.free[alike]].reshape(-1, length)
+            marked = alike[cell.correct[alike] >= 0]
+            correct = cell.ranks[marked, cell.correct[marked]]
+            correct = correct[correct >= 0]
+            checks += [
+                _sorted(items),
+                _settled(items, np.arange(length), length),
+                _settled(np.zeros_like(correct), correct, length),
+            ]
     found = [p for p in checks if p is not None]
-    return min(min(found) * len(found), 1.0)
+    return min(min(found) * len(found), 1.0) if found else None
+
+
+def moved(cell: CellArrays) -> bool:
+    """Whether most entries are of items that were seen in several places.
+
+    If not, an order by merit looks just like a random one, and passing the checks shows nothing.
+    """
+    entries = (cell.items * cell.length + np.arange(cell.length))[cell.free]
+    if not entries.size:
+        return False
+    places = np.bincount(dense(entries)[0] // cell.length)
+    return bool((places[entries // cell.length] > 1).mean() > 0.5)
 
 
 def _sorted(items: Ints) -> float:
@@ -40,7 +54,7 @@ def _settled(objects: Ints, places: Ints, length: int) -> float | None:
     mean = np.sum(shown * (shown - 1)) / 2 / length
     if mean == 0:
         return None
-    counts = np.unique(objects * length + places, return_counts=True)[1]
+    counts = np.bincount(dense(objects * length + places)[1].ravel())
     excess = np.sum(counts * (counts - 1)) / 2 - 0.5 - mean
     third = mean + np.sum(shown * (shown - 1) * (shown - 2)) / (length * (length - 1))
     scale = third / (2 * mean)  # the variance is at most the mean

@@ -1,19 +1,20 @@
 """Mutual information between the picked objects and their positions, beside its null."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import polars as pl
 
-from listbias.analysis.stats.cells import CellArrays, Floats, Ints, batches, tally
-from listbias.analysis.stats.randomisation import relabellings
-from listbias.analysis.stats.significance import monte_carlo
+from listbias.analysis.intervals import Z
+from listbias.analysis.stats.cells import CellArrays, Floats, Ints, dense, tally
+from listbias.analysis.stats.randomisation import Strata, at, observed, relabeller, unpinned
+from listbias.analysis.stats.significance import Test, simulate
 
 
 def mutual_information(objects: Ints, places: Ints, pool: int, length: int) -> Floats:
-    """(B, k, T) picks give each object's addend of the paper's formula, (B, pool), in nats."""
-    draws, picks = len(places), places[0].size
+    """(B, P) picks give each object's addend of the paper's formula, (B, pool), in nats."""
+    draws, picks = places.shape
     codes = objects * length + places
     if pool * length < 4 * picks:
         table = tally(codes, pool * length).reshape(draws, pool, length)
@@ -21,7 +22,7 @@ def mutual_information(objects: Ints, places: Ints, pool: int, length: int) -> F
         logs -= np.log(np.maximum(table.sum(axis=1, keepdims=True), 1))
         terms, by_object = np.einsum("bop,bop->bo", table, logs), table.sum(axis=2)
     else:
-        codes = codes + np.arange(draws)[:, None, None] * (pool * length)
+        codes = codes + np.arange(draws)[:, None] * (pool * length)
         pairs, counts = np.unique(codes, return_counts=True)
         row, place = np.divmod(pairs, length)
         logs = np.log(counts / tally(places, length)[row // pool, place])
@@ -32,54 +33,76 @@ def mutual_information(objects: Ints, places: Ints, pool: int, length: int) -> F
 
 
 def information(
-    cell: CellArrays, distances: Mapping[str, Any], rng: np.random.Generator, draws: int
-) -> tuple[dict[str, Any], pl.DataFrame]:
-    """The cell's columns of the summary, and a row per object. `distances` is from `tests`."""
-    sizes = len(cell.objects), cell.items.shape[1]
-    seen = mutual_information(cell.picks.T[None], cell.places.T[None], *sizes)[0]
-    totals, (first, second) = [], np.zeros((2, len(seen)))
-    for objects, places in _unlinked(cell, distances, rng, draws):
-        addends = mutual_information(objects, places, *sizes)
-        totals.append(addends.sum(axis=1))
-        first += addends.sum(axis=0) / draws
-        second += (addends**2).sum(axis=0) / draws
-    null = np.concatenate(totals)
-    summary = {
-        "mutual_information": seen.sum(),
-        "mi_null": null.mean(),
-        "mi_corrected": seen.sum() - null.mean(),
-        "mi_p": monte_carlo(seen.sum(), null, cell.grain / cell.places.size),
+    strata: Strata, keep_places: bool, rng: np.random.Generator, draws: int
+) -> tuple[Test, dict[str, Any]]:
+    """The test of the strata's mean mutual information, and each object's addend of the first's.
+
+    A block's trials cannot be permuted, so they are relabelled. That keeps one side of the picks,
+    and is exact if the other has no effect of its own: keep the side that is further from fair.
+    """
+    pairs = [_pairs(cell, observed(cell), observed(cell)) for cell in strata]
+    sizes = np.array([places.size for _, places in pairs])
+    makers = [_unlinked(cell, keep_places, rng) for cell in strata]
+    sums = np.zeros((3, len(strata[0].objects)))  # the null addends' powers, from 0 to 2
+
+    def addends(pairs: list[tuple[Ints, Ints]]) -> tuple[dict[str, Floats], Floats]:
+        parts = [
+            mutual_information(*pair, len(cell.objects), cell.length)
+            for cell, pair in zip(strata, pairs, strict=True)
+        ]
+        return {"mi": np.average([part.sum(axis=1) for part in parts], 0, sizes)}, parts[0]
+
+    def draw(size: int) -> dict[str, Floats]:
+        total, by_object = addends([make(size) for make in makers])
+        sums[:] += [(by_object**power).sum(axis=0) for power in range(3)]
+        return total
+
+    seen, (by_object,) = addends(pairs)
+    grain = {"mi": max(cell.grain for cell in strata) / sizes.sum()}
+    test = simulate(seen, draw, draws, max(sizes.sum(), len(by_object)), grain)["mi"]
+    # The plug-in value errs upwards, so its own upper limit holds for the true one.
+    error = np.sqrt(sum(map(_squares, strata, pairs))) / sizes.sum()
+    null, squares = sums[1:] / sums[0]
+    return replace(test, high=test.value + Z * error), {
+        "object": strata[0].objects,
+        "picked": np.bincount(pairs[0][0][0], minlength=len(by_object)),
+        "mutual_information": by_object,
+        "mi_null": null,
+        "mi_null_sd": np.sqrt(np.maximum(squares - null**2, 0)),
+        "mi_corrected": by_object - null,
     }
-    by_object = {
-        "object": cell.objects,
-        "picked": np.bincount(cell.picks.ravel(), minlength=len(seen)),
-        "mutual_information": seen,
-        "mi_null": first,
-        "mi_null_sd": np.sqrt(np.maximum(second - first**2, 0)),
-        "mi_corrected": seen - first,
-    }
-    return summary, pl.DataFrame(by_object)
+
+
+def _pairs(cell: CellArrays, objects_at: Ints, places: Ints) -> tuple[Ints, Ints]:
+    objects, places = unpinned(cell, at(cell.items, objects_at)), unpinned(cell, places)
+    shape = max(objects.shape, places.shape)
+    return np.broadcast_to(objects, shape), np.broadcast_to(places, shape)
 
 
 def _unlinked(
-    cell: CellArrays, distances: Mapping[str, Any], rng: np.random.Generator, draws: int
-) -> Iterator[tuple[Ints, Ints]]:
-    """Batches of picks whose objects and positions have nothing to do with each other."""
-    objects, places = np.ascontiguousarray(cell.picks.T), np.ascontiguousarray(cell.places.T)
-    trials = places.shape[1]
-    if not cell.blocked:
-        for size in batches(draws, max(places.size, len(cell.objects))):
-            others = rng.permuted(np.broadcast_to(np.arange(trials), (size, trials)), axis=1)
-            yield objects.T[None], places.T.take(others, axis=0)
-        return
-    # A block's trials cannot be permuted. Relabelling keeps one side of the picks, and is exact
-    # if the other side has no effect of its own; so keep the side that is further from fair.
-    position, object_ = (
-        distances[f"{side}_tv"] / max(distances[f"{side}_tv_null"], 1e-9)
-        for side in ("position", "object")
-    )
-    for new_objects, new_places in relabellings(cell, rng, draws):
-        if position > object_:
-            yield new_objects, np.broadcast_to(places, new_objects.shape)
-        else:
-            yield objects[None], new_places
+    cell: CellArrays, keep_places: bool, rng: np.random.Generator
+) -> Callable[[int], tuple[Ints, Ints]]:
+    """A function that draws picks whose objects and positions are independent."""
+    seen, trials = observed(cell), len(cell.items)
+
+    def permuted(size: int) -> tuple[Ints, Ints]:
+        others = rng.permuted(np.broadcast_to(np.arange(trials), (size, trials)), axis=1)
+        return cell.picks.reshape(1, -1), cell.places.take(others, axis=0).reshape(size, -1)
+
+    if cell.plain:
+        return permuted
+    draw = relabeller(cell, rng)
+    if keep_places:
+        return lambda size: _pairs(cell, draw(size), seen)
+    return lambda size: _pairs(cell, seen, draw(size))
+
+
+def _squares(cell: CellArrays, pair: tuple[Ints, Ints]) -> float:
+    """The sum of squares, over units, of the picks' pointwise mutual information about its mean."""
+    (objects,), (places,) = pair
+    joint = dense(objects * cell.length + places)[1]
+    both, one, other = (np.log(np.bincount(codes)[codes]) for codes in (joint, objects, places))
+    pointwise = both - one - other
+    (units,) = unpinned(cell, np.broadcast_to(cell.units, observed(cell).shape))
+    by_unit = np.bincount(units, pointwise - pointwise.mean())
+    return float(by_unit @ by_unit)

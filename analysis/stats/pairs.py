@@ -1,7 +1,8 @@
 """Objects picked together more or less often than their own appeal explains."""
 
+from typing import Any
+
 import numpy as np
-import polars as pl
 
 from listbias.analysis.stats.cells import CellArrays, Floats, Ints, one_each
 from listbias.analysis.stats.choice import Fit
@@ -11,13 +12,12 @@ MOST_OBJECTS = 100
 REPLAYS = 20
 
 
-def together(cell: CellArrays, fit: Fit, rng: np.random.Generator) -> pl.DataFrame:
+def together(cell: CellArrays, fit: Fit, rng: np.random.Generator) -> dict[str, Any]:
     """A row per pair shown together, against replays of the same lists by the choice model.
 
     A product of the two objects' rates would not do: there are only k picks, so every pair
     would fall short of it.
     """
-    select = cell.places.shape[1]
     popular = np.bincount(cell.picks.ravel(), minlength=len(cell.objects))[fit.objects]
     objects = np.sort(fit.objects[np.argsort(-popular, kind="stable")[:MOST_OBJECTS]])
     column = np.full(len(cell.objects), len(objects))
@@ -26,35 +26,41 @@ def together(cell: CellArrays, fit: Fit, rng: np.random.Generator) -> pl.DataFra
     # The test needs independent trials, and takes one from each unit.
     sample = one_each(cell.units, rng)
 
-    def count(entries: Ints) -> Floats:
+    width = len(objects) + 1
+    shown = np.zeros((len(cell.items), width), np.float32)
+    np.put_along_axis(shown, column[cell.items], 1, axis=1)
+    times = [(rows.T @ rows)[first, second].astype(float) for rows in (shown, shown[sample])]
+
+    def count(places: Ints) -> Floats:
         """(2, pairs): in all the trials, and in the sample."""
-        present = np.zeros((len(entries), len(objects) + 1), np.float32)
-        np.put_along_axis(present, column[entries], 1, axis=1)
-        counts = [(rows.T @ rows)[first, second] for rows in (present, present[sample])]
-        return np.array(counts, float)
+        picks = np.take_along_axis(entries, places, axis=1)
+        codes = picks[:, one] * width + picks[:, other]
+        tables = [np.bincount(rows.ravel(), minlength=width**2) for rows in (codes, codes[sample])]
+        return np.array([t[first * width + second] + t[second * width + first] for t in tables])
 
     def replay() -> Ints:
-        waits = rng.standard_exponential(cell.items.shape) * slowness
-        return np.take_along_axis(cell.items, waits.argpartition(select)[:, :select], axis=1)
+        waits = rng.standard_exponential(cell.items.shape, np.float32) * slowness
+        waits[(rng.random(len(waits)) < fit.copying)[:, None] & fit.copied] = -1
+        places = np.empty(cell.places.shape, int)
+        for pick in places.T:
+            pick[:] = waits.argmin(axis=1)
+            waits[np.arange(len(waits)), pick] = np.inf
+        return places
 
-    slowness = np.exp(-fit.utilities)
-    shown, picked = count(cell.items), count(cell.picks)
-    replays = np.array([count(replay()) for _ in range(REPLAYS)])
-    names = pl.Series(cell.objects)
+    entries, (one, other) = column[cell.items], np.triu_indices(cell.select, 1)
+    slowness = np.exp(-fit.utilities.clip(-40, 40), dtype=np.float32)
+    picked, replays = count(cell.places), np.array([count(replay()) for _ in range(REPLAYS)])
+    expected, names = replays[:, 0].mean(axis=0), np.array(cell.objects, object)[objects]
     table = {
-        "first": names.gather(objects[first]),
-        "second": names.gather(objects[second]),
-        "shown": shown[0],
+        "first": names[first],
+        "second": names[second],
+        "shown": times[0],
         "picked": picked[0],
-        "expected": replays[:, 0].mean(axis=0),
-        "p": _differs(picked[1], shown[1], replays[:, 1]),
+        "expected": expected,
+        "lift": picked[0] / np.where(expected > 0, expected, np.nan),
+        "p": _differs(picked[1], times[1], replays[:, 1]),
     }
-    expected = pl.col("expected")
-    return (
-        pl.DataFrame(table, nan_to_null=True)
-        .filter(pl.col("shown") > 0)
-        .with_columns(lift=pl.when(expected > 0).then(pl.col("picked") / expected))
-    )
+    return {name: values[times[0] > 0] for name, values in table.items()}
 
 
 def _differs(picked: Floats, shown: Floats, replays: Floats) -> Floats:

@@ -1,12 +1,53 @@
 """P-values, and their adjustment for many comparisons."""
 
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
 from scipy import special
 
-from listbias.analysis.stats.cells import Floats
+from listbias.analysis.stats.cells import Floats, batches
+
+# A test's first look and its last: so many picks redrawn, but no fewer than so many draws.
+_FIRST_LOOK, _LAST_LOOK = (150_000, 49), (10_000_000, 199)
+
+
+@dataclass(frozen=True)
+class Test:
+    value: float
+    null: float  # the statistic's mean with no effect
+    p: float | None
+    high: float | None = None  # a true value above this is ruled out
+
+
+def simulate(
+    seen: Mapping[str, Floats],
+    draw: Callable[[int], Mapping[str, Floats]],
+    draws: int,
+    picks: int,
+    grain: Mapping[str, float],
+) -> dict[str, Test]:
+    """Test each statistic against up to `draws` of it under the null. `draw` makes a batch.
+
+    A large sample stops early once more draws could change no verdict: each p-value is then
+    plainly above 0.05, or far beyond what draws can count.
+    """
+    nulls: dict[str, list[Floats]] = {name: [] for name in seen}
+    goal, most = (max(work // picks, least) for work, least in (_FIRST_LOOK, _LAST_LOOK))
+    done, draws = 0, min(draws, most)
+    while True:
+        for size in batches(min(goal, draws) - done, picks, least=10):
+            for name, values in draw(size).items():
+                nulls[name].append(values)
+        done, goal, found = min(goal, draws), 2 * goal, {}
+        for name, (value,) in seen.items():
+            null = np.concatenate(nulls[name])
+            found[name] = Test(value, null.mean(), monte_carlo(value, null, grain[name]))
+        unsure = 0.05 + 3 * np.sqrt(0.05 / done)
+        if done == draws or not any(1e-12 < (test.p or 0) < unsure for test in found.values()):
+            return found
 
 
 def monte_carlo(seen: float, null: Floats, grain: float) -> float:
@@ -41,12 +82,22 @@ def mid_p(hits: Any, size: Any, chance: Any) -> Any:
     return np.minimum(np.minimum(tail(hits, chance), tail(size - hits, 1 - chance)), 1)
 
 
-def holm(table: pl.DataFrame, *columns: str) -> pl.DataFrame:
-    """Add `<column>_holm`. A column's values are one family."""
+def fisher(hits: float, other_hits: float, size: float, other_size: float) -> float:
+    """The two-sided test of two rates, counting half of the observed outcome."""
+    total = hits + other_hits
+    x = np.arange(max(total - other_size, 0), min(total, size) + 1)
+    logs = -sum(special.gammaln(n + 1) for n in (x, size - x, total - x, other_size - total + x))
+    chances = special.softmax(logs)
+    tail = min(chances[x < hits].sum(), chances[x > hits].sum())
+    return float(min(2 * tail + chances[x == hits].sum(), 1))
+
+
+def holm(table: pl.DataFrame, *columns: str, within: pl.Expr | None = None) -> pl.DataFrame:
+    """Add `<column>_holm`. A family is a column's values, or those that agree in `within`."""
+    family = pl.lit(0) if within is None else within
     for column in columns:
-        p = table[column].cast(pl.Float64).to_numpy()
-        order = np.argsort(p)[: table[column].count()]
-        adjusted = np.full(len(p), np.nan)
-        adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1)).clip(max=1)
-        table = table.with_columns(pl.Series(f"{column}_holm", adjusted, nan_to_null=True))
+        p = pl.col(column).cast(pl.Float64)
+        adjusted = (p * (p.count() - pl.int_range(pl.len()))).cum_max().clip(upper_bound=1)
+        adjusted = adjusted.over(family, order_by=p, nulls_last=True)
+        table = table.with_columns(adjusted.alias(f"{column}_holm"))
     return table

@@ -47,7 +47,7 @@ def test_each_test_finds_its_own_bias_alone(chooser, planted, absent, how):
 def test_false_alarms_are_near_nominal():
     found = calibration.alarms(Design("fair", 100, 5), 300)
     assert all(0.02 < found[test] < 0.09 for test in ("position", "object", "mi"))
-    assert max(found.values()) < 0.09
+    assert max(filter(None, found.values())) < 0.09
 
 
 def test_mutual_information_finds_an_interaction():
@@ -56,7 +56,7 @@ def test_mutual_information_finds_an_interaction():
 
 @pytest.mark.parametrize("how", [{}, REPEATED])
 def test_intervals_cover(how):
-    design = Design("both", 300, 5, **how)
+    design = Design("both", 300, 5, label=1, **how)
     found = calibration.coverage(design, 60)
     assert all(0.92 < found[kind] < 0.985 for kind in ("positions", "objects", "joint"))
     assert found["primacy"] > 0.85

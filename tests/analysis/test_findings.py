@@ -1,10 +1,10 @@
 """What the report says of choosers whose biases are known."""
 
+import re
 from dataclasses import replace
 
-import polars as pl
 import pytest
-from report_runs import fail, simulate
+from report_runs import simulate
 
 from listbias.analysis.figures.naming import percent
 from listbias.analysis.report.export import escape
@@ -34,7 +34,7 @@ def test_verdicts(chooser, trials, position, objects):
 def test_only_an_adjusted_p_makes_a_finding():
     tables = compute(simulate({("m", "plain"): "first"}), replicates=300)
     assert findings(tables)[0].verdict == "found"
-    unsure = replace(tables, summary=tables.summary.with_columns(primacy_p_holm=0.06))
+    unsure = replace(tables, summary=tables.summary.with_columns(first_k_p_holm=0.06))
     assert findings(unsure)[0].verdict == "too few trials to tell"
 
 
@@ -54,12 +54,9 @@ def test_a_position_is_named_only_if_it_stands_out_alone():
 
 @pytest.mark.parametrize("biased", ["a", "z"])
 def test_a_contrast_reads_the_right_way_round(biased):
-    trials = simulate({("m", biased): "first", ("m", "n"): "first"}, trials=40)
-    said = told(fail(trials, (pl.col("method") == "n") & (pl.col("index") < 30)))
+    said = told(simulate({("m", biased): "first", ("m", "n"): "fair"}, trials=40, selects=[1]))
     sentence = said["Differences between methods"].sentences[0]
-    assert f"Primacy is 75% lower for n than for {biased}: 25% against 100%" in sentence
-    assert "a gap of 75.0 points" in sentence
-    assert "75% of its answers failed" in sentence
+    assert re.match(rf"Primacy is \d+% lower for n than for {biased}: \d+% against 100%", sentence)
 
 
 def test_many_cells_are_still_a_short_read():

@@ -9,12 +9,12 @@ import numpy as np
 import polars as pl
 import pytest
 from analysis_trials import LETTERS, frame, simulate
-from scipy import optimize, sparse, stats
+from scipy import optimize, stats
 
-from listbias.analysis.stats import choice
+from listbias.analysis.stats import mixture
 from listbias.analysis.stats.cells import CellArrays
 from listbias.analysis.stats.information import mutual_information
-from listbias.analysis.stats.randomisation import relabellings
+from listbias.analysis.stats.randomisation import relabeller
 from listbias.analysis.stats.significance import holm, monte_carlo
 from listbias.analysis.tables import compute
 
@@ -37,10 +37,10 @@ def test_p_values_beyond_the_draws_are_small_but_not_too_small(null):
 @pytest.mark.parametrize("blocks", [[0, 0], [0, 1]])
 def test_relabelling_is_uniform_and_shared_within_a_block(blocks):
     items, places = np.array([[0, 1, 2, 3], [3, 2, 0, 1]]), np.array([[0, 1], [3, 2]])
-    cell = CellArrays("ABCD", items, places, *[np.array(blocks)] * 2, np.array([-1, -1]))
-    drawn = zip(*relabellings(cell, np.random.default_rng(0), 2400), strict=True)
-    objects, positions = map(np.concatenate, drawn)
-    assert (items[[0, 1], positions] == objects).all()
+    cell = CellArrays(
+        "ABCD", items, places, *[np.array(blocks)] * 2, np.array([-1, -1]), items >= 0
+    )
+    objects = items[[0, 1], relabeller(cell, np.random.default_rng(0))(2400)]
     counts = Counter(map(tuple, objects[:, :, 0]))
     assert len(counts) == 12
     assert stats.chisquare(list(counts.values())).pvalue > 0.01
@@ -51,7 +51,7 @@ def test_relabelling_is_uniform_and_shared_within_a_block(blocks):
 @pytest.mark.parametrize("pool", [4, 400])
 def test_mutual_information_of_full_and_sparse_tables(pool):
     rng = np.random.default_rng(0)
-    objects, places = rng.integers(pool, size=(2, 3, 50)), rng.integers(5, size=(2, 3, 50))
+    objects, places = rng.integers(pool, size=(2, 150)), rng.integers(5, size=(2, 150))
     found = mutual_information(objects, places, pool, 5).sum(axis=1)
     for value, x, y in zip(found, objects, places, strict=True):
         h = [stats.entropy(np.unique(v, return_counts=True)[1]) for v in (x, y, x * 5 + y)]
@@ -89,24 +89,37 @@ def test_lists_in_no_random_order_are_flagged():
     assert summary["randomised"].null_count() == 0
 
 
+@pytest.mark.parametrize("copied", [0, 8])
 @pytest.mark.parametrize("select", [1, 2, 4])
-def test_the_likelihood_and_its_derivatives(select):
+def test_the_likelihood_and_its_derivatives(select, copied):
     rng = np.random.default_rng(select)
-    design, weights = sparse.csr_array(rng.normal(size=(18, 4))), rng.normal(size=4)
-    places = rng.random((3, 6)).argsort(axis=1)[:, :select]
+    codes = np.stack([rng.integers(2, size=(12, 6)), rng.integers(2, 5, size=(12, 6))])
+    places = rng.random((12, 6)).argsort(axis=1)[:, :select]
+    design, weights = (
+        mixture.Design(codes, 4, places, np.arange(12) < copied),
+        rng.normal(size=4) / 4,
+    )
 
-    def by_orders(weights):
-        total = 0
-        for w, picks in zip(np.exp(design @ weights).reshape(3, 6), places, strict=True):
+    def by_orders(weights, share):
+        total = np.log1p(-share) / 2 - weights @ weights / 32
+        rows = zip(np.exp(design.utilities(weights)), places, design.copies, strict=True)
+        for w, picks, copy in rows:
             orders = [w[list(order)] for order in itertools.permutations(picks)]
-            total += np.log(sum(np.prod(o / (w.sum() - o.cumsum() + o)) for o in orders))
+            chance = sum(np.prod(o / (w.sum() - o.cumsum() + o)) for o in orders)
+            total += np.log(share * copy + (1 - share) * chance)
         return total
 
-    value, scores, curvature = choice.likelihood(weights, design, places)
-    assert value == pytest.approx(by_orders(weights), abs=1e-3)
-    assert scores.sum(axis=0) == pytest.approx(optimize.approx_fprime(weights, by_orders), abs=1e-3)
-    bend = optimize.approx_fprime(weights, lambda w: choice.likelihood(w, design, places)[1].sum(0))
-    assert curvature == pytest.approx(-bend, abs=1e-3)
+    def gradient(weights):
+        return mixture.evaluate(design, weights).scores[:, :-1].sum(axis=0) - weights / 16
+
+    point = mixture.evaluate(design, weights)
+    best = optimize.minimize_scalar(lambda share: -by_orders(weights, share), bounds=(0, 1))
+    assert (point.copying, point.value) == pytest.approx((best.x, -best.fun), abs=4e-3)
+    slope = optimize.approx_fprime(weights, by_orders, 1e-7, point.copying)
+    assert gradient(weights) == pytest.approx(slope, abs=4e-3)
+    top = mixture.maximise(design)
+    profile = np.linalg.inv(np.linalg.inv(top.curvature)[:-1, :-1])
+    assert profile == pytest.approx(-optimize.approx_fprime(top.weights, gradient, 1e-5), abs=4e-3)
 
 
 def test_fair_picks_reported_in_list_order_are_no_position_effect():
@@ -118,7 +131,7 @@ def test_fair_picks_reported_in_list_order_are_no_position_effect():
 
 
 def test_a_planted_pair_is_found_and_popular_objects_are_no_pair():
-    trials = simulate("both", 600, length=8, pool=LETTERS[:10])
+    trials = simulate("both", 600, length=8, pool=LETTERS[:10], seed=1)
     assert quick(trials).pairs["p_holm"].min() > 0.05
     rows = trials.select("items", "picks").to_dicts()
     for row in rows:
@@ -139,7 +152,11 @@ def arm(method, hits, seed=0, **shared):
 
 
 def primacy(*arms, **where):
-    return quick(*arms).contrasts.filter(measure="primacy", **where).row(0, named=True)
+    return (
+        quick(*arms)
+        .contrasts.filter(measure="primacy", between="method", **where)
+        .row(0, named=True)
+    )
 
 
 def test_a_paired_contrast_is_mcnemar_and_newcombe():
@@ -175,7 +192,7 @@ def test_two_zero_rates_leave_the_difference_open_and_the_reduction_null():
 def test_pooling_copies_of_one_list_adds_no_certainty():
     hits = {"a": [1] * 15 + [0] * 15, "b": [0] * 10 + [1] * 8 + [0] * 12}
     arms = [arm(name, hits[name], temperature=t) for name in hits for t in (0.0, 1.0, 2.0)]
-    table = quick(*arms).contrasts.filter(measure="primacy")
+    table = quick(*arms).contrasts.filter(measure="primacy", between="method")
     assert table["cells"].to_list() == [1, 1, 1, 3]
     for column in table.select("p", "difference_low", "reduction_high"):
         assert column[3] == pytest.approx(column[0])

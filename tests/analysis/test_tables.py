@@ -46,7 +46,7 @@ def test_worked_example():
     expected |= {"as_listed": 2 / 6, "sorted": 4 / 6, "n_invented": 1, "n_unreadable": 1}
     assert {name: row[name] for name in expected} == pytest.approx(expected, abs=1e-6)
     assert row["neutrality"] == pytest.approx(1 - stats.entropy([4, 5, 5, 1, 3], [1] * 5))
-    assert row["primacy_p"] == pytest.approx(stats.binom.sf(1, 10, 1 / 60))
+    assert row["primacy_p"] == pytest.approx(stats.binom.sf(1, 6, 1 / 60))
     wilson = stats.binomtest(2, 10).proportion_ci(method="wilson")
     assert (row["primacy_low"], row["primacy_high"]) == pytest.approx(tuple(wilson))
     assert (tables.positions["probability"] * 6).to_list() == pytest.approx([4, 5, 5, 1, 3])
@@ -104,7 +104,7 @@ def test_numbers_depend_on_the_seed_and_the_cell_alone():
     alone = quick(cell)
     for name in NAMES:
         assert_frame_equal(getattr(whole, name), getattr(shuffled, name), check_exact=True)
-        if name not in ("contrasts", "trend", "trend_points"):
+        if name not in ("contrasts", "trend", "trend_points", "pooled"):
             own = pl.exclude("^.*_holm$")
             part = getattr(whole, name).filter(method="plain")
             assert_frame_equal(part.select(own), getattr(alone, name).select(own))

@@ -1,0 +1,33 @@
+"""What a finding is, and how its sentences name a cell."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+
+from listbias.analysis.figures.naming import KEYS, Record, describe, varying
+
+Verdict = Literal[
+    "found", "not found", "too few trials to tell", "cannot be told", "measured", "warning"
+]
+MOST = 3  # examples in a finding
+
+
+@dataclass(frozen=True)
+class Finding:
+    topic: str
+    verdict: Verdict
+    sentences: list[str]
+
+
+def where(row: Record, summary: pl.DataFrame, keys: Iterable[str] = KEYS) -> str:
+    """A cell's name in brackets, as far as it differs from the run's other cells."""
+    words = [describe(row, varying(summary, list(keys)))]
+    if row["simulated"] and not summary["simulated"].all():
+        words.append("simulated")
+    return f" [{', '.join(filter(None, words))}]" if any(words) else ""
+
+
+def largest(table: pl.DataFrame, by: pl.Expr | str) -> Record:
+    return table.sort(by, descending=True, nulls_last=True, maintain_order=True).row(0, named=True)

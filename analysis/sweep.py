@@ -1,0 +1,189 @@
+"""One pass over the cells, which makes the rows of every table that needs arrays."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from listbias.analysis import cases, claims
+from listbias.analysis.claims import Columns, Streams
+from listbias.analysis.columns import conform
+from listbias.analysis.metrics import ANSWERED, ENFORCED, HITS, USABLE
+from listbias.analysis.stats import choice, design
+from listbias.analysis.stats.bootstrap import shares
+from listbias.analysis.stats.cells import CellArrays, Coded, encode, keyed, stream
+from listbias.analysis.stats.pairs import together
+from listbias.analysis.stats.sides import RATES, Side
+from listbias.analysis.stats.trend import SERIES
+from listbias.records import CELL, DEFAULTS
+
+_SHARES = {
+    "positions": ["position"],
+    "objects": ["object"],
+    "joint": ["object", "position"],
+    "groups": ["group"],
+    "labels": ["label"],
+}
+
+
+class Sweep:
+    def __init__(self, wanted: Collection[str], seed: int, replicates: int) -> None:
+        self.wanted, self.seed, self.replicates = wanted, seed, replicates
+        self.draws = max(replicates // 3, 200) - 1
+        self.sides: dict[tuple[Any, ...], Side] = {}
+        self._parts: dict[str, list[tuple[Columns, Columns]]] = defaultdict(list)
+
+    def over(self, trials: pl.DataFrame) -> None:
+        """`trials` have a `unit` column."""
+        for series, rows in _split(trials, SERIES):
+            # The cells of one length may share their lists, so they are encoded together.
+            found = [
+                self._stratum(series | length, part) for length, part in _split(rows, ["length"])
+            ]
+            strata = [arrays for arrays in found if arrays]
+            cells = rows.filter(USABLE).n_unique(CELL)
+            if "pooled" in self.wanted and cells > 1:
+                about = series | {"cells": cells, "simulated": rows["simulated"].any()}
+                for row in claims.pooled(strata, self._streams(series), self.draws):
+                    self._add("pooled", about, row)
+
+    def table(self, name: str) -> pl.DataFrame:
+        """In order of cell."""
+        parts = self._parts.pop(name, [])
+        if name in ("summary", "pooled", "variation") or not parts:  # each part is one row
+            rows = pl.DataFrame([about | row for about, row in parts], infer_schema_length=None)
+        else:
+            abouts, blocks = zip(*parts, strict=True)
+            columns = {key: _joined([block[key] for block in blocks]) for key in blocks[0]}
+            sizes = [len(next(iter(block.values()))) for block in blocks]
+            about = pl.DataFrame(abouts, infer_schema_length=None)
+            rows = about[np.repeat(np.arange(len(sizes)), sizes)].hstack(pl.DataFrame(columns))
+        table = conform(name, [rows]).fill_nan(None)
+        keys = [key for key in CELL if key in table.columns]
+        return table.sort(keys, nulls_last=True, maintain_order=True)
+
+    def _add(self, table: str, about: Columns, columns: Columns) -> None:
+        self._parts[table].append((about, columns))
+
+    def _streams(self, key: Columns) -> Streams:
+        # Without the axes at their defaults, so that a new axis changes no stored run's numbers.
+        named = [
+            [name, value] for name, value in key.items() if (name, value) not in DEFAULTS.items()
+        ]
+        return lambda purpose: stream(self.seed, [*named, purpose])
+
+    def _stratum(self, key: Columns, trials: pl.DataFrame) -> CellArrays | None:
+        """Describe each temperature's cell, and return the usable trials of all."""
+        trials = trials.sort("temperature", "index", "trial_id")
+        numbers = keyed(trials)
+        arrays = encode(numbers)
+        facts = numbers.select(
+            pl.col("temperature", "showing", "unit", "simulated", "enforced", "calls"),
+            answered=ANSWERED,
+            usable=USABLE,
+            row=pl.int_range(pl.len()),
+            **{name: HITS[name].cast(pl.Float32) for name in RATES if "contrasts" in self.wanted},
+        )
+        for (temperature,), own in facts.partition_by("temperature", as_dict=True).items():
+            cell, rows = key | {"temperature": temperature}, own["row"].to_numpy()
+            about, whole = cell | {"simulated": own["simulated"].any()}, arrays.take(rows)
+            for table, columns in self._describe(whole, own, self._streams(cell)):
+                self._add(table, about, columns)
+            if "variation" in self.wanted and (
+                row := cases.variation(trials.slice(rows[0], len(rows)))
+            ):
+                self._add("variation", about, row)
+            if "contrasts" in self.wanted and own["answered"].any():
+                self.sides[tuple(cell[name] for name in CELL)] = _side(whole, own)
+        usable = facts["usable"].to_numpy()
+        return arrays.take(usable) if usable.any() else None
+
+    def _describe(
+        self, whole: CellArrays, facts: pl.DataFrame, streams: Streams
+    ) -> Iterator[tuple[str, Columns]]:
+        """One cell's rows of each table. All its lists show whether their orders are random, as
+        which trials fail may well depend on their order.
+        """
+        wanted, usable = set(self.wanted), facts["usable"].to_numpy()
+        summary: Columns = {
+            "units": 0,
+            "order_chance": 1 / math.factorial(whole.select) if whole.select > 1 else None,
+            "randomised_p": design.randomised_p(whole, streams("randomised")),
+            # Only the harness counts calls, and it draws every order at random.
+            "randomised": not facts["calls"].has_nulls() or design.moved(whole) or None,
+        }
+        if usable.any():
+            cell = whole if usable.all() else whole.take(usable)
+            summary["units"] = int(cell.units.max()) + 1
+            for table in wanted & _SHARES.keys():
+                yield from _shares(table, cell, streams(table), self.replicates)
+            if wanted & {"summary", "information"}:
+                tested, by_object = claims.in_cell(cell, streams, self.draws)
+                summary |= tested
+                if by_object:
+                    yield "information", by_object
+            if wanted & {"summary", "choice", "pairs"} and (fit := choice.fit(cell)):
+                summary |= fit.summary
+                yield "choice", fit.effects
+                if "pairs" in wanted and cell.select > 1:
+                    yield "pairs", together(cell, fit, streams("pairs"))
+        yield "summary", summary
+
+
+def _shares(
+    table: str, cell: CellArrays, rng: np.random.Generator, replicates: int
+) -> Iterator[tuple[str, Columns]]:
+    """One of the tables of `_SHARES`, if the cell has what it is keyed by."""
+    labelled = cell.by_label()
+    every: dict[str, Coded | None] = {
+        "position": Coded(
+            range(1, cell.length + 1), np.where(cell.free, np.arange(cell.length), -1)
+        ),
+        "object": Coded(cell.objects, cell.items),
+        "group": cell.groups,
+        "label": Coded(labelled.objects, np.where(cell.free, labelled.items, -1))
+        if labelled
+        else None,
+    }
+    keys = {name: coded for name in _SHARES[table] if (coded := every[name])}
+    if keys:
+        shape, parts = (
+            [len(key.names) for key in keys.values()],
+            [key.codes for key in keys.values()],
+        )
+        entries = np.where(parts[-1] < 0, -1, np.ravel_multi_index(parts, shape, mode="clip"))
+        codes, columns = shares(cell, entries, rng, replicates)
+        levels = zip(keys.items(), np.unravel_index(codes, shape), strict=True)
+        yield table, {name: np.array(key.names, object)[at] for (name, key), at in levels} | columns
+
+
+def _side(whole: CellArrays, facts: pl.DataFrame) -> Side:
+    answered = facts.filter("answered")
+    cell = whole if answered.height == facts.height else whole.take(facts["answered"].to_numpy())
+    showings, units, usable = (answered[name].to_numpy() for name in ("showing", "unit", "usable"))
+    side = Side.of(cell, showings, units, answered.select(RATES).to_numpy(), usable)
+    free = max(int(np.median(cell.free.sum(axis=1))), cell.select)
+    return replace(
+        side,
+        chances=(1 / math.perm(free, cell.select), 1 / math.comb(free, cell.select)),
+        enforced=frozenset(facts.select(ENFORCED.explode().drop_nulls()).to_series()),
+        simulated=bool(facts["simulated"].any()),
+    )
+
+
+def _joined(parts: Sequence[Any]) -> Any:
+    if all(isinstance(part, np.ndarray) and part.dtype != object for part in parts):
+        return np.concatenate(parts)
+    return list(chain.from_iterable(parts))
+
+
+def _split(trials: pl.DataFrame, by: Sequence[str]) -> Iterator[tuple[Columns, pl.DataFrame]]:
+    """In order, and one part at a time, so that the trials are never held twice."""
+    groups = trials.select(by).with_row_index("row").group_by(by).agg("row").sort(by)
+    for key, rows in zip(groups.select(by).iter_rows(named=True), groups["row"], strict=True):
+        yield key, trials[rows]
