@@ -23,7 +23,7 @@ _COLUMNS = {
         randomised randomised_p† enforced
         primacy_usable± first_k_usable± first_k_p† abstained± mean_position±
         position_tv_high object_tv_high mi_high label_tv label_tv_null label_tv_high label_p†
-        copying± copied rstd rstd_null circular_accuracy± readers""",
+        copying± copied rstd rstd_null circular_accuracy± oldest_reader newest_reader""",
     "positions": f"{_CELL} position {_SHARE}",
     "objects": f"{_CELL} object {_SHARE}",
     "joint": f"{_CELL} object position {_SHARE}",
@@ -45,8 +45,8 @@ _TYPES = {
     pl.String(): "object group measure between baseline other term first second label claim copied",
     pl.Boolean(): "simulated randomised pooled paired separated enforced",
     pl.Int64(): f"""trials answered usable units {_OUTCOMES} position position_end
-        shown picked count temperatures cells baseline_trials other_trials cases""",
-    pl.List(pl.Int64()): "readers",
+        shown picked count temperatures cells baseline_trials other_trials cases
+        oldest_reader newest_reader""",
 }
 _TYPE = {name: kind for kind, names in _TYPES.items() for name in names.split()}
 _TYPE |= {axis.name: axis.dtype for axis in AXES}

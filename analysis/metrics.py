@@ -97,7 +97,8 @@ def rates(trials: pl.DataFrame | pl.LazyFrame, names: Iterable[str] = HEADLINE) 
         **{f"n_{outcome}": (pl.col("outcome") == outcome).sum() for outcome in OUTCOMES},
         simulated=pl.col("simulated").any(),
         enforced=ENFORCED,
-        readers=pl.col("reader").filter(ANSWERED).drop_nulls().unique().sort(),
+        oldest_reader=pl.col("reader").filter(ANSWERED).min(),
+        newest_reader=pl.col("reader").filter(ANSWERED).max(),
     )
     table = counts.collect().cast({pl.UInt32: pl.Int64})
     for more in (estimate(rows, CELL, {name: HITS[name] for name in names}), _chances(rows)):

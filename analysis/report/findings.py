@@ -194,7 +194,9 @@ def _unreadable(summary: pl.DataFrame, judged: list[tuple[Bias, Finding]]) -> Fi
 
 
 def _readers(summary: pl.DataFrame) -> Finding | None:
-    versions = sorted(summary["readers"].explode().drop_nulls().unique())
+    versions = sorted(
+        {*summary["oldest_reader"].drop_nulls(), *summary["newest_reader"].drop_nulls()}
+    )
     told = (
         f"Versions {' and '.join(map(str, versions))} of the reader scored these trials, and may"
         " read one reply differently. `listbias run RUN --rescore` reads the saved replies again,"
