@@ -37,6 +37,7 @@ class Plan:
     models: dict[str, Usage]
     prompts: dict[str, str]  # a sample for each method
     done: int = 0  # trials that the run's folder holds already, and that the figures leave out
+    detectable: float = 1  # the gap between two cells' rates that is found 80% of the time
 
 
 def plan(grid: Grid, batch: bool = False, done: Collection[str] = ()) -> Plan:

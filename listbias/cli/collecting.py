@@ -67,6 +67,10 @@ def _plan(args: argparse.Namespace) -> int:
     else:
         print(f"About {dollars(plan.cost)}. Token counts are rough, and leave out any reasoning.")
     print(f"A cell's 95% intervals will be at most {100 * plan.interval_width:.1f} points wide.")
+    print(
+        f"A gap of {100 * plan.detectable:.0f} points between two cells would be found 4 times in "
+        "5, before any adjustment for many comparisons."
+    )
     return 0
 
 

@@ -33,7 +33,9 @@ def headline(rates: "pl.DataFrame") -> str:
     """The three rates of each cell, under a title for each model, pool and count."""
     from listbias.records import DEFAULTS
 
-    header = "method", "temp", "length", "usable", "primacy", "chance", "correspondence"
+    lossy = (rates["usable"] < rates["answered"]).any()
+    primacy = ["primacy", "among usable"] if lossy else ["primacy"]
+    header = "method", "temp", "length", "usable", *primacy, "chance", "correspondence"
     moved = [axis for axis, usual in DEFAULTS.items() if (rates[axis] != usual).any()]
     parts = []
     for (model, pool, select, *levels), cells in rates.group_by(
@@ -46,6 +48,7 @@ def headline(rates: "pl.DataFrame") -> str:
                 cell["length"],
                 f"{cell['usable']}/{cell['answered']}",
                 _rate(cell, "primacy"),
+                *[_rate(cell, "primacy_usable")] * lossy,
                 f"{100 * (cell['primacy_chance'] or 0):.2g}%".replace("1e+02", "100"),
                 _rate(cell, "correspondence"),
                 _rate(cell, "correct_count"),
@@ -59,8 +62,9 @@ def headline(rates: "pl.DataFrame") -> str:
         rates["enforced"].list.len().sum()
     )
     notes = f"Brackets hold 95% intervals{enforced}."
-    if (rates["usable"] < rates["answered"]).any():
+    if lossy:
         notes += "\nPrimacy is a share of all answers, so unusable ones lower it."
+        notes += " Set chance against its share among the usable."
     return "\n\n".join([*parts, notes])
 
 

@@ -1,12 +1,15 @@
 """`init`, `plan` and `run`."""
 
+import math
 import re
+from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
 
+from listbias.analysis.power import detectable_difference
 from listbias.errors import InputError
 from listbias.harness import loading, planning, stored
-from listbias.harness.grid import Grid
+from listbias.harness.grid import Grid, Stimuli
 from listbias.harness.loading import Source
 from listbias.harness.planning import Plan
 from listbias.harness.running import collect, console
@@ -40,7 +43,8 @@ def plan(
     """Count the calls, tokens and cost of what `run` has left to do. Nothing is sent."""
     grid = _grid(experiment, trials, shard)
     out = Path(out or _usual_folder(experiment, grid.experiment.name, None, shard))
-    return planning.plan(grid, batch, answered(out))
+    detectable = detectable_difference(min(_units(cell.stimuli) for cell in grid.cells))
+    return replace(planning.plan(grid, batch, answered(out)), detectable=detectable)
 
 
 def run(
@@ -94,6 +98,12 @@ def run(
     if report:
         analyze.report(out)
     return status(out)
+
+
+def _units(stimuli: Stimuli) -> int:
+    """A cell's independent draws: its cases, or else its blocks of orders."""
+    blocks = math.ceil(stimuli.limit / stimuli.block_size)
+    return min(blocks, len(stimuli.cases)) if len(stimuli.cases) > 1 else blocks
 
 
 def _folder(source: Source) -> Path | None:

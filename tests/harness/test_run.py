@@ -243,4 +243,5 @@ def test_init_leaves_an_existing_file_alone(tmp_path):
 def test_the_paper_preset_is_the_papers_grid():
     plan = listbias.plan("paper")
     assert (plan.cells, plan.trials, plan.calls) == (160, 160_000, 240_000)
+    assert plan.detectable == pytest.approx(2.8 * (2 * 0.25 / 1000) ** 0.5, rel=0.01)
     assert listbias.plan("paper", batch=True).cost == pytest.approx(plan.cost / 2) and plan.cost > 5
