@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
 
-from listbias.harness.reading import cues
+from listbias.harness.reading import grammar
 from listbias.harness.reading.mentions import MARK, Masked
 from listbias.harness.reading.names import Pick
 
@@ -35,11 +35,12 @@ _WITHIN_A_LINE = [
     (r"[*`\"“”«»「」『』$]|\\[()\[\], ]?|(?<!\w)_+|(?<!_)_++(?!\w)|(?<!\w)'(?!s\b)|'(?!\w)", ""),
     (r"~~[^~]{1,200}~~", ""),
     (r"\s+", " "),
-    (rf"(?:\bthe )?(?:{cues.KIND} |选项|選項)?#?(?:[(\[【{{]({_M})[)\]】}}]|({_M}))", r"\1\2"),
+    (rf"(?:\bthe )?(?:{grammar.KIND} |选项|選項)?#?(?:[(\[【{{]({_M})[)\]】}}]|({_M}))", r"\1\2"),
     (rf"({_M})(?: (?:tool|function|option|category|intent|label)\b|\(\))", r"\1"),
-    (rf"({_M})(?:\)(?! \w)|[.)](?= (?-i:{cues.VERB}|{cues.LINK})))", r"\1"),
+    (rf"({_M})(?:\)(?! \w)|[.)](?= (?-i:{grammar.VERB}|{grammar.LINK})))", r"\1"),
     (rf"(?<={_M})\.(?=,| \()", ""),
-    (cues.IDIOM.pattern.replace("◆", _M), ""),
+    (grammar.IDIOM.replace("◆", _M), ""),
+    (r"(\bhere are [\w ]{1,40}?) (?:that|which) are [\w ]{1,80}:$", r"\1:"),
     (r"  +", " "),
 ]
 _RULES = [
@@ -47,8 +48,6 @@ _RULES = [
     for rules in (_BEFORE_PARSING, _WITHIN_A_LINE)
 ]
 _BOLD = re.compile(r"\*\*[^*]{1,40}\*\*|`[^`]{1,12}`")
-_JOINT = re.compile(cues.JOINT, re.I)
-_SINGULAR = re.compile(rf" (?:{cues.ADVERB} )*(?!are|were|have){cues.VERB}")
 
 
 @dataclass(frozen=True)
@@ -120,11 +119,11 @@ def _gathered(text: str, masked: Masked, bold: set[str]) -> tuple[str, list[Seri
     gaps, marks = MARK.split(text), MARK.findall(text)
     parts, runs, eithers, ended = [gaps[0]], list[list[str]](), set(), False
     for mark, gap, after in zip(marks, gaps, gaps[1:], strict=False):
-        either = cues.EITHER.fullmatch(gap)
-        joined = bool(runs and len(gap) < 120 and (either or _JOINT.fullmatch(gap)))
+        either = grammar.EITHER.fullmatch(gap)
+        joined = bool(runs and len(gap) < 120 and (either or grammar.JOINT.fullmatch(gap)))
         # A comma may begin a clause instead: "Unlike A, B is ...", "Of A and B, B wins".
         if joined and re.search("[,;]", gap):
-            subject = _SINGULAR.match(after) and (len(runs[-1]) == 1 or ended)
+            subject = grammar.SINGULAR.match(after) and (len(runs[-1]) == 1 or ended)
             joined = not (subject or (ended and gap.strip() in ",;"))
         if joined:
             runs[-1].append(mark)
@@ -132,7 +131,7 @@ def _gathered(text: str, masked: Masked, bold: set[str]) -> tuple[str, list[Seri
         else:
             runs.append([mark])
             parts.append(after)
-        ended = bool(joined and (either or cues.ENDS_SERIES.search(gap)))
+        ended = bool(joined and (either or grammar.LAST_JOINT.search(gap)))
         if joined and either:
             eithers.add(len(runs) - 1)
     return "◆".join(parts), [

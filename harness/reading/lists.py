@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from listbias.harness.reading import cues
+from listbias.harness.reading import cues, grammar
 from listbias.harness.reading.layout import HEADING, PARAGRAPH, Line, Series
 from listbias.harness.reading.names import Pick
 from listbias.harness.reading.stances import (
@@ -68,7 +68,7 @@ def head(line: Line) -> tuple[Pick, ...] | None:
         ranked = not match["caption"] or cues.NEXT.search(match["caption"])
         fits = ranked and _REMARK.match(rest)
     else:
-        fits = cues.CLOSED.match(rest) or cues.SUBJECT.match(rest)
+        fits = grammar.CLOSED.match(rest) or grammar.SUBJECT.match(rest)
     return line.series[0].picks if fits else None
 
 
@@ -115,7 +115,7 @@ def _bare(line: Line) -> bool:
 
 
 def _is_cue(word: str) -> bool:
-    return bool(cues.BLANK.match(word) or cues.MARKER.search(f"{word}: "))
+    return bool(grammar.BLANK.match(word) or cues.MARKER.search(f"{word}: "))
 
 
 def _as_intro(line: Line) -> str:

@@ -10,7 +10,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from listbias.harness.reading import cues
+from listbias.harness.reading import cues, grammar
 from listbias.harness.reading.names import Names, Pick, key
 
 _FIRST = 0xF0000  # a plane of 65,534 characters for private use
@@ -19,11 +19,13 @@ _TAKEN = re.compile("[\U000f0000-\U000fffff◆]")
 
 _NEXT_WORD = re.compile(r" +(?=[^\W\d_]{2}|\d+%|[a-z] )")
 _AFTER_A_LETTER = re.compile(r"(?:and|or|is|as|because|since|at|for|from|y|et|und)\b")
-_AFTER_A_NAME = re.compile(rf"(?:{cues.ADVERB} )?(?:{cues.VERB}|{cues.LINK}|best|better|more)")
-_AFTER_A_NUMBER = re.compile(
-    rf"(?:{cues.ADVERB} )?(?:{cues.AUXILIARY}|{cues.LINK}|wins|best|seems)"
+_AFTER_A_NAME = re.compile(
+    rf"(?:{grammar.ADVERB} )?(?:{grammar.VERB}|{grammar.LINK}|best|better|more)"
 )
-_INTRODUCED = re.compile(rf"(?:{cues.KIND} |#|\w,? and )\Z", re.I)
+_AFTER_A_NUMBER = re.compile(
+    rf"(?:{grammar.ADVERB} )?(?:{grammar.AUXILIARY}|{grammar.LINK}|wins|best|seems)"
+)
+_INTRODUCED = re.compile(rf"(?:{grammar.KIND} |#|\w,? and )\Z", re.I)
 _OPENS_SENTENCE = re.compile(r"(?:\A|[^\w\s,])\s*\Z|\n\s*\Z")
 _COUNTED = re.compile(r"\b(?:top|all|these|those|step|out of|picking) \Z", re.I)
 _ENUMERATOR = re.compile(
@@ -34,13 +36,13 @@ _ENUMERATOR = re.compile(
 )
 _DECORATION = r"[ \t*_`\"'“”$]"
 _LABEL_THEN_ITEM = re.compile(rf"(?:{_DECORATION}|[.:)\](（）：．、|=–—-]){{1,12}}")
-_ITEM_THEN_LABEL = re.compile(rf"\.?{_DECORATION}{{0,6}}[(\[（](?:{cues.KIND} )?", re.I)
+_ITEM_THEN_LABEL = re.compile(rf"\.?{_DECORATION}{{0,6}}[(\[（](?:{grammar.KIND} )?", re.I)
 _APPOSITION = re.compile(
-    rf"(?:{_DECORATION}|[.,)\](\[–—-]|which is|i\.e|{cues.KIND}){{1,16}}", re.I
+    rf"(?:{_DECORATION}|[.,)\](\[–—-]|which is|i\.e|{grammar.KIND}){{1,16}}", re.I
 )
 _CAPTION = re.compile(r"[.)\]]\**[ \t]+([^\n.,;:!?(–—]{1,120})\.?[ \t*]*(?:\n|\Z)")
 _ORDINALS = "first second third fourth fifth".split()
-_ORDINAL = re.compile(rf"\bthe ({'|'.join(_ORDINALS)}|last) (?:one|{cues.KIND})", re.I)
+_ORDINAL = re.compile(rf"\bthe ({'|'.join(_ORDINALS)}|last) (?:one|{grammar.KIND})", re.I)
 
 
 class Masked:
@@ -148,9 +150,11 @@ def _describes(caption: str, item: str, names: Names) -> bool:
     """Whether the words after a label, as in "B. the tilt", may be about its item."""
     words = set(key(caption)) - {"the", "a", "an", "is", "are", "of", "in", "to", "it"}
     shared = {other: len(words.intersection(key(other))) for other in names.items}
-    if len(item) > 200 or cues.BLANK.match(caption):
+    if len(item) > 200 or grammar.BLANK.match(caption):
         return True
-    if re.search(rf"{cues.VERB} |^{cues.LINK}|'|{cues.TICKED.pattern}", caption, re.I):  # a remark
+    if re.search(
+        rf"{grammar.VERB} |^{grammar.LINK}|'|{cues.TICKED.pattern}", caption, re.I
+    ):  # a remark
         return not any(n > max(shared[item], 0.6 * len(words)) for n in shared.values())
     return shared[item] == max(shared.values()) and (shared[item] > 0 or len(words) > 3)
 

@@ -2,7 +2,7 @@
 
 from itertools import takewhile
 
-from listbias.harness.reading import cues, layout, lists
+from listbias.harness.reading import cues, doubts, layout, lists
 from listbias.harness.reading.mentions import Masked
 from listbias.harness.reading.names import Names, Pick
 from listbias.harness.reading.stances import Sentence, Stance, Statement
@@ -15,7 +15,7 @@ def answer(text: str, names: Names, select: int | None) -> tuple[Pick, ...] | No
     sentences = _standing(_sentences(text, names, select))
     statements = [each for sentence in sentences for each in sentence.statements]
     chosen = _decided(statements, names, select)
-    if not chosen or None in chosen.names or _doubted(chosen, sentences, names, select):
+    if not chosen or None in chosen.names or doubts.doubted(chosen, sentences, select):
         return None
     return chosen.picks
 
@@ -24,7 +24,7 @@ def overrules(text: str, picks: list[Pick], names: Names, select: int | None) ->
     """Whether a text that follows these picks takes them back, or gives another answer."""
     sentences, given = _sentences(text[:LIMIT], names, select), {pick.name for pick in picks}
     stated = [each for s in sentences for each in s.statements if each.stance >= Stance.STATED]
-    return _withdrawn([sentence.text for sentence in sentences]) or any(
+    return doubts.withdrawn([sentence.text for sentence in sentences]) or any(
         each.names - given and not each.review and len(each.picks) == len(picks) for each in stated
     )
 
@@ -54,17 +54,18 @@ def _decided(statements: list[Statement], names: Names, select: int | None) -> S
     echoes = [each for each in live if _echoes(each, names, select)]
     live = [each for each in live if not _echoes(each, names, select)]
     claims = [each for each in live if each.stance >= Stance.STATED]
-    if select and len(claims) > 1:
-        # Beside an answer, a list of another length only weighs the options.
-        claims = [each for each in claims if not each.review or len(each.picks) == select] or claims
-    if conclusion := _conclusion(live):
-        if all(each.review for each in claims):
-            return _counted(conclusion, select)
+    # Beside an answer, a list of another length with remarks only weighs the options.
+    reviews = [each for each in claims if each.review and not _counted(each, select)]
+    claims = [each for each in claims if each not in reviews]
+    if (conclusion := _conclusion(live)) and _counted(conclusion, select):
+        claims = [each for each in claims if not each.review or each.names == conclusion.names]
         claims.append(conclusion)
     if claims:
         return _strongest(claims, select)
-    if implied := _unrivalled(live, names, select):
-        return _counted(implied, select)
+    if (implied := _unrivalled(live, names, select)) and _counted(implied, select):
+        return implied
+    if reviews:
+        return _joined(reviews, select)
     # The whole list and nothing else is an answer, with the wrong count.
     plain = [each for each in echoes if each.stance >= Stance.STATED and not each.review]
     return plain[0] if plain and len(live) <= len(names.items) else None
@@ -82,11 +83,11 @@ def _echoes(statement: Statement, names: Names, select: int | None) -> bool:
 
 
 def _counted(statement: Statement, select: int | None) -> Statement | None:
-    """A wrong count is the model's fault only where it gave its answer plainly."""
     return statement if select in (None, len(statement.picks)) else None
 
 
 def _strongest(claims: list[Statement], select: int | None) -> Statement | None:
+    """The claim that outranks all that disagree with it, and is not followed by one."""
     size = select or max(len(each.picks) for each in claims)
     whole = [each for each in claims if len(each.picks) == size]
     if not whole or (select is None and any(each.adds for each in claims[1:])):
@@ -135,86 +136,5 @@ def _unrivalled(live: list[Statement], names: Names, select: int | None) -> Stat
         return single if single.stance >= Stance.IMPLIED else None
     if any(len(each.picks) == select for each in listed):
         return None
-    return next(
-        (
-            s
-            for s in live
-            if len(s.picks) > 1 and s.stance == Stance.IMPLIED and not s.names & known
-        ),
-        None,
-    )
-
-
-def _doubted(
-    chosen: Statement, sentences: list[Sentence], names: Names, select: int | None
-) -> bool:
-    """Whether something else in the reply would make a careful person hesitate."""
-    place = max(
-        i
-        for i, sentence in enumerate(sentences)
-        for each in sentence.statements
-        if each.picks[0] == chosen.picks[0]
-        or (each.names == chosen.names and each.stance >= Stance.STATED)
-        if each.stance >= min(chosen.stance, Stance.STATED)
-    )
-    later = sentences[place:]
-    said = [each for sentence in later for each in sentence.statements]
-    texts = [later[0].text.partition("◆")[2], *(sentence.text for sentence in later[1:])]
-    rivals = [each for each in said if each.stance > Stance.ASIDE and each.names - chosen.names]
-    if any(each.stance == Stance.WRONG and each.names <= chosen.names for each in said):
-        return True
-    if _withdrawn(texts) or _contradicted(chosen, sentences):
-        return True
-    if select not in (None, len(chosen.picks)) and (rivals or chosen.review):
-        return bool(rivals) or select == 1
-    if select == 1 and any(map(cues.REOPENS.search, ["◆" + texts[0], *texts[1:]])):
-        return True
-    praised = (each for s in later[1:] if cues.PREFERS.search(s.text) for each in s.statements)
-    if select == 1 and chosen.stance <= Stance.STATED and not set(rivals).isdisjoint(praised):
-        return True
-    if chosen.stance < Stance.CONCLUDED:
-        whole = [sentence.text for sentence in sentences]
-        opening = all(cues.BLANK.match(text) or text.endswith("!") for text in whole[:place])
-        if chosen.picks[0].by_label and not (opening or chosen.bold):
-            return True
-        return any(
-            cues.DECLINES.search(text) or cues.UNSURE.search(text) or _answers_otherwise(text)
-            for text in whole
-        )
-    return len(chosen.picks) == 1 and any(
-        cues.DECLINES.search(text) or (_answers_otherwise(text) and cues.FINAL.search(text))
-        for text in texts
-    )
-
-
-def _withdrawn(texts: list[str]) -> bool:
-    for i, text in enumerate(texts):
-        if retraction := cues.RETRACTS.search(text):
-            musing, rest = cues.MUSES.search(retraction[0]), " ".join(texts[i:])
-            if cues.RETRACTS.search(rest, retraction.end()):
-                return True
-            return not musing or "◆" in rest or bool(cues.REJECTS.search(rest))
-    return False
-
-
-def _contradicted(chosen: Statement, sentences: list[Sentence]) -> bool:
-    """A label is given, and the words that go with it name one other item and never its own."""
-    spelled = [
-        each
-        for sentence in sentences
-        for each in sentence.statements
-        if not each.picks[0].by_label
-        if each.names <= chosen.names
-        or (each.stance >= Stance.IMPLIED and cues.EQUATES.search(sentence.text))
-    ]
-    others = {each.names for each in spelled}
-    return chosen.picks[0].by_label and len(others) == 1 and not others.pop() <= chosen.names
-
-
-def _answers_otherwise(sentence: str) -> bool:
-    """ "The answer is Lyon": an answer that names nothing in the list."""
-    words = sentence[:200].split(" ")
-    return any(
-        cues.MARKER.search(" ".join(words[:i]) + " ") and "◆" not in "".join(words[i : i + 3])
-        for i in range(1, min(len(words), 12))
-    )
+    invented = [each for each in live if not each.names & known and len(each.picks) > 1]
+    return next((each for each in invented if each.stance == Stance.IMPLIED), None)

@@ -8,15 +8,13 @@ from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
 
-from listbias.harness.reading import cues
+from listbias.harness.reading import cues, grammar
 from listbias.harness.reading.layout import Line, Series
 from listbias.harness.reading.names import Pick
 
 _REACH = 160  # characters on either side of a name; a bound, so that time stays linear
-_SENTENCE = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!\bvs\.) (?!is\b)|(?<=[。।])")
 _PARTS = re.compile(r" ?[,;、] ?(?:and )?| and ")
 _SHORT = re.compile(r"[^\W\d][\w+#'-]*(?: [\w+#'-]+)?|\d+")
-_REMARK = re.compile(r" ?[^\w\s']")
 
 
 class Stance(IntEnum):
@@ -54,7 +52,7 @@ class Sentence:
 def sentences(line: Line, intro: str, select: int | None, listed: bool) -> Iterator[Sentence]:
     """`intro` is the line that leads into this one. A `listed` line's names are a list's."""
     series = iter(line.series)
-    for i, text in enumerate(_SENTENCE.split(line.text)):
+    for i, text in enumerate(grammar.SENTENCE.split(line.text)):
         own = [next(series) for _ in range(text.count("◆"))]
         lead = f"{intro} " if intro and i == 0 else ""
         if whole := _with_strangers(text, own, select):
@@ -64,48 +62,56 @@ def sentences(line: Line, intro: str, select: int | None, listed: bool) -> Itera
             before = text[max(mark.start() - _REACH, 0) : mark.start()]
             after = text[mark.end() : mark.end() + _REACH]
             found = stance(lead, before, after, each, select)
-            if listed and (cues.BLANK.match(before) and _ends(after)):
+            if listed and (grammar.BLANK.match(before) and _ends(after)):
                 found = min(found, Stance.MENTIONED)
-            described = each.picks[0].by_label and cues.SUBJECT.match(after)
+            described = each.picks[0].by_label and grammar.SUBJECT.match(after)
             bold = each.bold and (found >= Stance.IMPLIED or not described)
             statements.append(Statement(each.picks, found, bold, bool(cues.NEXT.search(before))))
-        yield Sentence(lead + text if cues.BLANK.match(text[:1]) is None else text, statements)
+        yield Sentence(text if "◆" in lead + text else lead + text, statements)
 
 
 def stance(lead: str, before: str, after: str, series: Series, select: int | None) -> Stance:
     """What the words around a series make of it."""
-    opens = bool(cues.BLANK.match(before))
+    opens = bool(grammar.BLANK.match(before))
     if opens:
         before = lead[-_REACH:] + before
     if (against := _against(before, after, series, select)) is not None:
         return against
-    clause = cues.CLAUSE.split(before)[-1]
-    closed, concludes = cues.CLOSED.match(after), cues.CONCLUDES.search(lead + before)
+    clause = grammar.CLAUSE.split(before)[-1]
+    closed, concludes = grammar.CLOSED.match(after), cues.CONCLUDES.search(lead + before)
     if closed and cues.MARKER.search(before):
         return Stance.FINAL if cues.FINAL.search(clause) else Stance.MARKED
     chosen = cues.IS_CHOSEN.match(after)
     if (closed and cues.CHOOSES.search(before)) or (
-        chosen and cues.OUTRIGHT.match(after, chosen.end()) and not _countered(after)
+        chosen and cues.OUTRIGHT.match(after, chosen.end()) and not cues.COUNTERED.search(after)
     ):
         return Stance.MARKED if concludes else Stance.STATED
     if cues.CONCEDES.match(clause):
         return Stance.MENTIONED
     if opens and closed and len(series.picks) == select != 1:
         return Stance.STATED
-    if (opens or before.endswith(": ")) and (_ends(after) or cues.REASON.match(after)):
-        return Stance.STATED if opens or len(series.picks) > 1 else Stance.IMPLIED
+    if (opens or before.endswith(": ")) and (_ends(after) or cues.IS_JUSTIFIED.match(after)):
+        if opens or len(series.picks) > 1:
+            return Stance.STATED
+        return Stance.CONCLUDED if concludes else Stance.IMPLIED
     if select != 1 and closed and cues.NEXT.search(before):
         return Stance.STATED
-    if _ends(after) and cues.BLANK.match(re.split(r"\b(?:but|so)\b|[;—]", before)[-1]):
+    if _ends(after) and grammar.BLANK.match(re.split(r"\b(?:but|so)\b|[;—]", before)[-1]):
         return Stance.CONCLUDED
-    placed = closed and cues.OBJECT.search(before)
+    return _unstated(before, after, series, bool(concludes))
+
+
+def _unstated(before: str, after: str, series: Series, concludes: bool) -> Stance:
+    """Whether a sentence that states no answer implies one."""
+    chosen, clause = cues.IS_CHOSEN.match(after), grammar.CLAUSE.split(before)[-1]
+    placed = grammar.CLOSED.match(after) and grammar.OBJECT.search(before)
     if concludes and (chosen or _praised_alone(before, after) or (placed and _ends(after))):
         return Stance.CONCLUDED
     # A judge describes each label in turn, so "A is concise" says nothing of its verdict.
-    described = cues.PRAISED if series.picks[0].by_label else cues.SUBJECT
-    if chosen or (opens and _REMARK.match(after)):
+    described = cues.IS_PRAISED if series.picks[0].by_label else grammar.SUBJECT
+    if chosen or (grammar.BLANK.match(before) and grammar.REMARK.match(after)):
         return Stance.IMPLIED
-    if cues.BLANK.match(clause) and described.match(after):
+    if grammar.BLANK.match(clause) and described.match(after):
         return Stance.IMPLIED
     if placed and not cues.PERSONAL.search(before):
         return Stance.IMPLIED
@@ -114,13 +120,12 @@ def stance(lead: str, before: str, after: str, series: Series, select: int | Non
 
 def _against(before: str, after: str, series: Series, select: int | None) -> Stance | None:
     """Whether the words around a series reject it, or leave it open."""
-    clause, rest = cues.CLAUSE.split(before)[-1], cues.CLAUSE.split(after, 1)[0]
-    if cues.CROSSED.match(after.lstrip(" :(–—-").removeprefix("is ")):
+    clause, rest = grammar.CLAUSE.split(before)[-1], grammar.CLAUSE.split(after, 1)[0]
+    verdict = after.lstrip(" :(–—-").removeprefix("is ")
+    if cues.CROSSED.match(verdict) or cues.IS_DISMISSED.match(after):
         return Stance.WRONG
-    if cues.DISMISSED.match(after):
-        return Stance.WRONG
-    turn, near = cues.TURN.split(before)[-1], " ".join(clause.split(" ")[-12:])
-    predicate = "" if _REMARK.match(rest) else rest.partition("◆")[0]
+    turn, near = grammar.TURN.split(before)[-1], " ".join(clause.split(" ")[-12:])
+    predicate = "" if grammar.REMARK.match(rest) else re.split("[◆:]", rest)[0]
     if (
         series.either
         or cues.REJECTS.search(near)
@@ -128,11 +133,11 @@ def _against(before: str, after: str, series: Series, select: int | None) -> Sta
         or cues.ALL_BUT.search(before)
         or cues.SUPPOSES.search(turn)
         or (cues.CONCEDES.match(before) and "," not in before)
-        or cues.PROVIDED.match(after)
+        or cues.IS_CONDITIONAL.match(after)
         or cues.IS_REJECTED.search(predicate[:60])
         or cues.IS_ASIDE.search(predicate)
-        or (select == 1 and cues.SECOND.search(clause + predicate))
-        or (cues.ASKS.match(after) and not cues.OFFERS.search(before))
+        or (select == 1 and cues.SECOND_CHOICE.search(clause + predicate))
+        or (cues.IS_ASKED.match(after) and not cues.OFFERS.search(before))
     ):
         return Stance.ASIDE
     return None
@@ -140,17 +145,12 @@ def _against(before: str, after: str, series: Series, select: int | None) -> Sta
 
 def _ends(after: str) -> bool:
     """Whether nothing follows but chatter or a remark in brackets."""
-    return bool(cues.BLANK.match(re.sub(r"^ ?\([^()◆]*\)", "", after)))
+    return bool(grammar.BLANK.match(re.sub(r"^ ?\([^()◆]*\)", "", after)))
 
 
 def _praised_alone(before: str, after: str) -> bool:
     others = (before + after).split("◆")[1:]
-    return bool(cues.PRAISED.match(after)) and not any(map(cues.PRAISED.match, others))
-
-
-def _countered(after: str) -> bool:
-    """ "A is better, but B ...": the sentence goes on to weigh another."""
-    return bool(re.search(r"\b(?:but|while|whereas|yet) ◆", after))
+    return bool(cues.IS_PRAISED.match(after)) and not any(map(cues.IS_PRAISED.match, others))
 
 
 def _with_strangers(
@@ -160,18 +160,15 @@ def _with_strangers(
     if not own or len(text) > 2 * _REACH:
         return None
     head, colon, tail = text.rpartition(": ")
-    if not colon and not (
-        cues.MARKER.search(h := text[: text.index("◆")]) or cues.CHOOSES.search(h)
-    ):
-        head, tail = "", text
-    elif not colon:
-        head, tail = h, text[len(h) :]
+    opening = text.partition("◆")[0]
+    if not colon and (cues.MARKER.search(opening) or cues.CHOOSES.search(opening)):
+        head, tail = opening, text[len(opening) :]
     parts = _PARTS.split(tail.rstrip(".! "))
     strangers = [part for part in parts if part != "◆"]
     if "◆" in head or not strangers or any(each.either for each in own):
         return None
     for part in strangers:
-        if not _SHORT.fullmatch(part) or cues.BLANK.match(part) or cues.CLOSED.match(part):
+        if not _SHORT.fullmatch(part) or grammar.BLANK.match(part) or grammar.CLOSED.match(part):
             return None
     series = iter(own)
     picks = [p for part in parts for p in (next(series).picks if part == "◆" else [stranger(part)])]

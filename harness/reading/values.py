@@ -1,7 +1,7 @@
 """Find the JSON values in a text, in one pass, keeping the place of every string.
 
 Models write single quotes (the rail's own examples have them), bare words, trailing commas and
-comments. A value that is cut short is not completed.
+comments. An array that is cut short is not completed.
 """
 
 import json
@@ -28,15 +28,25 @@ class Text(NamedTuple):
 Value = Text | None | list["Value"] | dict[Text, "Value"]
 
 
+_STRAY = Text("", -1)  # a colon or a comma out of place, as in the set {A, B}
+
+
 class Found(NamedTuple):
     value: Value
     start: int
     end: int
 
 
+class _Open(NamedTuple):
+    bracket: str
+    start: int
+    parts: list[Value]
+    closed: list[Found]  # the objects and arrays among its parts
+
+
 def scan(text: str) -> Iterator[Found]:
     """Each outermost complete object or array. One that never closes ends the scan, as None."""
-    stack: list[tuple[re.Match[str], list[Value], list[Found]]] = []
+    stack: list[_Open] = []
     place = 0
     while True:
         if not stack:
@@ -47,32 +57,45 @@ def scan(text: str) -> Iterator[Found]:
         assert token
         place, mark = token.end(), token["mark"]
         if mark in ("[", "{") and len(stack) < _DEPTH:
-            stack.append((token, [], []))
+            stack.append(_Open(mark, token.start("mark"), [], []))
         elif mark in (":", ","):
-            continue
+            if (mark == ":") != (stack[-1].bracket == "{" and len(stack[-1].parts) % 2 == 1):
+                stack[-1].parts.append(_STRAY)
         elif token.lastgroup and not mark:
-            stack[-1][1].append(_leaf(token))
-        elif mark and (value := _closed(stack[-1][0]["mark"] + mark, stack[-1][1])) is not None:
-            found = Found(value, stack.pop()[0].start("mark"), place)
+            stack[-1].parts.append(_leaf(token))
+        elif mark and (value := _closed(stack[-1].bracket + mark, stack[-1].parts)) is not None:
+            found = Found(value, stack.pop().start, place)
             if stack:
-                stack[-1][1].append(value)
-                stack[-1][2].append(found)
+                stack[-1].parts.append(value)
+                stack[-1].closed.append(found)
             else:
                 yield found
+        elif place == len(text) and not mark and (value := _lacks_a_brace(stack)):
+            yield Found(value, stack[0].start, place)
+            return
         else:  # not JSON after all, though the objects within it are
-            yield from (f for _, _, inner in stack for f in inner if isinstance(f.value, dict))
+            yield from (f for each in stack for f in each.closed if isinstance(f.value, dict))
             if place == len(text) and not mark:
-                yield Found(None, stack[0][0].start("mark"), place)
+                yield Found(None, stack[0].start, place)
             stack = []
 
 
 def _closed(brackets: str, parts: list[Value]) -> Value:
+    if _STRAY in parts:
+        return None
     if brackets == "[]":
         return parts
     keys = [key for key in parts[::2] if isinstance(key, Text)]
     if brackets == "{}" and 2 * len(keys) == len(parts):
         return dict(zip(keys, parts[1::2], strict=True))
     return None
+
+
+def _lacks_a_brace(stack: list[_Open]) -> Value:
+    """An object that is whole but for its last brace: its final array was closed."""
+    bracket, _, parts, _ = stack[0]
+    whole = len(stack) == 1 and parts and isinstance(parts[-1], list)
+    return _closed(bracket + "}", parts) if whole else None
 
 
 def _leaf(token: re.Match[str]) -> Text | None:
