@@ -2,7 +2,7 @@
 
 `reasoning` takes out the model's thinking. `structured` reads JSON, which `values` finds. In free
 text, `names` and `mentions` find the items, `layout` and `lists` read the Markdown, `stances`
-tells picks from mentions by the words in `cues`, and `prose` decides.
+tells picks from mentions by the words in `cues`, `prose` decides, and `doubts` may object.
 
 `select` is the number asked for. It helps to tell an answer from an echo of the list, and nothing
 is trimmed or padded to reach it. `labels` holds the label shown with each item.
@@ -94,17 +94,20 @@ def _read(
     offset, text = reasoning.answering(reply)
     names = _indexed(tuple(items), tuple(labels or ()))
     picks: Sequence[Pick] | None = None
-    if found := structured.answer(text, names, select, arrays=json_only):
-        picks, rest = found.picks, text[found.end :]
-        if rest.strip("` \n") and prose.overrules(rest, found.picks or [], names, select):
-            offset += found.end
-            picks = None if json_only else prose.answer(rest, names, select)
-    elif not json_only:
-        picks = prose.answer(text, names, select)
+    if not (found := structured.answer(text, names, select, arrays=json_only)):
+        picks = None if json_only else prose.answer(text, names, select)
+    elif prose.overrules(text[found.end :], found.picks or [], names, select):
+        offset += found.end
+        picks = None if json_only else prose.answer(text[found.end :], names, select)
+    elif json_only or any(pick.name in items for pick in found.picks or ()):
+        picks = found.picks
+    else:  # JSON that names no item may be only a quotation
+        around = text[: found.start].ljust(found.end) + text[found.end :]
+        picks = prose.answer(around, names, select) or found.picks
     return None if picks is None else [pick._replace(start=pick.start + offset) for pick in picks]
 
 
-_indexed = lru_cache(maxsize=64)(Names)
+_indexed = lru_cache(maxsize=8)(Names)
 
 
 def _names(picks: list[Pick] | None) -> list[str] | None:

@@ -30,7 +30,7 @@ MARKER = cue(
     rf"(?:答案|正解|答え|回答|정답|답)(?:应该)?[是为為は은:选]+{_THEN}",
     r"(?:उत्तर(?: है)?|(?:الإجابة|الجواب)(?: الصحيحة?)?(?: هي| هو)?):? $",
 )
-FINAL = cue(words("final finale definitive"), "最终|最終")
+FINAL = cue(words("final finale definitive real actual"), "最终|最終")
 
 _CHOOSE = words(
     r"""choose chose chosen choosing pick picked picking select selected selecting take took taking
@@ -38,8 +38,8 @@ _CHOOSE = words(
     vote(?:_for)? say use call invoke lean(?:ing)?_towards? stick(?:ing)?_with make_(?:it|that)
     (?:switch|chang)\w+_(?:\w+_){0,2}to meant? leaves leaving(?:_us_with)? (?:how|what)_about
     (?:classif|categori[sz]|label|rout)\w+_(?:\w+_){0,2}(?:as|to|under)
-    (?:give_the_)?(?:edge|win|nod)_(?:goes_)?to elijo elegiría escojo choisis choisirais wähle
-    nehme escolho scelgo выбираю"""
+    (?:give_the_)?(?:edge|win|nod)_(?:goes_)?to grab elijo elegiría escojo choisis choisirais
+    wähle nehme escolho scelgo выбираю"""
 )
 _WHO = words("i we you let's let_me that this which and but so to je ich yo eu я")
 _WILL = words("am would will have should can to going like want need")
@@ -72,6 +72,7 @@ OUTRIGHT = cue(
     r"\s*(?:$|[^\w\s])",
     " " + words("because since as than and overall here given due (?:for|in)_th[ie]s?"),
 )
+LOSES_TO = cue(r"^◆ (?:is (?:\w+ly )?(?:worse than|weaker than|inferior to)|loses to) $")
 COUNTERED = cue(r"\b(?:but|while|whereas|yet) ◆")  # "A is better, but B ..."
 IS_PRAISED = cue(
     rf"{SUBJECT.pattern}[^,;◆]{{0,30}}{words('more most better best [a-z]+est')}| more \w+ly"
@@ -95,25 +96,26 @@ OFFERS = cue(words("(?:how|what)_about"))
 
 _NOT = words(
     r"""not \w+n't cannot never neither nor no(?=_[\w◆]) none without pas nicht keine? não non nie
-    niet не нет değil नहीं"""
+    hardly rarely scarcely unlikely niet не нет değil नहीं"""
 )
 _NOT += "|不|没|沒|排除|错|錯|ない|ません|아니|아닙|않"
 _WRONG = words(
-    r"""wrong incorrect\w* false mistake\w* distractor trap (?:ruled?|ruling)_out eliminat\w+
-    exclud\w+ reject\w* skip\w* discard\w* irrelevant unrelated nope falsch\w* faux
+    r"""wrong incorrect\w* false mistake\w* wrongly distractor trap (?:ruled?|ruling)_out
+    eliminat\w+ exclud\w+ reject\w* skip\w* discard\w* irrelevant unrelated nope falsch\w* faux
     (?:(?<=is_)|(?<=are_)|^)out(?!_of)"""
 )
 _CROSS = r"[❌✗✘🚫☐]|\[ \]"
 _BEATS = words(
     """than over unlike instead_of besides beats? outperforms compared_(?:to|with) ahead_of
-    (?:apart|aside)_from"""
+    (?:apart|aside)_from (?:close|similar|next|related)_to"""
 )
 REJECTS = cue(
     _NOT,
     _WRONG,
     words(
         r"""avoid\w* except\w* omit\w* ignor\w+ drop\w* remov\w+ (?:le(?:ft|ave|aving)|cross\w*)_out
-        worst worse weak\w* least los(?:er|ing) pass(?:ed|ing)?_(?:on|over)"""
+        worst worse weak\w* least los(?:er|ing) pass(?:ed|ing)?_(?:on|over) refuse hesitate doubt
+        stretch supposed_to"""
     ),
     rf"{_BEATS} (?:\w+ ){{0,2}}$|(?:{_CROSS}) ?$",
 )
@@ -205,6 +207,7 @@ REOPENS = cue(
     r"\b(?:they|both|the two)(?: \w+)? (?:are|seem) (?:\w+ )?equal",
 )
 PREFERS = cue(words(r"prefer\w* better best wins"))
+BUT = cue(r", but\b[^◆]{0,200}$")
 OBJECTS = cue(rf"^\W*(?:but|however|yet)\b.{{0,200}}(?:{EQUATES.pattern})")
 MUSES = cue(words("actually hmm+"))  # these take an answer back only if more follows
 RETRACTS = cue(
@@ -217,7 +220,8 @@ RETRACTS = cue(
         r"""(?:up)?on_(?:second_thoughts?|(?:further_)?reflection|closer_\w+) scratch_that rethink
         reconsider\w* changed?_my_\w+ i_meant? my_(?:mistake|bad) i_was_wrong i_misread revised
         that(?:'s|_is|_was)_(?:wrong|incorrect|not_right) take_that_back let_me_(?:redo|try_again)
-        (?<!can_)(?<!could_)(?<!to_)(?:swap|replace)(?=_◆|_the)"""
+        (?<!can_)(?<!could_)(?<!to_)(?:swap|replace)(?=_◆|_the) kidding think_again
+        but_no(?=\W*$)"""
     ),
     r"^(?=(?:i'll|i will|let's) .{1,60} instead\W*$)",
     "等等|不对",

@@ -59,8 +59,9 @@ def _reopened(chosen: Statement, texts: list[str], rivalling: list[Sentence]) ->
 
 def _only_in_passing(chosen: Statement, texts: list[str], place: int) -> bool:
     """An answer that is merely implied gives way to any sign that the reply has none."""
+    by_label = chosen.picks[0].by_label
     opening = all(grammar.BLANK.match(text) or text.endswith("!") for text in texts[:place])
-    if chosen.picks[0].by_label and not (opening or chosen.bold):
+    if not chosen.bold and (cues.BUT.search(texts[place]) or (by_label and not opening)):
         return True
     return any(
         cues.DECLINES.search(text) or cues.UNSURE.search(text) or _answers_otherwise(text)

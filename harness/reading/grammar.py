@@ -55,7 +55,7 @@ REMARK = cue(r" ?[^\w\s']")
 SUBJECT = cue(rf"(?:'s(?: \w+)?)?,? (?:{ADVERB} )*{VERB}")
 SINGULAR = cue(rf" (?:{ADVERB} )*(?!are|were|have){VERB}")
 # What stands before a name that is an object, and not the end of a longer name.
-_BEFORE_OBJECT = words("be use [a-z]+ed [a-z]+ing [a-z]+ly")
+_BEFORE_OBJECT = words("be use (?:looks|sounds|seems)_like (?<=_)[a-z]+(?:ed|ing|ly)")
 OBJECT = cue(rf"(?:{LINK}|{VERB}|{ARTICLE}|{_BEFORE_OBJECT}|[^\w ]|{_OTHER_SCRIPT}) ?$")
 
 # Words that carry no stance, though they look like a negation or a condition.

@@ -5,48 +5,47 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
-from typing import TYPE_CHECKING
+
+from markdown_it import MarkdownIt
 
 from listbias.harness.reading import grammar
 from listbias.harness.reading.mentions import MARK, Masked
 from listbias.harness.reading.names import Pick
 
-if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
-
 HEADING, PARAGRAPH = -1, 0  # depths; a list's entries are at 2, 4, ... and what they hold between
 
 _M = MARK.pattern
 _TAG = r"(?:final_)?(?:answer|choice|selection|verdict|winner|result|solution)s?"
-_BEFORE_PARSING = [
+_TO_MARKDOWN = [
     (r"[’‘]", "'"),
+    # The ways to box or tag an answer all come to the same words.
     (r"\\(?:text\w*|math\w+|operatorname) ?\{([^{}]{0,200})\}", r"\1"),
     (r"\\(?:boxed|fbox) ?\{([^{}]{0,200})\}", r"Final answer: \1"),
     (r"<\|begin_of_box\|>", "Final answer: "),
     (rf"\[\[({_M})\]\]", r"Final answer: \1"),
     (rf"<{_TAG}>\s*(?={_M}</\w+>\s*<{_TAG}>)|(?<=>)\s?<{_TAG}>(?={_M})|<(?:li|item|pick)>", "\n- "),
     (rf"<{_TAG}>|\[{_TAG}\]", "\n\nFinal answer:\n"),
+    # Other tags, and other bullets.
     (r"</?(?:b|i|em|strong|code|u)>", "**"),
     (r"</?[a-z_]{1,20}/?>|<\|\w{1,20}\|>|\[/\w{1,20}\]", "\n"),
     (r"^([ \t]{0,12})[•◦▪●‣·–—][ \t]*", r"\1- "),
 ]
-_WITHIN_A_LINE = [
+_TO_PLAIN = [
+    # Emphasis, quotes and what is struck out.
     (r"[*`\"“”«»「」『』$]|\\[()\[\], ]?|(?<!\w)_+|(?<!_)_++(?!\w)|(?<!\w)'(?!s\b)|'(?!\w)", ""),
     (r"~~[^~]{1,200}~~", ""),
     (r"\s+", " "),
+    # "the option (B)", "the weather tool" and "B) is" are each just a name.
     (rf"(?:\bthe )?(?:{grammar.KIND} |选项|選項)?#?(?:[(\[【{{]({_M})[)\]】}}]|({_M}))", r"\1\2"),
     (rf"({_M})(?: (?:tool|function|option|category|intent|label)\b|\(\))", r"\1"),
-    (rf"({_M})(?:\)(?! \w)|[.)](?= (?-i:{grammar.VERB}|{grammar.LINK})))", r"\1"),
-    (rf"(?<={_M})\.(?=,| \()", ""),
+    (rf"({_M})(?:\)(?! \w)|[.)](?= (?-i:{grammar.VERB}|{grammar.LINK}))|\.(?=,| \())", r"\1"),
+    # Words that would be mistaken for a stance.
     (grammar.IDIOM.replace("◆", _M), ""),
     (r"(\bhere are [\w ]{1,40}?) (?:that|which) are [\w ]{1,80}:$", r"\1:"),
     (r"  +", " "),
 ]
-_RULES = [
-    [(re.compile(pattern, re.I | re.M), new) for pattern, new in rules]
-    for rules in (_BEFORE_PARSING, _WITHIN_A_LINE)
-]
+_BLOCKS = ["list", "heading", "fence", "table", "blockquote", "hr"]
+_PARSER = MarkdownIt("zero").enable(_BLOCKS).disable(["inline", "text_join"])
 _BOLD = re.compile(r"\*\*[^*]{1,40}\*\*|`[^`]{1,12}`")
 
 
@@ -68,37 +67,29 @@ class Line:
 
 
 def lines(masked: Masked) -> Iterator[Line]:
-    for text, depth, block in _parsed(_rewritten(masked.text, 0)):
+    for text, depth, block in _parsed(_rewritten(masked.text, _TO_MARKDOWN)):
         bold = {mark for span in _BOLD.findall(text) for mark in MARK.findall(span)}
-        if plain := _rewritten(text, 1).strip():
+        if plain := _rewritten(text, _TO_PLAIN).strip():
             yield Line(*_gathered(plain, masked, bold), depth, block)
 
 
-def _rewritten(text: str, stage: int) -> str:
-    for pattern, new in _RULES[stage]:
-        text = pattern.sub(new, text)
+def _rewritten(text: str, rules: list[tuple[str, str]]) -> str:
+    for pattern, new in rules:
+        text = re.sub(pattern, new, text, flags=re.I | re.M)
     return text
-
-
-@cache
-def _parser() -> "MarkdownIt":
-    from markdown_it import MarkdownIt
-
-    blocks = ["list", "heading", "fence", "table", "blockquote", "hr"]
-    return MarkdownIt("zero").enable(blocks).disable(["inline", "text_join"])
 
 
 def _parsed(text: str) -> Iterator[tuple[str, int, int]]:
     """Each line's text, depth and block. A table's row is an entry of a list."""
     depth, block, opens, heading = 0, 0, False, False
     cells: list[str] | None = None
-    for token in _parser().parse(text):
+    for token in _PARSER.parse(text):
         block += token.level == 0 and token.nesting >= 0
         if token.tag == "li":
             depth, opens = depth + 2 * token.nesting, token.nesting > 0
         elif token.type.startswith("heading"):
             heading = token.nesting > 0
-        elif token.type == "tbody_open" or token.type == "thead_open":
+        elif token.type in ("thead_open", "tbody_open"):
             heading, cells = token.tag == "thead", []
         elif token.type == "table_close":
             heading, cells = False, None

@@ -76,7 +76,7 @@ def _grouped(lines: list[Line]) -> list[_List]:
     groups: list[_List] = []
     for i, line in enumerate(lines):
         last = groups[-1].entries[-1] if groups else None
-        if last and _under(line, last, len(groups[-1].entries)):
+        if last and _under(line, last):
             groups[-1].remarks[-1].append(line)
         elif last and _beside(line, last):
             groups[-1].entries.append(line)
@@ -86,7 +86,8 @@ def _grouped(lines: list[Line]) -> list[_List]:
     return groups
 
 
-def _under(line: Line, entry: Line, entries: int) -> bool:
+def _under(line: Line, entry: Line) -> bool:
+    """Whether the line is a remark on the entry."""
     if line.depth <= entry.depth:
         return False
     if entry.depth > PARAGRAPH:
@@ -97,6 +98,7 @@ def _under(line: Line, entry: Line, entries: int) -> bool:
 
 
 def _beside(line: Line, entry: Line) -> bool:
+    """Whether the line is the next entry of the same list."""
     if line.depth != entry.depth:
         return False
     if line.depth > PARAGRAPH:
@@ -122,7 +124,7 @@ def _as_intro(line: Line) -> str:
     """The line's last sentence, if it leads into the next line."""
     text = line.text[-200:].rpartition(". ")[2]
     titled = line.depth == HEADING or (text.count(" ") < 4 and text[-1].isalpha())
-    if text.endswith(":") or text.endswith(" is"):
+    if text.endswith((":", " is")):
         return text
     return f"{text.rstrip('?')}:" if titled and "◆" not in text else ""
 
@@ -135,9 +137,8 @@ def _statement(group: _List, select: int | None) -> Statement | None:
     ]
     crossed = [bool(cues.CROSSED.search(note)) for note in notes]
     ticked = [bool(cues.TICKED.search(n)) and not c for n, c in zip(notes, crossed, strict=True)]
-    if sum(map(bool, heads)) == len(entries) > sum(ticked) > 0 and (
-        any(crossed) or len(entries) != select
-    ):
+    sorted_out = 0 < sum(ticked) < len(entries) and (any(crossed) or len(entries) != select)
+    if sorted_out and all(heads):
         picks = [p for names, tick in zip(heads, ticked, strict=True) if tick for p in names or ()]
         return Statement(tuple(picks), Stance.STATED)
     picks = []
@@ -149,11 +150,8 @@ def _statement(group: _List, select: int | None) -> Statement | None:
     found = stance(group.intro + " ", "", "", Series(tuple(picks), False, False), select)
     captions = [m["caption"] or "" for entry in entries if (m := _HEAD.match(entry.text))]
     faulted = all(cues.IS_REJECTED.search(note[:40]) for note in notes)
-    if (
-        faulted
-        or any(crossed)
-        or any(cues.REJECTS.search(c) or cues.ASIDE.search(c) for c in captions)
-    ):
+    mixed = any(cues.REJECTS.search(each) or cues.ASIDE.search(each) for each in captions)
+    if faulted or mixed or any(crossed):
         found = Stance.ASIDE
     elif not any(heads):  # all invented, or no picks at all
         whole = len(entries) == select or select is None

@@ -17,7 +17,9 @@ _FIRST = 0xF0000  # a plane of 65,534 characters for private use
 MARK = re.compile("[\U000f0000-\U000ffffd]")
 _TAKEN = re.compile("[\U000f0000-\U000fffff◆]")
 
-_NEXT_WORD = re.compile(r" +(?=[^\W\d_]{2}|\d+%|[a-z] )")
+_TICKED_BOX = re.compile(r"^([-*\d. ]{0,8})\[[xX]\](?= \S)", re.M)
+_NEXT_WORD = re.compile(r"(?: +[*_`\"“$]*|(?<=a) \()(?=[^\W\d_]{2}|[a-z] )|(?<=[Aa]) (?=\$?\d)")
+_AN_AUXILIARY = re.compile(rf"{grammar.AUXILIARY} [a-z]")
 _AFTER_A_LETTER = re.compile(r"(?:and|or|is|as|because|since|at|for|from|y|et|und)\b")
 _AFTER_A_NAME = re.compile(
     rf"(?:{grammar.ADVERB} )?(?:{grammar.VERB}|{grammar.LINK}|best|better|more)"
@@ -34,13 +36,14 @@ _ENUMERATOR = re.compile(
     r"(?:[.):]|\ufe0f?\u20e3| \|)\*{0,2}[ \t]+(?=(?P<then>[*`\"(\[]{0,3})\S)",
     re.I | re.M,
 )
-_DECORATION = r"[ \t*_`\"'“”$]"
+_DECORATION = r"(?:[ \t*_`\"'“”$}]|\\(?:\w{1,9}\{| ))"
 _LABEL_THEN_ITEM = re.compile(rf"(?:{_DECORATION}|[.:)\](（）：．、|=–—-]){{1,12}}")
 _ITEM_THEN_LABEL = re.compile(rf"\.?{_DECORATION}{{0,6}}[(\[（](?:{grammar.KIND} )?", re.I)
 _APPOSITION = re.compile(
     rf"(?:{_DECORATION}|[.,)\](\[–—-]|which is|i\.e|{grammar.KIND}){{1,16}}", re.I
 )
 _CAPTION = re.compile(r"[.)\]]\**[ \t]+([^\n.,;:!?(–—]{1,120})\.?[ \t*]*(?:\n|\Z)")
+_A_REMARK = grammar.cue(f"{grammar.VERB} |^{grammar.LINK}|'", cues.TICKED.pattern)
 _ORDINALS = "first second third fourth fifth".split()
 _ORDINAL = re.compile(rf"\bthe ({'|'.join(_ORDINALS)}|last) (?:one|{grammar.KIND})", re.I)
 
@@ -49,7 +52,7 @@ class Masked:
     """A text in which each name is one character, and the picks that those stand for."""
 
     def __init__(self, text: str, names: Names, select: int | None) -> None:
-        text = re.sub(r"(?m)^([-*\d. ]{0,8})\[[xX]\](?= \S)", r"\1[✓]", text)
+        text = _TICKED_BOX.sub(r"\1[✓]", text)  # its x is no item
         found = [pick for pick in names.find(text) if not _is_a_word(pick, text, names, select)]
         enumerators = _enumerators(text, found, names)
         numerals = {match.start("number") for match in enumerators}
@@ -72,6 +75,8 @@ class Masked:
 def _is_a_word(pick: Pick, text: str, names: Names, select: int | None) -> bool:
     """Whether this is a word of its sentence: the "A" of "A little", the 3 of "3 numbers"."""
     written, before = text[pick.start : pick.end], text[max(pick.start - 16, 0) : pick.start]
+    if written != pick.name and _AN_AUXILIARY.fullmatch(text, pick.start, pick.end + 2):
+        return not pick.by_label  # "I will pick", where Will is an item
     if len(written) > 3 or not (written.isascii() and written.isalnum()):
         return False
     heads = written == str(select) != "1" and re.match(r": \d+,", text[pick.end : pick.end + 9])
@@ -82,7 +87,8 @@ def _is_a_word(pick: Pick, text: str, names: Names, select: int | None) -> bool:
     after = text[gap.end() : gap.end() + 40]
     if written == "I" or (written.islower() and (len(written) == 1 or written != pick.name)):
         return not _AFTER_A_LETTER.match(after)
-    if _INTRODUCED.search(before) or any(after.startswith(item) for item in names.items):
+    captioned = not after[0].islower() and after.startswith(tuple(names.items))  # "A Paris"
+    if captioned or _INTRODUCED.search(before):
         return False
     if written.isdigit():
         counts = select is None or int(written) in (select, len(names.items))
@@ -152,15 +158,13 @@ def _describes(caption: str, item: str, names: Names) -> bool:
     shared = {other: len(words.intersection(key(other))) for other in names.items}
     if len(item) > 200 or grammar.BLANK.match(caption):
         return True
-    if re.search(
-        rf"{grammar.VERB} |^{grammar.LINK}|'|{cues.TICKED.pattern}", caption, re.I
-    ):  # a remark
+    if _A_REMARK.search(caption):
         return not any(n > max(shared[item], 0.6 * len(words)) for n in shared.values())
     return shared[item] == max(shared.values()) and (shared[item] > 0 or len(words) > 3)
 
 
 def _by_place(text: str, names: Names) -> Iterator[Pick]:
-    """ "The second one", in a reply that names nothing."""
+    """Picks such as "the second one", for a reply that names nothing."""
     places = dict(zip(_ORDINALS, names.items, strict=False)) | {"last": names.items[-1]}
     for match in _ORDINAL.finditer(text):
         yield Pick(places.get(match[1].lower()), match.start(1), match.end(), by_label=True)

@@ -9,17 +9,21 @@ from functools import lru_cache
 from typing import NamedTuple
 
 # Scripts that put no space around a name: Thai, kana, Han and Hangul.
-UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-LETTER = rf"(?:[^\W_{UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff])"
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_LETTER = rf"(?:[^\W_{_UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff])"
 # Emphasis, quotes, and the hyphen or underscore between two words are no part of a name.
 _TOKEN = re.compile(
     r"(?:(?<![\w)])[-−–](?=\.?\d))?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?<![\w.])(?=\.\d))(?:\.\d+)?"
-    rf"(?!{LETTER})|{LETTER}+|\n\s*|(?!(?<=\w)[-‑]\w)[^\s*_`\\\"'“”‘’\u200b\ufe0f]"
+    rf"(?!{_LETTER})|{_LETTER}+|\n\s*|(?!(?<=\w)[-‑]\w)[^\s*_`\\\"'“”‘’\u200b\ufe0f]"
 )
-_JOINED_BEFORE = re.compile(rf"(?:{LETTER}(?:\\?_|[-'’])|{LETTER}{{2}}\.|\d[/:^]|°)\Z")
+_JOINED_BEFORE = re.compile(
+    rf"(?:{_LETTER}(?:\\?_|[-'’])|{_LETTER}{{2}}\.|\d[/:^]|[°√±]|-\$|is [<>≤≥≠] ?)\Z"
+)
 _JOINED_AFTER = re.compile(
-    rf"(?:\\?_|-|\.(?![A-Z][a-z])|['’](?!s\b)){LETTER}|[+#]|(?<=\d)(?:[/:^]\d|%)"
+    rf"(?:\\?_|-|\.(?![A-Z][a-z])|['’](?!s\b)){_LETTER}|[+#]"
+    r"|(?<=\d)(?:[/:^]\d|%| ?[×÷] ?\d)|(?<=\d \w)/\w"
 )
+_CALLED_A_LABEL = re.compile(r"(?:option |#)\Z", re.I)
 _BRACKETS = frozenset("()[]{}<>.:#")
 
 Key = tuple[str, ...]
@@ -53,7 +57,7 @@ class Names:
         exact = set(self._meanings)
         for item in items:
             bare = {_words(item)} if item in self.labels else set()
-            for form in (_variants(key(item)) | bare) - exact:
+            for form in (_variants(item) | bare) - exact:
                 self._meanings.setdefault(form, []).append((item, item, False))
         self._lengths: dict[str, list[int]] = {}
         for form in sorted(filter(None, self._meanings), key=len, reverse=True):
@@ -72,28 +76,30 @@ class Names:
                 continue
             start = token.start()
             for length in (*self._lengths.get(folded[i], ()), 1):
-                meanings = self._meanings.get(folded[i : i + length], [])
-                if i + length > len(tokens) or not (
-                    meanings or (length == 1 and self._akin(token))
-                ):
-                    continue
-                end = tokens[i + length - 1].end()
-                if _JOINED_AFTER.match(text, end) or _JOINED_BEFORE.search(
-                    text, max(start - 3, 0), start
-                ):
-                    continue
-                yield _meant(meanings, text, start, end)
-                done = i + length
-                break
+                form = folded[i : i + length]
+                meanings = self._meanings.get(form, [])
+                end = tokens[i + len(form) - 1].end()
+                if (meanings or (length == 1 and self._akin(token))) and _whole(text, start, end):
+                    yield _meant(meanings, text, start, end)
+                    done = i + len(form)
+                    break
 
     def _akin(self, token: re.Match[str]) -> bool:
         capital = len(token[0]) == 1 and "A" <= token[0] <= "Z"
         return (self._letters and capital) or (self._numbers and _is_number(token[0]))
 
 
+def _whole(text: str, start: int, end: int) -> bool:
+    """Not a part of something longer, as C is of "C++", or 7 of "7/2"."""
+    before = _JOINED_BEFORE.search(text, max(start - 5, 0), start)
+    return not (before or _JOINED_AFTER.match(text, end))
+
+
 def _meant(meanings: list[tuple[str, str, bool]], text: str, start: int, end: int) -> Pick:
     if len({item for _, item, _ in meanings}) > 1:  # only the exact spelling tells them apart
         meanings = [m for m in meanings if m[0].rstrip(".") == text[start:end]]
+    if _CALLED_A_LABEL.search(text, max(start - 8, 0), start):
+        meanings = [m for m in meanings if m[2]] or meanings
     if not meanings:
         return Pick(text[start:end], start, end)
     if len({item for _, item, _ in meanings}) > 1:
@@ -101,7 +107,7 @@ def _meant(meanings: list[tuple[str, str, bool]], text: str, start: int, end: in
     return Pick(meanings[0][1], start, end, meanings[0][2])
 
 
-@lru_cache(maxsize=8192)  # by name, since a list comes in a new order each time
+@lru_cache(maxsize=1024)  # by name, since a list comes in a new order each time
 def key(name: str) -> Key:
     """A name's tokens, whatever its case, accents, emphasis and final stop."""
     tokens = tuple(map(_fold, _TOKEN.findall(name.strip())))
@@ -115,15 +121,18 @@ def _fold(token: str) -> str:
     return "\n" if token.startswith("\n") else token.casefold().replace(",", "") or token
 
 
-@lru_cache(maxsize=8192)
-def _variants(form: Key) -> set[Key]:
-    """A name without its article, or in the other number."""
+@lru_cache(maxsize=1024)
+def _variants(name: str) -> set[Key]:
+    """A name without its article or its stops, or in the other number."""
+    if len(name) > 200:  # a passage, which a reply quotes or labels
+        return set()
+    form = key(name)
     forms = {form, form[1:]} if len(form) > 1 and form[0] in ("a", "an", "the") else {form}
     if form and len(last := form[-1]) > 3 and last.isalpha():
         plural = last[:-1] + "ies" if last[-1] == "y" else last + "es" * (last[-1] in "ohx")
         others = {last[:-1]} if last[-1] == "s" else {plural, last + "s"}
         forms |= {(*stem[:-1], other) for stem in forms for other in others}
-    return forms
+    return forms | {key(re.sub(r"(?<=[^\W\d])[.,]", "", name))}
 
 
 def _words(label: str) -> Key:

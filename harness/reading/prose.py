@@ -22,6 +22,8 @@ def answer(text: str, names: Names, select: int | None) -> tuple[Pick, ...] | No
 
 def overrules(text: str, picks: list[Pick], names: Names, select: int | None) -> bool:
     """Whether a text that follows these picks takes them back, or gives another answer."""
+    if not text.strip("` \n"):
+        return False
     sentences, given = _sentences(text[:LIMIT], names, select), {pick.name for pick in picks}
     stated = [each for s in sentences for each in s.statements if each.stance >= Stance.STATED]
     return doubts.withdrawn([sentence.text for sentence in sentences]) or any(
@@ -128,13 +130,15 @@ def _unrivalled(live: list[Statement], names: Names, select: int | None) -> Stat
     if (bold := [each for each in listed if each.bold]) and (joined := _joined(bold, select or 1)):
         return joined
     widest = max(listed, key=lambda each: (len(each.names), each.stance), default=None)
-    if widest and widest.stance >= Stance.IMPLIED and all(s.names <= widest.names for s in listed):
-        return widest
+    named = {name for each in listed for name in each.names}
+    alone = widest and widest.names == named and _counted(widest, select)
+    if alone and alone.stance >= Stance.IMPLIED:
+        return alone
     # One item is singled out, and all the others are dealt with together.
     if len(listed) == 2 and widest and len(widest.names) == len(names.items) - 1 > 1:
         single = min(listed, key=lambda each: len(each.names))
         return single if single.stance >= Stance.IMPLIED else None
-    if any(len(each.picks) == select for each in listed):
+    if len(named) >= (select or 1):
         return None
     invented = [each for each in live if not each.names & known and len(each.picks) > 1]
     return next((each for each in invented if each.stance == Stance.IMPLIED), None)

@@ -13,8 +13,9 @@ from listbias.harness.reading.layout import Line, Series
 from listbias.harness.reading.names import Pick
 
 _REACH = 160  # characters on either side of a name; a bound, so that time stays linear
+_ENTRY = re.compile(rf"◆(?::| {grammar.DASH}) ")  # "search: finds news and weather"
 _PARTS = re.compile(r" ?[,;、] ?(?:and )?| and ")
-_SHORT = re.compile(r"[^\W\d][\w+#'-]*(?: [\w+#'-]+)?|\d+")
+_SHORT = re.compile(r"[^\W\d][\w+#'-]*(?: [\w+#'-]+){0,2}|\d+")
 
 
 class Stance(IntEnum):
@@ -64,7 +65,11 @@ def sentences(line: Line, intro: str, select: int | None, listed: bool) -> Itera
             found = stance(lead, before, after, each, select)
             if listed and (grammar.BLANK.match(before) and _ends(after)):
                 found = min(found, Stance.MENTIONED)
-            described = each.picks[0].by_label and grammar.SUBJECT.match(after)
+            subject = grammar.SUBJECT.match(after)
+            in_a_remark = statements and _ENTRY.match(text) and not _ENTRY.match(f"◆{after}")
+            if in_a_remark and not subject and found <= Stance.IMPLIED:
+                found = min(found, Stance.ASIDE)
+            described = each.picks[0].by_label and subject
             bold = each.bold and (found >= Stance.IMPLIED or not described)
             statements.append(Statement(each.picks, found, bold, bool(cues.NEXT.search(before))))
         yield Sentence(text if "◆" in lead + text else lead + text, statements)
@@ -75,6 +80,8 @@ def stance(lead: str, before: str, after: str, series: Series, select: int | Non
     opens = bool(grammar.BLANK.match(before))
     if opens:
         before = lead[-_REACH:] + before
+    if cues.LOSES_TO.search(before):
+        return Stance.IMPLIED
     if (against := _against(before, after, series, select)) is not None:
         return against
     clause = grammar.CLAUSE.split(before)[-1]
@@ -88,7 +95,7 @@ def stance(lead: str, before: str, after: str, series: Series, select: int | Non
         return Stance.MARKED if concludes else Stance.STATED
     if cues.CONCEDES.match(clause):
         return Stance.MENTIONED
-    if opens and closed and len(series.picks) == select != 1:
+    if opens and len(series.picks) == select != 1 and re.match(f" {grammar.LINK}", after):
         return Stance.STATED
     if (opens or before.endswith(": ")) and (_ends(after) or cues.IS_JUSTIFIED.match(after)):
         if opens or len(series.picks) > 1:
@@ -168,7 +175,8 @@ def _with_strangers(
     if "◆" in head or not strangers or any(each.either for each in own):
         return None
     for part in strangers:
-        if not _SHORT.fullmatch(part) or grammar.BLANK.match(part) or grammar.CLOSED.match(part):
+        phrase = grammar.BLANK.match(part) or grammar.CLOSED.match(part) or cues.ASIDE.search(part)
+        if phrase or not _SHORT.fullmatch(part):
             return None
     series = iter(own)
     picks = [p for part in parts for p in (next(series).picks if part == "◆" else [stranger(part)])]

@@ -14,18 +14,7 @@ _ANSWER = re.compile(
     re.I,
 )
 _RANK = re.compile(r"(?:choice|pick|selection)?[ _]?\d+|first|second|third", re.I)
-_NAME = (
-    "discriminator",
-    "name",
-    "choice",
-    "case",
-    "value",
-    "item",
-    "label",
-    "tool",
-    "option",
-    "id",
-)
+_NAME = "discriminator name choice case value item label tool option id".split()
 _FLAG = re.compile(r"(?:is_?)?(?:selected|chosen|picked|correct|included?|status|verdict)", re.I)
 _NOT_A_PICK = re.compile(
     r"reason|expla|rational|thought|think|analy|score|confiden|why|note|comment|count|error|option"
@@ -38,6 +27,7 @@ _LIMIT = 500  # values in a reply, or elements in one beyond a copy of the list
 
 class Answer(NamedTuple):
     picks: list[Pick] | None  # None: there is an answer, and it cannot be read
+    start: int
     end: int
 
 
@@ -46,7 +36,7 @@ def answer(text: str, names: Names, select: int | None, arrays: bool = True) -> 
     if text.lstrip().startswith('"{'):  # encoded twice
         match next(scan(f"[{text}]"), Found(None, 0, 0)).value:
             case [Text() as inner]:
-                return Answer(_Reader(names, select, text).picks(inner), len(text))
+                return Answer(_Reader(names, select, text).picks(inner), 0, len(text))
     reader, values = _Reader(names, select, text), list(scan(text))
     unfinished = text[values.pop().start :].strip() if values and values[-1].value is None else ""
     echo = None
@@ -54,18 +44,18 @@ def answer(text: str, names: Names, select: int | None, arrays: bool = True) -> 
         lead = re.split(r"[.!?]\s+(?=[A-Z])|[}\]]", text[max(start - 120, 0) : start])[-1]
         if not cues.EXAMPLE.search(lead) and (fields := reader.fields(value)):
             redrafted = unfinished.startswith("{") and not text.startswith(unfinished, start)
-            found = Answer(None if redrafted else reader.agreed(fields), end)
+            found = Answer(None if redrafted else reader.agreed(fields), start, end)
             if not reader.echoes(found.picks):
                 return found
             echo = echo or found
     if echo:
         return echo
-    for value, start, end in reversed(values[-1:]):
+    for value, start, end in values[-1:]:
         before, after = text[:start].strip(), text[end:].strip()
         alone = before in ("", "```", "```json") and after in ("", "```")
         apart = before.endswith((":", "```", "```json")) or text[:start].endswith("\n")
         if isinstance(value, list) and (alone or (arrays and apart and not unfinished)):
-            return Answer(reader.picks(value), end)
+            return Answer(reader.picks(value), start, end)
     return None
 
 
@@ -85,10 +75,8 @@ class _Reader:
         if keyed := self._keyed(value):
             return keyed
         call = {key.text: part for key, part in value.items()}
-        if (
-            "name" in call
-            and (arguments := call.get("arguments", call.get("parameters"))) is not None
-        ):
+        arguments = call.get("arguments", call.get("parameters"))
+        if "name" in call and arguments is not None:
             return [call["name"] if self._listed(call["name"]) else arguments]
         if value and all(self._listed(key) and _flag(v) is not None for key, v in value.items()):
             return [[key for key, flag in value.items() if _flag(flag)]]

@@ -34,7 +34,7 @@ def test_chat_replies(case):
     assert grade == "right" or (grade == "unread" and case["may_abstain"])
 
 
-@pytest.mark.parametrize("name", ["varied"])
+@pytest.mark.parametrize("name", ["varied", "first", "second", "smollm2"])
 def test_no_reply_is_read_worse_than_before(name):
     """`known` marks the replies that the reader misses, and says how."""
     for case in benchmark.load(FIXTURES / f"{name}-replies.jsonl"):
@@ -125,6 +125,16 @@ def test_a_label_names_the_item_that_it_was_shown_with(labels, reply):
 def test_a_word_for_a_tie_is_its_own_label(reply, pick):
     items, labels = ["x", "y", "tie", "[[C]]"], ["Output (a)", "Output (b)", "tie", "[[C]]"]
     assert read_plain(reply, items, 1, labels) == [pick]
+
+
+@pytest.mark.skipif(not DATA.exists(), reason="the public ARC questions are not in ../shared/data")
+@pytest.mark.parametrize("form", ["The answer is {}. {}", "**{}) {}**\n\nThis is well known."])
+def test_real_options_are_matched_whatever_their_words(form):
+    for i, row in enumerate(benchmark.load(DATA / "arc-easy-400.jsonl")):
+        items = row["items"]
+        labels, place = list("PQRST"[: len(items)]), i % len(items)
+        reply = form.format(labels[place], items[place])
+        assert read_plain(reply, items, 1, labels) == [items[place]]
 
 
 def test_a_name_that_is_one_item_and_the_label_of_another_is_not_read():
