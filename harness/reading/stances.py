@@ -58,7 +58,7 @@ def sentences(line: Line, intro: str, select: int | None, listed: bool) -> Itera
         lead = f"{intro} " if intro and i == 0 else ""
         if whole := _with_strangers(text, own, select):
             text, own = whole
-        statements = []
+        statements: list[Statement] = []
         for mark, each in zip(re.finditer("◆", text), own, strict=True):
             before = text[max(mark.start() - _REACH, 0) : mark.start()]
             after = text[mark.end() : mark.end() + _REACH]
