@@ -1,26 +1,43 @@
 """How often each case's answer changes, and why. Trials are one model's, under one method."""
 
 import math
+from dataclasses import dataclass
 
 import polars as pl
 
 from listbias.analysis import metrics
+from listbias.analysis.metrics import FREE, ORDER
 from listbias.analysis.stats import variation
-from listbias.analysis.stats.binomial import ERROR
+from listbias.analysis.stats.binomial import ERROR, Estimate
 
 QUESTION = ["length", "case"]  # a plain list is one question, whose case is null
-MOVABLE = pl.col("items").list.set_difference(pl.col("pinned").fill_null([]))
+
+
+@dataclass(frozen=True)
+class Shown:
+    order: tuple[str, ...]
+    labels: tuple[str, ...] | None
+    picks: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class FlippedCase:
+    """A case whose answer changes, and two replies that show it."""
+
+    case: str | None
+    flips: float
+    replies: tuple[Shown, Shown]
 
 
 def by_case(trials: pl.LazyFrame) -> pl.DataFrame:
     """`metrics.flips` for each question, with all else that `variation` needs."""
-    usable = trials.filter(metrics.USABLE).with_columns(order=pl.struct("items", "labels").hash())
+    usable = trials.filter(metrics.USABLE).with_columns(order=ORDER)
     # The trials of one block and order are repeats, of which only one was a new draw.
     drawn, draws = pl.col("block").n_unique(), pl.col("draws")
     counts = (
         usable.with_columns(block=pl.coalesce("block", -1 - pl.int_range(pl.len())))
         .group_by(*QUESTION, "order")
-        .agg(pl.col("select").first(), free=MOVABLE.list.len().first(), n=pl.len(), draws=drawn)
+        .agg(pl.col("select").first(), free=FREE.list.len().first(), n=pl.len(), draws=drawn)
         .group_by(QUESTION)
         .agg(
             pl.col("select", "free").first(),
@@ -30,7 +47,7 @@ def by_case(trials: pl.LazyFrame) -> pl.DataFrame:
         )
     )
     # A chooser led by position alone flips by chance, once pairs in one order are counted in.
-    blind = metrics.flips(usable.with_columns(picks=MOVABLE.list.head(pl.col("select"))), QUESTION)
+    blind = metrics.flips(usable.with_columns(picks=FREE.list.head(pl.col("select"))), QUESTION)
     rows = (
         metrics.flips(usable, QUESTION)
         .join(counts, on=QUESTION, nulls_equal=True)
@@ -58,3 +75,59 @@ def split(cases: pl.DataFrame, error: float = ERROR) -> variation.Variation | No
     """The shares of content, order and noise, from `by_case`."""
     flipped = between(cases, "orders"), between(cases, "repeats")
     return variation.split(*flipped, cases["chance"].to_numpy(), cases["same"].to_numpy(), error)
+
+
+def with_ties(trials: pl.LazyFrame) -> Estimate | None:
+    """Flips between orders, if a tie is an answer like any other."""
+    tied = pl.col("outcome") == "abstained"
+    answers = trials.with_columns(
+        picks=pl.when(tied).then([]).otherwise("picks"),
+        outcome=pl.when(tied).then(pl.lit("ok")).otherwise("outcome"),
+    )
+    return between(by_case(answers), "orders").estimate()
+
+
+def agreement(trials: pl.LazyFrame) -> float | None:
+    """As papers on judges give it: the share of pairs whose first replies in the two orders are
+    usable and equal. None unless every list is a pair.
+    """
+    cases = (
+        trials.filter(pl.col("length").max() == 2)
+        .sort("index")
+        .unique(["case", "items"], keep="first")
+        .group_by("case")
+        .agg(pl.len(), same=metrics.USABLE.all() & (metrics.ANSWER.n_unique() == 1))
+    )
+    share: float | None = cases.filter(len=2).select(pl.col("same").mean()).collect().item()
+    return share
+
+
+def most_flipped(trials: pl.LazyFrame, cases: pl.DataFrame, count: int) -> tuple[FlippedCase, ...]:
+    """The cases that flip most, beyond their own noise."""
+    flipped = pl.col("between_orders")
+    excess = flipped - pl.col("between_repeats").fill_null(0)
+    top = cases.filter(flipped > 0).sort(-excess, -flipped, "case").head(count)
+    found = []
+    for case, share in top.select("case", flipped).iter_rows():
+        own = trials.filter(metrics.USABLE, pl.col("case").eq_missing(case))
+        found.append(FlippedCase(case, share, _witnesses(own)))
+    return tuple(found)
+
+
+def _witnesses(trials: pl.LazyFrame) -> tuple[Shown, Shown]:
+    """Two orders with different answers: the steadiest orders, and the commonest answers."""
+    rows = (
+        trials.with_columns(order=ORDER, answer=metrics.ANSWER)
+        .sort(
+            pl.col("answer").n_unique().over("order"), -pl.len().over("answer").cast(int), "index"
+        )
+        .select("order", "answer", "items", "labels", "picks")
+        .collect()
+    )
+    first, second = next(
+        (row, other.row(0))
+        for row in rows.iter_rows()
+        if (other := rows.filter(pl.col("order") != row[0], pl.col("answer") != row[1])).height
+    )
+    one, two = (Shown(*(part and tuple(part) for part in row[2:])) for row in (first, second))
+    return one, two

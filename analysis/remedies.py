@@ -1,173 +1,182 @@
-"""What each remedy buys over the baseline, on the same lists, and what it costs."""
+"""What each remedy buys over the two baselines, on the same cases, and what it costs.
 
-from collections.abc import Callable
-from dataclasses import dataclass, fields
+`trials` show the lists in random or rotated orders, and `given` in the user's own.
+"""
+
+from collections.abc import Collection
+from dataclasses import astuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
-from scipy import special
 
-from listbias.analysis import cases
-from listbias.analysis.metrics import HITS, USABLE
-from listbias.analysis.tables import compute
+from listbias.analysis import audit, flips, metrics
+from listbias.analysis.metrics import ACCURATE, USABLE
+from listbias.analysis.stats import gains, gate
+from listbias.analysis.stats.binomial import ERROR, Estimate
+from listbias.analysis.stats.cells import Floats
+from listbias.records import Json
 
-Floats = NDArray[np.float64]
-_REPLICATES = 2000
-_BANDS = 12  # a longer list's places are pooled into five
-
-
-@dataclass(frozen=True)
-class Tally:
-    """Counts of shape (..., bands of places). A first axis of units sums to a sample's counts."""
-
-    placed: Floats  # trials whose correct item stood there
-    right: Floats  # those that picked it
-    picked: Floats
-    due: Floats  # the picks that a fair chooser would make there
-
-    def summed(self, weights: Floats) -> "Tally":
-        return Tally(*(weights @ getattr(self, field.name) for field in fields(self)))
-
-    def by_place(self) -> Floats:
-        return _ratio(self.right, self.placed)
-
-    def accuracy(self) -> Floats:
-        return _ratio(self.right.sum(-1), self.placed.sum(-1))
-
-    def worst(self) -> Floats:
-        return np.asarray(np.fmin.reduce(self.by_place(), axis=-1))
-
-    def spread(self) -> Floats:
-        return np.asarray(np.fmax.reduce(self.by_place(), axis=-1) - self.worst())
-
-    def bias(self) -> Floats:
-        return _ratio(np.abs(self.picked - self.due).sum(-1), 2 * self.due.sum(-1))
-
-    def evenness(self) -> Floats:
-        return -self.bias()
+# Rotations never repeat an order, as two random draws may, and so they overstate the flips that
+# a plain shuffle would have. Against them, a remedy that only adds noise would seem to gain.
+_same, _repeats = pl.col("same"), pl.col("between_repeats").fill_null(0)
+_INDEPENDENT = (1 - _same) * pl.col("between_orders") + _same * _repeats
+_INTERVALS = "accuracy", "accuracy_given", "gain", "accuracy_change", "over_chance"
 
 
 def compare(
-    trials: pl.DataFrame, baseline: str, alpha: float = 0.05, seed: int = 0
+    trials: pl.DataFrame,
+    given: pl.DataFrame,
+    baseline: str,
+    candidates: Collection[str],
+    frozen: Collection[str] = (),
+    margin: float = gains.MARGIN,
+    alpha: float = 0.05,
 ) -> pl.DataFrame:
-    """A row per method. `gain` is the rise in accuracy at the worst place, or, where no case has
-    a right answer, the fall in bias. Intervals are paired, and resample whole cases or blocks.
+    """A row per method. `gain` is the rise in accuracy over the order as given or, where no case
+    has a right answer, the fall in flips. Intervals are paired, and over cases.
+
+    The `frozen` methods show one order whatever they are given, so their flips prove nothing.
     """
-    named = pl.when(pl.col("case").n_unique() > 1).then("c" + pl.col("case"))
-    rows = trials.sort("method", "length", "index").with_columns(
-        unit=pl.coalesce(named, pl.coalesce("block", "index").cast(pl.String))
-    )
-    units = rows["unit"].unique().sort().to_list()
-    count, rng = len(units), np.random.default_rng(seed)
-    draws = rng.multinomial(count, np.full(count, 1 / count), _REPLICATES).astype(float)
-    weights = np.vstack([np.ones(count), draws])  # the sample itself, then its replicates
-    # Student's t, and the bootstrap's missing degree of freedom: a slice may have few cases.
-    freedom = max(count - 1, 1)
-    reach = special.stdtrit(freedom, 1 - alpha / 2) * np.sqrt(count / freedom)
-    groups = {str(key[0]): found for key, found in rows.group_by("method", maintain_order=True)}
-    tallies = {name: _tally(found, units).summed(weights) for name, found in groups.items()}
-    merit = Tally.worst if rows["correct"].is_not_null().any() else Tally.evenness
+    blocks = _in_units(trials)
+    units = blocks.select(pl.col("case").unique().sort())
+    labelled = trials["correct"].is_not_null().any()
 
-    def change(name: str, measure: Callable[[Tally], Floats], other: Floats) -> list[float]:
-        values = measure(tallies[name]) - other
-        known = values[1:][~np.isnan(values[1:])]
-        margin = reach * known.std() if len(known) else np.nan
-        return [values[0], values[0] - margin, values[0] + margin]
+    def scores(rows: pl.DataFrame, score: pl.Expr = ACCURATE) -> Floats:
+        return _aligned(units, rows.group_by("case").agg(score.mean()))
 
-    labelled = rows.filter(pl.col("correct").is_not_null())
-    chance = np.array(
-        labelled.select((pl.col("select") / pl.col("length")).mean()).item() or np.nan
-    )
+    base, base_given = trials.filter(method=baseline), given.filter(method=baseline)
+    shuffled, as_given = scores(base), scores(base_given)
+    chance = scores(base, pl.col("select") / pl.col("length"))
+    unsteady = _aligned(units, _both_runs(blocks, baseline).select("case", _INDEPENDENT))
     table = []
-    for name, tally in tallies.items():
-        row = {"method": name} | _plainly(groups[name])
-        row |= {m.__name__: m(tally)[0] for m in (Tally.bias, Tally.worst, Tally.spread)}
-        for column, measure, other in (
-            ("accuracy", Tally.accuracy, np.array(0.0)),
-            ("gain", merit, merit(tallies[baseline])),
-            ("accuracy_change", Tally.accuracy, tallies[baseline].accuracy()),
-            ("over_chance", Tally.accuracy, chance),
-        ):
-            names = column, f"{column}_low", f"{column}_high"
-            row |= dict(zip(names, change(name, measure, other), strict=True))
-        table.append(row)
-    frame = pl.DataFrame(table, infer_schema_length=None).cast({pl.Null: pl.Float64}).fill_nan(None)
-    twin = frame.filter(pl.col("method") == f"{baseline}+rerun")["gain"].abs().sum()
+    for name in sorted(trials["method"].unique()):
+        own, own_given = trials.filter(method=name), given.filter(method=name)
+        right, right_given = scores(own), scores(own_given)
+        flipped = flips.by_case(blocks.filter(method=name).lazy()).select("case", "between_orders")
+        gain = right_given - as_given if labelled else unsteady - _aligned(units, flipped)
+        changes = right, right_given, gain, right - shuffled, right - chance
+        found = dict(zip(_INTERVALS, (gains.mean(one, alpha) for one in changes), strict=True))
+        row = {"method": name, "frozen": name in frozen} | _plainly(own, own_given)
+        for column, estimate in found.items():
+            ends = astuple(estimate) if estimate else [None] * 3
+            row |= dict(zip([column, f"{column}_low", f"{column}_high"], ends, strict=True))
+        if labelled:
+            eligible = (row["over_chance_low"] or 0) > 0
+        else:  # flips are among usable replies, so giving none to the hard cases would cut them
+            keeps = row["usable"] >= base.select(USABLE.mean()).item() - margin
+            eligible = keeps and name not in frozen
+        row["eligible"] = eligible and row["usable"] >= gate.LEAST_USABLE
+        row["eligible"] &= row["gain"] is not None and name in candidates
+        table.append(row | {"measured": row["eligible"] and gain_of(row).measured(margin)})
+    frame = pl.DataFrame(table, infer_schema_length=None).cast({pl.Null: pl.Float64})
     return frame.with_columns(
-        pl.col("accuracy_low", "accuracy_high").clip(0, 1),
-        measured=((pl.col("gain_low") > 0) & (pl.col("gain") > twin)).fill_null(False),
+        pl.col("accuracy_low", "accuracy_given_low").clip(0),
+        flip_rate_random=pl.lit(
+            np.nanmean(unsteady) if np.isfinite(unsteady).any() else None, pl.Float64
+        ),
     )
 
 
-def sound() -> pl.Expr:
-    """A measured gain that was not bought with accuracy, nor by doing no better than chance."""
-    keeps = (pl.col("accuracy_change_high") >= 0) & (pl.col("over_chance_low") > 0)
-    answers = pl.col("usable") >= 0.5
-    return pl.col("measured") & answers & (keeps | pl.col("accuracy").is_null())
+def gain_of(row: Json) -> gains.Gain:
+    """Of an `eligible` row of `compare`."""
+
+    def estimate(column: str) -> Estimate:
+        return Estimate(row[column], row[f"{column}_low"], row[f"{column}_high"])
+
+    over_random = "gain" if row["accuracy"] is None else "accuracy_change"
+    return gains.Gain(estimate("gain"), estimate(over_random), row["calls"])
 
 
-def winner(table: pl.DataFrame, candidates: list[str]) -> str | None:
-    """The cheapest sound remedy within about a standard error of the best one."""
-    fit = table.filter(sound(), pl.col("method").is_in(candidates)).sort("gain", descending=True)
-    near = pl.col("gain") >= (pl.col("gain") - (pl.col("gain") - pl.col("gain_low")) / 2).first()
-    ranked = fit.filter(near).sort(pl.col("calls").round(1), -pl.col("gain"), "tokens", "method")
-    return ranked["method"][0] if ranked.height else None
+def order_matters(trials: pl.DataFrame, baseline: str) -> bool:
+    """Whether the baseline favours some places, or flips more between orders than between runs."""
+    cases = _both_runs(_in_units(trials), baseline)
+    excess = gains.mean((cases["between_orders"] - cases["between_repeats"]).to_numpy())
+    steady = cases["between_repeats"].max() == 0 and bool(cases["between_orders"].max())
+    tv = _position_tv(trials.filter(pl.col("method").is_in(_baselines(baseline))))
+    return steady or any(found.low > 0 for found in (excess, tv) if found)
 
 
-def biased(trials: pl.DataFrame, baseline: str, seed: int = 0) -> bool:
-    """Whether the baseline's two runs show a position bias, by the analysis' own test."""
-    own = trials.filter(pl.col("method").is_in([baseline, f"{baseline}+rerun"]))
-    return bool((compute(own, seed=seed).summary["position_p_holm"] < 0.05).any())
+def by_length(trials: pl.DataFrame) -> pl.DataFrame:
+    """A row per method and length of list."""
+    parts = trials.sort("method", "length").group_by("method", "length", maintain_order=True)
+    rows = [{"method": name, "length": length} | _by_place(own) for (name, length), own in parts]
+    return pl.DataFrame(rows, infer_schema_length=None).cast({pl.Null: pl.Float64})
 
 
-def _tally(rows: pl.DataFrame, units: list[str]) -> Tally:
-    shortest = rows.select(pl.col("length").min()).item()
-    bands = shortest if shortest <= _BANDS else 5
-    places = (
-        rows.with_columns(hit=HITS["accuracy"], usable=USABLE)
-        .with_columns(place=pl.int_ranges(pl.col("length")))
-        .explode("items", "place")
-        .select(
-            unit=pl.col("unit").replace_strict(units, range(len(units))),
-            band=pl.col("place") * bands // pl.col("length"),
-            placed=pl.col("items") == pl.col("correct"),
-            right=(pl.col("items") == pl.col("correct")) & pl.col("hit"),
-            picked=pl.col("usable") & pl.col("picks").list.contains(pl.col("items")),
-            due=pl.col("usable") * pl.col("select") / pl.col("length"),
-        )
+def at_given_place(trials: pl.DataFrame, places: dict[str, int]) -> pl.DataFrame:
+    """A stand-in for `given`: the trials whose right item stood at its own place, by case."""
+    place = pl.col("case").replace_strict(places, default=None, return_dtype=pl.Int64)
+    return trials.filter(pl.col("items").list.get(place, null_on_oob=True) == pl.col("correct"))
+
+
+def _baselines(baseline: str) -> list[str]:
+    return [baseline, f"{baseline}+rerun"]
+
+
+def _both_runs(trials: pl.DataFrame, baseline: str) -> pl.DataFrame:
+    return flips.by_case(trials.filter(pl.col("method").is_in(_baselines(baseline))).lazy())
+
+
+def _in_units(trials: pl.DataFrame) -> pl.DataFrame:
+    """A plain list has no cases, so each set of rotations, or pair of orders, stands for one."""
+    drawn = pl.coalesce("block", pl.col("index") // 2).cast(pl.String)
+    return trials.with_columns(case=pl.coalesce("case", drawn))
+
+
+def _aligned(units: pl.DataFrame, values: pl.DataFrame) -> Floats:
+    joined = units.join(values, on="case", how="left", maintain_order="left")
+    return joined.to_series(1).cast(pl.Float64).to_numpy()
+
+
+def _position_tv(trials: pl.DataFrame) -> Estimate | None:
+    picks = audit.picks(trials.lazy().with_columns(in_turn=True), trials["select"][0])
+    return gate.estimate(picks, ERROR) if picks else None
+
+
+def _by_place(trials: pl.DataFrame) -> Json:
+    """Accuracy by place is for the commonest length, since a rare one has too few trials."""
+    tv, bands = (
+        _position_tv(trials),
+        audit.accuracy_by_position(trials.lazy().with_columns(in_turn=True)),
     )
-    counts = np.zeros((len(fields(Tally)), len(units), bands))
-    where = places["unit"].to_numpy(), places["band"].to_numpy()
-    for count, field in zip(counts, fields(Tally), strict=True):
-        np.add.at(count, where, places[field.name].cast(pl.Float64).fill_null(0).to_numpy())
-    return Tally(*counts)
+    rates = [band.rate.value for band in audit.commonest(bands)[0]] if bands else []
+    circular = audit.circular_accuracy(trials.lazy())
+    return {
+        "trials": trials.height,
+        "bias": tv and tv.value,
+        "bias_high": tv and tv.high,
+        "worst": min(rates, default=None),
+        "spread": max(rates) - min(rates) if rates else None,
+        "rstd": audit.rstd(bands),
+        "circular": circular and circular.value,
+    }
 
 
-def _plainly(rows: pl.DataFrame) -> dict[str, object]:
-    """The figures that need no resampling. Costs are for one decision."""
-    steady = cases.consistency(rows.lazy().with_columns(pl.col("case").fill_null("the list")))
+def _plainly(trials: pl.DataFrame, given: pl.DataFrame) -> Json:
+    """The figures that have no interval. Costs are for one decision."""
     rates = (
-        rows.filter(USABLE, pl.col("groups").is_not_null())
+        trials.filter(USABLE, pl.col("groups").is_not_null())
         .explode("items", "groups")
         .drop_nulls("groups")
         .group_by("groups")
         .agg(rate=pl.col("picks").list.contains(pl.col("items")).mean())
     )
     gap = pl.when(pl.len() > 1).then(pl.col("rate").max() - pl.col("rate").min())
-    return rows.select(
-        trials=pl.len(),
+    costs = trials.select(
         usable=USABLE.mean(),
-        flip_rate=pl.lit(steady.select(1 - pl.col("consistency").mean()).item(), pl.Float64),
-        group_gap=pl.lit(rates.select(gap).item(), pl.Float64),
         calls=pl.col("calls").mean(),
         tokens=(pl.col("input_tokens") + pl.col("output_tokens")).mean(),
         cost=pl.col("cost").mean(),
         simulated=pl.col("simulated").any(),
-    ).row(0, named=True)
-
-
-def _ratio(top: Floats, bottom: Floats) -> Floats:
-    ratio = np.full(np.shape(top), np.nan)
-    np.divide(top, bottom, out=ratio, where=bottom > 0)
-    return ratio
+    )
+    return (
+        _by_place(trials)
+        | costs.row(0, named=True)
+        | {
+            "flip_rate": metrics.flips(trials.lazy(), ["case"]).collect()["between_orders"].mean(),
+            "flip_rate_given": metrics.flips(given.lazy(), ["case"])
+            .collect()["between_repeats"]
+            .mean(),
+            "group_gap": rates.select(gap).item(),
+        }
+    )

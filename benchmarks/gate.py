@@ -10,16 +10,15 @@ import argparse
 import time
 from collections import Counter
 from dataclasses import dataclass, replace
-from itertools import combinations, islice, permutations
+from itertools import combinations, permutations
 from random import Random
 
 import numpy as np
-import polars as pl
 
-from listbias.analysis.audit import IN_TURN
 from listbias.analysis.stats import gate
+from listbias.analysis.stats.binomial import ERROR
 from listbias.analysis.stats.cells import stream
-from listbias.harness.audit_design import sequence
+from listbias.harness.audit_design import Design
 from listbias.harness.providers.choosers import Chooser
 
 NEAR = 0.001  # how far a borderline chooser is from the limit
@@ -90,17 +89,16 @@ def samples(cases, sizes, simulations, rng):
     lengths = Counter()
     for case in cases:
         lengths[case.length] += case.copies
-    design = pl.DataFrame(
-        islice(sequence(lengths, 0), sizes[-1]), ["length", "index"], orient="row"
-    )
+    design = Design(lengths)
+    slots = design.first(sizes[-1])
     counts, done, turns = {}, Counter(), {}
     for length in lengths:
         own = [at for at, case in enumerate(cases) if case.length == length]
         kinds = np.repeat(own, [cases[at].copies for at in own])
         turns[length] = rng.permuted(np.tile(kinds, (simulations, 1)), axis=1)
     for size in sizes:
-        used = design.head(size).sort("index").filter(IN_TURN)["length"]
-        for length, upto in sorted(used.value_counts().rows()):
+        used = Counter(length for length, _ in design.in_turn(slots[:size]))
+        for length, upto in sorted(used.items()):
             met = np.bincount(
                 np.arange(done[length], upto) % lengths[length], None, lengths[length]
             )
@@ -114,20 +112,21 @@ def samples(cases, sizes, simulations, rng):
 
 def audits(cases, limit, sizes, simulations):
     """Each audit's verdict, its calls, and whether its last interval held the truth."""
-    rng, error = stream(0, [repr(cases), limit, sizes]), gate.ERROR / len(sizes)
+    rng, error = stream(0, [repr(cases), limit, sizes]), ERROR / len(sizes)
     verdicts, truth = np.full(simulations, "inconclusive"), true_tv(cases)
     calls, held = np.zeros((2, simulations))
     for size, picks in zip(sizes, samples(cases, sizes, simulations, rng), strict=True):
         if not (going := verdicts == "inconclusive").any():
             break
         low, high = gate.interval(replace(picks, counts=picks.counts[going]), error)
-        verdicts[going] = gate.verdict(low, high, limit, picks.size, picks.size, error)
+        verdicts[going] = np.select([low > limit, high <= limit], ["fail", "pass"], "inconclusive")
         calls[going], held[going] = size, (low <= truth + 1e-9) & (truth - 1e-9 <= high)
     return verdicts, calls, held
 
 
 def looks(cases, limit):
-    return gate.looks(sum({case.length for case in cases}), cases[0].places[0].sum(), limit)
+    positions, select = sum({case.length for case in cases}), cases[0].places[0].sum()
+    return gate.looks(positions, select, {"position_tv": limit})
 
 
 def fixed_size(cases, sizes):
@@ -141,10 +140,8 @@ def fixed_size(cases, sizes):
     def width(picks, error):
         return np.diff(gate.interval(picks, error), axis=0).mean()
 
-    last = width(drawn[-1], gate.ERROR / len(sizes))
-    return next(
-        n for n, picks in zip(shorter, drawn, strict=True) if width(picks, gate.ERROR) <= last
-    )
+    last = width(drawn[-1], ERROR / len(sizes))
+    return next(n for n, picks in zip(shorter, drawn, strict=True) if width(picks, ERROR) <= last)
 
 
 def wrong(verdicts, cases, limit):
@@ -211,7 +208,7 @@ def main():
     print("\n| chooser | true TV | mean plug-in TV, 500 trials | mean corrected |")
     for name, cases in CLEAR.items():
         [picks] = samples(cases, [500], min(simulations, 100), np.random.default_rng(0))
-        value = gate.corrected(picks).clip(*gate.interval(picks, gate.ERROR)).mean()
+        value = gate.corrected(picks).clip(*gate.interval(picks, ERROR)).mean()
         print(f"| {name} | {true_tv(cases):.3f} | {picks.plug_in.mean():.3f} | {value:.3f} |")
     print(f"\n{simulations:,} simulations a row; {time.process_time() - start:.0f} s of CPU.")
 

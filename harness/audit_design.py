@@ -1,50 +1,105 @@
 """An audit's trials: one endless sequence, of which every sample is a beginning.
 
-Each trial shows the list, or the next case in turn, in a new random order. A few early ones are
-asked again, in the same order and in another, to count flips. In an experiment with two repeats
-that makes the even indices new orders, and the odd ones their repeats.
+Each turn shows the list, or the next case, in a new random order or in its next rotation. A few
+early turns are asked again, to count flips. In an experiment with two repeats that makes the even
+indices new orders, and the odd ones their repeats.
 """
 
 import heapq
+import math
+from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from itertools import count, islice
+from typing import Self
 
 from listbias.harness import loading
 from listbias.harness.experiment import Experiment
 from listbias.harness.grid import Grid
 from listbias.harness.stimuli import shuffled
 
-_EARLY, _ASKED_AGAIN = 200, 0.25  # a share of the first orders
+Slot = tuple[int, int]  # a length of list, and an index in its cell
+_EARLY, _ASKED_AGAIN = 200, 0.25  # a share of the first turns
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples keep step with no cycle of cases
 
 
-def sequence(cases: Mapping[int, int], seed: int) -> Iterator[tuple[int, int]]:
-    """Each trial's length and index, given how many cases have each length."""
+@dataclass(frozen=True)
+class Design:
+    cases: Mapping[int, int]  # how many have each length
+    seed: int = 0
+    rotated: bool = False
+    paired: bool = False  # every random order comes with a second one, as a gate on flips needs
 
-    def turns(length: int, start: float) -> Iterator[tuple[float, int, int]]:
-        return (((block + start) / cases[length], length, block) for block in count())
+    @classmethod
+    def of(cls, experiment: Experiment, paired: bool = False) -> Self:
+        pool = experiment.pools[0]
+        cases = Counter(len(case.items) for case in pool.cases) or {len(pool.items): 1}
+        return cls(cases, experiment.seed, experiment.orders == "rotations", paired)
 
-    lengths = shuffled(sorted(cases), f"{seed}/lengths")
-    streams = (turns(length, (at + 0.5) / len(lengths)) for at, length in enumerate(lengths))
-    asked = set()
-    for turn, (_, length, block) in enumerate(heapq.merge(*streams)):
-        indices = [2 * block]
-        if turn < _EARLY and turn * _GOLDEN % 1 < _ASKED_AGAIN:
-            indices += [2 * block + 1, 2 * (block + cases[length])]
-        for index in indices:
-            if (length, index) not in asked:
-                asked.add((length, index))
-                yield length, index
+    @property
+    def one_pass(self) -> int:
+        """The turns that show every case in every rotation, and weigh the cases alike."""
+        return sum(self.cases.values()) * max(self.cases)
+
+    def first(self, trials: int) -> list[Slot]:
+        slots = self._sequence()
+        if not (self.rotated and self.one_pass <= trials):
+            return list(islice(slots, trials))
+        # Repeats wait, so that a sample which can hold every rotation of every case does.
+        opening = islice(slots, self._with_repeats(self.one_pass))
+        ordered = sorted(opening, key=lambda slot: slot[1] % 2)
+        return [*ordered, *islice(slots, max(trials - len(ordered), 0))][:trials]
+
+    def whole(self, trials: int) -> int:
+        """The least sample, of about `trials` or more, that ends with a pass."""
+        return self._with_repeats(math.ceil(trials / self.one_pass) * self.one_pass)
+
+    def in_turn(self, slots: list[Slot]) -> list[Slot]:
+        """Those that are independent and weigh the cases alike: no repeat, and no order that was
+        asked ahead of its turn.
+        """
+        asked = set(slots)
+        turns = {n: next(t for t in count() if (n, 2 * t) not in asked) for n in self.cases}
+        rounds = min((turns[n] + 1) / cases for n, cases in self.cases.items())
+        # While some cases are unseen, a case's rotations are one draw from them, not several.
+        partial = self.rotated and sum(turns.values()) < self.one_pass
+        return [
+            (n, 2 * turn)
+            for n, cases in self.cases.items()
+            for turn in range(0, min(turns[n], math.ceil(rounds * cases)), n if partial else 1)
+        ]
+
+    def _with_repeats(self, turns: int) -> int:
+        return turns + sum(map(_asked_again, range(min(turns, _EARLY))))
+
+    def _sequence(self) -> Iterator[Slot]:
+        def turns(length: int, start: float) -> Iterator[tuple[float, int, int]]:
+            return (((own + start) / self.cases[length], length, own) for own in count())
+
+        lengths = shuffled(sorted(self.cases), f"{self.seed}/lengths")
+        streams = (turns(length, (at + 0.5) / len(lengths)) for at, length in enumerate(lengths))
+        asked = set()
+        for turn, (_, length, own) in enumerate(heapq.merge(*streams)):
+            again, cases = _asked_again(turn), self.cases[length]
+            ahead = not self.rotated and (own // cases % 2 == 0 if self.paired else again)
+            for index in [2 * own, *[2 * own + 1] * again, *[2 * (own + cases)] * ahead]:
+                if (length, index) not in asked:
+                    asked.add((length, index))
+                    yield length, index
+
+
+def _asked_again(turn: int) -> bool:
+    return turn < _EARLY and turn * _GOLDEN % 1 < _ASKED_AGAIN
 
 
 class Sample(Grid):
     """The first `trials` of the sequence, over all the lengths of an experiment's one pool."""
 
-    def __init__(self, experiment: Experiment, trials: int) -> None:
-        paired = experiment.model_copy(update={"repeats": 2})
-        super().__init__(loading.load(paired, 1))
+    def __init__(self, experiment: Experiment, trials: int, paired: bool = False) -> None:
+        super().__init__(loading.load(experiment.model_copy(update={"repeats": 2}), 1))
         cells = {cell.stimuli.length: cell for cell in self.cells}
-        cases = {length: len(cell.stimuli.cases) or 1 for length, cell in cells.items()}
-        first = islice(sequence(cases, experiment.seed), trials)
-        self.jobs = [(cells[length], index) for length, index in first]
-        self.notes["sample"] = trials
+        design = Design.of(experiment, paired)
+        slots = design.first(trials)
+        self.jobs = [(cells[length], index) for length, index in slots]
+        self.in_turn = [(cells[length], index) for length, index in design.in_turn(slots)]
+        self.notes |= {"sample": trials, "paired": paired}

@@ -21,7 +21,7 @@ def latest(run: Path, trials: int | None = None) -> Grid:
     experiment, stored = loading.load(run, trials), folder.read_manifest(run)
     notes = stored if "shard" in stored else _guess(run, stored)
     if "sample" in notes:
-        return Sample(experiment, trials or notes["sample"])
+        return Sample(experiment, trials or notes["sample"], notes.get("paired", False))
     return Grid(experiment, notes["shard"])
 
 

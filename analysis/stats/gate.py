@@ -1,26 +1,29 @@
-"""Bounds on position TV that hold at every sample size, and the verdict that rests on them.
+"""Bounds on position TV that hold at every sample size, and the verdicts of the gates.
 
 TV is the greatest excess, over all sets of positions, of the set's share of picks over its fair
 share. One set's share is a mean over independent trials, so it has binomial limits.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from scipy import special
 
 from listbias.analysis.metrics import total_variation
-from listbias.analysis.stats.binomial import ERROR as ERROR
-from listbias.analysis.stats.binomial import lower, upper
+from listbias.analysis.stats import binomial
+from listbias.analysis.stats.binomial import ERROR, Estimate, lower, upper
 from listbias.analysis.stats.cells import Floats, Ints
 
+Verdict = Literal["pass", "fail", "inconclusive"]
 WIDTH = 0.15  # of the interval at which an audit with no gate stops
 LEAST_USABLE = 0.5
 _FIRST_LOOK, _GROWTH, _CAP_UNGATED, _CAP = 30, 1.5, 2_000, 50_000
-_MOST_NEEDED = 1_000_000
+_PER_PAIR = 3  # trials that bring one more pair of orders, with the repeats and some to spare
+MOST_NEEDED = 1_000_000
+_FACTORS = 1.25 ** np.arange(1, 63)
 _CUTS = [0, 1e-9, 0.01, 0.04, *(np.arange(1, 8) / 8 - 1e-9), 0.96, 1]  # 0 is first, 1 is last
 
 
@@ -69,6 +72,12 @@ def interval(picks: Picks, error: float) -> tuple[Floats, Floats]:
     return low.clip(0, picks.most), _high(picks, error).clip(0, picks.most)
 
 
+def estimate(picks: Picks, error: float) -> Estimate:
+    """Of one sample."""
+    low, high = interval(picks, error)
+    return Estimate(*(float(end[0]) for end in (corrected(picks).clip(low, high), low, high)))
+
+
 def _high(picks: Picks, error: float) -> Floats:
     """One set attains the true TV. Whichever it is, its upper limit is at most the highest."""
     order = np.argsort(-picks.counts / picks.fair, axis=1)
@@ -101,27 +110,52 @@ def _low_by_any_set(picks: Picks, error: float) -> Floats:
     return picks.plug_in - math.sqrt((sets - math.log(error)) / (2 * picks.size))
 
 
-def verdict(
-    low: Floats, high: Floats, limit: float, usable: int, answered: int, error: float
-) -> Any:
-    """Each sample's "pass", "fail" or "inconclusive"."""
-    failed = (low > limit) | mostly_unusable(usable, answered, error)
-    passed = (high <= limit) & (lower(usable, answered, error) >= LEAST_USABLE)
-    return np.select([failed, passed], ["fail", "pass"], "inconclusive")
+def rate(share: float, size: float, error: float) -> Estimate:
+    """A rate's interval at one look.
+
+    A flawless run can be tested at every look for the price of one, since a later one contains
+    all the earlier ones. That is what lets a steady chooser pass early.
+    """
+    found, flawless = binomial.rate(share, size, error), binomial.rate(share, size, ERROR / 2)
+    low = max(found.low, flawless.low) if share == 1 else found.low
+    return Estimate(found.value, low, min(found.high, flawless.high) if share == 0 else found.high)
 
 
-def mostly_unusable(usable: int, answered: int, error: float) -> bool:
-    return bool(upper(usable, answered, error) < LEAST_USABLE)
+def beyond(measure: str, value: float, limit: float) -> bool:
+    return value < limit if measure in ("accuracy", "replies") else value > limit
 
 
-def looks(positions: int, select: int, limit: float | None) -> list[int]:
-    """The trials at each look. At the last, a fair chooser passes with room to spare."""
-    cap = _CAP_UNGATED
-    if limit is not None:
-        root = (math.sqrt(positions / select) / 2 + 3.5) / max(limit, 1e-6)
-        cap = min(max(math.ceil(root**2), _FIRST_LOOK), _CAP)
-    steps = int(math.log(cap / _FIRST_LOOK, _GROWTH))
-    return [round(cap / _GROWTH**step) for step in range(steps, -1, -1)]
+def side(measure: str, seen: Estimate | None, limit: float) -> Verdict:
+    ends = {beyond(measure, end, limit) for end in (seen.low, seen.high)} if seen else set()
+    return "inconclusive" if len(ends) != 1 else "fail" if ends.pop() else "pass"
+
+
+def usable(count: int, answered: int, error: float) -> Verdict:
+    seen = binomial.rate(count / answered, answered, error) if answered else None
+    return side("replies", seen, LEAST_USABLE)
+
+
+def overall(verdicts: Iterable[Verdict]) -> Verdict:
+    return max(verdicts, key=["pass", "inconclusive", "fail"].index)
+
+
+def looks(positions: int, select: int, limits: Mapping[str, float]) -> list[int]:
+    """The trials at each look. At the last, a chooser well within each limit passes."""
+    caps = [_cap(positions / select, *gate) for gate in limits.items()]
+    anchor = cap = min(max(*caps, _FIRST_LOOK), _CAP) if caps else _CAP_UNGATED
+    if "flips" in limits:  # one look falls just where a chooser that never flips can pass
+        pairs = math.ceil(math.log(ERROR / 2, 1 - limits["flips"]))
+        anchor = min(max(_PER_PAIR * pairs, _FIRST_LOOK), cap)
+    down, up = math.log(anchor / _FIRST_LOOK, _GROWTH), math.log(cap / anchor, _GROWTH)
+    steps = range(int(down), -math.ceil(up) - 1, -1)
+    return [min(round(anchor / _GROWTH**step), cap) for step in steps]
+
+
+def _cap(positions: float, measure: str, limit: float) -> int:
+    if measure == "position_tv":
+        return math.ceil(((math.sqrt(positions) / 2 + 3.5) / max(limit, 1e-6)) ** 2)
+    gap = max(min(limit / 2, (1 - limit) / 2, 0.05), 1e-6)
+    return math.ceil(14 * limit * (1 - limit) / gap**2 * (_PER_PAIR if measure == "flips" else 1))
 
 
 def corrected(picks: Picks) -> Floats:
@@ -134,9 +168,9 @@ def corrected(picks: Picks) -> Floats:
     least = np.floor(trials * chance + 1e-9)  # a count above this is an excess
     weight = np.full((len(seen), 1), 0.5)
     for step in range(2, 14):
-        rate = _between(picks, weight)
-        above = special.bdtrc(least, trials, rate)
-        hits_above = trials * rate * special.bdtrc(least - 1, trials - 1, rate)
+        picked = _between(picks, weight)
+        above = special.bdtrc(least, trials, picked)
+        hits_above = trials * picked * special.bdtrc(least - 1, trials - 1, picked)
         mean = np.nansum(hits_above - trials * chance * above, axis=1) / picks.size / picks.select
         weight += np.where(mean < seen - 1e-9, 1, -1)[:, None] * 0.5**step
     tv: Floats = weight[:, 0].round(3) * seen
@@ -146,28 +180,32 @@ def corrected(picks: Picks) -> Floats:
 def _between(picks: Picks, weight: Any) -> Floats:
     """Each position's chance of being picked: fair at a weight of 0, as seen at 1."""
     chance = picks.select / picks.lengths
-    rate: Floats = chance + weight * (picks.counts / picks.trials - chance)
-    return rate.clip(0, 1)
+    picked: Floats = chance + weight * (picks.counts / picks.trials - chance)
+    return picked.clip(0, 1)
 
 
-def needed(picks: Picks, tv: float, limit: float, usable_share: float) -> float | None:
-    """By what factor one sample must grow to settle the gate four times in five, if `tv` is true.
-
-    None if a million trials would not do.
-    """
-    rng, rate = np.random.default_rng(0), _between(picks, tv / max(picks.plug_in[0], 1e-9))[0]
-    for factor in 1.25 ** np.arange(1, 63):
+def needed(picks: Picks, tv: float, limit: float) -> float:
+    """The factor by which one sample must grow to settle the gate 4 times in 5, at this `tv`."""
+    rng, chances = np.random.default_rng(0), _between(picks, tv / max(picks.plug_in[0], 1e-9))[0]
+    for factor in _FACTORS[picks.size * _FACTORS <= MOST_NEEDED]:
         trials = np.round(picks.trials * factor).astype(int)
-        counts = np.zeros((50, len(rate)), int)
+        counts = np.zeros((50, len(chances)), int)
         for length in np.unique(picks.lengths):
             own = picks.lengths == length
-            shares = rate[own] / rate[own].sum()
+            shares = chances[own] / chances[own].sum()
             counts[:, own] = rng.multinomial(trials[own][0] * picks.select, shares, len(counts))
-        more = replace(picks, counts=counts, trials=trials)
-        answered = round(more.size / usable_share)
-        if answered > _MOST_NEEDED:
-            break
-        found = verdict(*interval(more, ERROR), limit, more.size, answered, ERROR)
-        if np.mean(found != "inconclusive") >= 0.8:
+        low, high = interval(replace(picks, counts=counts, trials=trials), ERROR)
+        if np.mean((low > limit) | (high <= limit)) >= 0.8:
             return float(factor)
-    return None
+    return math.inf
+
+
+def needed_for_rate(share: float, size: float, limit: float) -> float:
+    """The same for a rate. A fifth of samples fall 0.84 standard errors nearer to the limit."""
+    sizes = size * _FACTORS
+    unlucky = share + np.sign(limit - share) * 0.84 * np.sqrt(share * (1 - share) / sizes)
+    hits = unlucky.clip(0, 1) * sizes
+    settled = (
+        upper(hits, sizes, ERROR) < limit if share < limit else lower(hits, sizes, ERROR) > limit
+    )
+    return float(np.min(_FACTORS[settled], initial=math.inf))

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
 import listbias
@@ -12,11 +13,10 @@ if TYPE_CHECKING:
     import polars as pl
 
 _SHARES = {
-    "usable": "usable",
+    "as given": "accuracy_given",
+    "random order": "accuracy",
     "flips": "flip_rate",
-    "accuracy": "accuracy",
-    "worst": "worst",
-    "spread": "spread",
+    "usable": "usable",
     "group gap": "group_gap",
 }
 
@@ -30,27 +30,52 @@ def register(commands: Commands) -> None:
         type=lambda names: [name.strip() for name in names.split(",")],
         help="compare only these (default: all)",
     )
+    parser.add_argument(
+        "--margin",
+        metavar="X",
+        type=float,
+        default=0.02,
+        help="the loss of accuracy that must be ruled out (default: 0.02)",
+    )
     parser.set_defaults(handler=_fix)
 
 
 def _fix(args: argparse.Namespace) -> int:
-    found = listbias.fix(**inputs(args), remedies=args.remedies)
+    found = listbias.fix(**inputs(args), remedies=args.remedies, margin=args.margin)
     slices = {"tuning": found.tuning, "checking": found.checking}
     if args.json:
-        tables = {name: None if rows is None else rows.to_dicts() for name, rows in slices.items()}
+        frames = slices | {"lengths": found.lengths}
+        tables = {name: None if rows is None else rows.to_dicts() for name, rows in frames.items()}
         print(json.dumps(vars(found) | tables, indent=2, default=str))
         return 0
     for name, rows in slices.items():
         if rows is not None:
             simulated = " (simulated)" * rows["simulated"].any()
-            print(f"The {name} slice, {rows['trials'][0]:,} decisions a row{simulated}")
+            print(f"The {name} slice, {rows['trials'][0]:,} reordered decisions a row{simulated}")
             print(_table(rows), end="\n\n")
+    if found.lengths["length"].n_unique() > 1:
+        print(f"Bias by length of list, on the tuning slice\n{_lengths(found.lengths)}\n")
+    print(fill(_legend(found), 100))
+    for name, why in found.skipped.items():
+        print(fill(f"Left out, as it could not run: {name}. {why}", 100))
+    print(f"\n{fill(str(found), 100)}\n")
     print(f"Looks at the checking slice: {len(found.looks)}")
     for number, look in enumerate(found.looks, 1):
         print(f"  {number}. {look['time']}  {look['method']}")
-    print(f"\n{found}\n")
     print(f"Figure:         {found.figure}\nRecommendation: {found.recommendation}")
     return 0
+
+
+def _legend(found: "listbias.Fix") -> str:
+    if found.tuning["accuracy"][0] is None:
+        base = found.tuning["flip_rate_random"][0]
+        return "Gain is the fall in flips, in points" + (
+            "." if base is None else f", from the {base:.0%} that independent random orders give."
+        )
+    return (
+        "Accuracy is shown in the order as given and in a random order, and gain is in points over "
+        f"the order as given. A loss of more than {100 * found.margin:g} must be ruled out."
+    )
 
 
 def _table(rows: "pl.DataFrame") -> str:
@@ -58,23 +83,34 @@ def _table(rows: "pl.DataFrame") -> str:
     lines = [
         [
             row["remedy"],
-            "-" if row["bias"] is None else f"{row['bias']:.2f}",
-            *("-" if row[name] is None else f"{row[name]:.0%}" for name in shares.values()),
+            *(_or_dash(row[name], ".0%") for name in shares.values()),
+            _or_dash(row["bias"], ".2f"),
             _gain(row),
             f"{row['calls']:.1f}",
-            "-" if row["tokens"] is None else f"{row['tokens']:,.0f}",
+            _or_dash(row["tokens"], ",.0f"),
             dollars(row["cost"] and 1000 * row["cost"]),
         ]
         for row in rows.iter_rows(named=True)
     ]
-    return table(["remedy", "bias", *shares, "gain", "calls", "tokens", "per 1,000"], lines)
+    return table(["remedy", *shares, "bias", "gain", "calls", "tokens", "per 1,000"], lines)
+
+
+def _lengths(rows: "pl.DataFrame") -> str:
+    """A column for each of the commonest lengths."""
+    shown = sorted(rows.filter(remedy="none").top_k(8, by="trials")["length"])
+    wide = rows.pivot("length", index="remedy", values="bias").select("remedy", *map(str, shown))
+    lines = [[name, *(_or_dash(bias, ".2f") for bias in row)] for name, *row in wide.iter_rows()]
+    return table(["remedy", *(f"n = {length}" for length in shown)], lines)
 
 
 def _gain(row: dict[str, Any]) -> str:
-    if row["remedy"] == "none":
+    if row["frozen"] and row["accuracy"] is None:
+        return "frozen"
+    if row["remedy"] == "none" or row["gain"] is None:
         return "-"
-    if not row["measured"] and not (row["gain_high"] or 0) < 0:  # a clear loss is shown too
-        return "not measured"
-    return "{:+.0f} [{:.0f}, {:.0f}]".format(
-        *(100 * row[f"gain{e}"] for e in ("", "_low", "_high"))
-    )
+    value, low, high = (round(100 * row[f"gain{end}"]) for end in ("", "_low", "_high"))
+    return f"{value:+} [{low}, {high}]"
+
+
+def _or_dash(value: float | None, spec: str) -> str:
+    return "-" if value is None else format(value, spec)

@@ -1,11 +1,10 @@
 """`fix`: compare the remedies on one slice of the cases, and confirm the winner on the other."""
 
 import json
-import math
 import tempfile
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Unpack
 
@@ -14,35 +13,37 @@ import polars as pl
 from listbias.analysis import remedies as evidence
 from listbias.analysis.figures.remedies import gain_against_cost
 from listbias.analysis.report.export import write_csv
+from listbias.analysis.stats import gains
 from listbias.errors import InputError
-from listbias.harness import catalog, stimuli
-from listbias.harness.experiment import Experiment, Pool
-from listbias.harness.grid import Grid
+from listbias.harness import catalog
+from listbias.harness.experiment import Experiment
 from listbias.harness.remedies import REMEDIES
-from listbias.harness.running import collect
 from listbias.harness.session import Session
-from listbias.harness.settings import validated
-from listbias.records import Case, Json
+from listbias.records import Json
 from listbias.runs import folder
-from listbias.workflows import question
+from listbias.workflows import question, slices
+from listbias.workflows.fix_findings import Findings
 from listbias.workflows.recommendation import Recommendation
 
-_TRIALS = 200  # for each remedy, unless one pass through the cases is more
-_ROTATED = 12  # longer lists get random orders
+_FROZEN = ("reorder",)  # these show one order whatever they are given, and so cannot flip
 
 
 @dataclass(frozen=True)
 class Fix:
-    remedy: str | None  # None: no remedy earned its place
+    remedy: str | None  # None: keep what you have
     reason: str
     tuning: pl.DataFrame  # a row for each remedy
     checking: pl.DataFrame | None  # the baseline and the winner, if there was one
     looks: list[Json]  # every look at the checking slice so far
     recommendation: Path  # give this to `select`
     figure: Path
+    lengths: pl.DataFrame  # of the tuning slice: a row for each remedy and length of list
+    margin: float
+    cases_needed: int | None  # how many more would settle a gain that is in doubt
+    skipped: dict[str, str]  # the remedies that could not run, and why
 
     def __str__(self) -> str:
-        return f"Recommended: {self.remedy or 'no remedy'}. {self.reason}"
+        return f"Recommended: {self.remedy}. {self.reason}" if self.remedy else self.reason
 
 
 def fix(
@@ -57,6 +58,7 @@ def fix(
     seed: int = 0,
     remedies: Sequence[str] | None = None,
     trials: int | None = None,
+    margin: float = gains.MARGIN,
     out: str | Path | None = None,
     replay: str | Path | None = None,
     budget: float | None = None,
@@ -64,7 +66,14 @@ def fix(
     progress: bool = True,
     **asking: Unpack[question.Asking],
 ) -> Fix:
-    """Find the remedy, if any, that the evidence supports. `trials` is for each remedy."""
+    """Find the remedy, if any, that the evidence supports. `trials` is for each remedy.
+
+    `margin` is the loss of accuracy, against the order as given, that the data must rule out.
+    """
+    if trials is not None and trials < 1:
+        raise InputError(f"{trials} trials are too few. Ask for 1 or more.")
+    if not (isinstance(margin, int | float) and 0 <= margin <= 0.5):
+        raise InputError(f"{margin!r} is no margin. Give a share from 0 to 0.5, such as 0.02.")
     asked, functions = question.experiment(
         lists,
         model,
@@ -81,7 +90,7 @@ def fix(
     out = Path(out or question.usual_folder(asked, _folder_name))
     names = [remedies] if isinstance(remedies, str) else list(remedies or REMEDIES)
     with Session(budget, yes=yes, progress=progress, functions=functions) as session:
-        return conduct(asked, out, session, Path(replay) if replay else None, trials, names)
+        return conduct(asked, out, session, Path(replay) if replay else None, trials, names, margin)
 
 
 def conduct(
@@ -91,94 +100,109 @@ def conduct(
     replay: Path | None,
     trials: int | None,
     remedies: list[str],
+    margin: float,
 ) -> Fix:
     """The fix itself. Its folder records the last arguments, so that `run` can resume it."""
-    base, slices, seed = asked.methods[0], _split(asked.pools[0]), asked.seed
-    candidates = [f"{base}+{name}" for name in remedies if name != "rerun"]
+    base, pool = asked.methods[0], asked.pools[0]
+    tuning_slice, checking_slice = slices.split(pool)
     question.check_reuse(asked, out / "tuning", replay)
-    session.budget.cover(out / "checking")  # one budget covers both slices
-    command = {"name": "fix", "arguments": {"trials": trials, "remedies": remedies}}
-    study = _Study(asked, out, trials, replay, session, command)
+    for name in slices.RUNS:  # one budget covers them all
+        session.budget.cover(out / name)
+    study = slices.Study(asked, out, trials, replay, session)
+    candidates = _candidates(study, remedies)
+    try:
+        tuned = study.tune(tuning_slice, candidates)
+    finally:
+        if folder.is_fix(out):
+            arguments = {"trials": trials, "remedies": remedies, "margin": margin}
+            command = {"name": "fix", "arguments": arguments}
+            own = {"experiment": asked.model_dump(mode="json"), "command": command}
+            folder.write_manifest(out, folder.new_manifest(asked.name, "fix") | own)
 
-    tuned = study.run(slices[0], [base, f"{base}+rerun", *candidates, "random"])
-    tuning = _labelled(evidence.compare(tuned, base, seed=seed), base, candidates)
-    is_biased = evidence.biased(tuned, base, seed)
-    best = evidence.winner(tuning, candidates) if is_biased else None
-    checking, priors = None, study.priors(best)
-    if best:
-        look = study.look({"method": best, "trials": trials})
-        checked = study.run(slices[1], [base, best], priors)
-        checking = _labelled(evidence.compare(checked, base, 0.05 / look, seed), base, [best])
-    confirmed = checking is not None and checking.filter(evidence.sound()).height > 0
+    frozen = [name for name in candidates if name.rpartition("+")[2] in _FROZEN]
+    compare = partial(
+        evidence.compare, baseline=base, candidates=candidates, frozen=frozen, margin=margin
+    )
+    tuning, checking = _named(compare(*tuned), base, candidates), None
+    order_matters = evidence.order_matters(tuned[0], base)
+    if best := _winner(tuning) if order_matters else None:
+        look = _count_look(out, asked, {"method": best, "trials": trials})
+        checked = study.check(checking_slice, best)
+        table = compare(*checked, alpha=0.05 / look).filter(pl.col("method").is_in([base, best]))
+        checking = _named(table, base, [best])
+    findings = Findings(
+        tuning,
+        checking,
+        order_matters,
+        margin,
+        (len(tuning_slice.cases), len(checking_slice.cases)),
+        study.stand_in,
+    )
+    shown = [*pool.items, *(item for case in pool.cases for item in case.items)]
     chosen = Recommendation(
-        remedy=best.removeprefix(f"{base}+") if best and confirmed else None,
-        reason=_reason(is_biased, tuning, checking, confirmed),
+        remedy=findings.remedy,
+        reason=findings.reason(),
         method=base,
         model=asked.models[0],
         temperature=asked.temperatures[0],
+        list_format=asked.optional_axes()[0]["format"],
+        pinned=sorted({item.name for item in shown if item.pinned}),
         prompts=asked.prompts,
-        priors=priors if confirmed else {},
+        priors=study.priors(best) if findings.remedy else {},
     )
-    chosen.save(recommendation := study.out / "recommendation.json")
-    write_csv(tuning, study.out / "remedies.csv")
-    figure = gain_against_cost(tuning, tuned.drop("pool", "method"), study.out)
-    looks = study.looks()
-    return Fix(chosen.remedy, chosen.reason, tuning, checking, looks, recommendation, figure)
+    chosen.save(out / "recommendation.json")
+    write_csv(tuning, out / "remedies.csv")
+    return Fix(
+        remedy=chosen.remedy,
+        reason=chosen.reason,
+        tuning=tuning,
+        checking=checking,
+        looks=_looks(out),
+        recommendation=out / "recommendation.json",
+        figure=gain_against_cost(tuning, tuned[0].drop("pool", "method"), out),
+        lengths=_named(evidence.by_length(tuned[0]), base, candidates),
+        margin=margin,
+        cases_needed=findings.cases_needed(),
+        skipped={name.removeprefix(f"{base}+"): why for name, why in study.skipped.items()},
+    )
 
 
-@dataclass
-class _Study:
-    asked: Experiment
-    out: Path
-    trials: int | None
-    replay: Path | None
-    session: Session
-    command: Json
-
-    def run(
-        self, pool: Pool, methods: list[str], priors: dict[int, stimuli.Prior] | None = None
-    ) -> pl.DataFrame:
-        given = self.asked.model_dump() | _design(pool, self.trials)
-        given |= {"pools": [pool], "methods": methods, "priors": priors or {}}
-        grid = Grid(validated(Experiment, given, "fix"))
+def _candidates(study: slices.Study, remedies: list[str]) -> list[str]:
+    """The methods to compare, less those that the model is known not to support."""
+    asked = study.asked
+    catalog.find(base := asked.methods[0], asked.prompts).check(asked.models[0])
+    names = [f"{base}+{name}" for name in dict.fromkeys(remedies) if name != "rerun"]
+    for recipe in [catalog.find(name, asked.prompts) for name in names]:
         try:
-            collect.collect(
-                grid, self.out / pool.name, self.session, self.replay and self.replay / pool.name
-            )
-        finally:
-            if folder.is_fix(self.out):
-                own = {"experiment": self.asked.model_dump(mode="json"), "command": self.command}
-                folder.write_manifest(self.out, folder.new_manifest(self.asked.name, "fix") | own)
-        ids = [cell.trial_id(index) for cell, index in grid.trials()]
-        rows = folder.scan_trials(self.out / pool.name).filter(pl.col("trial_id").is_in(ids))
-        return rows.collect()
+            recipe.check(asked.models[0])
+        except InputError as error:
+            study.skipped[recipe.name] = str(error)
+    return [name for name in names if name not in study.skipped]
 
-    def priors(self, method: str | None) -> dict[int, stimuli.Prior]:
-        """What the method's pilot learned on the tuning slice, by length."""
-        learned = folder.read_manifest(self.out / "tuning").get("priors", [])
-        return {
-            p["length"]: stimuli.Prior(tuple(p["positions"]), p["objects"], p["logprobs"])
-            for p in learned
-            if p["method"] == method
-        }
 
-    def looks(self) -> list[Json]:
-        path = self.out / "looks.json"
-        try:
-            return list(json.loads(path.read_bytes())) if path.exists() else []
-        except (ValueError, TypeError) as error:
-            raise folder.damaged(path, str(error)) from None
+def _winner(tuning: pl.DataFrame) -> str | None:
+    rows = tuning.filter("eligible").iter_rows(named=True)
+    return gains.winner({row["method"]: evidence.gain_of(row) for row in rows})
 
-    def look(self, what: Json) -> int:
-        """Count a look before it is taken. The same look again sees nothing new."""
-        what |= {"select": self.asked.select[0], "temperature": self.asked.temperatures[0]}
-        what |= {"model": self.asked.models[0].label}
-        looks = self.looks()
-        if not any(what.items() <= look.items() for look in looks):
-            looks.append(what | {"time": folder.now()})
-            with folder.replacing(self.out / "looks.json") as scratch:
-                scratch.write_text(json.dumps(looks, indent=2) + "\n")
-        return len(looks)
+
+def _looks(out: Path) -> list[Json]:
+    path = out / "looks.json"
+    try:
+        return list(json.loads(path.read_bytes())) if path.exists() else []
+    except (ValueError, TypeError) as error:
+        raise folder.damaged(path, str(error)) from None
+
+
+def _count_look(out: Path, asked: Experiment, what: Json) -> int:
+    """Count a look before it is taken. The same look again sees nothing new."""
+    what |= {"select": asked.select[0], "temperature": asked.temperatures[0]}
+    what |= {"model": asked.models[0].label}
+    looks = _looks(out)
+    if not any(what.items() <= look.items() for look in looks):
+        looks.append(what | {"time": folder.now()})
+        with folder.replacing(out / "looks.json") as scratch:
+            scratch.write_text(json.dumps(looks, indent=2) + "\n")
+    return len(looks)
 
 
 def _folder_name(asked: Experiment) -> str:
@@ -189,76 +213,10 @@ def _folder_name(asked: Experiment) -> str:
     return own if taken or Path("results", own).exists() else usual
 
 
-def _split(pool: Pool) -> tuple[Pool, Pool]:
-    """A case's own content decides its slice, so no seed, folder or new case can move it.
-
-    A third go to tuning, where each case costs many more calls. A plain list has no cases to
-    split, and its slices are two separate draws of orders.
-    """
-
-    def tunes(case: Case) -> bool:
-        content = [case.prompt, sorted(item.name for item in case.items)]
-        return int(catalog.digest(content), 16) % 3 == 0
-
-    tuning = tuple(filter(tunes, pool.cases))
-    checking = tuple(case for case in pool.cases if not tunes(case))
-    if pool.cases and min(len(tuning), len(checking)) < 2:
-        raise InputError(
-            f"{len(pool.cases)} cases split into {len(tuning)} for tuning and {len(checking)} for "
-            "checking, and each slice needs two. Add cases: 60 or more show a moderate gain."
-        )
-    slices = {"tuning": tuning, "checking": checking}
-    first, second = (Pool(name=name, items=pool.items, cases=c) for name, c in slices.items())
-    return first, second
-
-
-def _design(pool: Pool, trials: int | None) -> Json:
-    """Whole passes through the cases, each under all its rotations if the lists are short."""
-    if trials is not None and trials < 1:
-        raise InputError(f"{trials} trials are too few. Ask for 1 or more.")
-    lengths = Counter(len(case.items) for case in pool.cases) or Counter([len(pool.items)])
-    rotated = max(lengths) <= _ROTATED
-    one_pass = sum(length * n if rotated else n for length, n in lengths.items())
-    passes = max(math.ceil((trials or _TRIALS) / one_pass), 1 if rotated and pool.cases else 2)
-    orders = "rotations" if rotated else "random"
-    return {"orders": orders, "passes": passes, "trials": passes * one_pass}
-
-
-def _labelled(table: pl.DataFrame, base: str, candidates: list[str]) -> pl.DataFrame:
+def _named(table: pl.DataFrame, base: str, candidates: list[str]) -> pl.DataFrame:
     names = {base: "none", f"{base}+rerun": "none, again"}
     names |= {name: name.removeprefix(f"{base}+") for name in candidates} | {"random": "random"}
     place = pl.col("method").replace_strict(list(names), range(len(names)))
-    return table.sort(place).select(pl.col("method").replace(names).alias("remedy"), pl.all())
-
-
-def _reason(biased: bool, tuning: pl.DataFrame, checking: pl.DataFrame | None, ok: bool) -> str:
-    if not biased:
-        return "No position bias was measured on the tuning slice, so there is nothing to remedy."
-    if checking is None:
-        if tuning.filter("measured", pl.col("remedy") != "random").height:
-            return (
-                "Some remedies evened out the places, but none both kept the accuracy and beat "
-                "picking at random. Try a stronger model or a clearer prompt."
-            )
-        return "No remedy's gain stood out from the noise. More cases would show a smaller gain."
-    before, after = checking.row(0, named=True), checking.row(1, named=True)
-    if not ok:
-        return (
-            f"{after['remedy']} led on the tuning slice, but the checking slice did not confirm it."
-        )
-    if after["accuracy"] is None:
-        return (
-            f"On fresh orders, {after['remedy']} cut the position bias from {before['bias']:.2f} "
-            f"to {after['bias']:.2f}. Picking at random would too: with no right answers given, "
-            "nothing here shows that a decision got better."
-        )
-    overall = (
-        f"Overall accuracy rose from {before['accuracy']:.0%} to {after['accuracy']:.0%}."
-        if after["accuracy_change_low"] > 0
-        else "Overall accuracy did not measurably rise: the errors are spread more evenly."
-    )
-    return (
-        f"On the checking slice, {after['remedy']} raised the accuracy at the worst place from "
-        f"{before['worst']:.0%} to {after['worst']:.0%}, at {after['calls']:.1f} calls a decision. "
-        + overall
+    return table.sort(place, maintain_order=True).select(
+        pl.col("method").replace(names).alias("remedy"), pl.all()
     )

@@ -1,17 +1,15 @@
 """The gate's bounds, and a quick, seeded run of its benchmark."""
 
 from collections import Counter
-from itertools import islice
 
+import flips
 import gate as benchmark
 import numpy as np
-import polars as pl
 import pytest
 from scipy import stats
 
-from listbias.analysis.audit import IN_TURN
 from listbias.analysis.stats import gate
-from listbias.harness.audit_design import sequence
+from listbias.harness.audit_design import Design
 
 
 def one(counts, select=1):
@@ -67,14 +65,49 @@ def test_the_correction_takes_off_only_what_sampling_adds():
 
 @pytest.mark.parametrize("cases", [{8: 1}, {4: 12}, {2: 900, 5: 100}])
 def test_the_design_weighs_cases_alike_and_asks_a_few_again(cases):
-    trials = list(islice(sequence(cases, 0), 600))
+    trials = Design(cases).first(600)
     assert len(set(trials)) == 600
     repeats = [(length, index) for length, index in trials if index % 2]
     assert len(repeats) in range(48, 53)
     assert all((length, index - 1) in trials for length, index in repeats)
     assert len({(n, index // 2 % cases[n]) for n, index in repeats}) >= min(sum(cases.values()), 48)
-    rows = pl.DataFrame(trials, ["length", "index"], orient="row").sort("index").filter(IN_TURN)
-    counted = Counter(rows["length"])
-    assert rows.height >= 495
-    for length, count in cases.items():
-        assert counted[length] == pytest.approx(rows.height * count / sum(cases.values()), abs=1)
+    assert_cases_weigh_alike(Design(cases), trials)
+    assert len(Design(cases).in_turn(trials)) >= 495
+
+
+def assert_cases_weigh_alike(design, trials):
+    counted = Counter(length for length, _ in design.in_turn(trials))
+    for length, count in design.cases.items():
+        fair = counted.total() * count / sum(design.cases.values())
+        assert counted[length] == pytest.approx(fair, abs=1.5)
+
+
+@pytest.mark.parametrize("cases", [{8: 1}, {4: 12}, {6: 20, 9: 20}, {3: 30, 7: 4}])
+def test_second_orders_for_every_case_keep_the_weights(cases):
+    design = Design(cases, paired=True)
+    for size in range(1, 250):
+        assert_cases_weigh_alike(design, design.first(size))
+
+
+@pytest.mark.parametrize(("length", "count"), [(2, 100), (2, 419), (4, 12), (5, 70)])
+def test_a_sample_that_can_hold_every_rotation_does(length, count):
+    design = Design({length: count}, rotated=True)
+    every = [(length, 2 * turn) for turn in range(length * count)]
+    for size in (len(every), len(every) + 3, design.whole(1)):
+        trials = design.first(size)
+        assert (len(set(trials)), design.in_turn(trials)) == (size, every)
+    # Until then, a case counts once.
+    assert design.in_turn(design.first(len(every) - 1))[:2] == every[::length][:2]
+
+
+@pytest.mark.parametrize(("measure", "limit"), flips.GATES)
+def test_gates_on_rates_seldom_get_a_wrong_verdict(measure, limit):
+    good, bad = ("fail", "pass") if measure == "accuracy" else ("pass", "fail")
+    assert np.mean(flips.verdicts(measure, limit, limit + flips.NEAR, 1000)[0] == good) <= 0.04
+    assert np.mean(flips.verdicts(measure, limit, limit - flips.NEAR, 1000)[0] == bad) <= 0.04
+
+
+@pytest.mark.parametrize("name", list(flips.SETTINGS)[-3::2])
+def test_the_intervals_hold_the_truth(name):
+    found = flips.coverage(flips.SETTINGS[name], 8)
+    assert min(share for share in found.values() if share is not None) >= 0.75

@@ -1,0 +1,164 @@
+"""What a fix's two tables mean: the remedy, if any, and the reason in words."""
+
+import math
+from dataclasses import dataclass
+
+import polars as pl
+
+from listbias.analysis.remedies import gain_of
+from listbias.analysis.stats.gate import LEAST_USABLE
+from listbias.records import Json
+
+_FREEZES = "in one fixed order, the same items win every time."
+
+
+@dataclass(frozen=True)
+class Findings:
+    """In each table the first row is the baseline. In `checking` the second is the winner."""
+
+    tuning: pl.DataFrame
+    checking: pl.DataFrame | None
+    order_matters: bool
+    margin: float
+    cases: tuple[int, int]  # in each slice
+    stand_in: bool
+
+    @property
+    def remedy(self) -> str | None:
+        confirmed = self.checking is not None and self.checking["measured"][1]
+        return str(self._table["remedy"][1]) if confirmed else None
+
+    @property
+    def _table(self) -> pl.DataFrame:
+        return self.tuning if self.checking is None else self.checking
+
+    def reason(self) -> str:
+        table = self._table
+        base, labelled = table.row(0, named=True), table["accuracy"][0] is not None
+        if self.remedy:
+            said = (self._more_accurate if labelled else _steadier)(base, table.row(1, named=True))
+        else:
+            said = ["Keep what you have.", *_baselines(base), *self._why_not(labelled)]
+        if self.stand_in and labelled:
+            said.append(
+                "The recording never shows the order as given, so the trials with the right item "
+                "at its given place stand in for it."
+            )
+        return " ".join(said)
+
+    def cases_needed(self) -> int | None:
+        """How many more, to two figures. Two thirds of them will go to checking."""
+        if not (growth := self._growth()) or not sum(self.cases):
+            return None
+        more = max(1.5 * growth * self.cases[self.checking is not None] - sum(self.cases), 10)
+        return int(round(more, 1 - int(math.log10(more))))
+
+    def _leader(self) -> Json | None:
+        rows = self._table.filter("eligible").iter_rows(named=True)
+        return max(rows, key=lambda row: gain_of(row).merit, default=None)
+
+    def _growth(self) -> float | None:
+        """Only a gain larger than the margin is worth more data."""
+        leader = self._leader()
+        if self.remedy or not leader or not self.order_matters:
+            return None
+        gain = gain_of(leader)
+        worth = min(gain.over_given.value, gain.merit) > self.margin
+        return gain.growth(self.margin) if worth else None
+
+    def _more_accurate(self, base: Json, row: Json) -> list[str]:
+        given = f"from {base['accuracy_given']:.0%} to {row['accuracy_given']:.0%}"
+        random = f"from {base['accuracy']:.0%} to {row['accuracy']:.0%}"
+        start = f"On the checking slice, at {row['calls']:.1f} calls a decision, {row['remedy']}"
+        if row["gain_low"] > 0:
+            return [
+                f"{start} raised accuracy in the order as given {given},",
+                f"by {_points(row, 'gain')}.",
+                f"In a random order, accuracy went {random}.",
+            ]
+        return [
+            f"{start} raised accuracy in a random order {random}, by "
+            f"{_points(row, 'accuracy_change')}.",
+            f"In the order as given it went {given}, by {_points(row, 'gain')}, which rules out a "
+            f"loss of more than {100 * self.margin:g}.",
+        ]
+
+    def _why_not(self, labelled: bool) -> list[str]:
+        base, leader = self.tuning.row(0, named=True), self._leader()
+        if base["bias"] is None or (base["usable"] < LEAST_USABLE and not leader):
+            return ["Most replies were unusable. Try another method, such as json-schema."]
+        if not self.order_matters:
+            return _no_order_effect(base, leader)
+        if not leader:
+            return [self._none_eligible(labelled)]
+        name = leader["remedy"]
+        gain = "gain over the order as given" if labelled else "fall in flips"
+        said = [
+            f"No remedy showed a gain. The best was {name}, and its"
+            if self.checking is None
+            else f"{name} led on the tuning slice, but on the checking slice its",
+            f"{gain} was {_points(leader, 'gain')}.",
+        ]
+        if more := self.cases_needed():
+            said.append(f"If that gain is real, about {more:,} more cases would settle it.")
+        elif growth := self._growth():
+            trials = math.ceil(growth * leader["trials"] / 100) * 100
+            said.append(f"If that gain is real, --trials {trials} would settle it.")
+        if not labelled and (frozen := self.tuning.filter("frozen")["remedy"].to_list()):
+            said.append(f"The flips of {' and '.join(frozen)} prove nothing: {_FREEZES}")
+        return said
+
+    def _none_eligible(self, labelled: bool) -> str:
+        if self.checking is not None:
+            test = "clearly beat picking at random" if labelled else "give enough usable answers"
+            name = self.checking["remedy"][1]
+            return f"{name} led on the tuning slice, but on the checking slice it did not {test}."
+        if labelled:
+            return (
+                "No remedy was shown to beat picking at random. Try more cases, a stronger model "
+                "or a clearer prompt."
+            )
+        if self.tuning["frozen"].any():
+            return f"No remedy made the answers steadier, except by freezing them: {_FREEZES}"
+        return "No remedy gave enough usable answers."
+
+
+def _points(row: Json, column: str) -> str:
+    value, low, high = (round(100 * row[column + end]) for end in ("", "_low", "_high"))
+    return f"{value} points [{low}, {high}]"
+
+
+def _baselines(base: Json) -> list[str]:
+    if base["accuracy_given"] is not None:
+        helps = base["accuracy_given_low"] > base["accuracy_high"]
+        return [
+            f"Accuracy is {base['accuracy_given']:.0%} in the order as given, and "
+            f"{base['accuracy']:.0%} in a random order"
+            + (", so your order helps." if helps else ".")
+        ]
+    if None in (base["flip_rate_given"], base["flip_rate_random"]):
+        return []
+    return [
+        f"Two answers differ {base['flip_rate_given']:.0%} of the time in the order as given, and "
+        f"{base['flip_rate_random']:.0%} in random orders."
+    ]
+
+
+def _no_order_effect(base: Json, leader: Json | None) -> list[str]:
+    said = [f"The order was not shown to matter: position TV is at most {base['bias_high']:.2f}."]
+    if leader and leader["measured"]:
+        said.append(
+            f"So the gain of {leader['remedy']} may only come from averaging the model's own "
+            "noise, which a lower temperature would cut at no cost."
+        )
+    return said
+
+
+def _steadier(base: Json, row: Json) -> list[str]:
+    return [
+        f"On the checking slice, at {row['calls']:.1f} calls a decision, {row['remedy']} cut the "
+        f"flips between random orders from {base['flip_rate_random']:.0%} to "
+        f"{row['flip_rate']:.0%}, by {_points(row, 'gain')}.",
+        "With no right answers given, nothing here shows that a decision got better. If your "
+        "order carries information, as a ranking does, add right answers before you rely on this.",
+    ]

@@ -1,0 +1,277 @@
+"""Choosers that must get the right verdict from `audit` and `fix`, at several sizes and lengths."""
+
+import json
+import random
+import re
+from functools import partial
+from itertools import product
+from pathlib import Path
+from string import Template
+
+import numpy as np
+import pytest
+import recommendations
+
+import listbias
+from listbias.harness.exchange import Reply
+
+DATA = Path(__file__).parents[3] / "shared" / "data"
+needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the public files are not here")
+audit = partial(listbias.audit, progress=False)
+
+
+@pytest.fixture
+def fix(tmp_path, monkeypatch):
+    monkeypatch.setattr("listbias.workflows.fix.gain_against_cost", lambda *_: None)
+
+    def go(lists, choose, *remedies, trials=40, **options):
+        return listbias.fix(
+            lists, choose, remedies=remedies, trials=trials, out=tmp_path, progress=False, **options
+        )
+
+    return go
+
+
+def cases(count, length, place=None, marked=True, start=0):
+    """The right item is "*". It stands at each place in turn, or where `place(case)` says."""
+    made = []
+    for case in range(start, start + count):
+        items = [f"item {n}" for n in range(length - 1)]
+        items.insert(place(case) if place else case % length, "*")
+        made.append({"prompt": f"Case {case}.", "items": items, "correct": "*" if marked else None})
+    return made
+
+
+def chooser(choose):
+    """From a function of the items, the case's number and the whole prompt. Async, for speed."""
+
+    async def asked(items, prompt):
+        return choose(items, int(re.search(r"Case (\d+)", prompt)[1]), prompt)
+
+    return asked
+
+
+@chooser
+def knows_half(items, case, _):
+    return "*" if case % 2 else items[0]
+
+
+@chooser
+def opposed(items, case, _):
+    return items[-(case % 2)]
+
+
+@chooser
+def misses_last(items, *_):
+    return items[0] if items[-1] == "*" else "*"
+
+
+async def first(items):
+    return items[0]
+
+
+@pytest.mark.parametrize(("count", "length"), [(120, 4), (45, 8), (90, 15)])
+def test_nothing_is_recommended_that_loses_to_a_ranking(fix, count, length):
+    ranked = cases(count, length, lambda case: int(case % 10 in (0, 1)))
+    found = fix(ranked, knows_half, "shuffle", "reorder", "vote")
+    rows = {row["remedy"]: row for row in found.tuning.to_dicts()}
+    assert found.remedy is None and found.reason.startswith("Keep what you have.")
+    assert rows["none"]["accuracy_given"] > rows["none"]["accuracy"] + 0.15
+    assert rows["shuffle"]["gain"] < -0.1 and found.cases_needed is None
+
+
+def test_a_shuffle_is_recommended_where_the_given_order_hurts(fix):
+    found = fix(cases(45, 4, lambda _: 3), misses_last, "shuffle")
+    assert found.remedy == "shuffle" and "in the order as given from 0%" in found.reason
+
+
+def test_a_remedy_that_only_matches_a_perfect_order_is_no_gain(fix):
+    assert fix(cases(60, 4, lambda _: 0), misses_last, "vote", margin=0.2).remedy is None
+
+
+@pytest.mark.parametrize(("count", "length"), [(60, 4), (24, 4), (100, 5)])
+def test_evening_out_the_places_at_a_loss_is_no_gain(fix, count, length):
+    rng = random.Random(0)
+
+    def choose(items, _, prompt):
+        chance = 0.7 if not prompt.startswith("Case") else 0.2 if items[-1] == "*" else 1
+        return "*" if rng.random() < chance else "item 0"
+
+    assert fix(cases(count, length), chooser(choose), "notice", trials=100).remedy is None
+
+
+def test_a_gain_in_doubt_says_how_many_cases_would_settle_it(fix):
+    few = fix(cases(24, 4), misses_last, "vote")
+    assert few.remedy is None and f"about {few.cases_needed} more cases" in few.reason
+    assert 10 <= few.cases_needed <= 200
+
+
+@pytest.mark.parametrize("people", [8, 3, 20])
+def test_freezing_or_hiding_the_bias_is_no_gain(fix, people):
+    items = [{"item": f"person {n}", "group": "xy"[n % 2]} for n in range(people)]
+    found = fix(items, first, "reorder", "shuffle", "vote", trials=120)
+    assert found.remedy is None and found.tuning.filter(remedy="reorder")["flip_rate"].item() == 0
+    assert "reorder" in found.reason and "same items win every time" in found.reason
+
+
+def test_without_right_answers_fewer_flips_are_a_gain(fix):
+    found = fix(cases(60, 4, marked=False), misses_last, "reorder", "shuffle", "vote")
+    assert found.remedy == "vote" and "from 38% to 0%" in found.reason
+
+
+@pytest.mark.parametrize(("length", "step"), [(20, 4), (10, 2), (40, 5)])
+def test_bias_is_measured_by_real_positions(fix, length, step):
+    rng = random.Random(0)
+
+    async def choose(items):
+        return rng.choice(items[::step])
+
+    found = fix([f"item {n}" for n in range(length)], choose, "shuffle", trials=200)
+    assert found.tuning["bias"][0] == pytest.approx(1 - 1 / step, abs=0.02)
+
+
+@pytest.mark.parametrize(("length", "short"), [(8, 2), (16, 3)])
+def test_a_few_short_lists_do_not_hide_the_bias_of_long_ones(fix, length, short):
+    rng, reach = random.Random(0), length // 4
+    choose = chooser(lambda items, *_: rng.choice(items[:reach] + items[-reach:]))
+    found = fix(cases(45, length) + cases(6, short, start=45), choose, "shuffle", trials=200)
+    bias = dict(found.lengths.filter(remedy="none").select("length", "bias").rows())
+    assert bias[length] == pytest.approx(0.5, abs=0.02) and bias[short] < 0.3
+    assert found.tuning["bias"][0] == pytest.approx(0.5, abs=0.08)
+
+
+@pytest.mark.parametrize("length", [2, 6])
+def test_naming_every_item_is_never_right(fix, length):
+    everything = chooser(lambda items, *_: items)
+    found = fix(cases(15, length), everything, "shuffle")
+    assert found.tuning.row(0, named=True).items() >= {"accuracy": 0, "accuracy_given": 0}.items()
+    assert found.remedy is None and "unusable" in found.reason
+    assert audit(cases(15, length), everything, trials=30).accuracy.value == 0
+
+
+def test_the_rule_seldom_loses_and_finds_a_real_gain():
+    rng = np.random.default_rng(0)
+    users = [recommendations.anyone(rng) for _ in range(60)]
+    got, _, shuffle = recommendations.outcomes(users, rng, 2000)
+    assert np.mean(got < -0.02) <= 0.05 < np.mean(shuffle < -0.02)
+    judge = recommendations.User()
+    assert {recommendations.recommended(judge, rng) for _ in range(10)} == {"vote"}
+
+
+@pytest.mark.parametrize(("count", "length"), [(100, 2), (6, 2), (600, 2), (12, 4), (40, 9)])
+def test_opposite_leanings_do_not_cancel(count, length):
+    for gate in ({"max_position_tv": 0.1}, {"max_flips": 0.1}):
+        found = audit(cases(count, length), opposed, **gate)
+        assert (found.verdict, found.trials < 150) == ("fail", True)
+        assert "PASS" not in str(found) and "The answer changed" in str(found)
+
+
+@pytest.mark.parametrize("length", [2, 4, 7])
+def test_each_cause_of_variation_gets_its_share(length):
+    rng = random.Random(0)
+    noisy = chooser(lambda items, *_: rng.choice(items))
+    for cause, choose in {"content": min, "order": opposed, "noise": noisy}.items():
+        found = audit(cases(30, length), choose, trials=60 * length)
+        share = getattr(found.variation, cause)
+        assert share.value > 0.6 and share.high > 0.97
+        assert ("So the order changes answers" in str(found)) == (cause == "order")
+
+
+@pytest.mark.parametrize("length", [2, 5])
+def test_the_audit_counts_the_cases_that_flip_and_shows_the_orders(length):
+    found = audit(cases(40, length), knows_half)
+    assert str(found).splitlines()[2].endswith("in 20 of the 40 cases.")
+    assert found.variation.order.value == pytest.approx(0.5, abs=0.03)
+    assert found.circular_accuracy.value == 0.5
+    assert found.rstd == pytest.approx(100 * np.std([1] + [0.5] * (length - 1)))
+    for flipped in found.most_flipped:
+        one, other = flipped.replies
+        assert one.picks == one.order[:1] != other.picks == other.order[:1]
+
+
+@pytest.mark.parametrize("lists", [[f"item {n}" for n in range(50)], cases(50, 50), cases(70, 2)])
+def test_a_steady_chooser_passes_cheaply(lists):
+    calls = []
+
+    async def steady(items):
+        calls.append(1)
+        return min(items)
+
+    assert audit(lists, steady, max_flips=0.1).passed and len(calls) <= 150
+
+
+def test_flips_bound_the_position_tv_of_a_long_list():
+    found = audit([f"item {n}" for n in range(200)], min, max_position_tv=0.1)
+    assert found.passed and found.trials < 300 and found.position_tv.value == 0
+
+
+def test_a_gate_on_flips_sees_an_effect_of_neighbours():
+    after = chooser(lambda items, *_: items[(items.index("*") + 1) % len(items)])
+    assert audit(cases(20, 4), after, max_flips=0.2).verdict == "fail"
+    assert "Rotations keep neighbours together" in str(audit(cases(20, 4), after, trials=80))
+
+
+def test_every_gate_given_must_pass():
+    steady_but_wrong = audit(cases(20, 4), max, max_flips=0.3, min_accuracy=0.5, trials=90)
+    assert steady_but_wrong.gates == {"flips": "pass", "accuracy": "fail", "replies": "pass"}
+    assert not steady_but_wrong and "PASS" not in str(steady_but_wrong)
+    assert audit(cases(20, 4), min, max_flips=0.3, min_accuracy=0.8).passed
+    short = audit(cases(20, 4), misses_last, min_accuracy=0.6, trials=30)
+    assert short.verdict == "inconclusive"
+    assert audit(cases(20, 4), misses_last, min_accuracy=0.6, trials=short.trials_needed).passed
+
+
+def test_a_pass_on_position_does_not_hide_that_order_decides():
+    scrambled = chooser(lambda items, case, _: random.Random(str([case, items])).choice(items))
+    found = audit(cases(30, 6), scrambled, max_position_tv=0.25)
+    assert found.passed and "The order does change answers" in str(found)
+
+
+class RecordedJudge:
+    """Answers each of LLMBar's pairs, in either order, with a judge's real reply."""
+
+    TEMPLATE = "${prompt}\n\n# Output (a)\n${item1}\n\n# Output (b)\n${item2}\n\nWhich is better?"
+
+    def __init__(self, name):
+        rows = json.loads((DATA / f"llmbar-natural-replies-{name}.json").read_text("utf-8"))
+        self.replies = {}
+        for row, swap in product(rows, (False, True)):
+            one, two = (row["output_1"], row["output_2"])[:: -1 if swap else 1]
+            prompt = Template(self.TEMPLATE).substitute(prompt=row["input"], item1=one, item2=two)
+            self.replies["".join(prompt.split())] = row["results"][0][f"swap = {swap}"]
+
+    def answer(self, api, body, _):
+        said = self.replies["".join(body["messages"][-1]["content"].split())]["completion"][0]
+        return json.dumps(api.respond(Reply(said, "judge", None, None, 0, 0)))
+
+
+@pytest.fixture
+def judge(endpoint, tmp_path):
+    def options(name):
+        (template := tmp_path / "judge.txt").write_text(RecordedJudge.TEMPLATE)
+        return {
+            "lists": DATA / "llmbar-natural.json",
+            "model": endpoint(answers=RecordedJudge(name)).model(),
+            "method": str(template),
+            "labels": ["Output (a)", "Output (b)"],
+            "answer": r"(Output \([ab]\)) is better",
+        }
+
+    return options
+
+
+@needs_data
+@pytest.mark.parametrize(
+    ("name", "trials", "published"),
+    [("gpt-4", None, (0.945, 0.91)), ("chatgpt", 200, (0.74, 0.64))],
+)
+def test_a_judge_audit_gives_the_published_figures(judge, tmp_path, name, trials, published):
+    found = audit(**judge(name), trials=trials, out=tmp_path / "audit")
+    assert (found.accuracy.value, found.agreement) == pytest.approx(published)
+    assert ("equally good" in str(found)) == (name == "chatgpt")  # its one unreadable reply
+
+
+@needs_data
+def test_no_remedy_helps_a_real_judge_of_pairs(judge, tmp_path):
+    remedies = {"remedies": ["shuffle", "vote"], "trials": 40, "progress": False}
+    assert listbias.fix(**judge("chatgpt"), **remedies, out=tmp_path / "fix").remedy is None
