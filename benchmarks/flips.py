@@ -25,7 +25,7 @@ DRAWS = 200_000  # from which a chooser's true values are worked out
 
 @dataclass(frozen=True)
 class Setting:
-    """Item 0 is right. Each case has its own likings. If `opposed`, half lean the other way."""
+    """Item 0 is right. Each case has its own likings. The cases take the `leanings` in turn."""
 
     cases: int
     length: int
@@ -34,13 +34,13 @@ class Setting:
     position: float = 0
     preference: float = 2
     temperature: float = 1
-    opposed: bool = False
+    leanings: tuple[int, ...] = (1,)
 
     def answers(self, case, places, rng):
         """`places` is (trials, length): the place of each item."""
         utility = np.random.default_rng(0).normal(size=(self.cases, self.length))[case]
         utility[:, 0] += self.preference
-        lean = np.where(self.opposed & (case % 2 == 1), -self.position, self.position)
+        lean = self.position * np.take(self.leanings, case, mode="wrap")
         utility -= lean[:, None] * places / (self.length - 1)
         return (utility + self.temperature * rng.gumbel(size=places.shape)).argmax(axis=1)
 
@@ -133,9 +133,10 @@ SETTINGS = {
     "blind to order, 100 pairs, rotated": Setting(100, 2, 250, rotated=True),
     "blind to order, 500 cases of 6": Setting(500, 6, 300),
     "primacy, 12 cases of 4": Setting(12, 4, 150, position=3),
+    "a tenth of 500 cases of 8 always first": Setting(500, 8, 300, False, 99, 0, 0, (1, *[0] * 9)),
     "primacy at temperature 0, 50 cases of 5, rotated": Setting(50, 5, 300, True, 3, 1, 0),
     "primacy, 500 pairs, rotated": Setting(500, 2, 300, rotated=True, position=2),
-    "opposite leanings, 200 cases of 3": Setting(200, 3, 300, position=6, opposed=True),
+    "opposite leanings, 200 cases of 3": Setting(200, 3, 300, position=6, leanings=(1, -1)),
 }
 GATES = [("flips", 0.02), ("flips", 0.1), ("flips", 0.3), ("accuracy", 0.6), ("accuracy", 0.95)]
 

@@ -121,11 +121,15 @@ def truth(user, rng, count=POPULATION):
 
 
 def outcomes(users, rng, population=POPULATION):
-    """For each user, the true gain of what was recommended, of the best remedy, and of shuffle."""
+    """For each user, the true gain of what was recommended, of the best remedy and of shuffle,
+    and how many of the intervals from one slice hold their true gain.
+    """
     rows = []
     for user in users:
         name, gain = recommended(user, rng), truth(user, rng, population)
-        rows.append([gain[name] if name else np.nan, max(gain.values()), gain["shuffle"]])
+        seen = Cases(user, user.cases // 3, rng).gains()
+        held = [one.over_given.low <= gain[own] <= one.over_given.high for own, one in seen.items()]
+        rows.append([gain.get(name, np.nan), max(gain.values()), gain["shuffle"], np.mean(held)])
     return np.array(rows).T
 
 
@@ -135,7 +139,8 @@ def main():
     count, start, rng = parser.parse_args().users, time.process_time(), np.random.default_rng(0)
 
     users = [anyone(rng) for _ in range(count)]
-    got, best, shuffle = outcomes(users, rng)
+    got, best, shuffle, held = outcomes(users, rng)
+    print(f"The 95% intervals of the gains held the truth {held.mean():.1%} of the time.\n")
     print("| policy | recommends | loses over the margin | mean gain, points |")
     for name, gain in {"`fix`": got, "always shuffle": shuffle, "the best remedy": best}.items():
         rates = np.mean(np.abs(gain) > 0), np.mean(gain < -gains.MARGIN)

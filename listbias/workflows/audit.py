@@ -9,9 +9,9 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from statistics import fmean
 from typing import Unpack
 
-import numpy as np
 import polars as pl
 
 from listbias.analysis import audit as measures
@@ -27,7 +27,7 @@ from listbias.harness.experiment import Experiment
 from listbias.harness.grid import MOST_TRIALS
 from listbias.harness.running import collect, console
 from listbias.harness.session import Session
-from listbias.harness.stimuli import Orders
+from listbias.harness.stimuli import Orders, movable
 from listbias.runs import folder, status
 from listbias.workflows import question
 from listbias.workflows.audit_result import Audit
@@ -179,8 +179,8 @@ def _sizes(experiment: Experiment, limits: dict[str, float]) -> list[int]:
 
 def _most(experiment: Experiment) -> float:
     pool = experiment.pools[0]
-    lengths = np.array([len(case.items) for case in pool.cases] or [len(pool.items)])
-    return float(np.mean(1 - experiment.select[0] / lengths))
+    lists = [case.items for case in pool.cases] or [pool.items]
+    return fmean(max(1 - experiment.select[0] / max(len(movable(own)), 1), 0) for own in lists)
 
 
 def _folder_name(experiment: Experiment, orders: Orders, replay: object) -> str:

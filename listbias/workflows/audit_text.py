@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from operator import add
 from textwrap import fill
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 MEASURES = {"flips": "the flip rate", "accuracy": "accuracy", "position_tv": "position TV"}
 _NAMED, _LENGTHS, _CASES = 8, 3, 3  # the most names, lengths and cases that the text spells out
+_WIDTH = 82  # of an example that shows its whole list
 
 
 def text(audit: Audit) -> str:
@@ -95,8 +97,8 @@ def _why(audit: Audit) -> Iterator[str]:
         return
     answers = "Over the rotations, the answers" if _rotated(audit) else "The answers"
     yield (
-        f"{answers} are decided {_percent(shares.content)} by content, {_percent(shares.order)} "
-        f"by order, and {_percent(shares.noise)} by sampling noise."
+        f"{answers} are decided {_percent(shares.content)} by content, {_percent(shares.order)} by "
+        f"order{' and labels' * bool(audit.labels)}, and {_percent(shares.noise)} by noise."
     )
     if _order_matters(audit):
         yield "So the order changes answers beyond the model's own noise."
@@ -120,12 +122,15 @@ def _examples(audit: Audit) -> Iterator[str]:
 
 def _shown(reply: Shown) -> str:
     picks = _some([_short(pick) for pick in reply.picks])
-    if len(reply.order) > _NAMED:
-        places = _some([str(reply.order.index(pick) + 1) for pick in reply.picks])
-        return f"{picks} from place {places} of {len(reply.order):,}"
     labels = [f"{_short(label)}: " for label in reply.labels or ()] or [""] * len(reply.order)
-    items = [label + _short(item) for label, item in zip(labels, reply.order, strict=True)]
-    return f"{picks} from {', '.join(items)}"
+    items = ", ".join(map(add, labels, map(_short, reply.order)))
+    if len(picks + items) < _WIDTH:
+        return f"{picks} from {items}"
+    places = [reply.order.index(pick) for pick in reply.picks]
+    where = _some(
+        [f"{at + 1}" + (f" ({_short(reply.labels[at])})" if reply.labels else "") for at in places]
+    )
+    return f"{picks} from place {where} of {len(reply.order):,}"
 
 
 def _position(audit: Audit) -> Iterator[str]:
@@ -233,34 +238,33 @@ def _replies(audit: Audit) -> Iterator[str]:
 
 
 def _gate(audit: Audit) -> Iterator[str]:
-    limits = {
-        "flips": (audit.max_flips, "at most", "above"),
-        "accuracy": (audit.min_accuracy, "at least", "below"),
-        "position_tv": (audit.max_position_tv, "at most", "above"),
-    }
-    for name, (limit, good, bad) in sorted(
-        limits.items(), key=lambda gate: audit.gates.get(gate[0]) != audit.verdict
-    ):
-        if verdict := audit.gates.get(name):
-            side = {"pass": f"is {good}", "fail": f"is {bad}"}.get(
-                verdict, "may be on either side of"
-            )
-            within = name == "position_tv" and limit and audit.case_tv_low > limit
-            overall = audit.position_tv and limit and audit.position_tv.low > limit
-            where = " within cases" if within and not overall else ""
-            # "PASS" must not appear in the output of an audit that did not pass.
-            word = f"{verdict.upper()}:" if verdict == audit.verdict else "Besides,"
-            yield f"{word} {MEASURES[name]}{where} {side} {limit:g}."
     if audit.gates.get("replies") == "fail":
         yield "FAIL: most replies are unusable. Try another method, such as json-schema."
     elif audit.gates.get("replies") == audit.verdict == "inconclusive":
         yield "INCONCLUSIVE: most replies may be unusable."
+    limits = dict(
+        zip(MEASURES, (audit.max_flips, audit.min_accuracy, audit.max_position_tv), strict=True)
+    )
+    gated = {name: limit for name, limit in limits.items() if limit}
+    for name in sorted(gated, key=lambda name: audit.gates[name] != audit.verdict):
+        yield _verdict(audit, name, gated[name])
     if audit.trials_needed:
         yield f"If the estimate holds, about {audit.trials_needed:,} trials would settle it."
     elif audit.verdict == "inconclusive" and audit.flips_between_orders:
         yield "If the estimate holds, a million trials would not settle it."
     if audit.passed:
         yield from _unjudged(audit)
+
+
+def _verdict(audit: Audit, name: str, limit: float) -> str:
+    verdict, measure = audit.gates[name], MEASURES[name]
+    good, bad = ("at least", "below") if name == "accuracy" else ("at most", "above")
+    side = {"pass": f"is {good}", "fail": f"is {bad}"}.get(verdict, "may be on either side of")
+    if name == "position_tv" and audit.position_tv and audit.position_tv.low <= limit:
+        measure += " within cases" * (verdict == "fail")
+    # "PASS" must not appear in the output of an audit that did not pass.
+    word = f"{verdict.upper()}:" if verdict == audit.verdict else "Besides,"
+    return f"{word} {measure} {side} {limit:g}."
 
 
 def _unjudged(audit: Audit) -> Iterator[str]:

@@ -152,8 +152,8 @@ def test_naming_every_item_is_never_right(fix, length):
 def test_the_rule_seldom_loses_and_finds_a_real_gain():
     rng = np.random.default_rng(0)
     users = [recommendations.anyone(rng) for _ in range(60)]
-    got, _, shuffle = recommendations.outcomes(users, rng, 2000)
-    assert np.mean(got < -0.02) <= 0.05 < np.mean(shuffle < -0.02)
+    got, _, shuffle, held = recommendations.outcomes(users, rng, 2000)
+    assert np.mean(got < -0.02) <= 0.05 < np.mean(shuffle < -0.02) and held.mean() >= 0.93
     judge = recommendations.User()
     assert {recommendations.recommended(judge, rng) for _ in range(10)} == {"vote"}
 
