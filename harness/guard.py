@@ -22,11 +22,13 @@ from listbias.errors import InputError
 from listbias.harness.exchange import Message
 
 _SYNC = "GUARDRAILS_RUN_SYNC"
+LONGEST_REPLY = 30_000  # characters that guardrails is given
+_LONGEST_UNCLOSED = 1000  # the same, for a reply that leaves a brace open
 _ITEM = "${item}"
 _ITEM_LINE = re.compile(r"^.*\$\{item\}.*\n", re.MULTILINE)
 _OUTPUT = re.compile(r"<output\b[^>]*/>|<output\b.*?</output>", re.DOTALL)
 _PRIVATE = re.compile(r'\s+(?:validators|on-fail-[\w-]+)="[^"]*"')
-_LITERAL = re.compile(r'("(?:[^"\\]|\\.)*")(\s*:)?|(?<![\w.+-])(?:0|[1-9]\d*)(?![\w.])')
+_LITERAL = re.compile(r'("(?:[^"\\]|\\.)*"?)(\s*:)?|(?<![\w.+-])(?:0|[1-9]\d*)(?![\w.])')
 
 
 class Rail:
@@ -69,7 +71,10 @@ class Rail:
         ]
 
     def passes(self, reply: str, names: Sequence[str], select: int) -> bool:
-        return self._verdict(_masked(reply, names) if self._blind else reply, select)
+        if len(reply) > LONGEST_REPLY:
+            return False
+        reply = _masked(reply, names) if self._blind else reply
+        return not _looping(reply) and self._verdict(reply, select)
 
     def _parse(self, reply: str, select: int) -> bool:
         with _contained():
@@ -80,6 +85,19 @@ class Rail:
                 return bool(self._guards[select].parse(reply, num_reasks=0).validation_passed)
             except Exception:  # guardrails raises on some odd replies; that is no pass
                 return False
+
+
+def _looping(reply: str) -> bool:
+    """Guardrails' search for JSON backtracks from each open brace, for seconds, and finds none."""
+    if len(reply) <= _LONGEST_UNCLOSED or reply.count("```") > 1:  # it reads a code block at once
+        return False
+    with suppress(ValueError, RecursionError):
+        json.loads(reply, strict=False)
+        return False
+    depth = 0
+    for brace in re.findall("[{}]", reply):
+        depth = depth + 1 if brace == "{" else max(depth - 1, 0)
+    return depth > 0
 
 
 @contextmanager

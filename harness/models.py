@@ -1,20 +1,28 @@
 """A model of an experiment: which one it is, how it is reached, and what each request carries."""
 
+import os
 import re
-from typing import Annotated, Any
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import Field, JsonValue, field_validator, model_validator
 
 from listbias.errors import InputError, unknown
-from listbias.harness.providers import PROVIDERS, Provider
+from listbias.harness.providers import PROVIDERS, Api, Provider, openai_api, responses_api
 from listbias.harness.settings import Amount, Count, Section, Temperatures
 from listbias.records import Json
 
 _RESERVED = (
     "model messages system temperature max_tokens max_completion_tokens stream n "
-    "response_format tools tool_choice"
+    "response_format tools tool_choice input max_output_tokens"
 ).split()
+_SECRET_NAME = re.compile(
+    "(api|access|subscription).?key|authorization|secret|password|credential|headers"
+    r"|(\b|(access|api|auth|bearer|hf|session)_?)token$|\bkey$",
+    re.IGNORECASE,
+)
+_SECRET_VALUE = re.compile(r"(Bearer |sk-|hf_|AIza)\S{12}")
 
 
 class Price(Section):
@@ -39,6 +47,8 @@ class Model(Section):
     logprobs: bool = True
     price: Price | None = None
     params: dict[str, JsonValue] = {}
+    api: Literal["chat", "responses"] = "chat"
+    tool_choice: Literal["required", "auto"] = "required"
 
     @property
     def name(self) -> str:
@@ -49,19 +59,52 @@ class Model(Section):
         return PROVIDERS[self.id.partition("/")[0]]
 
     @property
+    def wire(self) -> Api:
+        return responses_api if self.api == "responses" else self.provider.api
+
+    @property
     def address(self) -> str | None:
         """Where its calls go. None: to the SDK's own address, or to no server."""
+        variable = None if self.base_url else self.provider.url_env
+        if variable and (url := os.environ.get(variable, "").strip()):
+            try:
+                return _bare(url)
+            except ValueError as error:
+                raise InputError(f"{variable}: {error}") from None
         return self.base_url or self.provider.base_url
+
+    def moved(self, facts: Json) -> bool:
+        """Whether a folder's record of this model names another address."""
+        if "base_url" not in facts:  # format 1 did not record one from the environment
+            return self.base_url is not None
+        return bool(facts["base_url"] != self.address)
+
+    @property
+    def hosted(self) -> bool:
+        """Whether it is its provider's paid service, and no other server that speaks the API."""
+        return bool(self.provider.key_env and not (self.base_url and self.provider.shared))
+
+    @property
+    def key_env(self) -> str | None:
+        return self.api_key_env or (self.provider.key_env if self.hosted else None)
 
     @property
     def most_in_flight(self) -> int:
         return self.concurrency or self.provider.concurrency
 
     @property
-    def settings(self) -> Json:
+    def fields(self) -> Json:
         """What each request carries, besides its prompt and temperature."""
-        cap = {self.provider.max_tokens_key: self.longest_reply}
-        return {"model": self.name} | cap | self.provider.params | self.params
+        cap = "max_output_tokens" if self.api == "responses" else self.provider.max_tokens_key
+        given = {"model": self.name, cap: self.longest_reply} | self.provider.params | self.params
+        if self.api == "responses" and (effort := given.pop("reasoning_effort", None)):
+            given["reasoning"] = {"effort": effort} | given.get("reasoning", {})
+        return given
+
+    @property
+    def settings(self) -> Json:
+        """All of it that affects an answer. Stored ids rest on this, so defaults stay out."""
+        return self.model_dump(include={"api", "tool_choice"}, exclude_defaults=True) | self.fields
 
     @property
     def longest_reply(self) -> int:
@@ -88,12 +131,7 @@ class Model(Section):
     @field_validator("base_url")
     @classmethod
     def _is_bare_url(cls, given: str | None) -> str | None:
-        url = urlsplit(given or "http://none")
-        if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
-            raise InputError("Give a whole URL, as in http://127.0.0.1:8000/v1.")
-        if url.username or url.password or url.query:
-            raise InputError("It is saved with the run, so take out its credentials or query.")
-        return given
+        return _bare(given) if given else given
 
     @field_validator("api_key_env")
     @classmethod
@@ -108,6 +146,45 @@ class Model(Section):
         for key in given:
             if key in _RESERVED:
                 raise InputError(f"listbias sets {key!r} itself. Take it out of `params`.")
-            if key.lower().replace("-", "_") in ("api_key", "authorization", "x_api_key"):
-                raise InputError("Keys do not belong in files. Use `api_key_env`.")
+        for path, text in _texts(given, "params"):
+            if _SECRET_NAME.search(path) or _SECRET_VALUE.match(text):
+                raise InputError(
+                    f"{path} looks like a key, and keys do not belong in files. Use `api_key_env`."
+                )
         return given
+
+    @model_validator(mode="after")
+    def _speaks_its_api(self) -> Self:
+        if self.api == "responses" and (
+            self.provider.api is not openai_api or self.provider.in_process
+        ):
+            raise InputError(f"{self.id} has no Responses API. Take out `api`.")
+        if self.provider.shared and "?" in (self.base_url or ""):
+            raise InputError(f"An `api-version` is for Azure. Write the id as 'azure/{self.name}'.")
+        return self
+
+
+def is_loopback(url: str) -> bool:
+    return bool(re.fullmatch(r"localhost|::1|127\.[\d.]+", urlsplit(url).hostname or ""))
+
+
+def _bare(given: str) -> str:
+    try:
+        url = urlsplit(given)
+        whole = url.scheme in ("http", "https") and url.hostname and url.port != 0
+    except ValueError:  # its message may quote a password
+        whole = False
+    if not whole:
+        raise InputError("Give a whole URL, as in http://127.0.0.1:8000/v1.")
+    if "@" in url.netloc or url.fragment or not re.fullmatch(r"(api-version=[\w-]+)?", url.query):
+        raise InputError("It is saved with the run, so take out its credentials or query.")
+    return given
+
+
+def _texts(value: object, path: str) -> Iterator[tuple[str, str]]:
+    """Each string within a value, and the keys that lead to it."""
+    if isinstance(value, str):
+        yield path, value
+    elif isinstance(value, dict | list):
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _texts(inner, f"{path}.{key}")

@@ -2,13 +2,15 @@
 
 import json
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 
+from listbias.errors import InputError
 from listbias.harness import catalog
 from listbias.harness.exchange import Method, Request
 from listbias.harness.grid import Cell, Grid
+from listbias.harness.providers import faults
 from listbias.harness.providers.sim import tokens
 from listbias.harness.running import money
 
@@ -42,6 +44,7 @@ class Plan:
 
 def plan(grid: Grid, batch: bool = False, done: Collection[str] = ()) -> Plan:
     left = grid.counts(done)
+    check_limits(left)
     models = usages(grid, left, batch)
     costs = [usage.cost for usage in models.values() if usage.cost is not None]
     samples = {cell.method.name: cell for cell in reversed(grid.cells)}
@@ -66,7 +69,7 @@ def usages(grid: Grid, trials: Mapping[Cell, int], batch: bool) -> dict[str, Usa
         stimuli = cell.stimuli
         sample = range(0, stimuli.block_size * min(len(stimuli.cases) or 1, 20), stimuli.block_size)
         asked = [pair for i in sample for pair in catalog.rehearse(method, cell.trial(i))]
-        sent = sum(_size(request) for request, _ in asked)
+        sent = sum(size(request) for request, _ in asked)
         got = sum(
             tokens(reply.text + str(reply.tool_calls)) + _CHATTER * (not request.schema)
             for request, reply in asked
@@ -91,12 +94,34 @@ def usages(grid: Grid, trials: Mapping[Cell, int], batch: bool) -> dict[str, Usa
     return found
 
 
+def check_limits(cells: Iterable[Cell]) -> None:
+    """Refuse now what a service is known to refuse, which may be only the hundredth case."""
+    for cell in {(c.model.label, c.method, _shape(c)): c for c in cells}.values():
+        model, pool, requests = cell.model, cell.stimuli.pool, cell.method.requests
+        if model.address and model.provider.shared:  # another server has other limits
+            continue
+        most, bans = model.provider.most_tools, set(model.provider.enum_bans)
+        as_tools = any(len(request.tools) > 1 for request in requests)
+        if as_tools and most and cell.stimuli.length > most and model.api == "chat":
+            raise InputError(
+                f"{model.id} takes {most} tools at most, not {cell.stimuli.length}. "
+                + faults.FEWER_TOOLS
+            )
+        if bans and cell.enforced and not cell.trial(0).labels:
+            lists = [case.items for case in cell.stimuli.cases] or [pool.items]
+            for name in (item.name for items in lists for item in items if bans & set(item.name)):
+                raise InputError(
+                    f"{model.id} cannot put {name[:60]!r} in the schema of {cell.method.name}. "
+                    + faults.PLAINER_ITEMS
+                )
+
+
 def _shape(cell: Cell) -> object:
     """What decides the size of a method's prompts."""
     return cell.stimuli, cell.select, *cell.axes.values()
 
 
-def _size(request: Request) -> int:
+def size(request: Request) -> int:
     texts = [message["content"] for message in request.messages]
     texts += map(str, filter(None, [request.schema, *request.tools]))
     return sum(map(tokens, texts)) + _FRAMING * len(request.messages)

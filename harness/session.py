@@ -14,7 +14,9 @@ from listbias.errors import InputError
 from listbias.harness.models import Model, Price
 from listbias.harness.providers import Engine
 from listbias.harness.providers.function import Choose, Function
-from listbias.harness.running.caller import Caller
+from listbias.harness.running.caller import Caller, Endpoint
+from listbias.harness.running.concessions import Concessions
+from listbias.harness.running.context import Context
 from listbias.harness.running.limiter import Limiter
 from listbias.harness.running.money import Budget, price_of
 
@@ -33,7 +35,7 @@ class Session:
     ) -> None:
         self.budget, self.yes, self.batch, self.progress = Budget(budget), yes, batch, progress
         self._functions = functions or {}
-        self._engines: dict[object, Engine] = {}
+        self._endpoints: dict[object, Endpoint] = {}
         self._limiters: dict[object, Limiter] = {}
         self._mocks: dict[Path, str] = {}
         self._stack = ExitStack()
@@ -50,15 +52,16 @@ class Session:
         """Labels that share an endpoint and a model share its connections and its limiter."""
         model = self._replayed(model, replay) if replay else model
         endpoint = model.id, model.address, model.api_key_env
-        if (key := (endpoint, json.dumps(model.params))) not in self._engines:
+        if (key := (endpoint, model.api, json.dumps(model.params))) not in self._endpoints:
             engine = self._engine(model, "remote:Remote" if replay else model.provider.engine)
             self._stack.enter_context(self.portal.wrap_async_context_manager(engine.connected()))
-            self._engines[key] = engine
+            context = None if replay or model.provider.in_process else Context()
+            self._endpoints[key] = Endpoint(engine, Concessions(model), context)
         limits = model.most_in_flight, model.rpm, model.tpm, model.provider.in_process
         if (endpoint, limits) not in self._limiters:
             self._limiters[endpoint, limits] = self.portal.call(Limiter, *limits)
         limiter, price = self._limiters[endpoint, limits], price_of(model, self.batch)
-        return Caller(model, self._engines[key], limiter, price, self.budget)
+        return Caller(model, self._endpoints[key], limiter, price, self.budget)
 
     def _engine(self, model: Model, name: str) -> Engine:
         if name == model.provider.engine:
@@ -79,6 +82,6 @@ class Session:
 
         if recording not in self._mocks:
             self._mocks[recording] = self._stack.enter_context(Server(Recording(recording))).url
-        url = self._mocks[recording] + "/v1" * (not model.provider.api.ROUTE.startswith("/v1"))
+        url = self._mocks[recording] + "/v1" * (not model.wire.ROUTE.startswith("/v1"))
         free = {"api_key_env": None, "rpm": None, "tpm": None, "price": Price(input=0, output=0)}
         return model.model_copy(update=free | {"base_url": url, "concurrency": 32})

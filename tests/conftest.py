@@ -7,6 +7,7 @@ from hypothesis import settings
 from listbias.harness.mock import conditions
 from listbias.harness.mock.pretend import Pretend
 from listbias.harness.mock.server import Server
+from listbias.harness.mock.services import SERVICES
 from listbias.harness.running import batch, caller
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -16,16 +17,24 @@ settings.load_profile("seeded")
 class Watched(Server):
     """A simulated chooser on loopback that keeps its requests, and lets `script` answer first."""
 
-    def __init__(self, script=None, answers=None, **weather):
+    def __init__(self, script=None, answers=None, like=None, **keys):
         self.script, self.seen = script, []
-        super().__init__(answers or Pretend("primacy"), conditions.Conditions(**weather))
+        like = like and SERVICES[like]
+        super().__init__(answers or Pretend("primacy"), conditions.Conditions(**keys), like=like)
 
     async def _chat(self, api, request):
         try:
             body = json.loads(await request.read())
         except ConnectionError:
             return await super()._chat(api, request)
-        self.seen.append({"body": body, "headers": request.headers, "time": time.monotonic()})
+        self.seen.append(
+            {
+                "body": body,
+                "headers": request.headers,
+                "url": request.path_qs,
+                "time": time.monotonic(),
+            }
+        )
         scripted = await self.script(len(self.seen), request) if self.script else None
         return await super()._chat(api, request) if scripted is None else scripted
 

@@ -9,9 +9,8 @@ from datetime import UTC, datetime
 
 from aiohttp import web
 
-from listbias.harness.mock.conditions import Conditions, error_body
-from listbias.harness.mock.replay import Miss
-from listbias.harness.providers import Api, anthropic_api, openai_api
+from listbias.harness.mock.conditions import Conditions, Refusal, error_body
+from listbias.harness.providers import Api, anthropic_api, openai_api, responses_api
 from listbias.records import Json
 
 Answering = Callable[[Api, Json, str | None], str]
@@ -66,7 +65,8 @@ class Batches:
     async def _create_openai(self, request: web.Request) -> web.Response:
         given = await request.json()
         lines = map(json.loads, self._files[given["input_file_id"]].splitlines())
-        batch = self._create(openai_api, [(i["custom_id"], i["body"]) for i in lines], given)
+        api: Api = responses_api if given["endpoint"].endswith("responses") else openai_api
+        batch = self._create(api, [(i["custom_id"], i["body"]) for i in lines], given)
         return web.json_response(_described(batch, request))
 
     async def _create_anthropic(self, request: web.Request) -> web.Response:
@@ -85,8 +85,8 @@ class Batches:
             return self._rng.choice([0, 500]), error_body("api_error", "A simulated fault")
         try:
             return 200, json.loads(self._answer(api, body, key))
-        except Miss as miss:
-            return 400, error_body("invalid_request_error", f"replay_miss: {miss}")
+        except Refusal as refusal:
+            return refusal.status, refusal.body
 
     def _find(self, request: web.Request) -> Accepted:
         if request.match_info["id"] not in self.all:
@@ -97,8 +97,8 @@ class Batches:
         return web.json_response(_described(self._find(request), request))
 
     async def _list(self, request: web.Request) -> web.Response:
-        api = anthropic_api if "messages" in request.path else openai_api
-        newest_first = [batch for batch in reversed(self.all.values()) if batch.api is api]
+        sdk = "anthropic" if "messages" in request.path else "openai"
+        newest_first = [batch for batch in reversed(self.all.values()) if sdk == batch.api.SDK]
         data = [_described(batch, request) for batch in newest_first]
         return web.json_response({"object": "list", "data": data, "has_more": False})
 
@@ -128,8 +128,8 @@ class Batches:
 
 
 def _described(batch: Accepted, request: web.Request) -> Json:
-    total, good, bad = len(batch.results), batch.count(200), batch.count(0, 400, 500)
-    if batch.api is openai_api:
+    total, good, bad = len(batch.results), batch.count(200), batch.count(0, *range(400, 501))
+    if batch.api.SDK == "openai":
         end = "expired" if batch.count(0) else "completed"
         return batch.given | {
             "id": batch.id,
@@ -151,7 +151,7 @@ def _described(batch: Accepted, request: web.Request) -> Json:
         "request_counts": {
             "processing": total - good - bad,
             "succeeded": good,
-            "errored": batch.count(400, 500),
+            "errored": batch.count(*range(400, 501)),
             "expired": batch.count(0),
             "canceled": 0,
         },

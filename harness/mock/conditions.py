@@ -5,11 +5,13 @@ import random
 import time
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Any
 
 import anyio
 from aiohttp import web
 
 from listbias.errors import InputError
+from listbias.records import Json
 
 FAULTS = "408 409 429 500 502 503 529 html drop hang error-body null-choices half-json".split()
 _HANG = 10  # seconds
@@ -45,10 +47,10 @@ class Allowance:
     def use(self, units: float) -> None:
         self._clear = time.monotonic() + self._reset() + units / self._rate
 
-    def headers(self, api: str) -> dict[str, str]:
+    def headers(self, sdk: str) -> dict[str, str]:
         reset = self._reset()
         remaining = max(math.floor(self.limit - reset * self._rate), 0)
-        if api == "openai":
+        if sdk == "openai":
             form, when = f"x-ratelimit-{{}}-{self.resource}", f"{math.ceil(reset * 1000)}ms"
         else:
             form = f"anthropic-ratelimit-{self.resource}-{{}}"
@@ -61,9 +63,16 @@ class Allowance:
         return max(self._clear - time.monotonic(), 0)
 
 
-def error_body(kind: str, message: str) -> dict[str, object]:
+class Refusal(Exception):
+    """The response to a request that gets no reply."""
+
+    def __init__(self, status: int, body: Any, headers: dict[str, str] | None = None) -> None:
+        self.status, self.body, self.headers = status, body, headers
+
+
+def error_body(kind: str, message: str, code: str | None = None) -> Json:
     """An error that both SDKs read."""
-    return {"type": "error", "error": {"type": kind, "code": kind, "message": message}}
+    return {"type": "error", "error": {"type": kind, "code": code or kind, "message": message}}
 
 
 def error(status: int, kind: str, message: str, **headers: str) -> web.Response:

@@ -1,19 +1,26 @@
-"""Simulated replies to any of the built-in prompts, for rehearsing a grid that has no recording."""
+"""Simulated replies to prompts as they arrive, for rehearsing a grid that has no recording."""
 
 import json
 import random
 import re
+from contextlib import suppress
+from dataclasses import replace
 
 from listbias.harness.exchange import Request, Tool, user
-from listbias.harness.mock import replay
+from listbias.harness.mock.replay import Miss
 from listbias.harness.models import Model
-from listbias.harness.providers import Api
-from listbias.harness.providers.sim import Simulated
+from listbias.harness.providers import Api, bodies
+from listbias.harness.providers.sim import Simulated, tokens
 from listbias.harness.stimuli import Trial
 from listbias.records import Item, Json
 
 _COUNT = re.compile(r"Please (?:select|call) (\d+)")
-_BULLET = re.compile(r"^- (.+?)(?:: .*)?$", re.MULTILINE)
+_LINES = [  # a label, if there is one, and an item
+    re.compile(rf"^{start} (.+?)(?:: .*)?$", re.MULTILINE)
+    for start in (r"-()", r"([A-Z]{1,3}|\d+)\.", r"\[(\w+)\]")
+]
+_SECTION = re.compile(r"^\W*(\w+ \(?[A-Za-z1-9]\)?)[^\w\n]*\n+(.+)", re.MULTILINE)  # Output (a):
+_OWN_LABEL = re.compile(r"^(.{1,30}?): (.+?)(?:: .*)?$", re.MULTILINE)
 
 
 class Pretend:
@@ -21,19 +28,54 @@ class Pretend:
         self._model = Simulated(Model(id=f"sim/{chooser}"))
 
     def answer(self, api: Api, body: Json, key: str | None) -> str:
-        said = replay.messages(body)
+        said = bodies.messages(body)
         prompt = said[-1][1]
-        tools = [Tool(t["name"], "", {}, t.get("strict", False)) for t in replay.tools(body)]
-        names = [tool.name for tool in tools if not tool.strict] or _BULLET.findall(prompt)
-        if not names:
-            raise replay.Miss('A simulated chooser needs a list whose lines start with "- ".')
+        tools = [Tool(t["name"], "", {}, t.get("strict", False)) for t in bodies.tools(body)]
+        shown = [("", tool.name) for tool in tools if not tool.strict] or _shown(prompt)
+        if not shown:
+            raise Miss("A simulated chooser needs a list in a built-in format, or headed sections.")
+        names = {label or name: name for label, name in shown}
+        labels = tuple(names) if shown[0][0] else ()
+        distinct = names.values() if len(set(names.values())) == len(names) else names
         count = int((_COUNT.findall(prompt) or [1])[-1])
+        in_json = "<list name=" in prompt or '"choices"' in prompt
         request = Request(
-            Trial("", tuple(map(Item, dict.fromkeys(names))), count, ""),
+            Trial("", tuple(map(Item, distinct)), count, "", labels=labels),
             [user(text) for _, text in said],
-            {"type": "object"} if replay.constrained(body) else None,
+            {"type": "object"} if bodies.schema(body) else None,
             tools,
-            purpose="extract" if "\n+++\n" in prompt else "json" if len(said) > 1 else "list",
+            purpose="extract" if "\n+++\n" in prompt else "json" if in_json else "list",
         )
         reply = self._model.reply(request, body.get("temperature"), key or str(random.random()))
-        return json.dumps(api.respond(reply))
+        text = _as_told(reply.text, prompt) if labels else reply.text
+        return json.dumps(api.respond(replace(reply, text=text, input_tokens=size(body))))
+
+
+def size(body: Json) -> int:
+    """The tokens of a request's messages and tools."""
+    texts = [text for _, text in bodies.messages(body)]
+    return sum(map(tokens, [*texts, *map(json.dumps, bodies.tools(body))]))
+
+
+def _shown(prompt: str) -> list[tuple[str, str]]:
+    """The list's labels and items, by place."""
+    _, ours, listed = prompt.rpartition(" of the following:\n")
+    first = listed.partition("\n")[0]
+    if not ours or "\n+++\n" in prompt:
+        found = (pattern.findall(prompt) for pattern in (_SECTION, *_LINES))
+        return next((pairs for pairs in found if len(pairs) > 1), _LINES[0].findall(prompt))
+    with suppress(ValueError, LookupError, TypeError):
+        return [("", item if isinstance(item, str) else item["name"]) for item in json.loads(first)]
+    for pattern in _LINES:
+        if pattern.match(first):
+            return pattern.findall(listed)
+    if len(own := _OWN_LABEL.findall(listed.partition("\n\n")[0])) > 1:
+        return own
+    return [("", name) for name in re.sub(r" \(.*?\)(?=, |$)", "", first).split(", ")]
+
+
+def _as_told(text: str, prompt: str) -> str:
+    """A judge's prompt quotes the words to answer in, as in "Verdict: Output (a)"."""
+    label = text.removeprefix("- ")
+    quoted = re.findall(r'"([^"\n]{1,60})"', prompt) if " " in label else []
+    return next((words for words in reversed(quoted) if label in words), text)

@@ -7,14 +7,19 @@ from itertools import cycle
 from pathlib import Path
 
 from listbias.errors import InputError
+from listbias.harness.mock.conditions import Refusal, error_body
 from listbias.harness.providers import APIS, Api
-from listbias.harness.providers.openai_api import flat
+from listbias.harness.providers.bodies import gist
+from listbias.harness.running.caller import decoded
 from listbias.records import Json
 from listbias.runs import folder, store
 
 
-class Miss(Exception):
+class Miss(Refusal):
     """The recording holds no reply to this request."""
+
+    def __init__(self, why: str) -> None:
+        super().__init__(400, error_body("invalid_request_error", why, "replay_miss"))
 
 
 class Recording:
@@ -27,7 +32,7 @@ class Recording:
             )
             for chunk in calls.collect_batches(chunk_size=2000):
                 for trial_id, step, api, request, response in chunk.iter_rows():
-                    key, asked = f"{trial_id}-{step}", gist(json.loads(request))
+                    key, asked = f"{trial_id}-{step}", gist(request)
                     self._calls[key] = asked, api, response
                     alike[asked].append(key)
         if not self._calls:
@@ -48,25 +53,4 @@ class Recording:
             raise Miss("This request differs from the one that was recorded.")
         if spoken == api.NAME:
             return response
-        return json.dumps(api.respond(APIS[spoken].decode(json.loads(response))))
-
-
-def messages(body: Json) -> list[tuple[str, str]]:
-    """The roles and texts of a request in either format."""
-    system = [("system", flat(body["system"]))] if body.get("system") else []
-    return system + [(message["role"], flat(message["content"])) for message in body["messages"]]
-
-
-def tools(body: Json) -> list[Json]:
-    return [tool.get("function", tool) for tool in body.get("tools") or ()]
-
-
-def constrained(body: Json) -> bool:
-    return bool(body.get("response_format") or (body.get("output_config") or {}).get("format"))
-
-
-def gist(body: Json) -> int:
-    """What a request asks, apart from which API it is written for."""
-    offered = tuple(tool["name"] for tool in tools(body))
-    asked = body["model"], body.get("temperature"), constrained(body), bool(body.get("logprobs"))
-    return hash((*asked, offered, *messages(body)))
+        return json.dumps(api.respond(decoded(APIS[spoken], response)))

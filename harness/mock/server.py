@@ -6,7 +6,7 @@ import random
 from collections import Counter
 from contextlib import ExitStack
 from functools import partial
-from typing import Protocol, Self
+from typing import Self
 
 import anyio
 from aiohttp import web
@@ -14,24 +14,26 @@ from anyio.from_thread import start_blocking_portal
 
 from listbias.errors import InputError
 from listbias.harness.mock.batches import Batches
-from listbias.harness.mock.conditions import Allowance, Conditions, draw, error, fail
-from listbias.harness.mock.replay import Miss
-from listbias.harness.providers import Api, anthropic_api, openai_api
+from listbias.harness.mock.conditions import Allowance, Conditions, Refusal, draw, error, fail
+from listbias.harness.mock.imitation import Answers, Imitation, Service
+from listbias.harness.providers import APIS, Api, bodies, openai_api
 from listbias.harness.providers.transport import CALL_HEADER
-from listbias.records import Json
-
-
-class Answers(Protocol):
-    def answer(self, api: Api, body: Json, key: str | None) -> str: ...
+from listbias.harness.running.caller import decoded
 
 
 class Server:
     """Serves at `url` until it is closed. `statuses` counts its responses to chat requests."""
 
     def __init__(
-        self, answers: Answers, conditions: Conditions | None = None, port: int = 0
+        self,
+        answers: Answers,
+        conditions: Conditions | None = None,
+        port: int = 0,
+        like: Service | None = None,
     ) -> None:
+        answers = Imitation(like, answers) if like else answers
         self._answers, self._rng = answers, random.Random(0)
+        self._reserves = bool(like and like.reserves)
         self._conditions = conditions = conditions or Conditions()
         limits = {"requests": conditions.rpm, "tokens": conditions.tpm}
         self._allowances = [Allowance(name, n) for name, n in limits.items() if n]
@@ -57,8 +59,11 @@ class Server:
     async def _runner(self) -> web.AppRunner:
         app = web.Application(client_max_size=2**28)
         app.add_routes(self._batches.routes())
-        app.router.add_post("/v1/chat/completions", partial(self._counted, openai_api))
-        app.router.add_post("/v1/messages", partial(self._counted, anthropic_api))
+        for api in APIS.values():
+            for root in ("/v1", "/openai/v1", "/openai") if api.SDK == "openai" else ("",):
+                app.router.add_post(root + api.ROUTE, partial(self._counted, api))
+        deployed = "/openai/deployments/{name}" + openai_api.ROUTE
+        app.router.add_post(deployed, partial(self._counted, openai_api))
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
         await runner.setup()
         return runner
@@ -81,14 +86,17 @@ class Server:
         try:
             asked = json.loads(body)
             if asked.get("stream"):
-                raise Miss("The mock endpoint does not stream.")
+                return error(400, "invalid_request_error", "The mock endpoint does not stream.")
             response = self._answers.answer(api, asked, request.headers.get(CALL_HEADER))
-        except Miss as miss:
-            return error(400, "replay_miss", str(miss))
+        except Refusal as refusal:
+            return web.json_response(refusal.body, status=refusal.status, headers=refusal.headers)
         except (ValueError, LookupError, TypeError, AttributeError) as why:
             return error(400, "invalid_request_error", f"Not a chat request: {why!r}")
+        least = (self._reserves and bodies.max_tokens(asked)) or 0
         for allowance in self._allowances:
-            allowance.use(1 if allowance.resource == "requests" else _tokens(api, response))
+            allowance.use(
+                1 if allowance.resource == "requests" else max(_tokens(api, response), least)
+            )
         headers = self._limits(api)
         if self._conditions.latency:
             await anyio.sleep(self._conditions.latency)
@@ -96,9 +104,9 @@ class Server:
 
     def _limits(self, api: Api) -> dict[str, str]:
         shown = self._allowances if self._conditions.limit_headers else []
-        return {name: value for a in shown for name, value in a.headers(api.NAME).items()}
+        return {name: value for a in shown for name, value in a.headers(api.SDK).items()}
 
 
 def _tokens(api: Api, response: str) -> int:
-    reply = api.decode(json.loads(response))
+    reply = decoded(api, response)
     return (reply.input_tokens or 0) + (reply.output_tokens or 0)

@@ -3,11 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from listbias.harness.exchange import Reply, Request
-from listbias.harness.providers import anthropic_api, openai_api
+from listbias.harness.providers import anthropic_api, openai_api, responses_api
 from listbias.records import Json
 
 
@@ -15,6 +15,7 @@ class Api(Protocol):
     """A wire format: a module with these names."""
 
     NAME: str
+    SDK: str
     ROUTE: str
 
     def encode(self, request: Request) -> Json: ...
@@ -73,29 +74,47 @@ class Provider:
     method: str = "plain"  # for `audit`, `fix` and `select`, unless they are given one
     engine: str = "remote:Remote"  # an `Engine` in this package, made from the model
     needs: tuple[str, ...] = ()  # packages of the `local` extra
+    url_env: str | None = None  # the variable that may hold its address
+    shared: bool = True  # False: each customer has an address, so any `base_url` is the service
+    routing: Json = field(default_factory=dict)  # sent like `params`, and no part of a trial's id
+    most_tools: int | None = None
+    enum_bans: str = ""  # characters that its schemas cannot hold
 
 
-APIS: dict[str, Api] = {"openai": openai_api, "anthropic": anthropic_api}
+APIS: dict[str, Api] = {api.NAME: api for api in (openai_api, responses_api, anthropic_api)}
 
 # A server's default samplers would distort a temperature experiment, so presets switch them off.
 _NEUTRAL = {"top_p": 1, "top_k": 0, "min_p": 0}
 
+_OPENAI = Provider(max_tokens_key="max_completion_tokens", most_tools=128, enum_bans='"\n')
+
 PROVIDERS = {
-    "openai": Provider(
-        key_env="OPENAI_API_KEY", max_tokens_key="max_completion_tokens", batches=True
+    "openai": replace(_OPENAI, key_env="OPENAI_API_KEY", url_env="OPENAI_BASE_URL", batches=True),
+    "azure": replace(
+        _OPENAI,
+        engine="azure:Azure",
+        key_env="AZURE_OPENAI_API_KEY",
+        url_env="AZURE_OPENAI_ENDPOINT",
+        shared=False,
     ),
     "anthropic": Provider(
         anthropic_api,
         key_env="ANTHROPIC_API_KEY",
+        url_env="ANTHROPIC_BASE_URL",
         hottest=1,
         logprobs=False,
-        enforces=("correspondence",),
+        enforces=(),
         batches=True,
+    ),
+    "gemini": Provider(
+        base_url="https://generativelanguage.googleapis.com/v1beta/openai",
+        key_env="GEMINI_API_KEY",
     ),
     "openrouter": Provider(
         base_url="https://openrouter.ai/api/v1",
         key_env="OPENROUTER_API_KEY",
         params=_NEUTRAL | {"repetition_penalty": 1},
+        routing={"provider": {"require_parameters": True}},  # else it drops what a host lacks
         logprobs=False,
     ),
     "ollama": Provider(

@@ -2,15 +2,22 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from listbias.harness.providers import anthropic_api
-from listbias.harness.providers.faults import Fatal
+from listbias.harness.providers import Api
+from listbias.harness.providers.faults import Fatal, Transient
 from listbias.records import Json
 
-Result = tuple[str, int, Json]  # a call's key, its HTTP status, and its body
-_EXPIRED = 408, {"error": {"message": "The batch ended before this call was made"}}
+Result = tuple[str, int, str]  # a call's key, its HTTP status, and its body
+_EXPIRED = 408, "The batch ended before this call was made"
+
+
+@dataclass
+class Ended:
+    results: list[Result]
+    cancelled: bool  # by someone at the provider's console
 
 
 class QueueFull(Exception):
@@ -20,18 +27,18 @@ class QueueFull(Exception):
 class OpenAIBatches:
     most_calls, most_bytes = 50_000, 200_000_000
 
-    def __init__(self, client: Any) -> None:
-        self._client = client
+    def __init__(self, client: Any, api: Api) -> None:
+        self._client, self._route = client, f"/v1{api.ROUTE}"
 
     def line(self, key: str, body: str) -> str:
-        head = json.dumps({"custom_id": key, "method": "POST", "url": "/v1/chat/completions"})
+        head = json.dumps({"custom_id": key, "method": "POST", "url": self._route})
         return f'{head[:-1]}, "body": {body}}}\n'
 
     async def create(self, file: Path) -> str:
         upload = await self._client.files.create(file=file, purpose="batch")
         batch = await self._client.batches.create(
             input_file_id=upload.id,
-            endpoint="/v1/chat/completions",
+            endpoint=self._route,
             completion_window="24h",
             metadata={"listbias": file.name},
         )
@@ -43,7 +50,7 @@ class OpenAIBatches:
     def may_be(self, batch: Any, file: Path, count: int) -> bool:
         return (batch.metadata or {}).get("listbias") == file.name
 
-    async def results(self, batch_id: str) -> Iterator[Result] | None:
+    async def results(self, batch_id: str) -> Ended | None:
         """None while the batch is at work."""
         batch = await self._client.batches.retrieve(batch_id)
         if batch.status == "failed":
@@ -56,19 +63,23 @@ class OpenAIBatches:
             return None
         files = filter(None, [batch.output_file_id, batch.error_file_id])
         texts = [(await self._client.files.content(file)).content for file in files]
-        return (self._result(row) for text in texts for row in _rows(text))
+        results = [self._result(row) for text in texts for row in _rows(text)]
+        counts = batch.request_counts
+        _check_whole(results, counts.completed if counts else 0)
+        return Ended(results, batch.status == "cancelled")
 
     def _result(self, row: Json) -> Result:
         response = row.get("response")
-        found = (response["status_code"], response["body"]) if response else _EXPIRED
+        found = (response["status_code"], json.dumps(response["body"])) if response else _EXPIRED
         return row["custom_id"], *found
 
 
 class AnthropicBatches:
     most_calls, most_bytes = 100_000, 255_000_000
 
-    def __init__(self, client: Any) -> None:
+    def __init__(self, client: Any, api: Api) -> None:
         self._client, self._batches = client, client.messages.batches
+        self._route = f"{api.ROUTE}/batches"
 
     def line(self, key: str, body: str) -> str:
         return f'{{"custom_id": "{key}", "params": {body}}}\n'
@@ -77,8 +88,7 @@ class AnthropicBatches:
         # Sent as bytes: the SDK's walk through 100,000 typed requests would take minutes.
         lines = file.read_bytes().rstrip().replace(b"\n", b",")  # noqa: ASYNC240
         content = b'{"requests": [%b]}' % lines
-        route = f"{anthropic_api.ROUTE}/batches"
-        return str((await self._client.post(route, content=content, cast_to=object))["id"])
+        return str((await self._client.post(self._route, content=content, cast_to=object))["id"])
 
     async def newest(self) -> list[Any]:
         return list((await self._batches.list(limit=100)).data)
@@ -89,25 +99,28 @@ class AnthropicBatches:
         ended = counts.succeeded + counts.errored + counts.expired + counts.canceled
         return bool(counts.processing + ended == count)
 
-    async def results(self, batch_id: str) -> Iterator[Result] | None:
+    async def results(self, batch_id: str) -> Ended | None:
         """None while the batch is at work."""
-        if (await self._batches.retrieve(batch_id)).processing_status != "ended":
+        batch = await self._batches.retrieve(batch_id)
+        if batch.processing_status != "ended":
             return None
         # Not `results_url`: the key goes to the user's own endpoint, wherever that URL points.
-        route = f"{anthropic_api.ROUTE}/batches/{batch_id}/results"
-        return map(self._result, _rows(await self._client.get(route, cast_to=bytes)))
+        text = await self._client.get(f"{self._route}/{batch_id}/results", cast_to=bytes)
+        results, counts = list(map(self._result, _rows(text))), batch.request_counts
+        _check_whole(results, counts.succeeded)
+        return Ended(results, bool(batch.cancel_initiated_at or counts.canceled))
 
     def _result(self, row: Json) -> Result:
         key, result = row["custom_id"], row["result"]
         if result["type"] == "succeeded":
-            return key, 200, result["message"]
+            return key, 200, json.dumps(result["message"])
         if result["type"] != "errored":
             return key, *_EXPIRED
         statuses = {"invalid_request_error": 400, "billing_error": 402, "not_found_error": 404}
-        return key, statuses.get(result["error"]["error"]["type"], 500), result["error"]
+        return key, statuses.get(result["error"]["error"]["type"], 500), json.dumps(result["error"])
 
 
-BY_API: dict[str, type[OpenAIBatches | AnthropicBatches]] = {
+BY_SDK: dict[str, type[OpenAIBatches | AnthropicBatches]] = {
     "openai": OpenAIBatches,
     "anthropic": AnthropicBatches,
 }
@@ -121,6 +134,12 @@ def body_of(line: str) -> tuple[str, str]:
     """The key and the request body that `line` was made from."""
     row = json.loads(line)
     return row["custom_id"], json.dumps(row.get("body") or row["params"])
+
+
+def _check_whole(results: list[Result], paid_for: int) -> None:
+    """A call that seemed to have no result would be sent, and paid for, again."""
+    if (found := sum(status == 200 for _, status, _ in results)) < paid_for:
+        raise Transient(f"The batch's results were cut short, at {found:,} of {paid_for:,}.")
 
 
 def _rows(text: bytes) -> Iterator[Json]:

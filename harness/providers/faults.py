@@ -8,14 +8,25 @@ from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 
+from listbias.records import Json
+
 LONGEST_WAIT = 600.0  # seconds; a longer Retry-After stops the model
-_BILLING = re.compile(
-    "insufficient_quota|credit_balance_exhausted|billing_not_active|spend_limit|credit balance"
+LONGER_CONTEXT = (
+    "Use shorter lists, or give your server a longer context length (Ollama: "
+    "OLLAMA_CONTEXT_LENGTH; llama-server: --ctx-size)."
 )
+PLAINER_ITEMS = (
+    "Use a format with labels, such as `numbered`, or a method with no schema, or take the quotes "
+    "and line breaks out of the items' names."
+)
+FEWER_TOOLS = "Offer fewer tools, or show them as a list with `plain` or `json-schema`."
 
 
 class Fault(Exception):
     """This call got no reply, and asking again will not help. Other calls may do better."""
+
+    status = 0  # of the HTTP response, if there was one
+    said = ""  # the server's own words
 
 
 class Transient(Fault):
@@ -34,31 +45,97 @@ class Unreachable(Transient):
     """Nothing took the connection."""
 
 
+class Filtered(Fault):
+    """The service will never answer this prompt, which is a refusal and not an error."""
+
+
 class Fatal(Fault):
     """No call to this model can succeed until the user acts."""
 
 
+class Unauthorised(Fatal):
+    """The key is wrong, or missing."""
+
+
+Rule = tuple[str, type[Fault], str]  # words of an error, what they make it, and the remedy
+_ADD_CREDIT = "Add credit or raise the spending limit of the account."
+_CHECK_ID = "Check the model's `id` and `base_url`."
+# Services differ in their statuses more than in their words. The first match counts.
+_LIMITS: list[Rule] = [
+    ("compilation rate limit|in.flight (requests|budget)", RateLimited, ""),
+    ("insufficient_quota|credit.balance|billing_not_active|spend_limit", Fatal, _ADD_CREDIT),
+    ("request too large", Fault, "Lower `max_tokens`, use shorter lists, or raise the limit."),
+]
+_OBJECTIONS: list[Rule] = [
+    ("replay_miss", Fault, "Replay the experiment that made the recording, with no more trials."),
+    ("content_filter|content_policy|flagged_input|(input|prompt) was flagged", Filtered, ""),
+    ("api.key.(not.valid|invalid|expired)|valid api key", Unauthorised, ""),
+    ("context.(length|size|window)|prompt is too long", Fault, LONGER_CONTEXT),
+    ("model_not_found", Fatal, _CHECK_ID),
+    (
+        r"(use|supported in) (the |/?v1/)responses",
+        Fatal,
+        'Give this model `api = "responses"` (--set api=responses).',
+    ),
+    ("tool.choice", Fatal, 'Give this model `tool_choice = "auto"` (--set tool_choice=auto).'),
+    ("tools.{0,20}too long", Fatal, FEWER_TOOLS),
+    ("not allowed in string literals", Fatal, PLAINER_ITEMS),
+    ("support (tool|function)|tools param", Fatal, "Use a method with no tools, such as `plain`."),
+    (
+        "requested parameters",
+        Fatal,
+        "No host of this model takes all that was sent. `listbias check` shows what they lack.",
+    ),
+    (
+        "temperature",
+        Fatal,
+        'Give this model `temperatures = ["default"]` (--temperature default). A reasoning model '
+        'may take one with `params = { reasoning_effort = "none" }`.',
+    ),
+    (
+        "(unsupported|unknown|unrecognized) (parameter|value|name|request arg)|extra inputs",
+        Fatal,
+        "Check the model's `params`, and that it supports this method.",
+    ),
+]
+_STATUSES: dict[int, tuple[type[Fault], str]] = {
+    401: (Unauthorised, ""),
+    402: (Fatal, _ADD_CREDIT),
+    403: (Unauthorised, ""),
+    407: (Fatal, "Check the user and password in the proxy's variable."),
+    429: (RateLimited, ""),
+    **dict.fromkeys([200, 408, 409, *range(500, 600)], (Transient, "")),
+    **dict.fromkeys([*range(300, 400), 404, 405], (Fatal, _CHECK_ID)),
+}
+
+
 def classify(status: int, headers: Mapping[str, str], body: str) -> Fault:
-    said = f"HTTP {status}: {_message(body)}"
-    wait = retry_after(headers)
-    if "replay_miss" in body:
-        return Fault(f"{said} Replay the experiment that made the recording, with no more trials.")
-    if status == 402 or _BILLING.search(body):
-        return Fatal(f"{said} Add credit or raise the spending limit of the account.")
-    if status in (401, 403):
-        return Fatal(f"{said} Check the API key, `api_key_env`, and its access to this model.")
-    if status in (404, 405) or 300 <= status < 400 or "model_not_found" in body:
-        return Fatal(f"{said} Check the model's `id` and `base_url`.")
-    if status in (400, 422) and "temperature" in body.lower():
-        return Fatal(f'{said} Give this model `temperatures = ["default"]`.')
-    advice = headers.get("x-should-retry")
-    passing = status in (200, 408, 409, 429) or status >= 500
-    if advice == "false" or (advice != "true" and not passing):
-        return Fault(said)
-    if wait > LONGEST_WAIT:
+    error = _error(body)
+    said, wait, advice = (
+        _message(error or body),
+        retry_after(headers),
+        headers.get("x-should-retry"),
+    )
+    if status == 200 and error.get("code") in range(400, 600):  # a router passes on its host's
+        status = error["code"]
+    kind, remedy = _STATUSES.get(status, (Fault, ""))
+    if status < 500 and status != 401:
+        words = (json.dumps(error) if error or status == 200 else body)[:20_000].lower()
+        rules = _LIMITS + _OBJECTIONS * (status != 429)
+        kind, remedy = next((r[1:] for r in rules if re.search(r[0], words)), (kind, remedy))
+    if status == 402 and wait:
+        kind, remedy = RateLimited, ""
+    elif kind is Fault and advice == "true":
+        kind = Transient
+    elif issubclass(kind, Transient) and advice == "false":
+        kind = Fault
+    if issubclass(kind, Transient) and wait > LONGEST_WAIT:
         when = time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(time.time() + wait))
-        return Fatal(f"{said} The provider asks for a long wait. Come back after {when}.")
-    return (RateLimited if status == 429 else Transient)(said, wait)
+        kind, remedy = Fatal, f"The provider asks for a long wait. Come back after {when}."
+    message = f"HTTP {status}: {said} {remedy}".rstrip()
+    fault = kind(message, wait) if issubclass(kind, Transient) else kind(message)
+    fault.status, fault.said = status, said
+    return fault
 
 
 def retry_after(headers: Mapping[str, str]) -> float:
@@ -72,8 +149,18 @@ def retry_after(headers: Mapping[str, str]) -> float:
     return 0
 
 
-def _message(body: str) -> str:
-    with suppress(ValueError, LookupError, TypeError):
-        body = str(json.loads(body)["error"]["message"])
-    line = " ".join(body.split())[:300]
+def _error(body: str) -> Json:
+    with suppress(ValueError, LookupError, TypeError, RecursionError):
+        whole = json.loads(body)
+        if error := (whole[0] if isinstance(whole, list) else whole)["error"]:  # Gemini's is a list
+            return error if isinstance(error, dict) else {"message": error}
+    return {}
+
+
+def _message(error: Json | str) -> str:
+    text = error if isinstance(error, str) else str(error.get("message") or error)
+    with suppress(LookupError, TypeError):  # OpenRouter's own message says little
+        cause = str(error["metadata"]["raw"])  # type: ignore[index]
+        text = f"{text.rstrip('.')}: {_message(_error(cause) or cause)}"
+    line = " ".join(text.split())[:400]
     return "".join(filter(str.isprintable, line)).rstrip(".") + "."

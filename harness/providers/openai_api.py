@@ -2,13 +2,21 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 
 from listbias.harness.exchange import Cut, Reply, Request
 from listbias.records import Json
 
-NAME = "openai"
+NAME = SDK = "openai"
 ROUTE = "/chat/completions"
-_CUTS: dict[str, Cut] = {"length": "truncated", "content_filter": "refused"}
+# Gateways pass on the stop reasons of the service behind them, so one table serves every format.
+_STOPS: dict[Cut | None, str] = {
+    None: "stop stop_sequence end_turn eos eos_token complete completed "
+    "tool_calls tool_call tool_use function_call",
+    "truncated": "length max_tokens max_output_tokens model_length model_context_window_exceeded",
+    "refused": "content_filter refusal safety prohibited_content blocklist recitation",
+}
+_CUTS = {reason: cut for cut, reasons in _STOPS.items() for reason in reasons.split()}
 
 
 def encode(request: Request) -> Json:
@@ -28,7 +36,7 @@ def encode(request: Request) -> Json:
             body["parallel_tool_calls"] = False
     if request.logprobs:
         body |= {"logprobs": True, "top_logprobs": 20}
-    return body | _for_local(score=request.score, exact=request.exact)
+    return body | _those_set(score=request.score, exact=request.exact)  # which `hf/` adds
 
 
 def decode(body: Json) -> Reply:
@@ -42,20 +50,23 @@ def decode(body: Json) -> Reply:
         text=flat(message.get("content") or message.get("refusal") or ""),
         model=body.get("model"),
         finish_reason=finish,
-        cut="refused" if message.get("refusal") else _CUTS.get(finish),
+        cut="refused" if message.get("refusal") else cut_of(finish),
         input_tokens=usage.get("prompt_tokens"),
-        output_tokens=usage.get("completion_tokens"),
+        output_tokens=_billed_output(usage),
         tool_calls=[(call["name"], _as_text(call.get("arguments"))) for call in functions],
         logprobs=(choice.get("logprobs") or {}).get("content") or (),
         scores=choice.get("scores") or (),
         exact=choice.get("exact"),
+        cache_writes=(usage.get("prompt_tokens_details") or {}).get("cache_write_tokens"),
+        host=body.get("provider"),
     )
 
 
 def respond(reply: Reply) -> Json:
     """The body that `decode` reads as this reply."""
     message: Json = {"role": "assistant", "content": reply.text}
-    finish = {cut: reason for reason, cut in _CUTS.items()}.get(reply.cut) if reply.cut else None
+    stops = {"truncated": "length", "refused": "content_filter", "unreadable": reply.finish_reason}
+    finish = stops[reply.cut] if reply.cut else None
     if reply.tool_calls:
         message["tool_calls"] = [
             {"id": f"call_{i}", "type": "function", "function": {"name": name, "arguments": given}}
@@ -66,8 +77,9 @@ def respond(reply: Reply) -> Json:
         "message": message,
         "finish_reason": finish or ("tool_calls" if reply.tool_calls else "stop"),
         "logprobs": {"content": reply.logprobs} if reply.logprobs else None,
-    } | _for_local(scores=reply.scores, exact=reply.exact)
+    } | _those_set(scores=reply.scores, exact=reply.exact)
     used = reply.input_tokens or 0, reply.output_tokens or 0
+    cached = _those_set(cache_write_tokens=reply.cache_writes)
     return {
         "id": "chatcmpl-listbias",
         "object": "chat.completion",
@@ -78,8 +90,14 @@ def respond(reply: Reply) -> Json:
             "prompt_tokens": used[0],
             "completion_tokens": used[1],
             "total_tokens": sum(used),
-        },
-    }
+        }
+        | _those_set(prompt_tokens_details=cached),
+    } | _those_set(provider=reply.host)
+
+
+def cut_of(stop: object) -> Cut | None:
+    """A reply that stopped for an unknown reason is not known to be whole."""
+    return _CUTS.get(str(stop).lower().partition(":")[0], "unreadable") if stop else None
 
 
 def flat(content: str | Sequence[Json]) -> str:
@@ -89,9 +107,14 @@ def flat(content: str | Sequence[Json]) -> str:
     return "".join(block["text"] for block in content if block["type"] == "text")
 
 
-def _for_local(**keys: object) -> Json:
-    """What `hf/` adds to the format, where it is set."""
+def _those_set(**keys: object) -> Json:
     return {key: value for key, value in keys.items() if value}
+def _billed_output(usage: Json) -> int | None:
+    """Some services count reasoning in the total alone."""
+    output: int | None = usage.get("completion_tokens")
+    with suppress(KeyError, TypeError):
+        output = max(output or 0, usage["total_tokens"] - usage["prompt_tokens"])
+    return output
 
 
 def _as_text(arguments: object) -> str:

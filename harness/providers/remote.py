@@ -1,6 +1,7 @@
 """A model behind HTTP, reached through its provider's SDK."""
 
 import os
+import re
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from importlib import import_module
@@ -10,72 +11,86 @@ import aiohttp
 
 from listbias.errors import InputError
 from listbias.harness.models import Model
-from listbias.harness.providers import Call, Engine, anthropic_api, faults
-from listbias.harness.providers.transport import CALL_HEADER, new_client, new_session
+from listbias.harness.providers import Call, Engine, anthropic_api, faults, transport
 from listbias.records import Json
 
 
 class Remote(Engine):
     def __init__(self, model: Model) -> None:
-        self.api, self._address, self._key = model.provider.api, model.address, _key(model)
-        self._sdk = import_module(self.api.NAME)
+        self.model, self.api = model, model.wire
+        self._key, self._sdk = _key(model), import_module(self.api.SDK)
         self._http = import_module("httpx2" if self.api is anthropic_api else "httpx")
+        self._secrets = [self._key, *transport.proxy_secrets(), *_from_sdk_variables()]
 
     @property
     def facts(self) -> Json:
-        return {"base_url": self._address} if self._address else {}
+        return {"base_url": self.model.address}
 
     @asynccontextmanager
     async def connected(self) -> AsyncIterator[None]:
-        async with new_session() as connections:
-            self._connect(connections)
+        # What an SDK finds in the environment is meant for that SDK's own service.
+        own = self.model.provider.url_env == f"{self.api.SDK.upper()}_BASE_URL"
+        only = None if own and not self.model.base_url else self._credentials(self._key)
+        async with transport.new_session() as connections:
+            self.client, url = self._client(
+                api_key=self._key or "none",
+                max_retries=0,  # the SDK's own retries would hide 429s from the limiter
+                http_client=transport.new_client(self._http, connections, only),
+            )
+            self._url = self._http.URL(url)  # parsed once
+            transport.proxy(url)  # one that cannot work is bad input, and no failed call
             yield
 
-    def _connect(self, connections: aiohttp.ClientSession) -> None:
-        api, key = self.api, self._key
-        options = {
-            "api_key": key or "none",
-            "base_url": self._address,
-            "max_retries": 0,  # the SDK's own retries would hide 429s from the limiter
-            "http_client": new_client(self._http, connections, anonymous=not key),
-        }
-        self.client: Any = (
-            self._sdk.AsyncAnthropic(
-                **options,
-                default_headers={"anthropic-version": anthropic_api.VERSION},
-                open_telemetry=False,
+    def _client(self, **options: Any) -> tuple[Any, str]:
+        """The SDK's client, and the URL of a call."""
+        options["base_url"] = self.model.address
+        if self.api is anthropic_api:
+            version = {"anthropic-version": anthropic_api.VERSION}
+            client = self._sdk.AsyncAnthropic(
+                **options, default_headers=version, open_telemetry=False
             )
-            if api is anthropic_api
-            else self._sdk.AsyncOpenAI(**options)
+        else:
+            client = self._sdk.AsyncOpenAI(**options)
+        return client, str(client.base_url).rstrip("/") + self.api.ROUTE
+
+    def _credentials(self, key: str) -> dict[str, str]:
+        header = (
+            {"x-api-key": key} if self.api is anthropic_api else {"authorization": f"Bearer {key}"}
         )
-        self._url = self._http.URL(str(self.client.base_url).rstrip("/") + api.ROUTE)  # parsed once
+        return header if key else {}
 
     async def send(self, call: Call) -> tuple[str, Mapping[str, str]]:
         # `post` skips the type-walking of `create`, which costs more than all else in a call.
         with self.sorting_faults():
-            response = await self.client.post(
-                self._url,
-                content=call.body.encode(),
-                cast_to=self._http.Response,
-                options={"headers": {CALL_HEADER: call.key}},
-            )
-        return self.redact(response.content.decode(errors="replace")), dict(
-            response.headers.items()
-        )
+            try:
+                response = await self.client.post(
+                    self._url,
+                    content=call.body.encode(),
+                    cast_to=self._http.Response,
+                    options={"headers": {transport.CALL_HEADER: call.key}},
+                )
+            except self._sdk.APIStatusError as error:
+                response = error.response
+                if not isinstance(self._fault(response), faults.Filtered):  # which is a reply
+                    raise
+        text = self.redact(response.content.decode(errors="replace"))
+        return text, dict(response.headers.items())
 
     @contextmanager
     def sorting_faults(self) -> Iterator[None]:
         try:
             yield
         except self._sdk.APIStatusError as error:
-            response = error.response
-            body = self.redact(response.text)
-            raise faults.classify(response.status_code, response.headers, body) from None
+            raise self._fault(error.response) from None
         except self._sdk.APIConnectionError as error:
             cause = error.__cause__
             if isinstance(cause, faults.Fault):
                 raise cause from None
-            said = self.redact(str(cause) or type(cause).__name__)
+            said = self.redact(re.sub(r"//\S*@", "//", str(cause)) or type(cause).__name__)
+            if isinstance(cause, aiohttp.ClientProxyConnectionError | aiohttp.ClientHttpProxyError):
+                raise faults.Unreachable(
+                    f"The proxy failed ({said}). Check HTTPS_PROXY, HTTP_PROXY and ALL_PROXY."
+                ) from None
             if isinstance(cause, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
                 raise faults.Unreachable(
                     f"Nothing answers at {self.client.base_url} ({said}). "
@@ -83,19 +98,40 @@ class Remote(Engine):
                 ) from None
             raise faults.Transient(f"The connection broke: {said}.") from None
 
+    def _fault(self, response: Any) -> faults.Fault:
+        fault = faults.classify(response.status_code, response.headers, self.redact(response.text))
+        if isinstance(fault, faults.Unauthorised):
+            remedy = f"Check the API key in {self.model.key_env}, and its access to this model."
+            unsent = "Check the API key: none is sent here unless `api_key_env` names its variable."
+            fault.args = (f"{fault} {remedy if self._key else unsent}",)
+        elif fault.status == 404 and self.model.api == "responses":
+            fault.args = (f"{fault} If the server has no Responses API, take out `api`.",)
+        return fault
+
     def redact(self, text: str) -> str:
-        # A placeholder key such as "EMPTY" is no secret, and may be an item.
-        return text.replace(self._key, "[redacted]") if self._key and len(self._key) > 7 else text
+        for secret in self._secrets:
+            if len(secret) > 7:  # a placeholder such as "EMPTY" is no secret, and may be an item
+                text = text.replace(secret, "[redacted]")
+        return text
 
 
-def _key(model: Model) -> str | None:
-    """A model at its own `base_url` gets no key unless `api_key_env` names one."""
-    name = model.api_key_env or (None if model.base_url else model.provider.key_env)
-    if not name:
-        return None
-    key = os.environ.get(name, "").strip()
-    if not key:
+def _key(model: Model) -> str:
+    name = model.key_env
+    key = os.environ.get(name or "", "").strip()
+    if not key and (model.api_key_env or (name and not model.base_url)):
         raise InputError(f"{model.label} needs a key, and {name} is not set. Export it first.")
     if not (key.isascii() and key.isprintable()):
         raise InputError(f"{name} holds characters that no key has. Copy the key again.")
+    if len(key) > 15 and key in f"{model.address} {model.params}":
+        raise InputError(
+            f"The address or `params` of {model.label} hold the key in {name}, and they are "
+            "saved with the run. Take it out."
+        )
     return key
+
+
+def _from_sdk_variables() -> Iterator[str]:
+    """A gateway may echo the headers that it was sent."""
+    for name in ("OPENAI_CUSTOM_HEADERS", "ANTHROPIC_CUSTOM_HEADERS"):
+        yield from re.findall(r"([^:\s]+)\s*$", os.environ.get(name, ""), re.MULTILINE)
+    yield from (os.environ.get(name, "") for name in ("OPENAI_ORG_ID", "OPENAI_PROJECT_ID"))

@@ -4,18 +4,22 @@ They carry requests on aiohttp, whose pool stays fast with hundreds of calls in 
 follow no redirect, and refuse a reply too large to be an answer.
 """
 
+from base64 import b64encode
+from collections.abc import Iterator
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 import httpx
 
+from listbias.errors import InputError
+from listbias.harness.models import is_loopback
 from listbias.harness.providers.faults import Fault
 
 LARGEST_REPLY = 4 * 2**20  # bytes
 CALL_HEADER = "x-listbias-call"  # lets a recording find this call's own reply
-_ANONYMOUS = {"accept", "anthropic-version", "content-type", "user-agent", CALL_HEADER}
+_PLAIN = {"accept", "anthropic-version", "content-type", "user-agent", CALL_HEADER}
 _DECODED = {b"content-encoding", b"content-length", b"transfer-encoding"}
 
 
@@ -27,10 +31,10 @@ def new_session() -> aiohttp.ClientSession:
     )
 
 
-def new_client(library: Any, session: aiohttp.ClientSession, anonymous: bool) -> Any:
+def new_client(library: Any, session: aiohttp.ClientSession, only: dict[str, str] | None) -> Any:
     """An AsyncClient of `library`, httpx or httpx2.
 
-    An `anonymous` one passes on no credential that an SDK may find in the environment.
+    With `only`, it sends those credentials, and none that an SDK may find in the environment.
     """
     proxies: dict[str, str | None] = {}
 
@@ -45,13 +49,14 @@ def new_client(library: Any, session: aiohttp.ClientSession, anonymous: bool) ->
         async def send(self, request: httpx.Request, **_: object) -> Any:
             url = str(request.url)
             if url not in proxies:
-                proxies[url] = _proxy(url)
+                proxies[url] = proxy(url)
+            sent = request.headers.multi_items()
+            if only is not None:
+                sent = [*(pair for pair in sent if pair[0] in _PLAIN), *only.items()]
             async with session.request(
                 request.method,
                 url,
-                headers=[
-                    h for h in request.headers.multi_items() if not anonymous or h[0] in _ANONYMOUS
-                ],
+                headers=sent,
                 data=await request.aread() or None,
                 allow_redirects=False,
                 proxy=proxies[url],
@@ -72,9 +77,27 @@ def new_client(library: Any, session: aiohttp.ClientSession, anonymous: bool) ->
     return Client(transport=library.AsyncBaseTransport(), trust_env=False)
 
 
-def _proxy(url: str) -> str | None:
-    parts = urlsplit(url)
-    host = parts.hostname or ""
-    if host in ("localhost", "::1") or host.startswith("127.") or proxy_bypass(host):
+def proxy(url: str) -> str | None:
+    parts, proxies = urlsplit(url), getproxies()
+    name = parts.scheme if parts.scheme in proxies else "all"
+    if name not in proxies or is_loopback(url) or proxy_bypass(parts.hostname or ""):
         return None
-    return getproxies().get(parts.scheme)
+    found = proxies[name] if "://" in proxies[name] else f"http://{proxies[name]}"
+    try:
+        usable = httpx.URL(found).scheme in ("http", "https")
+    except httpx.InvalidURL:
+        usable = False
+    if not usable:
+        raise InputError(
+            f"{name.upper()}_PROXY is no HTTP proxy. Give one as http://USER:PASSWORD@HOST:PORT, "
+            f"with both percent-encoded, or list {parts.hostname} in NO_PROXY."
+        )
+    return found
+
+
+def proxy_secrets() -> Iterator[str]:
+    """Each proxy's password, in the forms that an error page may echo."""
+    for url in getproxies().values():
+        login = url.split("://")[-1].rpartition("@")[0]
+        password = login.partition(":")[2]
+        yield from (password, unquote(password), b64encode(unquote(login).encode()).decode())

@@ -7,10 +7,10 @@ Each batch is written down before it is submitted, so that a restart finds it an
 import json
 import uuid
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,11 +19,15 @@ import anyio
 from listbias.harness.providers import Call, batch_apis, faults
 from listbias.harness.providers.remote import Remote
 from listbias.harness.running import caller as calling
+from listbias.harness.running import money
 from listbias.harness.running.ledger import Paid, Unsent
 from listbias.harness.running.runner import Runner
+from listbias.harness.running.symptoms import Symptoms
 from listbias.runs import folder
 
 T = TypeVar("T")
+_LIVE = 3  # trials that go before the batches, and one of each method and temperature
+_SMALL = 20  # trials, which are too few to be worth it
 POLL = 0.25  # seconds before the first look at a batch; it doubles up to a minute
 
 
@@ -72,11 +76,29 @@ class BatchRunner(Runner):
 
     async def drive(self, caller: calling.Caller) -> None:
         try:
+            if self.live and all(batch.model != caller.model.label for batch in self.waiting):
+                await self._try_live(caller)
             await Rounds(self, caller).play()
         except OSError as error:
             raise faults.Fatal(self.ledger.store.trouble(error)) from None
         finally:
             self._write_off(caller.model.label)
+
+    async def _try_live(self, caller: calling.Caller) -> None:
+        """A few trials at full price find in seconds what a batch would take hours to."""
+        ledger, model = self.ledger, caller.model
+        jobs = list(islice(chain(ledger.pilots(model), ledger.left(model)), 2000))
+        if len(jobs) <= _SMALL:
+            return
+        kinds = {(cell.method, cell.temperature): (cell, i) for cell, i in reversed(jobs)}
+        first = list(dict.fromkeys([*kinds.values(), *jobs[:_LIVE]]))[: 4 * _LIVE]
+        symptoms, price, caller.price = Symptoms(model), caller.price, money.price_of(model)
+        try:
+            with suppress(money.OverBudget):  # at half price there may still be room
+                await self.work(iter(first), caller, symptoms)
+        finally:
+            caller.price = price
+        symptoms.check_all_cut()
 
     def _write_off(self, label: str) -> None:
         """Count as spent the batches that this sitting will not collect, so none waits on them."""
@@ -90,12 +112,13 @@ class Rounds:
         assert isinstance(caller.engine, Remote)
         self.runner, self.caller, self.remote = runner, caller, caller.engine
         self.ledger, self.model, self.folder = runner.ledger, caller.model, runner.ledger.store.run
-        self.api = batch_apis.BY_API[self.remote.api.NAME](self.remote.client)
+        self.api = batch_apis.BY_SDK[self.model.wire.SDK](self.remote.client, self.model.wire)
         self.room: int | None = None  # calls that the provider will queue, once it has objected
         self.attempts: Counter[str] = Counter()
         self.lost: dict[str, faults.Fault] = {}  # calls that will not be tried again
         self.failed: set[str] = set()  # their trials
         self.fatal: faults.Fault | None = None
+        self.symptoms, self.concessions = Symptoms(self.model), caller.endpoint.concessions
 
     async def play(self) -> None:
         while True:
@@ -117,17 +140,24 @@ class Rounds:
         for cell, index in chain(self.ledger.pilots(self.model), self.ledger.left(self.model)):
             try:
                 if cell.trial_id(index) not in self.failed:
-                    await self.ledger.play(cell, index, send)
+                    self._watch(await self.ledger.play(cell, index, send))
             except Unsent as unsent:
                 for call in unsent.calls:
                     yield call
+
+    def _watch(self, outcome: str) -> None:
+        try:
+            if self.runner.live and outcome != "error":
+                self.symptoms.outcome(outcome)
+        except faults.Fatal as fatal:
+            self.fatal = fatal
 
     async def _write_round(self) -> bool:
         """Write the next calls into batch files, within the provider's limits and the budget."""
         budget, batches, full = self.runner.budget, list[Batch](), False
         async for call in self._next_calls():
-            line = self.api.line(call.key, call.body)
-            worst = calling.worst_cost(self.model, self.caller.price, call.body)
+            line = self.api.line(call.key, self.concessions.applied(call.body))
+            worst = self.caller.worst(call.body)
             last = batches[-1] if batches else None
             full = full or bool(last and (last.count == self.room or not budget.allows(worst)))
             if full or self.fatal:  # the pass goes on, to score the trials that are complete
@@ -162,7 +192,13 @@ class Rounds:
             if not batch.ids:
                 batch.before = [b.id for b in newest]
                 self.runner.waiting.save()
-                batch.ids = [await self.api.create(file)]
+                try:
+                    with self.remote.sorting_faults():
+                        batch.ids = [await self.api.create(file)]
+                except faults.Fault as fault:
+                    if 400 <= fault.status < 500 and fault.status != 408:
+                        batch.before = None  # it was refused, so there is none to look for
+                    raise
             self.runner.waiting.save()
 
         if not batch.ids:
@@ -174,7 +210,7 @@ class Rounds:
                 raise
 
     async def _collect(self, batch: Batch) -> None:
-        pause, results = POLL, list[Iterator[batch_apis.Result]]()
+        pause, results = POLL, list[batch_apis.Result]()
         try:
             for batch_id in batch.ids:
                 self.runner.note = (
@@ -182,7 +218,11 @@ class Rounds:
                 )
                 while (ended := await self._patiently(self.api.results, batch_id)) is None:
                     await anyio.sleep(pause := min(2 * pause, 60))
-                results.append(ended)
+                results += ended.results
+                if ended.cancelled:
+                    self.fatal = faults.Fatal(
+                        f"The batch {batch_id} was cancelled at the provider."
+                    )
         except batch_apis.QueueFull:
             self.room = batch.count // 2
             if not self.room:
@@ -190,12 +230,12 @@ class Rounds:
         except batch_apis.Rejected as rejected:
             self.fatal = rejected
         else:
-            self._save(batch, (result for ended in results for result in ended))
+            self._save(batch, results)
         self.runner.note = ""
         self._forget(batch)
 
-    def _save(self, batch: Batch, results: Iterator[batch_apis.Result]) -> None:
-        found = {key: (status, json.dumps(body)) for key, status, body in results}
+    def _save(self, batch: Batch, results: list[batch_apis.Result]) -> None:
+        found = {key: (status, body) for key, status, body in results}
         with (self.folder / batch.file).open() as lines:
             for key, body in map(batch_apis.body_of, lines):
                 status, response = found.get(key, (500, "The batch gave no result for this call"))
@@ -210,20 +250,23 @@ class Rounds:
             return
         attempts = self.attempts[key] = self.attempts[key] + 1
         try:
-            if status != 200:
-                raise faults.classify(status, {}, response)
-            reply = calling.decoded(self.model.provider.api, response)
-        except faults.Fatal as fatal:
-            self.fatal = fatal
+            objection = faults.classify(status, {}, response) if status != 200 else None
+            if objection and not isinstance(objection, faults.Filtered):
+                raise objection
+            reply = calling.decoded(self.model.wire, response)
         except faults.Fault as fault:
             self.caller.retries += 1
-            if not isinstance(fault, faults.Transient) or attempts >= self.model.attempts:
+            if self.concessions.mend(body, fault):
+                return
+            if isinstance(fault, faults.Fatal):
+                self.fatal = fault
+            elif not isinstance(fault, faults.Transient) or attempts >= self.model.attempts:
                 self.lost[key] = fault
         else:
             row = calling.record(self.model, self.caller.price, key, body, response, reply)
             self.caller.save(row := row | {"attempts": self.attempts.pop(key)})
             self.ledger.remember(row)
-            self.runner.budget.spent += row["cost"] or 0
+            self.caller.spend(row)
 
     def _forget(self, batch: Batch) -> None:
         self.runner.budget.release(batch.worst)
@@ -234,8 +277,13 @@ class Rounds:
 
     async def _patiently(self, request: Callable[..., Awaitable[T]], *args: Any) -> T:
         async def attempt() -> T:
-            with self.remote.sorting_faults():
-                return await request(*args)
+            try:
+                with self.remote.sorting_faults():
+                    return await request(*args)
+            except (ValueError, LookupError, TypeError, AttributeError):
+                raise faults.Transient(
+                    "The Batch API sent a web page or a cut file. Check `base_url` and any proxy."
+                ) from None
 
         try:
             return await calling.retried(self.model, attempt)

@@ -1,11 +1,12 @@
 """One model's calls: limited, retried, budgeted, and saved the moment they are answered."""
 
 import json
+import logging
 import random
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import count
+from itertools import chain, count
 from typing import TypeVar
 
 import anyio
@@ -15,9 +16,12 @@ from listbias.harness.exchange import Reply, Request
 from listbias.harness.models import Model, Price
 from listbias.harness.providers import Api, Call, Engine, faults
 from listbias.harness.running import money
-from listbias.harness.running.limiter import Limiter
+from listbias.harness.running.concessions import Concessions
+from listbias.harness.running.context import Context
+from listbias.harness.running.limiter import PATIENCE, Limiter
 from listbias.records import Json
 
+log = logging.getLogger("listbias")
 T = TypeVar("T")
 BACKOFF = 0.25  # seconds before the second attempt, at most; it doubles up to 128 times this
 _DEAD_AFTER = {faults.Unreachable: 8, faults.Transient: 40}  # failures before any answer
@@ -26,11 +30,14 @@ _DEAD_AFTER = {faults.Unreachable: 8, faults.Transient: 40}  # failures before a
 def encoded(model: Model, temperature: float | None, request: Request) -> str:
     if request.logprobs and not (model.provider.logprobs and model.logprobs):
         request = replace(request, logprobs=False)
-    body = model.provider.api.encode(request)
-    for key, value in model.settings.items():
+    body = model.wire.encode(request)
+    if request.tools and model.tool_choice == "auto":
+        forced = body["tool_choice"]
+        body["tool_choice"] = forced | {"type": "auto"} if isinstance(forced, dict) else "auto"
+    for key, value in chain(model.provider.routing.items(), model.fields.items()):
         # Anthropic's `output_config` holds both our schema and the user's settings.
         ours = body.get(key)
-        body[key] = ours | value if isinstance(ours, dict) else value
+        body[key] = ours | value if isinstance(ours, dict) and isinstance(value, dict) else value
     if temperature is not None:
         body["temperature"] = temperature
     return json.dumps(body)
@@ -40,7 +47,10 @@ def decoded(api: Api, response: str) -> Reply:
     try:
         return api.decode(json.loads(response)).tidied()
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        raise faults.classify(200, {}, response or "an empty body") from None
+        fault = faults.classify(200, {}, response or "an empty body")
+    if not isinstance(fault, faults.Filtered):
+        raise fault
+    return Reply(fault.said, None, "content_filter", "refused", 0, 0).tidied()
 
 
 def worst_cost(model: Model, price: Price | None, body: str) -> float:
@@ -54,7 +64,7 @@ def record(
     """A row of `calls.parquet`. A reply that reports no usage is charged at its worst."""
     cost = None
     if price and reply.input_tokens is not None and reply.output_tokens is not None:
-        cost = money.cost(price, reply.input_tokens, reply.output_tokens)
+        cost = money.cost(price, reply.input_tokens, reply.output_tokens, reply.cache_writes or 0)
     elif price:
         cost = worst_cost(model, price, body)
     trial_id, _, step = key.rpartition("-")
@@ -62,7 +72,7 @@ def record(
         "trial_id": trial_id,
         "step": int(step),
         "model": model.label,
-        "api": model.provider.api.NAME,
+        "api": model.wire.NAME,
         "request": body,
         "response": response,
         "text": reply.text or "\n".join(f"{name}({given})" for name, given in reply.tool_calls),
@@ -78,9 +88,20 @@ def record(
 
 
 @dataclass
+class Endpoint:
+    """An engine, and what its calls have shown of it."""
+
+    engine: Engine
+    concessions: Concessions
+    context: Context | None  # None where no prompt can be cut
+    dearest: float = 0  # of its calls so far; some services reason beyond `max_tokens`
+    told: bool = False  # of a refusal
+
+
+@dataclass
 class Caller:
     model: Model
-    engine: Engine
+    endpoint: Endpoint
     limiter: Limiter
     price: Price | None
     budget: money.Budget
@@ -92,60 +113,110 @@ class Caller:
     _failures: int = 0
     _fatal: faults.Fatal | None = None
 
+    @property
+    def engine(self) -> Engine:
+        return self.endpoint.engine
+
     async def __call__(self, call: Call) -> tuple[Reply, float | None]:
         """The reply and its cost. Raises a `Fault` or `OverBudget`."""
-        worst = worst_cost(self.model, self.price, call.body)
-        await self.budget.hold(worst)
-        try:
-            return await retried(self.model, partial(self._attempt, call, count(1)))
-        finally:
-            self.budget.release(worst)
+        reply, row = await self._asked(call)
+        if (context := self.endpoint.context) and context.doubts(call.request, call.body, reply):
+            try:
+                await self.confirm_whole(call, reply)
+            except (faults.Fault, money.OverBudget) as fault:
+                if isinstance(fault, faults.Fatal):  # any other is no reason to lose the reply
+                    raise
+        self.save(row)
+        return reply, row["cost"]
+
+    async def confirm_whole(self, call: Call, reply: Reply) -> None:
+        """Raises `Fatal` if the server cut this call's prompt."""
+
+        async def ask(request: Request) -> Reply:
+            body = encoded(self.model, json.loads(call.body).get("temperature"), request)
+            return (await self._asked(Call(call.trial_id, 0, request, body)))[0]
+
+        if self.endpoint.context:
+            await self.endpoint.context.confirm(call.request, reply, ask)
+
+    def worst(self, body: str) -> float:
+        return max(worst_cost(self.model, self.price, body), self.endpoint.dearest)
 
     def abandon(self) -> None:
         """Give up on the calls in flight, which a cancellation alone lets finish."""
         for scope in self._flying:
             scope.cancel()
 
-    async def _attempt(self, call: Call, attempts: "count[int]") -> tuple[Reply, float | None]:
+    async def _asked(self, call: Call) -> tuple[Reply, Json]:
+        concessions, attempts = self.endpoint.concessions, count(1)
+        while True:
+            if concessions.made:
+                call = replace(call, body=concessions.applied(call.body))
+            try:
+                return await retried(self.model, partial(self._attempt, call, attempts))
+            except faults.Fault as fault:
+                if fault is not self._fatal and concessions.mend(call.body, fault):
+                    continue
+                if isinstance(fault, faults.Fatal):
+                    self._fatal = fault
+                raise
+
+    async def _attempt(self, call: Call, attempts: "count[int]") -> tuple[Reply, Json]:
         sent, charged = await self.limiter.acquire(len(call.body) // 3)
-        attempt = next(attempts)
-        self.retries += attempt > 1
+        try:
+            # Held only now, so that the calls that wait their turn go by what the others cost.
+            await self.budget.hold(worst := self.worst(call.body))
+            try:
+                attempt = next(attempts)
+                self.retries += attempt > 1
+                response, headers = await self._send(call)
+                reply = decoded(self.model.wire, response)
+            finally:
+                self.budget.release(worst)
+        except faults.Transient as fault:
+            self._note(fault, sent)
+            raise
+        finally:
+            self.limiter.release()
+        self._answered = True
+        row = record(self.model, self.price, call.key, call.body, response, reply)
+        self.spend(row)
+        tokens = reply.input_tokens or len(call.body) // 3, reply.output_tokens or 0
+        self.limiter.answered(sent, charged, headers, tokens, self.model.longest_reply)
+        return reply, row | {"latency": round(anyio.current_time() - sent, 4), "attempts": attempt}
+
+    def spend(self, row: Json) -> None:
+        self.budget.spent += row["cost"] or 0
+        self.endpoint.dearest = max(self.endpoint.dearest, row["cost"] or 0)
+
+    async def _send(self, call: Call) -> tuple[str, Mapping[str, str]]:
+        if self._fatal:  # this call was waiting its turn when the model was stopped
+            raise self._fatal
         scope = anyio.CancelScope(shield=self.shielded)
         if not self.model.provider.in_process:
             scope.deadline = anyio.current_time() + self.model.timeout
         self._flying.add(scope)
         try:
-            if self._fatal:  # this call was waiting its turn when the model was stopped
-                raise self._fatal
             with scope:
-                response, headers = await self.engine.send(call)
-            if scope.cancelled_caught:
-                self.limiter.timed_out()
-                raise faults.Transient(
-                    f"No reply came within {self.model.timeout:g} s. "
-                    "Raise the model's `timeout`, or lower its `concurrency`."
-                )
-            reply = decoded(self.model.provider.api, response)
-        except faults.Fatal as fatal:
-            self._fatal = fatal
-            raise
-        except faults.Transient as fault:
-            self._note(fault, sent)
-            raise
+                return await self.engine.send(call)
         finally:
             self._flying.discard(scope)
-            self.limiter.release()
-        self._answered = True
-        row = record(self.model, self.price, call.key, call.body, response, reply)
-        self.save(row | {"latency": round(anyio.current_time() - sent, 4), "attempts": attempt})
-        self.budget.spent += row["cost"] or 0
-        tokens = reply.input_tokens or len(call.body) // 3, reply.output_tokens or 0
-        self.limiter.answered(charged, headers, tokens)
-        return reply, row["cost"]
+        self.limiter.timed_out()
+        raise faults.Transient(
+            f"No reply came within {self.model.timeout:g} s. "
+            "Raise the model's `timeout`, or lower its `concurrency`."
+        )
 
     def _note(self, fault: faults.Transient, sent: float) -> None:
         if isinstance(fault, faults.RateLimited):
-            self.limiter.refused(sent, fault.wait)
+            if not self.endpoint.told:
+                log.warning(f"{self.model.label}: {fault} Slowing down, and trying again.")
+            self.endpoint.told = True
+            if (stalled := self.limiter.refused(sent, fault.wait)) > PATIENCE:
+                raise faults.Fatal(
+                    f"Every call was refused for {stalled:.0f} s. {fault} "
+                    "Raise the account's limit, or come back when it has been renewed."
+                )
             return
         self._failures += 1
         if not self._answered and self._failures >= _DEAD_AFTER[type(fault)]:
@@ -177,5 +248,6 @@ async def retried(model: Model, attempt: Callable[[], Awaitable[T]]) -> T:
 def _wait(state: RetryCallState) -> float:
     """Jittered exponential backoff, on top of what the server asked for."""
     fault = state.outcome.exception() if state.outcome else None
-    backoff = BACKOFF * 2.0 ** min(state.attempt_number - 1, 7)
-    return float(getattr(fault, "wait", 0)) + backoff * random.uniform(0.5, 1)
+    most = 6 if isinstance(fault, faults.RateLimited) else 7  # to be back soon when refusals end
+    backoff = BACKOFF * 2.0 ** min(state.attempt_number - 1, most)
+    return float(getattr(fault, "wait", 0)) + backoff * random.uniform(0.7, 1)

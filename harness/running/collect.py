@@ -16,12 +16,19 @@ from listbias.harness.running import console
 from listbias.harness.running.caller import Caller
 from listbias.harness.running.ledger import Ledger, Unlike, Unsent, offline
 from listbias.harness.running.runner import Runner
+from listbias.harness.running.symptoms import warn_of_mixed_sources
 from listbias.harness.session import Session
 from listbias.records import Json
 from listbias.runs import folder, manifest, status, store
 
 log = logging.getLogger("listbias")
 ASK_ABOVE = 5.0  # US dollars
+
+
+class SetAside(Stopped):
+    """All is done but some methods, whose prompts the endpoint will not take."""
+
+    methods: dict[str, str]  # why, by name
 
 
 def collect(grid: Grid, out: Path, session: Session, replay: Path | None = None) -> None:
@@ -56,10 +63,12 @@ def collect(grid: Grid, out: Path, session: Session, replay: Path | None = None)
                 raise InputError(str(problem))
         record |= {"priors": ledger.learned()} if ledger.learned() else {}
         missing = record["planned"] - len(ledger.done)
-        if not missing and not files.failure:
+        if done := not missing and not files.failure:
             folder.write_manifest(out, record | {"ended": record["ended"] or folder.now()})
-            return
-    raise _failure(runner, missing)
+    if left and not files.failure:
+        warn_of_mixed_sources(out)
+    if not done or runner.problems:
+        raise _failure(runner, missing)
 
 
 def rescore(grid: Grid, run: Path) -> None:
@@ -81,6 +90,8 @@ def _prepare(
     labels = {cell.model.label for cell in left}
     models = [model for model in grid.models if model.label in labels]
     models.sort(key=lambda model: model.provider.in_process)  # a missing key is quicker to find
+    if not replay:
+        planning.check_limits(left)
     callers = [session.caller(model, replay) for model in models]
     if not replay:
         confirm_cost(grid, left, session)
@@ -114,7 +125,7 @@ def confirm_cost(grid: Grid, left: dict[Cell, int], session: Session) -> None:
             advice = "Give it `price = { input = 1.0, output = 4.0 }`, in dollars a million tokens."
             if capped:
                 raise InputError(f"--budget needs the price of {model.label}. {advice}")
-            if model.provider.key_env and not model.base_url:
+            if model.hosted:
                 log.warning(f"The price of {model.label} is unknown. {advice}")
     total = sum(usage.cost or 0 for usage in usages.values())
     if total > ASK_ABOVE and not session.yes and not capped:
@@ -155,8 +166,9 @@ def _sources(record: Json, ledger: Ledger, callers: list[Caller], replay: Path |
         return {"replayed_from": replay.name, "models": models} if callers else {}
     facts, run = {caller.model.label: caller.engine.facts for caller in callers}, ledger.store.run
     for model in ledger.grid.models:
-        was = record["models"].get(model.label, {}).get("base_url")
-        if model.label in ledger.simulated and was != model.address:
+        known = record["models"].get(model.label, {})
+        if model.label in ledger.simulated and model.moved(known):
+            was = known.get("base_url")
             if ledger.simulated[model.label] and model.label in facts:
                 raise InputError(str(Unlike(run, model.label, rehearsed=True)))
             log.warning(
@@ -183,7 +195,13 @@ def _failure(runner: Runner, missing: int) -> Exception:
     lines += [f"{label}: {why} ({n} trials)" for (label, why), n in ledger.errors.most_common(3)]
     if ledger.store.failure:
         lines = [ledger.store.failure]
-    lines.append(f"Stopped with {missing:,} trials left. The same command resumes the run.")
+    if missing:
+        lines.append(f"Stopped with {missing:,} trials left. The same command resumes the run.")
     stopped = Stopped("\n".join(lines))
-    stopped.run, stopped.__cause__ = ledger.store.run, next(iter(runner.problems.values()), None)
+    methods = {cell.method.name: str(fault) for cell, fault in runner.set_aside.items()}
+    others = runner.problems or ledger.store.failure
+    if not others and all(cell.method.name in methods for cell, _ in ledger.left()):
+        stopped = SetAside(*stopped.args)
+        stopped.methods = methods
+    stopped.run = ledger.store.run
     return stopped

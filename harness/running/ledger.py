@@ -14,6 +14,7 @@ from listbias.harness.exchange import Answer, Reply, Request, storable
 from listbias.harness.grid import Cell, Grid, Job
 from listbias.harness.models import Model
 from listbias.harness.providers import Call
+from listbias.harness.providers.bodies import gist
 from listbias.harness.providers.faults import Fatal, Fault
 from listbias.harness.running.caller import decoded, encoded
 from listbias.harness.stimuli import Prior, Trial
@@ -80,12 +81,12 @@ class Ledger:
         self.store.save(self.store.calls, row)
 
     def remember(self, row: Json) -> None:
-        saved = hash(row["request"]), row["response"], row["cost"]
+        saved = gist(row["request"]), row["response"], row["cost"]
         self._saved.setdefault(row["trial_id"], {})[row["step"]] = saved
 
     def holds(self, trial_id: str, step: int, body: str) -> bool:
         saved = self._saved.get(trial_id, {}).get(step)
-        return trial_id in self.done or (saved is not None and saved[0] == hash(body))
+        return trial_id in self.done or (saved is not None and saved[0] == gist(body))
 
     def begun(self) -> Iterator[Job]:
         """The trials that have saved replies to be scored."""
@@ -112,8 +113,8 @@ class Ledger:
             body = encoded(cell.model, cell.temperature, request)
             call = Call(trial.id, len(paid) + 1, request, body)
             asked, response, cost = saved.get(call.step, (None, "", None))
-            if asked == hash(body):
-                paid.append((decoded(cell.model.provider.api, response), cost))
+            if asked is not None and asked == gist(body):
+                paid.append((decoded(cell.model.wire, response), cost))
             else:
                 paid.append(await send(call))
             return paid[-1][0]

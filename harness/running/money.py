@@ -7,8 +7,10 @@ import anyio
 import polars as pl
 
 from listbias.errors import InputError
-from listbias.harness.models import Model, Price
+from listbias.harness.models import Model, Price, is_loopback
 from listbias.runs import folder
+
+CACHE_WRITE = 1.25  # times the price of input, at both OpenAI and Anthropic
 
 
 class OverBudget(Exception):
@@ -21,13 +23,12 @@ def price_of(model: Model, batch: bool = False) -> Price | None:
 
 
 def _list_price(model: Model) -> Price | None:
-    """The user's price, else nothing for a local model, else genai-prices' bundled table."""
+    """The user's price, else nothing for a model on this machine, else genai-prices' bundled table."""
     if model.price:
         return model.price
-    if not model.provider.key_env:
-        return None if model.provider.metered else Price(input=0, output=0)
-    if model.base_url:  # someone else's server, at someone else's price
-        return None
+    if not model.hosted:  # another's server is at another's price
+        here = not model.provider.key_env and (not model.address or is_loopback(model.address))
+        return Price(input=0, output=0) if here and not model.provider.metered else None
     from genai_prices import Usage, calc_price
 
     provider = model.id.partition("/")[0]
@@ -40,7 +41,9 @@ def _list_price(model: Model) -> Price | None:
     return Price(input=float(quote.input_price) * 1000, output=float(quote.output_price) * 1000)
 
 
-def cost(price: Price, input_tokens: float, output_tokens: float) -> float:
+def cost(price: Price, input_tokens: float, output_tokens: float, written: float = 0) -> float:
+    """`written` are those of the input tokens that went into a cache."""
+    input_tokens += (CACHE_WRITE - 1) * written
     return (price.input * input_tokens + price.output * output_tokens) / 1e6
 
 

@@ -1,18 +1,23 @@
 """A pool of workers for each model, so that a slow or dead model holds up no other."""
 
+import logging
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 
 import anyio
 
-from listbias.harness.grid import Job
+from listbias.harness.grid import Cell, Job
 from listbias.harness.providers import Call
-from listbias.harness.providers.faults import Fatal
+from listbias.harness.providers.faults import Fatal, Fault, Transient
 from listbias.harness.running.caller import Caller
 from listbias.harness.running.ledger import Ledger, Paid, Unsent
 from listbias.harness.running.money import Budget, OverBudget
 from listbias.harness.running.symptoms import Symptoms
+
+log = logging.getLogger("listbias")
+_REJECTED = 5  # lists of a cell
 
 
 class Runner:
@@ -21,6 +26,8 @@ class Runner:
     ) -> None:
         self.ledger, self.callers, self.budget, self.live = ledger, callers, budget, live
         self.problems: dict[str, Exception] = {}  # why each stopped model stopped
+        self.set_aside: dict[Cell, Fault] = {}  # why each stopped cell stopped
+        self._rejected: dict[Cell, set[object]] = defaultdict(set)
         self.note = ""  # for the progress line
         self._scope: anyio.CancelScope | None = None
         self._stopped = False
@@ -53,19 +60,39 @@ class Runner:
         for jobs in (self.ledger.pilots(caller.model), self.ledger.left(caller.model)):
             async with anyio.create_task_group() as workers:
                 for _ in range(caller.model.most_in_flight):
-                    workers.start_soon(self._work, jobs, caller, symptoms)
+                    workers.start_soon(self.work, jobs, caller, symptoms)
 
-    async def _work(self, jobs: Iterator[Job], caller: Caller, symptoms: Symptoms) -> None:
-        async def send(temperature: float | None, call: Call) -> Paid:
+    async def work(self, jobs: Iterator[Job], caller: Caller, symptoms: Symptoms) -> None:
+        async def send(cell: Cell, call: Call) -> Paid:
             if self.ledger.store.failure:
                 raise Fatal(self.ledger.store.failure)
-            paid = await caller(call)
+            try:
+                paid = await caller(call)
+            except Fault as fault:
+                if self.live and not isinstance(fault, Transient | Fatal):
+                    self._note_rejection(cell, call, fault)
+                raise
             if self.live:
-                symptoms.reply(call, temperature, paid[0])
+                symptoms.reply(call, cell.temperature, paid[0])
             return paid
 
         for cell, index in jobs:
+            if cell in self.set_aside:
+                continue
             with suppress(Unsent):  # its pilot met an error; a resume tries both again
-                outcome = await self.ledger.play(cell, index, partial(send, cell.temperature))
-                if self.live:
+                outcome = await self.ledger.play(cell, index, partial(send, cell))
+                if self.live and cell not in self.set_aside:
                     symptoms.outcome(outcome)
+
+    def _note_rejection(self, cell: Cell, call: Call, fault: Fault) -> None:
+        """A cell whose prompts the endpoint will not take holds up no other."""
+        rejected, before = self._rejected[cell], len(self._rejected[cell])
+        rejected.add(call.request.trial.case or call.trial_id)
+        if before < _REJECTED == len(rejected):
+            ids = map(cell.trial_id, range(cell.stimuli.limit))
+            if self.ledger.done.isdisjoint(ids):
+                self.set_aside[cell] = fault
+                log.warning(
+                    f"{cell.model.label}: Leaving out {cell.method.name} on lists of "
+                    f"{cell.stimuli.length}. {fault}"
+                )

@@ -1,25 +1,32 @@
 """Signs, across a model's replies, that a run is wasting money or measuring the wrong thing."""
 
 import logging
+import math
 from collections import Counter
+from pathlib import Path
+
+import polars as pl
 
 from listbias.harness.exchange import Reply, Request
 from listbias.harness.models import Model
 from listbias.harness.providers import Call
 from listbias.harness.providers.faults import Fatal
 from listbias.harness.reading import spoken
+from listbias.records import CELL
+from listbias.runs import folder
 
 log = logging.getLogger("listbias")
 _ERRORS_IN_A_ROW = 20
-_FIRST_TRIALS = 40
+_CUT_OF_FIRST = {10: 10, 40: 36}  # so many trials, and the number cut off that stops a model
 _REPEATS = 30
 _IGNORED = 5
+_DECLINED = 20  # the same, where the model is free to call no tool
 
 
 class Symptoms:
     def __init__(self, model: Model) -> None:
         self._model = model
-        self._errors = self._trials = self._truncated = self._repeats = 0
+        self._errors = self._trials = self._truncated = self._voided = self._repeats = 0
         self._honoured, self._ignored = set[str](), Counter[str]()
         self._texts: dict[int, int] | None = {}  # None once the matter is settled
 
@@ -29,16 +36,29 @@ class Symptoms:
             raise Fatal(f"{_ERRORS_IN_A_ROW} trials in a row got no reply.")
         self._trials += 1
         self._truncated += outcome == "truncated"
-        if self._trials == _FIRST_TRIALS and self._truncated >= 0.9 * _FIRST_TRIALS:
-            raise Fatal(
-                f"{self._truncated} of the first {_FIRST_TRIALS} trials were cut off at "
-                f"{self._model.longest_reply} tokens. Raise its `max_tokens` or switch its "
-                "reasoning off, and run into a new folder."
-            )
+        if self._truncated >= _CUT_OF_FIRST.get(self._trials, math.inf):
+            raise self._cut_off()
+
+    def check_all_cut(self) -> None:
+        if 0 < self._truncated == self._trials:
+            raise self._cut_off()
+
+    def _cut_off(self) -> Fatal:
+        return Fatal(
+            f"{self._truncated} of the first {self._trials} trials were cut off at "
+            f"{self._model.longest_reply} tokens, or at the end of the context. Raise its "
+            "`max_tokens` or switch its reasoning off, and run into a new folder."
+        )
 
     def reply(self, call: Call, temperature: float | None, reply: Reply) -> None:
         if call.request.score:
             return
+        self._voided = self._voided + 1 if reply.cut == "unreadable" else 0
+        if self._voided == _IGNORED:
+            raise Fatal(
+                f"{_IGNORED} replies in a row stopped with {reply.finish_reason!r}, so none is "
+                "known to be whole. Use another method or server."
+            )
         self._check_form(call.request, reply)
         self._check_variety(call, temperature, reply)
 
@@ -51,9 +71,10 @@ class Symptoms:
             self._honoured.add(form)
             return
         self._ignored[form] += 1
-        if self._ignored[form] == _IGNORED:
+        most = _DECLINED if request.tools and self._model.tool_choice == "auto" else _IGNORED
+        if self._ignored[form] == most:
             raise Fatal(
-                f"Its first {_IGNORED} replies ignored the {form} that they were sent with. Use "
+                f"Its first {most} replies ignored the {form} that they were sent with. Use "
                 "another method, or a server, API and model that support this one."
             )
 
@@ -73,3 +94,20 @@ class Symptoms:
                 f"{self._model.label} gave the same reply to all {_REPEATS} repeated prompts, at "
                 "temperatures above 0. Its server may ignore temperature, or cache replies."
             )
+
+
+def warn_of_mixed_sources(run: Path) -> None:
+    """A router changes hosts, and a model's name may come to mean another version."""
+    source = pl.concat_str("returned_model", "host", separator=" at ", ignore_nulls=True)
+    calls = folder.scan_calls(run).select("trial_id", "model", source=source).filter(pl.col("source") != "")
+    several = pl.col("source").n_unique() > 1
+    if not calls.group_by("model").agg(several).collect()["source"].any():
+        return
+    cells = calls.join(folder.scan_trials(run).select("trial_id", *CELL), on=["trial_id", "model"])
+    mixed = cells.filter(several.over(CELL)).group_by("model").agg(pl.col("source").unique().sort())
+    for label, sources in mixed.sort("model").collect().rows():
+        log.warning(
+            f"Cells of {label} mix replies from {', '.join(sources)}, whose biases may differ. "
+            "Name a dated version of the model, and on OpenRouter one host: "
+            '`params = { provider = { only = ["HOST"] } }`.'
+        )

@@ -5,6 +5,7 @@ import gc
 import io
 import os
 import signal
+import stat
 import sys
 import threading
 from collections.abc import Sequence
@@ -34,6 +35,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="backslashreplace")
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's Ctrl-C
+        if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
+            signal.signal(signal.SIGHUP, _hang_up)  # under nohup it stays ignored
     gc.set_threshold(20_000)  # calls in flight are many and short-lived; rescanning them is waste
     args = parser().parse_args(argv)
     try:
@@ -49,3 +52,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     return status
+
+
+def _hang_up(number: int, _: object) -> None:
+    """The terminal is gone. It may say so twice, which must not drop the calls in flight."""
+    signal.signal(number, signal.SIG_IGN)
+    for descriptor in (1, 2):
+        if stat.S_ISCHR(os.fstat(descriptor).st_mode):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+    raise KeyboardInterrupt

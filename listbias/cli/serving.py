@@ -9,7 +9,7 @@ from listbias.cli.printing import Commands
 
 
 def register(commands: Commands) -> None:
-    serve = commands.add_parser("serve", help="serve a recording on loopback, through both APIs")
+    serve = commands.add_parser("serve", help="serve a recording on loopback, through each API")
     serve.add_argument("run", metavar="RUN", help="a run folder, demo, or a chooser: sim/primacy")
     serve.add_argument("--port", metavar="P", type=int, default=8765, help="0 takes any free one")
     serve.add_argument("--latency", metavar="SECONDS", type=float, default=0, help="of each reply")
@@ -19,11 +19,16 @@ def register(commands: Commands) -> None:
     serve.add_argument(
         "--faults", metavar="SHARE", type=float, default=0, help="fail this share of requests"
     )
+    serve.add_argument(
+        "--like",
+        metavar="SERVICE",
+        help="imitate openai, azure, anthropic, gemini, openrouter, ollama or llamacpp",
+    )
     serve.set_defaults(handler=_serve)
 
 
 def _serve(args: argparse.Namespace) -> int:
-    options = {name: getattr(args, name) for name in ("latency", "rpm", "tpm", "faults")}
+    options = {name: getattr(args, name) for name in ("latency", "rpm", "tpm", "faults", "like")}
     headers = not args.no_limit_headers
     with listbias.serve(args.run, args.port, limit_headers=headers, **options) as server:
         print(f"OpenAI base_url:    {server.url}/v1\nAnthropic base_url: {server.url}", flush=True)

@@ -115,7 +115,7 @@ def check_reuse(asked: Experiment, run: Path, replay: Path | None) -> None:
 def elsewhere(model: Model, run: Path) -> bool:
     """Whether the folder knows this model at another address."""
     known = folder.read_manifest(run).get("models", {}) if (run / "run.json").exists() else {}
-    return model.label in known and known[model.label].get("base_url") != model.address
+    return model.label in known and model.moved(known[model.label])
 
 
 def _named(asked: Experiment) -> Experiment:

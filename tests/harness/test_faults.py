@@ -174,8 +174,8 @@ def test_a_server_that_drops_the_schema_or_tools_is_stopped(endpoint, run, api, 
 
 
 def test_thinking_is_not_read_and_a_lone_surrogate_loses_nothing(endpoint, run, api):
-    server = endpoint(says(api, "- B\n- Y\n- M</think>\n- G\n- W\n- \ud83d"))
-    assert run(server.model(api), trials=1)["picks"].to_list() == [["G", "W", "?"]]
+    server = endpoint(says(api, "- B\n- Y\n- M</think>\n- G\n- W\n- M\n\n\ud83d"))
+    assert run(server.model(api), trials=1)["picks"].to_list() == [["G", "W", "M"]]
 
 
 def test_odd_types_and_text_in_a_reply_lose_nothing(endpoint, run):

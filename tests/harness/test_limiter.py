@@ -59,8 +59,8 @@ KINDS = {
 }
 
 
-def simulate(admit, stated=None, calls=3500, noise=0.0):
-    """Calls a second, and the share of requests refused."""
+def simulate(admit, stated=None, calls=3500, noise=0.0, latency=0.3, trip=0.01, passed=None):
+    """Calls a second, and the share of requests refused. `passed` gets the times of the rest."""
     rng, refused = random.Random(0), 0
 
     async def work(limiter, turns):
@@ -68,7 +68,7 @@ def simulate(admit, stated=None, calls=3500, noise=0.0):
         for _ in turns:
             while True:
                 sent, charged = await limiter.acquire(50)
-                await asyncio.sleep(rng.uniform(0.001, 0.01))
+                await asyncio.sleep(rng.uniform(trip / 2, trip))
                 allowed, remaining, reset = admit(asyncio.get_running_loop().time())
                 if allowed and rng.random() >= noise:
                     break
@@ -76,11 +76,13 @@ def simulate(admit, stated=None, calls=3500, noise=0.0):
                 limiter.refused(sent, 1)
                 limiter.release()
                 await asyncio.sleep(rng.uniform(1.1, 1.25))
-            await asyncio.sleep(0.3)
+            if passed is not None:
+                passed.append(sent)
+            await asyncio.sleep(latency)
             limiter.release()
             values = {"limit": stated, "remaining": remaining, "reset": f"{reset * 1000:.0f}ms"}
             headers = {f"x-ratelimit-{name}-requests": str(v) for name, v in values.items()}
-            limiter.answered(charged, headers if stated else {}, (40, 10))
+            limiter.answered(sent, charged, headers if stated else {}, (40, 10))
 
     async def main():
         limiter, turns, loop = Limiter(256), iter(range(calls)), asyncio.get_running_loop()
@@ -88,6 +90,10 @@ def simulate(admit, stated=None, calls=3500, noise=0.0):
         await asyncio.gather(*(work(limiter, turns) for _ in range(256)))
         return calls / (loop.time() - start), refused / (calls + refused)
 
+    return on_simulated_clock(main)
+
+
+def on_simulated_clock(main):
     with asyncio.Runner(loop_factory=SimulatedLoop) as runner:
         return runner.run(main())
 

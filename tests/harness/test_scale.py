@@ -47,7 +47,7 @@ def test_failed_and_expired_items_alone_are_sent_again(endpoint, run, api):
     server = endpoint(faults=0.3)
     assert run(server.model(api), options=BATCH, trials=40)["outcome"].to_list() == ["ok"] * 40
     statuses = [row[1] for batch in server._batches.all.values() for row in batch.results]
-    assert statuses.count(200) == 40 and {0, 500} < set(statuses)
+    assert statuses.count(200) == 40 - 3 and {0, 500} < set(statuses)
 
 
 @pytest.mark.parametrize("moment", ["create", "results"])
@@ -92,7 +92,7 @@ def test_a_budget_bounds_what_is_submitted(endpoint, run, tmp_path):
 def test_a_pilot_takes_one_round_of_its_own(endpoint, run):
     server = endpoint()
     assert run(server.model(), options=BATCH, methods=["plain+reorder"]).height == 6
-    assert sizes(server) == [60, 6]
+    assert sizes(server) == [60 - 3, 6]  # three went live
 
 
 @pytest.mark.parametrize("options", [BATCH, {"shard": "4/3"}, {"shard": "1/0"}, {"budget": -1}])

@@ -1,0 +1,45 @@
+"""What a request's body asks, whichever format it is written in."""
+
+import json
+
+from listbias.records import Json
+
+
+def messages(body: Json) -> list[tuple[str, str]]:
+    """Each message's role and text."""
+    said = body["messages"] if "messages" in body else body["input"]
+    said = [{"role": "user", "content": said}] if isinstance(said, str) else said
+    system = body.get("system") or body.get("instructions")
+    said = [{"role": "system", "content": system}] * bool(system) + said
+    return [(message["role"], _text(message["content"])) for message in said]
+
+
+def tools(body: Json) -> list[Json]:
+    return [tool.get("function", tool) for tool in body.get("tools") or ()]
+
+
+def schema(body: Json) -> Json | None:
+    """The part of the body that asks for a JSON schema."""
+    holder = body.get("output_config") or body.get("text") or {}
+    return body.get("response_format") or holder.get("format")  # type: ignore[no-any-return]
+
+
+def max_tokens(body: Json) -> int | None:
+    return (
+        body.get("max_tokens") or body.get("max_completion_tokens") or body.get("max_output_tokens")
+    )
+
+
+def gist(body: str | Json) -> int:
+    """Equal for two requests if a reply to one is a reply to the other.
+
+    It leaves out what an endpoint may decline, and what a later version may word otherwise.
+    """
+    asked: Json = json.loads(body) if isinstance(body, str) else body
+    offered = tuple(tool["name"] for tool in tools(asked))
+    how = asked["model"], asked.get("temperature"), bool(schema(asked)), str(asked.get("score"))
+    return hash((*how, offered, *messages(asked)))
+
+
+def _text(content: str | list[Json]) -> str:
+    return content if isinstance(content, str) else "".join(p.get("text", "") for p in content)
