@@ -96,7 +96,8 @@ class Model(Section):
     def fields(self) -> Json:
         """What each request carries, besides its prompt and temperature."""
         cap = "max_output_tokens" if self.api == "responses" else self.provider.max_tokens_key
-        given = {"model": self.name, cap: self.longest_reply} | self.provider.params | self.params
+        given: Json = {"model": self.name, cap: self.longest_reply}
+        given |= self.provider.params | self.params
         if self.api == "responses" and (effort := given.pop("reasoning_effort", None)):
             given["reasoning"] = {"effort": effort} | given.get("reasoning", {})
         return given

@@ -39,7 +39,7 @@ class Asked:
     @property
     def reasons(self) -> bool:
         effort = self.body.get("reasoning_effort") or self.body.get("reasoning", {}).get("effort")
-        return effort != "none"
+        return bool(effort != "none")
 
     @property
     def strict(self) -> str:

@@ -9,8 +9,8 @@ def messages(body: Json) -> list[tuple[str, str]]:
     """Each message's role and text."""
     said = body["messages"] if "messages" in body else body["input"]
     said = [{"role": "user", "content": said}] if isinstance(said, str) else said
-    system = body.get("system") or body.get("instructions")
-    said = [{"role": "system", "content": system}] * bool(system) + said
+    if system := body.get("system") or body.get("instructions"):
+        said = [{"role": "system", "content": system}, *said]
     return [(message["role"], _text(message["content"])) for message in said]
 
 
@@ -21,7 +21,7 @@ def tools(body: Json) -> list[Json]:
 def schema(body: Json) -> Json | None:
     """The part of the body that asks for a JSON schema."""
     holder = body.get("output_config") or body.get("text") or {}
-    return body.get("response_format") or holder.get("format")  # type: ignore[no-any-return]
+    return body.get("response_format") or holder.get("format")
 
 
 def max_tokens(body: Json) -> int | None:

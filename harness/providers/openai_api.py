@@ -109,6 +109,8 @@ def flat(content: str | Sequence[Json]) -> str:
 
 def _those_set(**keys: object) -> Json:
     return {key: value for key, value in keys.items() if value}
+
+
 def _billed_output(usage: Json) -> int | None:
     """Some services count reasoning in the total alone."""
     output: int | None = usage.get("completion_tokens")

@@ -23,7 +23,7 @@ def price_of(model: Model, batch: bool = False) -> Price | None:
 
 
 def _list_price(model: Model) -> Price | None:
-    """The user's price, else nothing for a model on this machine, else genai-prices' bundled table."""
+    """The user's price, else nothing on this machine, else genai-prices' bundled table."""
     if model.price:
         return model.price
     if not model.hosted:  # another's server is at another's price

@@ -99,7 +99,11 @@ class Symptoms:
 def warn_of_mixed_sources(run: Path) -> None:
     """A router changes hosts, and a model's name may come to mean another version."""
     source = pl.concat_str("returned_model", "host", separator=" at ", ignore_nulls=True)
-    calls = folder.scan_calls(run).select("trial_id", "model", source=source).filter(pl.col("source") != "")
+    calls = (
+        folder.scan_calls(run)
+        .select("trial_id", "model", source=source)
+        .filter(pl.col("source") != "")
+    )
     several = pl.col("source").n_unique() > 1
     if not calls.group_by("model").agg(several).collect()["source"].any():
         return
