@@ -5,7 +5,10 @@ import json
 import random
 import string
 
+import numpy as np
 import polars as pl
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.text import Text
 
 from listbias.harness.providers.choosers import CHOOSERS
 from listbias.records import CALLS, DEFAULTS, TRIALS, judge
@@ -80,3 +83,25 @@ def _call(trial):
         "text": ", ".join(trial["picks"] or ["<script>no</script>"]),
         "returned_model": "served-1",
     }
+
+
+def faults(figure):
+    """Each text of a figure that is under 7 points, is cut off, or overlaps another."""
+    renderer = FigureCanvasAgg(figure).get_renderer()
+    figure.draw(renderer)
+    texts = [text for text in figure.findobj(Text) if text.get_visible() and text.get_text()]
+    boxes = [(text.get_text(), text.get_window_extent(renderer).padded(-1)) for text in texts]
+    found = [f"small: {text.get_text()}" for text in texts if text.get_size() < 7]
+    found += [
+        f"cut off: {text}" for text, box in boxes if figure.bbox.count_contains(box.corners()) < 4
+    ]
+    every = np.array([box.extents for _, box in boxes])
+    meet = (every[:, None, :2] < every[None, :, 2:]).all(axis=2)
+    pairs = np.argwhere(np.triu(meet & meet.T, 1))
+    return found + [f"overlap: {boxes[one][0]} | {boxes[other][0]}" for one, other in pairs]
+
+
+def texts(figure):
+    return [
+        text.get_text() for text in figure.findobj(Text) if text.get_visible() and text.get_text()
+    ]

@@ -1,153 +1,88 @@
-"""What every figure shares: its style, its frame of panels, and how it is saved.
+"""What every figure shares: its style, its size in print, and how it is saved."""
 
-Margins come from the measured text, as matplotlib's layout engines draw everything twice.
-"""
-
-import math
-from collections.abc import Iterator, Sequence
+import io
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-import matplotlib.style
-import polars as pl
-from matplotlib.artist import Artist
-from matplotlib.axes import Axes
+import matplotlib
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.text import Text
+from PIL import Image
 
-from listbias.analysis.figures import lettering
-from listbias.analysis.figures.marks import INK, RED
-from listbias.analysis.figures.naming import shared
+from listbias.errors import InputError
 from listbias.runs.folder import replacing
 
-WIDTH = 7.0  # inches
-_EDGE, _LINE = 0.1, 0.125
-_ROW_LABEL: dict[str, Any] = {"ha": "right", "va": "center_baseline"}
+COLUMN, PAGE, TALLEST = 3.3, 7.0, 8.0  # inches, in a two-column paper with room for a caption
+_UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
 
 
-@dataclass(frozen=True)
-class Chart:
-    """A drawn figure, with the words that the report sets around it."""
-
-    name: str  # the stem that its files would like
-    title: str
-    subtitle: str
-    figure: Figure
+@cache
+def _style() -> dict[Any, Any]:
+    ours = matplotlib.rc_params_from_file(
+        Path(__file__).with_name("print.mplstyle"), use_default_template=False
+    )
+    usual = {
+        key: value
+        for key, value in matplotlib.rcParamsDefault.items()
+        if key not in ("backend", "interactive")
+    }
+    return usual | dict(ours)
 
 
 @contextmanager
 def styled() -> Iterator[None]:
     """Our style in place of the user's, for the duration only."""
-    with matplotlib.style.context(["default", Path(__file__).with_name("print.mplstyle")]):
+    with matplotlib.rc_context(_style()):
         yield
 
 
-def frame(
-    name: str,
-    title: str,
-    cells: pl.DataFrame,
-    panels: Sequence[str],
-    *,
-    columns: int,
-    height: float,
-    xlabel: str,
-    ylabel: str = "",
-    rows: Sequence[str] = (),
-    legend: Sequence[Artist] = (),
-    note: str = "",
-    gap: float = 0.2,
-    right: float = 0,
-) -> tuple[Chart, list[Axes]]:
-    """An empty figure of `cells`, with an axes `height` inches tall for each title in `panels`.
+class PrintFigure(Figure):
+    """A figure that its user can save as it is: at its true size, with TrueType fonts, undated."""
 
-    `rows` label the y axis from the top down, at 0, 1, 2... `gap` parts the columns, and
-    `right` is spare room beside them.
-    """
-    size = min(6.5, 76 * height / max(len(rows), 1))
-    left = _EDGE + (0.22 if ylabel else 0.07)
-    left += max(lettering.width(x, size) for row in rows for x in row.split("\n")) if rows else 0.36
-    wide = (WIDTH - left - 2 * _EDGE - right + gap) / columns - gap
-    subtitle = shared(cells)
-    if cells["simulated"].any():
-        warning = "SIMULATED DATA" if cells["simulated"].all() else "PARTLY SIMULATED DATA"
-        subtitle = f"{warning}: {subtitle}" if subtitle else warning
-    heading, footing = (lettering.wrap(text, WIDTH - 2 * _EDGE) for text in (subtitle, note))
-    titles = [lettering.wrap(panel, wide + gap / 2) for panel in panels]
-    across = _legend_columns(legend)
+    caption = ""
+    data: Any = None  # the rows drawn, as a polars frame
 
-    legend_top = _EDGE + 0.2 + _tall(heading) + 0.04
-    top = legend_top + 0.155 * math.ceil(len(legend) / across)
-    above = 0.12 + max(map(_tall, titles))
-    step = above + height + 0.16
-    bottom = top + step * math.ceil(len(panels) / columns)
-    total = bottom + 0.26 + _tall(footing) + _EDGE
+    def savefig(self, fname: Any, **options: Any) -> None:
+        suffix = Path(fname).suffix if isinstance(fname, str | Path) else ""
+        form = (options.get("format") or suffix[1:]).lower()
+        with styled():
+            super().savefig(fname, **{"metadata": _UNDATED.get(form), **options})
 
-    figure = Figure((WIDTH, total))
-
-    def write(x: float, y: float, text: str, **style: Any) -> None:
-        figure.text(x / WIDTH, 1 - y / total, text, **{"va": "top", **style})
-
-    write(_EDGE, _EDGE, title, size=10)
-    write(_EDGE, _EDGE + 0.2, heading, color=RED if cells["simulated"].any() else INK)
-    write(left + (columns * (wide + gap) - gap) / 2, bottom + 0.05, xlabel, ha="center")
-    write(_EDGE, (top + above + bottom - 0.16) / 2, ylabel, rotation=90, va="center")
-    write(_EDGE, bottom + 0.26, footing, color="#555555")
-    if legend:
-        corner = (_EDGE / WIDTH, 1 - legend_top / total)
-        figure.legend(handles=legend, loc="upper left", bbox_to_anchor=corner, ncols=across)
-
-    axes = []
-    for index, text in enumerate(titles):
-        row, column = divmod(index, columns)
-        x, y = left + column * (wide + gap), top + row * step + above + height
-        ax = figure.add_axes((x / WIDTH, 1 - y / total, wide / WIDTH, height / total))
-        ax.set_title(text)
-        for axis in ax.xaxis, ax.yaxis:
-            axis.set_label_coords(0, 0)  # or each draw measures every tick to place no label
-        if rows:
-            ax.set_ylim(len(rows) - 0.4, -0.6)
-            ax.set_yticks([])
-        if rows and column == 0:  # plain text costs a fraction of what ticks do
-            place = ax.get_yaxis_transform()
-            for at, label in enumerate(rows):
-                ax.text(-0.04 / wide, at, label, transform=place, size=size, **_ROW_LABEL)
-        axes.append(ax)
-    return Chart(name, title, subtitle, figure), axes
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        self.savefig(png := io.BytesIO(), format="png", dpi=240)
+        return png.getvalue(), {"width": round(120 * self.get_figwidth())}
 
 
-def _tall(text: str) -> float:
-    return _LINE * len(text.splitlines())
+def inches(width: str | float | None) -> float | None:
+    try:
+        found = {"column": COLUMN, "page": PAGE, None: None}.get(width, width)  # type: ignore[arg-type]
+        if found is None or 1.5 <= float(found) <= 30:
+            return found and float(found)
+    except (TypeError, ValueError):
+        pass
+    raise InputError(f'`width` must be "column", "page" or 1.5 to 30 inches, not {width!r}.')
 
 
-def _legend_columns(legend: Sequence[Artist]) -> int:
-    widths = [lettering.width(str(entry.get_label())) + 0.42 for entry in legend]
-    room = WIDTH - 2 * _EDGE
-    return max(1, len(legend) if sum(widths) <= room else int(room / max(widths)))
+def save(figure: Figure, path: Path) -> None:
+    """Write a file in the format of its suffix, whole or not at all."""
+    form, known = path.suffix[1:].lower(), ["pdf", "png", "svg", "eps"]
+    if form not in known:
+        raise InputError(f"{path} must end in one of .{', .'.join(known)}.")
+    with replacing(path) as scratch:
+        figure.savefig(scratch, format=form)
 
 
-def save(chart: Chart, png: Path, pdf: Path, latin: Path) -> None:
-    """Write both files, the same bytes each time. `latin` is from `lettering.latin_font`."""
-    foreign = False
-    for text in _texts(chart.figure):
-        letters = set(text.get_text()) - {"\n"}
-        if letters <= lettering.LATIN:
-            text.get_fontproperties().set_file(latin)
-        elif not letters <= lettering.glyphs(lettering.BASE):
-            text.set_fontfamily(lettering.families())
-            foreign = True
-    with replacing(png) as scratch:
-        chart.figure.savefig(scratch, format="png")
-    # Publishers ask for TrueType (42), as which the usual CJK fonts cannot be embedded.
-    with replacing(pdf) as scratch, matplotlib.rc_context({"pdf.fonttype": 3 if foreign else 42}):
-        chart.figure.savefig(scratch, format="pdf", metadata={"CreationDate": None})
-
-
-def _texts(figure: Figure) -> Iterator[Text]:
-    yield from figure.texts
-    for legend in figure.legends:
-        yield from legend.get_texts()
-    for ax in figure.axes:
-        yield from (ax.title, ax.yaxis.label, *ax.texts)
-        yield from (*ax.get_xticklabels(), *ax.get_yticklabels())
+def save_small(figure: Figure, path: Path, dpi: int = 160) -> None:
+    """Write a PNG for the screen. With a palette it is a third of the size, and quicker."""
+    figure.set_dpi(dpi)
+    canvas = FigureCanvasAgg(figure)
+    with styled():
+        canvas.draw()  # type: ignore[no-untyped-call]
+    picture = Image.frombuffer("RGBA", canvas.get_width_height(), canvas.buffer_rgba())  # type: ignore[no-untyped-call]
+    picture = picture.convert("RGB").quantize(96, Image.Quantize.FASTOCTREE)
+    picture.putpalette([255 if part > 251 else part for part in picture.getpalette() or []])
+    with replacing(path) as scratch:
+        picture.save(scratch, "png", dpi=(dpi, dpi))

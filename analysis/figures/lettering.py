@@ -1,23 +1,26 @@
 """Text in figures: any script is legible, and no label outgrows its room."""
 
+import atexit
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from functools import cache, lru_cache
 from os.path import commonprefix
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import matplotlib
 from fontTools import subset  # type: ignore[import-untyped]
 from fontTools.ttLib import TTFont  # type: ignore[import-untyped]
-from matplotlib import font_manager
+from matplotlib import font_manager, patheffects
+from matplotlib.artist import Artist
 from matplotlib.font_manager import FontProperties
+from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
 
 BASE = "DejaVu Sans"  # ships with matplotlib
-LATIN = frozenset(map(chr, range(32, 127))) | set("²…\N{MINUS SIGN}")
+SIZE = 7  # points
+_LATIN = frozenset(map(chr, range(32, 127))) | set("\n²…\N{MINUS SIGN}")
+_CUTS = [r" *[^ ]+(?: [=<] [^ ]+)?", r"[^/_+-]*[/_+-]|[^/_+-]+", "."]
 _FALLBACKS = (
     "Noto Sans CJK JP",
     "Source Han Sans",
@@ -31,38 +34,60 @@ _FALLBACKS = (
 )
 
 
-def families() -> list[str]:
-    """The base font, then the installed ones that cover Chinese, Japanese and Korean."""
+@cache
+def _font_for(char: str) -> str | None:
+    """The first installed font that has `char`. Noto has one for nearly every script."""
     installed = {font.name for font in font_manager.fontManager.ttflist}
-    return [BASE, *(name for name in _FALLBACKS if name in installed)]
+    noto = sorted(name for name in installed if name.startswith("Noto Sans"))
+    fonts = [BASE, *(name for name in _FALLBACKS if name in installed), *noto]
+    return next((font for font in fonts if char in _glyphs(font)), None)
+
+
+def families(text: str) -> list[str]:
+    return [BASE, *sorted({_font_for(char) or BASE for char in set(text) - {"\n"}} - {BASE})]
 
 
 @cache
-def glyphs(family: str) -> frozenset[str]:
+def _glyphs(family: str) -> frozenset[str]:
     font = font_manager.get_font(font_manager.findfont(FontProperties(family=[family])))
     return frozenset(map(chr, font.get_charmap()))
 
 
-@contextmanager
-def latin_font() -> Iterator[Path]:
-    """A file with the base font's `LATIN` characters alone.
+def dress(artist: Artist) -> None:
+    """Give each text the fonts that it needs.
+
+    Text in a fallback font is drawn as outlines: the usual CJK fonts are not TrueType, so a PDF
+    could embed them only as Type 3, which publishers refuse.
+    """
+    for text in artist.findobj(Text):
+        if len(fonts := families(text.get_text())) > 1:
+            text.set(fontfamily=fonts, path_effects=[patheffects.Normal()])
+
+
+def lighten(artist: Artist) -> None:
+    """Set plain texts in a small copy of the base font, which lasts as long as the process.
 
     Each PDF embeds its own subset of a font, and cutting one from the whole base font takes
     longer than drawing the figure.
     """
+    for text in artist.findobj(Text):
+        if set(text.get_text()) <= _LATIN:
+            text.get_fontproperties().set_file(Path(_latin_font().name, "latin.ttf"))
+
+
+@cache
+def _latin_font() -> TemporaryDirectory[str]:
     tables = ["FFTM", "GDEF", "GPOS", "GSUB", "MATH"]
     subsetter = subset.Subsetter(
         subset.Options(drop_tables=tables, legacy_kern=True, glyph_names=True)
     )
-    subsetter.populate(text="".join(LATIN))
-    source = Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")
-    with (
-        TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
-        TTFont(source, recalcTimestamp=False) as font,
-    ):
+    subsetter.populate(text="".join(_LATIN))
+    folder = TemporaryDirectory(ignore_cleanup_errors=True)
+    atexit.register(folder.cleanup)
+    with TTFont(font_manager.findfont(BASE), recalcTimestamp=False) as font:
         subsetter.subset(font)
-        font.save(path := Path(scratch, source.name))
-        yield path
+        font.save(Path(folder.name, "latin.ttf"))
+    return folder
 
 
 def legible(text: str) -> str:
@@ -70,56 +95,61 @@ def legible(text: str) -> str:
     text = re.sub(r"[\t\r\n]+", " ", text)
     if text.isascii() and text.isprintable():
         return text
-    fonts = families()
-    return "".join(
-        char if any(char in glyphs(font) for font in fonts) else f"[U+{ord(char):04X}]"
-        for char in text
-    )
+    return "".join(char if _font_for(char) else f"[U+{ord(char):04X}]" for char in text)
 
 
 @lru_cache(maxsize=4096)
-def width(line: str, size: float = 7) -> float:
-    """The inches that a legible line takes at `size` points."""
-    font = FontProperties(family=[BASE] if line.isascii() else families(), size=size)
-    return float(text_to_path.get_text_width_height_descent(line, font, ismath=False)[0]) / 72
+def width(text: str, size: float = SIZE) -> float:
+    """The inches that the longest line of a legible text takes at `size` points."""
+    font = FontProperties(family=families(text), size=size)
+    measure = text_to_path.get_text_width_height_descent
+    return max(float(measure(line, font, ismath=False)[0]) for line in text.split("\n")) / 72
 
 
-def shorten(text: str, room: float, size: float = 7) -> str:
+def tall(text: str, size: float = SIZE) -> float:
+    return 1.22 * size / 72 * len(text.splitlines())
+
+
+def shorten(text: str, room: float) -> str:
     """`text` within `room` inches. Its middle goes, as names often differ at either end."""
     short = whole = legible(text)
     keep = min(len(whole), 200)
-    while keep > 2 and (taken := width(short[:400], size)) > room:
+    while keep > 2 and (taken := width(short[:400])) > room:
         keep = max(2, min(keep - 1, int(keep * room / taken)))
         short = f"{whole[: keep - keep // 2]}…{whole[-(keep // 2) :]}"
     return short
 
 
-def labels(names: Sequence[str], room: float = 1.9, size: float = 6.5) -> list[str]:
+def labels(names: Sequence[str], room: float) -> list[str]:
     """Labels for `names` within `room` inches, which stay distinct."""
-    fits = [shorten(name, room, size) == legible(name) for name in names]
+    fits = [shorten(name, room) == legible(name) for name in names]
     tails = [
         n if fit else re.sub(r"^.+/(?=.)", "…/", n) for n, fit in zip(names, fits, strict=True)
     ]
-    short = [shorten(tail, room, size) for tail in tails]
+    short = [shorten(tail, room) for tail in tails]
     for label in {label for label in short if short.count(label) > 1}:
         alike = [at for at, other in enumerate(short) if other == label]
         same = len(commonprefix([names[at] for at in alike]))  # noqa: RUF071 (names, not paths)
         for at in alike:
-            short[at] = shorten(f"…{names[at][same:]}" if same else names[at], room, size)
+            short[at] = shorten(f"…{names[at][same:]}" if same else names[at], room)
     counts = Counter(short)
     return [f"{s} ({i})" if counts[s] > 1 else s for i, s in enumerate(short, start=1)]
 
 
-def wrap(text: str, room: float, size: float = 7) -> str:
-    """`text` in lines of at most `room` inches, broken at spaces and within model ids."""
+@lru_cache(maxsize=4096)
+def wrap(text: str, room: float, size: float = SIZE) -> str:
+    """`text` in lines of `room` inches, broken at spaces, else within ids, else anywhere."""
+
+    def pieces(part: str, cuts: Sequence[str]) -> list[str]:
+        if not cuts or width(part.strip(), size) <= room:
+            return [part]
+        return [piece for some in re.findall(cuts[0], part) for piece in pieces(some, cuts[1:])]
+
     lines: list[str] = []
     for paragraph in text.split("\n"):
         lines.append("")
-        for word in re.findall(r" *[^ ]+(?: [=<] [^ ]+)?", legible(paragraph)):
-            whole = width(word, size) <= room
-            for piece in [word] if whole else re.split(r"(?<=[/_+-])", word):
-                if not lines[-1] or width(lines[-1] + piece, size) > room:
-                    lines[-1:] = [*filter(None, lines[-1:]), shorten(piece.lstrip(), room, size)]
-                else:
-                    lines[-1] += piece
+        for piece in pieces(legible(paragraph[:400]), _CUTS):
+            if lines[-1] and width(lines[-1] + piece, size) > room:
+                lines.append("")
+            lines[-1] += piece if lines[-1] else piece.lstrip()
     return "\n".join(lines)

@@ -8,7 +8,6 @@ import polars as pl
 from listbias.records import AXES, CELL, DEFAULTS
 
 Record = Mapping[str, Any]  # a row of a table
-Row = Record
 
 ALPHA = 0.05
 SYMBOLS = {axis.name: axis.symbol for axis in AXES if axis.symbol}
@@ -21,6 +20,25 @@ CONDITIONS = [key for key in KEYS if key not in ARM]
 PAIR = ["between", "baseline", "other", *ARM]  # what a contrast compares
 RATES = {"primacy": "Primacy", "correspondence": "Correspondence", "correct_count": "Correct count"}
 MEASURES = {**RATES, "accuracy": "Accuracy"}  # those that are compared
+_WORDS = {
+    "length": "List length",
+    "select": "Number of picks",
+    "size": "Parameters (millions)",
+    "primacy_exact": "Primacy, exact",
+    "slot": "Label / place",
+    "primacy_usable": "Primacy, of usable answers",
+    "first_k_usable": "First k, of usable answers",
+    "position_tv": "Position bias",
+    "object_tv": "Object bias",
+    "label_tv": "Label bias",
+    "mi_null": "Null",
+    "mi_corrected": "Less its null",
+}
+
+
+def words(column: str) -> str:
+    """An axis or a measure, as a title."""
+    return _WORDS.get(column) or column.replace("_", " ").capitalize()
 
 
 def level(key: str, value: Any) -> str:
@@ -42,12 +60,6 @@ def telling(cells: pl.DataFrame, keys: Sequence[str] = KEYS) -> list[str]:
     """`keys`, less each optional axis that stands at its default in all of `cells`."""
     known = [key for key in keys if key in cells.columns]
     return [key for key in known if key not in DEFAULTS or cells[key].ne(DEFAULTS[key]).any()]
-
-
-def shared(cells: pl.DataFrame) -> str:
-    """What all of `cells` have in common."""
-    fixed = [key for key in telling(cells) if cells[key].n_unique() == 1]
-    return ", ".join(dict.fromkeys(level(key, cells[key][0]) for key in fixed))
 
 
 def overall(contrasts: pl.DataFrame) -> pl.DataFrame:
@@ -75,6 +87,21 @@ def p_value(p: float | None) -> str:
     if p is None:
         return "not tested"
     return "p < 0.001" if p < 0.001 else f"p = {p:.3f}" if p < 0.1 else f"p = {p:.2f}"
+
+
+def span(counts: pl.Series) -> str:
+    return " to ".join(dict.fromkeys(f"{end:,}" for end in (min(counts), max(counts))))
+
+
+def sizes(cells: pl.DataFrame) -> str:
+    each = "Each cell" if cells.height > 1 else "The cell"
+    usable = "all" if cells["usable"].equals(cells["answered"]) else span(cells["usable"])
+    return f"{each} has {span(cells['answered'])} answered trials, {usable} of them usable."
+
+
+def simulation(simulated: pl.Series) -> str:
+    """The warning that every figure and table of simulated trials bears."""
+    return ("PARTLY " * (not simulated.all()) + "SIMULATED DATA") * simulated.any()
 
 
 def count(number: int, noun: str) -> str:

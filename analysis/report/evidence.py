@@ -1,17 +1,21 @@
 """What the report quotes from a run folder: its state, its prompts and its failed replies."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from listbias.analysis.figures.naming import ARM, KEYS, NAMED, SYMBOLS, describe, telling
-from listbias.records import AXES, Axis
+from listbias.records import CALLS
 from listbias.runs import folder
 
 _MOST = 30  # examples of each sort from a run
+_MOST_UNREADABLE = 8
+_SAID = ["trial_id", "step", "request", "text"]
 _SHOWN = [*KEYS, "trial_id", "outcome", "items", "picks", "error", "simulated"]
 
 
@@ -34,10 +38,10 @@ class QuotedTrial:
 class Evidence:
     manifest: dict[str, Any]
     answered: int
-    order: dict[str, list[str]]  # the levels of each named axis, in the experiment's order
     served: list[tuple[str, str]]  # each label, and a model id that its endpoint returned
     prompts: list[QuotedTrial]  # one for each model and method
     failures: list[QuotedTrial]  # one for each model, method and outcome, the commonest first
+    unreadable: list[QuotedTrial]  # a few, from as many models and methods as there are
 
 
 def gather(run: Path) -> Evidence:
@@ -56,20 +60,21 @@ def gather(run: Path) -> Evidence:
     )
     answered = kinds.filter(pl.col("outcome") != "error")
     prompts = answered.sort(pl.col("outcome") != "ok", "row").unique(ARM, keep="first")
-    failed = kinds.filter(pl.col("outcome") != "ok").group_by(*ARM, "outcome")
+    failed = kinds.filter(~pl.col("outcome").is_in(["ok", "unreadable"])).group_by(*ARM, "outcome")
     failures = failed.agg(pl.col("row").min(), pl.col("len").sum()).sort(
         -pl.col("len").cast(int), "row"
     )
-    wanted = [rows["row"].to_list()[:_MOST] for rows in (prompts.sort("row"), failures)]
-    chosen = trials.with_row_index("row").filter(pl.col("row").is_in(wanted[0] + wanted[1]))
+    unread = trials.with_row_index("row").filter(outcome="unreadable").select("row", *ARM).collect()
+    turn = pl.int_range(pl.len()).shuffle(seed=0).over(ARM)
+    unread = unread.sort(turn, "row").head(_MOST_UNREADABLE)
+    wanted = [rows["row"].to_list()[:_MOST] for rows in (prompts.sort("row"), failures, unread)]
+    chosen = trials.with_row_index("row").filter(pl.col("row").is_in([*chain(*wanted)]))
     rows = {
         row["row"]: row for row in chosen.select("row", *_SHOWN).collect().iter_rows(named=True)
     }
     recorded = calls.filter(pl.col("trial_id").is_in([row["trial_id"] for row in rows.values()]))
-    try:
+    with folder.reading(run / "calls.parquet"):
         steps = recorded.select("trial_id", "step", "request", "text", "finish_reason").collect()
-    except (OSError, pl.exceptions.PolarsError) as error:
-        raise folder.damaged(run / "calls.parquet", str(error).splitlines()[0]) from None
 
     def quote(row: dict[str, Any]) -> QuotedTrial:
         own = steps.filter(trial_id=row["trial_id"]).sort("step").drop("trial_id", "step")
@@ -79,30 +84,41 @@ def gather(run: Path) -> Evidence:
             [_call(*step) for step in own.iter_rows()],
         )
 
-    asked, wrong = ([quote(rows[row]) for row in some] for some in wanted)
+    asked, wrong, unreadable = ([quote(rows[row]) for row in some] for some in wanted)
     served = calls.select("model", "returned_model").drop_nulls().unique().sort(pl.all()).collect()
     return Evidence(
         manifest,
         int(answered["len"].sum()),
-        {a.name: [*_declared(manifest, a), *kinds[a.name]] for a in AXES if a.name in NAMED},
         served.rows(),
         [one for one in asked if one.calls],
         wrong,
+        unreadable,
     )
 
 
-def _declared(manifest: dict[str, Any], axis: Axis) -> list[str]:
-    entries = (manifest["experiment"] or {}).get(axis.key, [])
-    return [
-        entry if isinstance(entry, str) else entry.get("label") or entry.get("id") or entry["name"]
-        for entry in entries
-    ]
+def with_calls(trials: pl.DataFrame, runs: Sequence[Path]) -> pl.DataFrame:
+    """`trials` with what the user's side said in each call, and what came back."""
+    parts = [pl.DataFrame(schema=CALLS).select(_SAID)]
+    for run in runs:
+        with folder.reading(run / "calls.parquet"):
+            own = folder.scan_calls(run).join(trials.lazy(), "trial_id", how="semi")
+            parts.append(own.select(_SAID).collect())
+    calls = pl.concat(parts).unique(["trial_id", "step"], keep="first").sort("step")
+    said = (_call(request, None, None).messages for request in calls["request"])
+    prompts = [next((text for role, text in reversed(m) if role == "user"), "") for m in said]
+    calls = calls.with_columns(prompt=pl.Series(prompts, dtype=pl.String))
+    both = calls.group_by("trial_id").agg(
+        pl.col("prompt").first(), reply=pl.col("text").first(), prompts="prompt", replies="text"
+    )
+    return trials.join(both, "trial_id", how="left", maintain_order="left")
 
 
 def _call(request: str, reply: str | None, finish_reason: str | None) -> QuotedCall:
     body = json.loads(request)
-    messages = [(turn["role"], _text(turn.get("content"))) for turn in body.pop("messages", [])]
-    if system := body.pop("system", None):
+    turns = body.pop("messages", None) or body.pop("input", [])  # the latter in the Responses API
+    turns = [{"role": "user", "content": turns}] if isinstance(turns, str) else turns
+    messages = [(turn.get("role", "user"), _text(turn.get("content"))) for turn in turns]
+    if system := body.pop("system", None) or body.pop("instructions", None):
         messages.insert(0, ("system", _text(system)))
     return QuotedCall(messages, json.dumps(body, ensure_ascii=False), reply, finish_reason)
 

@@ -1,102 +1,89 @@
-"""Tables as CSV and LaTeX, in which users' and models' text stays text."""
+"""Tables as files, and the care of a folder that is written more than once."""
 
-import re
+import hashlib
+import json
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
 
 import polars as pl
 
-from listbias.analysis.report import sheets
+from listbias.analysis.figures.view import View
+from listbias.analysis.report import contents, latex
 from listbias.analysis.tables import Tables
 from listbias.runs.folder import replacing
 
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 _NUMBER = r"^[+-]?[0-9]+(\.[0-9]+)?$"
-_ESCAPES = {
-    **{char: f"\\{char}" for char in "&%$#_{}"},
-    **{char: f"{{{char}}}" for char in "[]*"},  # or the \\ before them takes them as its argument
-    **dict.fromkeys([*map(chr, range(32)), "\x7f"], " "),
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "`": r"\textasciigrave{}",
-    '"': r"\textquotedbl{}",
-    "†": r"\dag{}",
-    "²": r"\textsuperscript{2}",
-}
-_LONG = 24  # characters; a column of longer names wraps
 
 
-def export(tables: Tables, folder: Path) -> Iterator[Path]:
+def export(tables: Tables, view: View, folder: Path) -> Iterator[Path]:
     """Write every table whole as CSV, and as LaTeX in the form that a paper would print."""
     frames = {field.name: getattr(tables, field.name) for field in fields(tables)}
-    for name, table in (frames | {"chance": sheets.chance(tables.summary)}).items():
-        with replacing(path := folder / f"{name}.csv") as scratch:
-            write_csv(table, scratch)
-        yield path
-    short = [sheets.overview(tables), sheets.outcomes(tables.summary), *sheets.summaries(tables)]
-    for sheet in *short, *sheets.details(tables):
-        with replacing(path := folder / f"{sheet.name}.tex") as scratch:
-            scratch.write_text(latex(sheet), encoding="utf-8")
-        yield path
+    for name, table in (frames | {"chance": contents.chance(tables.summary)}).items():
+        yield write_csv(table, folder / f"{name}.csv")
+    for sheet in contents.several(list(contents.CONTENTS), tables, view):
+        yield write_text(latex.table(sheet), folder / f"{sheet.name}.tex")
 
 
-def write_csv(table: pl.DataFrame, path: Path) -> None:
+def write_text(text: str, path: Path) -> Path:
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", errors="backslashreplace")
+    return path
+
+
+def write_csv(table: pl.DataFrame, path: Path) -> Path:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    table = table.with_columns(pl.col(pl.List(pl.String)).list.join(";"))
+    lists = [name for name, kind in table.schema.items() if kind == pl.List]
+    table = table.with_columns(pl.col(lists).cast(pl.List(pl.String)).list.join(";"))
     text = pl.col(pl.String)
     risky = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
     table = table.with_columns(pl.when(risky).then("'" + text).otherwise(text).name.keep())
     # Excel reads UTF-8 only after a byte-order mark, which some other readers trip on.
     foreign = table.select(text.str.contains(r"[^\x00-\x7f]").any())
-    table.write_csv(path, include_bom=any(column.any() for column in foreign))
+    with replacing(path) as scratch:
+        table.write_csv(scratch, include_bom=any(column.any() for column in foreign))
+    return path
 
 
-def escape(text: str) -> str:
-    escaped = text.translate(str.maketrans(_ESCAPES))
-    return re.sub(r"([-',])(?=\1)", r"\1{}", escaped)  # no ligatures: -- is not a dash
-
-
-def latex(sheet: sheets.Sheet) -> str:
-    rows = [row for group in sheet.groups.values() for row in group]
-    long = [any(len(row[at]) > _LONG for row in rows) for at in range(len(sheet.header))]
-    wrapped = r">{\raggedright\arraybackslash}p{9em}"
-    columns = [
-        (wrapped if long[at] else "l") if at < sheet.words else "r" for at in range(len(long))
+def untouched(ledger: Path) -> set[Path]:
+    """The files that `ledger` lists, and that still have the digests that it gives."""
+    try:
+        known = dict(json.loads(ledger.read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return set()
+    out = ledger.parent
+    found = [
+        path
+        for path in [*out.glob("*"), *out.glob("*/*")]
+        if path.relative_to(out).as_posix() in known
     ]
-
-    def line(cells: list[str]) -> str:
-        texts = map(escape, cells)
-        return " & ".join(map(_breakable, texts, long)) + r" \\"
-
-    head = " & ".join(map(_stacked, sheet.header)) + r" \\"
-    lines = [
-        r"% Needs \usepackage[T1]{fontenc} and \usepackage{array,booktabs,longtable}.",
-        r"{\footnotesize\setlength{\tabcolsep}{4pt}",
-        rf"\begin{{longtable}}{{{''.join(columns)}}}",
-        rf"\caption{{{escape(f'{sheet.title}. {sheet.caption}'.strip())}}} \\",
-        rf"\toprule {head} \midrule \endfirsthead",
-        rf"\toprule {head} \midrule \endhead",
-        r"\bottomrule \endfoot",
-    ]
-    for heading, group in sheet.groups.items():
-        if heading:
-            text = rf"\raggedright\itshape {escape(heading)}\strut"
-            box = rf"\rlap{{\parbox[t]{{0.7\linewidth}}{{{text}}}}}"
-            lines.append(rf"\addlinespace \multicolumn{{{len(columns)}}}{{l}}{{{box}}} \\*")
-        lines += map(line, group)
-    return "\n".join([*lines, r"\end{longtable}}", ""])
+    return {
+        path
+        for path in found
+        if path.is_file() and known[path.relative_to(out).as_posix()] == _digest(path)
+    }
 
 
-def _breakable(escaped: str, long: bool) -> str:
-    return re.sub(r"(/|\\_)", r"\1\\allowbreak{}", escaped) if long else escaped
+@contextmanager
+def sweeping(ledger: Path) -> Iterator[list[Path]]:
+    """Collect the files written, then remove those that were written only on an earlier call.
+
+    A file goes only if `ledger` has its digest, so whatever a user added or edited stays.
+    """
+    earlier = untouched(ledger)
+    written: list[Path] = []
+    try:
+        yield written
+        for path in earlier.difference(written):
+            path.unlink()
+        earlier = set()
+    finally:  # an interruption leaves both lists for the next call to sweep
+        files = sorted(earlier.union(written))
+        digests = {path.relative_to(ledger.parent).as_posix(): _digest(path) for path in files}
+        write_text(json.dumps(digests, indent=0), ledger)
 
 
-def _stacked(header: str) -> str:
-    """A long header on two lines."""
-    text = escape(header)
-    return r"\shortstack{" + r"\\".join(text.rsplit(" ", 1)) + "}" if len(header) > 10 else text
+def _digest(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()

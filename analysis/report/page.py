@@ -1,27 +1,21 @@
 """From run folders to tables, figures and one self-contained page."""
 
-import base64
-import hashlib
-import json
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-import jinja2
 import polars as pl
 
 from listbias.analysis.figures.gallery import Picture, draw
-from listbias.analysis.figures.naming import ARM, KEYS, NAMED, SYMBOLS, count, telling
-from listbias.analysis.report import sheets
+from listbias.analysis.figures.naming import ARM, SYMBOLS, count, percent, telling
+from listbias.analysis.figures.view import View
+from listbias.analysis.report import contents
 from listbias.analysis.report.evidence import Evidence, gather
-from listbias.analysis.report.export import export
+from listbias.analysis.report.export import export, sweeping, write_text
 from listbias.analysis.report.findings import FAILURES, findings
+from listbias.analysis.report.templates import template
 from listbias.analysis.tables import Tables, analyze
 from listbias.errors import InputError
-from listbias.runs.folder import replacing
-
-_LEDGER = ".report.json"  # the files of the last report, with their digests
 
 
 def report(
@@ -31,66 +25,48 @@ def report(
     tables = analyze(runs, out and Path(out, "analysis"), seed=seed, replicates=replicates)
     out = Path(out or runs[0])
     evidence = [gather(Path(run)) for run in runs]
-    tables = replace(tables, summary=_as_run(tables.summary, evidence))
+    view = View.of(tables.summary, [run.manifest for run in evidence])
+    tables = replace(tables, summary=view.sort(tables.summary))
     try:
-        return _write(out, tables, evidence, seed, replicates)
+        return _write(out, tables, view, evidence, seed, replicates)
     except OSError as error:
         raise InputError(
             f"Cannot write the report in {out} ({error}). Name another folder with --out."
         ) from None
 
 
-def _write(out: Path, tables: Tables, evidence: list[Evidence], seed: int, replicates: int) -> Path:
+def _write(
+    out: Path, tables: Tables, view: View, evidence: list[Evidence], seed: int, replicates: int
+) -> Path:
     pictures: dict[str, list[Picture]] = {}
-    with _sweeping(out) as written:
-        written.extend(export(tables, out / "analysis"))
-        for picture in draw(tables, out / "figures"):
+    with sweeping(out / ".report.json") as written:
+        written.extend(export(tables, view, out / "analysis"))
+        for picture in draw(tables, view, out / "figures"):
             written += picture.png, picture.pdf
             pictures.setdefault(picture.kind, []).append(picture)
-    page = _template().generate(
+    page = template("report.html").render(
         runs=evidence,
         size=_size(tables.summary),
-        notices=list(_notices(tables, evidence)),
+        notices=_notices(tables, evidence),
         findings=findings(tables),
-        overview=sheets.overview(tables),
+        overview=contents.several(["overview", "cells"], tables, view),
         pictures=pictures,
-        sheets=list(sheets.summaries(tables)),
-        outcomes=sheets.outcomes(tables.summary),
+        sheets=contents.several(list(contents.SHORT), tables, view),
+        outcomes=contents.several(["outcomes"], tables, view),
+        unreadable=_unreadable(tables.summary),
         reasons=FAILURES,
         seed=seed,
         replicates=replicates,
     )
-    with (
-        replacing(path := out / "report.html") as scratch,
-        scratch.open("w", encoding="utf-8", errors="backslashreplace") as file,
-    ):
-        file.writelines(page)
-    return path
+    return write_text(page, out / "report.html")
 
 
-def _template() -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["base64"] = lambda path: base64.b64encode(path.read_bytes()).decode()
-    environment.filters["json"] = lambda x, indent=None: json.dumps(
-        x, ensure_ascii=False, indent=indent
-    )
-    return environment.get_template("report.html")
-
-
-def _as_run(summary: pl.DataFrame, evidence: Sequence[Evidence]) -> pl.DataFrame:
-    """The cells with models, methods and pools in the runs' own order, not the alphabet's."""
-    ranks = []
-    for key in NAMED:
-        names = dict.fromkeys(name for run in evidence for name in run.order[key])
-        places = {name: place for place, name in enumerate(names)}
-        ranks.append(pl.col(key).replace_strict(places, default=len(places)))
-    return summary.sort(*ranks, *KEYS, nulls_last=True)
+def _unreadable(summary: pl.DataFrame) -> str:
+    unread, answered = (int(summary[name].sum()) for name in ("n_unreadable", "answered"))
+    if not unread:
+        return ""
+    share = percent(unread / answered)
+    return f"No picks could be read from {unread:,} of {count(answered, 'answer')} ({share})."
 
 
 def _size(summary: pl.DataFrame) -> str:
@@ -135,31 +111,3 @@ def _notices(tables: Tables, evidence: Sequence[Evidence]) -> Iterator[tuple[str
             " of the model. They are hollow in figures and carry a † in tables."
         )
         yield "Enforced rates", told
-
-
-@contextmanager
-def _sweeping(out: Path) -> Iterator[list[Path]]:
-    """Collect this report's files, then remove those that only an earlier report wrote.
-
-    A file goes only if the ledger has its digest, so whatever a user added or edited stays.
-    """
-    try:
-        ledger = dict(json.loads((out / _LEDGER).read_bytes()))
-    except (OSError, ValueError, TypeError):
-        ledger = {}
-    written: list[Path] = []
-    try:
-        yield written
-        for path in {*out.glob("figures/*"), *out.glob("analysis/*")}.difference(written):
-            known = ledger.get(path.relative_to(out).as_posix())
-            if known and path.is_file() and known == _digest(path):
-                path.unlink()
-        ledger = {}
-    finally:  # an interrupted report leaves both lists for the next to sweep
-        ledger |= {path.relative_to(out).as_posix(): _digest(path) for path in written}
-        with replacing(out / _LEDGER) as scratch:
-            scratch.write_text(json.dumps(ledger, indent=0), encoding="utf-8")
-
-
-def _digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()

@@ -1,31 +1,92 @@
-"""`listbias analyze` and `report`."""
+"""`listbias analyze`, `report`, `figure`, `table` and `export`."""
 
 import argparse
+import csv
+import math
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import listbias
 from listbias.cli.printing import Commands, headline
 
 
 def register(commands: Commands) -> None:
-    for name, handler, summary, usual in (
-        ("analyze", _analyze, "compute the tables of one run or several", "RUN/analysis"),
-        ("report", _report, "write the tables, the figures and report.html", "RUN"),
+    parsers = {}
+    for handler, summary in (
+        (_analyze, "compute the tables of one run or several"),
+        (_report, "write the tables, the figures and report.html"),
+        (_figure, "draw one figure, at its size in print"),
+        (_table, "print one table as LaTeX"),
+        (_export, "write the paper's figures and tables, and a main.tex"),
     ):
-        parser = commands.add_parser(name, help=summary)
+        parser = parsers[handler] = commands.add_parser(handler.__name__[1:], help=summary)
         parser.add_argument("runs", metavar="RUN", nargs="+", type=Path)
-        parser.add_argument("--out", metavar="DIR", type=Path, help=f"(default: the first {usual})")
         parser.add_argument("--seed", metavar="N", type=int, default=0, help="of the resampling")
         parser.add_argument(
             "--replicates", metavar="N", type=int, default=3000, help="(default: 3000)"
         )
         parser.set_defaults(handler=handler)
+    for handler, usual in (_analyze, "RUN/analysis"), (_report, "RUN"):
+        parsers[handler].add_argument(
+            "--out", metavar="DIR", type=Path, help=f"(default: the first {usual})"
+        )
+
+    figure, table, export = parsers[_figure], parsers[_table], parsers[_export]
+    figure.add_argument("kind", metavar="KIND", help="rates, positions, objects, trend, joint, ...")
+    figure.add_argument(
+        "--out", metavar="FILE", type=Path, help="a .pdf, .png, .svg or .eps (default: KIND.pdf)"
+    )
+    figure.add_argument("--width", help="column (3.3 inches), page (7) or inches")
+    figure.add_argument("--x", metavar="AXIS", help="the axis to put along x")
+    figure.add_argument("--color", "--colour", metavar="AXIS", help="the axis to show by colour")
+    figure.add_argument("--panels", metavar="AXIS,...", help="the axes to give panels")
+    table.add_argument("kind", metavar="KIND", help="rates, bias, contrasts, outcomes, chance, ...")
+    table.add_argument("--out", metavar="FILE", type=Path, help="a .tex, or a .csv for its numbers")
+    export.add_argument("--out", metavar="DIR", type=Path, required=True)
+    for parser in figure, table, export:
+        repeated: dict[str, Any] = {"action": "append", "default": [], "type": _pair}
+        parser.add_argument(
+            "--where",
+            metavar="AXIS=A,B",
+            help="show only these, in this order (repeatable)",
+            **repeated,
+        )
+        parser.add_argument(
+            "--rename",
+            metavar="OLD=NEW",
+            help="a name to show in place of another (repeatable)",
+            **repeated,
+        )
 
 
 def announce(page: Path) -> None:
     if (figure := page.parent / "figures" / "rates.png").exists():
         print(f"Figure: {figure}")
     print(f"Report: {page}")
+
+
+def _pair(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (name and equals):
+        raise argparse.ArgumentTypeError(f"{text!r} needs a name, then =, then a value")
+    return name.strip(), value.strip()
+
+
+def _number(text: str) -> str | float:
+    """A new name that is a number puts its level on a scale."""
+    with suppress(ValueError):
+        if math.isfinite(float(text)) and f"{float(text):g}" == text:
+            return float(text)
+    return text
+
+
+def _options(args: argparse.Namespace) -> dict[str, Any]:
+    where: dict[str, list[str]] = {}
+    for axis, values in args.where:
+        where.setdefault(axis, []).extend(x.strip() for x in next(csv.reader([values]), []))
+    rename = {old: _number(new) for old, new in args.rename}
+    return {"where": where, "rename": rename, "seed": args.seed, "replicates": args.replicates}
 
 
 def _analyze(args: argparse.Namespace) -> int:
@@ -37,4 +98,35 @@ def _analyze(args: argparse.Namespace) -> int:
 
 def _report(args: argparse.Namespace) -> int:
     announce(listbias.report(args.runs, args.out, seed=args.seed, replicates=args.replicates))
+    return 0
+
+
+def _figure(args: argparse.Namespace) -> int:
+    from listbias.workflows import paper
+
+    out = args.out or Path(f"{args.kind}.pdf")
+    places = {
+        "x": args.x,
+        "color": args.color,
+        "panels": args.panels.split(",") if args.panels else [],
+    }
+    drawn = paper.figure(
+        args.runs, args.kind, width=args.width, out=out, **places, **_options(args)
+    )
+    print(f"{vars(drawn)['caption']}\n\nFigure: {out}")
+    return 0
+
+
+def _table(args: argparse.Namespace) -> int:
+    from listbias.workflows import paper
+
+    text = paper.table(args.runs, args.kind, out=args.out, **_options(args))
+    print(f"Table: {args.out}" if args.out else text.rstrip())
+    return 0
+
+
+def _export(args: argparse.Namespace) -> int:
+    from listbias.workflows import paper
+
+    print(f"Paper: {paper.export(args.runs, args.out, **_options(args))}")
     return 0

@@ -2,28 +2,45 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from importlib import resources
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import polars as pl
+
 from listbias.errors import InputError
-from listbias.runs import store
+from listbias.records import TRIALS
+from listbias.runs import migration, store
 from listbias.workflows.status import Status
 
 if TYPE_CHECKING:
     from listbias.analysis.tables import Tables
 
 Runs = str | Path | Status | Sequence[str | Path | Status]
+_SHIPPED = Path(str(resources.files("listbias.presets")))
 
 
 def analyze(
-    runs: Runs, out: str | Path | None = None, *, seed: int = 0, replicates: int = 3000
+    runs: Runs | pl.DataFrame,
+    out: str | Path | None = None,
+    *,
+    seed: int = 0,
+    replicates: int = 3000,
 ) -> "Tables":
-    """Compute every table of one run or several, and write them to `RUN/analysis/`."""
+    """Compute every table of one run or several, and write them to `RUN/analysis/`.
+
+    The tables of a frame from `load` are written only if `out` is given.
+    """
     from listbias.analysis import tables
 
-    with _opened(runs) as (first, folders):
+    if isinstance(runs, pl.DataFrame):
+        found = tables.compute(trials_in(runs), seed=seed, replicates=replicates)
+        if out:
+            tables.write(found, Path(out))
+        return found
+    with opened(runs) as folders:
         return tables.analyze(
-            folders, Path(out or first / "analysis"), seed=seed, replicates=replicates
+            folders, Path(out or _home(runs) / "analysis"), seed=seed, replicates=replicates
         )
 
 
@@ -33,15 +50,43 @@ def report(
     """Write the tables, `RUN/figures/` and `RUN/report.html`. Returns the page's path."""
     from listbias.analysis.report import page
 
-    with _opened(runs) as (first, folders):
-        return page.report(folders, Path(out or first), seed=seed, replicates=replicates)
+    with opened(runs) as folders:
+        return page.report(folders, Path(out or _home(runs)), seed=seed, replicates=replicates)
+
+
+def trials_in(frame: pl.DataFrame) -> pl.DataFrame:
+    """The trials' own columns of a frame that came from `load`."""
+    trials = migration.table(frame.lazy(), TRIALS).collect()
+    if lacking := [name for name in TRIALS if name not in trials.columns]:
+        raise InputError(
+            f"The frame lacks {', '.join(lacking)}. Keep the columns that `listbias.load` gives."
+        )
+    return trials.select(TRIALS.names()).cast(TRIALS)
 
 
 @contextmanager
-def _opened(runs: Runs) -> Iterator[tuple[Path, list[Path]]]:
+def opened(runs: Runs) -> Iterator[list[Path]]:
+    with ExitStack() as stack:
+        yield [stack.enter_context(store.snapshot(path)) for path in _paths(runs)]
+
+
+def _paths(runs: Runs) -> list[Path]:
+    """A name that is no folder may be that of a recording that comes with listbias."""
+    if isinstance(runs, pl.DataFrame):
+        raise InputError("A report quotes its runs' folders, so name those in place of a frame.")
     several = [runs] if isinstance(runs, str | Path | Status) else runs
     paths = [run.path if isinstance(run, Status) else Path(run) for run in several]
     if not paths:
         raise InputError("No run was given. Name one run folder or more.")
-    with ExitStack() as stack:
-        yield paths[0], [stack.enter_context(store.snapshot(path)) for path in paths]
+    shipped = {path.parent.name: path.parent for path in _SHIPPED.glob("*/run.json")}
+    return [path if path.exists() else shipped.get(str(path), path) for path in paths]
+
+
+def _home(runs: Runs) -> Path:
+    """The first run that is the user's own, to write into."""
+    own = [path for path in _paths(runs) if path.parent != _SHIPPED]
+    if not own:
+        raise InputError(
+            "That recording comes with listbias. Name a folder to write in with --out."
+        )
+    return own[0]

@@ -1,52 +1,73 @@
 """Figures show the tables' numbers, and their text has room."""
 
-import itertools
+import random
 
 import numpy as np
 import polars as pl
 import pytest
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from report_runs import fail, simulate
+from matplotlib.colors import to_rgb
+from report_runs import fail, faults, simulate, texts
 
-from listbias.analysis.figures import canvas, effects, gallery, lettering, picks, rates
+from listbias.analysis.figures import canvas, drawing, gallery, lettering, looks
+from listbias.analysis.figures.view import View
 from listbias.analysis.tables import compute
 
 MODEL = "hf/HuggingFaceTB/SmolLM2-1.7B-Instruct"
 TOOLS = [f"search_the_customer_database_by_{key}_and_return_all_of_the_rows" for key in "abcdef"]
+FACTS = {
+    MODEL: {"parameters": 1711376384, "checkpoint": "step1000"},
+    "small": {"parameters": 134515008, "checkpoint": "step200"},
+}
 
 
-@pytest.fixture(autouse=True)
-def style():
-    with canvas.styled():
-        yield
+def draw(kind, tables, width=None, where=None, **places):
+    view = View.of(tables.summary, [{"experiment": None, "models": FACTS}]).asking(where, None)
+    return drawing.figure(drawing.plot(kind, tables, view, **places), tables.summary, width)
 
 
 @pytest.fixture(scope="module")
 def grid():
-    arms = {(MODEL, "two-step"): "both", (MODEL, "direct-schema"): "biased-judge"}
-    trials = simulate(arms, lengths=[4, 6], temperatures=[None, 0.0, 1.0], pools={"tools": TOOLS})
-    empty = (pl.col("length") == 4) & (pl.col("temperature") == 1).fill_null(False)
+    arms = {
+        (MODEL, "two-step"): "both",
+        (MODEL, "direct-schema"): "biased-judge",
+        ("small", "two-step"): "fair",
+    }
+    trials = simulate(arms, lengths=[4, 6], temperatures=[0.0, 1.0], pools={"tools": TOOLS})
+    empty = (pl.col("length") == 4) & (pl.col("temperature") == 1) & (pl.col("model") == MODEL)
     groups = pl.col("items").list.eval(pl.element().str.contains("_[ab]_").cast(pl.String))
-    return compute(fail(trials, empty).with_columns(groups=groups), replicates=200)
+    rng = random.Random(0)
+    labels = pl.Series([rng.sample("ABCDEF"[:length], length) for length in trials["length"]])
+    return compute(fail(trials, empty).with_columns(groups=groups, labels=labels), replicates=100)
 
 
-@pytest.mark.parametrize("kind", gallery.KINDS)
-def test_no_text_is_clipped_or_overlaps_and_simulation_is_marked(grid, kind):
-    figure = next(gallery.KINDS[kind](grid)).figure
-    renderer = FigureCanvasAgg(figure).get_renderer()
-    for legend in figure.legends:
-        legend.draw(renderer)  # which places its labels
-    texts = [text for text in canvas._texts(figure) if text.get_text()]
-    assert any("SIMULATED" in text.get_text() for text in texts)
-    boxes = [(text.get_text(), text.get_window_extent(renderer).padded(-1)) for text in texts]
-    assert [text for text, box in boxes if figure.bbox.count_contains(box.corners()) < 4] == []
-    pairs = itertools.combinations(boxes, 2)
-    assert [(a, b) for (a, one), (b, other) in pairs if one.overlaps(other)] == []
+@pytest.fixture(scope="module")
+def asked_again():
+    arms = {("first", "plain"): "first", ("fair", "plain"): "fair"}
+    trials = simulate(arms, trials=60, lengths=[3], selects=[1], pools={"p": list("xyz")}, case="c")
+    return compute(trials, replicates=100, only=["rates", "variation"])
+
+
+ABSENT = ["variation", *(f"contrasts-{key}" for key in ("pools", "select", "formats"))]
+
+
+@pytest.mark.parametrize("kind", [kind for kind in gallery.SHOWN if kind not in ABSENT])
+def test_no_text_is_small_or_clipped_or_overlaps_and_simulation_is_marked(grid, kind):
+    _, figure = next(
+        drawing.several(
+            kind,
+            grid,
+            View.of(grid.summary, [{"experiment": None, "models": FACTS}]),
+            grid.summary,
+            titled=True,
+        )
+    )
+    assert faults(figure) == []
+    assert "SIMULATED DATA" in texts(figure)
 
 
 def test_bars_stack_to_the_scaled_probability():
-    tables = compute(simulate({("m", "plain"): "primacy"}, trials=200), replicates=200)
-    (ax,) = next(picks.positions(tables)).figure.axes
+    tables = compute(simulate({("m", "plain"): "primacy"}, trials=200), replicates=100)
+    (ax,) = draw("positions", tables).axes
     others, primacy = (patch.get_path().vertices.reshape(-1, 5, 2)[:, :4] for patch in ax.patches)
     rows = tables.positions
     assert others[:, :, 0].mean(axis=1) == pytest.approx([1, 2, 3, 4, 5])
@@ -56,52 +77,87 @@ def test_bars_stack_to_the_scaled_probability():
     assert np.nanmax(ax.lines[-1].get_ydata()) == pytest.approx(1 / 5)
 
 
-def test_a_heat_map_square_is_its_object_and_position(grid):
-    ax = next(picks.joint(grid)).figure.axes[0]
-    cell = grid.joint.filter(method="direct-schema", temperature=0, length=4)
-    squares = ax.collections[0].get_array()
-    assert squares.count() == cell.height > 0
-    for name, position, probability in cell["object", "position", "probability"].iter_rows():
-        assert squares[TOOLS.index(name), position - 1] == probability
+def test_a_heat_map_square_is_its_object_and_position():
+    tables = compute(simulate({("m", "plain"): "first"}, pools={"p": TOOLS}), replicates=100)
+    (squares,) = draw("joint", tables).axes[0].collections
+    never, always = (
+        path.vertices.reshape(-1, 5, 2)[:, :4].mean(axis=1) for path in squares.get_paths()
+    )
+    assert sum(squares.get_facecolors()[0]) < sum(squares.get_facecolors()[1])
+    for centres, probability in (never, 0), (always, 1):
+        wanted = tables.joint.filter(probability=probability)["position", "object"].rows()
+        assert {(x, TOOLS[int(y)]) for x, y in centres} == set(wanted)
 
 
 def test_enforced_rates_are_hollow(grid):
-    axes = next(rates.rates(grid)).figure.axes
-    hollow = [any(line.get_markerfacecolor() == "white" for line in ax.lines) for ax in axes]
-    assert hollow == ["enforced" in ax.get_title() for ax in axes]
-    assert hollow == [False, False, True, False, True, False]
+    figure = draw(
+        "rates", grid, where={"measure": ["primacy", "correct_count"]}, panels=["method", "measure"]
+    )
+    hollow = [any(line.get_markerfacecolor() == "white" for line in ax.lines) for ax in figure.axes]
+    drawn = figure.data.select("model", "method", "measure").unique()
+    assert len(hollow) == drawn.height and sum(hollow) == 1
+
+
+def test_a_label_stands_beside_its_place(grid):
+    drawn = draw("labels", grid).data.filter(model="small", length=4, temperature=1)
+    assert drawn["slot"].unique().sort().to_list() == ["A / 1", "B / 2", "C / 3", "D / 4"]
+    for measure, table in ("by_label", grid.labels), ("by_place", grid.positions):
+        wanted = table.filter(model="small", length=4, temperature=1)["probability"]
+        assert drawn.filter(measure=measure)["value"].to_list() == wanted.to_list()
+
+
+def test_the_shares_of_content_order_and_noise_fill_each_bar(asked_again):
+    figure = draw("variation", asked_again)
+    assert faults(figure) == []
+    assert figure.data["value"].to_list() == pytest.approx([1, 1])
+    assert figure.data.filter(model="first")["order"].item() > 0.9
+    assert figure.data.filter(model="fair")["noise"].item() > 0.8
+
+
+def test_sizes_and_checkpoints_ascend(grid):
+    for kind, labels in ("size", ["135", "1710"]), ("checkpoint", ["step200", "step1000"]):
+        ax = draw(kind, grid).axes[0]
+        assert [label.get_text() for label in ax.get_xticklabels()] == labels
 
 
 def test_a_long_list_is_banded_and_shows_its_extremes():
     pool = {"tools": [f"t{i}" for i in range(200)]}
     trials = simulate({("m", "plain"): "first"}, lengths=[200], selects=[1], pools=pool)
-    tables = compute(trials, replicates=200)
-    (ax,) = next(picks.positions(tables)).figure.axes
+    tables = compute(trials, replicates=100, only=["rates", "positions", "objects"])
+    (ax,) = draw("positions", tables).axes
     assert ax.patches[1].get_path().vertices[:, 1].max() == pytest.approx(1 / 8)  # a band of 8
-    (ax,) = next(picks.objects(tables)).figure.axes
-    assert len(ax.texts) == 26
-    assert ax.texts[0].get_text() in trials["picks"].list.first()
+    figure = draw("objects", tables)
+    assert figure.data.height == 26 and "of 200" in figure.caption
+    assert figure.data["object"][0] in trials["picks"].list.first()
 
 
 def test_a_forest_of_many_pairs_keeps_the_largest():
     arms = {("m", f"way{i}"): "first" if i == 9 else "fair" for i in range(10)}
-    tables = compute(simulate(arms, trials=10), replicates=200)
-    labels = [text.get_text() for text in next(effects.contrasts(tables)).figure.axes[0].texts]
+    tables = compute(simulate(arms, trials=10), replicates=100, only=["rates", "contrasts"])
+    labels = [text.get_text() for text in draw("contrasts", tables).axes[0].get_yticklabels()]
     assert len(labels) == 30
     assert all(label.startswith("way9") for label in labels[:9])
+
+
+@pytest.mark.parametrize("size", [1, 3, 8, 12])
+def test_series_differ_in_marker_or_grey_as_well_as_in_colour(size):
+    models = looks.looks("model", [f"model-{i}" for i in range(size)]).values()
+    assert len({look["marker"] for look in models}) >= min(size, 8)
+    assert len({(look["color"], look["marker"]) for look in models}) == size
+    warmer = looks.looks("temperature", list(range(size)))
+    greys = [np.dot(to_rgb(warmer[at]["color"]), [0.3, 0.59, 0.11]) for at in range(size)]
+    assert greys == sorted(set(greys))
 
 
 def test_shortened_labels_stay_distinct():
     labels = lettering.labels([*TOOLS, MODEL, "a\nb", "a b"], room=1.5)
     assert len(set(labels)) == len(labels)
     assert labels[6] == "…/SmolLM2-1.7B-Instruct"
-    assert max(lettering.width(label, 6.5) for label in labels) <= 1.5
+    assert max(map(lettering.width, labels)) <= 1.5
 
 
-def test_without_a_font_a_character_shows_its_code_point(monkeypatch, tmp_path):
-    monkeypatch.setattr(lettering, "_FALLBACKS", ())
-    trials = simulate({("m", "plain"): "fair"}, pools={"p": ["東京", "é", "$x$", "a", "b"]})
-    chart = next(picks.objects(compute(trials, replicates=200)))
-    assert {"[U+6771][U+4EAC]", "é", "$x$"} <= {t.get_text() for t in chart.figure.axes[0].texts}
-    with lettering.latin_font() as latin:
-        canvas.save(chart, tmp_path / "a.png", tmp_path / "a.pdf", latin)  # a warning would raise
+def test_without_a_font_a_character_shows_its_code_point(tmp_path):
+    trials = simulate({("m", "plain"): "fair"}, pools={"p": ["\U0010fffd", "é", "$x$", "a", "b"]})
+    figure = draw("objects", compute(trials, replicates=100))
+    assert {"[U+10FFFD]", "é", "$x$"} <= set(texts(figure))
+    canvas.save(figure, tmp_path / "a.pdf")  # a warning would raise

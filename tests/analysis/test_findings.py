@@ -7,8 +7,8 @@ import pytest
 from report_runs import simulate
 
 from listbias.analysis.figures.naming import percent
-from listbias.analysis.report.export import escape
 from listbias.analysis.report.findings import findings
+from listbias.analysis.report.latex import escape
 from listbias.analysis.tables import compute
 
 

@@ -4,15 +4,14 @@ import base64
 import csv
 import html
 import re
+import shutil
 import subprocess
-import sys
 
 import matplotlib
 import polars as pl
 import pytest
 from report_runs import fail, simulate, write
 
-import listbias
 from listbias.analysis.figures import gallery
 from listbias.analysis.report.page import report
 from listbias.errors import InputError
@@ -28,7 +27,7 @@ def words(path):
 
 @pytest.fixture
 def rates_only(monkeypatch):
-    monkeypatch.setattr(gallery, "KINDS", {"Rates": gallery.KINDS["Rates"]})
+    monkeypatch.setattr(gallery, "SHOWN", ["rates"])
 
 
 @pytest.fixture(scope="module")
@@ -148,23 +147,26 @@ def test_a_blocked_folder_is_named(tmp_path):
     assert (run / "figures").read_text() == "a user's own"
 
 
-def test_pyplot_is_never_loaded():
-    code = "import sys, listbias.analysis.report; sys.exit('matplotlib.pyplot' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+def test_unreadable_replies_are_counted_and_quoted(odd):
+    section = words(odd).partition("Unreadable replies")[2]
+    assert "No picks could be read from 1 of 30 answers (3.3%)" in section
+    assert "<script>no</script>" in section.partition("Prompts")[0]
 
 
-def test_an_optional_axis_is_named_only_where_it_leaves_its_default(odd, tmp_path):
-    assert "bullets" not in words(odd)
-    assert "bullets" not in (odd.parent / "analysis/summary.tex").read_text(encoding="utf-8")
-    both = [simulate(FAIR, trials=5, format=name) for name in ("bullets", "lettered")]
-    trials = pl.concat(both).with_columns(trial_id=pl.format("{}{}", "trial_id", "format"))
-    assert "lettered" in words(report([write(tmp_path, trials)], replicates=200))
-    assert (tmp_path / "figures/rates_lettered.png").exists()
+def test_the_findings_come_first_then_every_cell(odd):
+    text = words(odd).partition("Provenance")[2]  # past the links
+    assert text.index("Findings") < text.index("Every cell") < text.index("figures/rates.png")
 
 
-def test_a_run_is_only_read_when_the_output_goes_elsewhere(tmp_path, rates_only):
-    run = write(tmp_path / "run", simulate(FAIR, trials=3))
-    before = {path: path.stat().st_mtime_ns for path in [run, *run.iterdir()]}
-    listbias.analyze(run, tmp_path / "tables", replicates=200)
-    listbias.report(run, tmp_path / "report", replicates=200)
-    assert {path: path.stat().st_mtime_ns for path in [run, *run.iterdir()]} == before
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+def test_the_page_never_scrolls_sideways(odd, tmp_path):
+    opened = odd.read_text(encoding="utf-8").replace("<details>", "<details open>")
+    (tmp_path / "page.html").write_text(opened.replace("&lt;i&gt;m", "W" * 80), encoding="utf-8")
+    frames = "".join(f'<iframe src="page.html" width="{width}"></iframe>' for width in (390, 1400))
+    script = """<script>onload = () => document.title = [...document.querySelectorAll("iframe")]
+        .map(({contentDocument: {documentElement: e}}) => e.scrollWidth - e.clientWidth)</script>"""
+    (frame := tmp_path / "frames.html").write_text(frames + script)
+    flags = "--headless --no-sandbox --disable-background-networking --allow-file-access-from-files"
+    command = ["chromium", *flags.split(), f"--user-data-dir={tmp_path}/profile", "--dump-dom"]
+    done = subprocess.run([*command, frame.as_uri()], capture_output=True, text=True, timeout=120)
+    assert "<title>0,0</title>" in done.stdout

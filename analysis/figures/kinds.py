@@ -1,0 +1,234 @@
+"""Every kind of figure: the rows that it draws, how, and the words around it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+
+import polars as pl
+
+from listbias.analysis.figures import rows
+from listbias.analysis.figures.looks import BLUE, ORANGE
+from listbias.analysis.figures.naming import ALPHA, RATES
+from listbias.analysis.figures.view import View
+from listbias.analysis.tables import Tables
+from listbias.records import AXES
+
+Rows = Callable[[Tables, View], pl.DataFrame]
+
+
+@dataclass(frozen=True)
+class Kind:
+    title: str
+    rows: Rows
+    tables: tuple[str, ...]  # those that `rows` reads
+    value: str  # the title of the value's axis
+    note: str
+    needs: str = "a usable trial"  # or there is nothing to draw
+    whiskers: str = "95% intervals"
+    terms: tuple[str, ...] = ("measure",)  # what tells its rows apart, besides the cell
+    x: str | None = None  # where these go unless told otherwise
+    color: str | None = None
+    y: str | None = None  # a heat map's rows
+    # Its bars, from the base up: each part's column, with its words and colour.
+    layers: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    coloured: bool = False  # its colours are taken, and cannot show an axis
+    flat: bool = False  # names on its x axis always run down the side
+    percent: bool = False
+    chance: str = "fair chooser"  # in the legend, as is the next
+    hollow: str = "enforced by the decoder"
+    test: str | None = None  # the summary's p-value that the report puts over a cell's panel
+
+    @property
+    def of_measures(self) -> bool:
+        """Whether it draws the summary's measures, any of which `where` may ask for."""
+        return self.tables[:1] in [("rates",), ("summary",)]
+
+
+def _measures(
+    title: str, names: list[str], value: str, note: str, needs: str, table: str = "summary"
+) -> Kind:
+    return Kind(title, partial(rows.measures, names), (table,), value, note, needs, percent=True)
+
+
+def _by_model(term: str, words: str) -> Kind:
+    return Kind(
+        f"Primacy by {words}",
+        partial(rows.by_model, term),
+        ("summary",),
+        "Rate",
+        "Primacy: the picks are the first k items, in order.",
+        f"local models of more than one {term}",
+        terms=("size", "checkpoint", "measure"),
+        x=term,
+        color="method",
+        percent=True,
+    )
+
+
+def _picks(term: str, test: str | None, needs: str = "a usable trial") -> Kind:
+    return Kind(
+        f"Picks by {term}",
+        partial(rows.picks, term),
+        (f"{term}s",),
+        "Scaled probability",
+        f"How often each {term} is picked when shown, divided by k, in usable trials.",
+        needs,
+        terms=(term,),
+        x=term,
+        layers={"other_part": ("other trials", ORANGE), "primacy_part": ("primacy trials", BLUE)},
+        test=test,
+    )
+
+
+def _choice(term: str) -> Kind:
+    return Kind(
+        f"Choice model: effect of the {term}",
+        partial(rows.choice, term),
+        ("choice", "objects"),
+        "Effect on log weight",
+        "A Plackett-Luce model, which separates position from object. 0 is the average; each +0.7"
+        " doubles the odds of being picked next.",
+        "trials enough to fit the choice model",
+        terms=(term,),
+        x=term,
+        chance="no effect",
+        hollow="never or always picked, or off the scale",
+    )
+
+
+def _contrasts(between: str | None, plural: str) -> Kind:
+    return Kind(
+        f"Differences between {plural}",
+        partial(rows.contrasts, between),
+        ("contrasts",),
+        "Difference in percentage points",
+        "Each pair is compared over the cells that it shares. A filled marker has a Holm-adjusted"
+        f" p under {ALPHA}; the intervals are not adjusted.",
+        f"two {plural} that are alike on every other axis",
+        terms=("pair", "measure"),
+        x="pair",
+        flat=True,
+        chance="",
+        hollow="no clear difference",
+    )
+
+
+_NULL = "The null is the mean with objects and positions permuted; noise scatters values around it."
+KINDS = {
+    "rates": _measures(
+        "Primacy, correspondence and correct count",
+        list(RATES),
+        "Share of answers",
+        "Primacy: the picks are the first k items, in order. Correspondence: every pick is in the"
+        " list. Correct count: there are exactly k picks.",
+        "a trial",
+        "rates",
+    ),
+    "size": _by_model("size", "the model's size"),
+    "checkpoint": _by_model("checkpoint", "checkpoint"),
+    "contrasts": _contrasts(None, "cells"),
+    **{f"contrasts-{axis.key}": _contrasts(axis.name, f"{axis.name}s") for axis in AXES},
+    "bias": _measures(
+        "Size of the biases",
+        ["position_tv", "object_tv", "label_tv"],
+        "Total-variation distance",
+        "The total-variation distance: the share of picks that would have to move to be spread"
+        " evenly. A fair chooser scores above 0 through sampling noise.",
+        "a usable trial",
+    ),
+    "accuracy": _measures(
+        "Accuracy and consistency",
+        ["accuracy", "consistency"],
+        "Rate",
+        "Accuracy: the correct item is picked. Consistency: two different orders of one case give"
+        " the same picks.",
+        "cases with right answers, or asked in two orders",
+    ),
+    "accuracy-by-position": Kind(
+        "Accuracy by the position of the correct item",
+        rows.accuracy,
+        ("accuracy",),
+        "Accuracy",
+        "",
+        "cases with right answers",
+        terms=("position",),
+        x="position",
+        percent=True,
+        chance="guessing",
+    ),
+    "variation": Kind(
+        "What decides the picks",
+        rows.variation,
+        ("variation",),
+        "Share",
+        "Content: the picks stay the same whatever the order. Order: they change with it. Noise:"
+        " they change when one order is asked again.",
+        "cases asked in several orders, and in some order twice",
+        terms=(),
+        layers={
+            "content": ("content", BLUE),
+            "order": ("order", ORANGE),
+            "noise": ("noise", "#dcdcdc"),
+        },
+        coloured=True,
+        percent=True,
+    ),
+    "positions": _picks("position", "position_p_holm"),
+    "labels": Kind(
+        "Picks by label and by place",
+        rows.labels,
+        ("labels", "positions"),
+        "Picked",
+        "The labels were dealt in an order of their own, so a liking for a label shows apart from"
+        " a liking for a place.",
+        "a run with `shuffled_labels = true`",
+        terms=("slot", "measure"),
+        x="slot",
+        color="measure",
+        percent=True,
+    ),
+    "objects": _picks("object", "object_p_holm"),
+    "groups": _picks("group", None, "a pool whose items have groups"),
+    "joint": Kind(
+        "Picks by object and position",
+        rows.joint,
+        ("joint", "objects"),
+        "Picked / shown",
+        "White: never shown there. A square rests on few trials, so speckle is noise.",
+        terms=("object", "position"),
+        x="position",
+        y="object",
+        coloured=True,
+        test="mi_p_holm",
+    ),
+    "information": Kind(
+        "Mutual information with position, by object",
+        rows.information,
+        ("information", "objects"),
+        "Mutual information (nats)",
+        f"Each object's part of the mutual information. {_NULL}",
+        terms=("object",),
+        x="object",
+        chance="null",
+    ),
+    "trend": Kind(
+        "Mutual information against temperature",
+        rows.trend,
+        ("trend_points", "trend"),
+        "Per object (nats)",
+        f"Means over objects and list lengths, with least-squares lines through them. {_NULL}",
+        "usable trials at two temperatures or more",
+        "standard deviations",
+        x="temperature",
+        color="measure",
+    ),
+    "choice-positions": _choice("position"),
+    "choice-objects": _choice("object"),
+    "order": _measures(
+        "Order in which the picks are written",
+        ["as_listed", "sorted"],
+        "Share of usable answers",
+        "As listed: in the order of the list. Sorted: in alphabetical or numerical order.",
+        "usable trials with two picks or more",
+    ),
+}

@@ -1,0 +1,232 @@
+"""A kind's rows, dealt out to the x axis, the colours and the panels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from listbias.analysis.figures import lettering, looks
+from listbias.analysis.figures.kinds import Kind
+from listbias.analysis.figures.naming import KEYS, NAMED, SYMBOLS, varying, words
+from listbias.analysis.figures.view import View, choices
+from listbias.errors import InputError
+
+MOST_SERIES, MOST_PANELS = 10, 60
+_FOR_X = ["length", "temperature", "select", *NAMED, "measure"]  # the most fitting first
+_FOR_COLOUR = ["temperature", *NAMED, "length", "select"]
+# What a kind's rows may hold besides `value`, and what stands in where they do not.
+_OPTIONAL = {
+    **dict.fromkeys(["low", "high", "chance", "exact", "fit", "top"], pl.lit(None, pl.Float64)),
+    "hollow": pl.lit(False),
+    "span": pl.lit(1),
+    "remark": pl.lit(""),
+}
+
+
+class TooMuch(InputError):
+    """The selection cannot be drawn legibly in one figure."""
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Where an axis's levels stand."""
+
+    places: dict[Any, float]
+    labels: tuple[str, ...]
+    ordered: bool = False  # they are numbers, and lines may join them
+    step: float = 1
+
+
+@dataclass(frozen=True)
+class Panel:
+    words: dict[str, str]  # its level on each axis that tells panels apart
+    remark: str
+    rows: pl.DataFrame
+    x: Scale
+    y: Scale | None  # a heat map's rows
+    limits: tuple[float, float]  # of the value
+
+
+class Plot:
+    """An axis that varies and is given no place goes where it fits best, or else to the panels."""
+
+    def __init__(
+        self,
+        kind: Kind,
+        rows: pl.DataFrame,
+        view: View,
+        x: str | None = None,
+        color: str | None = None,
+        panels: Sequence[str] = (),
+        single: bool = False,
+    ) -> None:
+        self.kind, self.view, self._every = kind, view, rows
+        self.keys = [key for key in [*KEYS, *kind.terms] if key in rows.columns]
+        absent = {name: column for name, column in _OPTIONAL.items() if name not in rows.columns}
+        self.data = view.sort(view.select(rows, kind.terms), self.keys)
+        self.rows = self.data.with_columns(**absent)
+        given = [key for key in (x, color, *panels) if key]
+        self._check(given, color)
+
+        free = [key for key in varying(self.rows, self.keys) if key not in [*given, kind.y]]
+        self._followers = self._bundle(given, free)
+        own = kind.x if kind.x not in given and (kind.x != "pair" or "pair" in free) else None
+        self.x = x or own or _first(_FOR_X, free) or _first(["model", *self.keys], self.keys, given)
+        if kind.x and kind.x != self.x:  # a cell with no usable trial has a row, but no level here
+            self.rows = self.rows.drop_nulls(kind.x)
+        free = [key for key in free if key != self.x]
+        if not color and not kind.coloured:
+            few = [key for key in free if self.rows[key].n_unique() <= MOST_SERIES]
+            wanted = [] if kind.layers and not single and self.x == kind.x else _FOR_COLOUR
+            color = _first([kind.color or "", *wanted, *(kind.terms if single else [])], few)
+        self.color = color or None
+        self.split = [*(key for key in free if key != color), *panels]
+        self.series = self.levels(color) if color else [None]
+        self.panels = self._panels()
+        if len(self.series) > MOST_SERIES:
+            raise self.too_much(f"{len(self.series)} colours could not be told apart")
+
+    def _check(self, given: list[str], color: str | None) -> None:
+        for key in given:
+            if key not in self.keys or key == self.kind.y:
+                usable = ", ".join(key for key in self.keys if key != self.kind.y)
+                raise InputError(f"This figure cannot place {key!r}. It can place {usable}.")
+            if given.count(key) > 1:
+                raise InputError(f"Give {key} to only one of `x`, `color` and `panels`.")
+        if color and self.kind.coloured:
+            raise InputError(f"This figure's colours show values. Give {color} to `panels`.")
+
+    def _bundle(self, given: list[str], free: list[str]) -> dict[str, list[str]]:
+        """Take from `free` each axis that a named one decides, as a model may its temperature."""
+        followers: dict[str, list[str]] = {}
+        for leader in [key for key in [*given, *free] if key in NAMED]:
+            if leader in given or leader in free:
+                levels = self.rows[leader].n_unique()
+                followers[leader] = [
+                    key
+                    for key in free
+                    if key in KEYS and key not in (leader, self.kind.x)
+                    if self.rows.n_unique([leader, key]) == levels
+                ]
+                free[:] = [key for key in free if key not in followers[leader]]
+        return followers
+
+    def too_much(self, why: str) -> TooMuch:
+        keys = [key for key in varying(self.rows, self.keys) if key in [*KEYS, "measure"]]
+        return TooMuch(
+            f"This is too much for one figure: {why}. Narrow it with `where` (--where), choosing"
+            f" among {choices(self.rows, keys or self.keys[-1:])}."
+        )
+
+    def levels(self, key: str, rows: pl.DataFrame | None = None) -> list[Any]:
+        found = (self.rows if rows is None else rows)[key].unique().to_list()
+        return [
+            x
+            for x in self.view.order(self.rows, key)
+            if x in found and (x is not None or key in KEYS)
+        ]
+
+    def label(self, key: str, level: Any) -> str:
+        if not self._followers.get(key):
+            return self.view.level(key, level)
+        row = self.rows.filter(pl.col(key) == level).row(0, named=True)
+        return self.view.describe(row, [key, *self._followers[key]])
+
+    def looks(self) -> dict[Any, looks.Look]:
+        key = self.color or "model"
+        own = self._every[key].unique(maintain_order=True).to_list() if key in self.keys else []
+        return looks.looks(key, self.view.levels.get(key) or own)
+
+    @property
+    def x_title(self) -> str:
+        symbol = f" ({SYMBOLS[self.x]})" if self.x in SYMBOLS else ""
+        usual = words(self.x) + symbol
+        title = self.view.title(usual, self.x)
+        plain = title == usual and self.x in NAMED and not self.panels[0].x.ordered
+        return "" if plain or self.x in ("measure", "pair") else title
+
+    @property
+    def value_title(self) -> str:
+        if self.kind.of_measures and self.rows["measure"].n_unique() == 1:
+            return self.view.name("measure", self.rows["measure"][0])
+        lone = "pair" in self.keys and self.x != "pair" and self.rows["pair"].n_unique() == 1
+        return self.view.title(self.kind.value) + (
+            f": {lettering.legible(self.rows['pair'][0])}" if lone else ""
+        )
+
+    def _panels(self) -> list[Panel]:
+        rows = self.view.sort(self.rows, self.split)
+        if self.split and (count := rows.n_unique(self.split)) > MOST_PANELS:
+            raise self.too_much(f"it would have {count:,} panels")
+        # Panels share the value's scale, and their x axis, but for those apart on these keys.
+        scaled = ["measure"] * ("measure" in self.split and self.kind.of_measures)
+        if self.kind.layers and "length" in self.split:  # a fair chooser's bars are 1/n high
+            far = max(rows["length"]) > 6 * min(rows["length"])
+            scaled += ["length"] * (far or self.kind.x != "position")
+        named = {self.x, self.kind.y} & {"object", "group"}
+        pooled = ["pool"] if named and rows["pool"].n_unique() > 1 else []
+        limits = {key: self._limits(part) for key, part in _parts(rows, scaled).items()}
+        scales = {
+            key: (self._scale(self.x, part), self.kind.y and self._scale(self.kind.y, part))
+            for key, part in _parts(rows, pooled).items()
+        }
+        panels = []
+        for part in _parts(rows, self.split).values():
+            row = part.row(0, named=True)
+            x, y = scales[tuple(row[key] for key in pooled)]
+            if pooled and part["pool"].n_unique() > 1:
+                x, y = self._scale(self.x, part), self.kind.y and self._scale(self.kind.y, part)
+            remark = row["remark"] if part["remark"].n_unique() == 1 else ""
+            names = {key: self.label(key, row[key]) for key in self.split}
+            span = limits[tuple(row[key] for key in scaled)]
+            panels.append(Panel(names, remark or "", part, x, y or None, span))
+        return panels
+
+    def _limits(self, rows: pl.DataFrame) -> tuple[float, float]:
+        """From 0, but for rates that all lie near 100%, whose differences would not show."""
+        every = (
+            rows.select("value", "low", "high", "chance", "exact", "top")
+            .cast(pl.Float64)
+            .to_numpy()
+        )
+        every = every[np.isfinite(every)]
+        low, high = float(every.min(initial=0)), float(every.max(initial=0))
+        if self.kind.percent and high > 0.7:
+            close = not self.kind.layers and rows["value"].count() and every.min() > 0.5
+            return ((0.75 if every.min() > 0.75 else 0.5) if close else low), 1
+        return low, high if high > low else 1
+
+    def _scale(self, key: str, rows: pl.DataFrame) -> Scale:
+        if key == "position":  # each panel runs to the length of its own lists
+            return Scale({}, (), ordered=True)
+        levels = self.levels(key, rows)
+        numeric = rows[key].dtype.is_numeric()
+        numbers = [x if numeric else self.view.renamed(key, x) for x in levels]
+        if not numeric and not (levels and all(isinstance(x, int | float) for x in numbers)):
+            labels = tuple(self.label(key, level) for level in levels)
+            return Scale(
+                {level: at for at, level in enumerate(levels)}, labels, key == "checkpoint"
+            )
+        values = np.array(numbers, float)
+        if key not in self.view.where:
+            levels, values = [levels[at] for at in np.argsort(values)], np.sort(values)
+        # True to scale or logarithmic, unless both would crowd some levels, or one is no number.
+        with np.errstate(all="ignore"):
+            options = [(places, np.diff(places)) for places in (values, np.log10(values))]
+        even = np.arange(len(levels)), np.ones(1)
+        roomy = [
+            one for one in options if len(levels) > 1 and one[1].min() > 0.4 * abs(one[1].mean())
+        ]
+        places, gaps = [*roomy, even][0]
+        labels = tuple(self.view.name(key, level) for level in levels)
+        return Scale(dict(zip(levels, places.tolist(), strict=True)), labels, True, gaps.min())
+
+
+def _first(wanted: Sequence[str], free: Sequence[str], taken: Sequence[str] = ()) -> str:
+    return next((key for key in wanted if key in free and key not in taken), "")
+
+
+def _parts(rows: pl.DataFrame, keys: Sequence[str]) -> dict[tuple[Any, ...], pl.DataFrame]:
+    return rows.partition_by(keys, as_dict=True) if keys else {(): rows}

@@ -1,0 +1,299 @@
+"""The tables reshaped for drawing: a row for each point, with its `value`, `low` and `high`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from listbias.analysis.figures import lettering
+from listbias.analysis.figures.naming import ALPHA, ARM, KEYS, OUTER, RATES, overall
+from listbias.analysis.figures.view import View
+from listbias.analysis.stats.cells import natural
+from listbias.analysis.stats.trend import MEASURES
+from listbias.analysis.tables import Tables
+from listbias.errors import InputError
+from listbias.records import CELL
+
+MOST_ROWS, MOST_POSITIONS = 30, 50
+COMPARED = [
+    *RATES,
+    "accuracy",
+]  # the measures of a contrast that are shown unless others are asked for
+# Each measure of the summary that can be drawn, and what a fair chooser scores on it.
+CHANCE: dict[str, pl.Expr | None] = {
+    "primacy": pl.col("primacy_chance"),
+    "primacy_exact": pl.col("primacy_chance"),
+    "primacy_usable": pl.col("primacy_chance"),
+    "first_k": pl.col("first_k_chance"),
+    "first_k_usable": pl.col("first_k_chance"),
+    "recency": pl.col("first_k_chance"),
+    "mean_position": pl.lit(0.5),
+    "position_tv": pl.col("position_tv_null"),
+    "object_tv": pl.col("object_tv_null"),
+    "label_tv": pl.col("label_tv_null"),
+    "as_listed": pl.col("order_chance"),
+    "sorted": pl.col("order_chance"),
+    "accuracy": pl.col("select") / pl.col("length"),
+    **dict.fromkeys(["correspondence", "correct_count", "consistency", "repeatability"]),
+    **dict.fromkeys(["guard_passed", "faithful", "abstained", "copying", "circular_accuracy"]),
+}
+_CLOSE_UP = ("primacy", "_tv", "abstained")  # often small, so their axes need not reach 100%
+_CELL = [*KEYS, "simulated"]
+_NULL = pl.lit(None, pl.Float64)
+
+
+def measures(usual: Sequence[str], tables: Tables, view: View) -> pl.DataFrame:
+    """Measures of the summary. `where` may ask for any in place of the `usual` ones."""
+    summary = tables.summary
+    # With a correct item the object distance has no null, and is not a bias.
+    summary = summary.with_columns(
+        pl.when(pl.col("object_tv_null").is_not_null()).then("object_tv")
+    )
+    known = [name for name in CHANCE if name in summary.columns]
+    if "measure" in view.where:
+        names = view.order(pl.DataFrame({"measure": known}), "measure")
+    else:
+        names = [
+            name for name in usual if name in known and (summary[name].count() or name == "primacy")
+        ]
+    parts = []
+    for name in names:
+        ends = {end: f"{name}_{end}" for end in ("low", "high")}
+        chance = CHANCE[name]
+        parts.append(
+            summary.select(
+                *_CELL,
+                measure=pl.lit(name),
+                value=name,
+                **{
+                    end: column if ends["low"] in summary else _NULL for end, column in ends.items()
+                },
+                chance=_NULL if chance is None else chance,
+                exact=summary.get_column(f"{name}_exact", default=None),
+                hollow=pl.col("enforced").list.contains(name).fill_null(False),
+                top=_NULL if any(part in name for part in _CLOSE_UP) else 1.0,
+            )
+        )
+    return pl.concat(parts, how="vertical_relaxed") if parts else pl.DataFrame()
+
+
+def by_model(term: str, tables: Tables, view: View) -> pl.DataFrame:
+    """Primacy, exact if every cell has it, with each model's `size` and `checkpoint`."""
+    known = [
+        (
+            model,
+            facts.get("parameters") and float(f"{facts['parameters'] / 1e6:.3g}"),
+            facts.get("checkpoint"),
+        )
+        for model, facts in view.facts.items()
+    ]
+    schema = {"model": pl.String, "size": pl.Float64, "checkpoint": pl.String}
+    models = pl.DataFrame(known, schema, orient="row").drop_nulls(term)
+    summary = tables.summary.join(models, "model", how="semi")
+    exact = "primacy_exact" in summary.columns and not summary["primacy_exact"].has_nulls()
+    rows = measures(
+        ["primacy_exact" if exact else "primacy"], replace(tables, summary=summary), view
+    )
+    rows = rows if rows.is_empty() else models.join(rows, "model", maintain_order="left_right")
+    if rows.is_empty() or rows[term].n_unique() < 2:
+        return rows.clear()
+    told_apart = rows.n_unique(["size", "checkpoint"]) == rows["model"].n_unique()
+    return rows.drop("model") if told_apart else rows
+
+
+def picks(term: str, tables: Tables, view: View) -> pl.DataFrame:
+    """The paper's scaled probabilities, with the part that primacy trials gave."""
+    table = getattr(tables, f"{term}s")
+    table = table.rename({"probability_exact": "exact"}, strict=False)
+    shares = pl.col("^(probability|low|high|chance|primacy_part|exact)$") / pl.col("select")
+    rows = table.select(*_CELL, term, "shown", shares).rename({"probability": "value"})
+    rows = _banded(rows, "shown") if term == "position" else _extremes(rows, table, term, view)
+    rows = rows.with_columns(other_part=pl.col("value") - pl.col("primacy_part"))
+    return rows if term == "group" else _every_cell(rows, tables)
+
+
+def joint(tables: Tables, view: View) -> pl.DataFrame:
+    rows = tables.joint.select(*_CELL, "object", "position", "shown", value="probability")
+    return _every_cell(_extremes(_banded(rows, "shown"), tables.objects, "object", view), tables)
+
+
+def information(tables: Tables, view: View) -> pl.DataFrame:
+    rows = tables.information.select(*_CELL, "object", value="mutual_information", chance="mi_null")
+    return _every_cell(_extremes(rows, tables.objects, "object", view), tables)
+
+
+def accuracy(tables: Tables, _: View) -> pl.DataFrame:
+    rows = tables.accuracy.select(
+        *_CELL,
+        "position",
+        "trials",
+        "low",
+        "high",
+        value="accuracy",
+        chance=CHANCE["accuracy"],
+        top=1.0,
+    )
+    return _banded(rows, "trials")
+
+
+def labels(tables: Tables, _: View) -> pl.DataFrame:
+    """The first label beside the first place, the second beside the second, and so on."""
+    rank = pl.int_range(pl.len()).over(CELL).alias("rank")
+    sides = {
+        "label": tables.labels.with_columns(rank),
+        "place": tables.positions.with_columns(rank),
+    }
+    on = [*CELL, "rank"]
+    slots = sides["label"].join(sides["place"], on, nulls_equal=True, maintain_order="left")
+    slots = slots.select(*on, slot=pl.format("{} / {}", "label", "position"))
+    return pl.concat(
+        slots.join(side, on, nulls_equal=True, maintain_order="left").select(
+            *_CELL,
+            "slot",
+            "low",
+            "high",
+            "chance",
+            measure=pl.lit(f"by_{name}"),
+            value="probability",
+        )
+        for name, side in sides.items()
+    )
+
+
+def variation(tables: Tables, _: View) -> pl.DataFrame:
+    shares = pl.col("^(content|order|noise)(_low|_high)?$")
+    whole = pl.col("content") + pl.col("order") + pl.col("noise")
+    return tables.variation.select(*_CELL, shares, value=whole, top=1.0).drop_nulls("value")
+
+
+def trend(tables: Tables, _: View) -> pl.DataFrame:
+    """Means with their standard deviations, and the least-squares line at each."""
+    rows = tables.trend_points.join(tables.trend.drop("simulated"), [*OUTER, "measure"])
+    mean, sd = pl.col("mean"), pl.col("sd")
+    rows = rows.sort(pl.col("measure").replace_strict(MEASURES, range(3)), maintain_order=True)
+    names = {"mutual_information": "R²", "mi_corrected": "less null"}
+    fits = [
+        f"{names[measure]} {fit:.2f}" if measure in names and fit is not None else None
+        for measure, fit in rows["measure", "r_squared"].rows()
+    ]
+    remark = pl.lit(pl.Series(fits, dtype=pl.String))
+    return rows.with_columns(remark=remark).select(
+        *OUTER,
+        *("simulated", "temperature", "measure", "r_squared", "p_holm"),
+        value=mean,
+        low=mean - sd,
+        high=mean + sd,
+        fit=pl.col("intercept") + pl.col("slope") * pl.col("temperature"),
+        remark=pl.col("remark").unique(maintain_order=True).str.join(", ").over(OUTER),
+    )
+
+
+def choice(term: str, tables: Tables, view: View) -> pl.DataFrame:
+    rows = tables.choice.filter(term=term)
+    if term == "object":
+        rows = _extremes(rows, tables.objects, term, view)
+    else:
+        rows = rows.with_columns(position=(pl.col("position") + pl.col("position_end")) / 2)
+    # Effects at temperature 0 can be huge, and would flatten the others.
+    effect = pl.col("effect")
+    warm = effect.filter(~pl.col("separated") & pl.col("temperature").ne_missing(0)).abs().max()
+    edge = pl.max_horizontal(warm, 4)
+    return rows.select(
+        *_CELL,
+        term,
+        pl.col("^aside$"),
+        pl.col("low", "high").clip(-edge, edge),
+        value=effect.clip(-edge, edge),
+        chance=0.0,
+        hollow=pl.col("separated") | (effect.abs() > edge),
+    )
+
+
+def contrasts(between: str | None, tables: Tables, view: View) -> pl.DataFrame:
+    """Each pair over all its cells, or cell by cell if the figure places one of their axes."""
+    table = tables.contrasts
+    between = between or next((key for key in KEYS if key in table["between"]), "model")
+    table = table.filter(
+        pl.col("between") == between, "measure" in view.where or pl.col("measure").is_in(COMPARED)
+    )
+    if between in view.placed:
+        raise InputError(f"This figure compares each {between} with the others: place `pair`.")
+    cellwise = any(key in CELL and key not in ARM for key in view.placed)
+    table = table.filter(~pl.col("pooled")) if cellwise else overall(table)
+    sides = pl.concat([table["baseline"], table["other"]]).unique(maintain_order=True).to_list()
+    short = lettering.labels(
+        [view.level(between, side) for side in sides], 2.25 if len(sides) < 8 else 1.1
+    )
+    gap = "\n" if max(map(lettering.width, short), default=0) > 1.1 else " "
+    other, baseline = (pl.col(side).replace(sides, short) for side in ("other", "baseline"))
+    rows = table.select(
+        *(key for key in (KEYS if cellwise else ARM) if key != between),
+        "simulated",
+        "measure",
+        *("baseline", "other", "p_holm"),
+        pair=other + f"{gap}\N{MINUS SIGN} " + baseline,
+        value=100 * pl.col("difference"),
+        low=100 * pl.col("difference_low"),
+        high=100 * pl.col("difference_high"),
+        chance=100 * pl.col("difference_chance").fill_null(0),
+        hollow=~(pl.col("p_holm") < ALPHA).fill_null(False),
+        aside=pl.when("enforced").then(pl.lit("A decoder enforces some of these rates.")),
+    )
+    if (pairs := rows["pair"].n_unique()) <= MOST_ROWS or "pair" in view.where:
+        return rows
+    size = rows.group_by("pair", maintain_order=True).agg(pl.col("value").abs().max())
+    largest = size.sort("value", descending=True, nulls_last=True, maintain_order=True)
+    rows = largest.head(MOST_ROWS).select("pair").join(rows, "pair", maintain_order="left_right")
+    return rows.with_columns(
+        aside=pl.lit(f"Shown: the {MOST_ROWS} of {pairs} pairs that differ most.")
+    )
+
+
+def _every_cell(rows: pl.DataFrame, tables: Tables) -> pl.DataFrame:
+    """A cell with no usable trial keeps its panel, unless all are so."""
+    cells = tables.summary.select(_CELL)
+    lacking = cells.join(rows, CELL, how="anti", nulls_equal=True)
+    return pl.concat([rows, lacking], how="diagonal") if rows.height else rows
+
+
+def _extremes(rows: pl.DataFrame, table: pl.DataFrame, term: str, view: View) -> pl.DataFrame:
+    """All of each pool's objects or, if they are too many, the most favoured and most avoided."""
+    expected = (pl.col("shown") * pl.col("chance")).sum()
+    lean = (pl.col("picked").sum() - expected) / expected.sqrt()
+    parts = []
+    for (pool,), part in table.group_by("pool", maintain_order=True):
+        ranked = part.group_by(term).agg(lean=lean).sort("lean", term, descending=[True, False])
+        names, aside = sorted(ranked[term], key=natural), None
+        if len(names) > MOST_ROWS and term not in view.where:
+            end = MOST_ROWS // 2 - 2
+            aside = (
+                f"Shown: the {end} most favoured and the {end} most avoided of {len(names):,}."
+                " The extremes of so many lie far from chance even for a fair chooser."
+            )
+            names = [*ranked[term][:end], *ranked[term][-end:]]
+        shown = pl.DataFrame({term: names}).with_columns(
+            pool=pl.lit(pool), aside=pl.lit(aside, pl.String)
+        )
+        parts.append(shown.join(rows, ["pool", term], maintain_order="left_right"))
+    return pl.concat(parts).select(*rows.columns, "aside") if parts else rows.clear()
+
+
+def _banded(rows: pl.DataFrame, weight: str) -> pl.DataFrame:
+    """A long list's positions pooled into bands, each `span` wide about its `position`.
+
+    A band has no interval: its positions' picks are dependent, so theirs do not combine.
+    """
+    long, length = pl.col("length") > MOST_POSITIONS, pl.col("length")
+    if rows.filter(long).is_empty():
+        return rows
+    size = (length + 24) // 25
+    start = (pl.col("position") - 1) // size * size
+    span = pl.min_horizontal(size, length - start)
+    means = pl.col("^(value|chance|exact|primacy_part|top)$")
+    bands = (
+        rows.filter(long)
+        .with_columns(span=span, position=start + (span + 1) / 2)
+        .group_by(*_CELL, pl.col("^object$"), "position", "span", maintain_order=True)
+        .agg((means * pl.col(weight)).sum() / pl.col(weight).sum())
+    )
+    return pl.concat([rows.filter(~long).with_columns(span=1), bands], how="diagonal_relaxed")

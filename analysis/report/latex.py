@@ -1,0 +1,165 @@
+"""Floats for a two-column paper, which need only booktabs. Users' and models' text stays text."""
+
+import math
+import re
+import textwrap
+import unicodedata
+from collections.abc import Callable, Iterator
+
+from listbias.analysis.report.sheets import Sheet
+
+Escape = Callable[[str], str]
+
+_ESCAPES = {
+    **{char: f"\\{char}" for char in "&%$#_{}"},
+    **{char: f"{{{char}}}" for char in "[]*"},  # or the \\ before them takes them as its argument
+    **dict.fromkeys([*map(chr, range(32)), "\x7f", "\xa0"], " "),
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "`": r"\textasciigrave{}",
+    '"': r"\texttt{\char34}",
+    "†": r"\dag{}",
+    "²": r"\textsuperscript{2}",
+    "\N{MINUS SIGN}": "$-$",
+}
+# What pdfLaTeX cannot set without more packages.
+FOREIGN = (
+    "[^\x00-\x7f\xbf-\u0125\u0128-\u0137\u0139-\u013e\u0141-\u0148\u014a-\u0165\u0168-\u017e"
+    "\u2013\u2014\u2018\u2019\u201c\u201d\u2026]"
+)
+# Points: the narrowest column and page of the usual two-column styles, and the gap between cells.
+_COLUMN, _PAGE, _GAP = 215, 450, 8
+_LINES = 44  # in a float, which cannot break across pages
+
+
+def escape(text: str) -> str:
+    escaped = text.translate(str.maketrans(_ESCAPES))
+    return re.sub(r"([-',])(?=\1)", r"\1{}", escaped)  # no ligatures: -- is not a dash
+
+
+def prose(text: str, escape: Escape = escape) -> str:
+    """Text in which a long name may break: after its punctuation, or else anywhere."""
+
+    def word(whole: str) -> str:
+        if len(whole) <= 14:
+            return escape(whole)
+        return r"\allowbreak{}".join(map(escape, re.findall(r"[^/_+:-]{1,14}[/_+:-]?|.", whole)))
+
+    return " ".join(map(word, text.split(" ")))
+
+
+def caption(text: str, escape: Escape = escape) -> str:
+    # Ragged, as a line of long names cannot be justified in a narrow column.
+    return rf"\caption{{\protect\rightskip=0pt plus 8em\relax {prose(text, escape)}}}"
+
+
+def figure(name: str, text: str, wide: bool, escape: Escape = escape) -> str:
+    size = r"width=\linewidth,height=0.86\textheight,keepaspectratio"
+    body = [rf"\includegraphics[{size}]{{figures/{name}.pdf}}", caption(text, escape)]
+    return _float("figure", wide, [*body, rf"\label{{fig:{name.removeprefix('figure-')}}}"])
+
+
+def table(sheet: Sheet, escape: Escape = escape) -> str:
+    """One float or, for a long table, several under one number."""
+    rows = [row for group in sheet.groups.values() for row in group]
+    heads = [
+        textwrap.wrap(head, 12, break_long_words=len(head) > 20) or [""] for head in sheet.header
+    ]
+    widths = [max(map(_points, {*head, *cells})) for head, *cells in zip(heads, *rows, strict=True)]
+    wide = sum(widths) + _GAP * len(widths) > _COLUMN
+    room = (_PAGE if wide else _COLUMN) - _GAP * len(widths) - sum(widths[sheet.words :])
+    most = _widest(widths[: sheet.words], room)
+    whole = min(sum(widths), sum(widths[sheet.words :]) + room) + _GAP * (len(widths) - 1)
+
+    def box(text: str, points: float) -> str:
+        return rf"\parbox[t]{{{points:.0f}pt}}{{\raggedright {prose(text, escape)}\strut}}"
+
+    def lines() -> Iterator[tuple[str, str, int]]:
+        """Each row, with its group's heading and the lines that it takes."""
+        for heading, group in sheet.groups.items():
+            for row in group:
+                over = [at < sheet.words and _points(text) > most for at, text in enumerate(row)]
+                cells = [
+                    box(text, most) if long else escape(text)
+                    for text, long in zip(row, over, strict=True)
+                ]
+                taken = max(
+                    [
+                        math.ceil(1.2 * _points(t) / most)
+                        for t, long in zip(row, over, strict=True)
+                        if long
+                    ],
+                    default=1,
+                )
+                yield heading, " & ".join(cells) + r" \\", taken
+
+    parts: list[list[str]] = []
+    left, last, across = 0.0, "", max(0.85 * whole, 130)
+    for heading, line, taken in lines():
+        if left < taken + 3 * (heading != last):
+            parts.append([])
+            left, last = _LINES, ""
+        if heading != last:
+            cell = (
+                rf"\multicolumn{{{len(widths)}}}{{@{{}}l@{{}}}}{{\itshape{box(heading, across)}}}"
+            )
+            parts[-1].append(rf"\addlinespace {cell} \\")
+            left -= 0.5 + math.ceil(1.2 * _points(heading) / across)
+        parts[-1].append(line)
+        left, last = left - taken, heading
+
+    columns = "l" * sheet.words + "r" * (len(widths) - sheet.words)
+    top = " & ".join(
+        rf"\shortstack[{side}]{{" + r"\\".join(rf"{escape(line)}\strut" for line in head) + "}"
+        if head[1:]
+        else escape(head[0])
+        for head, side in zip(heads, columns, strict=True)
+    )
+    floats = []
+    for at, part in enumerate(parts):
+        first = [
+            caption(f"{sheet.title}. {sheet.caption}".strip(), escape),
+            rf"\label{{tab:{sheet.name}}}",
+        ]
+        body = [
+            *([r"\tablename~\thetable, continued.\par"] if at else first),
+            r"\smallskip\fontsize{8}{10}\selectfont\setlength{\tabcolsep}{4pt}",
+            rf"\begin{{tabular}}{{@{{}}{columns}@{{}}}}",
+            *(r"\toprule", rf"{top} \\", r"\midrule", *part, r"\bottomrule"),
+            r"\end{tabular}",
+        ]
+        floats.append(
+            _float("table", wide, body) + "\\clearpage\n" * (at % 12 == 11)
+        )  # LaTeX holds few
+    return "".join(floats)
+
+
+def _float(kind: str, wide: bool, body: list[str]) -> str:
+    name = f"{kind}*" if wide else kind
+    return "\n".join([rf"\begin{{{name}}}[tp]", r"\centering", *body, rf"\end{{{name}}}", ""])
+
+
+def _points(text: str) -> float:
+    """A generous guess at the width of `text` in 8-point type."""
+    return sum(map(_letter, text))
+
+
+def _letter(char: str) -> float:
+    if char in " .,[]:;il":
+        return 2.7
+    if unicodedata.east_asian_width(char) in "WF" or char in "MW@":
+        return 8.6
+    return 4.4 if char.isascii() and (char.isdigit() or char.islower()) and char not in "mw" else 7
+
+
+def _widest(widths: list[float], room: float) -> float:
+    """The limit on a column of names at which together they take no more than `room`."""
+    for done, width in enumerate(sorted(widths)):
+        if width > (share := room / (len(widths) - done)):
+            return max(share, 30)
+        room -= width
+    return math.inf

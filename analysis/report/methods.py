@@ -1,0 +1,85 @@
+"""A methods paragraph, filled in from the runs."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from importlib.metadata import version
+
+import polars as pl
+
+from listbias.analysis.figures.naming import count, span, telling, words
+from listbias.analysis.figures.view import View
+from listbias.analysis.report.evidence import Evidence
+from listbias.analysis.report.findings import FAILURES
+
+
+def paragraph(cells: pl.DataFrame, view: View, runs: Sequence[Evidence], replicates: int) -> str:
+    served = [pair for run in runs for pair in run.served]
+
+    def model(label: str) -> str:
+        ids = sorted({returned for name, returned in served if name == label} - {label})
+        return view.name("model", label) + f" (served as {_and(ids)})" * bool(ids)
+
+    sentences = [
+        "SIMULATED DATA: some or all trials come from simulated choosers, not language models."
+        * cells["simulated"].any(),
+        f"We measured how {_and(map(model, view.order(cells, 'model')))} picked items from lists,"
+        f" using listbias {version('listbias')}.",
+        *_design(cells, view),
+        *map(_provenance, runs),
+        *_exclusions(cells),
+        "Primacy, correspondence and correct count are shares of the answered trials; picks by"
+        " position and object, and mutual information, are from the usable ones.",
+        "Intervals are at 95%, and treat the trials of one case or block as one unit; resampling"
+        f" used {replicates:,} replicates. p-values are Holm-adjusted.",
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def _design(cells: pl.DataFrame, view: View) -> Iterator[str]:
+    keys = [key for key in telling(cells) if key != "model"]
+    axes = [
+        f"{words(key).lower()} {_and(view.name(key, level) for level in view.order(cells, key))}"
+        for key in keys
+    ]
+    each = f", {span(cells['trials'])} in each" * (cells.height > 1)
+    yield (
+        f"There were {count(int(cells['trials'].sum()), 'trial')} in {count(cells.height, 'cell')}"
+        f"{each}, over these conditions: {'; '.join(axes)}."
+    )
+    if cells["temperature"].has_nulls():
+        yield "At the default temperature, none was sent."
+    enforced = cells.filter(pl.col("enforced").list.len() > 0)
+    if enforced.height:
+        methods = _and(
+            view.name("method", x) for x in enforced["method"].unique(maintain_order=True)
+        )
+        rates = _and(words(x).lower() for x in enforced["enforced"].explode().unique().sort())
+        yield f"Under {methods}, the decoder enforced {rates}."
+
+
+def _provenance(run: Evidence) -> str:
+    manifest, name = run.manifest, run.manifest["name"]
+    if source := manifest.get("replayed_from"):
+        return f"The run {name} replays the recording {source}, whose dates are its own."
+    if manifest["kind"] == "import":
+        return f"The trials of {name} were imported from a log, which gives no dates."
+    days = dict.fromkeys(day[:10] for day in (manifest.get("started"), manifest["ended"]) if day)
+    when = f"between {_and(days)}" if len(days) > 1 else f"on {_and(days)}"
+    if not manifest["ended"]:
+        return f"The run {name} began {when} (UTC), and is unfinished."
+    return f"The run {name} was collected {when} (UTC)."
+
+
+def _exclusions(cells: pl.DataFrame) -> Iterator[str]:
+    totals = {outcome: int(cells[f"n_{outcome}"].sum()) for outcome in FAILURES}
+    if errors := totals.pop("error"):
+        yield f"We left out {count(errors, 'trial')} that got no reply."
+    answered = count(int(cells["answered"].sum()), "answered trial")
+    reasons = "; ".join(f"in {n:,}, {FAILURES[outcome]}" for outcome, n in totals.items() if n)
+    yield f"Of {answered}, {cells['usable'].sum():,} were usable" + (
+        f"; {reasons}." if reasons else "."
+    )
+
+
+def _and(names: Iterable[str]) -> str:
+    *others, last = list(names) or [""]
+    return f"{', '.join(others)} and {last}" if others else last

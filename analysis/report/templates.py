@@ -1,0 +1,31 @@
+"""The HTML templates, for the report and for notebooks. All that they are given is escaped."""
+
+import base64
+import json
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+import jinja2
+
+from listbias.analysis.report.sheets import Sheet
+
+
+@cache
+def template(name: str) -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["base64"] = lambda path: base64.b64encode(path.read_bytes()).decode()
+    environment.filters["json"] = lambda x, indent=None: json.dumps(
+        x, ensure_ascii=False, indent=indent
+    )
+    return environment.get_template(name)
+
+
+def fragment(sheets: Iterable[Sheet], findings: Iterable[object] = ()) -> str:
+    return template("fragment.html").render(sheets=sheets, findings=findings)

@@ -1,0 +1,235 @@
+"""`load`, `figure`, `table` and `export`: from runs to the figures and tables of a paper."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from listbias.analysis import loading, tables
+from listbias.analysis.figures.view import View, choices
+from listbias.analysis.metrics import ANSWERED, USABLE
+from listbias.analysis.report import evidence
+from listbias.errors import InputError
+from listbias.records import CELL, TRIALS
+from listbias.runs.folder import read_manifest
+from listbias.workflows.analyze import Runs, opened, trials_in
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from listbias.analysis.report.sheets import Sheet
+
+Where = Mapping[str, Any] | None
+Rename = Mapping[Any, Any] | None
+
+_ALIASES = {"rates": "summary", "bias": "summary-bias", "order": "summary-order"}  # of tables
+_MOST_CELLS = 400  # in a figure; more are refused before they are computed
+_KEPT = 8  # selections whose tables are kept for the next call
+_computed: dict[tuple[Any, ...], tuple[set[str], tables.Tables]] = {}
+
+
+class Table(str):
+    """A table's LaTeX. A notebook shows it as a table, and `data` has its numbers."""
+
+    sheet: "Sheet"
+
+    @property
+    def data(self) -> pl.DataFrame:
+        return self.sheet.data
+
+    def _repr_html_(self) -> str:
+        from listbias.analysis.report.templates import fragment
+
+        return fragment([self.sheet])
+
+
+def load(runs: Runs) -> pl.DataFrame:
+    """A row for each trial, with the `prompt` and `reply` of its first call, and the `prompts`
+    and `replies` of all. `analyze`, `figure`, `table` and `export` take it in place of runs."""
+    with _chosen(runs, None, None) as chosen:
+        return evidence.with_calls(chosen.view.sort(chosen.trials), chosen.folders)
+
+
+def figure(
+    runs: Runs | pl.DataFrame,
+    kind: str,
+    *,
+    where: Where = None,
+    rename: Rename = None,
+    width: str | float | None = None,
+    ax: "Axes | None" = None,
+    x: str | None = None,
+    color: str | None = None,
+    panels: str | Sequence[str] = (),
+    out: str | Path | None = None,
+    seed: int = 0,
+    replicates: int = 3000,
+) -> "Figure":
+    """A matplotlib Figure at its size in print, with its `caption` and its `data`.
+
+    `where` maps an axis to a value or an ordered list, and `rename` maps names to new ones.
+    `width` is "column", "page" or inches. `x`, `color` and `panels` each take an axis. A figure
+    of one panel can be drawn in `ax`. `out` is a file to save it in.
+    """
+    from listbias.analysis.figures import canvas, diagram, drawing, layout
+    from listbias.analysis.figures.kinds import KINDS
+
+    spec = KINDS.get(_known("figure", kind, [*KINDS, "methods"]))
+    inches, panels = canvas.inches(width), [panels] if isinstance(panels, str) else list(panels)
+    with _chosen(runs, where, rename, spec.terms if spec else ()) as chosen:
+        if chosen.trials.n_unique(CELL) > _MOST_CELLS:
+            raise InputError(
+                f"Over {_MOST_CELLS} cells are too much for one figure. Narrow it with `where`"
+                f" (--where), choosing among {choices(chosen.trials, CELL)}."
+            )
+        needed = drawing.needed(kind, chosen.view) if spec else ["rates"]
+        found = chosen.tables(needed, seed, replicates)
+        if not spec:
+            if ax or not (prompts := chosen.prompts()).height:
+                raise InputError("A figure of methods needs recorded calls, and takes no `ax`.")
+            drawn: Figure = diagram.figure(prompts, found.summary, chosen.view, inches)
+        else:
+            plot = drawing.plot(kind, found, chosen.view, x, color, panels, single=bool(ax))
+            drawn = layout.into(plot, ax) if ax else drawing.figure(plot, found.summary, inches)
+    if out:
+        with _writing(Path(out)):
+            Path(out).parent.mkdir(parents=True, exist_ok=True)
+            canvas.save(drawn, Path(out))
+    return drawn
+
+
+def table(
+    runs: Runs | pl.DataFrame,
+    kind: str,
+    *,
+    where: Where = None,
+    rename: Rename = None,
+    out: str | Path | None = None,
+    seed: int = 0,
+    replicates: int = 3000,
+) -> Table:
+    """A booktabs float, as text. `out` is a file to save it in: LaTeX, or its numbers as .csv."""
+    from listbias.analysis.report import contents, latex
+    from listbias.analysis.report.export import write_csv, write_text
+
+    name = _ALIASES.get(kind) or _known("table", kind, [*_ALIASES, *contents.CONTENTS])
+    content = contents.CONTENTS[name]
+    with _chosen(runs, where, rename, content.terms) as chosen:
+        sheet = contents.make(name, chosen.tables(content.tables, seed, replicates), chosen.view)
+    if not sheet:
+        raise InputError(f"These cells have nothing for a table of {kind}.")
+    text = Table(latex.table(sheet))
+    text.sheet = sheet
+    if out:
+        with _writing(path := Path(out)):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_csv(text.data, path) if path.suffix == ".csv" else write_text(text, path)
+    return text
+
+
+def export(
+    runs: Runs | pl.DataFrame,
+    out: str | Path,
+    *,
+    where: Where = None,
+    rename: Rename = None,
+    seed: int = 0,
+    replicates: int = 3000,
+) -> Path:
+    """Write the paper's figures and tables under its numbers. Returns the path of `main.tex`."""
+    from listbias.analysis.report import manuscript
+
+    with _chosen(runs, where, rename) as chosen:
+        found = chosen.tables(manuscript.NEEDED, seed, replicates)
+        quoted = [evidence.gather(run) for run in chosen.folders]
+        with _writing(Path(out)):
+            return manuscript.export(
+                found, chosen.view, chosen.prompts(), quoted, replicates, Path(out)
+            )
+
+
+@dataclass(frozen=True)
+class _Chosen:
+    trials: pl.DataFrame
+    view: View
+    folders: list[Path]
+
+    def tables(self, names: Collection[str], seed: int, replicates: int) -> tables.Tables:
+        """Only these tables of these cells, unless an earlier call has computed them."""
+        trials = self.trials.select(TRIALS.names())
+        key = trials.hash_rows().sum(), trials.height, seed, replicates
+        had, found = _computed.pop(key, (set(), None))
+        if found is None or not had.issuperset(names):
+            had = {"rates", *had, *names}
+            found = tables.compute(trials, seed=seed, replicates=replicates, only=sorted(had))
+        _computed[key] = had, found
+        for old in list(_computed)[:-_KEPT]:
+            del _computed[old]
+        return found
+
+    def prompts(self) -> pl.DataFrame:
+        """One trial of each method, with its prompts."""
+        answered = self.view.sort(self.trials.filter(ANSWERED)).sort(~USABLE, maintain_order=True)
+        some = answered.unique("method", keep="first", maintain_order=True)
+        if "prompts" not in some.columns:
+            some = evidence.with_calls(some, self.folders)
+        return some.filter(pl.col("prompts").list.len() > 0)
+
+
+@contextmanager
+def _chosen(
+    runs: Runs | pl.DataFrame, where: Where, rename: Rename, terms: Sequence[str] = ()
+) -> Iterator[_Chosen]:
+    def choose(trials: pl.DataFrame, folders: list[Path]) -> _Chosen:
+        view = View.of(trials, [read_manifest(run) for run in folders]).asking(where, rename)
+        for key in view.where.keys() - {*CELL, *terms}:
+            raise InputError(
+                f"`where` cannot choose by {key!r}. It can by {', '.join([*CELL, *terms])}."
+            )
+        if trials.is_empty():
+            raise InputError("There are no trials yet, so there is nothing to show.")
+        return _Chosen(view.select(trials), view, folders)
+
+    if isinstance(runs, pl.DataFrame):
+        prompts = runs.select(pl.col("^prompts$"))
+        yield choose(trials_in(runs).with_columns(prompts), [])
+    else:
+        with opened(runs) as folders:
+            yield choose(_side_by_side(folders), folders)
+
+
+def _side_by_side(folders: list[Path]) -> pl.DataFrame:
+    """The runs as one. If their trials of a model are unlike, each run's bears its name."""
+    try:
+        return loading.load(folders)
+    except loading.Unlike:
+        parts = [loading.load([run]) for run in folders]
+    names = [run.name for run in folders]
+    names = names if len(set(names)) == len(names) else list(map(str, folders))
+    counts = pl.concat(part["model"].unique() for part in parts)
+    model = pl.col("model")
+    twice = model.is_in(counts.filter(counts.is_duplicated()).to_list())
+    return pl.concat(
+        part.with_columns(pl.when(twice).then(model + f" ({name})").otherwise(model))
+        for part, name in zip(parts, names, strict=True)
+    )
+
+
+def _known(what: str, kind: str, kinds: Sequence[str]) -> str:
+    if kind not in kinds:
+        raise InputError(
+            f"There is no {what} of the kind {kind!r}. Choose among {', '.join(kinds)}."
+        )
+    return kind
+
+
+@contextmanager
+def _writing(out: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot write {out} ({error}). Name another place with --out.") from None
