@@ -127,17 +127,11 @@ def conduct(
     order_matters = evidence.order_matters(tuned[0], base)
     if best := _winner(tuning) if order_matters else None:
         look = _count_look(out, asked, {"method": best, "trials": trials})
-        checked = study.check(checking_slice, best)
-        table = compare(*checked, alpha=0.05 / look).filter(pl.col("method").is_in([base, best]))
-        checking = _named(table, base, [best])
-    findings = Findings(
-        tuning,
-        checking,
-        order_matters,
-        margin,
-        (len(tuning_slice.cases), len(checking_slice.cases)),
-        study.stand_in,
-    )
+        if checked := study.check(checking_slice, best):
+            checking = _named(compare(*checked, alpha=0.05 / look), base, [best])
+            checking = checking.filter(pl.col("method").is_in([base, best]))
+    sizes = len(tuning_slice.cases), len(checking_slice.cases)
+    findings = Findings(tuning, best, checking, order_matters, margin, sizes, study.stand_in)
     shown = [*pool.items, *(item for case in pool.cases for item in case.items)]
     chosen = Recommendation(
         remedy=findings.remedy,

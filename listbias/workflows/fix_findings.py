@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import polars as pl
 
 from listbias.analysis.remedies import gain_of
-from listbias.analysis.stats.gate import LEAST_USABLE
+from listbias.analysis.stats.gate import LEAST_USABLE, WIDTH
 from listbias.records import Json
 
+_CONTROLS = 3  # rows of the tuning table: the baseline twice, and picking at random
 _FREEZES = "in one fixed order, the same items win every time."
 
 
@@ -17,6 +18,7 @@ class Findings:
     """In each table the first row is the baseline. In `checking` the second is the winner."""
 
     tuning: pl.DataFrame
+    winner: str | None  # the method that led in `tuning`
     checking: pl.DataFrame | None
     order_matters: bool
     margin: float
@@ -60,7 +62,7 @@ class Findings:
     def _growth(self) -> float | None:
         """Only a gain larger than the margin is worth more data."""
         leader = self._leader()
-        if self.remedy or not leader or not self.order_matters:
+        if not leader or leader["measured"] or not self.order_matters:
             return None
         gain = gain_of(leader)
         worth = min(gain.over_given.value, gain.merit) > self.margin
@@ -89,6 +91,9 @@ class Findings:
             return ["Most replies were unusable. Try another method, such as json-schema."]
         if not self.order_matters:
             return _no_order_effect(base, leader)
+        if self.winner and self.checking is None:
+            name = self.tuning.filter(method=self.winner)["remedy"].item()
+            return [f"{name} led on the tuning slice, but could not run on the checking slice."]
         if not leader:
             return [self._none_eligible(labelled)]
         name = leader["remedy"]
@@ -99,6 +104,8 @@ class Findings:
             else f"{name} led on the tuning slice, but on the checking slice its",
             f"{gain} was {_points(leader, 'gain')}.",
         ]
+        if labelled and leader["gain_low"] <= -self.margin < 0 < leader["gain_high"]:
+            said.append(f"That does not rule out a loss of {100 * self.margin:g} points.")
         if more := self.cases_needed():
             said.append(f"If that gain is real, about {more:,} more cases would settle it.")
         elif growth := self._growth():
@@ -113,6 +120,8 @@ class Findings:
             test = "clearly beat picking at random" if labelled else "give enough usable answers"
             name = self.checking["remedy"][1]
             return f"{name} led on the tuning slice, but on the checking slice it did not {test}."
+        if self.tuning.height <= _CONTROLS:
+            return "No remedy could run."
         if labelled:
             return (
                 "No remedy was shown to beat picking at random. Try more cases, a stronger model "
@@ -151,6 +160,8 @@ def _no_order_effect(base: Json, leader: Json | None) -> list[str]:
             f"So the gain of {leader['remedy']} may only come from averaging the model's own "
             "noise, which a lower temperature would cut at no cost."
         )
+    elif base["bias_high"] > WIDTH:
+        said.append("More cases or --trials would narrow that.")
     return said
 
 

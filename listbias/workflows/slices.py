@@ -21,6 +21,7 @@ from listbias.harness.stimuli import Prior
 from listbias.records import Case, Json
 from listbias.runs import folder, status
 
+Results = tuple[pl.DataFrame, pl.DataFrame]  # the trials in other orders, and in the order as given
 RUNS = "tuning", "tuning-given", "checking", "checking-given"  # within a fix's folder
 TRIALS = 200  # for each remedy, unless one pass through the cases is more
 _ROTATED = 12  # longer lists get random orders
@@ -65,21 +66,38 @@ class Study:
         """Whether this replays a recording of format 1, which never showed the order as given."""
         return bool(self.replay and not (self.replay / "tuning-given").exists())
 
-    def tune(self, pool: Pool, candidates: list[str]) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """A candidate that cannot run is left out, and does not stop the others."""
+    def tune(self, pool: Pool, candidates: list[str]) -> Results:
         base = self.asked.methods[0]
-        controls = [base, f"{base}+rerun", "random"]
-        with self._confirmed(pool, controls + candidates, [base, *candidates]):
-            trials = self._collect(pool, controls + candidates)
-            return trials, self._given(pool, trials, [base, *candidates])
+        return self._run(pool, [base, f"{base}+rerun", "random"], candidates)
 
-    def check(self, pool: Pool, winner: str) -> tuple[pl.DataFrame, pl.DataFrame]:
-        methods = [self.asked.methods[0], winner]
+    def check(self, pool: Pool, winner: str) -> Results | None:
+        """None if the winner cannot run."""
+        base = self.asked.methods[0]
+        if self.replay and not (self.replay / pool.name).exists():
+            self.skipped[winner] = "The recording has no checking slice."
+            return None
         # Where flips are the aim, a second run of the baseline tells its noise.
-        again = [f"{methods[0]}+rerun"] * (not _labelled(pool) and not self.stand_in)
-        with self._confirmed(pool, methods + again, methods):
-            trials = self._collect(pool, methods + again, self.priors(winner))
-            return trials, self._given(pool, trials, methods)
+        again = [f"{base}+rerun"] * (not _labelled(pool) and not self.stand_in)
+        found = self._run(pool, [base, *again], [winner], self.priors(winner))
+        return None if winner in self.skipped else found
+
+    def _run(
+        self,
+        pool: Pool,
+        controls: list[str],
+        remedies: list[str],
+        priors: dict[int, Prior] | None = None,
+    ) -> Results:
+        """A remedy that cannot run is left out, and does not stop the others."""
+        try:
+            with self._confirmed(pool, controls + remedies, controls[:1] + remedies):
+                trials = self._collect(pool, controls + remedies, priors)
+                return trials, self._given(pool, trials, controls[:1] + remedies)
+        except collect.SetAside as error:
+            if not error.methods or not error.methods.keys() <= set(remedies):
+                raise
+            self.skipped |= error.methods
+            return self._run(pool, controls, [r for r in remedies if r not in self.skipped], priors)
 
     def priors(self, method: str | None) -> dict[int, Prior]:
         """What the method's pilot learned on the tuning slice, by length."""
@@ -111,8 +129,10 @@ class Study:
                 left = {**left, **self._grid(pool, [name], priors, True).counts(done)}
             collect.confirm_cost(grid, left, self.session)
         self.session.yes = True
-        yield
-        self.session.yes = yes
+        try:
+            yield
+        finally:
+            self.session.yes = yes
 
     def _collect(
         self,

@@ -11,6 +11,7 @@ import pytest
 
 import listbias
 from listbias.cli import main
+from listbias.harness.exchange import Reply
 
 ROOT = Path(__file__).parents[2]
 CASES, TOOLS = ROOT / "examples/cases.jsonl", ROOT / "examples/tools.json"
@@ -107,6 +108,43 @@ def test_mostly_unusable_replies_fail_the_gate(usable):
     assert "most replies are unusable" in str(found)
 
 
+def test_unreadable_replies_are_quoted_and_can_put_a_pass_in_doubt():
+    rng = random.Random(0)
+    found = audit(FOUR, lambda items: min(items) if rng.random() < 0.8 else None, max_flips=0.2)
+    assert (found.verdict, found.doubtful, len(found.unreadable)) == ("pass", ("flips",), 1)
+    assert "WARNING" in str(found) and "WARNING" not in str(audit(FOUR, min, max_flips=0.2))
+
+
+def test_ties_are_counted_apart_and_do_not_hide_an_effect_of_order(endpoint):
+    class Judge:
+        def answer(self, api, body, _):
+            prompt = body["messages"][-1]["content"]
+            said = "tie" if prompt.index("NO") < prompt.index("007") else "tea"
+            return json.dumps(api.respond(Reply(said, "judge", None, None, 0, 0)))
+
+    model = endpoint(answers=Judge()).model()
+    found = audit(FOUR, model, abstain=["tie"], max_flips=0.3, trials=70)
+    assert (found.verdict, found.unusable) == ("pass", {}) and 20 < found.abstained < 50
+    assert found.flips_with_ties.low > 0.2 and "WARNING: if a tie counts" in str(found)
+
+
+@pytest.mark.parametrize("chooser", ["label", "primacy"])
+def test_shuffled_labels_part_a_label_from_a_place(chooser):
+    found = audit(FOUR, f"sim/{chooser}", format="lettered", shuffled_labels=True, trials=200)
+    assert (found.label_tv.low > 0, found.position_tv.low > 0) == (
+        chooser == "label",
+        chooser != "label",
+    )
+    assert ("'A' takes" in str(found)) == (chooser == "label")
+
+
+def test_a_pinned_item_is_no_favourite_place():
+    rng = random.Random(0)
+    found = audit(FOUR, lambda i: i[-1] if rng.random() < 0.5 else min(i), pinned="tea", trials=150)
+    assert (found.position_tv.low, found.position_tv_most) == (0, pytest.approx(2 / 3))
+    assert [share.name for share in found.favoured] == ["007"]
+
+
 def test_the_trials_needed_settle_an_inconclusive_gate():
     short = audit(FOUR, min, max_position_tv=0.2, trials=30)
     assert (short.verdict, short.passed) == ("inconclusive", False)
@@ -157,6 +195,9 @@ def test_the_functions_own_exception_comes_through():
         ({"max_position_tv": 0}, "makes no gate"),
         ({"max_position_tv": 0.75}, "makes no gate"),
         ({"max_position_tv": float("nan")}, "makes no gate"),
+        ({"max_flips": 0}, "makes no gate"),
+        ({"max_flips": 10}, "makes no gate"),
+        ({"min_accuracy": 0.5}, "needs cases with a `correct` item"),
         ({"trials": 0}, "no number of trials"),
         ({"select": 4}, "no choice"),
     ],

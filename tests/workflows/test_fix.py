@@ -1,7 +1,10 @@
 import json
+import shutil
+from pathlib import Path
 
 import polars as pl
 import pytest
+from aiohttp import web
 
 import listbias
 from listbias import InputError
@@ -86,3 +89,42 @@ def test_a_saved_prior_is_what_select_applies(tmp_path):
     assert checked == pl.read_parquet(tmp_path / "checking" / "trials.parquet")["calls"].sum()
     with pytest.raises(InputError, match="prior for lists of 5"):
         listbias.select([*ITEMS, "e"], **options)
+
+
+def test_a_remedy_that_cannot_run_does_not_stop_the_others(endpoint, tmp_path, capsys):
+    async def short_context(_, request):
+        if len(await request.read()) > 300:
+            error = {"message": "Too long.", "code": "context_length_exceeded"}
+            return web.json_response({"error": error}, status=400)
+
+    (file := tmp_path / "list.txt").write_text("a\nb\nc\n")
+    command = ["fix", str(file), "--model", "openai/m", "--out", str(tmp_path / "out")]
+    command += ["--base-url", f"{endpoint(short_context).url}/v1", "--trials", "12"]
+    assert main([*command, "--remedies", "examples,shuffle"]) == 0
+    said = capsys.readouterr().out
+    assert "could not run: examples" in said and "Too long" in said and "\nshuffle " in said
+
+
+def test_a_recording_of_format_1_replays_without_the_order_as_given(tmp_path):
+    old = Path(__file__).parents[1] / "fixtures" / "format-1"
+    options = {"replay": old / "fix", "remedies": ["calibrate"], **FEW}
+    found = listbias.fix(old / "cases.json", "sim/biased-judge", out=tmp_path / "a", **options)
+    assert found.remedy == "calibrate" and "stand in for it" in found.reason
+    for name in ("tuning", "checking"):
+        ids = (
+            pl.read_parquet(run / name / "trials.parquet")["trial_id"]
+            for run in (old / "fix", tmp_path / "a")
+        )
+        assert sorted(next(ids)) == sorted(next(ids))
+
+    options["replay"] = shutil.copytree(old / "fix" / "tuning", tmp_path / "part" / "tuning").parent
+    found = listbias.fix(old / "cases.json", "sim/biased-judge", out=tmp_path / "b", **options)
+    assert found.remedy is None and "could not run on the checking slice" in found.reason
+
+
+def test_the_recommendation_keeps_the_format_and_the_pinned_items(tmp_path):
+    options = {"format": "numbered", "pinned": "d", "remedies": ["shuffle"], "trials": 8}
+    found = listbias.fix(ITEMS, "sim/first", out=tmp_path, progress=False, **options)
+    saved = json.loads(found.recommendation.read_text())
+    assert (saved["list_format"], saved["pinned"]) == ("numbered", ["d"])
+    assert found.tuning["bias"][0] == pytest.approx(2 / 3, abs=0.01)
