@@ -40,16 +40,22 @@ class Sweep:
 
     def over(self, trials: pl.DataFrame) -> None:
         """`trials` have a `unit` column."""
-        for series, rows in _split(trials, SERIES):
+        index = trials.select(*CELL, "index", "trial_id", "simulated", usable=USABLE)
+        index = index.with_row_index("row").sort(
+            *SERIES, "length", "temperature", "index", "trial_id"
+        )
+        for values, rows in index.group_by(SERIES, maintain_order=True):
+            series = dict(zip(SERIES, values, strict=True))
             # The cells of one length may share their lists, so they are encoded together.
             found = [
-                self._stratum(series | length, part) for length, part in _split(rows, ["length"])
+                self._stratum(series | {"length": length}, trials[part["row"]])
+                for (length,), part in rows.group_by("length", maintain_order=True)
             ]
-            strata = [arrays for arrays in found if arrays]
-            cells = rows.filter(USABLE).n_unique(CELL)
-            if "pooled" in self.wanted and cells > 1:
+            if "pooled" in self.wanted and (cells := rows.filter("usable").n_unique(CELL)) > 1:
                 about = series | {"cells": cells, "simulated": rows["simulated"].any()}
-                for row in claims.pooled(strata, self._streams(series), self.draws):
+                for row in claims.pooled(
+                    list(filter(None, found)), self._streams(series), self.draws
+                ):
                     self._add("pooled", about, row)
 
     def table(self, name: str) -> pl.DataFrame:
@@ -79,7 +85,6 @@ class Sweep:
 
     def _stratum(self, key: Columns, trials: pl.DataFrame) -> CellArrays | None:
         """Describe each temperature's cell, and return the usable trials of all."""
-        trials = trials.sort("temperature", "index", "trial_id")
         numbers = keyed(trials)
         arrays = encode(numbers)
         facts = numbers.select(
@@ -180,10 +185,3 @@ def _joined(parts: Sequence[Any]) -> Any:
     if all(isinstance(part, np.ndarray) and part.dtype != object for part in parts):
         return np.concatenate(parts)
     return list(chain.from_iterable(parts))
-
-
-def _split(trials: pl.DataFrame, by: Sequence[str]) -> Iterator[tuple[Columns, pl.DataFrame]]:
-    """In order, and one part at a time, so that the trials are never held twice."""
-    groups = trials.select(by).with_row_index("row").group_by(by).agg("row").sort(by)
-    for key, rows in zip(groups.select(by).iter_rows(named=True), groups["row"], strict=True):
-        yield key, trials[rows]

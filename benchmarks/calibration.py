@@ -7,6 +7,7 @@ import argparse
 import time
 from collections import defaultdict
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import polars as pl
@@ -168,6 +169,14 @@ def circular(design, cells):
     return {"truth": truth, "coverage": covered(found, truth, "circular_accuracy_").mean()}
 
 
+@cache
+def measures(design):
+    """The true first-k rate, mean position and position TV."""
+    whole = population(design, stream(0, [repr(design)]))
+    depth, tv = whole.places.mean() / (whole.length - 1), distance(whole.places, 1 / whole.length)
+    return np.array([scores(whole)["first_k"].mean(), depth, tv])
+
+
 def side(cell, shift, lost):
     """`lost` marks the unusable replies. `shift` keeps the lists apart from another side's."""
     hits = np.full((len(cell.items), len(RATES)), np.nan)
@@ -193,25 +202,14 @@ def compared(design, rival, cells, temperatures=1, paired=True, lose=None):
                 key = {"model": str(at), "method": f"{at} {method}", "temperature": temperature}
                 found[tuple(map(key.get, CELL))] = arm
     table = contrasts(found).filter(between="method", pooled=temperatures > 1)
-    wholes = [population(plan, rng) for plan in (design, rival)]
-    first_k, depth, tv = np.transpose(
-        [
-            [
-                scores(w)["first_k"].mean(),
-                w.places.mean() / (w.length - 1),
-                distance(w.places, 1 / w.length),
-            ]
-            for w in wholes
-        ]
-    )
-    truth = [np.diff(first_k), np.diff(depth), np.diff(tv)]
+    truth = measures(rival) - measures(design)
     rows = [table.filter(measure=name) for name in COMPARED]
     alarms = {name: (part["p"] <= 0.05).mean() for name, part in zip(COMPARED, rows, strict=True)}
     held = {
         name: covered(part, true, "outer_").mean()
         for name, part, true in zip(COMPARED, rows, truth, strict=False)
     }
-    reduction = covered(rows[0], 1 - first_k[1] / first_k[0], "reduction_").mean()
+    reduction = covered(rows[0], -truth[0] / measures(design)[0], "reduction_").mean()
     return alarms, held | {"reduction": None if lose else reduction}
 
 
@@ -240,9 +238,11 @@ def recovery(design, cells):
             errors[name].append(miss)
         held["copying"].append(covered(fit.summary, design.copying, "copying_"))
         if design.select > 1:
-            held["pair alarms"].extend(together(cell, fit, rng)["p"] <= 0.05)
+            p = together(cell, fit, rng)["p"]
+            held["pair alarms"].extend(p <= 0.05)
+            held["any pair, adjusted"].append(p.min() * len(p) <= 0.05)
     bias = max(abs(np.mean(values)) for values in errors.values())
-    terms = "position", "object", "correct", "label", "copying", "pair alarms"
+    terms = "position", "object", "correct", "label", "copying", "pair alarms", "any pair, adjusted"
     return means(held, terms) | {"largest bias": f"{bias:.2f}"}
 
 

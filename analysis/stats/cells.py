@@ -16,7 +16,7 @@ Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 Floats = NDArray[np.floating[Any]]
 
-_CACHE = 120_000  # array elements in a batch: beyond the processor's cache, all runs slower
+_CACHE = 50_000  # array elements in a batch: beyond the processor's cache, all runs slower
 
 
 class Coded(NamedTuple):
@@ -46,7 +46,7 @@ class CellArrays:
 
     def picked(self, entries: NDArray[Any]) -> NDArray[Any]:
         """(T, n) values become (T, k): those at the places picked."""
-        return np.take_along_axis(entries, self.places, axis=1)
+        return entries.take(self.places + np.arange(0, entries.size, self.length)[:, None])
 
     @cached_property
     def picks(self) -> Ints:
@@ -207,6 +207,8 @@ def batches(replicates: int, width: int, least: int = 1) -> Iterator[int]:
 def tally(codes: Ints, size: int) -> Ints:
     """(B, ...) values below `size` become (B, size) counts."""
     rows = len(codes)
+    if codes[0].size > 1000:  # then a call for each costs less than shifting them apart
+        return np.array([np.bincount(row.ravel(), minlength=size) for row in codes])
     shifted = codes.reshape(rows, -1) + np.arange(rows)[:, None] * size
     return np.bincount(shifted.ravel(), minlength=rows * size).reshape(rows, size)
 

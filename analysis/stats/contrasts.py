@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import combinations, pairwise
 from typing import Any
 
@@ -10,7 +11,7 @@ import polars as pl
 from scipy import special
 
 from listbias.analysis.intervals import Z, wilson
-from listbias.analysis.stats.cells import Floats
+from listbias.analysis.stats.cells import Floats, Ints
 from listbias.analysis.stats.sides import MEASURES, RATES, Fill, Side
 from listbias.analysis.stats.significance import fisher, holm, mid_p
 from listbias.records import AXES, CELL
@@ -26,13 +27,22 @@ _TV, _DISTANCE = (np.array(MEASURES) == name for name in ("position_tv", "positi
 _FILLS: list[tuple[Fill, Fill]] = [("counted", "counted"), ("most", "least"), ("least", "most")]
 
 
+@dataclass(frozen=True)
+class Totals:
+    """Of M measures, for the baseline and the other side. Those of several cells add up."""
+
+    units: Ints  # (U,), sorted
+    by_unit: Floats  # (2, 2, M, U): each side's weighted score, then its weight
+    sums: Floats  # (4, 2, M): each side's trials; and its offset, noise and chance, weighted
+    cells: Floats  # (M,)
+
+
 def contrasts(sides: Mapping[Key, Side]) -> pl.DataFrame:
-    names, sums = [], []
-    for about, matches in _comparisons(sides):
+    lossy = not all(side.usable.all() for side in sides.values())
+    names, moments = [], []
+    for about, matches, totals in _comparisons(sides, _FILLS if lossy else _FILLS[:1]):
         both = [side for *pair, _ in matches for side in pair]
-        lossy = not all(side.usable.all() for side in both)
-        found = [_sums(matches, *fills) for fills in _FILLS[: 3 if lossy else 1]]
-        sums.append(found if lossy else found * 3)
+        moments.append(list(map(_moments, totals)))
         names.append(
             about
             | {
@@ -47,10 +57,11 @@ def contrasts(sides: Mapping[Key, Side]) -> pl.DataFrame:
         return pl.DataFrame()
     table = pl.DataFrame(names, infer_schema_length=None).explode("measure", "enforced")
     kinds = table["paired"].to_numpy(), table["measure"].is_in(RATES).to_numpy()
-    counted, least, most = (
+    found = [
         _infer({name: np.concatenate([part[name] for part in parts]) for name in parts[0]}, *kinds)
-        for parts in zip(*sums, strict=True)
-    )
+        for parts in zip(*moments, strict=True)
+    ]
+    counted, least, most = found if lossy else found * 3
     low, high = least["difference"], most["difference"]
     bounds = {
         "bound_low": low,
@@ -64,7 +75,9 @@ def contrasts(sides: Mapping[Key, Side]) -> pl.DataFrame:
     return holm(table.filter(pl.col("cells") > 0), "p", within=pl.col("between"))
 
 
-def _comparisons(sides: Mapping[Key, Side]) -> Iterator[tuple[Columns, list[Match]]]:
+def _comparisons(
+    sides: Mapping[Key, Side], fills: Sequence[tuple[Fill, Fill]]
+) -> Iterator[tuple[Columns, list[Match], list[Totals]]]:
     """For each axis and pair of its levels within an arm: each common cell, then all of them."""
     for axis in sorted(AXES, key=lambda axis: axis.name != "method"):
         arms: dict[Key, dict[Any, dict[Key, Side]]] = defaultdict(lambda: defaultdict(dict))
@@ -80,13 +93,14 @@ def _comparisons(sides: Mapping[Key, Side]) -> Iterator[tuple[Columns, list[Matc
                 pairs = [*pairwise(ordered), (ordered[0], ordered[-1])]
             for one, two in pairs:
                 about = {"between": axis.name, "baseline": _name(one), "other": _name(two)}
-                about, matches = about | dict(arm), []
+                about, matches, totals = about | dict(arm), [], []
                 for rest, side in levels[one].items():
                     if rest in levels[two]:
                         matches.append(_match(side, levels[two][rest]))
-                        yield about | dict(rest), matches[-1:]
+                        totals.append([_totals(matches[-1], pair) for pair in fills])
+                        yield about | dict(rest), matches[-1:], totals[-1]
                 if len(matches) > 1:
-                    yield about, matches
+                    yield about, matches, [_pool(parts) for parts in zip(*totals, strict=True)]
 
 
 def _name(level: str | float | None) -> str:
@@ -103,51 +117,63 @@ def _match(a: Side, b: Side) -> Match:
     return a, b, False
 
 
+def _totals(match: Match, fills: tuple[Fill, Fill]) -> Totals:
+    a, b, _ = match
+    apart = b.shares > a.shares if len(a.fair) == len(b.fair) else None
+    scored = a.scores(fills[0], apart), b.scores(fills[1], apart)
+    counts = np.array([found.counts for found in scored])
+    # A cell weighs the same on both sides, or unequal counts would pass for a difference.
+    common, sums = counts.min(axis=0), np.zeros((4, *counts.shape))
+    units = (
+        a.distinct if np.array_equal(a.distinct, b.distinct) else np.union1d(a.distinct, b.distinct)
+    )
+    by_unit = np.zeros((2, *counts.shape, len(units)))
+    for at, (side, found) in enumerate(zip((a, b), scored, strict=True)):
+        weight = common / np.maximum(counts[at], 1)
+        by_unit[:, at][..., _among(units, side.distinct)] = found.by_unit * weight[:, None]
+        sums[1:3, at] = np.outer([found.offset, side.noise], _TV)
+        sums[3, at, :2] = side.chances
+    sums[2, 1] += _DISTANCE * np.hypot(a.noise, b.noise)
+    sums *= common
+    sums[0] = counts * (common > 0)
+    return Totals(units, by_unit, sums, (common > 0) * 1.0)
+
+
+def _pool(parts: Sequence[Totals]) -> Totals:
+    units = np.unique(np.concatenate([part.units for part in parts]))
+    by_unit = np.zeros((len(units), *parts[0].by_unit.shape[:-1]))
+    for part in parts:
+        by_unit[_among(units, part.units)] += np.moveaxis(part.by_unit, -1, 0)
+    sums, cells = np.sum([p.sums for p in parts], axis=0), np.sum([p.cells for p in parts], axis=0)
+    return Totals(units, np.ascontiguousarray(np.moveaxis(by_unit, 0, -1)), sums, cells)
+
+
+def _among(units: Ints, some: Ints) -> Ints | slice:
+    return slice(None) if len(some) == len(units) else np.searchsorted(units, some)
+
+
 @np.errstate(divide="ignore", invalid="ignore")
-def _sums(matches: Sequence[Match], *fills: Fill) -> dict[str, Floats]:
+def _moments(totals: Totals) -> dict[str, Floats]:
     """For each measure, both sides' means and how they vary from unit to unit."""
-    keys = [side.units for a, b, _ in matches for side in (a, b)]
-    distinct, codes = np.unique(np.concatenate(keys), return_inverse=True)
-    units, width = iter(np.split(codes, np.cumsum([len(key) for key in keys]))), len(MEASURES)
-    score, size = np.zeros((2, 2, width, len(distinct)))
-    offset, noise, chance, trials = np.zeros((4, 2, width))
-    cells = np.zeros(width)
-    for a, b, _ in matches:
-        apart = b.shares > a.shares if len(a.fair) == len(b.fair) else None
-        scored = [side.scores(fill, apart) for side, fill in zip((a, b), fills, strict=True)]
-        known = [found.values >= 0 for found in scored]
-        counts = np.count_nonzero(known[0], axis=1), np.count_nonzero(known[1], axis=1)
-        # A cell weighs the same on both sides, or unequal counts would pass for a difference.
-        common = np.minimum(*counts)
-        cells += common > 0
-        for at, side in enumerate((a, b)):
-            weights = known[at] * (common / np.maximum(counts[at], 1))[:, None]
-            where = (next(units) + np.arange(width)[:, None] * len(distinct)).ravel()
-            np.add.at(size[at].ravel(), where, weights.ravel())
-            np.add.at(score[at].ravel(), where, np.fmax(scored[at].values * weights, 0).ravel())
-            trials[at] += counts[at] * (common > 0)
-            offset[at] += common * _TV * scored[at].offset
-            noise[at] += common * _TV * side.noise
-            chance[at, :2] += common[:2] * side.chances
-        noise[1] += common * _DISTANCE * np.hypot(a.noise, b.noise)
+    (score, size), (trials, offset, noise, chance) = totals.by_unit, totals.sums
     weight = size.sum(axis=2)
     rate, gaps = score.sum(axis=2) / weight, score[1] - score[0]
-    residuals = (score - rate[..., None] * size) / weight[..., None]
+    residuals, changed = score - rate[..., None] * size, np.abs(gaps).sum(axis=1)
     by_side = {
         "trials": trials,
         "rate": rate,
         "weight": weight,
-        "variance": np.vecdot(residuals, residuals),
+        "variance": np.vecdot(residuals, residuals) / weight**2,
         "squares": np.vecdot(size, size),
         "offset": offset / weight,
         "noise": noise / weight,
         "chance": chance / weight,
     }
     return {name: values.T for name, values in by_side.items()} | {
-        "cells": cells,
-        "covariance": np.vecdot(*residuals),
-        "gained": gaps.clip(0).sum(axis=1),
-        "changed": np.abs(gaps).sum(axis=1),
+        "cells": totals.cells,
+        "covariance": np.vecdot(*residuals) / weight.prod(axis=0),
+        "gained": ((changed + gaps.sum(axis=1)) / 2).clip(0, changed),
+        "changed": changed,
         "gap_squares": np.vecdot(gaps, gaps),
     }
 

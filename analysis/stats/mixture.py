@@ -4,7 +4,8 @@ It is the likelihood of the picked set. A model that reports fair picks in the l
 would otherwise seem to favour the early positions.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
@@ -29,7 +30,7 @@ class Design:
     def counts(self, codes: Ints) -> Ints:
         return np.bincount(codes.ravel(), minlength=self.size + 1)[:-1]
 
-    @property
+    @cached_property
     def chosen(self) -> Ints:
         return np.take_along_axis(self.codes, self.places[None], axis=2)
 
@@ -59,8 +60,10 @@ def maximise(design: Design) -> Point:
     for _ in range(100):
         gradient = np.append(point.scores[:, :-1].sum(axis=0) - point.weights / PRIOR_SD**2, 0)
         step = linalg.solve(point.curvature, gradient, assume_a="pos")
-        if gradient @ step < 0.01:  # within a tenth of a standard error
-            break
+        if gradient @ step < 0.01 or np.abs(step).max() < 0.05:  # too small to move the curvature
+            copying = special.expit(special.logit(point.copying) + step[-1].clip(-0.05, 0.05))
+            value = point.value + gradient @ step / 2
+            return replace(point, weights=point.weights + step[:-1], copying=copying, value=value)
         step = step[:-1] / max(1, np.abs(step[:-1]).max() / 4)
         while (tried := evaluate(design, point.weights + step)).value < point.value - 1e-9:
             step /= 2

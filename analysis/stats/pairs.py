@@ -1,10 +1,11 @@
 """Objects picked together more or less often than their own appeal explains."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from listbias.analysis.stats.cells import CellArrays, Floats, Ints, one_each
+from listbias.analysis.stats.cells import CellArrays, Floats, Ints, one_each, tally
 from listbias.analysis.stats.choice import Fit
 from listbias.analysis.stats.significance import mid_p
 
@@ -31,26 +32,19 @@ def together(cell: CellArrays, fit: Fit, rng: np.random.Generator) -> dict[str, 
     np.put_along_axis(shown, column[cell.items], 1, axis=1)
     times = [(rows.T @ rows)[first, second].astype(float) for rows in (shown, shown[sample])]
 
-    def count(places: Ints) -> Floats:
-        """(2, pairs): in all the trials, and in the sample."""
-        picks = np.take_along_axis(entries, places, axis=1)
-        codes = picks[:, one] * width + picks[:, other]
-        tables = [np.bincount(rows.ravel(), minlength=width**2) for rows in (codes, codes[sample])]
-        return np.array([t[first * width + second] + t[second * width + first] for t in tables])
+    # Each set of picks: the real ones, then the replays.
+    starts = np.arange(0, cell.items.size, cell.length)[:, None]
+    picks = column[cell.items].take(np.array([cell.places, *_replays(cell, fit, rng)]) + starts)
+    one, other = np.triu_indices(cell.select, 1)
+    codes = picks[..., one] * width + picks[..., other]
 
-    def replay() -> Ints:
-        waits = rng.standard_exponential(cell.items.shape, np.float32) * slowness
-        waits[(rng.random(len(waits)) < fit.copying)[:, None] & fit.copied] = -1
-        places = np.empty(cell.places.shape, int)
-        for pick in places.T:
-            pick[:] = waits.argmin(axis=1)
-            waits[np.arange(len(waits)), pick] = np.inf
-        return places
+    def count(codes: Ints) -> Floats:
+        table = tally(codes, width**2).reshape(-1, width, width)
+        return (table[:, first, second] + table[:, second, first]).astype(float)
 
-    entries, (one, other) = column[cell.items], np.triu_indices(cell.select, 1)
-    slowness = np.exp(-fit.utilities.clip(-40, 40), dtype=np.float32)
-    picked, replays = count(cell.places), np.array([count(replay()) for _ in range(REPLAYS)])
-    expected, names = replays[:, 0].mean(axis=0), np.array(cell.objects, object)[objects]
+    picked = count(codes)
+    sampled = picked if len(sample) == len(shown) else count(codes[:, sample])
+    expected, names = picked[1:].mean(axis=0), np.array(cell.objects, object)[objects]
     table = {
         "first": names[first],
         "second": names[second],
@@ -58,9 +52,23 @@ def together(cell: CellArrays, fit: Fit, rng: np.random.Generator) -> dict[str, 
         "picked": picked[0],
         "expected": expected,
         "lift": picked[0] / np.where(expected > 0, expected, np.nan),
-        "p": _differs(picked[1], times[1], replays[:, 1]),
+        "p": _differs(sampled[0], times[1], sampled[1:]),
     }
     return {name: values[times[0] > 0] for name, values in table.items()}
+
+
+def _replays(cell: CellArrays, fit: Fit, rng: np.random.Generator) -> Iterator[Ints]:
+    """The places that the model picks: those whose random waits end first, unless it copies."""
+    slowness = np.exp(-fit.utilities.clip(-40, 40), dtype=np.float32)
+    starts = np.arange(0, slowness.size, cell.length)
+    for _ in range(REPLAYS):
+        waits = rng.standard_exponential(slowness.shape, np.float32) * slowness
+        copies = np.flatnonzero(rng.random(len(waits)) < fit.copying)
+        waits[copies] = ~fit.copied[copies]
+        places = np.empty((cell.select, len(waits)), int)
+        for pick in places:
+            waits.ravel()[starts + waits.argmin(axis=1, out=pick)] = np.inf
+        yield places.T
 
 
 def _differs(picked: Floats, shown: Floats, replays: Floats) -> Floats:

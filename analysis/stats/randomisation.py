@@ -48,11 +48,11 @@ def relabeller(cell: CellArrays, rng: np.random.Generator) -> Callable[[int], In
 def _distinct(rng: np.random.Generator, below: int | Ints, shape: tuple[int, int, int]) -> Ints:
     """Uniform draws without replacement along axis 1, by decoding a random Lehmer code."""
     kind = np.int16 if np.max(below) < 2**15 else np.int32
-    drawn = np.empty((shape[1], shape[0], shape[2]), kind)
+    drawn = np.empty(shape, kind)
     for at in reversed(range(shape[1])):
-        drawn[at] = rng.integers(np.maximum(below - at, 1), size=shape[::2], dtype=kind)
-        drawn[at + 1 :] += drawn[at + 1 :] >= drawn[at]
-    return drawn.swapaxes(0, 1)
+        drawn[:, at] = rng.integers(np.maximum(below - at, 1), size=shape[::2], dtype=kind)
+        drawn[:, at + 1 :] += drawn[:, at + 1 :] >= drawn[:, at, None]
+    return drawn
 
 
 def observed(cell: CellArrays) -> Ints:

@@ -7,7 +7,7 @@ scores: as it is counted, and the least and the most that a usable one could hav
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -23,7 +23,8 @@ Fill = Literal["counted", "least", "most"]
 
 
 class Scores(NamedTuple):
-    values: Floats  # (measures, T), NaN outside a measure's denominator
+    by_unit: Floats  # (2, measures, units): the sum of the scores, and their number
+    counts: Floats  # (measures,), that number over all the units
     offset: float  # of `position_tv`
 
 
@@ -75,29 +76,43 @@ class Side:
     @cached_property
     def noise(self) -> float:
         """The most that sampling adds, on average, to a distance from these shares."""
-        sizes = np.unique(self.units[self.placed], return_counts=True)[1]
+        sizes = np.bincount(self._unit, self.placed)
         spare = len(self.fair) / self.places.shape[1] - 1
         return 0.4 * float(np.sqrt(max(spare, 0) * (sizes @ sizes)) / max(sizes.sum(), 1))
 
+    @cached_property
+    def distinct(self) -> Ints:
+        return np.unique(self.units)
+
     def scores(self, fill: Fill, apart: Bools | None) -> Scores:
         """`apart` marks the places of `position_distance`, if the two sides have the same ones."""
-        if fill not in self._scores:
+        if fill != "counted" and self.usable.all():
+            return self.scores("counted", apart)
+        if fill not in self._kept:
             favoured, line = self._favoured(fill), np.linspace(0, 1, len(self.fair))
             rows = [
-                (self.hits + _OPEN * ~self.usable[:, None] * (fill == "most")).T,
+                *(self.hits + _OPEN * ~self.usable[:, None] * (fill == "most")).T,
                 self._mean(np.fmax(self.depths, 0), line, fill),
                 self._mean(favoured.take(self.places), favoured, fill),
             ]
-            self._scores[fill] = Scores(np.vstack(rows), float(self.fair @ favoured))
-        own, offset = self._scores[fill]
-        distance = np.full(len(self.usable), np.nan)
+            self._kept[fill] = np.stack(list(map(self._by_unit, rows)), 1), self.fair @ favoured
+        own, offset = self._kept[fill]
+        by_unit = np.zeros((2, len(MEASURES), len(self.distinct)))
+        by_unit[:, :-1] = own
         if apart is not None:
-            distance = self._mean(apart.take(self.places), apart, fill)
-        return Scores(np.vstack([own, distance]), offset)
+            by_unit[:, -1] = self._by_unit(self._mean(apart.take(self.places), apart, fill))
+        return Scores(by_unit, by_unit[1].sum(axis=1), offset)
 
     @cached_property
-    def _scores(self) -> dict[Fill, Scores]:
+    def _kept(self) -> dict[Fill, tuple[Floats, Any]]:
         return {}
+
+    @cached_property
+    def _unit(self) -> Ints:
+        return np.searchsorted(self.distinct, self.units)
+
+    def _by_unit(self, scores: Floats) -> Floats:
+        return np.array([np.bincount(self._unit, x) for x in (np.fmax(scores, 0), scores >= 0)])
 
     def _mean(self, picked: Floats | Bools, values: Floats | Bools, fill: Fill) -> Floats:
         """Each trial's mean over its picks, of `values` by place."""

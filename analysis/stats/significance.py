@@ -45,8 +45,8 @@ def simulate(
         for name, (value,) in seen.items():
             null = np.concatenate(nulls[name])
             found[name] = Test(value, null.mean(), monte_carlo(value, null, grain[name]))
-        unsure = 0.05 + 3 * np.sqrt(0.05 / done)
-        if done == draws or not any(1e-12 < (test.p or 0) < unsure for test in found.values()):
+        low, high = 1e-12 if done < 199 else 1e-6, 0.05 + 3 * np.sqrt(0.05 / done)
+        if done == draws or not any(low < (test.p or 0) < high for test in found.values()):
             return found
 
 
