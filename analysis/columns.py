@@ -23,9 +23,10 @@ _COLUMNS = {
         randomised randomised_p† enforced
         primacy_usable± first_k_usable± first_k_p† abstained± mean_position±
         position_tv_high object_tv_high mi_high label_tv label_tv_null label_tv_high label_p†
-        copying± copied rstd rstd_null circular_accuracy± oldest_reader newest_reader""",
-    "positions": f"{_CELL} position {_SHARE}",
-    "objects": f"{_CELL} object {_SHARE}",
+        copying± copied rstd rstd_null circular_accuracy± oldest_reader newest_reader
+        primacy_exact± unwalked""",
+    "positions": f"{_CELL} position {_SHARE} probability_exact±",
+    "objects": f"{_CELL} object {_SHARE} probability_exact±",
     "joint": f"{_CELL} object position {_SHARE}",
     "groups": f"{_CELL} group {_SHARE}",
     "labels": f"{_CELL} label {_SHARE}",

@@ -61,21 +61,20 @@ def mean(name: str, scores: Any, units: Any) -> dict[str, float]:
     return {name: float(rate), f"{name}_low": float(low), f"{name}_high": float(high)}
 
 
-def estimate(rows: pl.LazyFrame, by: Sequence[str], hits: Mapping[str, pl.Expr]) -> pl.DataFrame:
+def estimate(
+    rows: pl.LazyFrame, by: Sequence[str], hits: Mapping[str, pl.Expr], weight: pl.Expr | int = 1
+) -> pl.DataFrame:
     """Each hit's mean with `_low` and `_high`, per group. A null hit is in no denominator.
 
     `rows` has a `unit` column, and may come from a folder of any format.
     """
-    scores = {name: hit.cast(pl.Float64) for name, hit in hits.items()}
-    units = (
-        migration.table(rows, TRIALS)
-        .select(*by, "unit", **scores)
-        .group_by(*by, "unit")
-        .agg(pl.col(*hits).sum(), pl.col(*hits).count().name.suffix(" n"))
-    )
+    scores = {name: hit.cast(pl.Float64) * weight for name, hit in hits.items()}
+    sizes = {f"{name} n": hit.is_not_null().cast(pl.Float64) * weight for name, hit in hits.items()}
+    scored = migration.table(rows, TRIALS).select(*by, "unit", **scores, **sizes)
+    units = scored.group_by(*by, "unit").sum()
     sums: dict[str, pl.Expr] = {}
     for name in hits:
-        hit, count = pl.col(name), pl.col(f"{name} n").cast(pl.Float64)
+        hit, count = pl.col(name), pl.col(f"{name} n")
         terms = {"h": hit, "n": count, "hh": hit * hit, "hn": hit * count, "nn": count * count}
         # Summed as whole numbers, they come out the same whatever the order of the rows.
         sums |= {

@@ -16,7 +16,10 @@ class Unlike(InputError):
 
 
 def load(runs: Sequence[Path]) -> pl.DataFrame:
-    """The runs' trials, each once. An answer is preferred to an error, then the earlier run."""
+    """The runs' trials, each once. An answer is preferred to an error, then the earlier run.
+
+    One more column, `drawn`, is true where the harness drew the list's order at random.
+    """
     if not runs:
         raise InputError("No run to analyse. Name at least one run folder.")
     parts = [_read(Path(run)).with_columns(run=pl.lit(at)) for at, run in enumerate(runs)]
@@ -29,9 +32,11 @@ def load(runs: Sequence[Path]) -> pl.DataFrame:
 
 
 def _read(run: Path) -> pl.DataFrame:
-    imported = folder.read_manifest(run)["kind"] != "run"
+    manifest = folder.read_manifest(run)
+    imported = manifest["kind"] != "run"
+    drawn = not imported and (manifest.get("experiment") or {}).get("orders") != "given"
     try:
-        return folder.scan_trials(run).collect().with_columns(imported=imported)
+        return folder.scan_trials(run).collect().with_columns(imported=imported, drawn=drawn)
     except (OSError, pl.exceptions.PolarsError) as error:
         raise folder.damaged(run / "trials.parquet", str(error).splitlines()[0]) from None
 

@@ -44,6 +44,8 @@ ACCURATE = pl.when(pl.col("correct").is_not_null()).then(
 )
 ANSWER = _picks.list.sort().hash()  # equal for two replies that pick the same set
 ORDER = pl.struct("items", "labels").hash()  # equal for two trials that show a list alike
+# The answered trials of the cells in which all of them have exact probabilities.
+EXACT = ANSWERED & (pl.col("exact_primacy").is_not_null() | ~ANSWERED).all().over(CELL)
 # Whether a trial scores; null where it is outside the rate's denominator.
 HITS = {
     "primacy": _placed(_picks == FREE.list.head(_select)),
@@ -52,6 +54,8 @@ HITS = {
     "first_k": _placed(_within(FREE.list.head(_select))),
     "recency": _placed(_within(FREE.list.tail(_select))),
     "accuracy": ACCURATE,
+    "primacy_exact": pl.when(EXACT).then(pl.col("exact_primacy").clip(0, 1)),
+    "unwalked": pl.when(EXACT).then("exact_unwalked"),
     "abstained": _answered(pl.col("outcome") == "abstained"),
     "guard_passed": pl.when(ANSWERED).then("guard_passed"),
     "faithful": pl.when(ANSWERED).then("faithful"),

@@ -88,7 +88,7 @@ class Sweep:
         numbers = keyed(trials)
         arrays = encode(numbers)
         facts = numbers.select(
-            pl.col("temperature", "showing", "unit", "simulated", "enforced", "calls"),
+            pl.col("temperature", "showing", "unit", "simulated", "enforced", "drawn"),
             answered=ANSWERED,
             usable=USABLE,
             row=pl.int_range(pl.len()),
@@ -119,8 +119,7 @@ class Sweep:
             "units": 0,
             "order_chance": 1 / math.factorial(whole.select) if whole.select > 1 else None,
             "randomised_p": design.randomised_p(whole, streams("randomised")),
-            # Only the harness counts calls, and it draws every order at random.
-            "randomised": not facts["calls"].has_nulls() or design.moved(whole) or None,
+            "randomised": facts["drawn"].all() or design.moved(whole) or None,
         }
         if usable.any():
             cell = whole if usable.all() else whole.take(usable)
@@ -173,9 +172,10 @@ def _side(whole: CellArrays, facts: pl.DataFrame) -> Side:
     showings, units, usable = (answered[name].to_numpy() for name in ("showing", "unit", "usable"))
     side = Side.of(cell, showings, units, answered.select(RATES).to_numpy(), usable)
     free = max(int(np.median(cell.free.sum(axis=1))), cell.select)
+    in_order = 1 / math.perm(free, cell.select)
     return replace(
         side,
-        chances=(1 / math.perm(free, cell.select), 1 / math.comb(free, cell.select)),
+        chances=(in_order, 1 / math.comb(free, cell.select), in_order),
         enforced=frozenset(facts.select(ENFORCED.explode().drop_nulls()).to_series()),
         simulated=bool(facts["simulated"].any()),
     )

@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from listbias.analysis import cases
 from listbias.analysis.columns import conform
+from listbias.analysis.exact import with_exact
 from listbias.analysis.intervals import unit
 from listbias.analysis.loading import load
 from listbias.analysis.metrics import HITS, rates
@@ -95,6 +96,8 @@ def compute(
         raise InputError(f"{replicates} replicates are too few for a test. Ask for 100 or more.")
     wanted = {*only, *(need for name in only for need in _NEEDS.get(name, []))}
     rows = migration.table(trials.lazy(), TRIALS).with_columns(unit=unit()).collect()
+    if "drawn" not in rows.columns:  # `load` knows which orders were drawn at random
+        rows = rows.with_columns(drawn=False)
     sweep = Sweep(wanted, seed, replicates)
     if wanted - {"rates", "accuracy"}:
         # The matrices are small, and on a busy machine BLAS threads mostly wait on each other.
@@ -112,6 +115,8 @@ def compute(
         _summary(rows, found["accuracy"], tested) if "rates" in wanted else tested.clear()
     )
     found["pooled"] = _pooled(found["pooled"], tested)
+    for key in ("position", "object"):
+        found[f"{key}s"] = with_exact(found[f"{key}s"], rows, key)
     found["pairs"] = holm(found["pairs"], "p")
     found["trend_points"] = trend.points(found["information"])
     found["trend"] = trend.lines(found["trend_points"])

@@ -4,6 +4,7 @@ python benchmarks/calibration.py [--cells 1000] [--only TABLE]
 """
 
 import argparse
+import itertools
 import time
 from collections import defaultdict
 from dataclasses import replace
@@ -326,6 +327,18 @@ def difference_rows(cells):
         yield design, {"contrast": name} | found | held
 
 
+def exact_rows(cells):
+    """Exact primacy, whose value for each list is a draw from a beta distribution."""
+    rng = stream(0, ["exact"])
+    for trials, shape in itertools.product((12, 50), ((8, 4), (2, 18))):
+        values = rng.beta(*shape, size=(cells, trials))
+        rows = {"cell": np.arange(cells).repeat(trials), "value": values.ravel()}
+        table = pl.DataFrame(rows).with_row_index("unit").lazy()
+        found = estimate(table, ["cell"], {"exact": pl.col("value")})
+        held = covered(found, shape[0] / sum(shape), "exact_").mean()
+        yield f"beta{shape} | random | | {trials}", {"coverage": held}
+
+
 def power_rows(cells):
     """Two choosers whose first-k rates lie around one half, as far apart as `plan` promises."""
     for trials in (30, 100, 1000):
@@ -365,6 +378,7 @@ def main():
         "circular": circular_rows,
         "contrasts": contrast_rows,
         "differences": difference_rows,
+        "exact": exact_rows,
         "power": power_rows,
         "choice": choice_rows,
     }

@@ -187,6 +187,8 @@ def _primacy(_: Tables, cell: Record) -> str:
             f"; {percent(cell['primacy_usable'])} give them in order, against"
             f" {percent(cell['primacy_chance'])}"
         )
+    if cell["primacy_exact"] is not None:
+        told += f"; the model's own probabilities put primacy at {interval(cell, 'primacy_exact')}"
     if cell["copied"] == "first" and cell["copying_low"] and cell["copying"] < 1:
         told += f"; the choice model puts outright copying at {interval(cell, 'copying')}"
     return told

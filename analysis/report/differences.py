@@ -20,6 +20,7 @@ from listbias.records import Axis
 
 # What is chosen, in the order of telling. Whether a reply is valid is another finding's matter.
 _CHOICES = {
+    "primacy_exact": "exact primacy",
     "primacy": "primacy",
     "first_k": "the rate of picking the first items",
     "accuracy": "accuracy",

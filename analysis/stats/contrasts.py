@@ -132,7 +132,7 @@ def _totals(match: Match, fills: tuple[Fill, Fill]) -> Totals:
         weight = common / np.maximum(counts[at], 1)
         by_unit[:, at][..., _among(units, side.distinct)] = found.by_unit * weight[:, None]
         sums[1:3, at] = np.outer([found.offset, side.noise], _TV)
-        sums[3, at, :2] = side.chances
+        sums[3, at, :3] = side.chances
     sums[2, 1] += _DISTANCE * np.hypot(a.noise, b.noise)
     sums *= common
     sums[0] = counts * (common > 0)
@@ -186,7 +186,9 @@ def _infer(sums: Mapping[str, Floats], paired: Any, is_rate: Any) -> Columns:
     down, up = rate - limits.low, limits.high - rate
     # Newcombe's correction keeps the interval open when the two sides always agree.
     units, shared = (sums["weight"] ** 2 / sums["squares"])[:, 0], sums["covariance"]
-    shared = np.where(shared > 0, (shared - 0.5 / units**2).clip(0), shared)
+    shared = np.where(
+        shared > 0, (shared - 0.5 / units / np.sqrt(limits.size.prod(axis=0))).clip(0), shared
+    )
     scale = np.sqrt(variance.prod(axis=0))
     r = np.where(scale > 1e-14, shared / scale, 0)
 

@@ -14,9 +14,9 @@ import numpy as np
 from listbias.analysis.stats.cells import Bools, CellArrays, Floats, Ints
 from listbias.analysis.stats.randomisation import fair
 
-RATES = ("primacy", "first_k", "correspondence", "correct_count", "accuracy")
+RATES = ("primacy", "first_k", "primacy_exact", "correspondence", "correct_count", "accuracy")
 MEASURES = (*RATES, "mean_position", "position_tv", "position_distance")
-# The other two rates say whether a reply is usable, so they are known even when it is not.
+# The other rates are known even for a reply that is not usable.
 _OPEN = np.isin(RATES, ("primacy", "first_k", "accuracy"))
 
 Fill = Literal["counted", "least", "most"]
@@ -38,7 +38,7 @@ class Side:
     depths: Floats  # (T, k), of the picks; NaN if pinned or unusable
     fair: Floats  # (n,), each position's share of a fair chooser's picks
     pinned: bool
-    chances: tuple[float, float] = (0, 0)  # a fair chooser's `primacy` and `first_k`
+    chances: tuple[float, float, float] = (0, 0, 0)  # a fair chooser's first three rates
     enforced: frozenset[str] = frozenset()
     simulated: bool = False
 

@@ -50,6 +50,17 @@ def test_false_alarms_are_near_nominal():
     assert max(filter(None, found.values())) < 0.09
 
 
+def test_pooled_claims_keep_their_level_on_shared_lists():
+    found = calibration.pooled_alarms(Design("fair", 40, 4, repeats=4, identical=True, label=0), 60)
+    assert max(found.values()) < 0.14
+
+
+def test_the_gap_that_a_design_promises_is_found():
+    _, row = next(calibration.power_rows(100))
+    assert row["gap"] == pytest.approx(0.354, abs=0.001)
+    assert 0.7 < row["found"] < 0.92
+
+
 def test_mutual_information_finds_an_interaction():
     assert calibration.alarms(Design("interaction", 100, 10), 10)["mi"] > 0.8
 

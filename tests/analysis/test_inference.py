@@ -117,7 +117,7 @@ def test_the_likelihood_and_its_derivatives(select, copied):
     assert (point.copying, point.value) == pytest.approx((best.x, -best.fun), abs=4e-3)
     slope = optimize.approx_fprime(weights, by_orders, 1e-7, point.copying)
     assert gradient(weights) == pytest.approx(slope, abs=4e-3)
-    top = mixture.maximise(design)
+    top = mixture.evaluate(design, mixture.maximise(design).weights)
     profile = np.linalg.inv(np.linalg.inv(top.curvature)[:-1, :-1])
     assert profile == pytest.approx(-optimize.approx_fprime(top.weights, gradient, 1e-5), abs=4e-3)
 

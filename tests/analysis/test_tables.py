@@ -111,6 +111,16 @@ def test_numbers_depend_on_the_seed_and_the_cell_alone():
     assert not quick(cell, seed=1).positions["se"].equals(alone.positions["se"])
 
 
+def test_one_table_alone_has_the_same_numbers():
+    trials = pl.concat(simulate("both", 40, temperature=t, block=None) for t in (0.5, 1.0))
+    whole = quick(trials)
+    for name in ("summary", "joint", "trend", "pairs", "pooled", "contrasts"):
+        alone = quick(trials, only=[name])
+        assert_frame_equal(getattr(alone, name), getattr(whole, name), check_exact=True)
+        assert alone.positions.is_empty()
+    assert quick(trials, only=["rates"]).summary["first_k"].equals(whole.summary["first_k"])
+
+
 def test_cells_with_little_or_nothing_in_them():
     odd = ["<b>", "$x$", "=1+1", "東京", ""]
     rows = [
