@@ -16,7 +16,7 @@ from listbias.harness.models import Model
 from listbias.harness.providers.sim import Simulated
 from listbias.harness.remedies import PILOTS, named
 from listbias.harness.stimuli import Trial
-from listbias.records import DEFAULTS, Item
+from listbias.records import DEFAULTS, Item, Json
 
 T = TypeVar("T")
 
@@ -58,12 +58,15 @@ class Recipe:
         return [request for request, _ in rehearse(self.run)]
 
     @property
+    def scores(self) -> list[Json]:
+        """What it has the model score, in place of sampling."""
+        return [request.score for request in self.requests if request.score]
+
+    @property
     def fingerprint(self) -> str:
         """Changes with any text that the method sends, guardrails' own texts included."""
-        sent: list[list[Any]] = [
-            [r.messages, r.schema, list(map(asdict, r.tools))] for r in self.requests
-        ]
-        sent += [[request.score] for request in self.requests if request.score]
+        sent = [[r.messages, r.schema, list(map(asdict, r.tools))] for r in self.requests]
+        sent += [[score] for score in self.scores]
         return digest([sent, self.prompt.labels] if self.prompt.labels else sent)
 
     def labels(self, format: str, length: int) -> tuple[str, ...]:
@@ -72,10 +75,9 @@ class Recipe:
     def check(self, model: Model) -> None:
         if any(request.tools for request in self.requests) and not model.provider.tools:
             raise InputError(f"{model.id} cannot call tools. For {self.name!r}, use a server.")
-        scores = [request.score for request in self.requests if request.score]
-        if scores:
+        if self.scores:
             check_scoring(model, repr(self.name))
-        if any("strength" in score for score in scores) and not model.params.get("trained"):
+        if any("strength" in score for score in self.scores) and not model.params.get("trained"):
             raise InputError(
                 f"{self.name!r} needs soft prompts. Run `listbias train`, and name its folder in "
                 "the model's `params.trained`."
@@ -105,7 +107,8 @@ class Recipe:
         """The rates that the decoder guarantees."""
         if not self.requests:
             return []
-        last = self.requests[-1]
+        if (last := self.requests[-1]).score:
+            return list(model.provider.enforces)
         schema = last.schema or next((tool.parameters for tool in last.tools if tool.strict), None)
         if not schema or "enum" not in schema["properties"]["choices"]["items"]:
             return []

@@ -178,7 +178,7 @@ class Grid:
         if experiment.exact and not any(cell.exact for cell in self.cells):
             raise InputError(
                 "No cell has exact probabilities. They need one call under a schema, as in "
-                "json-schema or direct-schema, and no pinned item. Add such a cell, or drop `exact`."
+                "json-schema or direct-schema, and no pinned item. Add one, or drop `exact`."
             )
         self.jobs: list[Job] | None = None  # these trials, in place of each cell's first ones
         self.notes: Json = {"shard": list(shard)}  # what `run.json` needs to make this grid again

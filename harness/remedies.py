@@ -10,7 +10,6 @@ from listbias.errors import InputError, unknown
 from listbias.harness import priors, scoring
 from listbias.harness.exchange import Answer, Ask, Method, each
 from listbias.harness.methods import text
-from listbias.harness.models import Model
 from listbias.harness.stimuli import Prior, Trial, shuffled
 
 Remedy = Callable[[Method, Trial, Ask], Awaitable[Answer]]
@@ -97,6 +96,7 @@ SCORING: dict[str, Callable[..., Awaitable[Answer]]] = {
     "contrast": scoring.contrast,
     "trained": scoring.trained,
 }
+WITH_SCORING = ["separate", "separate+contrast", "average"]  # what `fix` adds where it can
 _STRENGTHS = {"contrast": (0.25, 0.5, 0.75, 1), "trained": (0, 0.25, 0.5, 0.75, 1)}  # to try
 _SAMPLING = ("vote", "calibrate", "filter-sample", "self-review")  # no one prompt stands for these
 
@@ -121,11 +121,6 @@ def named(name: str, within: Sequence[str] = ()) -> Remedy:
         f"{name!r} is no remedy. Only contrast and trained take a strength, of 0 or more, as in "
         "'contrast:0.75'."
     )
-
-
-def candidates(model: Model) -> list[str]:
-    """What `fix` compares, unless it is told."""
-    return [*REMEDIES, *["separate", "separate+contrast", "average"] * model.provider.scoring]
 
 
 def strengths(name: str) -> list[str]:

@@ -48,7 +48,7 @@ async def trained(method: Method, trial: Trial, ask: Ask, strength: float | None
 
 
 async def exactly(method: Method, trial: Trial, ask: Ask) -> Answer:
-    """The answer of a method that makes one call, with the chances of all that it might have been."""
+    """The answer of a method that makes one call, with the chances of every other answer."""
     found = []
 
     async def asking(request: Request) -> Reply:

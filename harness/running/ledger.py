@@ -52,9 +52,8 @@ class Ledger:
     def __init__(self, grid: Grid, store: Store, rescore: bool = False) -> None:
         self.grid, self.store = grid, store
         # A trial that was stored before `exact` was set has that left to do.
-        exact = (
-            [c.trial_id(i) for c, i in grid.trials() if c.exact] if grid.experiment.exact else []
-        )
+        jobs = grid.trials() if any(cell.exact for cell in grid.cells) else ()
+        exact = [cell.trial_id(index) for cell, index in jobs if cell.exact]
         lacking = pl.col("trial_id").is_in(exact) & pl.col("exact_primacy").is_null()
         answered = (
             store.stored_trials().filter(pl.col("outcome") != "error", ~lacking).select("trial_id")

@@ -1,6 +1,7 @@
 """`fix`: compare the remedies on one slice of the cases, and confirm the winner on the other."""
 
 import json
+import re
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,12 +13,13 @@ import polars as pl
 
 from listbias.analysis import remedies as evidence
 from listbias.analysis.figures.remedies import gain_against_cost
+from listbias.analysis.metrics import ACCURATE
 from listbias.analysis.report.export import write_csv
 from listbias.analysis.stats import gains
 from listbias.errors import InputError
 from listbias.harness import catalog
 from listbias.harness.experiment import Experiment
-from listbias.harness.remedies import REMEDIES
+from listbias.harness.remedies import REMEDIES, WITH_SCORING, strengths
 from listbias.harness.session import Session
 from listbias.records import Json
 from listbias.runs import folder
@@ -25,7 +27,7 @@ from listbias.workflows import question, slices
 from listbias.workflows.fix_findings import Findings
 from listbias.workflows.recommendation import Recommendation
 
-_FROZEN = ("reorder",)  # these show one order whatever they are given, and so cannot flip
+_FROZEN = {"reorder", "separate", "average"}  # no order that they are given can make them flip
 
 
 @dataclass(frozen=True)
@@ -88,9 +90,10 @@ def fix(
     if functions:  # it may have changed since its replies were saved
         out = out or tempfile.mkdtemp(prefix="listbias-")
     out = Path(out or question.usual_folder(asked, _folder_name))
-    names = [remedies] if isinstance(remedies, str) else list(remedies or REMEDIES)
+    replay = Path(replay) if replay else None
+    names = [remedies] if isinstance(remedies, str) else list(remedies or _usual(asked, replay))
     with Session(budget, yes=yes, progress=progress, functions=functions) as session:
-        return conduct(asked, out, session, Path(replay) if replay else None, trials, names, margin)
+        return conduct(asked, out, session, replay, trials, names, margin)
 
 
 def conduct(
@@ -119,13 +122,16 @@ def conduct(
             own = {"experiment": asked.model_dump(mode="json"), "command": command}
             folder.write_manifest(out, folder.new_manifest(asked.name, "fix") | own)
 
-    frozen = [name for name in candidates if name.rpartition("+")[2] in _FROZEN]
+    candidates, tuned = _best_strengths(candidates, *tuned)
+    frozen = [name for name in candidates if _FROZEN & set(name.removeprefix(base).split("+"))]
     compare = partial(
         evidence.compare, baseline=base, candidates=candidates, frozen=frozen, margin=margin
     )
     tuning, checking = _named(compare(*tuned), base, candidates), None
     order_matters = evidence.order_matters(tuned[0], base)
-    if best := _winner(tuning) if order_matters else None:
+    # Where the order does not matter, a remedy that samples can do no more than cut noise.
+    scoring = [name for name in candidates if catalog.find(name, asked.prompts).scores]
+    if best := _winner(tuning.filter(pl.col("method").is_in(scoring) | order_matters)):
         look = _count_look(out, asked, {"method": best, "trials": trials})
         if checked := study.check(checking_slice, best):
             checking = _named(compare(*checked, alpha=0.05 / look), base, [best])
@@ -161,17 +167,42 @@ def conduct(
     )
 
 
+def _usual(asked: Experiment, replay: Path | None) -> list[str]:
+    """Scoring remedies hardly flip, so only right answers can show what they are worth."""
+    base, labelled = asked.methods[0], any(case.correct for case in asked.pools[0].cases)
+    scoring = asked.models[0].provider.scoring and labelled and "+" not in base
+    if scoring and replay:
+        scoring = (
+            f"{base}+separate" in folder.read_manifest(replay / "tuning")["identity"]["method"]
+        )
+    return [*REMEDIES, *WITH_SCORING * scoring]
+
+
 def _candidates(study: slices.Study, remedies: list[str]) -> list[str]:
     """The methods to compare, less those that the model is known not to support."""
     asked = study.asked
     catalog.find(base := asked.methods[0], asked.prompts).check(asked.models[0])
     names = [f"{base}+{name}" for name in dict.fromkeys(remedies) if name != "rerun"]
+    if any(case.correct for case in asked.pools[0].cases):
+        names = list(dict.fromkeys(one for name in names for one in strengths(name)))
     for recipe in [catalog.find(name, asked.prompts) for name in names]:
         try:
             recipe.check(asked.models[0])
         except InputError as error:
             study.skipped[recipe.name] = str(error)
     return [name for name in names if name not in study.skipped]
+
+
+def _best_strengths(
+    candidates: list[str], trials: pl.DataFrame, given: pl.DataFrame
+) -> tuple[list[str], tuple[pl.DataFrame, pl.DataFrame]]:
+    """Of a remedy's strengths, keep the most accurate one, and of equals the first."""
+    right = dict(trials.group_by("method").agg(ACCURATE.sum()).rows())
+    best: dict[str, str] = {}
+    for name in sorted(candidates, key=lambda name: -right.get(name, 0)):
+        best.setdefault(re.sub(r":[\d.]+$", "", name), name)
+    kept = ~pl.col("method").is_in(lost := list(set(candidates) - set(best.values())))
+    return [n for n in candidates if n not in lost], (trials.filter(kept), given.filter(kept))
 
 
 def _winner(tuning: pl.DataFrame) -> str | None:

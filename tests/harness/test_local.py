@@ -73,6 +73,30 @@ def test_exact_values_are_what_sampling_finds_under_labels_and_a_shuffle(run, ti
     assert warm["drawn"].mean() == pytest.approx(warm["due"].mean(), abs=0.08)
 
 
+def test_a_folder_replays_its_earlier_cells_with_or_without_exact(run, tiny, tmp_path):
+    run(tiny, methods=["json-schema+vote"], trials=1)
+    whole = run(tiny, methods=["json-schema"], trials=1, exact=True)
+    listbias.run(tmp_path / "run", tmp_path / "again", replay=tmp_path / "run", report=False)
+    assert pl.read_parquet(tmp_path / "again" / "trials.parquet").equals(whole)
+
+
+def test_fix_tunes_the_strength_on_the_tuning_slice_and_saves_it(tiny, tmp_path):
+    """The right answers are those that one strength gives, so that strength must win."""
+    options = {"model": tiny, "temperature": 0}
+    cases = [{"prompt": f"Case {i}", "items": [f"{i}", "red", f"a {i + 1}"]} for i in range(45)]
+    with listbias.Selector(remedy="separate+contrast:1", **options) as selector:
+        for case in cases:
+            [case["correct"]] = selector.select(case["items"], prompt=case["prompt"]).picks
+    remedies = ["separate+contrast"]
+    found = listbias.fix(cases, remedies=remedies, trials=1, out=tmp_path, **options)
+    assert found.remedy == "separate+contrast:1" and found.tuning.height == 4
+    tried = [pl.read_parquet(tmp_path / name / "trials.parquet") for name in ("tuning", "checking")]
+    assert [sum(":" in name for name in set(trials["method"])) for trials in tried] == [4, 1]
+    assert found.checking["flip_rate"][1] == 0
+    chosen = listbias.select(cases[0]["items"], prompt="Case 0", remedy=found.recommendation)
+    assert chosen.picks == [cases[0]["correct"]]
+
+
 def test_temperatures_share_the_passes(run, tiny, passes):
     keys = {"methods": ["json-schema"], "lengths": [4], "select": 2, "trials": 2, "exact": True}
     run(tiny, temperatures=[1], **keys)

@@ -28,7 +28,7 @@ from listbias.records import Json
 # One spelling of JSON: left free, a small model spends its tokens on white space.
 _SPACING = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 _PARAMS = {"dtype": "float32", "revision": None, "thinking": False, "trained": None}
-_BATCH = 768  # distinct tokens; attention over a larger tree costs more than it saves
+_BATCH = 512  # distinct tokens; attention over a larger tree costs more than it saves
 _REMEMBERED = 100_000  # scores
 
 
@@ -164,7 +164,7 @@ class Local(Engine):
             for task in self._waiting:
                 # The more of its text a call shares, the more it saves by joining.
                 new = len(task.beginnings - held) / len(task.beginnings)
-                if not task.done.is_set() and len(held) * new**2 < _BATCH:
+                if not task.done.is_set() and len(held) * new < _BATCH:
                     batch.append(task)
                     held |= task.beginnings
             try:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from os.path import commonprefix
+from itertools import takewhile
 from typing import Any
 
 import llguidance.hf
@@ -49,7 +49,8 @@ class Weights:
         """
         start = self._rendered(messages, False) + begun
         texts = [self._encoded(start + self._escaped(text)) for text in continuations]
-        return texts, len(commonprefix([self._encoded(start), *(text[:-1] for text in texts)]))
+        columns = zip(self._encoded(start), *(text[:-1] for text in texts), strict=False)
+        return texts, len(list(takewhile(lambda tokens: len(set(tokens)) == 1, columns)))
 
     def _rendered(self, messages: Sequence[Message], thinking: bool) -> str:
         messages = [
