@@ -1,0 +1,45 @@
+"""What the strength of the bias prompt does."""
+
+from pathlib import Path
+
+import polars as pl
+
+from listbias.analysis.figures import canvas, layout
+from listbias.analysis.figures.kinds import Kind
+from listbias.analysis.figures.plot import Plot
+from listbias.analysis.figures.view import View
+
+_KIND = Kind(
+    "The trained prompts at each strength, beside no remedy and a simpler one",
+    lambda *_: pl.DataFrame(),  # its rows come from no table of an analysis
+    (),
+    "Share of cases",
+    "with 95% intervals.",
+    terms=("remedy", "measure"),
+    x="remedy",
+    flat=True,
+    percent=True,
+    chance="picking at random",
+)
+_PANELS = {"accuracy": "Right answer picked", "primacy": "First place picked"}
+
+
+def accuracy_against_strength(table: pl.DataFrame, chosen: str, model: str, out: Path) -> Path:
+    """`table` is from `strengths.sweep`. Writes a PNG and a PDF."""
+    rows = pl.concat(
+        table.select(
+            pl.col("remedy").replace(chosen, f"{chosen} (chosen)"),
+            "chance",
+            measure=pl.lit(column),
+            value=column,
+            **{end: f"{column}_{end}" for end in ("low", "high")},
+            simulated=False,
+        )
+        for column in _PANELS
+    )
+    plot = Plot(_KIND, rows, View({}, rename=_PANELS), panels=["measure"])
+    note = f"{model}, on {table['cases'][0]:,} cases that it never saw, {_KIND.note}"
+    figure = layout.figure(plot, canvas.PAGE, [_KIND.title, note])
+    canvas.save(figure, out / "sweep.pdf")
+    canvas.save_small(figure, out / "sweep.png")
+    return out / "sweep.png"

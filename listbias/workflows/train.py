@@ -1,0 +1,139 @@
+"""`train`: soft prompts that teach a frozen open model the task, and take away its bias."""
+
+import math
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Unpack
+
+import polars as pl
+
+from listbias.analysis.figures.sweep import accuracy_against_strength
+from listbias.analysis.report.export import write_csv
+from listbias.analysis.strengths import sweep
+from listbias.errors import InputError
+from listbias.harness import catalog, remedies
+from listbias.harness.exchange import Request
+from listbias.harness.experiment import Experiment, Pool
+from listbias.harness.grid import Grid
+from listbias.harness.running import collect
+from listbias.harness.scoring import first_request
+from listbias.harness.session import Session
+from listbias.harness.settings import validated
+from listbias.harness.stimuli import shuffled
+from listbias.records import Case
+from listbias.runs import folder
+from listbias.workflows import question, slices
+from listbias.workflows.recommendation import Recommendation
+
+_FEWEST = 8  # cases in the tuning slice
+_RIVAL = "separate+contrast"
+
+
+@dataclass(frozen=True)
+class Training:
+    strength: float  # chosen on tuning cases that the prompts were not trained on
+    tuning: pl.DataFrame  # a row for each strength, on those cases
+    checking: pl.DataFrame  # the same on the checking slice, with no remedy and a simpler one
+    recommendation: Path  # give this to `select`
+    figure: Path
+
+    def __str__(self) -> str:
+        accuracy = dict(self.checking.select("remedy", "accuracy").rows())
+        return (
+            f"On {self.checking['cases'][0]:,} cases of the checking slice, the accuracy was "
+            f"{accuracy[f'trained:{self.strength:g}']:.0%} with the trained prompts at the chosen "
+            f"strength of {self.strength:g}, {accuracy['none']:.0%} with no remedy, and "
+            f"{accuracy[_RIVAL]:.0%} with {_RIVAL}, which needs no training."
+        )
+
+
+def train(
+    lists: question.ListSource,
+    model: question.ModelSource,
+    out: str | Path,
+    *,
+    method: str | None = None,
+    prompt: str | None = None,
+    steps: int = 160,
+    trials: int = 150,
+    seed: int = 0,
+    progress: bool = True,
+    **asking: Unpack[question.Asking],
+) -> Training:
+    """Train on the tuning slice, or resume. The sweep uses up to `trials` cases of each slice."""
+    if not all(isinstance(count, int) and count > 0 for count in (steps, trials)):
+        raise InputError("Give `steps` and `trials` as whole numbers above 0.")
+    asked, _ = question.experiment(
+        lists, model, method=method, temperature=0, prompt=prompt, seed=seed, **asking
+    )
+    base, frozen, out = asked.methods[0], asked.models[0], Path(out)
+    params = frozen.params | {"trained": str(out.resolve())}
+    adapted = frozen.model_copy(update={"params": params})
+    catalog.find(f"{base}+trained", asked.prompts).check(adapted)
+    if missing := [name for name in (*frozen.provider.needs, "peft") if not find_spec(name)]:
+        raise InputError(f"`train` needs {missing[0]}. Install listbias with its `local` extra.")
+    taught, held_out, unseen = _parts(asked.pools[0])
+    from listbias.harness.providers.local import training  # this loads torch
+
+    folder.make(out)
+    training.fit(frozen, _lessons(asked, taught, steps), out, progress)
+    asked = asked.model_copy(update={"models": [adapted]})
+    names = remedies.strengths("trained")
+    with Session(progress=progress) as session:
+
+        def swept(name: str, cases: list[Case], compared: list[str]) -> pl.DataFrame:
+            methods = {base if own == "none" else f"{base}+{own}": own for own in compared}
+            grid = _grid(asked, Pool(name=name, cases=tuple(cases[:trials])), list(methods), 1)
+            collect.collect(grid, out / f"sweep-{name}", session)
+            ids = [cell.trial_id(index) for cell, index in grid.trials()]
+            rows = folder.scan_trials(out / f"sweep-{name}").filter(pl.col("trial_id").is_in(ids))
+            return sweep(rows, methods)
+
+        tuning = swept("tuning", held_out, names)
+        best = tuning.sort(-pl.col("accuracy"), "strength").row(0, named=True)
+        training.save_strength(frozen, out, best["strength"])
+        checking = swept("checking", unseen, ["none", *names, _RIVAL])
+    write_csv(checking, out / "sweep.csv")
+    figure = accuracy_against_strength(checking, best["remedy"], frozen.label, out)
+    found = Training(best["strength"], tuning, checking, out / "recommendation.json", figure)
+    Recommendation(
+        remedy=best["remedy"],
+        reason=str(found),
+        method=base,
+        model=adapted,
+        prompts=asked.prompts,
+        list_format=asked.optional_axes()[0]["format"],
+        pinned=sorted({item.name for case in taught for item in case.items if item.pinned}),
+    ).save(found.recommendation)
+    return found
+
+
+def _parts(pool: Pool) -> tuple[list[Case], list[Case], list[Case]]:
+    """Three quarters of the tuning slice, its last quarter, and the checking slice."""
+    tuning, checking = (
+        shuffled([case for case in part.cases if case.correct], "train")
+        for part in slices.split(pool)
+    )
+    if len(tuning) < _FEWEST or not checking:
+        raise InputError(
+            f"`train` needs {_FEWEST} cases with right answers in the tuning slice, which is about "
+            f"a third of the file, and it has {len(tuning)}. Give a few hundred such cases."
+        )
+    return tuning[len(tuning) // 4 :], tuning[: len(tuning) // 4], checking
+
+
+def _lessons(asked: Experiment, cases: list[Case], steps: int) -> list[Request]:
+    """What the method would send for each case in turn, in a new order each time."""
+    pool = Pool(name="training", cases=tuple(cases[:steps]))
+    grid = _grid(asked, pool, asked.methods, math.ceil(steps / len(pool.cases)))
+    return [
+        catalog.at_once(first_request(cell.method.run, cell.trial(index)))
+        for cell, index in shuffled(list(grid.trials()), f"{asked.seed}/lessons")[:steps]
+    ]
+
+
+def _grid(asked: Experiment, pool: Pool, methods: list[str], passes: int) -> Grid:
+    own = {"pools": [pool], "methods": methods, "passes": passes}
+    given = asked.model_dump() | own | {"trials": passes * len(pool.cases)}
+    return Grid(validated(Experiment, given, "train"))
