@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from listbias.workflows.audit_result import Audit
     from listbias.workflows.fix import Fix, fix
     from listbias.workflows.importing import import_choices
+    from listbias.workflows.paper import export, figure, load, table
     from listbias.workflows.run import init, plan, run
     from listbias.workflows.selection import Selection
     from listbias.workflows.selector import Selector, aselect, select
@@ -32,15 +33,19 @@ __all__ = [
     "analyze",
     "aselect",
     "audit",
+    "export",
+    "figure",
     "fix",
     "import_choices",
     "init",
+    "load",
     "plan",
     "report",
     "run",
     "select",
     "serve",
     "status",
+    "table",
 ]
 
 _HOMES = {
@@ -48,6 +53,7 @@ _HOMES = {
     "audit": "Audit audit",
     "fix": "Fix fix",
     "importing": "import_choices",
+    "paper": "export figure load table",
     "run": "Plan init plan run",
     "selector": "Selection Selector aselect select",
     "serve": "serve",

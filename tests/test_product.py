@@ -26,6 +26,7 @@ def test_the_exports():
     errors = "InputError ListbiasError NoAnswer Stopped"
     results = "Audit Fix Plan Selection Selector Status"
     commands = "init plan run status serve analyze report audit fix import_choices select aselect"
+    commands += " load figure table export"
     assert set(listbias.__all__) == set(f"{errors} {results} {commands}".split())
     assert all(callable(getattr(listbias, name)) for name in listbias.__all__)
 
