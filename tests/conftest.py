@@ -42,8 +42,8 @@ class Watched(Server):
     def keys(self):
         return [request["headers"]["x-listbias-call"] for request in self.seen]
 
-    def model(self, api="openai", **more):
-        return {"id": f"{api}/m", "base_url": self.url + "/v1" * (api != "anthropic")} | more
+    def model(self, kind="openai", **more):
+        return {"id": f"{kind}/m", "base_url": self.url + "/v1" * (kind != "anthropic")} | more
 
 
 @pytest.fixture

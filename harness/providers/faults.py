@@ -89,8 +89,8 @@ _OBJECTIONS: list[Rule] = [
     (
         "temperature",
         Fatal,
-        'Give this model `temperatures = ["default"]` (--temperature default). A reasoning model '
-        'may take one with `params = { reasoning_effort = "none" }`.',
+        'Give this model other temperatures, or `temperatures = ["default"]` to send none. '
+        "OpenAI's reasoning models take one with `params.reasoning_effort = \"none\"`.",
     ),
     (
         "(unsupported|unknown|unrecognized) (parameter|value|name|request arg)|extra inputs",

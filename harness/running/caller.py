@@ -148,35 +148,31 @@ class Caller:
             scope.cancel()
 
     async def _asked(self, call: Call) -> tuple[Reply, Json]:
-        concessions, attempts = self.endpoint.concessions, count(1)
-        while True:
+        attempt = partial(self._attempt, call, count(1))
+        while not (answered := await retried(self.model, attempt)):
+            pass
+        return answered
+
+    async def _attempt(self, call: Call, attempts: "count[int]") -> tuple[Reply, Json] | None:
+        """None if the endpoint refused a field that the next attempt will do without."""
+        sent, charged = await self.limiter.acquire(len(call.body) // 3)
+        worst, concessions = 0.0, self.endpoint.concessions
+        try:
+            # Only now, so that a call that waited its turn goes by what earlier ones showed.
+            worst = await self.budget.hold(self.worst(call.body))
             if concessions.made:
                 call = replace(call, body=concessions.applied(call.body))
-            try:
-                return await retried(self.model, partial(self._attempt, call, attempts))
-            except faults.Fault as fault:
-                if fault is not self._fatal and concessions.mend(call.body, fault):
-                    continue
-                if isinstance(fault, faults.Fatal):
-                    self._fatal = fault
-                raise
-
-    async def _attempt(self, call: Call, attempts: "count[int]") -> tuple[Reply, Json]:
-        sent, charged = await self.limiter.acquire(len(call.body) // 3)
-        try:
-            # Held only now, so that the calls that wait their turn go by what the others cost.
-            await self.budget.hold(worst := self.worst(call.body))
-            try:
-                attempt = next(attempts)
-                self.retries += attempt > 1
-                response, headers = await self._send(call)
-                reply = decoded(self.model.wire, response)
-            finally:
-                self.budget.release(worst)
-        except faults.Transient as fault:
+            attempt = next(attempts)
+            self.retries += attempt > 1
+            response, headers = await self._send(call)
+            reply = decoded(self.model.wire, response)
+        except faults.Fault as fault:
+            if fault is not self._fatal and concessions.mend(call.body, fault):
+                return None
             self._note(fault, sent)
             raise
         finally:
+            self.budget.release(worst)
             self.limiter.release()
         self._answered = True
         row = record(self.model, self.price, call.key, call.body, response, reply)
@@ -207,8 +203,10 @@ class Caller:
             "Raise the model's `timeout`, or lower its `concurrency`."
         )
 
-    def _note(self, fault: faults.Transient, sent: float) -> None:
-        if isinstance(fault, faults.RateLimited):
+    def _note(self, fault: faults.Fault, sent: float) -> None:
+        if isinstance(fault, faults.Fatal):
+            self._fatal = fault
+        elif isinstance(fault, faults.RateLimited):
             if not self.endpoint.told:
                 log.warning(f"{self.model.label}: {fault} Slowing down, and trying again.")
             self.endpoint.told = True
@@ -217,10 +215,10 @@ class Caller:
                     f"Every call was refused for {stalled:.0f} s. {fault} "
                     "Raise the account's limit, or come back when it has been renewed."
                 )
-            return
-        self._failures += 1
-        if not self._answered and self._failures >= _DEAD_AFTER[type(fault)]:
-            raise faults.Fatal(f"{self._failures} requests failed and none was answered. {fault}")
+        elif isinstance(fault, faults.Transient):
+            self._failures += 1
+            if not self._answered and self._failures >= _DEAD_AFTER[type(fault)]:
+                raise faults.Fatal(f"{self._failures} requests failed and none was answered. {fault}")
 
 
 async def retried(model: Model, attempt: Callable[[], Awaitable[T]]) -> T:

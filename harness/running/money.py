@@ -65,7 +65,7 @@ class Budget:
     def allows(self, amount: float) -> bool:
         return self.limit is None or self.spent + self._held + amount <= self.limit
 
-    async def hold(self, worst: float) -> None:
+    async def hold(self, worst: float) -> float:
         """Set aside the most that a call can cost, waiting while calls in flight may leave room."""
         if worst and (self._turn.locked() or not self.allows(worst)):
             async with self._turn:
@@ -78,6 +78,7 @@ class Budget:
                     self._settled = anyio.Event()
                     await self._settled.wait()
         self.commit(worst)
+        return worst
 
     def commit(self, worst: float) -> None:
         self._held += worst

@@ -28,6 +28,7 @@ class Runner:
         self.problems: dict[str, Exception] = {}  # why each stopped model stopped
         self.set_aside: dict[Cell, Fault] = {}  # why each stopped cell stopped
         self._rejected: dict[Cell, set[object]] = defaultdict(set)
+        self._playing: dict[anyio.CancelScope, Cell] = {}
         self.note = ""  # for the progress line
         self._scope: anyio.CancelScope | None = None
         self._stopped = False
@@ -79,20 +80,24 @@ class Runner:
         for cell, index in jobs:
             if cell in self.set_aside:
                 continue
-            with suppress(Unsent):  # its pilot met an error; a resume tries both again
+            # Unsent: its pilot met an error, and a resume tries both again.
+            with suppress(Unsent), anyio.CancelScope() as scope:
+                self._playing[scope] = cell
                 outcome = await self.ledger.play(cell, index, partial(send, cell))
                 if self.live and cell not in self.set_aside:
                     symptoms.outcome(outcome)
+            del self._playing[scope]
 
     def _note_rejection(self, cell: Cell, call: Call, fault: Fault) -> None:
         """A cell whose prompts the endpoint will not take holds up no other."""
         rejected, before = self._rejected[cell], len(self._rejected[cell])
         rejected.add(call.request.trial.case or call.trial_id)
-        if before < _REJECTED == len(rejected):
-            ids = map(cell.trial_id, range(cell.stimuli.limit))
-            if self.ledger.done.isdisjoint(ids):
-                self.set_aside[cell] = fault
-                log.warning(
-                    f"{cell.model.label}: Leaving out {cell.method.name} on lists of "
-                    f"{cell.stimuli.length}. {fault}"
-                )
+        ids = map(cell.trial_id, range(cell.stimuli.limit))
+        if before < _REJECTED == len(rejected) and self.ledger.done.isdisjoint(ids):
+            self.set_aside[cell] = fault
+            for scope in (scope for scope, other in self._playing.items() if other is cell):
+                scope.cancel()
+            log.warning(
+                f"{cell.model.label}: Leaving out {cell.method.name} on lists of "
+                f"{cell.stimuli.length}. {fault}"
+            )

@@ -11,7 +11,7 @@ import threading
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from listbias.cli import analysing, auditing, collecting, fixing, importing, serving
+from listbias.cli import analysing, auditing, checking, collecting, fixing, importing, serving
 from listbias.errors import InputError, ListbiasError
 
 
@@ -19,12 +19,12 @@ def parser() -> argparse.ArgumentParser:
     root = argparse.ArgumentParser(
         prog="listbias",
         description="Measure, explain and remove the bias of an LLM that picks from a list.",
-        epilog="Start with `listbias run demo`. Exit status: 0 done, 1 a gate failed, "
+        epilog="Start with `listbias run demo`. Exit status: 0 done, 1 a gate or check failed, "
         "2 bad input, 3 stopped with work left, 130 interrupted.",
     )
     root.add_argument("--version", action="version", version=f"listbias {version('listbias')}")
     commands = root.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for group in (collecting, serving, importing, analysing, auditing, fixing):
+    for group in (collecting, checking, serving, importing, analysing, auditing, fixing):
         group.register(commands)
     return root
 

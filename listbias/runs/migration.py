@@ -25,7 +25,7 @@ def earlier(manifest: Json) -> Json:
     models = {}
     for label, settings in manifest["identity"]["model"].items():
         params = {key: value for key, value in settings.items() if key not in ("id", "model")}
-        cap = params.pop("max_tokens", None) or params.pop("max_completion_tokens")
+        cap = params.pop("max_tokens", None) or params.pop("max_completion_tokens", None)
         models[label] = {"id": settings["id"], "label": label, "max_tokens": cap, "params": params}
     return {"models": models, "pools": {}, "prompts": {}}
 

@@ -7,7 +7,7 @@ from collections import deque
 
 import pytest
 
-from listbias.harness.running.limiter import Limiter
+from listbias.harness.running.limiter import PATIENCE, Limiter
 
 
 class Jumping(selectors.SelectSelector):
@@ -113,14 +113,39 @@ def test_a_limit_stated_for_a_second_is_not_taken_for_a_minutes(kind):
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_secret_limit_is_found(kind):
     rate, refused = simulate(KINDS[kind]())
-    assert rate >= 85 and refused < 0.1
+    assert rate >= (95 if kind == "deep bucket" else 85) and refused < 0.02
 
 
 def test_a_very_low_secret_limit_is_found():
     rate, refused = simulate(bucket(0.5, 3), calls=300)
-    assert rate >= 0.4 and refused < 0.5
+    assert rate >= 0.47 and refused < 0.12
+
+
+@pytest.mark.parametrize(("start", "share"), [(0, 1), (10, 1), (10, 0.9)])
+def test_full_pace_returns_within_30_seconds_of_a_minute_of_refusals(start, share):
+    limit, rng, passed, end = bucket(40, 40), random.Random(1), [], start + 60
+
+    def admit(now):
+        return (False, 0, 0) if start <= now < end and rng.random() < share else limit(now)
+
+    simulate(admit, calls=2200, passed=passed)
+    assert sum(end + 25 <= time < end + 30 for time in passed) >= 0.95 * 5 * 40
+
+
+@pytest.mark.parametrize(
+    ("rpm", "wait", "every", "stops_at"), [(None, 0, 5, 125), (None, 300, 300, 600), (0.25, 0, 240, 480)]
+)
+def test_patience_runs_out_later_where_a_wait_or_a_limit_explains_refusals(rpm, wait, every, stops_at):
+    async def main():
+        limiter, waited = Limiter(4, rpm), 0
+        while limiter.refused(0, wait) <= PATIENCE + 1:
+            await asyncio.sleep(every)
+            waited += every
+        return waited
+
+    assert on_simulated_clock(main) == stops_at
 
 
 @pytest.mark.parametrize("noise", [0.02, 0.1, 0.25])
 def test_random_refusals_do_not_choke_the_pace(noise):
-    assert simulate(bucket(1e6, 1e6), noise=noise)[0] > 50
+    assert simulate(bucket(1e6, 1e6), noise=noise, calls=2000)[0] > 50

@@ -42,11 +42,11 @@ def finish(tmp_path):
     return status
 
 
-@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("sent", ["SIGINT", "SIGTERM", "SIGHUP"])
 def test_an_interrupt_saves_the_calls_in_flight(endpoint, tmp_path, sent):
     server = endpoint(latency=0.05)
-    process = start(tmp_path, server)
-    said = signalled(process, server, 40, sent)
+    process = start(tmp_path, server, "import signal; signal.signal(signal.SIGHUP, signal.SIG_DFL)")
+    said = signalled(process, server, 40, signal.Signals[sent])
     assert process.returncode == 130 and "Traceback" not in said
     assert pl.read_parquet(tmp_path / "run" / "calls.parquet").height == len(server.seen) < 300
     assert finish(tmp_path).answered == len(server.seen) == 300

@@ -2,9 +2,12 @@
 
 import polars as pl
 import pytest
+from aiohttp import web
 
 import listbias
 from listbias import InputError, Stopped
+from listbias.harness.mock import batches
+from listbias.harness.mock.conditions import error
 from listbias.harness.mock.replay import Recording
 from listbias.harness.providers import batch_apis, faults
 
@@ -93,6 +96,59 @@ def test_a_pilot_takes_one_round_of_its_own(endpoint, run):
     server = endpoint()
     assert run(server.model(), options=BATCH, methods=["plain+reorder"]).height == 6
     assert sizes(server) == [60 - 3, 6]  # three went live
+
+
+def test_cut_replies_are_found_before_a_batch_is_paid_for(endpoint, run, api):
+    server = endpoint(like="gemini" if api == "openai" else api)
+    with pytest.raises(Stopped, match="Raise its `max_tokens`"):
+        run(server.model(api, max_tokens=50), options=BATCH, trials=500)
+    assert len(server.seen) == 3 and not sizes(server)
+
+
+def test_a_batch_cancelled_at_the_provider_stops_the_run(endpoint, run, api, monkeypatch):
+    cancelled, real = {"status": "cancelled", "cancel_initiated_at": "2026-01-01T00:00:00Z"}, batches._described
+    monkeypatch.setattr(batches, "_described", lambda *given: real(*given) | cancelled)
+    server = endpoint(faults=0.5)
+    with pytest.raises(Stopped, match="was cancelled"):
+        run(server.model(api), options=BATCH, trials=10)
+    [batch] = server._batches.all.values()
+    monkeypatch.setattr(batches, "_described", real)
+    assert run(server.model(api), options=BATCH, trials=10).height == 10
+    assert 0 < sizes(server)[1] == 10 - batch.count(200) < 10
+
+
+@pytest.mark.parametrize("damage", ["page", "cut line", "missing lines"])
+def test_damaged_results_are_fetched_again_and_not_paid_again(endpoint, run, api, monkeypatch, damage):
+    def lines(rows):
+        texts = {"page": "<html>Sign in</html>", "cut line": real(rows).text[:-20]}
+        return web.Response(text=texts.get(damage) or real(rows[:2]).text)
+
+    server, real = endpoint(), batches._lines
+    with monkeypatch.context() as patch, pytest.raises(Stopped, match="cut"):
+        patch.setattr(batches, "_lines", lines)
+        run(server.model(api, attempts=2), options=BATCH)
+    assert run(server.model(api), options=BATCH).height == 6 and sizes(server) == [6]
+
+
+@pytest.mark.parametrize("route", ["_list", "_retrieve"])
+def test_a_web_page_in_place_of_a_batch_is_explained(endpoint, run, api, monkeypatch, route):
+    async def page(self, request):
+        return web.Response(text="<html>Sign in</html>", content_type="text/html")
+
+    monkeypatch.setattr(batches.Batches, route, page)
+    with pytest.raises(Stopped, match="web page"):
+        run(endpoint().model(api, attempts=2), options=BATCH)
+
+
+def test_a_refused_batch_leaves_none_waiting(endpoint, run, api, monkeypatch):
+    async def refuse(self, request):
+        return error(400, "invalid_request_error", "This model has no batches")
+
+    monkeypatch.setattr(batches.Batches, f"_create_{api}", refuse)
+    server = endpoint()
+    with pytest.raises(Stopped, match="no batches"):
+        run(server.model(api), options=BATCH)
+    assert run(server.model(api)).height == 6
 
 
 @pytest.mark.parametrize("options", [BATCH, {"shard": "4/3"}, {"shard": "1/0"}, {"budget": -1}])

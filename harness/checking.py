@@ -1,0 +1,198 @@
+"""Put a few calls to one model of a grid, to learn what its run would meet."""
+
+import os
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from statistics import fmean
+
+from listbias.harness import catalog, methods, planning
+from listbias.harness.exchange import Answer, Method, Reply, Request
+from listbias.harness.grid import Cell, Grid
+from listbias.harness.planning import Usage
+from listbias.harness.providers import Call
+from listbias.harness.providers.faults import Fatal, Fault
+from listbias.harness.running import money
+from listbias.harness.running.caller import Caller, encoded
+from listbias.harness.stimuli import Trial
+from listbias.records import Item
+
+Exchange = tuple[Call, Reply]
+_COLOURS = Trial("check", tuple(map(Item, ["red", "green", "blue"])), 1, "check")
+_REMEDIES = {
+    "truncated": "Raise `max_tokens` (--set max_tokens=4000), or switch its reasoning off.",
+    "unreadable": "If most replies are like this, use a method with a schema, such as "
+    "`json-schema`, or say where the answer is with --answer.",
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    model: str
+    topic: str
+    text: str
+    problem: bool = False  # for the planned run; the text then ends with the remedy
+
+
+class Examination:
+    def __init__(self, grid: Grid, caller: Caller) -> None:
+        self._grid, self._caller, self._model = grid, caller, caller.model
+        self._cells = grid.cells_of(caller.model)
+        self._samples: dict[str, list[Exchange]] = {}  # by method
+        self._lacks: set[str] = set()
+        self.findings: list[Finding] = []
+
+    async def run(self) -> Usage | None:
+        """What the planned run would use, if every method got a reply."""
+        try:
+            _, [(_, reply)] = await self._play(methods.plain, _COLOURS)
+        except Fault as fault:
+            self._note("connection", str(fault), problem=True)
+            return None
+        key = f", with the key in {self._model.key_env}" * bool(os.environ.get(self._model.key_env or ""))
+        self._note("connection", f"{reply.model or self._model.name} answers{key}.")
+        await self._temperature()
+        await self._form("schemas", methods.json_schema)
+        await self._form("tools", methods.tools)
+        await self._logprobs()
+        by_method = defaultdict(list)
+        for cell in self._cells:
+            by_method[cell.method.name.split("+")[0]].append(cell)
+        for name, cells in by_method.items():
+            await self._sample(name, cells)
+        if self._samples.keys() != by_method.keys():
+            return None
+        await self._longest()
+        return self._usage(by_method)
+
+    async def _play(
+        self, method: Method, trial: Trial, temperature: float | None = None, logprobs: bool = False
+    ) -> tuple[Answer, list[Exchange]]:
+        exchanges, caller = list[Exchange](), self._fresh_caller()
+
+        async def ask(request: Request) -> Reply:
+            request = replace(request, logprobs=logprobs)
+            body = encoded(self._model, temperature, request)
+            call = Call(trial.id, len(exchanges) + 1, request, body)
+            exchanges.append((call, (await caller(call))[0]))
+            return exchanges[-1][1]
+
+        return await method(trial, ask), exchanges
+
+    def _fresh_caller(self) -> Caller:
+        """So that a fault which would stop a run does not stop the next question."""
+        return replace(self._caller, shielded=False)
+
+    def _note(self, topic: str, text: str, problem: bool = False) -> None:
+        self.findings.append(Finding(self._model.label, topic, text, problem))
+
+    async def _temperature(self) -> None:
+        planned = [cell.temperature for cell in self._cells if cell.temperature is not None]
+        tried = sorted({min(planned), max(planned)}) if planned else [0.5]
+        try:
+            for temperature in tried:
+                await self._play(methods.plain, _COLOURS, temperature)
+        except Fault as fault:
+            self._note("temperature", f"No. {fault}", problem=bool(planned))
+        else:
+            self._note("temperature", f"Yes, {' and '.join(f'{t:g}' for t in tried)}.")
+
+    async def _form(self, form: str, method: Method) -> None:
+        needed = any(_form(r) == form for cell in self._cells for r in cell.method.requests)
+        try:
+            if form == "tools" and not self._model.provider.tools:
+                raise Fault("Use a server for that.")
+            answer, [(_, reply)] = await self._play(method, _COLOURS)
+            if reply.cut:
+                self._note(form, f"Accepted, but the reply was {reply.cut}.")
+                return
+            if not (reply.tool_calls if form == "tools" else answer.picks and "{" in reply.text):
+                raise Fault("They are accepted, but the reply ignored them. Use another method.")
+        except Fault as fault:
+            self._lacks.add(form)
+            self._note(form, f"No. {fault}", problem=needed)
+        else:
+            self._note(form, "Yes.")
+
+    async def _logprobs(self) -> None:
+        most, why = 0, ""
+        if self._model.provider.logprobs and self._model.logprobs:
+            try:
+                _, [(_, reply)] = await self._play(methods.plain, _COLOURS, logprobs=True)
+                most = max((len(t.get("top_logprobs") or ()) for t in reply.logprobs), default=0)
+            except Fault as fault:
+                why = f" {fault} Give this model `logprobs = false`."
+        text = f"Yes, {most} a token." if most else f"No, so `calibrate` will use votes.{why}"
+        self._note("log-probabilities", text, bool(why) and any(c.pilot for c in self._cells))
+
+    async def _sample(self, name: str, cells: list[Cell]) -> None:
+        """The method's longest trial, without its remedies."""
+        recipe = catalog.find(name, self._grid.experiment.prompts)
+        if self._lacks.intersection(map(_form, recipe.requests)):
+            return
+        one_each = {(cell.stimuli, cell.select, *cell.axes.values()): cell for cell in cells}
+        trial = max((_longest_trial(cell) for cell in one_each.values()), key=_length)
+        try:
+            answer, self._samples[name] = await self._play(recipe.run, trial)
+        except Fault as fault:
+            self._note(f"method {name}", f"On a list of {len(trial.items)}: {fault}", problem=True)
+            return
+        said = ", then ".join(_quoted(reply) for _, reply in self._samples[name]) or "No call"
+        outcome, read = answer.outcome(trial), f", read as {answer.picks}" * bool(answer.picks)
+        text = f"{said}{read}: {outcome}. {_REMEDIES.get(outcome, '')}"
+        self._note(f"method {name}", text.rstrip(), problem=outcome in _REMEDIES)
+
+    async def _longest(self) -> None:
+        counted = [
+            pair for pairs in self._samples.values() for pair in pairs if pair[1].input_tokens
+        ]
+        if not counted:
+            self._note("longest prompt", "Unknown, as no reply counted its tokens.")
+            return
+        call, reply = max(counted, key=lambda pair: planning.size(pair[0].request))
+        try:
+            await self._fresh_caller().confirm_whole(call, reply)
+        except Fault as fault:
+            self._note("longest prompt", str(fault), problem=isinstance(fault, Fatal))
+        else:
+            self._note("longest prompt", f"It arrives whole, as {reply.input_tokens:,} tokens.")
+
+    def _usage(self, by_method: dict[str, list[Cell]]) -> Usage | None:
+        """The plan's rough counts, scaled to what the samples took."""
+        trials = calls = 0
+        sent = got = written = 0.0
+        counts = self._grid.counts()
+        for name, cells in by_method.items():
+            own = {cell: counts.get(cell, 0) for cell in cells}
+            rough = planning.usages(self._grid, own, batch=False)[self._model.label]
+            trials, calls = trials + rough.trials, calls + rough.calls
+            if pairs := self._samples[name]:
+                if not all(reply.input_tokens for _, reply in pairs):
+                    return None
+                scale = rough.input_tokens / sum(planning.size(call.request) for call, _ in pairs)
+                sent += scale * sum(reply.input_tokens or 0 for _, reply in pairs)
+                written += scale * sum(reply.cache_writes or 0 for _, reply in pairs)
+                got += rough.calls * fmean(reply.output_tokens or 0 for _, reply in pairs)
+        price = self._caller.price
+        cost = money.cost(price, sent, got, written) if price else None
+        return Usage(trials, calls, round(sent), round(got), cost)
+
+
+def _form(request: Request) -> str | None:
+    return "schemas" if request.schema else "tools" if request.tools else None
+
+
+def _longest_trial(cell: Cell) -> Trial:
+    step, blocks = cell.stimuli.block_size, len(cell.stimuli.cases) or 50
+    return max(map(cell.trial, range(0, min(step * blocks, cell.stimuli.limit), step)), key=_length)
+
+
+def _length(trial: Trial) -> int:
+    texts = [
+        text for item in trial.items for text in (item.name, item.description, item.parameters)
+    ]
+    return sum(len(text) for text in (trial.prompt, *texts) if text)
+
+
+def _quoted(reply: Reply) -> str:
+    text = reply.text or " ".join(f"{name}({given})" for name, given in reply.tool_calls)
+    return repr(text if len(text) <= 160 else f"{text[:80]} ... {text[-75:]}")
