@@ -48,7 +48,9 @@ class Examination:
         except Fault as fault:
             self._note("connection", str(fault), problem=True)
             return None
-        key = f", with the key in {self._model.key_env}" * bool(os.environ.get(self._model.key_env or ""))
+        key = f", with the key in {self._model.key_env}" * bool(
+            os.environ.get(self._model.key_env or "")
+        )
         self._note("connection", f"{reply.model or self._model.name} answers{key}.")
         await self._temperature()
         await self._form("schemas", methods.json_schema)

@@ -90,7 +90,7 @@ _OBJECTIONS: list[Rule] = [
         "temperature",
         Fatal,
         'Give this model other temperatures, or `temperatures = ["default"]` to send none. '
-        "OpenAI's reasoning models take one with `params.reasoning_effort = \"none\"`.",
+        'OpenAI\'s reasoning models take one with `params.reasoning_effort = "none"`.',
     ),
     (
         "(unsupported|unknown|unrecognized) (parameter|value|name|request arg)|extra inputs",

@@ -218,7 +218,9 @@ class Caller:
         elif isinstance(fault, faults.Transient):
             self._failures += 1
             if not self._answered and self._failures >= _DEAD_AFTER[type(fault)]:
-                raise faults.Fatal(f"{self._failures} requests failed and none was answered. {fault}")
+                raise faults.Fatal(
+                    f"{self._failures} requests failed and none was answered. {fault}"
+                )
 
 
 async def retried(model: Model, attempt: Callable[[], Awaitable[T]]) -> T:

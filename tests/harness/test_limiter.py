@@ -133,9 +133,12 @@ def test_full_pace_returns_within_30_seconds_of_a_minute_of_refusals(start, shar
 
 
 @pytest.mark.parametrize(
-    ("rpm", "wait", "every", "stops_at"), [(None, 0, 5, 125), (None, 300, 300, 600), (0.25, 0, 240, 480)]
+    ("rpm", "wait", "every", "stops_at"),
+    [(None, 0, 5, 125), (None, 300, 300, 600), (0.25, 0, 240, 480)],
 )
-def test_patience_runs_out_later_where_a_wait_or_a_limit_explains_refusals(rpm, wait, every, stops_at):
+def test_patience_runs_out_later_where_a_wait_or_a_limit_explains_refusals(
+    rpm, wait, every, stops_at
+):
     async def main():
         limiter, waited = Limiter(4, rpm), 0
         while limiter.refused(0, wait) <= PATIENCE + 1:

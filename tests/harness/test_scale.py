@@ -106,7 +106,10 @@ def test_cut_replies_are_found_before_a_batch_is_paid_for(endpoint, run, api):
 
 
 def test_a_batch_cancelled_at_the_provider_stops_the_run(endpoint, run, api, monkeypatch):
-    cancelled, real = {"status": "cancelled", "cancel_initiated_at": "2026-01-01T00:00:00Z"}, batches._described
+    cancelled, real = (
+        {"status": "cancelled", "cancel_initiated_at": "2026-01-01T00:00:00Z"},
+        batches._described,
+    )
     monkeypatch.setattr(batches, "_described", lambda *given: real(*given) | cancelled)
     server = endpoint(faults=0.5)
     with pytest.raises(Stopped, match="was cancelled"):
@@ -118,7 +121,9 @@ def test_a_batch_cancelled_at_the_provider_stops_the_run(endpoint, run, api, mon
 
 
 @pytest.mark.parametrize("damage", ["page", "cut line", "missing lines"])
-def test_damaged_results_are_fetched_again_and_not_paid_again(endpoint, run, api, monkeypatch, damage):
+def test_damaged_results_are_fetched_again_and_not_paid_again(
+    endpoint, run, api, monkeypatch, damage
+):
     def lines(rows):
         texts = {"page": "<html>Sign in</html>", "cut line": real(rows).text[:-20]}
         return web.Response(text=texts.get(damage) or real(rows[:2]).text)

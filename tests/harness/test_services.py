@@ -240,7 +240,11 @@ def test_reasoning_beyond_max_tokens_passes_a_budget_by_the_first_calls_at_most(
     [
         ("", {}, "/openai/v1/chat/completions?api-version=v1"),
         ("/openai/v1/", {"api": "responses"}, "/openai/v1/responses?api-version=v1"),
-        ("?api-version=2025-01-01", {}, "/openai/deployments/m/chat/completions?api-version=2025-01-01"),
+        (
+            "?api-version=2025-01-01",
+            {},
+            "/openai/deployments/m/chat/completions?api-version=2025-01-01",
+        ),
         ("/openai/deployments/d/chat/completions?api-version=2025-01-01-preview", {}, None),
         ("/openai/responses?api-version=2025-04-01-preview", {"api": "responses"}, None),
     ],

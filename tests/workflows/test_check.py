@@ -31,7 +31,9 @@ def test_the_cost_is_that_of_the_run_with_its_reasoning(endpoint, run):
     grid = {"methods": ["plain", "json-schema+notice"], "lengths": [5, 20], "trials": 5}
     found, planned = (tool(grid | {"models": [model]}) for tool in (check, listbias.plan))
     paid = run(model, **grid)["cost"].sum()
-    assert found.models["gemini/m"].cost == pytest.approx(paid, rel=0.05) and planned.cost < paid / 3
+    assert (
+        found.models["gemini/m"].cost == pytest.approx(paid, rel=0.05) and planned.cost < paid / 3
+    )
 
 
 @pytest.mark.parametrize("like", ["ollama", "llamacpp"])
