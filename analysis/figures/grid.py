@@ -6,7 +6,7 @@ Margins come from the measured text, as matplotlib's layout engines draw everyth
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, pairwise
 
 from listbias.analysis.figures import lettering, marks
 from listbias.analysis.figures.lettering import tall, wrap
@@ -24,6 +24,11 @@ class Line:
     heading: str
     panels: Sequence[Panel]
     titles: list[str]
+    ticked: bool  # false if the next line's tick labels serve this one too
+
+    @property
+    def below(self) -> float:
+        return TICKS if self.ticked else 0.05
 
     @property
     def above(self) -> float:
@@ -43,7 +48,7 @@ class Grid:
 
     @property
     def height(self) -> float:
-        return sum(line.above + self.high + TICKS for line in self.lines)
+        return sum(line.above + self.high + line.below for line in self.lines)
 
     @property
     def right(self) -> float:
@@ -77,6 +82,10 @@ class Frame:
         """Whether the words at one panel's side serve the other too."""
         return (self.labels(one) or one.limits) == (self.labels(other) or other.limits)
 
+    def _feet(self, panels: Sequence[Panel]) -> list[object]:
+        """What stands under each panel."""
+        return [panel.limits if self.flat else panel.x for panel in panels]
+
     def best(self, room: float) -> Grid | None:
         """The lowest tidy grid that is at most `room` high."""
         fitting = [grid for grid in self._grids(room) if grid.height <= room + 1e-6]
@@ -100,9 +109,10 @@ class Frame:
                 Line(
                     wrap(heading, self.width - 2 * TITLE, 8),
                     some,
-                    [_title(p, across, wide) for p in some],
+                    [_title(panel, across, wide) for panel in some],
+                    ticked=bool(after) or self._feet(some) != self._feet(under),
                 )
-                for heading, some in parts
+                for (heading, some), (after, under) in pairwise([*parts, ("", [])])
             ]
             inner = len({panel.words[across[-1]] for panel in plot.panels}) if across else 1
             wrapped = any(

@@ -162,7 +162,7 @@ KINDS = {
         ("variation",),
         "Share",
         "Content: the picks stay the same whatever the order. Order: they change with it. Noise:"
-        " they change when one order is asked again.",
+        " they change when one order is asked again. The table of this name has the intervals.",
         "cases asked in several orders, and in some order twice",
         terms=(),
         layers={

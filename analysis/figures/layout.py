@@ -131,9 +131,10 @@ def _draw(frame: Frame, header: _Header, grid: Grid, pane: type[Pane]) -> PrintF
         for column, (panel, title) in enumerate(zip(line.panels, line.titles, strict=True)):
             corner = at(grid.left + column * (grid.wide + grid.gap), y)
             panes.append(pane.on(figure, (*corner, grid.wide / width, grid.high / height), title))
+            panes[-1].ticked = line.ticked
             bare = column > 0 and frame.alike(panel, line.panels[column - 1])
             marks.draw(plot, panel, panes[-1], frame.flat, frame.labels(panel), bare)
-        y += TICKS
+        y += line.below
 
     room = height - header.height
     beside = lettering.shorten(frame.titles[1], room)

@@ -9,8 +9,6 @@ from os.path import commonprefix
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from fontTools import subset  # type: ignore[import-untyped]
-from fontTools.ttLib import TTFont  # type: ignore[import-untyped]
 from matplotlib import font_manager, patheffects
 from matplotlib.artist import Artist
 from matplotlib.font_manager import FontProperties
@@ -77,6 +75,8 @@ def lighten(artist: Artist) -> None:
 
 @cache
 def _latin_font() -> TemporaryDirectory[str]:
+    from fontTools import subset, ttLib  # type: ignore[import-untyped]
+
     tables = ["FFTM", "GDEF", "GPOS", "GSUB", "MATH"]
     subsetter = subset.Subsetter(
         subset.Options(drop_tables=tables, legacy_kern=True, glyph_names=True)
@@ -84,7 +84,7 @@ def _latin_font() -> TemporaryDirectory[str]:
     subsetter.populate(text="".join(_LATIN))
     folder = TemporaryDirectory(ignore_cleanup_errors=True)
     atexit.register(folder.cleanup)
-    with TTFont(font_manager.findfont(BASE), recalcTimestamp=False) as font:
+    with ttLib.TTFont(font_manager.findfont(BASE), recalcTimestamp=False) as font:
         subsetter.subset(font)
         font.save(Path(folder.name, "latin.ttf"))
     return folder

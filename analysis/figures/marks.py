@@ -251,8 +251,8 @@ def _thinned(marked: dict[float, str], scale: float) -> dict[float, str]:
 
 def _level_axis(pane: Pane, panel: Panel) -> None:
     scale, inches = panel.x, pane.inches("x")
-    if not scale.places:
-        length = max(panel.rows["length"])
+    if not scale.labels:  # positions
+        length = max(scale.places)
         roomy = length * (0.12 if length < 10 else 0.18) <= inches
         marked = range(1, length + 1) if roomy else sorted({1, (length + 1) // 2, length})
         pane.scale("x", (0.4, length + 0.6), {at: str(at) for at in marked})

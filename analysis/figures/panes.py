@@ -29,6 +29,7 @@ class Pane:
 
     bbox: BboxBase
     data: Transform
+    ticked = True  # whether the x axis has labels
     whole: Transform  # from 0 to 1 each way
 
     def __init__(self, ax: Axes) -> None:
@@ -55,9 +56,12 @@ class Pane:
     ) -> None:
         """Span "x" or "y" from one end to the other. `marked` puts a tick at each label."""
         self.ax.set(**{f"{axis}lim": ends})
-        getattr(self.ax, f"{axis}axis").set_ticks(list(ticks), list(ticks.values()))
+        getattr(self.ax, f"{axis}axis").set_ticks(list(ticks), self._labels(axis, ticks))
         if not marked:
             self.ax.tick_params("x" if axis == "x" else "y", length=0)
+
+    def _labels(self, axis: str, ticks: Ticks) -> list[str]:
+        return [text * (self.ticked or axis == "y") for text in ticks.values()]
 
     def name(self, axis: str, text: str, at: tuple[float, float]) -> None:
         """Title an axis of every panel, `at` a place in the figure."""
@@ -101,7 +105,7 @@ class LightPane(Pane):
             if axis == "x"
             else {"ha": "right", "va": "center_baseline"}
         )
-        for at, text in ticks.items():
+        for at, text in zip(ticks, self._labels(axis, ticks), strict=True):
             self._write((at, out * (1 + marked))[::way], text, place, **aligned)
 
     def name(self, axis: str, text: str, at: tuple[float, float]) -> None:
@@ -109,4 +113,5 @@ class LightPane(Pane):
         self._write(at, text, self.figure.transFigure, ha="center", va="top", **turned)
 
     def _write(self, at: tuple[float, ...], text: str, place: Transform, **style: Any) -> None:
-        self.add(Text(at[0], at[1], text, transform=place, **style))
+        if text:
+            self.add(Text(at[0], at[1], text, transform=place, **style))

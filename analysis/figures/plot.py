@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -168,20 +169,18 @@ class Plot:
         named = {self.x, self.kind.y} & {"object", "group"}
         pooled = ["pool"] if named and rows["pool"].n_unique() > 1 else []
         limits = {key: self._limits(part) for key, part in _parts(rows, scaled).items()}
-        scales = {
-            key: (self._scale(self.x, part), self.kind.y and self._scale(self.kind.y, part))
-            for key, part in _parts(rows, pooled).items()
-        }
+        pools = _parts(rows, pooled)
+        scales = cache(lambda key, pool: self._scale(key, pools.get(pool, rows)))
         panels = []
         for part in _parts(rows, self.split).values():
             row = part.row(0, named=True)
-            x, y = scales[tuple(row[key] for key in pooled)]
-            if pooled and part["pool"].n_unique() > 1:
-                x, y = self._scale(self.x, part), self.kind.y and self._scale(self.kind.y, part)
+            pool = tuple(level for key in pooled for level in part[key].unique())
+            x = _positions(max(part["length"])) if self.x == "position" else scales(self.x, pool)
+            y = scales(self.kind.y, pool) if self.kind.y else None
             remark = row["remark"] if part["remark"].n_unique() == 1 else ""
             names = {key: self.label(key, row[key]) for key in self.split}
             span = limits[tuple(row[key] for key in scaled)]
-            panels.append(Panel(names, remark or "", part, x, y or None, span))
+            panels.append(Panel(names, remark or "", part, x, y, span))
         return panels
 
     def _limits(self, rows: pl.DataFrame) -> tuple[float, float]:
@@ -199,8 +198,6 @@ class Plot:
         return low, high if high > low else 1
 
     def _scale(self, key: str, rows: pl.DataFrame) -> Scale:
-        if key == "position":  # each panel runs to the length of its own lists
-            return Scale({}, (), ordered=True)
         levels = self.levels(key, rows)
         numeric = rows[key].dtype.is_numeric()
         numbers = [x if numeric else self.view.renamed(key, x) for x in levels]
@@ -222,6 +219,11 @@ class Plot:
         places, gaps = [*roomy, even][0]
         labels = tuple(self.view.name(key, level) for level in levels)
         return Scale(dict(zip(levels, places.tolist(), strict=True)), labels, True, gaps.min())
+
+
+def _positions(length: int) -> Scale:
+    """Each panel runs to the end of its own lists."""
+    return Scale({1: 1, length: length}, (), ordered=True)
 
 
 def _first(wanted: Sequence[str], free: Sequence[str], taken: Sequence[str] = ()) -> str:

@@ -97,8 +97,11 @@ def by_model(term: str, tables: Tables, view: View) -> pl.DataFrame:
     rows = rows if rows.is_empty() else models.join(rows, "model", maintain_order="left_right")
     if rows.is_empty() or rows[term].n_unique() < 2:
         return rows.clear()
-    told_apart = rows.n_unique(["size", "checkpoint"]) == rows["model"].n_unique()
-    return rows.drop("model") if told_apart else rows
+    # The model, and its other fact, are named only where they tell points apart.
+    (other,), count = {"size", "checkpoint"} - {term}, rows["model"].n_unique()
+    if rows[term].n_unique() == count:
+        return rows.drop("model", other)
+    return rows.drop("model") if rows.n_unique([term, other]) == count else rows
 
 
 def picks(term: str, tables: Tables, view: View) -> pl.DataFrame:
@@ -294,6 +297,6 @@ def _banded(rows: pl.DataFrame, weight: str) -> pl.DataFrame:
         rows.filter(long)
         .with_columns(span=span, position=start + (span + 1) / 2)
         .group_by(*_CELL, pl.col("^object$"), "position", "span", maintain_order=True)
-        .agg((means * pl.col(weight)).sum() / pl.col(weight).sum())
+        .agg((means * pl.col(weight)).mean() / pl.col(weight).mean())
     )
     return pl.concat([rows.filter(~long).with_columns(span=1), bands], how="diagonal_relaxed")

@@ -117,7 +117,9 @@ class View:
         """A level among others: "T = 0.5", or a model's name."""
         if key in SYMBOLS and not isinstance(self.renamed(key, value), str):
             return f"{SYMBOLS[key]} = {self.name(key, value)}"
-        return "Position " * (key == "position") + self.name(key, value)
+        return {"position": "Position {}", "size": "{}M parameters"}.get(key, "{}").format(
+            self.name(key, value)
+        )
 
     def describe(self, row: Record, keys: Iterable[str]) -> str:
         return ", ".join(dict.fromkeys(self.level(key, row[key]) for key in keys))

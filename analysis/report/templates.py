@@ -8,7 +8,11 @@ from pathlib import Path
 
 import jinja2
 
+from listbias.analysis.figures.view import View
+from listbias.analysis.report import contents
+from listbias.analysis.report.findings import Finding, findings
 from listbias.analysis.report.sheets import Sheet
+from listbias.analysis.tables import Tables
 
 
 @cache
@@ -27,5 +31,11 @@ def template(name: str) -> jinja2.Template:
     return environment.get_template(name)
 
 
-def fragment(sheets: Iterable[Sheet], findings: Iterable[object] = ()) -> str:
+def notebook(tables: Tables) -> str:
+    """An analysis as a notebook shows it: the report's findings and overview."""
+    overview = contents.several(["overview", "cells"], tables, View.of(tables.summary))
+    return fragment(overview, findings(tables))
+
+
+def fragment(sheets: Iterable[Sheet], findings: Iterable[Finding] = ()) -> str:
     return template("fragment.html").render(sheets=sheets, findings=findings)

@@ -102,15 +102,13 @@ def _report(args: argparse.Namespace) -> int:
 
 
 def _figure(args: argparse.Namespace) -> int:
-    from listbias.workflows import paper
-
     out = args.out or Path(f"{args.kind}.pdf")
     places = {
         "x": args.x,
         "color": args.color,
         "panels": args.panels.split(",") if args.panels else [],
     }
-    drawn = paper.figure(
+    drawn = listbias.figure(
         args.runs, args.kind, width=args.width, out=out, **places, **_options(args)
     )
     print(f"{vars(drawn)['caption']}\n\nFigure: {out}")
@@ -118,15 +116,11 @@ def _figure(args: argparse.Namespace) -> int:
 
 
 def _table(args: argparse.Namespace) -> int:
-    from listbias.workflows import paper
-
-    text = paper.table(args.runs, args.kind, out=args.out, **_options(args))
+    text = listbias.table(args.runs, args.kind, out=args.out, **_options(args))
     print(f"Table: {args.out}" if args.out else text.rstrip())
     return 0
 
 
 def _export(args: argparse.Namespace) -> int:
-    from listbias.workflows import paper
-
-    print(f"Paper: {paper.export(args.runs, args.out, **_options(args))}")
+    print(f"Paper: {listbias.export(args.runs, args.out, **_options(args))}")
     return 0

@@ -126,6 +126,7 @@ def test_a_long_list_is_banded_and_shows_its_extremes():
     tables = compute(trials, replicates=100, only=["rates", "positions", "objects"])
     (ax,) = draw("positions", tables).axes
     assert ax.patches[1].get_path().vertices[:, 1].max() == pytest.approx(1 / 8)  # a band of 8
+    assert "exact probability" not in texts(ax.figure)
     figure = draw("objects", tables)
     assert figure.data.height == 26 and "of 200" in figure.caption
     assert figure.data["object"][0] in trials["picks"].list.first()

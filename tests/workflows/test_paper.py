@@ -17,7 +17,6 @@ from listbias.analysis import tables
 from listbias.analysis.figures.view import View
 from listbias.analysis.report import contents, latex, manuscript
 from listbias.cli import main
-from listbias.workflows import paper as api
 
 MODELS = [
     "hf/HuggingFaceTB/SmolLM2-1.7B-Instruct",
@@ -47,7 +46,7 @@ def legend(figure):
 
 def test_a_selection_is_drawn_in_its_order_under_its_names(run):
     where = {"model": [C, A], "method": "direct", "temperature": 1, "measure": "primacy"}
-    figure = api.figure(run, "rates", where=where, rename={A: "Smol"}, width="column")
+    figure = listbias.figure(run, "rates", where=where, rename={A: "Smol"}, width="column")
     assert isinstance(figure, Figure) and figure.get_figwidth() == 3.3
     assert list(legend(figure))[:2] == [C, "Smol"]
     rates = listbias.status(run).rates().filter(model=A, method="direct", temperature=1)
@@ -58,15 +57,17 @@ def test_a_selection_is_drawn_in_its_order_under_its_names(run):
 
 
 def test_a_model_keeps_its_look(run):
-    one = api.figure(run, "positions", where=ONE | {"model": [A, B]}, color="model", **QUICK)
-    other = api.figure(run, "rates", where={"model": [C, B], "temperature": 0}, color="model")
+    one = listbias.figure(run, "positions", where=ONE | {"model": [A, B]}, color="model", **QUICK)
+    other = listbias.figure(run, "rates", where={"model": [C, B], "temperature": 0}, color="model")
     assert legend(one)[B] == legend(other)[B] != legend(one)[A]
 
 
 @pytest.mark.parametrize(("models", "width"), [(1, "column"), (3, "page"), (8, "column")])
 @pytest.mark.parametrize("kind", ["rates", "positions"])
 def test_long_names_have_room(run, kind, models, width):
-    figure = api.figure(run, kind, where=ONE | {"model": MODELS[:models]}, width=width, **QUICK)
+    figure = listbias.figure(
+        run, kind, where=ONE | {"model": MODELS[:models]}, width=width, **QUICK
+    )
     assert faults(figure) == []
     assert not any("…" in text for text in texts(figure))
 
@@ -74,7 +75,7 @@ def test_long_names_have_room(run, kind, models, width):
 def test_any_axis_can_go_anywhere(run):
     where = {"model": [A, B, C], "length": 5, "measure": "primacy"}
     rename = {"model": {A: 1700, B: 135, C: 360}}
-    figure = api.figure(
+    figure = listbias.figure(
         run,
         "rates",
         where=where | {"model": [B, C, A]},
@@ -94,11 +95,14 @@ def test_any_axis_can_go_anywhere(run):
 
 def test_one_panel_goes_in_the_callers_axes(run):
     left, right = (figure := Figure()).subplots(1, 2)
-    assert api.figure(run, "positions", where=ONE | {"model": [A, B]}, ax=right, **QUICK) is figure
+    assert (
+        listbias.figure(run, "positions", where=ONE | {"model": [A, B]}, ax=right, **QUICK)
+        is figure
+    )
     assert right.lines and not left.lines
     figure.savefig(io.BytesIO(), format="png")
     with pytest.raises(listbias.InputError, match=r"one panel.*model \(hf/"):
-        api.figure(run, "rates", ax=left)
+        listbias.figure(run, "rates", ax=left)
 
 
 @pytest.mark.parametrize(
@@ -117,15 +121,15 @@ def test_one_panel_goes_in_the_callers_axes(run):
 )
 def test_a_bad_request_says_what_there_is(run, kind, options, told):
     with pytest.raises(listbias.InputError, match=told):
-        api.figure(run, kind, **options, **QUICK)
+        listbias.figure(run, kind, **options, **QUICK)
 
 
 def test_a_level_that_would_be_left_out_is_named():
     both = ["demo", Path(__file__).parents[2] / "results/study/grid"]
     where = {"model": ["SmolLM2-135M", "SmolLM2-1.7B"], "method": "direct-schema"}
     with pytest.raises(listbias.InputError, match=r"model SmolLM2-1\.7B .* length 5, 10"):
-        api.figure(both, "rates", where=where | {"length": 26})
-    figure = api.figure(both, "rates", where=where | {"length": 10, "pool": "letters"})
+        listbias.figure(both, "rates", where=where | {"length": 26})
+    figure = listbias.figure(both, "rates", where=where | {"length": 10, "pool": "letters"})
     assert list(legend(figure))[:2] == where["model"]
 
 
@@ -133,7 +137,7 @@ def test_unlike_runs_of_one_model_stand_side_by_side(tmp_path):
     trials = simulate({("m", "plain"): "fair"}, trials=4)
     old = write(tmp_path / "old", trials)
     new = write(tmp_path / "new", trials.with_columns(pl.col("trial_id") + "x"))
-    assert api.load([old, new])["model"].unique(maintain_order=True).to_list() == [
+    assert listbias.load([old, new])["model"].unique(maintain_order=True).to_list() == [
         "m (old)",
         "m (new)",
     ]
@@ -147,26 +151,26 @@ def test_only_what_is_drawn_is_computed_and_only_once(run, monkeypatch):
         lambda t, **how: calls.append((t.height, how["only"])) or compute(t, **how),
     )
     for width in "column", "page":
-        api.figure(run, "objects", where=ONE | {"model": C}, width=width, **QUICK)
+        listbias.figure(run, "objects", where=ONE | {"model": C}, width=width, **QUICK)
     assert calls == [(12, ["objects", "rates"])]
 
 
 def test_the_same_data_gives_the_same_bytes_whatever_the_users_style(run):
     def pdf(runs):
-        api.figure(runs, "positions", where=ONE | {"model": [A, C]}, **QUICK).savefig(
+        listbias.figure(runs, "positions", where=ONE | {"model": [A, C]}, **QUICK).savefig(
             file := io.BytesIO(), format="pdf"
         )
         return file.getvalue()
 
     with matplotlib.rc_context({"pdf.fonttype": 3, "font.size": 31, "savefig.bbox": "tight"}):
-        styled = pdf(api.load(run))
+        styled = pdf(listbias.load(run))
     assert styled == pdf(run)
     assert b"/Type3" not in styled and b"/FontFile2" in styled
 
 
 def test_load_gives_prompts_and_replies_that_analyze_takes(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    trials = api.load("demo")
+    trials = listbias.load("demo")
     trial = trials.filter(method="two-step-schema", outcome="ok").row(0, named=True)
     assert trial["prompt"].endswith("".join(f"\n- {item}" for item in trial["items"]))
     assert trial["reply"].strip() in trial["prompts"][1] and len(trial["replies"]) == 2
@@ -177,7 +181,7 @@ def test_load_gives_prompts_and_replies_that_analyze_takes(tmp_path, monkeypatch
 
 
 def test_a_table_is_a_labelled_float_in_the_order_asked(run):
-    table = api.table(run, "rates", where=ONE | {"model": [B, A]}, rename={A: "<Smol>"})
+    table = listbias.table(run, "rates", where=ONE | {"model": [B, A]}, rename={A: "<Smol>"})
     assert all(part in table for part in [r"\begin{table", r"\toprule", r"\label{tab:summary}"])
     assert table.index(r"gpt\_6 \& co 50\%") < table.index(r"\textless{}Smol")
     assert table.data["model"].to_list() == [B, A]
@@ -198,7 +202,7 @@ def paper(run, tmp_path_factory):
     where = {"model": [C, B], "length": 5}
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(manuscript, "PAPER", {key: manuscript.PAPER[key] for key in ("3", "5", "14")})
-        return api.export(run, tmp_path_factory.mktemp("paper"), where=where, **QUICK)
+        return listbias.export(run, tmp_path_factory.mktemp("paper"), where=where, **QUICK)
 
 
 def test_the_export_has_the_papers_numbers_with_data_and_methods(paper):
@@ -213,7 +217,7 @@ def test_the_export_has_the_papers_numbers_with_data_and_methods(paper):
 def test_the_export_replaces_nothing_that_the_user_wrote(run, tmp_path):
     (tmp_path / "main.tex").write_text("my thesis")
     with pytest.raises(listbias.InputError, match=r"main\.tex .* --out"):
-        api.export(run, tmp_path, where=ONE | {"model": A}, **QUICK)
+        listbias.export(run, tmp_path, where=ONE | {"model": A}, **QUICK)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["my thesis"]
 
 
@@ -233,7 +237,7 @@ def test_the_export_compiles_with_no_overfull_box(paper, engine):
 
 
 def test_every_table_fits_a_plain_two_column_article(run, tmp_path):
-    trials = api.load(run).filter(pl.col("model").is_in([A, B, MODELS[3]]), length=5)
+    trials = listbias.load(run).filter(pl.col("model").is_in([A, B, MODELS[3]]), length=5)
     found, view = tables.compute(trials, **QUICK), View.of(trials)
     floats = [
         latex.table(sheet) + r"\clearpage"
