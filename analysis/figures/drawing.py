@@ -122,6 +122,11 @@ def caption(plot: Plot, cells: pl.DataFrame) -> str:
     )
     shared = view.shared(cells)
     symbols = [f"{SYMBOLS[key]} is the {words(key).lower()}" for key in KEYS if key in SYMBOLS]
+    pooled = [
+        f"{words(key).lower()} {', '.join(view.name(key, x) for x in view.order(cells, key))}"
+        for key in varying(cells)
+        if key not in plot.keys and key != "model"
+    ]
     shown = plot.levels("measure") if kind.of_measures else []
     failed = (cells["usable"] < cells["answered"]).any()
     warning = simulation(rows["simulated"])
@@ -132,6 +137,7 @@ def caption(plot: Plot, cells: pl.DataFrame) -> str:
         *(rows["aside"].drop_nulls().unique().sort() if "aside" in rows.columns else []),
         "Long lists are pooled into bands of positions, without intervals."
         * (rows["span"] > 1).any(),
+        f"It covers {'; '.join(pooled)}." * bool(pooled),
         sizes(cells),
         "An unusable answer counts as no primacy." * bool(failed and "primacy" in shown),
         _whiskers(plot),

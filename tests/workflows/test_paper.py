@@ -4,6 +4,7 @@ import io
 import re
 import shutil
 import subprocess
+from dataclasses import dataclass
 from pathlib import Path
 
 import matplotlib
@@ -16,7 +17,9 @@ import listbias
 from listbias.analysis import tables
 from listbias.analysis.figures.view import View
 from listbias.analysis.report import contents, latex, manuscript
+from listbias.analysis.report.templates import notebook
 from listbias.cli import main
+from listbias.notebook import Shown
 
 MODELS = [
     "hf/HuggingFaceTB/SmolLM2-1.7B-Instruct",
@@ -248,3 +251,19 @@ def test_every_table_fits_a_plain_two_column_article(run, tmp_path):
         "\n".join([preamble, *floats, r"\end{document}"]), encoding="utf-8"
     )
     typeset("pdflatex", path)
+
+
+def test_results_show_themselves_in_a_notebook(run):
+    @dataclass
+    class Result(Shown):
+        name: str
+        counts: dict
+        rows: pl.DataFrame
+
+    shown = Result("<b>", {"ok": 1200}, pl.DataFrame({"x": ["<i>"]}))._repr_html_()
+    assert all(part in shown for part in ["&lt;b&gt;", "ok: 1,200", "&lt;i&gt;"])
+    assert "Every cell" in notebook(
+        tables.compute(listbias.load(run).filter(model=B, **ONE), **QUICK)
+    )
+    png, _ = listbias.figure(run, "rates", where=ONE | {"model": A})._repr_png_()
+    assert png.startswith(b"\x89PNG")
