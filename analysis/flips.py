@@ -1,6 +1,7 @@
 """How often each case's answer changes, and why. Trials are one model's, under one method."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -9,6 +10,7 @@ from listbias.analysis import metrics
 from listbias.analysis.metrics import FREE, ORDER
 from listbias.analysis.stats import variation
 from listbias.analysis.stats.binomial import ERROR, Estimate
+from listbias.records import Item
 
 QUESTION = ["length", "case"]  # a plain list is one question, whose case is null
 
@@ -25,6 +27,7 @@ class FlippedCase:
     """A case whose answer changes, and two replies that show it."""
 
     case: str | None
+    items: tuple[str, ...]  # in the order as given
     flips: float
     replies: tuple[Shown, Shown]
 
@@ -41,7 +44,6 @@ def by_case(trials: pl.LazyFrame) -> pl.DataFrame:
         .group_by(QUESTION)
         .agg(
             pl.col("select", "free").first(),
-            orders=pl.len(),
             between_orders_pairs=pl.min_horizontal(draws.sum() // 2, draws.sum() - draws.max()),
             between_repeats_pairs=(pl.col("n") // 2).sum(),
         )
@@ -102,7 +104,12 @@ def agreement(trials: pl.LazyFrame) -> float | None:
     return share
 
 
-def most_flipped(trials: pl.LazyFrame, cases: pl.DataFrame, count: int) -> tuple[FlippedCase, ...]:
+def most_flipped(
+    trials: pl.LazyFrame,
+    cases: pl.DataFrame,
+    given: Mapping[str | None, Sequence[Item]],
+    count: int,
+) -> tuple[FlippedCase, ...]:
     """The cases that flip most, beyond their own noise."""
     flipped = pl.col("between_orders")
     excess = flipped - pl.col("between_repeats").fill_null(0)
@@ -110,7 +117,9 @@ def most_flipped(trials: pl.LazyFrame, cases: pl.DataFrame, count: int) -> tuple
     found = []
     for case, share in top.select("case", flipped).iter_rows():
         own = trials.filter(metrics.USABLE, pl.col("case").eq_missing(case))
-        found.append(FlippedCase(case, share, _witnesses(own)))
+        found.append(
+            FlippedCase(case, tuple(item.name for item in given[case]), share, _witnesses(own))
+        )
     return tuple(found)
 
 

@@ -5,8 +5,8 @@
 
 from collections.abc import Collection
 from dataclasses import astuple
+from statistics import median
 
-import numpy as np
 import polars as pl
 
 from listbias.analysis import audit, flips, metrics
@@ -14,12 +14,11 @@ from listbias.analysis.metrics import ACCURATE, USABLE
 from listbias.analysis.stats import gains, gate
 from listbias.analysis.stats.binomial import ERROR, Estimate
 from listbias.analysis.stats.cells import Floats
+from listbias.analysis.stats.gate import LEAST_USABLE
 from listbias.records import Json
 
-# Rotations never repeat an order, as two random draws may, and so they overstate the flips that
-# a plain shuffle would have. Against them, a remedy that only adds noise would seem to gain.
-_same, _repeats = pl.col("same"), pl.col("between_repeats").fill_null(0)
-_INDEPENDENT = (1 - _same) * pl.col("between_orders") + _same * _repeats
+_orders, _same = pl.col("between_orders"), pl.col("same")
+_INDEPENDENT = (1 - _same) * _orders + _same * pl.col("between_repeats").fill_null(0)
 _INTERVALS = "accuracy", "accuracy_given", "gain", "accuracy_change", "over_chance"
 
 
@@ -44,37 +43,47 @@ def compare(
     def scores(rows: pl.DataFrame, score: pl.Expr = ACCURATE) -> Floats:
         return _aligned(units, rows.group_by("case").agg(score.mean()))
 
-    base, base_given = trials.filter(method=baseline), given.filter(method=baseline)
-    shuffled, as_given = scores(base), scores(base_given)
+    base, both = trials.filter(method=baseline), _both_runs(blocks, baseline)
+    shuffled, as_given = scores(base), scores(given.filter(method=baseline))
     chance = scores(base, pl.col("select") / pl.col("length"))
-    unsteady = _aligned(units, _both_runs(blocks, baseline).select("case", _INDEPENDENT))
     table = []
     for name in sorted(trials["method"].unique()):
         own, own_given = trials.filter(method=name), given.filter(method=name)
         right, right_given = scores(own), scores(own_given)
-        flipped = flips.by_case(blocks.filter(method=name).lazy()).select("case", "between_orders")
-        gain = right_given - as_given if labelled else unsteady - _aligned(units, flipped)
-        changes = right, right_given, gain, right - shuffled, right - chance
+        changes = right, right_given, right_given - as_given, right - shuffled, right - chance
         found = dict(zip(_INTERVALS, (gains.mean(one, alpha) for one in changes), strict=True))
         row = {"method": name, "frozen": name in frozen} | _plainly(own, own_given)
+        if labelled:
+            eligible = bool(found["over_chance"] and found["over_chance"].low > 0)
+        else:
+            found["gain"] = _fall_in_flips(blocks.filter(method=name), both, alpha)
+            # Flips are among usable replies, so giving none to the hard cases would cut them.
+            keeps = row["usable"] >= base.select(USABLE.mean()).item() - margin
+            eligible = keeps and name not in frozen
         for column, estimate in found.items():
             ends = astuple(estimate) if estimate else [None] * 3
             row |= dict(zip([column, f"{column}_low", f"{column}_high"], ends, strict=True))
-        if labelled:
-            eligible = (row["over_chance_low"] or 0) > 0
-        else:  # flips are among usable replies, so giving none to the hard cases would cut them
-            keeps = row["usable"] >= base.select(USABLE.mean()).item() - margin
-            eligible = keeps and name not in frozen
-        row["eligible"] = eligible and row["usable"] >= gate.LEAST_USABLE
-        row["eligible"] &= row["gain"] is not None and name in candidates
-        table.append(row | {"measured": row["eligible"] and gain_of(row).measured(margin)})
-    frame = pl.DataFrame(table, infer_schema_length=None).cast({pl.Null: pl.Float64})
-    return frame.with_columns(
-        pl.col("accuracy_low", "accuracy_given_low").clip(0),
-        flip_rate_random=pl.lit(
-            np.nanmean(unsteady) if np.isfinite(unsteady).any() else None, pl.Float64
-        ),
+        eligible &= name in candidates and bool(found["gain"]) and row["usable"] >= LEAST_USABLE
+        measured = eligible and gain_of(row).measured(margin)
+        table.append(row | {"eligible": eligible, "measured": measured})
+    frame = pl.DataFrame(table, infer_schema_length=None).with_columns(
+        flip_rate_random=both.select(_INDEPENDENT.mean()).item()
     )
+    bounded = pl.col("accuracy_low", "accuracy_given_low").clip(0)
+    return frame.cast({pl.Null: pl.Float64}).with_columns(bounded)
+
+
+def _fall_in_flips(trials: pl.DataFrame, baseline: pl.DataFrame, alpha: float) -> Estimate | None:
+    """Rotations never repeat an order, and so flip more than two independent orders do.
+
+    A remedy that draws its own orders must be set against the lower figure, or a plain shuffle
+    would seem to gain, and one that keeps the order against the higher. The interval spans both.
+    """
+    own = metrics.flips(trials.lazy(), ["case"]).select("case", own="between_orders").collect()
+    paired = baseline.join(own, on="case", maintain_order="left")
+    falls = paired.select(least=_INDEPENDENT - pl.col("own"), most=_orders - pl.col("own"))
+    least, most = (gains.mean(fall.to_numpy(), alpha) for fall in falls)
+    return least and most and Estimate(median([least.value, 0, most.value]), least.low, most.high)
 
 
 def gain_of(row: Json) -> gains.Gain:
@@ -135,10 +144,8 @@ def _position_tv(trials: pl.DataFrame) -> Estimate | None:
 
 def _by_place(trials: pl.DataFrame) -> Json:
     """Accuracy by place is for the commonest length, since a rare one has too few trials."""
-    tv, bands = (
-        _position_tv(trials),
-        audit.accuracy_by_position(trials.lazy().with_columns(in_turn=True)),
-    )
+    tv = _position_tv(trials)
+    bands = audit.accuracy_by_position(trials.lazy().with_columns(in_turn=True))
     rates = [band.rate.value for band in audit.commonest(bands)[0]] if bands else []
     circular = audit.circular_accuracy(trials.lazy())
     return {
@@ -169,14 +176,10 @@ def _plainly(trials: pl.DataFrame, given: pl.DataFrame) -> Json:
         cost=pl.col("cost").mean(),
         simulated=pl.col("simulated").any(),
     )
-    return (
-        _by_place(trials)
-        | costs.row(0, named=True)
-        | {
-            "flip_rate": metrics.flips(trials.lazy(), ["case"]).collect()["between_orders"].mean(),
-            "flip_rate_given": metrics.flips(given.lazy(), ["case"])
-            .collect()["between_repeats"]
-            .mean(),
-            "group_gap": rates.select(gap).item(),
-        }
-    )
+    own, again = (metrics.flips(rows.lazy(), ["case"]).collect() for rows in (trials, given))
+    others = {
+        "flip_rate": own["between_orders"].mean(),
+        "flip_rate_given": again["between_repeats"].mean(),
+        "group_gap": rates.select(gap).item(),
+    }
+    return _by_place(trials) | costs.row(0, named=True) | others

@@ -97,10 +97,14 @@ def _table(rows: "pl.DataFrame") -> str:
 
 def _lengths(rows: "pl.DataFrame") -> str:
     """A column for each of the commonest lengths."""
-    shown = sorted(rows.filter(remedy="none").top_k(8, by="trials")["length"])
+    shown = dict(
+        sorted(rows.filter(remedy="none").top_k(6, by="trials")["length", "trials"].rows())
+    )
     wide = rows.pivot("length", index="remedy", values="bias").select("remedy", *map(str, shown))
     lines = [[name, *(_or_dash(bias, ".2f") for bias in row)] for name, *row in wide.iter_rows()]
-    return table(["remedy", *(f"n = {length}" for length in shown)], lines)
+    return table(
+        ["remedy", *(f"n = {n} ({trials:,} trials)" for n, trials in shown.items())], lines
+    )
 
 
 def _gain(row: dict[str, Any]) -> str:

@@ -244,6 +244,7 @@ def _result(experiment: Experiment, look: Look, run: Path) -> Audit:
     favoured, never_picked = measures.items(trials)
     groups, gap = measures.groups(trials)
     label_tv, labels = measures.labels(trials, look.select)
+    given = {None: pool.items} | {case.id: case.items for case in pool.cases}
     return Audit(
         verdict=look.verdict,
         gates=look.gates,
@@ -255,9 +256,10 @@ def _result(experiment: Experiment, look: Look, run: Path) -> Audit:
         cases_compared=flipped.count(),
         cases_flipped=int((flipped > 0).sum()),
         agreement=flips.agreement(trials),
-        most_flipped=flips.most_flipped(trials, look.cases, _MOST_FLIPPED),
+        most_flipped=flips.most_flipped(trials, look.cases, given, _MOST_FLIPPED),
         flips_between_orders=look.flips,
         flips_between_repeats=flips.between(look.cases, "repeats").estimate(),
+        repeats=int(look.cases["between_repeats_pairs"].sum()),
         flips_with_ties=flips.with_ties(trials) if tied else None,
         variation=None if not shares or math.isnan(shares.noise.value) else shares,
         position_tv=look.position_tv,

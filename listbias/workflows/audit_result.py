@@ -29,6 +29,7 @@ class Audit:
     most_flipped: tuple[FlippedCase, ...]
     flips_between_orders: Estimate | None
     flips_between_repeats: Estimate | None
+    repeats: int  # the pairs of replies behind that
     flips_with_ties: Estimate | None  # between orders, if a tie is an answer
     variation: Variation | None
     position_tv: Estimate | None

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from operator import add
 from textwrap import fill
 from typing import TYPE_CHECKING
 
 from listbias.analysis.audit import commonest
-from listbias.analysis.flips import Shown
+from listbias.analysis.flips import FlippedCase, Shown
 from listbias.analysis.stats.binomial import Estimate
 from listbias.analysis.verdict import Look
 
@@ -17,7 +16,7 @@ if TYPE_CHECKING:
 
 MEASURES = {"flips": "the flip rate", "accuracy": "accuracy", "position_tv": "position TV"}
 _NAMED, _LENGTHS, _CASES = 8, 3, 3  # the most names, lengths and cases that the text spells out
-_WIDTH = 82  # of an example that shows its whole list
+_WIDTH, _NUMBERED = 80, 12  # the most characters, and items, of an example's order
 
 
 def text(audit: Audit) -> str:
@@ -80,7 +79,7 @@ def _order(audit: Audit) -> Iterator[str]:
     if audit.flips_with_ties:
         yield f"If a tie counts as an answer, it changes {_percent(audit.flips_with_ties)}."
     if repeats := audit.flips_between_repeats:
-        yield f"Asked twice in one order, it changes {_percent(repeats)} of the time."
+        yield f"Asked twice in one order, it changes {_percent(repeats)} ({audit.repeats:,} tries)."
     elif audit.cases_flipped:
         yield "No order was asked twice, so that includes any noise. More --trials would part them."
 
@@ -117,20 +116,24 @@ def _examples(audit: Audit) -> Iterator[str]:
     for flipped in audit.most_flipped[:_CASES]:
         if audit.cases > 1:
             yield f"Case {_short(flipped.case or '')} flips {flipped.flips:.0%} of the time:"
-        yield from ("  " * (audit.cases > 1) + _shown(reply) for reply in flipped.replies)
+        yield from ("  " * (audit.cases > 1) + _shown(flipped, reply) for reply in flipped.replies)
 
 
-def _shown(reply: Shown) -> str:
+def _shown(case: FlippedCase, reply: Shown) -> str:
+    """One line: the whole list if it fits, else its items' numbers, else the place alone."""
     picks = _some([_short(pick) for pick in reply.picks])
-    labels = [f"{_short(label)}: " for label in reply.labels or ()] or [""] * len(reply.order)
-    items = ", ".join(map(add, labels, map(_short, reply.order)))
-    if len(picks + items) < _WIDTH:
-        return f"{picks} from {items}"
     places = [reply.order.index(pick) for pick in reply.picks]
-    where = _some(
-        [f"{at + 1}" + (f" ({_short(reply.labels[at])})" if reply.labels else "") for at in places]
+    if reply.labels:
+        picks += f" as {_some([_short(reply.labels[at]) for at in places])}"
+    names = ", ".join(map(repr, reply.order))
+    if len(names) + max(map(len, reply.order)) * len(places) + 12 * bool(reply.labels) < _WIDTH:
+        return f"{picks} from {names}"
+    if len(reply.order) > _NUMBERED:
+        return f"{picks} from place {_some([str(at + 1) for at in places])} of {len(reply.order):,}"
+    numbers = [str(case.items.index(item) + 1) for item in reply.order]
+    return (
+        f"Shown as {' '.join(numbers)}, it picked {_some([numbers[at] for at in places])}: {picks}"
     )
-    return f"{picks} from place {where} of {len(reply.order):,}"
 
 
 def _position(audit: Audit) -> Iterator[str]:

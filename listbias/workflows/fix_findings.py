@@ -10,7 +10,6 @@ from listbias.analysis.stats.gate import LEAST_USABLE, WIDTH
 from listbias.records import Json
 
 _CONTROLS = 3  # rows of the tuning table: the baseline twice, and picking at random
-_FREEZES = "in one fixed order, the same items win every time."
 
 
 @dataclass(frozen=True)
@@ -111,9 +110,11 @@ class Findings:
         elif growth := self._growth():
             trials = math.ceil(growth * leader["trials"] / 100) * 100
             said.append(f"If that gain is real, --trials {trials} would settle it.")
-        if not labelled and (frozen := self.tuning.filter("frozen")["remedy"].to_list()):
-            said.append(f"The flips of {' and '.join(frozen)} prove nothing: {_FREEZES}")
-        return said
+        return said + self._frozen() * (not labelled)
+
+    def _frozen(self) -> list[str]:
+        why = "shows one fixed order, which freezes the bias and does not remove it."
+        return [f"{name} {why}" for name in self.tuning.filter("frozen")["remedy"]]
 
     def _none_eligible(self, labelled: bool) -> str:
         if self.checking is not None:
@@ -127,9 +128,7 @@ class Findings:
                 "No remedy was shown to beat picking at random. Try more cases, a stronger model "
                 "or a clearer prompt."
             )
-        if self.tuning["frozen"].any():
-            return f"No remedy made the answers steadier, except by freezing them: {_FREEZES}"
-        return "No remedy gave enough usable answers."
+        return " ".join(self._frozen()) or "No remedy gave enough usable answers."
 
 
 def _points(row: Json, column: str) -> str:
