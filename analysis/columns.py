@@ -1,6 +1,6 @@
 """Each table's columns and their types, which hold even when it has no rows."""
 
-from collections.abc import Sequence
+from functools import cache
 
 import polars as pl
 
@@ -53,6 +53,7 @@ _TYPE = {name: kind for kind, names in _TYPES.items() for name in names.split()}
 _TYPE |= {axis.name: axis.dtype for axis in AXES}
 
 
+@cache
 def schema(table: str) -> pl.Schema:
     suffixes = {"±": ("", "_low", "_high"), "†": ("", "_holm")}
     names = [
@@ -64,9 +65,12 @@ def schema(table: str) -> pl.Schema:
     return pl.Schema({name: types.get(name, pl.Float64()) for name in names})
 
 
-def conform(table: str, parts: Sequence[pl.DataFrame]) -> pl.DataFrame:
-    """The parts' rows with exactly the table's columns; one that a part lacks is null."""
+def conform(table: str, rows: pl.DataFrame | None = None) -> pl.DataFrame:
+    """The rows with exactly the table's columns; one that they lack is null."""
     wanted = schema(table)
-    empty = pl.DataFrame(schema=wanted)
-    rows = pl.concat([empty, *(part for part in parts if part.height)], how="diagonal_relaxed")
-    return rows.select(wanted.names()).cast(wanted)
+    if rows is None or rows.is_empty():
+        return wanted.to_frame()
+    return rows.select(
+        (pl.col(name) if name in rows else pl.lit(None)).cast(kind).alias(name)
+        for name, kind in wanted.items()
+    )

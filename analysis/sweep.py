@@ -60,8 +60,9 @@ class Sweep:
 
     def table(self, name: str) -> pl.DataFrame:
         """In order of cell."""
-        parts = self._parts.pop(name, [])
-        if name in ("summary", "pooled", "variation") or not parts:  # each part is one row
+        if not (parts := self._parts.pop(name, [])):
+            return conform(name)
+        if name in ("summary", "pooled", "variation"):  # each part is one row
             rows = pl.DataFrame([about | row for about, row in parts], infer_schema_length=None)
         else:
             abouts, blocks = zip(*parts, strict=True)
@@ -69,7 +70,7 @@ class Sweep:
             sizes = [len(next(iter(block.values()))) for block in blocks]
             about = pl.DataFrame(abouts, infer_schema_length=None)
             rows = about[np.repeat(np.arange(len(sizes)), sizes)].hstack(pl.DataFrame(columns))
-        table = conform(name, [rows]).fill_nan(None)
+        table = conform(name, rows.fill_nan(None))
         keys = [key for key in CELL if key in table.columns]
         return table.sort(keys, nulls_last=True, maintain_order=True)
 

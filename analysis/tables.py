@@ -122,7 +122,7 @@ def compute(
     found["trend"] = trend.lines(found["trend_points"])
     found["contrasts"] = contrasts(sweep.sides)
     kept = {*only, "summary"}
-    return Tables(**{name: conform(name, [found[name]] * (name in kept)) for name in NAMES})
+    return Tables(**{name: conform(name, found[name] if name in kept else None) for name in NAMES})
 
 
 def _summary(trials: pl.DataFrame, accuracy: pl.DataFrame, tested: pl.DataFrame) -> pl.DataFrame:

@@ -189,7 +189,7 @@ def _primacy(_: Tables, cell: Record) -> str:
         )
     if cell["primacy_exact"] is not None:
         told += f"; the model's own probabilities put primacy at {interval(cell, 'primacy_exact')}"
-    if cell["copied"] == "first" and cell["copying_low"] and cell["copying"] < 1:
+    if cell["copied"] == "first" and cell["copying_low"] and (cell["copying"] or 1) < 1:
         told += f"; the choice model puts outright copying at {interval(cell, 'copying')}"
     return told
 

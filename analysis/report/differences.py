@@ -30,7 +30,7 @@ _CHOICES = {
 }
 _VALIDITY = {"correspondence": "correspondence", "correct_count": "the rate of correct counts"}
 _SIZES = ("length", "select")
-_CLEAR, _MEASURE = pl.col("p_holm") < ALPHA, pl.col("measure")
+_MEASURE = pl.col("measure")
 
 
 def along(tables: Tables, axis: Axis) -> Finding | None:
@@ -40,9 +40,11 @@ def along(tables: Tables, axis: Axis) -> Finding | None:
     if table.is_empty():
         return None
     topic = f"Differences between {'numbers of picks' if axis.name == 'select' else axis.key}"
+    # Single cells and pooled ones are two chances of a false alarm, so each gets half.
+    clear = pl.col("p_holm") < ALPHA / (1 + table["pooled"].any())
     # Primacy can differ merely by the order in which the same picks are written.
-    picks_differ = (_CLEAR & (_MEASURE == "first_k")).any().over(*{*PAIR, *KEYS, "pooled"})
-    table = table.with_columns(clear=_CLEAR & ((_MEASURE != "primacy") | picks_differ))
+    picks_differ = (clear & (_MEASURE == "first_k")).any().over(*{*PAIR, *KEYS, "pooled"})
+    table = table.with_columns(clear=clear & ((_MEASURE != "primacy") | picks_differ))
     whole = overall(table)
     if not table["clear"].any():
         return _none_clear(tables, topic, whole)
@@ -62,7 +64,7 @@ def along(tables: Tables, axis: Axis) -> Finding | None:
 
 def validity(tables: Tables) -> list[str]:
     """The widest clear gap in how often replies are valid, if there is one."""
-    found = overall(tables.contrasts).filter(_MEASURE.is_in(_VALIDITY), _CLEAR)
+    found = overall(tables.contrasts).filter(_MEASURE.is_in(_VALIDITY), pl.col("p_holm") < ALPHA)
     return [_gap(tables, largest(found, pl.col("difference").abs()))] if found.height else []
 
 

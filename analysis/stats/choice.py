@@ -61,14 +61,16 @@ def fit(cell: CellArrays) -> Fit | None:
     centre = linalg.block_diag(*(np.eye(len(term.rows)) - 1 / term.among for term in terms), 1)
     se, reach = _errors(point, centre, cell.units)
     effect = centre[:-1, :-1] @ point.weights
+    # Fitting P effects to N picks overstates each by up to P/N (Cordeiro and McCullagh).
+    excess = effect * size / (size + cell.places.size * (1 - point.copying))
     picked, shown = design.counts(design.chosen), design.counts(design.codes)
     rows = [row for term in terms for row in term.rows]
     names = "term", "object", "label", "position", "position_end"
     effects = {name: [row.get(name) for row in rows] for name in names} | {
         "effect": effect,
         "se": se[:-1],
-        "low": np.where(picked == 0, np.nan, effect - reach[:-1]),
-        "high": np.where(picked == shown, np.nan, effect + reach[:-1]),
+        "low": np.where(picked == 0, np.nan, effect - reach[:-1] - excess.clip(0)),
+        "high": np.where(picked == shown, np.nan, effect + reach[:-1] - excess.clip(max=0)),
         "separated": (picked == 0) | (picked == shown),
     }
     summary: dict[str, Any] = mean("copying", copies, cell.units)  # at most, all that look copied
@@ -103,7 +105,7 @@ def _share(copying: float, reach: float, most: float, told_apart: bool) -> dict[
         limits = wilson(copying, spread / size, size, size)  # true to the skew of small counts
         low = max(min(limits.low, copying - spread * reach), 0)
         high = min(max(limits.high, copying + spread * reach), most)
-    share = copying if told_apart else None
+    share = copying if told_apart and high - low < 0.5 else None  # else the prior decides it
     return {"copying": share, "copying_low": float(low), "copying_high": float(high)}
 
 

@@ -72,7 +72,7 @@ def contrasts(sides: Mapping[Key, Side]) -> pl.DataFrame:
         "p": np.select([low > 0, high < 0], [least["p"], most["p"]], 1),
     }
     table = table.hstack(pl.DataFrame(counted | bounds, nan_to_null=True))
-    return holm(table.filter(pl.col("cells") > 0), "p", within=pl.col("between"))
+    return holm(table.filter(pl.col("cells") > 0), "p", within=pl.struct("between", "pooled"))
 
 
 def _comparisons(
