@@ -55,6 +55,11 @@ class Tables:
     pooled: pl.DataFrame  # one test of each claim over temperatures and lengths
     variation: pl.DataFrame  # the shares of content, order and noise
 
+    def _repr_html_(self) -> str:
+        from listbias.analysis.report.templates import notebook  # which imports this module
+
+        return notebook(self)
+
 
 NAMES = [field.name for field in fields(Tables)]
 

@@ -1,6 +1,6 @@
 """Time and peak memory of `analyze` on the paper's grid of 160 simulated cells.
 
-python benchmarks/analysis_scale.py [--sizes 1000 10000] [--report]
+python benchmarks/analysis_scale.py [--sizes 1000 10000] [--report] [--against PYTHON]
 """
 
 import argparse
@@ -13,10 +13,9 @@ from pathlib import Path
 
 MEASURE = """
 import json, resource, sys, time
-from pathlib import Path
 start = time.perf_counter()
-from listbias.analysis.{module} import {function}
-{function}([Path(sys.argv[1])])
+import listbias
+listbias.{function}(sys.argv[1])
 uses = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
 print(json.dumps({{
     "seconds": time.perf_counter() - start,
@@ -37,7 +36,7 @@ def build(run, trials):
     import polars as pl
     import simulation
 
-    from listbias.records import TRIALS
+    from listbias.records import DEFAULTS, TRIALS
     from listbias.runs import folder
 
     rng, parts = np.random.default_rng(0), []
@@ -62,14 +61,21 @@ def build(run, trials):
             parts.append(part)
     rows = pl.concat([pl.DataFrame(schema=TRIALS), *parts], how="diagonal_relaxed")
     run.mkdir(parents=True)
-    rows.write_parquet(run / "trials.parquet")
+    # In the first format, which every version reads.
+    rows.select(TRIALS.names()[: TRIALS.names().index("error") + 1]).drop(*DEFAULTS).write_parquet(
+        run / "trials.parquet"
+    )
     manifest = folder.new_manifest("simulated grid", "run")
-    folder.write_manifest(run, manifest | {"planned": rows.height, "ended": folder.now()})
+    folder.write_manifest(
+        run, manifest | {"format": 1, "planned": rows.height, "ended": folder.now()}
+    )
 
 
-def measure(module, function, run):
-    code = MEASURE.format(module=module, function=function)
-    done = subprocess.run([sys.executable, "-c", code, run], check=True, stdout=subprocess.PIPE)
+def measure(python, function, run):
+    # Another version's interpreter must not find this checkout.
+    isolated = ["-I"] * (python != sys.executable)
+    command = [python, *isolated, "-c", MEASURE.format(function=function), run]
+    done = subprocess.run(command, check=True, stdout=subprocess.PIPE)
     return json.loads(done.stdout.splitlines()[-1])
 
 
@@ -80,6 +86,9 @@ def main():
     )
     parser.add_argument("--report", action="store_true", help="time the report at the first size")
     parser.add_argument("--build", type=Path, help="only write the first size's folder, here")
+    parser.add_argument(
+        "--against", help="the Python of another version, to time its `analyze` too"
+    )
     args = parser.parse_args()
     if args.build:
         return build(args.build, args.sizes[0])
@@ -95,11 +104,13 @@ def main():
             subprocess.run(
                 [sys.executable, __file__, "--build", run, "--sizes", str(size)], check=True
             )
-            steps = {"analyze": "tables"}
+            steps = {"analyze": (sys.executable, "analyze")}
+            if args.against:
+                steps["analyze, the other version"] = args.against, "analyze"
             if args.report and size == args.sizes[0]:
-                steps["report"] = "report"
-            for step, module in steps.items():
-                used = measure(module, step, run)
+                steps["report"] = sys.executable, "report"
+            for step, how in steps.items():
+                used = measure(*how, run)
                 ratio = used["seconds"] / first.setdefault(step, used["seconds"])
                 print(
                     f"| {step} | {size:,} | {used['seconds']:.1f} | {used['cpu']:.1f} "

@@ -46,7 +46,7 @@ class Point:
     copying: float
     value: float
     scores: Floats  # (T, P + 1), each trial's gradient
-    curvature: Floats  # the negated Hessian; or, where that is not positive, EM's stand-in
+    curvature: Floats  # the negated Hessian, made positive where it is not
 
 
 def maximise(design: Design) -> Point:
@@ -118,7 +118,9 @@ def evaluate(design: Design, weights: Floats) -> Point:
     doubt = scores[design.copies] * np.sqrt(chose * (1 - chose))[design.copies, None]
     curvature = complete - doubt.T @ doubt
     if linalg.lapack.dpotrf(curvature)[1]:
-        curvature = complete
+        # A mixture need not be concave. With its bends turned, Newton's step still climbs.
+        bends, axes = linalg.eigh(curvature)
+        curvature = (axes * np.abs(bends).clip(1e-3)) @ axes.T
     scores *= chose[:, None]
     scores[:, -1] += 1 - copying
     return Point(weights, copying, value - weights @ weights / PRIOR_SD**2 / 2, scores, curvature)

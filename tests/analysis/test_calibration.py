@@ -55,6 +55,11 @@ def test_pooled_claims_keep_their_level_on_shared_lists():
     assert max(found.values()) < 0.14
 
 
+def test_copying_is_found_with_one_pick_too():
+    found = calibration.recovery(Design("objects", 1000, 5, 1, copying=0.6), 20)
+    assert min(found["copying"], found["position"]) > 0.8
+
+
 def test_the_gap_that_a_design_promises_is_found():
     _, row = next(calibration.power_rows(100))
     assert row["gap"] == pytest.approx(0.354, abs=0.001)
