@@ -16,7 +16,7 @@ QUESTION = ["length", "case"]  # a plain list is one question, whose case is nul
 
 
 @dataclass(frozen=True)
-class Shown:
+class Witness:
     order: tuple[str, ...]
     labels: tuple[str, ...] | None
     picks: tuple[str, ...]
@@ -29,7 +29,7 @@ class FlippedCase:
     case: str | None
     items: tuple[str, ...]  # in the order as given
     flips: float
-    replies: tuple[Shown, Shown]
+    replies: tuple[Witness, Witness]
 
 
 def by_case(trials: pl.LazyFrame) -> pl.DataFrame:
@@ -123,7 +123,7 @@ def most_flipped(
     return tuple(found)
 
 
-def _witnesses(trials: pl.LazyFrame) -> tuple[Shown, Shown]:
+def _witnesses(trials: pl.LazyFrame) -> tuple[Witness, Witness]:
     """Two orders with different answers: the steadiest orders, and the commonest answers."""
     rows = (
         trials.with_columns(order=ORDER, answer=metrics.ANSWER)
@@ -138,5 +138,5 @@ def _witnesses(trials: pl.LazyFrame) -> tuple[Shown, Shown]:
         for row in rows.iter_rows()
         if (other := rows.filter(pl.col("order") != row[0], pl.col("answer") != row[1])).height
     )
-    one, two = (Shown(*(part and tuple(part) for part in row[2:])) for row in (first, second))
+    one, two = (Witness(*(part and tuple(part) for part in row[2:])) for row in (first, second))
     return one, two

@@ -34,7 +34,7 @@ def compare(
     """A row per method. `gain` is the rise in accuracy over the order as given or, where no case
     has a right answer, the fall in flips. Intervals are paired, and over cases.
 
-    The `frozen` methods show one order whatever they are given, so their flips prove nothing.
+    The `frozen` methods ignore the order that they are given, so their flips prove nothing.
     """
     blocks = _in_units(trials)
     units = blocks.select(pl.col("case").unique().sort())

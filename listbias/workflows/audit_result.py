@@ -9,11 +9,12 @@ from listbias.analysis.flips import FlippedCase
 from listbias.analysis.stats.binomial import Estimate
 from listbias.analysis.stats.gate import Verdict
 from listbias.analysis.stats.variation import Variation
+from listbias.notebook import Shown
 from listbias.workflows.audit_text import text
 
 
 @dataclass(frozen=True)
-class Audit:
+class Audit(Shown):
     """Rates are fractions, and what was not measured is None or empty."""
 
     verdict: Verdict | None  # None: there was no gate

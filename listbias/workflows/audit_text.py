@@ -7,7 +7,7 @@ from textwrap import fill
 from typing import TYPE_CHECKING
 
 from listbias.analysis.audit import commonest
-from listbias.analysis.flips import FlippedCase, Shown
+from listbias.analysis.flips import FlippedCase, Witness
 from listbias.analysis.stats.binomial import Estimate
 from listbias.analysis.verdict import Look
 
@@ -119,7 +119,7 @@ def _examples(audit: Audit) -> Iterator[str]:
         yield from ("  " * (audit.cases > 1) + _shown(flipped, reply) for reply in flipped.replies)
 
 
-def _shown(case: FlippedCase, reply: Shown) -> str:
+def _shown(case: FlippedCase, reply: Witness) -> str:
     """One line: the whole list if it fits, else its items' numbers, else the place alone."""
     picks = _some([_short(pick) for pick in reply.picks])
     places = [reply.order.index(pick) for pick in reply.picks]

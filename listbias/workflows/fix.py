@@ -21,6 +21,7 @@ from listbias.harness import catalog
 from listbias.harness.experiment import Experiment
 from listbias.harness.remedies import REMEDIES, WITH_SCORING, strengths
 from listbias.harness.session import Session
+from listbias.notebook import Shown
 from listbias.records import Json
 from listbias.runs import folder
 from listbias.workflows import question, slices
@@ -31,7 +32,7 @@ _FROZEN = {"reorder", "separate", "average"}  # no order that they are given can
 
 
 @dataclass(frozen=True)
-class Fix:
+class Fix(Shown):
     remedy: str | None  # None: keep what you have
     reason: str
     tuning: pl.DataFrame  # a row for each remedy

@@ -61,7 +61,7 @@ class Findings:
     def _growth(self) -> float | None:
         """Only a gain larger than the margin is worth more data."""
         leader = self._leader()
-        if not leader or leader["measured"] or not self.order_matters:
+        if not leader or leader["measured"] or not (self.order_matters or self.winner):
             return None
         gain = gain_of(leader)
         worth = min(gain.over_given.value, gain.merit) > self.margin
@@ -88,7 +88,7 @@ class Findings:
         base, leader = self.tuning.row(0, named=True), self._leader()
         if base["bias"] is None or (base["usable"] < LEAST_USABLE and not leader):
             return ["Most replies were unusable. Try another method, such as json-schema."]
-        if not self.order_matters:
+        if not (self.order_matters or self.winner):
             return _no_order_effect(base, leader)
         if self.winner and self.checking is None:
             name = self.tuning.filter(method=self.winner)["remedy"].item()
@@ -113,7 +113,7 @@ class Findings:
         return said + self._frozen() * (not labelled)
 
     def _frozen(self) -> list[str]:
-        why = "shows one fixed order, which freezes the bias and does not remove it."
+        why = "ignores the order that it is given, and may only freeze the bias, so it cannot win."
         return [f"{name} {why}" for name in self.tuning.filter("frozen")["remedy"]]
 
     def _none_eligible(self, labelled: bool) -> str:
