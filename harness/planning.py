@@ -13,6 +13,7 @@ from listbias.harness.grid import Cell, Grid
 from listbias.harness.providers import faults
 from listbias.harness.providers.sim import tokens
 from listbias.harness.running import money
+from listbias.notebook import Shown
 
 _FRAMING = 8  # tokens that a chat template adds to each message
 _CHATTER = 15  # tokens that a model adds around a free-text answer
@@ -30,7 +31,7 @@ class Usage:
 
 
 @dataclass(frozen=True)
-class Plan:
+class Plan(Shown):
     cells: int
     trials: int
     calls: int

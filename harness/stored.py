@@ -46,13 +46,14 @@ def widen(grid: Grid, run: Path) -> None:
     others = status.answered(run) - {cell.trial_id(index) for cell, index in grid.trials()}
     if not others:
         return
-    rows = status.trials_so_far(run, ["trial_id", *CELL, "index"]).sort("index")
+    rows = status.trials_so_far(run, ["trial_id", *CELL, "index", "exact_primacy"]).sort("index")
     known, jobs = manifest.definitions(folder.read_manifest(run)), list[Job]()
     grid.jobs, grid.notes["earlier"] = list(grid.trials()), known
     for key, own in rows.filter(rows["trial_id"].is_in(others)).group_by(CELL, maintain_order=True):
         with suppress(InputError, KeyError):  # its pool or prompt is lost, which is told below
             place = dict(zip(CELL, key, strict=True))
-            cell = grid.include(_around(grid.experiment, known, place), place)
+            then = grid.experiment.model_copy(update={"exact": own["exact_primacy"].count() > 0})
+            cell = grid.include(_around(then, known, place), place)
             jobs += [(cell, i) for i in own["index"] if cell.trial_id(i) in others]
     grid.jobs += jobs
     if lost := len(others) - len(jobs):

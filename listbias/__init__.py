@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from listbias.workflows.analyze import analyze, report
     from listbias.workflows.audit import audit
     from listbias.workflows.audit_result import Audit
+    from listbias.workflows.check import Check, check
     from listbias.workflows.fix import Fix, fix
     from listbias.workflows.importing import import_choices
     from listbias.workflows.paper import export, figure, load, table
@@ -18,9 +19,11 @@ if TYPE_CHECKING:
     from listbias.workflows.selector import Selector, aselect, select
     from listbias.workflows.serve import serve
     from listbias.workflows.status import Status, status
+    from listbias.workflows.train import Training, train
 
 __all__ = [
     "Audit",
+    "Check",
     "Fix",
     "InputError",
     "ListbiasError",
@@ -30,9 +33,11 @@ __all__ = [
     "Selector",
     "Status",
     "Stopped",
+    "Training",
     "analyze",
     "aselect",
     "audit",
+    "check",
     "export",
     "figure",
     "fix",
@@ -46,11 +51,13 @@ __all__ = [
     "serve",
     "status",
     "table",
+    "train",
 ]
 
 _HOMES = {
     "analyze": "analyze report",
     "audit": "Audit audit",
+    "check": "Check check",
     "fix": "Fix fix",
     "importing": "import_choices",
     "paper": "export figure load table",
@@ -58,6 +65,7 @@ _HOMES = {
     "selector": "Selection Selector aselect select",
     "serve": "serve",
     "status": "Status status",
+    "train": "Training train",
 }
 
 if not TYPE_CHECKING:

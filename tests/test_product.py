@@ -19,14 +19,16 @@ from listbias.runs.folder import scan_trials
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # These install software, need the model's weights, or take minutes.
-NOT_RUN = re.compile(r"^(make|pip|uv|python) |listbias run (local|ablation)$", re.MULTILINE)
+NOT_RUN = re.compile(
+    r"^(make|pip|uv|python) |listbias run (local|ablation)$|^listbias train ", re.MULTILINE
+)
 
 
 def test_the_exports():
     errors = "InputError ListbiasError NoAnswer Stopped"
-    results = "Audit Fix Plan Selection Selector Status"
+    results = "Audit Check Fix Plan Selection Selector Status Training"
     commands = "init plan run status serve analyze report audit fix import_choices select aselect"
-    commands += " load figure table export"
+    commands += " load figure table export check train"
     assert set(listbias.__all__) == set(f"{errors} {results} {commands}".split())
     assert all(callable(getattr(listbias, name)) for name in listbias.__all__)
 

@@ -11,7 +11,16 @@ import threading
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from listbias.cli import analysing, auditing, checking, collecting, fixing, importing, serving
+from listbias.cli import (
+    analysing,
+    auditing,
+    checking,
+    collecting,
+    fixing,
+    importing,
+    serving,
+    training,
+)
 from listbias.errors import InputError, ListbiasError
 
 
@@ -24,7 +33,7 @@ def parser() -> argparse.ArgumentParser:
     )
     root.add_argument("--version", action="version", version=f"listbias {version('listbias')}")
     commands = root.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for group in (collecting, checking, serving, importing, analysing, auditing, fixing):
+    for group in (collecting, checking, serving, importing, analysing, auditing, fixing, training):
         group.register(commands)
     return root
 

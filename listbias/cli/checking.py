@@ -4,14 +4,11 @@ import argparse
 import json
 from dataclasses import asdict
 from itertools import groupby
-from typing import TYPE_CHECKING
 
+import listbias
 from listbias.cli.printing import Commands, dollars, table
 from listbias.cli.question import add_model, model_of
 from listbias.errors import InputError
-
-if TYPE_CHECKING:
-    from listbias.workflows.check import Check
 
 
 def register(commands: Commands) -> None:
@@ -27,12 +24,10 @@ def register(commands: Commands) -> None:
 
 
 def _check(args: argparse.Namespace) -> int:
-    from listbias.workflows.check import check
-
     keyed = args.base_url or args.api_key_env or args.set
     if keyed and ("/" not in args.model or args.model.endswith(".toml")):
         raise InputError("--base-url, --api-key-env and --set go with a model's id: openai/NAME.")
-    found = check(
+    found = listbias.check(
         model_of(args) if keyed else args.model,
         lists=args.lists,
         method=args.method,
@@ -42,7 +37,7 @@ def _check(args: argparse.Namespace) -> int:
     return 1 if found.problems else 0
 
 
-def _described(found: "Check") -> str:
+def _described(found: "listbias.Check") -> str:
     lines = []
     for label, findings in groupby(found.findings, lambda finding: finding.model):
         rows = [(f.topic, "PROBLEM: " * f.problem + f.text) for f in findings]

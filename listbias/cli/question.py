@@ -9,8 +9,10 @@ from listbias.cli.collecting import add_spending
 from listbias.cli.printing import assignment
 from listbias.errors import InputError
 
-_PASSED = """lists base_url method select temperature prompt seed trials out replay budget yes
-    format shuffled_labels system labels answer abstain items answers pinned"""
+_PASSED = "lists base_url select temperature trials out replay budget yes"
+_READING = (
+    "method prompt seed format shuffled_labels system labels answer abstain items answers pinned"
+)
 
 
 def add_inputs(parser: argparse.ArgumentParser) -> None:
@@ -20,13 +22,18 @@ def add_inputs(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
     add("--select", metavar="K", type=int, default=1, help="items to pick (default: 1)")
     add("--temperature", metavar="T", type=_value, default="default", help="default: none")
-    add("--seed", metavar="S", type=int, default=0, help="of the orders (default: 0)")
     add("--trials", metavar="N", type=int, help="a fixed number of trials")
     add("--out", metavar="RUN", help="the run folder (default: under results/)")
     add("--replay", metavar="RUN", help="take every reply from this recording")
     add("--json", action="store_true", help="print the result as JSON")
     add_spending(parser)
+    add_reading(parser)
 
+
+def add_reading(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--seed", metavar="S", type=int, default=0, help="of the orders (default: 0)"
+    )
     add = parser.add_argument_group("your file").add_argument
     add(
         "--column",
@@ -85,7 +92,11 @@ def model_of(args: argparse.Namespace) -> dict[str, Any]:
 def inputs(args: argparse.Namespace) -> dict[str, Any]:
     """The keyword arguments that `audit` and `fix` share."""
     passed = {name: getattr(args, name) for name in _PASSED.split()}
-    return passed | {"model": model_of(args), "columns": dict(args.column)}
+    return passed | reading(args) | {"model": model_of(args)}
+
+
+def reading(args: argparse.Namespace) -> dict[str, Any]:
+    return {name: getattr(args, name) for name in _READING.split()} | {"columns": dict(args.column)}
 
 
 def _value(text: str) -> Any:

@@ -5,10 +5,11 @@ from pathlib import Path
 import polars as pl
 
 from listbias.analysis import metrics
+from listbias.notebook import Shown
 from listbias.runs.status import Progress, progress, trials_so_far
 
 
-class Status(Progress):
+class Status(Progress, Shown):
     def rates(self) -> pl.DataFrame:
         """A row per cell: primacy, correspondence and correct count, with 95% intervals."""
         return metrics.rates(trials_so_far(self.path))

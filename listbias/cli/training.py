@@ -1,0 +1,36 @@
+"""`listbias train`."""
+
+import argparse
+
+import listbias
+from listbias.cli.printing import Commands, table
+from listbias.cli.question import add_model, add_reading, model_of, reading
+
+
+def register(commands: Commands) -> None:
+    parser = commands.add_parser("train", help="train soft prompts for the remedy `trained`")
+    add = parser.add_argument
+    add("lists", metavar="FILE", help="cases with right answers")
+    add("--model", metavar="ID", required=True, help="an open model, as in hf/REPO")
+    add("--out", metavar="DIR", required=True, help="where to save the prompts, or to resume from")
+    add("--steps", metavar="N", type=int, default=160, help="for the task prompt (default: 160)")
+    add("--trials", metavar="N", type=int, default=150, help="cases in the sweep (default: 150)")
+    add_model(parser)
+    add_reading(parser)
+    parser.set_defaults(handler=_train)
+
+
+def _train(args: argparse.Namespace) -> int:
+    own = {"steps": args.steps, "trials": args.trials}
+    found = listbias.train(args.lists, model_of(args), args.out, **own, **reading(args))
+    rows = [
+        [row["remedy"]]
+        + [
+            "{:.0%} [{:.0%}, {:.0%}]".format(*(row[name + end] for end in ("", "_low", "_high")))
+            for name in ("accuracy", "primacy")
+        ]
+        for row in found.checking.iter_rows(named=True)
+    ]
+    print(table(["remedy", "accuracy", "first place picked"], rows), end="\n\n")
+    print(f"{found}\n\nFigure:         {found.figure}\nRecommendation: {found.recommendation}")
+    return 0

@@ -1,0 +1,105 @@
+"""`train`, on a tiny random model."""
+
+import json
+
+import polars as pl
+import pytest
+import tiny_models
+
+import listbias
+from listbias.cli import main
+
+pytest.importorskip("peft", reason="needs the `local` extra")
+from listbias.harness.providers.local import soft, training
+
+ITEMS = ["red", "blue", "green"]
+CASES = [{"prompt": f"Case {i}", "items": ITEMS, "correct": "green"} for i in range(45)]
+SMALL = {"steps": 6, "trials": 3, "progress": False}
+
+
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    return tiny_models.saved(tmp_path_factory.mktemp("llama"))
+
+
+def test_the_prompts_learn_from_the_tuning_slice_alone_and_select_uses_them(
+    tiny, tmp_path, capsys, monkeypatch
+):
+    taught, fit = set(), training.fit
+
+    def watched(model, lessons, *rest):
+        taught.update(lesson.trial.case for lesson in lessons)
+        fit(model, lessons, *rest)
+
+    monkeypatch.setattr(training, "fit", watched)
+    monkeypatch.setattr(training, "_RATE", 0.3)
+    (file := tmp_path / "cases.json").write_text(json.dumps(CASES))
+    out = tmp_path / "out"
+    assert (
+        main(
+            [
+                "train",
+                str(file),
+                "--model",
+                tiny,
+                "--out",
+                str(out),
+                "--steps",
+                "40",
+                "--trials",
+                "8",
+            ]
+        )
+        == 0
+    )
+    printed = capsys.readouterr()
+    assert "which needs no training" in printed.out and "60/60" in printed.err
+    tuning, checking = (
+        set(pl.read_parquet(out / f"sweep-{name}" / "trials.parquet")["case"])
+        for name in ("tuning", "checking")
+    )
+    assert len(taught | tuning | checking) == len(taught) + len(tuning) + len(checking)
+    accuracy = dict(pl.read_csv(out / "sweep.csv").select("remedy", "accuracy").rows())
+    assert accuracy["trained:0"] == 1 > accuracy["none"]
+    assert (out / "sweep.png").exists()
+    saved = listbias.select(ITEMS, remedy=out / "recommendation.json", prompt="Case 99")
+    model = {"id": tiny, "params": {"trained": str(out)}}
+    bare = listbias.select(ITEMS, model=model, remedy="trained", prompt="Case 99")
+    assert saved.picks == ["green"] and bare.scores == pytest.approx(saved.scores)
+    stronger = listbias.select(ITEMS, model=model, remedy="trained:2", prompt="Case 99")
+    assert stronger.scores != pytest.approx(saved.scores)
+
+
+def test_an_interrupted_training_resumes_to_the_same_prompts(tiny, tmp_path, monkeypatch):
+    listbias.train(CASES, tiny, tmp_path / "whole", **SMALL)
+    steps, solve = [], training.solve
+
+    def interrupted(*given):
+        steps.append(1)
+        if len(steps) in (4, 9):  # once in each prompt's training
+            raise KeyboardInterrupt
+        return solve(*given)
+
+    monkeypatch.setattr(training, "solve", interrupted)
+    for _ in range(2):
+        with pytest.raises(KeyboardInterrupt):
+            listbias.train(CASES, tiny, tmp_path / "parts", **SMALL)
+    with pytest.raises(listbias.InputError, match="other cases, steps or model"):
+        listbias.train(CASES, tiny, tmp_path / "parts", **SMALL | {"steps": 7})
+    listbias.train(CASES, tiny, tmp_path / "parts", **SMALL)
+    whole, parts = (soft.load(tmp_path / name, tiny[3:]).rows for name in ("whole", "parts"))
+    assert whole.allclose(parts) and len(steps) == 9 + 2
+
+
+@pytest.mark.parametrize(
+    ("cases", "model", "why"),
+    [
+        (CASES, "openai/m", "cannot score"),
+        (CASES[:15], "hf/m", "needs 8 cases"),
+        (ITEMS, "hf/m", "with right answers"),
+    ],
+)
+def test_what_cannot_be_trained_is_refused_at_once(tmp_path, cases, model, why):
+    with pytest.raises(listbias.InputError, match=why):
+        listbias.train(cases, model, tmp_path / "out")
+    assert not (tmp_path / "out").exists()
