@@ -1,4 +1,4 @@
-"""Accuracy, flips and CPU time of the remedies on an open model, beside AnyJev.
+"""Accuracy, flips and CPU time of the remedies and of AnyJev, on a file's checking slice.
 
 Each decision is added to --log as numbers alone, so a second command goes on where the first
 ended. The table is of all that the log holds.
@@ -76,8 +76,7 @@ def shown(case: Case, order: int) -> Shown:
 
 
 def measure(args: argparse.Namespace) -> None:
-    tuning, checking = split(Pool(**loading.pool(args.file, Path())))
-    pool = tuning if args.tuning else checking
+    _, pool = split(Pool(**loading.pool(args.file, Path())))
     cases = shuffled(pool.cases, "benchmark")
     done = set(map(tuple, read(args.log).select(pl.nth(range(7))).rows()))
     for order, count in enumerate([args.cases, args.flips]):
@@ -142,7 +141,6 @@ if __name__ == "__main__":
     add("--rows", nargs="+", default=["none", "vote", "separate", "separate+contrast"])
     add("--cases", type=int, default=100)
     add("--flips", type=int, default=0, help="cases to show a second time, reversed")
-    add("--tuning", action="store_true", help="use the tuning slice, to choose a strength")
     add("--anyjev", metavar="PYTHON", help="the interpreter of a venv with anyjev[hf]")
     add("--log", type=Path, default=Path("results/study/remedies.csv"))
     args = parser.parse_args()

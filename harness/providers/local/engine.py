@@ -1,6 +1,7 @@
 """`hf/`: a transformers model in this process, on the GPU if there is one."""
 
 import json
+import math
 import zlib
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
@@ -127,6 +128,8 @@ class Local(Engine):
             round(sum(weight * found[at][place] for at, (_, weight) in enumerate(mix)), 5)
             for place in range(len(texts))
         ]
+        if not all(map(math.isfinite, scores)):
+            raise Fatal("The model's scores overflowed. Use the `dtype` bfloat16 or float32.")
         read = given + sum(len(text) - given for text in texts)
         return Reply("", self.name, None, None, read * len(mix), 0, scores=scores)
 
