@@ -65,6 +65,7 @@ class Learned(Pace):
         self._through: list[float] = []  # when recent calls were sent, if they were not refused
         self._empty: deque[float] = deque(maxlen=64)  # when the allowance was found empty
         self._heeded = self._resumed = -math.inf  # when the latest pause began and ended
+        self._last = -math.inf  # when the latest call to be refused was sent
         self._pause = self._gap = 0.0
         self._refused, self._debt = 0, 0.0
         self._shares: deque[float] = deque([0], maxlen=3)  # refused, between recent pauses
@@ -73,18 +74,18 @@ class Learned(Pace):
     def _forget(self) -> None:
         self._found = self.rate = math.inf  # the limit, as last measured
         self._best = self._noise = 0.0
-        self._measures = 0
+        self._settled = 0  # measures since one was well above the last
         self._empty.clear()
 
     def charge(self, units: float, now: float) -> None:
         if len(self._through) > 40_000:
             del self._through[:20_000]
         self._through.append(now)
-        self._debt = max(self._debt - 2.5 * self._noise, 0)
+        self._debt = max(self._debt - max(2.5 * self._noise, 0.01), 0)
         if self._found < math.inf:
             # Each try at a faster pace costs a refusal, so a low limit is tried less often.
             step = 2 if self._fallen else min(max(250 / self._found, 2), 10)
-            calm = (now - self._resumed) / step * max(4 - self._measures, 1)
+            calm = (now - self._resumed) / step * max(4 - self._settled, 1)
             self.rate = self._found * math.exp(0.02 * min(calm, 6) + min(calm / 3, 2) ** 5 - 0.015)
         super().charge(units, now)
         self._gap /= 2  # after a pause, one call is heard from before many follow
@@ -97,7 +98,9 @@ class Learned(Pace):
             return
         self._refused += 1
         self._debt += 1
-        if self._debt < 1 + 30 * self._noise:
+        # Until a limit is measured, a few scattered refusals may be chance.
+        scattered, self._last = self._count(*sorted([self._last, sent])) > 1, sent
+        if self._debt < 1 + max(30 * self._noise, 5 * (scattered and not self._best)):
             return
         if passed := self._count(self._heeded, sent):
             self._shares.append(self._refused / (self._refused + passed))
@@ -136,8 +139,9 @@ class Learned(Pace):
             got, self._best = count / span, max((count - 3) / span, faded)
             # A pace that began far too low left some of the allowance unused.
             late = self._count(sent - 2, sent) / 2 if sent - start > 2 and got > 5 else 0
-            self._found = max(got, 0.85 * late)
-            self._measures += sent - self._empty[-1] > 0.5
+            before, self._found = self._found, max(got, 0.85 * late, self._best / 30)
+            if sent - self._empty[-1] > 0.5:
+                self._settled = 0 if self._found > 1.04 * before else self._settled + 1
         self._empty.append(sent)
         return 0.1 if start is None else 1 / self._found
 
