@@ -105,6 +105,7 @@ def _points(pane: Pane, plot: Plot, panel: Panel, flat: bool) -> None:
     key = plot.color or ("model" if own else None)
     for rows in panel.rows.partition_by(key) if key else [panel.rows]:
         style = looks[rows[key][0]] if key else look(0)
+        style = style if plot.color else look(0) | {"color": style["color"]}
         at = _places(rows, plot.x, panel.x)
         rows, at = rows[np.argsort(at)], np.sort(at)
         if plot.color:
@@ -118,9 +119,7 @@ def _points(pane: Pane, plot: Plot, panel: Panel, flat: bool) -> None:
                 at,
                 line,
                 flat,
-                **style
-                | {"marker": "", "linewidth": 0.8}
-                | ({} if plot.color else {"linestyle": "-"}),
+                **style | {"marker": "", "linewidth": 0.8},
             )
         _whiskers(pane, at, _values(rows, "low"), _values(rows, "high"), flat, color=ink)
         hollow = rows["hollow"].fill_null(False).to_numpy()

@@ -152,10 +152,19 @@ class Plot:
     def value_title(self) -> str:
         if self.kind.of_measures and self.rows["measure"].n_unique() == 1:
             return self.view.name("measure", self.rows["measure"][0])
-        lone = "pair" in self.keys and self.x != "pair" and self.rows["pair"].n_unique() == 1
-        return self.view.title(self.kind.value) + (
-            f": {lettering.legible(self.rows['pair'][0])}" if lone else ""
-        )
+        # What is alike in all the rows would otherwise be named nowhere.
+        terms = [
+            key
+            for key in ("measure", "pair")
+            if key in self.keys and key not in [self.x, self.color, *self.split]
+        ]
+        lone = [
+            self.view.name(key, self.rows[key][0])
+            for key in terms
+            if self.rows[key].n_unique() == 1
+        ]
+        title = self.view.title(self.kind.value)
+        return lettering.legible(f"{title}: {', '.join(lone)}") if lone else title
 
     def _panels(self) -> list[Panel]:
         rows = self.view.sort(self.rows, self.split)

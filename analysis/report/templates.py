@@ -10,7 +10,7 @@ import jinja2
 
 from listbias.analysis.figures.view import View
 from listbias.analysis.report import contents
-from listbias.analysis.report.findings import Finding, findings
+from listbias.analysis.report.findings import findings
 from listbias.analysis.report.sheets import Sheet
 from listbias.analysis.tables import Tables
 
@@ -37,5 +37,5 @@ def notebook(tables: Tables) -> str:
     return fragment(overview, findings(tables))
 
 
-def fragment(sheets: Iterable[Sheet], findings: Iterable[Finding] = ()) -> str:
-    return template("fragment.html").render(sheets=sheets, findings=findings)
+def fragment(sheets: Iterable[Sheet], found: Iterable[object] = ()) -> str:
+    return template("fragment.html").render(sheets=sheets, findings=found)
