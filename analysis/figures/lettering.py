@@ -9,15 +9,29 @@ from os.path import commonprefix
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 from matplotlib import font_manager, patheffects
 from matplotlib.artist import Artist
+from matplotlib.backend_bases import RendererBase
+from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.font_manager import FontProperties
+from matplotlib.path import Path as Outline
 from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
+from matplotlib.transforms import Affine2D
 
 BASE = "DejaVu Sans"  # ships with matplotlib
 SIZE = 7  # points
 _LATIN = frozenset(map(chr, range(32, 127))) | set("\n²…\N{MINUS SIGN}")
+# How far each alignment moves a line: back by its width, or down by its size.
+_SHIFTS = {
+    "left": 0,
+    "center": 0.5,
+    "right": 1,
+    "baseline": 0,
+    "center_baseline": 0.38,
+    "top": 0.76,
+}
 _CUTS = [r" *[^ ]+(?: [=<] [^ ]+)?", r"[^/_+-]*[/_+-]|[^/_+-]+", "."]
 _FALLBACKS = (
     "Noto Sans CJK JP",
@@ -60,6 +74,36 @@ def dress(artist: Artist) -> None:
     for text in artist.findobj(Text):
         if len(fonts := families(text.get_text())) > 1:
             text.set(fontfamily=fonts, path_effects=[patheffects.Normal()])
+
+
+class Word(Text):
+    """Text for a PNG or a PDF that, if it is one plain line, is measured and outlined only once."""
+
+    def draw(self, renderer: RendererBase) -> None:
+        text = self.get_text()
+        if not set(text) <= _LATIN or "\n" in text or self.get_rotation():
+            return super().draw(renderer)
+        point = self.get_figure().dpi / 72  # type: ignore[union-attr]
+        x, y = self.get_transform().transform(self.get_position())
+        x -= 72 * point * width(text) * _SHIFTS[self.get_horizontalalignment()]
+        y -= SIZE * point * _SHIFTS[self.get_verticalalignment()]
+        pen = renderer.new_gc()
+        pen.set_foreground(self.get_color())
+        if isinstance(renderer, RendererAgg):
+            pen.set_linewidth(0)
+            pen.set_snap(False)
+            renderer.draw_path(  # type: ignore[no-untyped-call]
+                pen, _outline(text), Affine2D().scale(point).translate(x, y), pen.get_rgb()
+            )
+        else:
+            renderer.draw_text(pen, x, y, text, self.get_fontproperties(), 0)
+        pen.restore()
+
+
+@lru_cache(maxsize=4096)
+def _outline(text: str) -> Outline:
+    vertices, codes = text_to_path.get_text_path(FontProperties(family=[BASE]), text)
+    return Outline(np.reshape(vertices, (-1, 2)) * SIZE / text_to_path.FONT_SCALE, codes)
 
 
 def lighten(artist: Artist) -> None:

@@ -11,7 +11,6 @@ from matplotlib.collections import PathCollection
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, PathPatch
 from matplotlib.path import Path as Outline
-from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike, NDArray
 
@@ -38,14 +37,14 @@ def draw(plot: Plot, panel: Panel, pane: Pane, flat: bool, labels: list[str], ba
         _value_axis(pane, plot, panel, flat, bare and not flat)
     rows = panel.rows.drop_nulls("value")
     if rows.is_empty():
-        pane.add(Text(0.5, 0.5, "no data", transform=pane.whole, ha="center", color="#555555"))
+        pane.write((0.5, 0.5), "no data", pane.whole, ha="center", color="#555555")
     elif panel.y:
         _heat(pane, plot, panel, rows)
     elif _stacked(plot):
         _stack(pane, plot, panel, rows, flat)
     else:
         _points(pane, plot, panel, flat)
-    if not panel.y and not _own_chance(plot):
+    if not panel.y and not plot.own_chance:
         _chance(pane, plot, panel, flat)
 
 
@@ -65,7 +64,7 @@ def legends(plot: Plot, flat: bool, room: float) -> tuple[list[Artist], list[Art
         layers = plot.kind.layers.values()
         entries += [Patch(facecolor=fill, label=plot.view.title(text)) for text, fill in layers]
     elif plot.color:
-        looks, joined = plot.looks(), plot.panels[0].x.ordered
+        looks, joined = plot.looks, plot.panels[0].x.ordered
         for level in plot.series:
             style = looks[level] | ({} if joined else {"linestyle": ""})
             entries.append(entry(plot.label(plot.color, level), **style))
@@ -73,7 +72,7 @@ def legends(plot: Plot, flat: bool, room: float) -> tuple[list[Artist], list[Art
         (
             plot.rows["chance"].count(),
             plot.kind.chance,
-            _tick(flat) if _own_chance(plot) else CHANCE,
+            _tick(flat) if plot.own_chance else CHANCE,
         ),
         (plot.rows["exact"].count(), "exact probability", _EXACT),
         (plot.rows["hollow"].any(), plot.kind.hollow, HOLLOW),
@@ -95,7 +94,7 @@ def _places(rows: pl.DataFrame, key: str, scale: Scale) -> Values:
 
 
 def _points(pane: Pane, plot: Plot, panel: Panel, flat: bool) -> None:
-    looks, own_chance = plot.looks(), _own_chance(plot)
+    looks, own_chance = plot.looks, plot.own_chance
     series, step = plot.series, panel.x.step
     slots = (panel.rows[plot.x].n_unique() + 0.2) * len(series)
     size = float(np.clip(72 * pane.inches("y" if flat else "x") / slots, 2.4, 3.6))
@@ -155,14 +154,6 @@ def _heat(pane: Pane, plot: Plot, panel: Panel, rows: pl.DataFrame) -> None:
     paths = [Outline.make_compound_path_from_polys(corners[which == i]) for i in range(len(shades))]
     colours = matplotlib.colormaps[SHADES](shades)
     pane.add(PathCollection(paths, facecolors=colours, linewidths=0, antialiaseds=False))
-
-
-def _own_chance(plot: Plot) -> bool:
-    """Whether points that stand together have different chance levels."""
-    if not plot.color:
-        return False
-    rows, together = plot.rows.drop_nulls("chance"), [*plot.split, plot.x]
-    return rows.n_unique([*together, "chance"]) > rows.n_unique(together)
 
 
 def _chance(pane: Pane, plot: Plot, panel: Panel, flat: bool) -> None:
@@ -278,7 +269,7 @@ def _row_axis(pane: Pane, labels: list[str], bare: bool) -> None:
     pane.scale("y", (max(len(labels), 1) - 0.4, -0.6), named, marked=False)
     if crowded and not bare:  # the names take turns in two columns
         indent = max(map(lettering.width, labels)) + 0.03
-        style: Look = {"ha": "right", "va": "center_baseline", "clip_on": False}
+        style: Look = {"ha": "right", "va": "center_baseline"}
         for at, label in enumerate(labels):
             x = -(0.03 + indent * (1 - at % 2)) / pane.inches("x")
-            pane.add(Text(x, at, label, transform=pane.across("x"), **style))
+            pane.write((x, at), label, pane.across("x"), **style)

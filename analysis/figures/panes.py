@@ -7,7 +7,6 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.text import Text
 from matplotlib.transforms import (
     Bbox,
     BboxBase,
@@ -17,6 +16,8 @@ from matplotlib.transforms import (
     TransformedBbox,
     blended_transform_factory,
 )
+
+from listbias.analysis.figures.lettering import Word, tall
 
 Box = tuple[float, float, float, float]  # left, bottom, width and height, as shares of a figure
 Ticks = dict[float, str]
@@ -60,6 +61,9 @@ class Pane:
         if not marked:
             self.ax.tick_params("x" if axis == "x" else "y", length=0)
 
+    def write(self, at: tuple[float, ...], text: str, place: Transform, **style: Any) -> None:
+        self.ax.text(at[0], at[1], text, transform=place, **style)
+
     def _labels(self, axis: str, ticks: Ticks) -> list[str]:
         return [text * (self.ticked or axis == "y") for text in ticks.values()]
 
@@ -78,7 +82,9 @@ class LightPane(Pane):
         self.bbox = TransformedBbox(Bbox.from_bounds(*box), figure.transFigure)
         self.whole = BboxTransformTo(self.bbox)
         self.data = BboxTransformFrom(self._view) + self.whole
-        self._write((0.5, 1 + 1.5 * _TICK / self.inches("y")), title, self.whole, ha="center")
+        for below, line in enumerate(reversed(title.split("\n"))):
+            up = 1.5 * _TICK + below * tall(line)
+            self.write((0.5, 1 + up / self.inches("y")), line, self.whole, ha="center")
 
     @classmethod
     def on(cls, figure: Figure, box: Box, title: str) -> "Pane":
@@ -106,12 +112,12 @@ class LightPane(Pane):
             else {"ha": "right", "va": "center_baseline"}
         )
         for at, text in zip(ticks, self._labels(axis, ticks), strict=True):
-            self._write((at, out * (1 + marked))[::way], text, place, **aligned)
+            self.write((at, out * (1 + marked))[::way], text, place, **aligned)
 
     def name(self, axis: str, text: str, at: tuple[float, float]) -> None:
         turned = {"rotation": 90 * (axis == "y"), "rotation_mode": "anchor"}
-        self._write(at, text, self.figure.transFigure, ha="center", va="top", **turned)
+        self.write(at, text, self.figure.transFigure, ha="center", va="top", **turned)
 
-    def _write(self, at: tuple[float, ...], text: str, place: Transform, **style: Any) -> None:
+    def write(self, at: tuple[float, ...], text: str, place: Transform, **style: Any) -> None:
         if text:
-            self.add(Text(at[0], at[1], text, transform=place, **style))
+            self.add(Word(at[0], at[1], text, transform=place, **style))

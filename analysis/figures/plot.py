@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from listbias.analysis.figures import lettering, looks
+from listbias.analysis.figures import lettering
 from listbias.analysis.figures.kinds import Kind
+from listbias.analysis.figures.looks import Look, looks
 from listbias.analysis.figures.naming import KEYS, NAMED, SYMBOLS, varying, words
 from listbias.analysis.figures.view import View, choices
 from listbias.errors import InputError
@@ -135,10 +136,17 @@ class Plot:
         row = self.rows.filter(pl.col(key) == level).row(0, named=True)
         return self.view.describe(row, [key, *self._followers[key]])
 
-    def looks(self) -> dict[Any, looks.Look]:
+    @cached_property
+    def own_chance(self) -> bool:
+        """Whether points that stand together have different chance levels."""
+        rows, together = self.rows.drop_nulls("chance"), [*self.split, self.x]
+        return bool(self.color) and rows.n_unique([*together, "chance"]) > rows.n_unique(together)
+
+    @cached_property
+    def looks(self) -> dict[Any, Look]:
         key = self.color or "model"
         own = self._every[key].unique(maintain_order=True).to_list() if key in self.keys else []
-        return looks.looks(key, self.view.levels.get(key) or own)
+        return looks(key, self.view.levels.get(key) or own)
 
     @property
     def x_title(self) -> str:
