@@ -78,8 +78,7 @@ def estimate(
         terms = {"h": hit, "n": count, "hh": hit * hit, "hn": hit * count, "nn": count * count}
         # Summed as whole numbers, they come out the same whatever the order of the rows.
         sums |= {
-            f"{name} {term}": (value * 2**40).round().cast(pl.Int128).sum().cast(pl.Float64) / 2**40
-            for term, value in terms.items()
+            f"{name} {term}": (value * 2**40).round().sum() / 2**40 for term, value in terms.items()
         }
     table = units.group_by(by).agg(**sums).collect()
     found: dict[str, Any] = {}

@@ -40,6 +40,9 @@ class Sweep:
 
     def over(self, trials: pl.DataFrame) -> None:
         """`trials` have a `unit` column."""
+        # Once glibc has freed a large block, it keeps smaller ones for reuse. Otherwise it returns
+        # each batch's arrays to the system, and a sixth of the time goes on getting them back.
+        np.empty(8 * 2**20, np.uint8)
         index = trials.select(*CELL, "index", "trial_id", "simulated", usable=USABLE)
         index = index.with_row_index("row").sort(
             *SERIES, "length", "temperature", "index", "trial_id"

@@ -103,6 +103,9 @@ def compute(
     rows = migration.table(trials.lazy(), TRIALS).with_columns(unit=unit()).collect()
     if "drawn" not in rows.columns:  # `load` knows which orders were drawn at random
         rows = rows.with_columns(drawn=False)
+    # First what polars does alone, so that its memory is free again when the arrays need theirs.
+    accuracy = cases.accuracy(rows.lazy()) if wanted & {"accuracy", "rates"} else None
+    summary = _rates(rows, accuracy) if accuracy is not None and "rates" in wanted else None
     sweep = Sweep(wanted, seed, replicates)
     if wanted - {"rates", "accuracy"}:
         # The matrices are small, and on a busy machine BLAS threads mostly wait on each other.
@@ -110,15 +113,12 @@ def compute(
             sweep.over(rows)
     found = {name: sweep.table(name) for name in NAMES}
 
-    if wanted & {"accuracy", "rates"}:
-        found["accuracy"] = cases.accuracy(rows.lazy())
     tested = holm(found["summary"], "randomised_p", *(f"{name}_p" for name in _TESTS))
     # A low bar, so that truly random orders are flagged in one analysis in a thousand.
     ordered = (pl.col("randomised_p_holm") < 0.001).fill_null(False)
     tested = tested.with_columns(randomised=~ordered & pl.col("randomised"))
-    found["summary"] = (
-        _summary(rows, found["accuracy"], tested) if "rates" in wanted else tested.clear()
-    )
+    found["summary"] = conform("summary") if summary is None else _joined(summary, tested)
+    found["accuracy"] = conform("accuracy", accuracy)
     found["pooled"] = _pooled(found["pooled"], tested)
     for key in ("position", "object"):
         found[f"{key}s"] = with_exact(found[f"{key}s"], rows, key)
@@ -130,17 +130,18 @@ def compute(
     return Tables(**{name: conform(name, found[name] if name in kept else None) for name in NAMES})
 
 
-def _summary(trials: pl.DataFrame, accuracy: pl.DataFrame, tested: pl.DataFrame) -> pl.DataFrame:
-    table, rows = rates(trials, HITS), trials.lazy()
-    for more in (
-        cases.consistency(rows),
-        cases.circular_accuracy(rows),
-        cases.rstd(accuracy),
-        tested,
-    ):
-        fresh = more.select(*CELL, pl.exclude(table.columns))
-        table = table.join(fresh, on=CELL, how="left", nulls_equal=True, maintain_order="left")
-    return table
+def _rates(trials: pl.DataFrame, accuracy: pl.DataFrame) -> pl.DataFrame:
+    rows = trials.lazy()
+    by_case = cases.consistency(rows), cases.circular_accuracy(rows), cases.rstd(accuracy)
+    return _joined(rates(rows, HITS), *by_case)
+
+
+def _joined(cells: pl.DataFrame, *others: pl.DataFrame) -> pl.DataFrame:
+    """With the others' columns that it lacks."""
+    for more in others:
+        fresh = more.select(*CELL, pl.exclude(cells.columns))
+        cells = cells.join(fresh, on=CELL, how="left", nulls_equal=True, maintain_order="left")
+    return cells
 
 
 def _pooled(tests: pl.DataFrame, cells: pl.DataFrame) -> pl.DataFrame:

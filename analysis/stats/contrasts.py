@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import combinations, pairwise
 from typing import Any
 
@@ -31,7 +32,7 @@ _FILLS: list[tuple[Fill, Fill]] = [("counted", "counted"), ("most", "least"), ("
 class Totals:
     """Of M measures, for the baseline and the other side. Those of several cells add up."""
 
-    units: Ints  # (U,), sorted
+    units: Ints  # (U,)
     by_unit: Floats  # (2, 2, M, U): each side's weighted score, then its weight
     sums: Floats  # (4, 2, M): each side's trials; and its offset, noise and chance, weighted
     cells: Floats  # (M,)
@@ -140,12 +141,19 @@ def _totals(match: Match, fills: tuple[Fill, Fill]) -> Totals:
 
 
 def _pool(parts: Sequence[Totals]) -> Totals:
-    units = np.unique(np.concatenate([part.units for part in parts]))
-    by_unit = np.zeros((len(units), *parts[0].by_unit.shape[:-1]))
+    alike: dict[bytes, list[Totals]] = defaultdict(list)  # most cells share all units, or none
     for part in parts:
-        by_unit[_among(units, part.units)] += np.moveaxis(part.by_unit, -1, 0)
+        alike[part.units.tobytes()].append(part)
+    units = np.concatenate([some[0].units for some in alike.values()])
+    by_unit = np.concatenate(
+        [reduce(np.add, (p.by_unit for p in some)) for some in alike.values()], -1
+    )
+    order = units.argsort()
+    starts = np.flatnonzero(np.append(True, np.diff(units[order])))
+    if len(starts) < len(units):
+        units, by_unit = units[order][starts], np.add.reduceat(by_unit[..., order], starts, -1)
     sums, cells = np.sum([p.sums for p in parts], axis=0), np.sum([p.cells for p in parts], axis=0)
-    return Totals(units, np.ascontiguousarray(np.moveaxis(by_unit, 0, -1)), sums, cells)
+    return Totals(units, by_unit, sums, cells)
 
 
 def _among(units: Ints, some: Ints) -> Ints | slice:

@@ -60,8 +60,8 @@ def maximise(design: Design) -> Point:
     for _ in range(100):
         gradient = np.append(point.scores[:, :-1].sum(axis=0) - point.weights / PRIOR_SD**2, 0)
         step = linalg.solve(point.curvature, gradient, assume_a="pos")
-        if gradient @ step < 0.01 or np.abs(step).max() < 0.05:  # too small to move the curvature
-            copying = special.expit(special.logit(point.copying) + step[-1].clip(-0.05, 0.05))
+        if gradient @ step < 0.01 or np.abs(step).max() < 0.1:  # too small to move the curvature
+            copying = special.expit(special.logit(point.copying) + step[-1].clip(-0.1, 0.1))
             value = point.value + gradient @ step / 2
             return replace(point, weights=point.weights + step[:-1], copying=copying, value=value)
         step = step[:-1] / max(1, np.abs(step[:-1]).max() / 4)

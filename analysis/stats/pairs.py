@@ -10,7 +10,7 @@ from listbias.analysis.stats.choice import Fit
 from listbias.analysis.stats.significance import mid_p
 
 MOST_OBJECTS = 100
-REPLAYS = 20
+REPLAYS = 10
 
 
 def together(cell: CellArrays, fit: Fit, rng: np.random.Generator) -> dict[str, Any]:

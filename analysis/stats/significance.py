@@ -10,8 +10,8 @@ from scipy import special
 
 from listbias.analysis.stats.cells import Floats, batches
 
-# A test's first look and its last: so many picks redrawn, but no fewer than so many draws.
-_FIRST_LOOK, _LAST_LOOK = (150_000, 49), (10_000_000, 199)
+_FIRST_WORK, _FIRST_DRAWS = 150_000, 49  # a test's first look: picks redrawn, and draws at least
+_FULL_PICKS = 1500  # a larger sample has a smoother null, and gets down to a fifth of the draws
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,8 @@ def simulate(
     plainly above 0.05, or far beyond what draws can count.
     """
     nulls: dict[str, list[Floats]] = {name: [] for name in seen}
-    goal, most = (max(work // picks, least) for work, least in (_FIRST_LOOK, _LAST_LOOK))
-    done, draws = 0, min(draws, most)
+    done, goal = 0, max(_FIRST_WORK // picks, _FIRST_DRAWS)
+    draws = min(draws, max(draws * _FULL_PICKS // picks, draws // 5, 199))
     while True:
         for size in batches(min(goal, draws) - done, picks, least=10):
             for name, values in draw(size).items():
@@ -45,7 +45,7 @@ def simulate(
         for name, (value,) in seen.items():
             null = np.concatenate(nulls[name])
             found[name] = Test(value, null.mean(), monte_carlo(value, null, grain[name]))
-        low, high = 1e-12 if done < 199 else 1e-6, 0.05 + 3 * np.sqrt(0.05 / done)
+        low, high = 1e-12 if done < 199 else 1e-6, 0.05 + 2.5 * np.sqrt(0.05 / done)
         if done == draws or not any(low < (test.p or 0) < high for test in found.values()):
             return found
 
