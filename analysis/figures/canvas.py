@@ -59,11 +59,11 @@ class PrintFigure(Figure):
 def inches(width: str | float | None) -> float | None:
     try:
         found = {"column": COLUMN, "page": PAGE, None: None}.get(width, width)  # type: ignore[arg-type]
-        if found is None or 1.5 <= float(found) <= 30:
+        if found is None or 2 <= float(found) <= 30:
             return found and float(found)
     except (TypeError, ValueError):
         pass
-    raise InputError(f'`width` must be "column", "page" or 1.5 to 30 inches, not {width!r}.')
+    raise InputError(f'`width` must be "column", "page" or 2 to 30 inches, not {width!r}.')
 
 
 def save(figure: Figure, path: Path) -> None:

@@ -46,7 +46,7 @@ def _design(cells: pl.DataFrame, view: View) -> Iterator[str]:
         f"{each}, over these conditions: {'; '.join(axes)}."
     )
     if cells["temperature"].has_nulls():
-        yield "At the default temperature, none was sent."
+        yield "The default temperature means that none was set."
     enforced = cells.filter(pl.col("enforced").list.len() > 0)
     if enforced.height:
         methods = _and(
@@ -61,7 +61,7 @@ def _provenance(run: Evidence) -> str:
     if source := manifest.get("replayed_from"):
         return f"The run {name} replays the recording {source}, whose dates are its own."
     if manifest["kind"] == "import":
-        return f"The trials of {name} were imported from a log, which gives no dates."
+        return f"The trials of {name} were imported from a log, and their dates are not recorded."
     days = dict.fromkeys(day[:10] for day in (manifest.get("started"), manifest["ended"]) if day)
     when = f"between {_and(days)}" if len(days) > 1 else f"on {_and(days)}"
     if not manifest["ended"]:

@@ -78,6 +78,8 @@ def figure(
     from listbias.analysis.figures import canvas, diagram, drawing, layout
     from listbias.analysis.figures.kinds import KINDS
 
+    if ax is not None and not hasattr(ax, "transAxes"):
+        raise InputError(f"`ax` must be one matplotlib Axes, not a {type(ax).__name__}.")
     spec = KINDS.get(_known("figure", kind, [*KINDS, "methods"]))
     inches, panels = canvas.inches(width), [panels] if isinstance(panels, str) else list(panels)
     with _chosen(runs, where, rename, spec.terms if spec else ()) as chosen:
