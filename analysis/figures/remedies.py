@@ -14,18 +14,18 @@ _KIND = Kind(
     lambda *_: pl.DataFrame(),  # its rows come from no table of an analysis
     (),
     "Percentage points over no remedy",
-    "On the tuning slice, with 95% intervals. Calls and tokens are for one decision.",
+    "Tuning slice; 95% intervals; costs per decision.",
     terms=("remedy", "measure"),
     x="remedy",
     flat=True,
     chance="",
-    hollow="gain not measured",
+    hollow="no gain shown",
 )
 
 
 def gain_against_cost(table: pl.DataFrame, cells: pl.DataFrame, out: Path) -> Path:
     """`table` has a `remedy` for each row of `remedies.compare`. Writes a PNG and a PDF."""
-    table = table.sort("calls", "tokens")
+    table = table.filter(pl.col("remedy") != "none").sort("calls", "tokens", maintain_order=True)
     panels = {"gain": "Fall in flips"}
     if table["accuracy"].count():
         panels = {
@@ -43,7 +43,7 @@ def gain_against_cost(table: pl.DataFrame, cells: pl.DataFrame, out: Path) -> Pa
             value=pl.when(pl.col(f"{column}_low").is_not_null()).then(100.0 * pl.col(column)),
             **{end: 100.0 * pl.col(f"{column}_{end}") for end in ("low", "high")},
             chance=0.0,
-            hollow=~pl.col("measured"),
+            hollow=(pl.col(f"{column}_low") <= 0).fill_null(True),
             simulated=cells["simulated"].any(),
         )
         for column in panels
