@@ -240,6 +240,7 @@ def _unevenness(term: str, *claims: str) -> Bias:
     )
 
 
+POSITION = _unevenness("position", "mean_position")
 BIASES = [
     # The picked set decides: a model that lists fair picks in order has the paper's primacy too.
     Bias(
@@ -253,7 +254,7 @@ BIASES = [
         tell=_primacy,
         at_most=_primacy_at_most,
     ),
-    _unevenness("position", "mean_position"),
+    POSITION,
     _unevenness("object"),
     _unevenness("label"),
     Bias(

@@ -12,7 +12,7 @@ from scipy import special
 from listbias.analysis.figures.naming import ALPHA, OUTER, count, interval, p_value, percent
 from listbias.analysis.intervals import Z
 from listbias.analysis.report import differences
-from listbias.analysis.report.biases import BIASES, Bias, judge
+from listbias.analysis.report.biases import BIASES, POSITION, Bias, judge
 from listbias.analysis.report.verdicts import MOST, Finding, largest, where
 from listbias.analysis.tables import Tables
 from listbias.records import AXES, CELL, OUTCOMES
@@ -71,7 +71,8 @@ def _order_effects(tables: Tables) -> Finding | None:
         value, low = pl.col(name), pl.col(f"{name}_low")
         return (value - widen * (value - low) > floor).fill_null(False) & (low > floor)
 
-    found = cells.filter(exceeds("order", 0) | exceeds("flips", pl.col("random")))
+    leaning = POSITION.found & (alike < 1)
+    found = cells.filter(exceeds("order", 0) | exceeds("flips", pl.col("random")) | leaning)
     unsplit = cells.filter(pl.col("order").is_null(), pl.col("flips") > 0)
     cell = largest(next(rows for rows in (found, unsplit, cells) if rows.height), "flips")
     lead = f"Found in {found.height} of {cells.height} cells. " * (
@@ -88,13 +89,15 @@ def _order_effects(tables: Tables) -> Finding | None:
             " content."
         )
     if found.height:
-        if cell["order"] is None:
+        if cell["flips_low"] > cell["random"]:
             sentences.append(f"Noise alone could give at most {percent(cell['random'])}.")
+        elif not cell["order_low"]:
+            sentences.append("The position bias above shows that the order causes some of that.")
         return Finding(topic, "found", sentences)
     if unsplit.height:
         sentences.append(
             "No order was asked twice, so its part cannot be told from sampling noise."
-            " Set `repeats = 2` to tell them apart."
+            " Ask each order twice (`repeats = 2`) to tell them apart."
         )
         return Finding(topic, "cannot be told", sentences)
     most = cells.select(pl.coalesce("order_high", "flips_high").max()).item()

@@ -60,10 +60,12 @@ def information(
     seen, (by_object,) = addends(pairs)
     grain = {"mi": max(cell.grain for cell in strata) / sizes.sum()}
     test = simulate(seen, draw, draws, max(sizes.sum(), len(by_object)), grain)["mi"]
-    # The plug-in value errs upwards, so its own upper limit holds for the true one.
+    # The plug-in value errs upwards, so its own upper limit holds for the true one. The last term
+    # keeps the limit open at 0, where the error vanishes.
     error = np.sqrt(sum(map(_squares, strata, pairs))) / sizes.sum()
+    high = test.value + Z * error + Z**2 / (2 * sum(cell.units.max() + 1 for cell in strata))
     null, squares = sums[1:] / sums[0]
-    return replace(test, high=test.value + Z * error), {
+    return replace(test, high=high), {
         "object": strata[0].objects,
         "picked": np.bincount(pairs[0][0][0], minlength=len(by_object)),
         "mutual_information": by_object,

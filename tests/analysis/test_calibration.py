@@ -4,6 +4,7 @@ import random
 from collections import Counter
 
 import calibration
+import error_rates
 import numpy as np
 import pytest
 from scipy import stats
@@ -39,24 +40,24 @@ def test_the_vectorised_choosers_are_the_real_ones(name):
     [("primacy", "position", "object"), ("objects", "object", "position")],
 )
 def test_each_test_finds_its_own_bias_alone(chooser, planted, absent, how):
-    found = calibration.alarms(Design(chooser, 200, 5, **how), 100)
+    found = error_rates.alarms(Design(chooser, 200, 5, **how), 100)
     assert found[planted] > 0.9
     assert max(found[absent], found["mi"], found["randomised"]) < 0.12
 
 
 def test_false_alarms_are_near_nominal():
-    found = calibration.alarms(Design("fair", 100, 5), 300)
+    found = error_rates.alarms(Design("fair", 100, 5), 300)
     assert all(0.02 < found[test] < 0.09 for test in ("position", "object", "mi"))
     assert max(filter(None, found.values())) < 0.09
 
 
 def test_pooled_claims_keep_their_level_on_shared_lists():
-    found = calibration.pooled_alarms(Design("fair", 40, 4, repeats=4, identical=True, label=0), 60)
+    found = error_rates.pooled_alarms(Design("fair", 40, 4, repeats=4, identical=True, label=0), 60)
     assert max(found.values()) < 0.14
 
 
 def test_copying_is_found_with_one_pick_too():
-    found = calibration.recovery(Design("objects", 1000, 5, 1, copying=0.6), 20)
+    found = error_rates.recovery(Design("objects", 1000, 5, 1, copying=0.6), 20)
     assert min(found["copying"], found["position"]) > 0.8
 
 
@@ -67,16 +68,16 @@ def test_the_gap_that_a_design_promises_is_found():
 
 
 def test_mutual_information_finds_an_interaction():
-    assert calibration.alarms(Design("interaction", 100, 10), 10)["mi"] > 0.8
+    assert error_rates.alarms(Design("interaction", 100, 10), 10)["mi"] > 0.8
 
 
 @pytest.mark.parametrize("how", [{}, REPEATED])
 def test_intervals_cover(how):
     design = Design("both", 300, 5, label=1, **how)
-    found = calibration.coverage(design, 60)
+    found = error_rates.coverage(design, 60)
     assert all(0.92 < found[kind] < 0.985 for kind in ("positions", "objects", "joint"))
     assert found["primacy"] > 0.85
-    found = calibration.recovery(design, 30)
+    found = error_rates.recovery(design, 30)
     assert min(found["position"], found["object"]) > 0.9
     assert float(found["largest bias"]) < 0.4
     assert found["pair alarms"] < 0.07
