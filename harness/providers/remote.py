@@ -20,7 +20,11 @@ class Remote(Engine):
         self.model, self.api = model, model.wire
         self._key, self._sdk = _key(model), import_module(self.api.SDK)
         self._http = import_module("httpx2" if self.api is anthropic_api else "httpx")
-        self._secrets = [self._key, *transport.proxy_secrets(), *_from_sdk_variables()]
+        others = [s for s in (*transport.proxy_secrets(), *_from_sdk_variables()) if len(s) > 3]
+        # A placeholder such as "EMPTY" is no secret, and a plain word in a reply may be an item.
+        self._secrets = [self._key] * (len(self._key) > 7)
+        self._secrets += [s for s in others if len(s) > 7 and not s.isalpha()]
+        self._secrets_in_errors = self._secrets + others
 
     @property
     def facts(self) -> Json:
@@ -86,7 +90,7 @@ class Remote(Engine):
             cause = error.__cause__
             if isinstance(cause, faults.Fault):
                 raise cause from None
-            said = self.redact(re.sub(r"//\S*@", "//", str(cause)) or type(cause).__name__)
+            said = self.redact(re.sub(r"//\S*@", "//", str(cause)) or type(cause).__name__, error=True)
             if isinstance(cause, aiohttp.ClientProxyConnectionError | aiohttp.ClientHttpProxyError):
                 raise faults.Unreachable(
                     f"The proxy failed ({said}). Check HTTPS_PROXY, HTTP_PROXY and ALL_PROXY."
@@ -99,7 +103,8 @@ class Remote(Engine):
             raise faults.Transient(f"The connection broke: {said}.") from None
 
     def _fault(self, response: Any) -> faults.Fault:
-        fault = faults.classify(response.status_code, response.headers, self.redact(response.text))
+        body = self.redact(response.text, error=True)
+        fault = faults.classify(response.status_code, response.headers, body)
         if isinstance(fault, faults.Unauthorised):
             remedy = f"Check the API key in {self.model.key_env}, and its access to this model."
             unsent = "Check the API key: none is sent here unless `api_key_env` names its variable."
@@ -108,10 +113,9 @@ class Remote(Engine):
             fault.args = (f"{fault} If the server has no Responses API, take out `api`.",)
         return fault
 
-    def redact(self, text: str) -> str:
-        for secret in self._secrets:
-            if len(secret) > 7:  # a placeholder such as "EMPTY" is no secret, and may be an item
-                text = text.replace(secret, "[redacted]")
+    def redact(self, text: str, error: bool = False) -> str:
+        for secret in self._secrets_in_errors if error else self._secrets:
+            text = text.replace(secret, "[redacted]")
         return text
 
 
