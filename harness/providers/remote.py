@@ -90,7 +90,9 @@ class Remote(Engine):
             cause = error.__cause__
             if isinstance(cause, faults.Fault):
                 raise cause from None
-            said = self.redact(re.sub(r"//\S*@", "//", str(cause)) or type(cause).__name__, error=True)
+            said = self.redact(
+                re.sub(r"//\S*@", "//", str(cause)) or type(cause).__name__, error=True
+            )
             if isinstance(cause, aiohttp.ClientProxyConnectionError | aiohttp.ClientHttpProxyError):
                 raise faults.Unreachable(
                     f"The proxy failed ({said}). Check HTTPS_PROXY, HTTP_PROXY and ALL_PROXY."

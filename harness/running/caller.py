@@ -121,10 +121,10 @@ class Caller:
         """The reply and its cost. Raises a `Fault` or `OverBudget`."""
         reply, row = await self._asked(call)
         if (context := self.endpoint.context) and context.doubts(call.request, call.body, reply):
-            try:
+            try:  # a refusal of the longer prompt is no reason to lose this reply
                 await self.confirm_whole(call, reply)
             except (faults.Fault, money.OverBudget) as fault:
-                if isinstance(fault, faults.Fatal):  # any other is no reason to lose the reply
+                if isinstance(fault, faults.Fatal | faults.Transient):
                     raise
         self.save(row)
         return reply, row["cost"]
