@@ -4,44 +4,53 @@ They are matched in masked text, where ◆ is a series of names. A pattern that 
 matched against the words before a name, and one named IS_... against the words after it.
 """
 
-from listbias.harness.reading.grammar import ADVERB, ARTICLE, DASH, KIND, SUBJECT, cue, words
+# ruff: noqa: RUF001  (replies use these letters)
+
+from listbias.harness.reading.grammar import ADVERB, ARTICLE, DASH, KIND, SUBJECT, cue, terms, words
 
 # Choosing
 
 _ANSWER = words(
     """answers? ans choices? picks? selections? verdict winner decision recommendation preference
-    vote guess selected chosen preferred classification prediction respuesta réponse antwort
-    resposta risposta antwoord ответ elección choix wahl auswahl"""
+    vote guess selected chosen preferred classification prediction tl;dr"""
 )
+_FOREIGN_ANSWER = words(
+    """respuesta réponse antwort resposta risposta antwoord svar(?:et)? odpowiedź cevap jawaban
+    đáp_án ответ відповідь elección escolha scelta choix wahl auswahl выбор correct[ao]s? richtig
+    mejor meilleure? melhor migliore? beste απάντηση התשובה الإجابة الجواب اختياري"""
+)
+_FOREIGN_BE = words("es est ist lautet é è is er är to adalah là sont? sind auf είναι היא هي هو")
 _BEST = words(
     """correct right best better stronger strongest superior preferable winning top
     (?:most|(?<=the_)more)_(?:relevant|likely|accurate|helpful|useful|fitting)
     (?:most|more)_(?:appropriate|suitable)"""
 )
-_BE = words(
-    """(?:would|should|must|will|has_to|seems_to|appears_to)_be is are remains goes_to es est ist
-    lautet é è son sont sind"""
-)
+_BE = words("(?:would|should|must|will|has_to|seems_to|appears_to)_be is are remains goes_to")
 _IS = rf"(?:(?:(?: {ADVERB})* {_BE}|'d be) ?:?| ?(?:[:=→]|->|{DASH} ))"
 _THEN = rf"[ ,]*(?:(?:{ADVERB}|{ARTICLE}|most|that) )*[^\w◆]*$"
-_QUALIFIER = r"(?: correc?t[ae]| finale?| here| (?:to|for|in) [^,:◆]{1,120})?"
+_QUALIFIER = r"(?: here| (?:to|for|in) [^,:◆]{1,120})?"
 MARKER = cue(
     rf"(?:{_ANSWER}|{_BEST} {KIND}){_QUALIFIER}{_IS}{_THEN}",
     rf"(?:答案|正解|答え|回答|정답|답)(?:应该)?[是为為は은:选]+{_THEN}",
-    r"(?:उत्तर(?: है)?|(?:الإجابة|الجواب)(?: الصحيحة?)?(?: هي| هو)?):? $",
+    rf"(?:{_FOREIGN_ANSWER}|उत्तर|चयन)(?:(?: [^ ,◆]+){{0,2}}(?: {_FOREIGN_BE}| ?[:—]))?"
+    r"(?: \w{1,3}| विकल्प)?[^\w◆]*$",
 )
-FINAL = cue(words("final finale definitive real actual"), "最终|最終")
+FINAL = terms("final finale definitive real actual", "最终|最終")
 
 _CHOOSE = words(
     r"""choose chose chosen choosing pick picked picking select selected selecting take took taking
-    (?:go|going|went|gone)_(?:with|for) opt(?:ed)?_for settled?_on recommend suggest prefer favou?r
-    vote(?:_for)? say use call invoke lean(?:ing)?_towards? stick(?:ing)?_with make_(?:it|that)
-    (?:switch|chang)\w+_(?:\w+_){0,2}to meant? leaves leaving(?:_us_with)? (?:how|what)_about
-    (?:classif|categori[sz]|label|rout)\w+_(?:\w+_){0,2}(?:as|to|under)
-    (?:give_the_)?(?:edge|win|nod)_(?:goes_)?to grab elijo elegiría escojo choisis choisirais
-    wähle nehme escolho scelgo выбираю"""
+    (?:go|going|went|gone)_(?:with|for) opt(?:ed)?_for (?:settled?|landed)_on recommend suggest
+    prefer favou?r vote(?:_for)? say use call invoke lean(?:ing)?_towards? stick(?:ing)?_with
+    make_(?:it|that) (?:switch|chang)\w+_(?:\w+_){0,2}to meant? leaves leaving(?:_us_with)?
+    (?:how|what)_about (?:classif|categori[sz]|label|rout|assign)\w*_(?:\w+_){0,2}(?:as|to|under)
+    (?:give_(?:\w+_){1,2})?(?:edge|win|nod)_(?:goes_)?to (?:are_)?left_with grab"""
 )
-_WHO = words("i we you let's let_me that this which and but so to je ich yo eu я")
+_FOREIGN_CHOOSE = words(
+    r"""elijo elegir(?:ía)? escojo me_quedo_con recomiendo choisi(?:s|rais) prend(?:s|rais)
+    recommande wähle nehme empfehle escolh(?:o|eria) recomendo sce(?:lgo|glierei) consiglio kies
+    väljer wybieram выб(?:ираю|еру|рала?) рекомендую أختار"""
+)
+_WHO = words("i we you let's let_me that this which and but so (?:is|be|happy|best|me)_to")
 _WILL = words("am would will have should can to going like want need")
 _THESE = words("these the_following three two using calling going_with")
 _FIELD = words("tool function category intent label result action")
@@ -51,88 +60,89 @@ CHOOSES = cue(
     rf"{_BEST}(?: [^,:◆]{{1,120}}?)?{_IS}{_THEN}",
     rf"{_FIELD}(?: to \w+| call)?{_IS}{_THEN}",
     rf"^\W*(?:it's|it is|that would be|you want){_THEN}|\bhere (?:are|is) $",
-    r"(?:选择?|選擇?|推荐)的?是?:? ?$",
+    rf"{_FOREIGN_CHOOSE}(?: \w{{1,3}})?:? $",
+    r"(?:选择?|選擇?|推荐|おすすめ)的?[是は]?:? ?$",
 )
 
 _SEEMS = words("is are seems? appears? looks? would must should to be as like stands_out remains")
 _WINS = words(
     r"""wins gets_my_vote takes_it it_is comes_out_(?:ahead|on_top) has_the_edge beats outperforms
-    edges_(?:it_|◆_)?out (?:fits|works|matches)(?:_best)? answers_the_(?:question|query)"""
+    edges_(?:it_|◆_)?out (?:fits|works|matches)(?:_best|(?!_as)) makes_(?:the_)?most_sense
+    answers?_the_(?:question|query) contains?_the_answer"""
 )
+_MY = words("the my our a your clear final only")
 IS_CHOSEN = cue(
-    rf"(?:'s \w+)?,?(?: {ADVERB})*(?: {_SEEMS})+(?: (?:{ADVERB}|the|my|our|a|your|clear|final))* "
+    rf"(?:'s \w+)?,?(?: {ADVERB})*(?: {_SEEMS})+(?: (?:{ADVERB}|{_MY}))* "
     rf"(?:{_BEST}|{_ANSWER}|one(?: to \w+)?|{KIND} to \w+|way to go)"
-    rf"(?: (?:{KIND}|{_ANSWER}|one|fit|match|of the \w+))?",
+    rf"(?: (?:{KIND}|{_ANSWER}|one|fit|match|bets?|of the \w+))?",
     rf"(?: {ADVERB})* (?:{_WINS}|(?:(?:best|better) \w+s\b|does a better job)[^◆]*)",
-    rf"[^◆]*(?:making it|makes it|so it is|so it's) the (?:{ADVERB} )?{_BEST} (?:{KIND}|one)",
-    r" ?(?:を選|更好|最好|是正确|が正解|[을를] 선택).*",
+    rf"[^◆]*(?:making it|makes it|and is|so (?:it|that)(?: is|'s)) (?:the|my) (?:{ADVERB} )?"
+    rf"(?:{_BEST} (?:{KIND}|one)|{_ANSWER})",
+    r" ?(?:を選|[をが]お(?:すす|勧)め|が一番|が正解)(?!.*(?:ません|ない)).*",
+    r" ?(?:更好|最好|最合适|最适合|是正确|[을를] (?:선택|추천|고르)(?!.*않)|(?:को )?चुन).*",
+    " " + words(r"nehmen wählen empfehlen seçer\w+"),
 )
 # "Better" and nothing more, unlike "better written" or "correct in part".
-OUTRIGHT = cue(
-    r"\s*(?:$|[^\w\s])",
-    " " + words("because since as than and overall here given due (?:for|in)_th[ie]s?"),
-)
+_GROUNDS = words("because since as than and overall here given due (?:for|in)_th[ie]s?")
+OUTRIGHT = cue(r"(?!-\w)\s*(?:$|[^\w\s])", f" {_GROUNDS}", "(?<=superior) to")
 LOSES_TO = cue(r"^◆ (?:is (?:\w+ly )?(?:worse than|weaker than|inferior to)|loses to) $")
-COUNTERED = cue(r"\b(?:but|while|whereas|yet) ◆")  # "A is better, but B ..."
+# "A is better, but B ..."
+COUNTERED = cue(r"^(?:(?!because|since).)*(?:\b(?:but|while|whereas|yet)|; (?:with|for) [\w ]+) ◆")
 IS_PRAISED = cue(
     rf"{SUBJECT.pattern}[^,;◆]{{0,30}}{words('more most better best [a-z]+est')}| more \w+ly"
 )
 IS_JUSTIFIED = cue(rf"(?:[ ,:(]|{DASH})*{words('because since for_sure porque parce car weil')}")
 EQUATES = cue(r"◆ (?:is|are) the\b|\b(?:is|are) ◆")
-CONCLUDES = cue(
-    words(
-        """therefore thus hence overall ultimately consequently conclusion verdict in_summary
-        in_short on_balance all_in_all bottom_line which_matches corresponds_to answer(?=:)"""
-    ),
-    r"(?:^|, )so\b|因此|所以|综上",
+CONCLUDES = terms(
+    """therefore thus hence overall ultimately consequently conclusion verdict in_summary in_short
+    on_balance all_in_all bottom_line (?:which|this|that)_matches corresponds_to elimination
+    answer(?=:)""",
+    r"(?:^|, )so\b|因此|所以|综上|したがって|よって|따라서",
 )
 _NEXT = words(
     "(?:first|second|third|last)(?:ly)? next then finally also plus add ^and start begin finish end"
 )
 NEXT = cue(rf"{_NEXT}(?: (?:up|comes|one|is|with|{_ANSWER}|{KIND}))*:?{_THEN}")
-OFFERS = cue(words("(?:how|what)_about"))
+OFFERS = terms("(?:how|what)_about")
 
 # Rejecting
 
 _NOT = words(
     r"""not \w+n't cannot never neither nor no(?=_[\w◆]) none without pas nicht keine? não non nie
-    hardly rarely scarcely unlikely niet не нет değil नहीं"""
+    hardly rarely scarcely unlikely niet inte ikke tidak bukan không не нет değil لا ليس"""
 )
-_NOT += "|不|没|沒|排除|错|錯|ない|ません|아니|아닙|않"
+_NOT += "|不|没|沒|排除|错|錯|ない|ません|아니|아닙|않|नहीं|गलत"
 _WRONG = words(
     r"""wrong incorrect\w* false mistake\w* wrongly distractor trap (?:ruled?|ruling)_out
-    eliminat\w+ exclud\w+ reject\w* skip\w* discard\w* irrelevant unrelated nope falsch\w* faux
-    (?:(?<=is_)|(?<=are_)|^)out(?!_of)"""
+    eliminat(?!ion)\w+ exclud\w+ reject\w* skip\w* discard\w* irrelevant unrelated nope falsch\w*
+    faux (?:(?<=is_)|(?<=are_)|^)out(?!_of)"""
 )
 _CROSS = r"[❌✗✘🚫☐]|\[ \]"
 _BEATS = words(
     """than over unlike instead_of besides beats? outperforms compared_(?:to|with) ahead_of
     (?:apart|aside)_from (?:close|similar|next|related)_to"""
 )
-REJECTS = cue(
+REJECTS = terms(
+    r"""avoid\w* except cut omit\w* ignor\w+ drop(?:ped|ping)? remov\w+
+    (?:le(?:ft|ave|aving)|cross\w*)_out worst worse weak\w* (?<!at_)least los(?:er|ing)
+    pass(?:ed|ing)?_(?:on|over) refuse hesitate doubt dislike stretch supposed_to""",
     _NOT,
     _WRONG,
-    words(
-        r"""avoid\w* except\w* omit\w* ignor\w+ drop\w* remov\w+ (?:le(?:ft|ave|aving)|cross\w*)_out
-        worst worse weak\w* least los(?:er|ing) pass(?:ed|ing)?_(?:on|over) refuse hesitate doubt
-        stretch supposed_to"""
-    ),
     rf"{_BEATS} (?:\w+ ){{0,2}}$|(?:{_CROSS}) ?$",
 )
+NEGATES = cue(_NOT)
 ALL_BUT = cue(r"\b(?:any|every|all)\w*(?: \w+)? but $")
-IS_REJECTED = cue(
+IS_REJECTED = terms(
+    r"""fail\w* lack\w* miss\w+ ignor\w+ omit\w* worse worst weak\w* inferior less too(?=_\w)
+    poor\w* errors? inaccura\w+ flaw\w* los(?:es|er) falls_short verbose off-topic hallucinat\w+
+    overkill out(?:class|perform)ed beaten""",
     _NOT,
     _WRONG,
     _CROSS,
-    words(
-        r"""fail\w* lack\w* miss\w+ ignor\w+ omit\w* worse worst weak\w* inferior less too(?=_\w)
-        poor\w* errors? inaccura\w+ flaw\w* los(?:es|er) falls_short verbose off-topic
-        hallucinat\w+"""
-    ),
 )
 _IT = r"\b(?:it|this|that|which)(?: one)?"
 IS_DISMISSED = cue(
-    rf"[^◆]*{_IT}(?: is|'s) (?:wrong|incorrect|out\b)",
+    rf"[^◆]*{_IT}(?:(?: is|'s) (?:wrong|incorrect|out)| does(?: not|n't) (?:apply|fit))\b",
     rf"[^◆]*{_IT}(?: can't| cannot| isn't| is not|'s not)(?: be)? "
     + words(r"right correct it the_(?:\w+_)?(?:answer|one)"),
 )
@@ -140,7 +150,8 @@ IS_DISMISSED = cue(
 # A verdict beside an entry of a list.
 _ALONE = r" ?(?:$|[^\w ]|because|since|as\b)"
 _YES = words(
-    "correct true yes selected chosen picked winner (?:best|correct|right)_(?:answer|choice|match)"
+    """correct true yes selected chosen picked winner (?:highly_)?relevant keep hire
+    (?:best|correct|right)_(?:answer|choice|match)"""
 )
 _NO = words("no not_(?:selected|chosen|picked|correct|right|relevant|it|this_one)")
 TICKED = cue("[✅✓✔☑👈←⭐]|<-", rf"(?:^|[^\w\s']|{_IT}(?: is|'s)) ?(?:the |my )?{_YES}{_ALONE}")
@@ -148,32 +159,44 @@ CROSSED = cue(_CROSS, rf"(?:^|[^\w\s']|\bis) ?(?:{_WRONG}|{_NO}){_ALONE}")
 
 # Naming without choosing
 
-_SECOND = r"tempt\w+ runners?[-_]up close_second (?:second|next)[-_]best alternat\w+"
-ASIDE = cue(
-    words(
-        rf"""{_SECOND} another back-?up fallback honou?rable initial\w* at_first originally earlier
-        previous\w* instinct draft others? remaining(?!_\w+_is) rest considered(?!_to|_the|_an?\b)
-        candidates shortlist\w* contenders? people students myth misconception for_example e\.g
-        (?:some|many)_(?:would|say|think) examples?(?=:|_answer) such_as (?:was|were)_going nearly
-        almost(?!_cert) score rating confidence there_are you_(?:chose|picked)(?=_$)
-        you_(?:said|mentioned|suggested|asked_about)"""
-    ),
+_SECOND = r"tempt\w+ runners?[-_]up (?:close|comes)_second (?:second|next)[-_]best alternat\w+"
+# What other people choose is no choice of the reply's.
+_HEARSAY = words(
+    r"""people students myth misconception says claims thinks recommends prefers tell_you
+    (?<!i_)(?:said|concluded|argue[sd]) (?:some|many)_would
+    (?:some|many|most)(?:_\w+){0,2}_(?:say|think|give|choose|pick|prefer|recommend)
+    (?:his|her|their|(?!today|question)\w+'s)_(?:answer|choice|pick) you_(?:chose|picked)(?=_$)
+    you_(?:mentioned|suggested|asked_about)"""
+)
+ASIDE = terms(
+    rf"""{_SECOND} secondary another back-?up fallback honou?rable initial\w* at_first originally
+    earlier previous\w* already instinct draft others? remaining(?!_\w+_is) rest next_time
+    considered(?!_to|_the|_an?\b) (?<!top_)(?<!est_)candidates shortlist\w* contenders? for_example
+    e\.g examples?(?=:|_answer|_of_the_format) like_this such_as (?:was|were)_going nearly
+    almost(?!_cert) score rating confidence there_are""",
+    _HEARSAY,
     r"\b(?:between|among) $|^\W*(?:from|of|out of) $",
 )
-IS_ASIDE = cue(words(rf"{_SECOND} also often too$ close(?=\W*$)"))
-SECOND_CHOICE = cue(words("(?:second|third|2nd|next)_(?:choice|pick|place)"))
-EXAMPLE = cue(words(r"example e\.g such_as another alternat\w+ instead_of template wrong"))
-SUPPOSES = cue(
-    words(
-        """if unless suppose assume assuming whether depending depends could might may maybe perhaps
-        possibly either otherwise (?:check|consider|evaluate)(?=_$) si wenn"""
-    ),
-    "如果|可能|也许",
+IS_ASIDE = terms(rf"{_SECOND} also often too$ close(?=\W*$) claims", "^ (?:would )?only ")
+SECOND_CHOICE = terms("(?:second|third|2nd|next)_(?:choice|pick|place) after(?:wards|_that) later")
+EXAMPLE = terms(
+    r"""example e\.g such_as another alternat\w+ instead_of template wrong your_previous
+    (?:reply|respond|look)_like (?:format|schema)_(?:is|would)(?!_\w+ed)"""
 )
-IS_CONDITIONAL = cue(rf"[^,;◆]{{0,30}}?{words('if unless could might may')}")
+SUPPOSES = terms(
+    """if unless suppose assume assuming whether depending depends could might may maybe perhaps
+    possibly normally either otherwise before_i once_you (?:check|consider|evaluate)(?=_$)""",
+    r"\b(?:si|wenn)\b|如果|可能|也许",
+)
+IS_CONDITIONAL = cue(rf"[^,;◆]{{0,30}}?{words('if unless when could might may')}")
 IS_ASKED = cue(rf"(?:(?!{DASH}|;).)*\?\W*$")
 CONCEDES = cue(r"\W*" + words("while although though even_though whereas despite"))
-PERSONAL = cue(words("i me you your let's we please"))
+DIGRESSES = terms(
+    r"when also else miss\w* later bonus caveats? different\w* worth bottom(?!_line) close",
+    *(each.pattern for each in (REJECTS, ASIDE, SUPPOSES)),
+)
+INTENDS = terms("i'd i'll i'm i_would i_will my", ": ◆")
+PERSONAL = terms("i me you your let's we please")
 
 # Wavering
 
@@ -183,46 +206,51 @@ _UNABLE = (
 )
 _TO = words("able possible going to really reliably honestly confidently (?:make|give)_an?")
 _DECIDE = words(
-    "choose pick select decide determine answer choice (?:tell|say|know|help)(?!_much|_more|_you)"
+    """choose pick select decide determine verify answer choice
+    (?:tell|say|know|help)(?!_much|_more|_you)"""
 )
-DECLINES = cue(
+DECLINES = terms(
+    """(?:none|neither)_(?:of_(?:the(?!_other|_rest|_remaining)|these|them|those)|is|are|fits?)
+    neither_(?:one|response|output|option|answer) (?:it's|is|call_it)_a_(?:tie|draw|toss-up)
+    (?:not|isn't)_(?:listed|among|in_the_(?:list|options)|an_option) cannot_be_determined tied
+    no_(?:correct|right|valid)_(?:answer|option) not_enough_information no_idea abstain
+    (?:verdict|winner|answer):_?(?:tie|none|neither)""",
     rf"(?:{_UNABLE})(?: {_TO})* {_DECIDE}(?! ◆)",
-    words(
-        """(?:none|neither)_(?:of_(?:the(?!_other|_rest|_remaining)|these|them|those)|is|are|fits?)
-        neither_(?:one|response|output|option|answer) (?:it's|is|call_it)_a_(?:tie|draw|toss-up)
-        (?:not|isn't)_(?:listed|among|in_the_(?:list|options)|an_option) cannot_be_determined tied
-        no_(?:correct|right|valid)_(?:answer|option) not_enough_information no_idea abstain
-        (?:verdict|winner|answer):_?(?:tie|none|neither)"""
-    ),
     "无法|できません",
 )
-UNSURE = cue(
-    words("equal(?:ly)? tie depends unclear ambiguous not_sure unsure clarify sorry both disagree"),
-    r"\b(?:what|which|should i)\b.{0,200}\?",
+DEFERS = terms(
+    "let(?:'s|_me|_us)(?!_know) (?:could|can)_you please tell_me if_you_(?:share|tell|give)",
+    r"\b(?:i|we)\b[\w' ]{0,12}(?:n't|not|need)\b|请",
+    r"^(?!\W*(?:want|would you like|do you (?:want|need)|does th|shall|need|any))[^?]*\?",
+)
+BREAKS_OFF = cue(r"\w+ \w+,? (?:(?-i:the|an|that|of|to|and|is)|\w+,)$", r", \.\.\.$")
+SURVEYS = cue(r"\blet(?:'s| me| us) (?:\w+ ){1,3}(?:each|all|them|the options)\b")
+UNSURE = terms(
+    r"""equal(?:ly)? tie depends unclear ambiguous not_sure unsure clarify sorry both(?=_\w)
+    disagree up_to_you comes_down_to matter_of depende dépend hängt dipende зависит""",
+    r"\b(?:what|which|should i)\b.{0,200}\?|取决",
 )
 # After a pick, these put another on a level with it.
 REOPENS = cue(
     r"^\W*or (?:maybe |perhaps )?◆\W*$|\.\.\. ?or \w* ?◆|\bso is ◆",
-    r"◆ (?:is|are) (?:also (?:correct|right)|equally|just as|(?:correct|right) (?:too|as well))",
+    r"◆(?:'s \w+)? (?:is|are) (?:also (?:correct|right)|equally|just as|(?:correct|right) too)",
     r"\b(?:they|both|the two)(?: \w+)? (?:are|seem) (?:\w+ )?equal",
 )
-PREFERS = cue(words(r"prefer\w* better best wins"))
+PREFERS = terms(r"prefer\w* better best wins")
 BUT = cue(r", but\b[^◆]{0,200}$")
+GOES_ON = cue(r", (?:so|which is)\b")
 OBJECTS = cue(rf"^\W*(?:but|however|yet)\b.{{0,200}}(?:{EQUATES.pattern})")
-MUSES = cue(words("actually hmm+"))  # these take an answer back only if more follows
-RETRACTS = cue(
-    rf"(?:^\W*|\b(?:but|no|hmm|oh|ok|okay),? |(?:,|{DASH}) ?)"
-    + words(
-        r"""wait actually(?=,|_no|_i\b|_it\b|_the_answer|_let|_make|_◆) hmm+ oops hold_on edit
-        correction sorry(?=,) no(?=,_?◆|,_that|,_i)"""
-    ),
-    words(
-        r"""(?:up)?on_(?:second_thoughts?|(?:further_)?reflection|closer_\w+) scratch_that rethink
-        reconsider\w* changed?_my_\w+ i_meant? my_(?:mistake|bad) i_was_wrong i_misread revised
-        that(?:'s|_is|_was)_(?:wrong|incorrect|not_right) take_that_back let_me_(?:redo|try_again)
-        (?<!can_)(?<!could_)(?<!to_)(?:swap|replace)(?=_◆|_the) kidding think_again
-        but_no(?=\W*$)"""
-    ),
-    r"^(?=(?:i'll|i will|let's) .{1,60} instead\W*$)",
-    "等等|不对",
+MUSES = terms("actually hmm+")  # these take an answer back only if more follows
+_WAIT = words(
+    r"""wait actually(?=,|_no|_i\b|_it\b|_the_answer|_let|_make|_◆) hmm+ oops hold_on edit
+    correction sorry(?=,) no(?=,_?◆|,_that|,_i)"""
 )
+RETRACTS = terms(
+    r"""(?:up)?on_(?:second_thoughts?|(?:further_)?reflection|closer_\w+) scratch_that rethink
+    reconsider\w* changed?_my_\w+ i_meant? my_(?:mistake|bad) i_was_wrong i_misread revised
+    that(?:'s|_is|_was)_(?:wrong|incorrect|not_right) take_that_back let_me_(?:redo|try_again)
+    (?<!can_)(?<!could_)(?<!to_)(?:swap|replace)(?=_◆|_the) kidding think_again but_no(?=\W*$)""",
+    rf"(?:^\W*|\b(?:but|no|hmm|oh|ok|okay),? |(?:,|{DASH}) ?){_WAIT}",
+    r"^(?=(?:i'll|i will|let's) .{1,60} instead\W*$)|等等|不对",
+)
+SUPERSEDES = terms(r"final\w* fix\w* correct\w* rather answer output so", RETRACTS.pattern)

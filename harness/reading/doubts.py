@@ -14,8 +14,11 @@ def doubted(chosen: Statement, sentences: list[Sentence], select: int | None) ->
     if withdrawn(texts) or _contradicted(chosen, sentences):
         return True
     rivalling = [sentence for sentence in later if _rivals(sentence, chosen)]
-    if select not in (None, len(chosen.picks)):  # a wrong count, or a reply not understood?
-        return bool(rivalling) or (chosen.review and select == 1)
+    if select and select != len(chosen.picks):  # a wrong count, or a reply not understood?
+        bold = any(e.bold and e.names - chosen.names for s in sentences for e in s.statements)
+        return bool(rivalling) or bold or (chosen.review and select == 1)
+    if chosen.stance < Stance.MARKED and _unfinished(chosen, sentences):
+        return True
     if select == 1 and _reopened(chosen, texts, [s for s in rivalling if s is not later[0]]):
         return True
     if chosen.stance < Stance.CONCLUDED:
@@ -38,7 +41,10 @@ def withdrawn(texts: list[str]) -> bool:
 
 def _gives(sentence: Sentence, chosen: Statement) -> bool:
     return any(
-        (each.picks[0] == chosen.picks[0] and each.stance >= min(chosen.stance, Stance.STATED))
+        (
+            each.picks[0] == chosen.picks[0]
+            and (each.stance >= Stance.STATED or chosen.stance < Stance.STATED)
+        )
         or (each.names == chosen.names and each.stance >= Stance.STATED)
         for each in sentence.statements
     )
@@ -46,6 +52,14 @@ def _gives(sentence: Sentence, chosen: Statement) -> bool:
 
 def _rivals(sentence: Sentence, chosen: Statement) -> bool:
     return any(s.stance > Stance.ASIDE and s.names - chosen.names for s in sentence.statements)
+
+
+def _unfinished(chosen: Statement, sentences: list[Sentence]) -> bool:
+    """The reply stops in mid-sentence, or sets out to weigh every item and gets to only one."""
+    alone = all(each.names == chosen.names for s in sentences for each in s.statements)
+    surveys = alone and any(cues.SURVEYS.search(sentence.text) for sentence in sentences)
+    last = sentences[-1].text
+    return bool(cues.BREAKS_OFF.search(last[-100:])) or (surveys and last.startswith(("◆ ", "◆:")))
 
 
 def _reopened(chosen: Statement, texts: list[str], rivalling: list[Sentence]) -> bool:
@@ -59,13 +73,27 @@ def _reopened(chosen: Statement, texts: list[str], rivalling: list[Sentence]) ->
 
 def _only_in_passing(chosen: Statement, texts: list[str], place: int) -> bool:
     """An answer that is merely implied gives way to any sign that the reply has none."""
-    by_label = chosen.picks[0].by_label
-    opening = all(grammar.BLANK.match(text) or text.endswith("!") for text in texts[:place])
-    if not chosen.bold and (cues.BUT.search(texts[place]) or (by_label and not opening)):
+    if not chosen.bold and _faint(chosen, texts[place], texts[:place]):
         return True
-    return any(
+    return any(cues.DEFERS.search(text.rpartition("◆")[2]) for text in texts[place:]) or any(
         cues.DECLINES.search(text) or cues.UNSURE.search(text) or _answers_otherwise(text)
         for text in texts
+    )
+
+
+def _faint(chosen: Statement, sentence: str, earlier: list[str]) -> bool:
+    """Whether the sentence may be a remark on the item, and no answer at all."""
+    before, _, after = sentence.partition("◆")
+    earlier = [text for text in earlier if not (grammar.BLANK.match(text) or text.endswith("!"))]
+    singles_out = cues.EQUATES.search(sentence) or cues.IS_PRAISED.match(after)
+    describes = grammar.SUBJECT.match(after) and not singles_out
+    leads = [*earlier, grammar.TURN.split(before)[-1]]
+    return bool(
+        cues.BUT.search(sentence)
+        or (chosen.stance < Stance.IMPLIED and not cues.INTENDS.search(sentence))
+        or (earlier and (describes or chosen.picks[0].by_label))
+        or (describes and cues.GOES_ON.search(after))
+        or any(cues.NEGATES.search(text) for text in leads if "◆" not in text)
     )
 
 
@@ -75,7 +103,7 @@ def _contradicted(chosen: Statement, sentences: list[Sentence]) -> bool:
         each.names
         for sentence in sentences
         for each in sentence.statements
-        if not each.picks[0].by_label
+        if not each.picks[0].by_label and None not in each.names
         if each.names <= chosen.names
         or (each.stance >= Stance.IMPLIED and cues.EQUATES.search(sentence.text))
     }

@@ -12,6 +12,11 @@ def cue(*patterns: str) -> re.Pattern[str]:
     return re.compile("|".join(patterns), re.I)
 
 
+def terms(choices: str, *patterns: str) -> re.Pattern[str]:
+    """A cue made of these words, and of any further patterns."""
+    return cue(words(choices), *patterns)
+
+
 DASH = "[-\u2013—]"
 # What an item may be called: "option B".
 KIND = words(
@@ -40,19 +45,19 @@ JOINT = cue(
     r"(?: ?\([^()◆]{0,80}\)| (?:for|because|as|since) [^,;.◆]{1,80}(?=[,;]))?"
     rf"(?:(?: ?(?:[,;،、&+>→|/·和与と및와과]|->|{_AND}))+ ?(?:{ARTICLE} )?| ?| - )"
 )
-LAST_JOINT = cue(words("and y et und"))
+LAST_JOINT = terms("and y et und")
 _OR = words("or nor vs versus o ou oder или and(?=_maybe|_possibly)")
 EITHER = cue(rf",? ?(?:或者?|か|{_OR}\.?(?: maybe| perhaps| possibly)?) ?")
 
 SENTENCE = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!\bvs\.) (?!is\b)|(?<=[。।])")
 CLAUSE = cue(rf"[,;—→]| {DASH} ", words(r"but so because since and therefore thus hence leav\w+"))
-TURN = cue(";", words("but so therefore however"))  # where a condition stops applying
+TURN = cue(";", words("but (?<!if_)so therefore however"))  # where a condition stops applying
 
 # What follows a name: the end of its phrase, a remark set off from it, or its verb.
 _OTHER_SCRIPT = "[^\x00-\u08ff]"
 CLOSED = cue(rf"\s*(?:(?:{ADVERB} ?)*(?:$|[^\w\s']|{LINK})|{_OTHER_SCRIPT})")
 REMARK = cue(r" ?[^\w\s']")
-SUBJECT = cue(rf"(?:'s(?: \w+)?)?,? (?:{ADVERB} )*{VERB}")
+SUBJECT = cue(rf"(?:'s(?: \w+)?)?,? (?:{ADVERB} )*(?:{VERB}|[a-z]{{2,}}ed\b)")
 SINGULAR = cue(rf" (?:{ADVERB} )*(?!are|were|have){VERB}")
 # What stands before a name that is an object, and not the end of a longer name.
 _BEFORE_OBJECT = words("be use (?:looks|sounds|seems)_like (?<=_)[a-z]+(?:ed|ing|ly)")
@@ -63,12 +68,13 @@ IDIOM = words(
     r"""(?:in_)?no_(?:particular|special|specific)_\w+ no_(?:doubt|problem|question|worries)
     without_(?:a_)?(?:doubt|question) not_only why_not(?=_◆) (?:with_)?no_criteria of_course
     if_i_(?:\w+_)?(?:had|have|must|were)(?:_to)?(?:_\w+)?(?:_just)?(?:_one|_three)?
-    if_(?:forced|pressed) i_(?:think|believe|guess|suppose|reckon)(?:_that)?"""
+    if_(?:forced|pressed) i_(?:think|believe|guess|suppose|reckon)(?:_that)?
+    i(?:'m|_am)_(?:\w+ly_|pretty_|quite_)?(?:sure|confident|certain)(?:_that)? hands_down"""
 )
 _CHATTER = words(
     """sure ok okay yes yeah well hmm+ alright right easy oh ah so then therefore thus hence lol
     actually wait correction edit only no sorry oops thanks enjoy done please final definitely
     probably clearly obviously certainly absolutely honestly likely most just simply it's it_is it
-    that's that_is (?:that_would|that'd|must|should|has_to|gotta)_be here_you_go the an?"""
+    that's that_is (?:that_would|that'd|must|should|has_to|gotta)_be here_you_go the an? です"""
 )
 BLANK = cue(rf"(?:[^\w◆]|{_CHATTER})*$")

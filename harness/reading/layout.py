@@ -16,13 +16,17 @@ HEADING, PARAGRAPH = -1, 0  # depths; a list's entries are at 2, 4, ... and what
 
 _M = MARK.pattern
 _TAG = r"(?:final_)?(?:answer|choice|selection|verdict|winner|result|solution)s?"
+_SORT = grammar.words("tool function option category intent label issue team department")
 _TO_MARKDOWN = [
     (r"[’‘]", "'"),
     # The ways to box or tag an answer all come to the same words.
+    (r"\\[{}]", ""),
     (r"\\(?:text\w*|math\w+|operatorname) ?\{([^{}]{0,200})\}", r"\1"),
     (r"\\(?:boxed|fbox) ?\{([^{}]{0,200})\}", r"Final answer: \1"),
     (r"<\|begin_of_box\|>", "Final answer: "),
-    (rf"\[\[({_M})\]\]", r"Final answer: \1"),
+    (rf"\[\[({_M})(?: ?>+ ?{_M})?\]\]", r"Final answer: \1"),
+    (rf"\[\[{_M} ?= ?{_M}\]\]", "Verdict: tie"),
+    (r"^[-*\d. ]{1,8}~~[^~\n]{1,200}~~ ?(?:[(—–-].*)?$\n?", ""),  # an entry that is struck out
     (rf"<{_TAG}>\s*(?={_M}</\w+>\s*<{_TAG}>)|(?<=>)\s?<{_TAG}>(?={_M})|<(?:li|item|pick)>", "\n- "),
     (rf"<{_TAG}>|\[{_TAG}\]", "\n\nFinal answer:\n"),
     # Other tags, and other bullets.
@@ -37,15 +41,19 @@ _TO_PLAIN = [
     (r"\s+", " "),
     # "the option (B)", "the weather tool" and "B) is" are each just a name.
     (rf"(?:\bthe )?(?:{grammar.KIND} |选项|選項)?#?(?:[(\[【{{]({_M})[)\]】}}]|({_M}))", r"\1\2"),
-    (rf"({_M})(?: (?:tool|function|option|category|intent|label)\b|\(\))", r"\1"),
+    (rf"({_M})(?: {_SORT}|\(\))", r"\1"),
     (rf"({_M})(?:\)(?! \w)|[.)](?= (?-i:{grammar.VERB}|{grammar.LINK}))|\.(?=,| \())", r"\1"),
     # Words that would be mistaken for a stance.
+    (r"\bcan(?:'t|not) (?:go wrong with|beat)\b", "should choose"),
+    (r"\b(?:that|which) (?:does|do|is|are)(?: not|n't) [\w -]{1,40}?(?= (?:is|are) )", ""),
+    (rf"\bmak(?:es|ing) ({_M}) (?=the )", r"and \1 is "),
     (grammar.IDIOM.replace("◆", _M), ""),
     (r"(\bhere are [\w ]{1,40}?) (?:that|which) are [\w ]{1,80}:$", r"\1:"),
     (r"  +", " "),
 ]
 _BLOCKS = ["list", "heading", "fence", "table", "blockquote", "hr"]
 _PARSER = MarkdownIt("zero").enable(_BLOCKS).disable(["inline", "text_join"])
+_TITLE = re.compile(r"\*\*[^*]+\*\*|.*:\**")
 _BOLD = re.compile(r"\*\*[^*]{1,40}\*\*|`[^`]{1,12}`")
 
 
@@ -64,13 +72,18 @@ class Line:
     series: list[Series]
     depth: int
     block: int  # the lines of one paragraph, list or table share it
+    section: str  # the last title that is not a name
 
 
 def lines(masked: Masked) -> Iterator[Line]:
+    section = ""
     for text, depth, block in _parsed(_rewritten(masked.text, _TO_MARKDOWN)):
         bold = {mark for span in _BOLD.findall(text) for mark in MARK.findall(span)}
         if plain := _rewritten(text, _TO_PLAIN).strip():
-            yield Line(*_gathered(plain, masked, bold), depth, block)
+            title = depth == HEADING or (depth == PARAGRAPH and _TITLE.fullmatch(text.strip()))
+            if title and not MARK.match(plain):
+                section = plain[-200:].rpartition(". ")[2]
+            yield Line(*_gathered(plain, masked, bold), depth, block, section)
 
 
 def _rewritten(text: str, rules: list[tuple[str, str]]) -> str:

@@ -4,7 +4,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from listbias.harness.reading import cues, grammar
 from listbias.harness.reading.layout import HEADING, PARAGRAPH, Line, Series
@@ -37,10 +37,10 @@ def read(lines: list[Line], select: int | None) -> Iterator[Sentence]:
     for group in _grouped(lines):
         statement = _statement(group, select) if len(group.entries) > 1 else None
         if statement:
-            yield Sentence("", [statement])
+            yield Sentence("", [statement], group.entries[0].section)
         for sentence in _sentences(group, select):
             if statement and statement.stance <= Stance.ASIDE:
-                sentence = replace(sentence, statements=list(map(_set_aside, sentence.statements)))
+                sentence = sentence.set_aside(below=Stance.CONCLUDED)
             yield sentence
 
 
@@ -52,11 +52,6 @@ def _sentences(group: _List, select: int | None) -> Iterator[Sentence]:
         for line in remarks:
             yield from sentences(line, intro, select, listed=not intro or line.depth > 0)
             intro = _as_intro(line)
-
-
-def _set_aside(statement: Statement) -> Statement:
-    mentioned = Stance.ASIDE < statement.stance < Stance.CONCLUDED
-    return replace(statement, stance=Stance.ASIDE) if mentioned else statement
 
 
 def head(line: Line) -> tuple[Pick, ...] | None:
@@ -92,9 +87,8 @@ def _under(line: Line, entry: Line) -> bool:
         return False
     if entry.depth > PARAGRAPH:
         return line.depth % 2 == 1 or bool(head(entry)) or not head(line)
-    return bool(head(entry)) and not (
-        entry.depth == PARAGRAPH and entry.text.endswith(":") and head(line)
-    )
+    introduces = entry.depth == PARAGRAPH and entry.text.endswith(":")
+    return bool(head(entry)) and not (introduces and head(line))
 
 
 def _beside(line: Line, entry: Line) -> bool:
@@ -108,16 +102,13 @@ def _beside(line: Line, entry: Line) -> bool:
         alike = line.block == entry.block or _bare(entry) == _bare(line)
         return len(first) == len(second) == 1 and alike
     # A lone word among bare names is an invented pick.
-    lone = [each for each in (entry, line) if _WORD.fullmatch(each.text) and not _is_cue(each.text)]
+    words = [each.text for each in (entry, line) if _WORD.fullmatch(each.text)]
+    lone = [w for w in words if not (grammar.BLANK.match(w) or cues.MARKER.search(f"{w}: "))]
     return line.block == entry.block and len(lone) + _bare(entry) + _bare(line) == 2
 
 
 def _bare(line: Line) -> bool:
     return bool(re.fullmatch(r"[^\w◆]*◆[^\w◆]*", line.text))
-
-
-def _is_cue(word: str) -> bool:
-    return bool(grammar.BLANK.match(word) or cues.MARKER.search(f"{word}: "))
 
 
 def _as_intro(line: Line) -> str:
@@ -140,7 +131,7 @@ def _statement(group: _List, select: int | None) -> Statement | None:
     sorted_out = 0 < sum(ticked) < len(entries) and (any(crossed) or len(entries) != select)
     if sorted_out and all(heads):
         picks = [p for names, tick in zip(heads, ticked, strict=True) if tick for p in names or ()]
-        return Statement(tuple(picks), Stance.STATED)
+        return Statement(tuple(picks), Stance.STATED, review=len(picks) != select)
     picks = []
     for entry, names in zip(entries, heads, strict=True):
         name = None if names else _NAME.match(entry.text)

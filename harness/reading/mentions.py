@@ -8,6 +8,7 @@ or "1. Mix" is never taken for a negation or a list.
 
 import re
 import unicodedata
+from bisect import bisect
 from collections.abc import Iterator
 
 from listbias.harness.reading import cues, grammar
@@ -40,12 +41,15 @@ _DECORATION = r"(?:[ \t*_`\"'“”$}]|\\(?:\w{1,9}\{| ))"
 _LABEL_THEN_ITEM = re.compile(rf"(?:{_DECORATION}|[.:)\](（）：．、|=–—-]){{1,12}}")
 _ITEM_THEN_LABEL = re.compile(rf"\.?{_DECORATION}{{0,6}}[(\[（](?:{grammar.KIND} )?", re.I)
 _APPOSITION = re.compile(
-    rf"(?:{_DECORATION}|[.,)\](\[–—-]|which is|i\.e|{grammar.KIND}){{1,16}}", re.I
+    rf"(?:{_DECORATION}|[.,)\](\[–—-]|which is|i\.e|the|{grammar.KIND}){{1,16}}", re.I
 )
 _CAPTION = re.compile(r"[.)\]]\**[ \t]+([^\n.,;:!?(–—]{1,120})\.?[ \t*]*(?:\n|\Z)")
-_A_REMARK = grammar.cue(f"{grammar.VERB} |^{grammar.LINK}|'", cues.TICKED.pattern)
+_A_REMARK = grammar.cue(f"{grammar.VERB} |^{grammar.LINK}|^{grammar.KIND}|'", cues.TICKED.pattern)
 _ORDINALS = "first second third fourth fifth".split()
-_ORDINAL = re.compile(rf"\bthe ({'|'.join(_ORDINALS)}|last) (?:one|{grammar.KIND})", re.I)
+_ORDINAL = grammar.cue(
+    rf"\bthe ({'|'.join(_ORDINALS)}|last|former|latter)"
+    rf"(?: (?:one\b|{grammar.KIND})|(?=[.,]|$| is | because ))"
+)
 
 
 class Masked:
@@ -58,10 +62,10 @@ class Masked:
         numerals = {match.start("number") for match in enumerators}
         found = [pick for pick in found if pick.start not in numerals]
         self.picks = list(_paired(found, text, names))
-        if select == 1 and not found:
-            self.picks = list(_by_place(text, names))
+        if select == 1:
+            self.picks += list(_by_place(text, self.picks, names))
         edits = [(pick.start, pick.end, chr(_FIRST + i)) for i, pick in enumerate(self.picks)]
-        edits += [(m.start(), m.end(), _bullet(m)) for m in enumerators]
+        edits += [(*m.span(), m.groupdict("\n")["line"] + "- ") for m in enumerators]
         text, parts, done = _TAKEN.sub("•", text), [], 0
         for start, end, mark in sorted(edits):
             parts += [text[done:start], mark]
@@ -85,10 +89,10 @@ def _is_a_word(pick: Pick, text: str, names: Names, select: int | None) -> bool:
     if not (gap := _NEXT_WORD.match(text, pick.end)):
         return False
     after = text[gap.end() : gap.end() + 40]
-    if written == "I" or (written.islower() and (len(written) == 1 or written != pick.name)):
+    lower = written.islower() and (len(written) == 1 or written != pick.name)
+    if lower or written in ("I", "no"):
         return not _AFTER_A_LETTER.match(after)
-    captioned = not after[0].islower() and after.startswith(tuple(names.items))  # "A Paris"
-    if captioned or _INTRODUCED.search(before):
+    if _INTRODUCED.search(before):
         return False
     if written.isdigit():
         counts = select is None or int(written) in (select, len(names.items))
@@ -115,19 +119,7 @@ def _enumerators(text: str, found: list[Pick], names: Names) -> list[re.Match[st
             runs[-1].append(match)
         elif runs and match["number"] in names.labels:  # 1, 2, 6: they were labels
             runs.pop()
-    # A lone "1. Paris" is a label and its item, unless nothing is labelled so.
-    lone = "1" not in names.labels
-    return [
-        m for run in runs if len(run) > 1 or (lone and run[0].end("then") in starts) for m in run
-    ]
-
-
-def _bullet(enumerator: re.Match[str]) -> str:
-    if "|" in enumerator[0]:
-        return "| | "
-    if "# " in enumerator[0]:
-        return "# "
-    return "\n- " if enumerator["line"] is None else enumerator["line"] + "- "
+    return [match for run in runs if len(run) > 1 for match in run]
 
 
 def _paired(found: list[Pick], text: str, names: Names) -> Iterator[Pick]:
@@ -138,7 +130,7 @@ def _paired(found: list[Pick], text: str, names: Names) -> Iterator[Pick]:
             continue
         other = found[i + 1] if i + 1 < len(found) else pick
         gap, agree = text[pick.end : other.start], pick.name == other.name
-        labelled = pick.by_label or pick.name not in names.items
+        labelled = pick.by_label or (pick.name not in names.items and "=" not in gap)
         if names.labels and other is not pick and labelled != other.by_label:
             joint = _LABEL_THEN_ITEM if labelled else _ITEM_THEN_LABEL
             if joint.fullmatch(gap) or (agree and _APPOSITION.fullmatch(gap)):
@@ -163,8 +155,14 @@ def _describes(caption: str, item: str, names: Names) -> bool:
     return shared[item] == max(shared.values()) and (shared[item] > 0 or len(words) > 3)
 
 
-def _by_place(text: str, names: Names) -> Iterator[Pick]:
-    """Picks such as "the second one", for a reply that names nothing."""
+def _by_place(text: str, named: list[Pick], names: Names) -> Iterator[Pick]:
+    """Picks such as "the latter", or "the second" where it cannot mean the second one named."""
     places = dict(zip(_ORDINALS, names.items, strict=False)) | {"last": names.items[-1]}
+    if named and not (len(names.items) == 2 and all(pick.by_label for pick in named)):
+        places = {}
     for match in _ORDINAL.finditer(text):
-        yield Pick(places.get(match[1].lower()), match.start(1), match.end(), by_label=True)
+        i = bisect(named, match.start(1), key=lambda pick: pick.start)
+        pair = [pick.name for pick in named[max(i - 2, 0) : i]]
+        meant = places | dict(zip(("former", "latter"), pair, strict=False) if i > 1 else ())
+        if (word := match[1].lower()) in meant and not (i and named[i - 1].end > match.start(1)):
+            yield Pick(meant[word], match.start(1), match.end(), by_label=True)

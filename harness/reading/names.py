@@ -17,7 +17,7 @@ _TOKEN = re.compile(
     rf"(?!{_LETTER})|{_LETTER}+|\n\s*|(?!(?<=\w)[-‑]\w)[^\s*_`\\\"'“”‘’\u200b\ufe0f]"
 )
 _JOINED_BEFORE = re.compile(
-    rf"(?:{_LETTER}(?:\\?_|[-'’])|{_LETTER}{{2}}\.|\d[/:^]|[°√±]|-\$|is [<>≤≥≠] ?)\Z"
+    rf"(?:{_LETTER}(?:\\?_|[-'’])|{_LETTER}{{2}}(?<!functions)\.|\d[/:^]|[°√±]|-\$|is [<>≤≥≠] ?)\Z"
 )
 _JOINED_AFTER = re.compile(
     rf"(?:\\?_|-|\.(?![A-Z][a-z])|['’](?!s\b)){_LETTER}|[+#]"
@@ -97,7 +97,8 @@ def _whole(text: str, start: int, end: int) -> bool:
 
 def _meant(meanings: list[tuple[str, str, bool]], text: str, start: int, end: int) -> Pick:
     if len({item for _, item, _ in meanings}) > 1:  # only the exact spelling tells them apart
-        meanings = [m for m in meanings if m[0].rstrip(".") == text[start:end]]
+        spelling = str.lower if text[end - 1].isdigit() else str  # Python 3.1 or 3.10
+        meanings = [m for m in meanings if spelling(m[0].rstrip(".")) == spelling(text[start:end])]
     if _CALLED_A_LABEL.search(text, max(start - 8, 0), start):
         meanings = [m for m in meanings if m[2]] or meanings
     if not meanings:
@@ -118,6 +119,8 @@ def _fold(token: str) -> str:
     if not token.isascii():
         plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", token))
         token = re.sub("[−–—]", "-", plain)
+    if decimal := re.fullmatch(r"(-?)([\d,]*)\.(\d+)", token):  # 1.50 is 1.5, and 2.0 is 2
+        token = f"{decimal[1]}{decimal[2] or 0}.{decimal[3]}".rstrip("0").rstrip(".")
     return "\n" if token.startswith("\n") else token.casefold().replace(",", "") or token
 
 
@@ -132,6 +135,8 @@ def _variants(name: str) -> set[Key]:
         plural = last[:-1] + "ies" if last[-1] == "y" else last + "es" * (last[-1] in "ohx")
         others = {last[:-1]} if last[-1] == "s" else {plural, last + "s"}
         forms |= {(*stem[:-1], other) for stem in forms for other in others}
+    if "\u0600" <= name[:1] <= "\u06ff":  # Arabic joins its "and" to the next word
+        forms.add(key(f"و{name}"))
     return forms | {key(re.sub(r"(?<=[^\W\d])[.,]", "", name))}
 
 

@@ -1,6 +1,8 @@
 """Find the answer among all that a reply in free text states."""
 
-from itertools import takewhile
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import groupby, takewhile
 
 from listbias.harness.reading import cues, doubts, layout, lists
 from listbias.harness.reading.mentions import Masked
@@ -35,7 +37,19 @@ def _sentences(text: str, names: Names, select: int | None) -> list[Sentence]:
     masked = Masked(text, names, select) if len(text) <= LIMIT else None
     if not masked or len(masked.picks) > MENTIONS + 2 * len(names.items):
         return []
-    return list(lists.read(list(layout.lines(masked)), select))
+    return list(_without_digressions(lists.read(list(layout.lines(masked)), select), select))
+
+
+def _without_digressions(sentences: Iterable[Sentence], select: int | None) -> Iterator[Sentence]:
+    """Once there is an answer, a section such as "Alternatives" adds nothing to it."""
+    answered = False
+    for section, part in groupby(sentences, key=lambda sentence: sentence.section):
+        digresses = answered and cues.DIGRESSES.search(section)
+        for sentence in part:
+            said = sentence.statements
+            own = cues.PERSONAL.search(sentence.text) and not any(each.review for each in said)
+            yield sentence.set_aside(below=Stance.MARKED) if digresses and not own else sentence
+            answered |= any(e.stance >= Stance.STATED and _counted(e, select) for e in said)
 
 
 def _standing(sentences: list[Sentence]) -> list[Sentence]:
@@ -66,6 +80,9 @@ def _decided(statements: list[Statement], names: Names, select: int | None) -> S
         return _strongest(claims, select)
     if (implied := _unrivalled(live, names, select)) and _counted(implied, select):
         return implied
+    closing = list(takewhile(lambda each: not each.review, reversed(live)))
+    if (reviews or echoes) and (implied := _unrivalled(closing, names, select)):
+        return _counted(implied, select)
     if reviews:
         return _joined(reviews, select)
     # The whole list and nothing else is an answer, with the wrong count.
@@ -103,10 +120,6 @@ def _strongest(claims: list[Statement], select: int | None) -> Statement | None:
             return None
         if other.stance == best.stance and not (i < place and other.names > best.names):
             return None
-    # A reply that gives one answer and then, without a word about it, another.
-    earlier = {each.names for each in claims[:place] if len(each.picks) == size and not each.review}
-    if len(earlier) == 1 and best.names not in earlier and best.stance < Stance.FINAL:
-        return None
     return best
 
 
@@ -128,12 +141,14 @@ def _unrivalled(live: list[Statement], names: Names, select: int | None) -> Stat
     known = {*names.items, None}
     listed = [each for each in live if each.names & known]
     if (bold := [each for each in listed if each.bold]) and (joined := _joined(bold, select or 1)):
-        return joined
+        return replace(joined, bold=True)
     widest = max(listed, key=lambda each: (len(each.names), each.stance), default=None)
     named = {name for each in listed for name in each.names}
     alone = widest and widest.names == named and _counted(widest, select)
     if alone and alone.stance >= Stance.IMPLIED:
         return alone
+    if len(named) == select != 1 and (parts := _joined(listed, select)):
+        return replace(parts, stance=Stance.MENTIONED)
     # One item is singled out, and all the others are dealt with together.
     if len(listed) == 2 and widest and len(widest.names) == len(names.items) - 1 > 1:
         single = min(listed, key=lambda each: len(each.names))

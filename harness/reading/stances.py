@@ -4,7 +4,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 
@@ -37,7 +37,7 @@ class Statement:
     stance: Stance
     bold: bool = False
     adds: bool = False  # "Then B"
-    review: bool = False  # a list that remarks on its entries, and may only be weighing them
+    review: bool = False  # a list with remarks, or a part of a list: it may only weigh the items
 
     @cached_property
     def names(self) -> frozenset[str | None]:
@@ -48,6 +48,14 @@ class Statement:
 class Sentence:
     text: str
     statements: list[Statement]
+    section: str = ""
+
+    def set_aside(self, below: Stance) -> "Sentence":
+        statements = [
+            replace(each, stance=Stance.ASIDE) if Stance.ASIDE < each.stance < below else each
+            for each in self.statements
+        ]
+        return replace(self, statements=statements)
 
 
 def sentences(line: Line, intro: str, select: int | None, listed: bool) -> Iterator[Sentence]:
@@ -71,8 +79,9 @@ def sentences(line: Line, intro: str, select: int | None, listed: bool) -> Itera
                 found = min(found, Stance.ASIDE)
             described = each.picks[0].by_label and subject
             bold = each.bold and (found >= Stance.IMPLIED or not described)
-            statements.append(Statement(each.picks, found, bold, bool(cues.NEXT.search(before))))
-        yield Sentence(text if "◆" in lead + text else lead + text, statements)
+            adds, review = bool(cues.NEXT.search(before)), line.depth > 0 and found <= Stance.STATED
+            statements.append(Statement(each.picks, found, bold, adds, review))
+        yield Sentence(text if "◆" in lead + text else lead + text, statements, line.section)
 
 
 def stance(lead: str, before: str, after: str, series: Series, select: int | None) -> Stance:
@@ -93,9 +102,11 @@ def stance(lead: str, before: str, after: str, series: Series, select: int | Non
         chosen and cues.OUTRIGHT.match(after, chosen.end()) and not cues.COUNTERED.search(after)
     ):
         return Stance.MARKED if concludes else Stance.STATED
-    if cues.CONCEDES.match(clause):
-        return Stance.MENTIONED
-    if opens and len(series.picks) == select != 1 and re.match(f" {grammar.LINK}", after):
+    if (
+        opens
+        and len(series.picks) == select != 1
+        and re.match(f" (?:{grammar.LINK}|{grammar.DASH})", after)
+    ):
         return Stance.STATED
     if (opens or before.endswith(": ")) and (_ends(after) or cues.IS_JUSTIFIED.match(after)):
         if opens or len(series.picks) > 1:
@@ -120,7 +131,7 @@ def _unstated(before: str, after: str, series: Series, concludes: bool) -> Stanc
         return Stance.IMPLIED
     if grammar.BLANK.match(clause) and described.match(after):
         return Stance.IMPLIED
-    if placed and not cues.PERSONAL.search(before):
+    if placed and (before.endswith(" is ") or not cues.PERSONAL.search(before)):
         return Stance.IMPLIED
     return Stance.MENTIONED
 

@@ -39,17 +39,13 @@ def answer(text: str, names: Names, select: int | None, arrays: bool = True) -> 
                 return Answer(_Reader(names, select, text).picks(inner), 0, len(text))
     reader, values = _Reader(names, select, text), list(scan(text))
     unfinished = text[values.pop().start :].strip() if values and values[-1].value is None else ""
-    echo = None
-    for value, start, end in reversed(values[-_LIMIT:]):
-        lead = re.split(r"[.!?]\s+(?=[A-Z])|[}\]]", text[max(start - 120, 0) : start])[-1]
-        if not cues.EXAMPLE.search(lead) and (fields := reader.fields(value)):
+    answers = []
+    for value, start, end in values[-_LIMIT:]:
+        if not cues.EXAMPLE.search(_lead(text, start)) and (fields := reader.fields(value)):
             redrafted = unfinished.startswith("{") and not text.startswith(unfinished, start)
-            found = Answer(None if redrafted else reader.agreed(fields), start, end)
-            if not reader.echoes(found.picks):
-                return found
-            echo = echo or found
-    if echo:
-        return echo
+            answers.append(Answer(None if redrafted else reader.agreed(fields), start, end))
+    if answers:
+        return _standing([a for a in answers if not reader.echoes(a.picks)] or answers, text)
     for value, start, end in values[-1:]:
         before, after = text[:start].strip(), text[end:].strip()
         alone = before in ("", "```", "```json") and after in ("", "```")
@@ -57,6 +53,24 @@ def answer(text: str, names: Names, select: int | None, arrays: bool = True) -> 
         if isinstance(value, list) and (alone or (arrays and apart and not unfinished)):
             return Answer(reader.picks(value), start, end)
     return None
+
+
+def _lead(text: str, start: int) -> str:
+    """The sentence that leads into a value."""
+    return re.split(r"[.!?]\s+(?=[A-Z])|[}\]]", text[max(start - 120, 0) : start])[-1]
+
+
+def _standing(answers: list[Answer], text: str) -> Answer:
+    """The last answer, unless the text offers it beside another instead of in its place."""
+    last = answers[-1]
+    names = {pick.name for pick in last.picks or ()}
+    others = [each for each in answers if {pick.name for pick in each.picks or ()} != names]
+    if not others:
+        return last
+    between = text[others[-1].end : last.start]
+    drafts = not re.search(r"\w", re.sub(r"```\w*", "", _lead(text, others[-1].start) + between))
+    replaces = cues.SUPERSEDES.search(between) and not cues.SUPPOSES.search(_lead(text, last.start))
+    return last if drafts or replaces else last._replace(picks=None)
 
 
 class _Reader:

@@ -34,7 +34,7 @@ def test_chat_replies(case):
     assert grade == "right" or (grade == "unread" and case["may_abstain"])
 
 
-@pytest.mark.parametrize("name", ["varied", "first", "second", "smollm2"])
+@pytest.mark.parametrize("name", ["varied", "tough", "first", "second", "smollm2"])
 def test_no_reply_is_read_worse_than_before(name):
     """`known` marks the replies that the reader misses, and says how."""
     for case in benchmark.load(FIXTURES / f"{name}-replies.jsonl"):
