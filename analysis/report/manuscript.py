@@ -73,7 +73,6 @@ _MAIN = r"""\documentclass[twocolumn]{article}
 \usepackage[textwidth=7in,textheight=9.5in,columnsep=0.4in]{geometry}
 \usepackage{iftex,graphicx,booktabs}
 \ifPDFTeX\usepackage[T1]{fontenc}\usepackage{lmodern}\fi
-\extrafloats{200}
 \begin{document}
 \section*{Methods}
 \input{methods}
@@ -134,8 +133,14 @@ def export(
                 written.append(write_csv(sheet.data, out / "tables" / f"table-{number}.csv"))
                 included = write(latex.table(sheet, escape), f"tables/table-{number}")
                 lines.append(rf"\renewcommand{{\thetable}}{{{number}}}{included}")
-        write(_MAIN + "\n".join(lines) + "\n\\end{document}\n", "main")
+        write(_main(lines), "main")
     return out / "main.tex"
+
+
+def _main(lines: Sequence[str]) -> str:
+    """LaTeX can hold back only so many floats, so those waiting are set now and then."""
+    pages = ["\n".join(lines[start : start + 12]) for start in range(0, len(lines), 12)]
+    return _MAIN + "\n\\clearpage\n".join(pages) + "\n\\end{document}\n"
 
 
 def _figures(

@@ -239,6 +239,12 @@ def test_the_export_compiles_with_no_overfull_box(paper, engine):
     typeset(engine, paper)
 
 
+def test_an_export_of_many_figures_compiles(paper):
+    many = paper.with_name("many.tex")
+    many.write_text(manuscript._main([r"\input{figures/figure-3}"] * 120))
+    typeset("pdflatex", many)
+
+
 def test_every_table_fits_a_plain_two_column_article(run, tmp_path):
     trials = listbias.load(run).filter(pl.col("model").is_in([A, B, MODELS[3]]), length=5)
     found, view = tables.compute(trials, **QUICK), View.of(trials)
