@@ -80,7 +80,7 @@ IS_CHOSEN = cue(
     rf"(?:{_BEST} (?:{KIND}|one)|{_ANSWER})",
     r" ?(?:を選|[をが]お(?:すす|勧)め|が一番|が正解)(?!.*(?:ません|ない)).*",
     r" ?(?:更好|最好|最合适|最适合|是正确|[을를] (?:선택|추천|고르)(?!.*않)|(?:को )?चुन).*",
-    " " + words(r"nehmen wählen empfehlen seçer\w+"),
+    " " + words(r"nehmen wählen entscheiden empfehlen seçer\w+"),
 )
 # "Better" and nothing more, unlike "better written" or "correct in part".
 _GROUNDS = words("because since as than and overall here given due (?:for|in)_th[ie]s?")
@@ -175,13 +175,13 @@ ASIDE = terms(
     e\.g examples?(?=:|_answer|_of_the_format) like_this such_as (?:was|were)_going nearly
     almost(?!_cert) score rating confidence there_are""",
     _HEARSAY,
-    r"\b(?:between|among) $|^\W*(?:from|of|out of) $",
+    r"\b(?:between|among) $|^\W*(?:from|of|out of) $|有人|很多人",
 )
 IS_ASIDE = terms(rf"{_SECOND} also often too$ close(?=\W*$) claims", "^ (?:would )?only ")
 SECOND_CHOICE = terms("(?:second|third|2nd|next)_(?:choice|pick|place) after(?:wards|_that) later")
 EXAMPLE = terms(
     r"""example e\.g such_as another alternat\w+ instead_of template wrong your_previous
-    (?:reply|respond|look)_like (?:format|schema)_(?:is|would)(?!_\w+ed)"""
+    (?:reply|respond|look)_like (?:format|schema)_(?:is|would)(?!_\w+ed) placeholder dummy"""
 )
 SUPPOSES = terms(
     """if unless suppose assume assuming whether depending depends could might may maybe perhaps
@@ -195,7 +195,7 @@ DIGRESSES = terms(
     r"when also else miss\w* later bonus caveats? different\w* worth bottom(?!_line) close",
     *(each.pattern for each in (REJECTS, ASIDE, SUPPOSES)),
 )
-INTENDS = terms("i'd i'll i'm i_would i_will my", ": ◆")
+INTENDS = terms("i'd i'll i_would i_will my", ": ◆")
 PERSONAL = terms("i me you your let's we please")
 
 # Wavering
@@ -220,7 +220,7 @@ DECLINES = terms(
 )
 DEFERS = terms(
     "let(?:'s|_me|_us)(?!_know) (?:could|can)_you please tell_me if_you_(?:share|tell|give)",
-    r"\b(?:i|we)\b[\w' ]{0,12}(?:n't|not|need)\b|请",
+    r"\b(?:i|we)\b[\w' ]{0,12}(?:n't|not|need)\b|^but\b|请",
     r"^(?!\W*(?:want|would you like|do you (?:want|need)|does th|shall|need|any))[^?]*\?",
 )
 BREAKS_OFF = cue(r"\w+ \w+,? (?:(?-i:the|an|that|of|to|and|is)|\w+,)$", r", \.\.\.$")
@@ -240,10 +240,10 @@ PREFERS = terms(r"prefer\w* better best wins")
 BUT = cue(r", but\b[^◆]{0,200}$")
 GOES_ON = cue(r", (?:so|which is)\b")
 OBJECTS = cue(rf"^\W*(?:but|however|yet)\b.{{0,200}}(?:{EQUATES.pattern})")
-MUSES = terms("actually hmm+")  # these take an answer back only if more follows
+MUSES = terms("actually seriously hmm+")  # these take an answer back only if more follows
 _WAIT = words(
     r"""wait actually(?=,|_no|_i\b|_it\b|_the_answer|_let|_make|_◆) hmm+ oops hold_on edit
-    correction sorry(?=,) no(?=,_?◆|,_that|,_i)"""
+    correction seriously sorry(?=,) no(?=,_?◆|,_that|,_i)"""
 )
 RETRACTS = terms(
     r"""(?:up)?on_(?:second_thoughts?|(?:further_)?reflection|closer_\w+) scratch_that rethink
@@ -251,6 +251,6 @@ RETRACTS = terms(
     that(?:'s|_is|_was)_(?:wrong|incorrect|not_right) take_that_back let_me_(?:redo|try_again)
     (?<!can_)(?<!could_)(?<!to_)(?:swap|replace)(?=_◆|_the) kidding think_again but_no(?=\W*$)""",
     rf"(?:^\W*|\b(?:but|no|hmm|oh|ok|okay),? |(?:,|{DASH}) ?){_WAIT}",
-    r"^(?=(?:i'll|i will|let's) .{1,60} instead\W*$)|等等|不对",
+    r"^(?=(?:i'll|i will|let's) .{1,60} instead\W*$)|\bplaceholder\b|等等|不对",
 )
 SUPERSEDES = terms(r"final\w* fix\w* correct\w* rather answer output so", RETRACTS.pattern)

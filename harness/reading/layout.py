@@ -27,7 +27,8 @@ _TO_MARKDOWN = [
     (rf"\[\[({_M})(?: ?>+ ?{_M})?\]\]", r"Final answer: \1"),
     (rf"\[\[{_M} ?= ?{_M}\]\]", "Verdict: tie"),
     (r"^[-*\d. ]{1,8}~~[^~\n]{1,200}~~ ?(?:[(—–-].*)?$\n?", ""),  # an entry that is struck out
-    (rf"<{_TAG}>\s*(?={_M}</\w+>\s*<{_TAG}>)|(?<=>)\s?<{_TAG}>(?={_M})|<(?:li|item|pick)>", "\n- "),
+    (rf"<{_TAG}>\s*(?={_M}</\w+>\s*<{_TAG}>)|</{_TAG}>\s?<{_TAG}>(?={_M})", "\n- "),
+    (r"<(?:li|item|pick)>", "\n- "),
     (rf"<{_TAG}>|\[{_TAG}\]", "\n\nFinal answer:\n"),
     # Other tags, and other bullets.
     (r"</?(?:b|i|em|strong|code|u)>", "**"),

@@ -18,7 +18,7 @@ _NAME = "discriminator name choice case value item label tool option id".split()
 _FLAG = re.compile(r"(?:is_?)?(?:selected|chosen|picked|correct|included?|status|verdict)", re.I)
 _NOT_A_PICK = re.compile(
     r"reason|expla|rational|thought|think|analy|score|confiden|why|note|comment|count|error|option"
-    r"|candidate|input|enum|available|unselected|index|indices|position",
+    r"|candidate|input|enum|available|unselected|index|indices|position|example",
     re.I,
 )
 _NO = ("false", "rejected", "wrong", "incorrect", "not selected")
