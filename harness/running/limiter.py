@@ -100,7 +100,7 @@ class Limiter:
         now = anyio.current_time()
         wait *= wait > 2  # a short wait is one call's business; a long one is everyone's
         self._paused_until = max(self._paused_until, now + wait)
-        self._learned.refused(sent, now, wait)
+        self._learned.refused(sent, now, wait, bool(self._stated))
         if not self._refusals or now - self._refusals[1] > self._excuse + PATIENCE / 2:
             self._refusals, self._excuse = (now, now), 0  # also after a time with nothing sent
         self._refusals = self._refusals[0], now

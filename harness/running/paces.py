@@ -91,16 +91,17 @@ class Learned(Pace):
         self._gap /= 2  # after a pause, one call is heard from before many follow
         self.due = max(self.due, now + self._gap - _SLACK)
 
-    def refused(self, sent: float, now: float, wait: float) -> None:
+    def refused(self, sent: float, now: float, wait: float, stated: bool) -> None:
         if (at := bisect_left(self._through, sent)) < len(self._through):
             del self._through[at]
         if sent < self._heeded:  # it went out at a pace that is already mended
             return
         self._refused += 1
         self._debt += 1
-        # Until a limit is measured, a few scattered refusals may be chance.
+        # A few may be chance: under a stated limit, or scattered before any limit is measured.
         scattered, self._last = self._count(*sorted([self._last, sent])) > 1, sent
-        if self._debt < 1 + max(30 * self._noise, 5 * (scattered and not self._best)):
+        chance = (stated and not self._pause) or (scattered and not self._best)
+        if self._debt < 1 + max(30 * self._noise, 5 * chance):
             return
         if passed := self._count(self._heeded, sent):
             self._shares.append(self._refused / (self._refused + passed))
