@@ -3,6 +3,7 @@
 import argparse
 import tempfile
 import time
+from pathlib import Path
 
 import listbias
 from listbias.analysis.intervals import Z
@@ -21,8 +22,8 @@ def timed(trials: int, exact: bool):
     experiment |= {"pools": ["letters"], "lengths": [args.length], "exact": exact}
     with tempfile.TemporaryDirectory() as out:
         start = time.process_time()
-        run = listbias.run(experiment, out, trials=trials, report=False, progress=False).run
-        return (time.process_time() - start) / trials, scan_trials(run).collect()
+        listbias.run(experiment, out, trials=trials, report=False, progress=False)
+        return (time.process_time() - start) / trials, scan_trials(Path(out)).collect()
 
 
 timed(1, True)  # loads the model

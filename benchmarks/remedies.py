@@ -24,15 +24,17 @@ from listbias.records import Case
 from listbias.workflows.slices import split
 
 AT_ONCE = 10
+TEMPLATES = {"question-last": Path(__file__).parents[1] / "results/study/fix/question-schema.txt"}
 Shown = tuple[str, list[str]]  # a prompt and its items
 Decide = Callable[[list[Shown]], list[tuple[str | None, float]]]  # each pick, and its CPU seconds
 
 
 @contextmanager
 def ours(args: argparse.Namespace, row: str) -> Iterator[Decide]:
-    """A row is a remedy, perhaps with a format: "average/lettered"."""
-    remedy, _, format = row.partition("/")
-    options = {"remedy": None if remedy == "none" else remedy, "format": format or "bullets"}
+    """A row is a remedy, perhaps with the study's template: "none/question-last"."""
+    remedy, _, template = row.partition("/")
+    options = {"remedy": None if remedy == "none" else remedy}
+    options |= {"method": str(TEMPLATES[template])} if template else {}
     model = {"id": f"hf/{args.model}", "params": {"dtype": args.dtype}}
 
     async def one(prompt: str, items: list[str]) -> str | None:

@@ -84,7 +84,10 @@ def train(
 
         def swept(name: str, cases: list[Case], compared: list[str]) -> pl.DataFrame:
             methods = {base if own == "none" else f"{base}+{own}": own for own in compared}
-            grid = _grid(asked, Pool(name=name, cases=tuple(cases[:trials])), list(methods), 1)
+            grid = _grid(asked, Pool(name=name, cases=tuple(cases)), list(methods), 1)
+            # The pool stays whole, so that a later command may ask for more of it.
+            wanted = {case.id for case in cases[:trials]}
+            grid.jobs = [(cell, i) for cell, i in grid.trials() if cell.trial(i).case in wanted]
             collect.collect(grid, out / f"sweep-{name}", session)
             ids = [cell.trial_id(index) for cell, index in grid.trials()]
             rows = folder.scan_trials(out / f"sweep-{name}").filter(pl.col("trial_id").is_in(ids))

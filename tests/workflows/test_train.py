@@ -72,6 +72,8 @@ def test_the_prompts_learn_from_the_tuning_slice_alone_and_select_uses_them(
 
 def test_an_interrupted_training_resumes_to_the_same_prompts(tiny, tmp_path, monkeypatch):
     listbias.train(CASES, tiny, tmp_path / "whole", **SMALL)
+    more = listbias.train(CASES, tiny, tmp_path / "whole", **SMALL | {"trials": 4})
+    assert set(more.checking["cases"]) == {4}
     steps, solve = [], training.solve
 
     def interrupted(*given):
