@@ -134,12 +134,12 @@ def test_the_study_page_shows_the_ablations_contrasts(tmp_path):
     page = (ROOT / "docs" / "study.md").read_text("utf-8").partition("## What in the rail")[2]
     wanted = {}
     for row in tables.contrasts.filter(measure="primacy").iter_rows(named=True):
-        size, low, high = (100 * row[f"difference{end}"] for end in ("", "_low", "_high"))
+        ends = [100 * row[name] for name in ("outer_low", "bound_low", "bound_high", "outer_high")]
         bold = "**" * (row["p_holm"] < 0.05)
-        wanted[row["other"], row["baseline"]] = f"{bold}{size:+.0f} [{low:.0f}, {high:.0f}]{bold}"
-        wanted[row["baseline"], row["other"]] = (
-            f"{bold}{-size:+.0f} [{-high:.0f}, {-low:.0f}]{bold}"
-        )
+        for pair, sign in ((("other", "baseline"), 1), (("baseline", "other"), -1)):
+            low, least, most, high = (sign * end for end in ends[::sign])
+            told = f"{least:+.0f} to {most:+.0f} [{low:.0f}, {high:.0f}]"
+            wanted[row[pair[0]], row[pair[1]]] = bold + told + bold
     for arm in tables.summary["method"]:
         cells = re.search(rf"^\| `{arm}` \|.*\|(.*)\|(.*)\|$", page, re.MULTILINE).groups()
         against = [wanted.get((arm, other), "") for other in ("json-schema", "direct-schema")]
