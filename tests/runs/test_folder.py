@@ -165,10 +165,12 @@ def test_format_1_is_analysed_without_a_write_to_it(old, tmp_path, name):
 
 
 @pytest.mark.parametrize(
-    "name", ["grid", "shard", "two-models", "audit", "fix/tuning", "fix/checking"]
+    "name",
+    [f"format-1/{name}" for name in "grid shard two-models audit fix/tuning fix/checking".split()]
+    + ["format-2/grid"],
 )
-def test_format_1_resumes_rescores_and_replays_to_the_same_picks(old, tmp_path, name):
-    run = old / name
+def test_a_stored_folder_resumes_rescores_and_replays_to_the_same_picks(tmp_path, name):
+    run = shutil.copytree(FORMAT_1.parent / name, tmp_path / "run")
     before, calls = picks(run), listbias.status(run).calls
     for options in ({"out": tmp_path / "new", "replay": run}, {"rescore": True}, {}, {}):
         status = listbias.run(run, **options, **QUIET)
