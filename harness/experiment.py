@@ -150,8 +150,6 @@ class Experiment(_OptionalAxes):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         distinct([pool.name for pool in self.pools])
-        if not self.labels_of(1) and self.shuffled_labels:
-            raise InputError('There are no labels to shuffle. Use a format such as "lettered".')
         if len({model.label for model in self.models}) < len(self.models):
             raise InputError("Two models have one label. Give each a `label` of its own.")
         for pool in self.pools:

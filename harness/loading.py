@@ -52,6 +52,8 @@ def load(source: Source | Experiment, trials: int | None = None) -> Experiment:
         given, where = _read(preset(source) or Path(source)), str(source)
     given = given if trials is None else given | {"trials": trials}
     experiment = validated(Experiment, given, where)
+    if experiment.shuffled_labels and not experiment.labels_of(1):
+        raise InputError('There are no labels to shuffle. Use a format such as "lettered".')
     pools = [_unconfused(pool, experiment) for pool in experiment.pools]
     return experiment.model_copy(update={"pools": pools})
 
