@@ -5,6 +5,8 @@ PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11 python; do \
 # `make test EXTRAS=dev,local` adds torch, and the tests on a real model.
 EXTRAS ?= dev
 UV := .venv-uv/bin/uv
+# uv compiles nothing at install, so with this set every process would compile the SDKs again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint
 
