@@ -5,6 +5,8 @@ PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11 python; do \
 # `make test EXTRAS=dev,local` adds torch, and the tests on a real model.
 EXTRAS ?= dev
 UV := .venv-uv/bin/uv
+# There is a test process for each core already.
+ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 POLARS_MAX_THREADS=1
 # uv compiles nothing at install, so with this set every process would compile the SDKs again.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -14,7 +16,7 @@ demo: .venv-demo/installed
 	@.venv-demo/bin/listbias run demo
 
 test: .venv-test/installed-$(EXTRAS)
-	.venv-test/bin/pytest --numprocesses auto --dist worksteal
+	$(ONE_THREAD) .venv-test/bin/pytest --numprocesses auto --dist worksteal
 
 lint: .venv-test/installed-$(EXTRAS)
 	.venv-test/bin/ruff check

@@ -1,3 +1,4 @@
+import gc
 import json
 import time
 
@@ -10,6 +11,7 @@ from listbias.harness.mock.server import Server
 from listbias.harness.mock.services import SERVICES
 from listbias.harness.running import batch, caller
 
+gc.set_threshold(50_000)  # the SDKs fill the heap, and rescanning it slows every test
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
