@@ -13,7 +13,7 @@ from loopback import endpoint
 import listbias
 
 ITEMS = [f"tool{i}" for i in range(8)]
-LATENCY = 0.2  # seconds
+LATENCY = 0.05  # seconds
 
 
 def timed(decide: Callable[[], object], times: int) -> tuple[float, float]:

@@ -18,9 +18,11 @@ from listbias.runs.folder import scan_trials
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-# These install software, need the model's weights, or take minutes.
+# These install software, need the model's weights, take minutes, or have a test of their own.
 NOT_RUN = re.compile(
-    r"^(make|pip|uv|python) |listbias run (local|ablation)$|^listbias train ", re.MULTILINE
+    r"^(make|pip|uv|python) |listbias run (local|ablation)$|^listbias train "
+    r"|--replay results/study/fix",
+    re.MULTILINE,
 )
 
 
@@ -89,6 +91,8 @@ def examples(page):
 @pytest.mark.parametrize("page", [p for p in PAGES if any(examples(p))], ids=lambda p: p.name)
 def test_the_examples_run(page, tmp_path):
     """Hosted models are answered by the mock endpoint."""
+    if page.name == "README.md" and "CI" not in os.environ:
+        pytest.skip("it repeats the other pages' slowest examples, so only CI runs it")
     for folder in ("examples", "results/study"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     with listbias.serve("sim/fair") as server:
