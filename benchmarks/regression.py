@@ -12,7 +12,7 @@ from statistics import median
 
 from loopback import endpoint, listbias_run
 
-TRIALS, ROUNDS = 6000, 3
+TRIALS, ROUNDS = 6000, 5
 
 
 def rate(python: str, url: str, method: str) -> float:

@@ -42,6 +42,10 @@ class Remote(Engine):
                 http_client=transport.new_client(self._http, connections, only),
             )
             self._url = self._http.URL(url)  # parsed once
+            # The SDK deep-copies the default of each option that a call leaves out.
+            self._unset = dict.fromkeys(
+                ("max_retries", "timeout", "post_parser"), self._sdk.NOT_GIVEN
+            )
             transport.proxy(url)  # one that cannot work is bad input, and no failed call
             yield
 
@@ -71,7 +75,7 @@ class Remote(Engine):
                     self._url,
                     content=call.body.encode(),
                     cast_to=self._http.Response,
-                    options={"headers": {transport.CALL_HEADER: call.key}},
+                    options=self._unset | {"headers": {transport.CALL_HEADER: call.key}},
                 )
             except self._sdk.APIStatusError as error:
                 response = error.response
