@@ -12,6 +12,8 @@ _ADDED |= dict.fromkeys(["exact_primacy", "exact_picks", "exact_unwalked"])
 
 def row(stored: Json, schema: pl.Schema) -> Json:
     """A journal's row, with the columns that were added since it was written."""
+    if len(stored) == len(schema):
+        return stored
     return {name: _ADDED[name] for name in _ADDED.keys() & schema.keys()} | stored
 
 
