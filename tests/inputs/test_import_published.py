@@ -5,23 +5,12 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from analysis_trials import WORKED
 
 from listbias.analysis.tables import analyze
 from listbias.workflows.importing import import_choices
 
 LLMBAR = Path(__file__).parents[3] / "shared/data/llmbar-natural.csv"
-WORKED = [
-    ("ABCDE", "ABC"),
-    ("FEDCB", "FED"),
-    ("CAFBE", "ACF"),
-    ("BDAFC", "ACD"),
-    ("EFBAD", "ADE"),
-    ("DCEFA", "AEC"),
-    ("ABCDE", "AB"),
-    ("BCDEF", "BCZ"),
-    ("CDEFA", "CCD"),
-    ("DEFAB", None),
-]
 
 
 def test_the_worked_example(tmp_path):
