@@ -46,8 +46,9 @@ def compare(
     base, both = trials.filter(method=baseline), _both_runs(blocks, baseline)
     shuffled, as_given = scores(base), scores(given.filter(method=baseline))
     chance = scores(base, pl.col("select") / pl.col("length"))
-    table = []
-    for name in sorted(trials["method"].unique()):
+    names, table = sorted(trials["method"].unique()), []
+    falls = {} if labelled else falls_in_flips(trials, baseline, names, alpha)
+    for name in names:
         own, own_given = trials.filter(method=name), given.filter(method=name)
         right, right_given = scores(own), scores(own_given)
         changes = right, right_given, right_given - as_given, right - shuffled, right - chance
@@ -56,7 +57,7 @@ def compare(
         if labelled:
             eligible = bool(found["over_chance"] and found["over_chance"].low > 0)
         else:
-            found["gain"] = _fall_in_flips(blocks.filter(method=name), both, alpha)
+            found["gain"] = falls[name]
             # Flips are among usable replies, so giving none to the hard cases would cut them.
             keeps = row["usable"] >= base.select(USABLE.mean()).item() - margin
             eligible = keeps and name not in frozen
@@ -73,17 +74,28 @@ def compare(
     return frame.cast({pl.Null: pl.Float64}).with_columns(bounded)
 
 
-def _fall_in_flips(trials: pl.DataFrame, baseline: pl.DataFrame, alpha: float) -> Estimate | None:
+def falls_in_flips(
+    trials: pl.DataFrame, baseline: str, methods: Collection[str], alpha: float = 0.05
+) -> dict[str, Estimate | None]:
     """Rotations never repeat an order, and so flip more than two independent orders do.
 
     A remedy that draws its own orders must be set against the lower figure, or a plain shuffle
     would seem to gain, and one that keeps the order against the higher. The interval spans both.
     """
-    own = metrics.flips(trials.lazy(), ["case"]).select("case", own="between_orders").collect()
-    paired = baseline.join(own, on="case", maintain_order="left")
-    falls = paired.select(least=_INDEPENDENT - pl.col("own"), most=_orders - pl.col("own"))
-    least, most = (gains.mean(fall.to_numpy(), alpha) for fall in falls)
-    return least and most and Estimate(median([least.value, 0, most.value]), least.low, most.high)
+    blocks = _in_units(trials)
+    both = _both_runs(blocks, baseline)
+    flipped = metrics.flips(blocks.lazy(), ["method", "case"]).collect()
+
+    def fall(method: str) -> Estimate | None:
+        own = flipped.filter(method=method).select("case", own="between_orders")
+        paired = both.join(own, on="case", maintain_order="left")
+        falls = paired.select(least=_INDEPENDENT - pl.col("own"), most=_orders - pl.col("own"))
+        least, most = (gains.mean(one.to_numpy(), alpha) for one in falls)
+        if not (least and most):
+            return None
+        return Estimate(median([least.value, 0, most.value]), least.low, most.high)
+
+    return {method: fall(method) for method in methods}
 
 
 def gain_of(row: Json) -> gains.Gain:

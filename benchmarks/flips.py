@@ -21,6 +21,7 @@ from listbias.harness.audit_design import Design
 
 NEAR = 0.001  # how far a borderline chooser is from the limit
 DRAWS = 200_000  # from which a chooser's true values are worked out
+SLACK = 0.003  # as the truth is itself simulated
 
 
 @dataclass(frozen=True)
@@ -35,11 +36,14 @@ class Setting:
     preference: float = 2
     temperature: float = 1
     leanings: tuple[int, ...] = (1,)
+    label: float | None = None  # the liking for label 0, where labels are dealt to the places
 
-    def answers(self, case, places, rng):
-        """`places` is (trials, length): the place of each item."""
+    def answers(self, case, places, rng, labels=None):
+        """`places` and `labels` are (trials, length): each item's place, and each place's label."""
         utility = np.random.default_rng(0).normal(size=(self.cases, self.length))[case]
         utility[:, 0] += self.preference
+        if labels is not None:
+            utility += self.label * (np.take_along_axis(labels, places, axis=1) == 0)
         lean = self.position * np.take(self.leanings, case, mode="wrap")
         utility -= lean[:, None] * places / (self.length - 1)
         return (utility + self.temperature * rng.gumbel(size=places.shape)).argmax(axis=1)
@@ -68,6 +72,12 @@ class Setting:
             "case TV": np.abs(at - 1 / at.size).sum() / 2,
         }
 
+    def label_shares(self):
+        rng = np.random.default_rng(1)
+        places, labels = self.orders(DRAWS, rng), self.orders(DRAWS, rng)
+        picks = self.answers(np.arange(DRAWS) % self.cases, places, rng, labels)
+        return np.bincount(labels[np.arange(DRAWS), places[np.arange(DRAWS), picks]]) / DRAWS
+
     def sample(self, rng):
         n, design = self.length, Design({self.length: self.cases}, 0, self.rotated)
         slots = design.first(self.trials)
@@ -75,25 +85,31 @@ class Setting:
         block, row = np.divmod(index // 2, n if self.rotated else 1)
         case = rng.permutation(self.cases)[block % self.cases]
         places = (self.orders(block.max() + 1, rng)[block] + row[:, None]) % n
-        columns = {
-            "trial_id": index,
-            "index": index,
-            "block": block,
-            "case": case,
-            "items": places.argsort(axis=1),
-            "picks": self.answers(case, places, rng)[:, None],
-            "in_turn": np.isin(index, [index for _, index in design.in_turn(slots)]),
-        }
-        names, nothing = pl.List(pl.String), pl.lit(None, pl.List(pl.String))
-        frame = pl.DataFrame(columns).cast({"items": names, "picks": names, "case": pl.String})
-        fixed = {"outcome": pl.lit("ok"), "correct": pl.lit("0"), "length": n, "select": 1}
-        return frame.with_columns(**fixed, labels=nothing, pinned=nothing).lazy()
+        labels = None if self.label is None else self.orders(index.max() + 1, rng)[index // 2]
+        in_turn = np.isin(index, [index for _, index in design.in_turn(slots)])
+        picks = self.answers(case, places, rng, labels)
+        return (
+            trials(index, block, case, places, picks, labels).with_columns(in_turn=in_turn).lazy()
+        )
+
+
+def trials(index, block, case, places, picks, labels=None):
+    """The columns of `trials.parquet` that flips and TV need."""
+    columns = {"trial_id": index, "index": index, "block": block, "case": case}
+    lists = {"items": places.argsort(axis=1), "picks": picks[:, None], "labels": labels}
+    fixed = {"outcome": pl.lit("ok"), "correct": pl.lit("0"), "select": 1}
+    frame = pl.DataFrame(columns | lists | {"pinned": None, "length": places.shape[1]})
+    names = dict.fromkeys([*lists, "pinned"], pl.List(pl.String))
+    return frame.cast(names | {"case": pl.String}).with_columns(**fixed)
+
+
+def holds(estimate, truth):
+    return estimate.low - SLACK <= truth <= estimate.high + SLACK
 
 
 def coverage(setting, simulations):
     """How often each interval holds the truth, and how often order was said to matter."""
     rng, truth, rows = np.random.default_rng(2), setting.truth(), []
-    slack = 0.003  # the truth is itself simulated
     for _ in range(simulations):
         look = Look(setting.sample(rng), 1, {}, ERROR)
         found = vars(flips.split(look.cases)) | {
@@ -102,11 +118,43 @@ def coverage(setting, simulations):
             "circular": audit.circular_accuracy(look.trials),
             "position TV": look.position_tv,
         }
-        held = {k: x and x.low - slack <= truth[k] <= x.high + slack for k, x in found.items()}
-        held["case TV"] = look.case_tv_low <= truth["case TV"] + slack
+        held = {k: x and holds(x, truth[k]) for k, x in found.items()}
+        held["case TV"] = look.case_tv_low <= truth["case TV"] + SLACK
         matters = max(found["order"].low, found["position TV"].low, look.case_tv_low) > 0
         rows.append(held | {"order found": matters})
+    return shares(rows)
+
+
+def label_coverage(setting, simulations):
+    """The same under shuffled labels."""
+    rng, truth, rows = np.random.default_rng(2), setting.label_shares(), []
+    for _ in range(simulations):
+        look = Look(setting.sample(rng), 1, {}, ERROR)
+        tv, labels = audit.labels(look.trials, 1)
+        [liked] = (label.share for label in labels if label.name == "0")
+        lows = flips.split(look.cases).order.low, look.position_tv.low, look.case_tv_low, tv.low
+        rows.append(
+            {
+                "label TV": holds(tv, np.abs(truth - 1 / len(truth)).sum() / 2),
+                "its share": holds(liked, truth[0]),
+                "label found": tv.low > 0,
+                "order found": max(lows) > 0,
+            }
+        )
+    return shares(rows)
+
+
+def shares(rows):
     return pl.DataFrame(rows).cast(pl.Float64).mean().row(0, named=True)
+
+
+def show(measure, settings, simulations):
+    for at, (name, setting) in enumerate(settings.items()):
+        found = measure(setting, simulations)
+        if not at:
+            print("\n| chooser | trials |", " | ".join(found), "|")
+        cells = ("-" if x is None else f"{x:.1%}" for x in found.values())
+        print(f"| {name} | {setting.trials} |", " | ".join(cells), "|", flush=True)
 
 
 def verdicts(measure, limit, truth, simulations):
@@ -138,6 +186,14 @@ SETTINGS = {
     "primacy, 500 pairs, rotated": Setting(500, 2, 300, rotated=True, position=2),
     "opposite leanings, 200 cases of 3": Setting(200, 3, 300, position=6, leanings=(1, -1)),
 }
+LABELLED = {
+    "blind to both, 100 pairs, rotated": Setting(100, 2, 250, rotated=True, label=0),
+    "blind to both, 500 cases of 6": Setting(500, 6, 300, label=0),
+    "primacy, 12 cases of 4, rotated": Setting(12, 4, 150, True, position=3, label=0),
+    "a slight liking, 1 of 8": Setting(1, 8, 300, label=1),
+    "a liking and primacy, 200 cases of 4": Setting(200, 4, 300, position=3, label=2),
+    "a liking at temperature 0, 500 pairs, rotated": Setting(500, 2, 300, True, 0, 1, 0, label=1),
+}
 GATES = [("flips", 0.02), ("flips", 0.1), ("flips", 0.3), ("accuracy", 0.6), ("accuracy", 0.95)]
 
 
@@ -156,12 +212,8 @@ def main():
         power = f"{np.mean(good[0] == 'pass'):.0%}, {good[1].mean():,.0f}"
         print(f"| {measure} {limit} | {wrong} | {flawless[1].mean():.0f} | {power} |")
 
-    for at, (name, setting) in enumerate(SETTINGS.items()):
-        found = coverage(setting, simulations)
-        if not at:
-            print("\n| chooser | trials |", " | ".join(found), "|")
-        shares = ("-" if x is None else f"{x:.1%}" for x in found.values())
-        print(f"| {name} | {setting.trials} |", " | ".join(shares), "|", flush=True)
+    show(coverage, SETTINGS, simulations)
+    show(label_coverage, LABELLED, simulations)
     print(f"\n{simulations:,} simulations a row; {time.process_time() - start:.0f} s of CPU.")
 
 

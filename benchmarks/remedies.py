@@ -35,7 +35,8 @@ def ours(args: argparse.Namespace, row: str) -> Iterator[Decide]:
     remedy, _, template = row.partition("/")
     options = {"remedy": None if remedy == "none" else remedy}
     options |= {"method": str(TEMPLATES[template])} if template else {}
-    model = {"id": f"hf/{args.model}", "params": {"dtype": args.dtype}}
+    trained = {"trained": args.trained} if remedy == "trained" else {}
+    model = {"id": f"hf/{args.model}", "params": {"dtype": args.dtype} | trained}
 
     async def one(prompt: str, items: list[str]) -> str | None:
         try:
@@ -141,9 +142,10 @@ if __name__ == "__main__":
     add("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct")
     add("--dtype", default="bfloat16")
     add("--rows", nargs="+", default=["none", "vote", "separate", "separate+contrast"])
-    add("--cases", type=int, default=100)
+    add("--cases", type=int, help="by default, the whole slice")
     add("--flips", type=int, default=0, help="cases to show a second time, reversed")
     add("--anyjev", metavar="PYTHON", help="the interpreter of a venv with anyjev[hf]")
+    add("--trained", metavar="FOLDER", help="what `train` wrote for this file and model")
     add("--log", type=Path, default=Path("results/study/remedies.csv"))
     args = parser.parse_args()
     if args.file:

@@ -6,6 +6,7 @@ import flips
 import gate as benchmark
 import numpy as np
 import pytest
+import steadiness
 from scipy import stats
 
 from listbias.analysis.stats import gate
@@ -111,3 +112,18 @@ def test_gates_on_rates_seldom_get_a_wrong_verdict(measure, limit):
 def test_the_intervals_hold_the_truth(name):
     found = flips.coverage(flips.SETTINGS[name], 8)
     assert min(share for share in found.values() if share is not None) >= 0.75
+
+
+def test_a_liking_for_a_label_is_found_and_primacy_is_not_taken_for_one():
+    liking, primacy = (
+        flips.label_coverage(flips.Setting(50, 4, 150, position=3, label=label), 8)
+        for label in (2, 0)
+    )
+    assert primacy["label found"] <= 0.125 and liking["label found"] == 1
+    assert min(liking["label TV"], liking["its share"]) >= 0.75
+
+
+def test_a_fall_in_flips_is_found_for_a_vote_and_not_for_a_shuffle():
+    found = steadiness.error_rates(flips.Setting(100, 4, 200, rotated=True), 8)
+    assert found["gains: vote"] >= 0.75 and found["holds: vote"] >= 0.75
+    assert max(found["gains: shuffle"], found["order matters"]) <= 0.125
