@@ -35,17 +35,16 @@ class Remote(Engine):
         # What an SDK finds in the environment is meant for that SDK's own service.
         own = self.model.provider.url_env == f"{self.api.SDK.upper()}_BASE_URL"
         only = None if own and not self.model.base_url else self._credentials(self._key)
-        async with transport.new_session() as connections:
+        async with transport.new_session(self.model.address) as connections:
             self.client, url = self._client(
                 api_key=self._key or "none",
                 max_retries=0,  # the SDK's own retries would hide 429s from the limiter
                 http_client=transport.new_client(self._http, connections, only),
             )
             self._url = self._http.URL(url)  # parsed once
-            # The SDK deep-copies the default of each option that a call leaves out.
-            self._unset = dict.fromkeys(
-                ("max_retries", "timeout", "post_parser"), self._sdk.NOT_GIVEN
-            )
+            # The SDK deep-copies or draws each option that a call leaves out. It sends none.
+            unset = dict.fromkeys(("max_retries", "timeout", "post_parser"), self._sdk.NOT_GIVEN)
+            self._options = unset | {"params": {}, "idempotency_key": ""}
             transport.proxy(url)  # one that cannot work is bad input, and no failed call
             yield
 
@@ -75,7 +74,7 @@ class Remote(Engine):
                     self._url,
                     content=call.body.encode(),
                     cast_to=self._http.Response,
-                    options=self._unset | {"headers": {transport.CALL_HEADER: call.key}},
+                    options=self._options | {"headers": {transport.CALL_HEADER: call.key}},
                 )
             except self._sdk.APIStatusError as error:
                 response = error.response

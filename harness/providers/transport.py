@@ -21,12 +21,15 @@ LARGEST_REPLY = 4 * 2**20  # bytes
 CALL_HEADER = "x-listbias-call"  # lets a recording find this call's own reply
 _PLAIN = {"accept", "anthropic-version", "content-type", "user-agent", CALL_HEADER}
 _DECODED = {b"content-encoding", b"content-length", b"transfer-encoding"}
+_PATIENT = aiohttp.ClientTimeout(total=None, sock_connect=20, sock_read=3600)
+_UNTIMED = aiohttp.ClientTimeout(total=None, sock_connect=20)  # a call has its caller's deadline
 
 
-def new_session() -> aiohttp.ClientSession:
+def new_session(address: str | None) -> aiohttp.ClientSession:
+    # The certificates take as long to load as thirty calls, and plain HTTP needs none.
+    ssl = (address or "").startswith("http://") or httpx.create_ssl_context()
     return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0, ssl=httpx.create_ssl_context()),
-        timeout=aiohttp.ClientTimeout(total=None, sock_connect=20, sock_read=3600),
+        connector=aiohttp.TCPConnector(limit=0, ssl=ssl),
         cookie_jar=aiohttp.DummyCookieJar(),
     )
 
@@ -51,6 +54,7 @@ def new_client(library: Any, session: aiohttp.ClientSession, only: dict[str, str
             if url not in proxies:
                 proxies[url] = proxy(url)
             sent = request.headers.multi_items()
+            call = CALL_HEADER in dict(sent)
             if only is not None:
                 sent = [*(pair for pair in sent if pair[0] in _PLAIN), *only.items()]
             async with session.request(
@@ -60,11 +64,12 @@ def new_client(library: Any, session: aiohttp.ClientSession, only: dict[str, str
                 data=await request.aread() or None,
                 allow_redirects=False,
                 proxy=proxies[url],
+                timeout=_UNTIMED if call else _PATIENT,
             ) as response:
                 body = bytearray()
                 while chunk := await response.content.readany():
                     body += chunk
-                    if len(body) > LARGEST_REPLY and CALL_HEADER in request.headers:
+                    if len(body) > LARGEST_REPLY and call:
                         raise Fault(
                             f"The reply is over {LARGEST_REPLY >> 20} MiB. "
                             "Check `base_url`, or lower `max_tokens`."

@@ -45,7 +45,7 @@ def collect(grid: Grid, out: Path, session: Session, replay: Path | None = None)
         if before:
             _drop_misread(before, record, files)
         ledger = _scored(grid, files)
-        left = Counter(cell for cell, _ in ledger.left())
+        left = +Counter(grid.counts(ledger.done))
         session.budget.cover(out)
         if callers is None:
             callers = _prepare(grid, left, session, replay)

@@ -89,7 +89,7 @@ class Ledger:
 
     def begun(self) -> Iterator[Job]:
         """The trials that have saved replies to be scored."""
-        jobs = chain(self.pilots(), self.grid.trials())
+        jobs = chain(self.pilots(), self.grid.trials()) if self._saved else ()
         return ((cell, index) for cell, index in jobs if cell.trial_id(index) in self._saved)
 
     def pilots(self, model: Model | None = None) -> Iterator[Job]:
@@ -128,7 +128,7 @@ class Ledger:
         except Fault as fault:
             self.errors[cell.model.label, str(fault)] += 1
             row = _row(cell, index, trial, Answer(None), paid)
-            row |= {"outcome": "error", "error": str(fault)}
+            row |= {"outcome": "error", "error": storable(fault)}
         else:
             row = _row(cell, index, trial, answer, paid)
             self.done.add(trial.id)
@@ -153,7 +153,7 @@ class Ledger:
 
 def _row(cell: Cell, index: int, trial: Trial, answer: Answer, paid: list[Paid]) -> Json:
     groups, size = [item.group for item in trial.items], cell.stimuli.block_size
-    replies = [reply for reply, _ in paid]
+    replies, exact = [reply for reply, _ in paid], answer.exact or {}
     return cell.key | {
         "trial_id": trial.id,
         "index": index,
@@ -178,10 +178,9 @@ def _row(cell: Cell, index: int, trial: Trial, answer: Answer, paid: list[Paid])
         "labels": list(trial.labels) or None,
         "pinned": [item.name for item in trial.items if item.pinned] or None,
         "reader": reading.VERSION,
-        **{
-            f"exact_{key}": (answer.exact or {}).get(key)
-            for key in ("primacy", "picks", "unwalked")
-        },
+        "exact_primacy": exact.get("primacy"),
+        "exact_picks": exact.get("picks"),
+        "exact_unwalked": exact.get("unwalked"),
     }
 
 

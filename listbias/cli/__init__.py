@@ -1,6 +1,7 @@
 """The command line. It parses and prints, and decides nothing."""
 
 import argparse
+import atexit
 import gc
 import io
 import os
@@ -47,6 +48,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
             signal.signal(signal.SIGHUP, _hang_up)  # under nohup it stays ignored
     gc.set_threshold(20_000)  # calls in flight are many and short-lived; rescanning them is waste
+    atexit.register(gc.freeze)  # and so is a last scan of the SDKs' thousands of classes
     args = parser().parse_args(argv)
     try:
         status: int = args.handler(args)

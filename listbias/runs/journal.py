@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 import polars as pl
+from pydantic_core import from_json
 
 from listbias.records import Json
 from listbias.runs import folder, migration
@@ -69,7 +70,7 @@ class Journal:
 
     def _row(self, line: bytes) -> Json | None:
         with suppress(ValueError):
-            row = json.loads(line)
+            row = from_json(line)
             row = migration.row(row, self.schema) if isinstance(row, dict) else {}
             if row.keys() == self.schema.keys():
                 return row
