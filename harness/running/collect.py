@@ -167,7 +167,15 @@ def _sources(record: Json, ledger: Ledger, callers: list[Caller], replay: Path |
     facts, run = {caller.model.label: caller.engine.facts for caller in callers}, ledger.store.run
     for model in ledger.grid.models:
         known = record["models"].get(model.label, {})
-        if model.label in ledger.simulated and model.moved(known):
+        if model.label not in ledger.simulated:  # it has no reply yet
+            continue
+        for fact in ("revision", "soft prompts"):
+            if len({known.get(fact), facts.get(model.label, {}).get(fact)} - {None}) > 1:
+                log.warning(
+                    f"The {fact} of {model.label} changed after the replies in {run} were saved, "
+                    "and they are kept. If it is now another model, give another --out."
+                )
+        if model.moved(known):
             was = known.get("base_url")
             if ledger.simulated[model.label] and model.label in facts:
                 raise InputError(str(Unlike(run, model.label, rehearsed=True)))

@@ -4,8 +4,10 @@ import argparse
 import shlex
 from pathlib import Path
 
+from listbias.cli.printing import Commands, assignment
 
-def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+
+def register(commands: Commands) -> None:
     parser = commands.add_parser(
         "import",
         help="turn choices logged elsewhere into a run",
@@ -20,7 +22,7 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
     parser.add_argument(
         "--column",
         metavar="FIELD=PATH",
-        type=_column,
+        type=assignment,
         action="append",
         default=[],
         help="read FIELD from PATH, as in picks=result.chosen; add :0 or :1 for positions, or "
@@ -40,21 +42,15 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
     parser.set_defaults(handler=_import)
 
 
-def _column(text: str) -> tuple[str, str]:
-    field, equals, name = text.partition("=")
-    if not equals:
-        raise argparse.ArgumentTypeError(f"write FIELD=PATH, as in picks={text}")
-    return field.strip().lower(), name
-
-
 def _import(args: argparse.Namespace) -> int:
     from listbias.records import CELL
     from listbias.runs.folder import scan_trials
     from listbias.workflows.importing import import_choices
 
     delimiter = {r"\t": "\t", r"\n": "\n"}.get(args.delimiter, args.delimiter)
+    columns = {field.lower(): path for field, path in args.column}
     run = import_choices(
-        args.file, args.out, columns=dict(args.column), delimiter=delimiter, select=args.select
+        args.file, args.out, columns=columns, delimiter=delimiter, select=args.select
     )
     trials = scan_trials(run).select(*CELL, "outcome", "simulated").collect()
     outcomes = trials["outcome"].value_counts().sort("count", "outcome", descending=True)

@@ -14,6 +14,7 @@ from listbias.harness.experiment import Experiment
 from listbias.harness.models import Model
 from listbias.harness.providers.function import Choose
 from listbias.harness.settings import validated
+from listbias.inputs import fields
 from listbias.records import DEFAULTS, Json
 from listbias.runs import folder, status
 
@@ -137,7 +138,15 @@ def _pool(lists: ListSource, reading: Json) -> Any:
     with tempfile.TemporaryDirectory() as scratch:
         file = Path(scratch, "list.json")
         file.write_text(json.dumps(list(lists), default=str))
+
+        def renamed(record: logging.LogRecord) -> bool:
+            record.msg, record.args = record.getMessage().replace(str(file), "The list"), ()
+            return True
+
+        fields.log.addFilter(renamed)
         try:
             return loading.pool({"file": file} | reading, Path())
         except InputError as error:
             raise InputError(str(error).replace(str(file), "The list")) from None
+        finally:
+            fields.log.removeFilter(renamed)

@@ -252,3 +252,8 @@ def test_the_walkthrough_replays_as_printed(capsys, monkeypatch, tmp_path):
     words = shlex.split(command.replace("\\\n", ""))
     assert main([*words, "--out", str(tmp_path / "run")]) == ("FAIL" in printed)
     assert capsys.readouterr().out.startswith(printed)
+
+
+def test_a_warning_about_a_list_given_in_code_names_no_file(tmp_path, caplog):
+    listbias.audit(["a", "b", "c"], "sim/fair", trials=10, pinned="d", out=tmp_path)
+    assert "The list has no item 'd'" in caplog.text and "list.json" not in caplog.text

@@ -1,6 +1,7 @@
 """`train`, on a tiny random model."""
 
 import json
+import shutil
 
 import polars as pl
 import pytest
@@ -35,23 +36,8 @@ def test_the_prompts_learn_from_the_tuning_slice_alone_and_select_uses_them(
     monkeypatch.setattr(training, "_RATE", 0.3)
     (file := tmp_path / "cases.json").write_text(json.dumps(CASES))
     out = tmp_path / "out"
-    assert (
-        main(
-            [
-                "train",
-                str(file),
-                "--model",
-                tiny,
-                "--out",
-                str(out),
-                "--steps",
-                "40",
-                "--trials",
-                "8",
-            ]
-        )
-        == 0
-    )
+    flags = ["--model", tiny, "--out", str(out), "--steps", "40", "--trials", "8"]
+    assert main(["train", str(file), *flags]) == 0
     printed = capsys.readouterr()
     assert "which needs no training" in printed.out and "60/60" in printed.err
     tuning, checking = (
@@ -91,6 +77,17 @@ def test_an_interrupted_training_resumes_to_the_same_prompts(tiny, tmp_path, mon
     listbias.train(CASES, tiny, tmp_path / "parts", **SMALL)
     whole, parts = (soft.load(tmp_path / name, tiny[3:]).rows for name in ("whole", "parts"))
     assert whole.allclose(parts) and len(steps) == 9 + 2
+
+
+def test_a_run_warns_when_its_prompts_were_trained_anew(tiny, tmp_path, caplog):
+    model = {"id": tiny, "params": {"trained": str(folder := tmp_path / "prompts")}}
+    grid = {"models": [model], "methods": ["json-schema+trained"], "lengths": [4], "select": 1}
+    for trials, steps in enumerate([2, 2, 3], 1):
+        assert "changed after" not in caplog.text
+        shutil.rmtree(folder, ignore_errors=True)
+        listbias.train(CASES, tiny, folder, steps=steps, trials=1, progress=False)
+        listbias.run(grid, tmp_path / "run", trials=trials, report=False, progress=False)
+    assert "The soft prompts of" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from anyio import from_thread, to_thread
 from huggingface_hub import try_to_load_from_cache
 
 from listbias.errors import unknown
+from listbias.harness import catalog
 from listbias.harness.exchange import Reply
 from listbias.harness.models import Model
 from listbias.harness.providers import Call, Engine, openai_api
@@ -62,6 +63,8 @@ class Local(Engine):
         if not Path(self.name).is_dir():
             cached = try_to_load_from_cache(self.name, "config.json", revision=revision)
             facts["revision"] = Path(cached).parent.name if isinstance(cached, str) else None
+        if self._soft:
+            facts["soft prompts"] = catalog.digest(self._soft.rows.tolist())
         named = {"checkpoint": revision} if revision else {}
         return facts | named | {"parameters": model.num_parameters()}
 
