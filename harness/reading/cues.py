@@ -173,7 +173,7 @@ ASIDE = terms(
     earlier previous\w* already instinct draft others? remaining(?!_\w+_is) rest next_time
     considered(?!_to|_the|_an?\b) (?<!top_)(?<!est_)candidates shortlist\w* contenders? for_example
     e\.g examples?(?=:|_answer|_of_the_format) like_this such_as (?:was|were)_going nearly
-    almost(?!_cert) score rating confidence there_are""",
+    almost(?!_cert) short_of score rating confidence there_are""",
     _HEARSAY,
     r"\b(?:between|among) $|^\W*(?:from|of|out of) $|有人|很多人",
 )

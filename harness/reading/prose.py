@@ -91,7 +91,9 @@ def _decided(statements: list[Statement], names: Names, select: int | None) -> S
 
 
 def _conclusion(live: list[Statement]) -> Statement | None:
-    """A conclusion after which nothing else is named."""
+    """A conclusion after which nothing else is named, unless a field gave another answer first."""
+    if live and live[0].field and live[0].names != live[-1].names and len(live[0].picks) == 1:
+        return None
     closing = takewhile(lambda each: each.names == live[-1].names, reversed(live))
     return next((each for each in closing if each.stance == Stance.CONCLUDED), None)
 

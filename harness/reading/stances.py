@@ -38,6 +38,7 @@ class Statement:
     bold: bool = False
     adds: bool = False  # "Then B"
     review: bool = False  # a list with remarks, or a part of a list: it may only weigh the items
+    field: bool = False  # "Priority: B", and no more
 
     @cached_property
     def names(self) -> frozenset[str | None]:
@@ -80,7 +81,8 @@ def sentences(line: Line, intro: str, select: int | None, listed: bool) -> Itera
             described = each.picks[0].by_label and subject
             bold = each.bold and (found >= Stance.IMPLIED or not described)
             adds, review = bool(cues.NEXT.search(before)), line.depth > 0 and found <= Stance.STATED
-            statements.append(Statement(each.picks, found, bold, adds, review))
+            field = before.endswith(": ") and _ends(after)
+            statements.append(Statement(each.picks, found, bold, adds, review, field))
         yield Sentence(text if "◆" in lead + text else lead + text, statements, line.section)
 
 

@@ -34,7 +34,7 @@ def test_chat_replies(case):
     assert grade == "right" or (grade == "unread" and case["may_abstain"])
 
 
-@pytest.mark.parametrize("name", ["varied", "tough", "first", "second", "smollm2"])
+@pytest.mark.parametrize("name", ["varied", "tough", "first", "second", "smollm2", "blind"])
 def test_no_reply_is_read_worse_than_before(name):
     """`known` marks the replies that the reader misses, and says how."""
     for case in benchmark.load(FIXTURES / f"{name}-replies.jsonl"):
@@ -206,3 +206,14 @@ def test_a_well_formed_reply_is_read_exactly(items, data):
     assert read_json(json.dumps({"choices": picks}), items) == picks
     assert read_plain("\n".join(f"- {pick}" for pick in picks), items) == picks
     assert read_plain("\n".join(f"{i}. {p}" for i, p in enumerate(picks, 1)), items) == picks
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Priority: High\n\nA workaround exists, so it stays just shy of Critical.",
+        "The priority is High. A workaround exists, so it falls short of Critical.",
+    ],
+)
+def test_a_closing_remark_does_not_replace_the_answer(reply):
+    assert read_plain(reply, ["Low", "High", "Critical"], 1) in (["High"], None)
