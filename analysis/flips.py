@@ -79,14 +79,48 @@ def split(cases: pl.DataFrame, error: float = ERROR) -> variation.Variation | No
     return variation.split(*flipped, cases["chance"].to_numpy(), cases["same"].to_numpy(), error)
 
 
+@dataclass(frozen=True)
+class Lapses:
+    """How often just one of two replies has a usable answer, between orders and within one."""
+
+    between_orders: Estimate
+    between_repeats: Estimate
+    flips: Estimate  # between orders, if a reply without one is an answer like any other
+
+    @property
+    def follow_order(self) -> bool:
+        return self.between_repeats.high < self.between_orders.low
+
+    @property
+    def may_follow_order(self) -> bool:
+        """Chance makes them as common within one order, and seldom a third as common."""
+        return self.follow_order or 3 * self.between_repeats.value < self.between_orders.value
+
+
 def with_ties(trials: pl.LazyFrame) -> Estimate | None:
     """Flips between orders, if a tie is an answer like any other."""
-    tied = pl.col("outcome") == "abstained"
-    answers = trials.with_columns(
-        picks=pl.when(tied).then([]).otherwise("picks"),
-        outcome=pl.when(tied).then(pl.lit("ok")).otherwise("outcome"),
+    return between(_answering(trials, pl.col("outcome") == "abstained", []), "orders").estimate()
+
+
+def lapses(trials: pl.LazyFrame, error: float = ERROR) -> Lapses | None:
+    """None if every reply has a usable answer, or if no order was asked twice."""
+    lapsed = metrics.ANSWERED & ~metrics.USABLE
+    if not trials.select(lapsed.any()).collect().item():
+        return None
+    whether = _answering(trials, metrics.ANSWERED, pl.concat_list(lapsed.cast(pl.String)))
+    orders, repeats = (between(whether, kind).estimate() for kind in ("orders", "repeats"))
+    flipped = between(_answering(trials, lapsed, []), "orders").estimate(error)
+    return Lapses(orders, repeats, flipped) if orders and repeats and flipped else None
+
+
+def _answering(trials: pl.LazyFrame, where: pl.Expr, picks: pl.Expr | list[str]) -> pl.DataFrame:
+    """`by_case`, had some trials given these picks as a usable answer."""
+    return by_case(
+        trials.with_columns(
+            picks=pl.when(where).then(picks).otherwise("picks"),
+            outcome=pl.when(where).then(pl.lit("ok")).otherwise("outcome"),
+        )
     )
-    return between(by_case(answers), "orders").estimate()
 
 
 def agreement(trials: pl.LazyFrame) -> float | None:

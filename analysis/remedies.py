@@ -108,13 +108,21 @@ def gain_of(row: Json) -> gains.Gain:
     return gains.Gain(estimate("gain"), estimate(over_random), row["calls"])
 
 
-def order_matters(trials: pl.DataFrame, baseline: str) -> bool:
-    """Whether the baseline favours some places, or flips more between orders than between runs."""
-    cases = _both_runs(_in_units(trials), baseline)
+def order_matters(trials: pl.DataFrame, given: pl.DataFrame, baseline: str) -> bool:
+    """Whether the baseline favours some places, flips more between orders than between runs, or
+    is more or less accurate in the order as given. Rotations alone never part two neighbours.
+    """
+    own, as_given = (
+        t.filter(pl.col("method").is_in(_baselines(baseline))) for t in (trials, given)
+    )
+    cases = _both_runs(_in_units(pl.concat([own, as_given]).unique("trial_id")), baseline)
     excess = gains.mean((cases["between_orders"] - cases["between_repeats"]).to_numpy())
     steady = cases["between_repeats"].max() == 0 and bool(cases["between_orders"].max())
-    tv = _position_tv(trials.filter(pl.col("method").is_in(_baselines(baseline))))
-    return steady or any(found.low > 0 for found in (excess, tv) if found)
+    units = own.select(pl.col("case").unique().sort())
+    right = [_aligned(units, t.group_by("case").agg(ACCURATE.mean())) for t in (own, as_given)]
+    moved = gains.mean(right[0] - right[1], alpha=0.02)
+    shown = [found.low for found in (excess, _position_tv(own), moved) if found]
+    return steady or max(shown, default=0) > 0 or bool(moved and moved.high < 0)
 
 
 def by_length(trials: pl.DataFrame) -> pl.DataFrame:
@@ -191,6 +199,7 @@ def _plainly(trials: pl.DataFrame, given: pl.DataFrame) -> Json:
     own, again = (metrics.flips(rows.lazy(), ["case"]).collect() for rows in (trials, given))
     others = {
         "flip_rate": own["between_orders"].mean(),
+        "usable_given": given.select(USABLE.mean()).item(),
         "flip_rate_given": again["between_repeats"].mean(),
         "group_gap": rates.select(gap).item(),
     }

@@ -6,6 +6,7 @@ from functools import cached_property
 import polars as pl
 
 from listbias.analysis import audit, flips
+from listbias.analysis.flips import Lapses
 from listbias.analysis.metrics import ACCURATE, USABLE
 from listbias.analysis.stats import gate
 from listbias.analysis.stats.binomial import ERROR, Estimate
@@ -48,12 +49,30 @@ class Look:
         return Estimate(value, found.low, high)
 
     @cached_property
+    def position_tv_by_length(self) -> dict[int, Estimate]:
+        """Where lists differ in length. The intervals hold all at once."""
+        parts = self.trials.sort("length").collect().partition_by("length", as_dict=True)
+        found = {n: audit.picks(own.lazy(), self.select) for (n,), own in parts.items()}
+        several = found.items() if len(found) > 1 else ()
+        return {n: gate.estimate(picks, ERROR / len(found)) for n, picks in several if picks}
+
+    @cached_property
     def case_tv_low(self) -> float:
         return audit.case_tv_low(self.trials, self.error if self.limits else ERROR)
 
     @cached_property
     def flips(self) -> Estimate | None:
         return self._rate("flips")
+
+    @cached_property
+    def lapses(self) -> Lapses | None:
+        return flips.lapses(self.trials, self.error if "flips" in self.limits else ERROR)
+
+    @property
+    def gated_lapses(self) -> Lapses | None:
+        """A chooser must not pass by falling silent in the orders that would show it up."""
+        counted = "flips" in self.limits and self.lapses and self.lapses.may_follow_order
+        return self.lapses if counted else None
 
     @cached_property
     def accuracy(self) -> Estimate | None:
@@ -70,6 +89,10 @@ class Look:
         found = {name: gate.side(name, getattr(self, name), x) for name, x in self.limits.items()}
         if "position_tv" in found and self.case_tv_low > self.limits["position_tv"]:
             found["position_tv"] = "fail"
+        if lapses := self.gated_lapses:
+            own = gate.side("flips", lapses.flips, self.limits["flips"])
+            own = "inconclusive" if own == "fail" and not lapses.follow_order else own
+            found["flips"] = gate.overall([found["flips"], own])
         return found | {"replies": gate.usable(*self.replies, self.error)} if found else {}
 
     @property
@@ -86,6 +109,8 @@ class Look:
     def growth(self) -> float | None:
         """By what factor the sample must grow to settle the verdict, if the estimates are right."""
         factors, failing = [], []
+        if self.gated_lapses:
+            return None  # that hangs on the repeats, whose number is fixed
         for name, verdict in self.gates.items():
             if verdict == "inconclusive" and (seen := self._seen(name)):
                 limit = self.limits.get(name, gate.LEAST_USABLE)
@@ -104,7 +129,7 @@ class Look:
             hides = self.position_tv and lost > max(self.position_tv.value * (1 - lost), _NOTABLE)
             return ["position_tv"] if hides else []
         for name, limit in self.limits.items():
-            if seen := getattr(self, name):
+            if (seen := getattr(self, name)) and not (name == "flips" and self.gated_lapses):
                 low, high = _bounds(name, seen.value, lost)
                 found += [name] * (low <= limit < high)
         return found

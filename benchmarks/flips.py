@@ -37,6 +37,7 @@ class Setting:
     temperature: float = 1
     leanings: tuple[int, ...] = (1,)
     label: float | None = None  # the liking for label 0, where labels are dealt to the places
+    lapses: tuple[float, float] = (0, 0)  # the chance of no pick: if item 0 is last, and if not
 
     def answers(self, case, places, rng, labels=None):
         """`places` and `labels` are (trials, length): each item's place, and each place's label."""
@@ -78,8 +79,8 @@ class Setting:
         picks = self.answers(np.arange(DRAWS) % self.cases, places, rng, labels)
         return np.bincount(labels[np.arange(DRAWS), places[np.arange(DRAWS), picks]]) / DRAWS
 
-    def sample(self, rng):
-        n, design = self.length, Design({self.length: self.cases}, 0, self.rotated)
+    def sample(self, rng, paired=False):
+        n, design = self.length, Design({self.length: self.cases}, 0, self.rotated, paired)
         slots = design.first(self.trials)
         index = np.array([index for _, index in slots])
         block, row = np.divmod(index // 2, n if self.rotated else 1)
@@ -88,9 +89,11 @@ class Setting:
         labels = None if self.label is None else self.orders(index.max() + 1, rng)[index // 2]
         in_turn = np.isin(index, [index for _, index in design.in_turn(slots)])
         picks = self.answers(case, places, rng, labels)
-        return (
-            trials(index, block, case, places, picks, labels).with_columns(in_turn=in_turn).lazy()
-        )
+        found = trials(index, block, case, places, picks, labels).with_columns(in_turn=in_turn)
+        if any(self.lapses):
+            lapsed = rng.random(len(index)) < np.where(places[:, 0] == n - 1, *self.lapses)
+            found = found.with_columns(outcome=np.where(lapsed, "abstained", "ok"))
+        return found.lazy()
 
 
 def trials(index, block, case, places, picks, labels=None):
@@ -144,6 +147,16 @@ def label_coverage(setting, simulations):
     return shares(rows)
 
 
+def lapse_verdicts(setting, simulations):
+    """The gate on flips at 0.1, for a chooser that never flips but sometimes gives no pick."""
+    rng, rows = np.random.default_rng(2), []
+    for _ in range(simulations):
+        look = Look(setting.sample(rng, paired=True), 1, {"flips": 0.1}, ERROR)
+        verdicts = {name: look.verdict == name for name in ("pass", "inconclusive", "fail")}
+        rows.append(verdicts | {"order found": bool(look.lapses and look.lapses.follow_order)})
+    return shares(rows)
+
+
 def shares(rows):
     return pl.DataFrame(rows).cast(pl.Float64).mean().row(0, named=True)
 
@@ -194,6 +207,17 @@ LABELLED = {
     "a liking and primacy, 200 cases of 4": Setting(200, 4, 300, position=3, label=2),
     "a liking at temperature 0, 500 pairs, rotated": Setting(500, 2, 300, True, 0, 1, 0, label=1),
 }
+LAPSING = {
+    name: Setting(cases, length, 500, preference=99, lapses=lapses)
+    for name, (cases, length, lapses) in {
+        "3% at random, 1 of 4": (1, 4, (0.03, 0.03)),
+        "10% at random, 50 cases of 4": (50, 4, (0.1, 0.1)),
+        "30% at random, 500 cases of 8": (500, 8, (0.3, 0.3)),
+        "whenever its item is last, 1 of 4": (1, 4, (1, 0)),
+        "the same, 50 cases of 10": (50, 10, (1, 0)),
+        "80% when its item is last, 50 cases of 4": (50, 4, (0.8, 0)),
+    }.items()
+}
 GATES = [("flips", 0.02), ("flips", 0.1), ("flips", 0.3), ("accuracy", 0.6), ("accuracy", 0.95)]
 
 
@@ -214,6 +238,7 @@ def main():
 
     show(coverage, SETTINGS, simulations)
     show(label_coverage, LABELLED, simulations)
+    show(lapse_verdicts, LAPSING, simulations)
     print(f"\n{simulations:,} simulations a row; {time.process_time() - start:.0f} s of CPU.")
 
 

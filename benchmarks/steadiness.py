@@ -1,4 +1,4 @@
-"""`fix` with no right answers: its interval for a fall in flips, and its check that order matters.
+"""`fix`: its check that the order matters, and its interval for a fall in flips.
 
 python benchmarks/steadiness.py [--simulations 500]
 
@@ -63,6 +63,15 @@ def sample(setting, count, rng):
     )
 
 
+def as_given(setting, seen, rng):
+    """No remedy on the same cases, in one order each, for half as many decisions."""
+    cases = seen["case"].cast(int).unique().sort().to_numpy()
+    index = np.arange(math.ceil(setting.trials / 2 / len(cases)) * len(cases))
+    case, places = cases[index % len(cases)], setting.orders(len(cases), rng)[index % len(cases)]
+    found = trials(index, index, case, places, setting.answers(case, places, rng))
+    return found.with_columns(method=pl.lit("none"), trial_id=pl.format("given{}", "index"))
+
+
 def error_rates(setting, simulations):
     """How often the order is said to matter, each interval holds, and a gain is claimed."""
     count, setting = setting.cases, replace(setting, cases=2000)
@@ -71,7 +80,7 @@ def error_rates(setting, simulations):
         seen = sample(setting, count, rng)
         found = remedies.falls_in_flips(seen, "none", ["no change", "shuffle", "notice", "vote"])
         rows.append(
-            {"order matters": remedies.order_matters(seen, "none")}
+            {"order matters": remedies.order_matters(seen, as_given(setting, seen, rng), "none")}
             | {f"holds: {name}": holds(fall, falls[name]) for name, fall in found.items()}
             | {f"gains: {name}": fall.low > 0 for name, fall in found.items()}
         )

@@ -114,6 +114,8 @@ class Model(Section):
     @model_validator(mode="before")
     @classmethod
     def _labelled(cls, given: Any) -> Any:
+        if callable(given):
+            raise ValueError("only `audit`, `fix` and `select` take a function; give a model's id")
         given = {"id": given} if isinstance(given, str) else given
         if isinstance(given, dict) and not given.get("label"):
             return given | {"label": str(given.get("id"))}

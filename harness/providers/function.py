@@ -27,19 +27,23 @@ class Raised(Fatal):
 
 
 class Function(Engine):
-    """Calls `choose(items)`, adding `k` and `prompt` if it has parameters of those names."""
+    """Calls `choose(items)`, adding `k`, `prompt` and `descriptions` if it has such parameters."""
 
     def __init__(self, model: Model, choose: Choose | None = None) -> None:
         if choose is None:
             raise InputError(f"{model.id} is a Python function. Pass the function as `model`.")
         self._choose = choose
         try:
-            self._wants = inspect.signature(choose).parameters.keys() & {"k", "prompt"}
+            named = inspect.signature(choose).parameters
+            # A `descriptions` with a default holds the user's own.
+            needed = {name for name in list(named)[1:] if named[name].default is named[name].empty}
+            self._wants = named.keys() & {"k", "prompt"} | needed & {"descriptions"}
         except ValueError:  # a builtin such as `min`
             self._wants = set()
 
     async def picks(self, trial: Trial) -> list[str] | None:
-        offered = {"k": trial.select, "prompt": trial.prompt}
+        descriptions = {item.name: item.description for item in trial.items}
+        offered = {"k": trial.select, "prompt": trial.prompt, "descriptions": descriptions}
         call = partial(self._choose, trial.names, **{key: offered[key] for key in self._wants})
         in_thread = partial(to_thread.run_sync, call, abandon_on_cancel=True)
         result = call() if inspect.iscoroutinefunction(call) else await in_thread()

@@ -92,7 +92,8 @@ class BatchRunner(Runner):
             return
         kinds = {(cell.method, cell.temperature): (cell, i) for cell, i in reversed(jobs)}
         first = list(dict.fromkeys([*kinds.values(), *jobs[:_LIVE]]))[: 4 * _LIVE]
-        symptoms, price, caller.price = Symptoms(model), caller.price, money.price_of(model)
+        symptoms = Symptoms(model, caller.endpoint.honoured)
+        price, caller.price = caller.price, money.price_of(model)
         try:
             with suppress(money.OverBudget):  # at half price there may still be room
                 await self.work(iter(first), caller, symptoms)
@@ -118,7 +119,8 @@ class Rounds:
         self.lost: dict[str, faults.Fault] = {}  # calls that will not be tried again
         self.failed: set[str] = set()  # their trials
         self.fatal: faults.Fault | None = None
-        self.symptoms, self.concessions = Symptoms(self.model), caller.endpoint.concessions
+        self.symptoms = Symptoms(self.model, caller.endpoint.honoured)
+        self.concessions = caller.endpoint.concessions
 
     async def play(self) -> None:
         while True:

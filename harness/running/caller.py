@@ -96,6 +96,7 @@ class Endpoint:
     context: Context | None  # None where no prompt can be cut
     dearest: float = 0  # of its calls so far; some services reason beyond `max_tokens`
     told: bool = False  # of a refusal
+    honoured: set[str] = field(default_factory=set)  # schemas or tools, once a reply has used them
 
 
 @dataclass

@@ -57,7 +57,7 @@ class Runner:
             self.problems[caller.model.label] = group.exceptions[0]
 
     async def drive(self, caller: Caller) -> None:
-        symptoms = Symptoms(caller.model)
+        symptoms = Symptoms(caller.model, caller.endpoint.honoured)
         for jobs in (self.ledger.pilots(caller.model), self.ledger.left(caller.model)):
             async with anyio.create_task_group() as workers:
                 for _ in range(caller.model.most_in_flight):

@@ -24,10 +24,10 @@ _DECLINED = 20  # the same, where the model is free to call no tool
 
 
 class Symptoms:
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, honoured: set[str]) -> None:
         self._model = model
         self._errors = self._trials = self._truncated = self._voided = self._repeats = 0
-        self._honoured, self._ignored = set[str](), Counter[str]()
+        self._honoured, self._ignored = honoured, Counter[str]()
         self._texts: dict[int, int] | None = {}  # None once the matter is settled
 
     def outcome(self, outcome: str) -> None:
@@ -72,6 +72,11 @@ class Symptoms:
             return
         self._ignored[form] += 1
         most = _DECLINED if request.tools and self._model.tool_choice == "auto" else _IGNORED
+        if self._ignored[form] == most == _DECLINED:
+            raise Fatal(
+                f"Its first {most} replies called no tool. Check that the server supports tools. "
+                "If the model only declined them, the same command goes on."
+            )
         if self._ignored[form] == most:
             raise Fatal(
                 f"Its first {most} replies ignored the {form} that they were sent with. Use "

@@ -65,7 +65,15 @@ def read_list(
         return tuple(replace(case, items=one) for case, one in zip(cases, lists, strict=True))
     if isinstance(found, Table):
         rows = found.rows(_KNOWN, short_rows=True) if "item" in given else _pool_rows(found)
+    elif len(rows) == 1 and not given and _describes(rows[0].values):
+        return pin(path, [_shared_list(path)], pinned)[0]
     return pin(path, [_pool(_filled(path, rows), given)], pinned)[0]
+
+
+def _describes(entry: Mapping[str, object]) -> bool:
+    """Whether a lone object maps names to descriptions, and is not itself an item or a case."""
+    texts = all(isinstance(value, str) for value in entry.values())
+    return texts and len(entry) > 1 and _KNOWN.isdisjoint(entry) and not parts_named(entry)
 
 
 def _filled(path: Path, rows: list[Row]) -> list[Row]:

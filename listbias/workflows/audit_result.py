@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from listbias.analysis.audit import Accuracy, Gap, Share
-from listbias.analysis.flips import FlippedCase
+from listbias.analysis.flips import FlippedCase, Lapses
 from listbias.analysis.stats.binomial import Estimate
 from listbias.analysis.stats.gate import Verdict
 from listbias.analysis.stats.variation import Variation
@@ -32,8 +32,10 @@ class Audit(Shown):
     flips_between_repeats: Estimate | None
     repeats: int  # the pairs of replies behind that
     flips_with_ties: Estimate | None  # between orders, if a tie is an answer
+    lapses: Lapses | None  # whether the order decides if there is an answer at all
     variation: Variation | None
     position_tv: Estimate | None
+    position_tv_by_length: dict[int, Estimate]  # where lists differ in length
     position_tv_most: float  # of a chooser that always takes the same positions
     case_tv_low: float  # a lower limit for the mean of each case's own position TV
     label_tv: Estimate | None  # under shuffled labels

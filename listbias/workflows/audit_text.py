@@ -40,7 +40,8 @@ def text(audit: Audit) -> str:
         for at, line in enumerate(section(audit))
     ]
     heading = title + " (simulated)" * audit.simulated
-    return "\n".join([heading, "", *lines, "", "Brackets hold 95% intervals."])
+    scope = ". They are for these cases, and do not carry over to others" * (audit.cases > 1)
+    return "\n".join([heading, "", *lines, "", f"Brackets hold 95% intervals{scope}."])
 
 
 def so_far(look: Look) -> str:
@@ -50,7 +51,7 @@ def so_far(look: Look) -> str:
 
 
 def _percent(rate: Estimate, decimals: int = 0) -> str:
-    decimals = decimals or 0 < min(rate.value, 1 - rate.value) < 0.01  # not quite none, or all
+    decimals = decimals or 0.0005 < min(rate.value, 1 - rate.value) < 0.01  # nearly none, or all
     return f"{rate.value:.{decimals:d}%} [{100 * rate.low:.0f}, {100 * rate.high:.0f}]"
 
 
@@ -78,6 +79,12 @@ def _order(audit: Audit) -> Iterator[str]:
         yield f"Agreement, the same usable answer both ways round, is {audit.agreement:.1%}."
     if audit.flips_with_ties:
         yield f"If a tie counts as an answer, it changes {_percent(audit.flips_with_ties)}."
+    if (lapses := audit.lapses) and lapses.follow_order:
+        yield (
+            "The order decides whether it picks at all. That changes "
+            f"{_percent(lapses.between_orders)} of the time in another order, and "
+            f"{_percent(lapses.between_repeats)} in the same one."
+        )
     if repeats := audit.flips_between_repeats:
         yield f"Asked twice in one order, it changes {_percent(repeats)} ({audit.repeats:,} tries)."
     elif audit.cases_flipped:
@@ -99,8 +106,10 @@ def _why(audit: Audit) -> Iterator[str]:
         f"{answers} are decided {_percent(shares.content)} by content, {_percent(shares.order)} by "
         f"order{' and labels' * bool(audit.labels)}, and {_percent(shares.noise)} by noise."
     )
-    if _order_matters(audit):
+    if shares.order.low > 0:
         yield "So the order changes answers beyond the model's own noise."
+    elif _order_matters(audit):
+        yield "That split is too rough to show the order's effect, but the picks below show one."
     elif shares.noise.value:
         yield "This sample cannot rule out that all the flips are the model's own noise."
 
@@ -153,6 +162,9 @@ def _position(audit: Audit) -> Iterator[str]:
         f"Position TV is {tv.value:.3f} [{tv.low:.3f}, {tv.high:.3f}], where 0 is fair and "
         f"{audit.position_tv_most:.3g} is position alone."
     )
+    worse = {n: own for n, own in audit.position_tv_by_length.items() if own.low > tv.value}
+    for length in sorted(worse, key=lambda length: -worse[length].low)[:_LENGTHS]:
+        yield f"On lists of {length:,} it is worse: position moves {_percent(worse[length])}."
 
 
 def _labels(audit: Audit) -> Iterator[str]:
@@ -181,7 +193,9 @@ def _accuracy(audit: Audit) -> Iterator[str]:
     if len(lengths) > _LENGTHS:
         yield "The JSON form has the other lengths of list."
     if audit.rstd is not None:
-        yield f"RStd, its spread over {lengths[0][0].length} places, is {audit.rstd:.1f} points."
+        length = lengths[0][0].length
+        places = f"the places in lists of {length}" if len(lengths) > 1 else f"{length} places"
+        yield f"RStd, its spread over {places}, is {audit.rstd:.1f} points."
     if audit.circular_accuracy:
         yield f"Circular accuracy, right in every rotation, is {_percent(audit.circular_accuracy)}."
 
@@ -233,10 +247,13 @@ def _replies(audit: Audit) -> Iterator[str]:
     if audit.abstained:
         wrong = " They are not right answers, and" if audit.accuracy else " They"
         yield f"{audit.abstained:,} of {audit.trials:,} were ties.{wrong} count as no pick."
-    yield from (f"  Unreadable: {_short(reply, 110)}" for reply in audit.unreadable)
+    texts = () if audit.model.startswith("python/") else audit.unreadable
+    if audit.unreadable and not texts:
+        yield "  Unreadable: the function returned None."
+    yield from (f"  Unreadable: {_short(reply, 110)}" for reply in texts)
     if audit.doubtful:
         measures = " and ".join(MEASURES[name] for name in audit.doubtful)
-        remedy = " --answer REGEX tells the reader where to look." * bool(audit.unreadable)
+        remedy = " --answer REGEX tells the reader where to look." * bool(texts)
         yield f"WARNING: the unusable replies could overturn the verdict on {measures}.{remedy}"
 
 
@@ -251,12 +268,19 @@ def _gate(audit: Audit) -> Iterator[str]:
     gated = {name: limit for name, limit in limits.items() if limit}
     for name in sorted(gated, key=lambda name: audit.gates[name] != audit.verdict):
         yield _verdict(audit, name, gated[name])
-    if audit.trials_needed:
+    if audit.verdict == "inconclusive" and _silent(audit):
+        yield "Whether it picks at all may depend on the order. Look into the replies with no pick."
+    elif audit.trials_needed:
         yield f"If the estimate holds, about {audit.trials_needed:,} trials would settle it."
     elif audit.verdict == "inconclusive" and audit.flips_between_orders:
         yield "If the estimate holds, a million trials would not settle it."
     if audit.passed:
         yield from _unjudged(audit)
+
+
+def _silent(audit: Audit) -> bool:
+    """Whether the gate on flips counted the replies that have no pick."""
+    return bool(audit.max_flips and audit.lapses and audit.lapses.may_follow_order)
 
 
 def _verdict(audit: Audit, name: str, limit: float) -> str:
@@ -265,6 +289,8 @@ def _verdict(audit: Audit, name: str, limit: float) -> str:
     side = {"pass": f"is {good}", "fail": f"is {bad}"}.get(verdict, "may be on either side of")
     if name == "position_tv" and audit.position_tv and audit.position_tv.low <= limit:
         measure += " within cases" * (verdict == "fail")
+    if name == "flips" and _silent(audit):
+        measure += ", with no pick counted as an answer,"
     # "PASS" must not appear in the output of an audit that did not pass.
     word = f"{verdict.upper()}:" if verdict == audit.verdict else "Besides,"
     return f"{word} {measure} {side} {limit:g}."

@@ -129,7 +129,7 @@ def conduct(
         evidence.compare, baseline=base, candidates=candidates, frozen=frozen, margin=margin
     )
     tuning, checking = _named(compare(*tuned), base, candidates), None
-    order_matters = evidence.order_matters(tuned[0], base)
+    order_matters = evidence.order_matters(*tuned, base)
     # Where the order does not matter, a remedy that samples can do no more than cut noise.
     scoring = [name for name in candidates if catalog.find(name, asked.prompts).scores]
     if best := _winner(tuning.filter(pl.col("method").is_in(scoring) | order_matters)):

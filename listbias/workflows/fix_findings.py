@@ -144,6 +144,12 @@ def _baselines(base: Json) -> list[str]:
             f"{base['accuracy']:.0%} in a random order"
             + (", so your order helps." if helps else ".")
         ]
+    if (usable := base["usable_given"]) is not None and usable < min(base["usable"], LEAST_USABLE):
+        return [
+            f"But only {usable:.0%} of the replies in the order as given had a usable pick, "
+            f"against {base['usable']:.0%} in other orders. Flips cannot show what that costs: add "
+            "right answers, and run `fix` again."
+        ]
     if None in (base["flip_rate_given"], base["flip_rate_random"]):
         return []
     return [
@@ -156,8 +162,13 @@ def _no_order_effect(base: Json, leader: Json | None) -> list[str]:
     said = [f"The order was not shown to matter: position TV is at most {base['bias_high']:.2f}."]
     if leader and leader["measured"]:
         said.append(
-            f"So the gain of {leader['remedy']} may only come from averaging the model's own "
-            "noise, which a lower temperature would cut at no cost."
+            f"Yet {leader['remedy']} gained {_points(leader, 'gain')} on the tuning slice, which "
+            "was not checked. "
+            + (
+                "Several calls average out a model's noise, and a lower temperature may do so too."
+                if leader["calls"] > 1
+                else "That may be luck, or its wording may suit the model."
+            )
         )
     elif base["bias_high"] > WIDTH:
         said.append("More cases or --trials would narrow that.")

@@ -124,8 +124,8 @@ def test_ties_are_counted_apart_and_do_not_hide_an_effect_of_order(endpoint):
 
     model = endpoint(answers=Judge()).model()
     found = audit(FOUR, model, abstain=["tie"], max_flips=0.3, trials=70)
-    assert (found.verdict, found.unusable) == ("pass", {}) and 20 < found.abstained < 50
-    assert found.flips_with_ties.low > 0.2 and "WARNING: if a tie counts" in str(found)
+    assert (found.verdict, found.unusable) == ("fail", {}) and 20 < found.abstained < 50
+    assert found.flips_with_ties.low > 0.2 and "no pick counted as an answer" in str(found)
 
 
 @pytest.mark.parametrize("chooser", ["label", "primacy"])

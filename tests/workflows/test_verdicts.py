@@ -275,3 +275,58 @@ def test_a_judge_audit_gives_the_published_figures(judge, tmp_path, name, trials
 def test_no_remedy_helps_a_real_judge_of_pairs(judge, tmp_path):
     remedies = {"remedies": ["shuffle", "vote"], "trials": 40, "progress": False}
     assert listbias.fix(**judge("chatgpt"), **remedies, out=tmp_path / "fix").remedy is None
+
+
+@pytest.mark.parametrize("length", [4, 6])
+def test_an_order_that_hurts_is_found_though_no_rotation_flips(fix, length):
+    beaten = chooser(lambda items, *_: "item 0" if items[items.index("item 0") - 1] == "*" else "*")
+    found = fix(cases(90, length, lambda _: 0), beaten, "shuffle")
+    assert found.tuning["flip_rate"][0] == 0 and found.remedy == "shuffle"
+
+
+def test_a_gain_that_owes_nothing_to_order_is_still_told(fix):
+    rng = random.Random(0)
+    noisy = chooser(lambda items, *_: "*" if rng.random() < 0.55 else rng.choice(items))
+    found = fix(cases(150, 5), noisy, "vote", trials=200)
+    assert found.remedy is None and re.search(r"vote gained \d+ points", found.reason)
+
+
+silent_when_last = chooser(lambda items, *_: None if items[-1] == "*" else "*")
+
+
+@pytest.mark.parametrize(("count", "length"), [(1, 4), (40, 3), (20, 8)])
+def test_falling_silent_in_some_orders_does_not_pass_for_steady(count, length):
+    found = audit(cases(count, length), silent_when_last, max_flips=0.05)
+    assert found.verdict == "fail" and "The order decides whether it picks at all" in str(found)
+    assert "the function returned None" in str(found) and "--answer" not in str(found)
+
+
+def test_falling_silent_at_random_is_no_effect_of_order():
+    rng = random.Random(0)
+    flaky = chooser(lambda *_: None if rng.random() < 0.15 else "*")
+    found = audit(cases(20, 4), flaky, max_flips=0.1)
+    assert found.passed and not found.lapses.follow_order and found.doubtful == ("flips",)
+
+
+def test_fix_says_when_the_given_order_gets_no_answer(fix):
+    found = fix(cases(30, 4, lambda _: 3, marked=False), silent_when_last, "vote")
+    assert "only 0% of the replies in the order as given" in found.reason
+
+
+def test_audit_names_the_length_of_list_that_is_biased():
+    choose = chooser(lambda items, *_: items[0] if len(items) > 3 else "*")
+    found = audit(cases(45, 3) + cases(5, 30, start=45), choose, trials=300)
+    assert found.position_tv_by_length[3].low == 0 < found.position_tv_by_length[30].low - 0.5
+    assert "On lists of 30 it is worse" in str(found)
+
+
+def test_a_function_gets_descriptions_unless_it_has_its_own(tmp_path):
+    tools = {"Mail": "Send mail", "web": "Search the web"}
+    (file := tmp_path / "tools.json").write_text(json.dumps(tools))
+
+    def longest(items, descriptions):
+        return max(items, key=lambda item: len(descriptions[item]))
+
+    own = partial(longest, descriptions={"Mail": "Send mail", "web": ""})
+    assert [listbias.select(tools, model=f).picks for f in (longest, own)] == [["web"], ["Mail"]]
+    assert audit(file, longest, trials=40).never_picked == ("Mail",)
