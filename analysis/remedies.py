@@ -111,16 +111,18 @@ def gain_of(row: Json) -> gains.Gain:
 def order_matters(trials: pl.DataFrame, given: pl.DataFrame, baseline: str) -> bool:
     """Whether the baseline favours some places, flips more between orders than between runs, or
     is more or less accurate in the order as given. Rotations alone never part two neighbours.
+
+    The three tests share an error of 5%.
     """
     own, as_given = (
         t.filter(pl.col("method").is_in(_baselines(baseline))) for t in (trials, given)
     )
     cases = _both_runs(_in_units(pl.concat([own, as_given]).unique("trial_id")), baseline)
-    excess = gains.mean((cases["between_orders"] - cases["between_repeats"]).to_numpy())
+    excess = gains.mean((cases["between_orders"] - cases["between_repeats"]).to_numpy(), 0.03)
     steady = cases["between_repeats"].max() == 0 and bool(cases["between_orders"].max())
     units = own.select(pl.col("case").unique().sort())
     right = [_aligned(units, t.group_by("case").agg(ACCURATE.mean())) for t in (own, as_given)]
-    moved = gains.mean(right[0] - right[1], alpha=0.02)
+    moved = gains.mean(right[0] - right[1], alpha=0.01)
     shown = [found.low for found in (excess, _position_tv(own), moved) if found]
     return steady or max(shown, default=0) > 0 or bool(moved and moved.high < 0)
 

@@ -7,7 +7,7 @@ The design, the looks and every estimate are the product's own. Only the replies
 
 import argparse
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -147,6 +147,18 @@ def label_coverage(setting, simulations):
     return shares(rows)
 
 
+def length_coverage(setting, simulations):
+    """How often the TVs of lists of 2, 5 and 20 all hold the truth. Each has the `trials`."""
+    parts = {n: replace(setting, length=n) for n in (2, 5, 20)}
+    truth = {n: part.truth()["position TV"] for n, part in parts.items()}
+    rng, rows, own = np.random.default_rng(2), [], pl.format("{}/{}", "length", "trial_id")
+    for _ in range(simulations):
+        seen = pl.concat(part.sample(rng) for part in parts.values()).with_columns(trial_id=own)
+        found = Look(seen, 1, {}, ERROR).position_tv_by_length
+        rows.append({"TV at every length": all(holds(found[n], truth[n]) for n in parts)})
+    return shares(rows)
+
+
 def lapse_verdicts(setting, simulations):
     """The gate on flips at 0.1, for a chooser that never flips but sometimes gives no pick."""
     rng, rows = np.random.default_rng(2), []
@@ -207,6 +219,7 @@ LABELLED = {
     "a liking and primacy, 200 cases of 4": Setting(200, 4, 300, position=3, label=2),
     "a liking at temperature 0, 500 pairs, rotated": Setting(500, 2, 300, True, 0, 1, 0, label=1),
 }
+MIXED = {"blind to order": Setting(20, 2, 100), "primacy": Setting(20, 2, 100, position=3)}
 LAPSING = {
     name: Setting(cases, length, 500, preference=99, lapses=lapses)
     for name, (cases, length, lapses) in {
@@ -238,6 +251,7 @@ def main():
 
     show(coverage, SETTINGS, simulations)
     show(label_coverage, LABELLED, simulations)
+    show(length_coverage, MIXED, simulations)
     show(lapse_verdicts, LAPSING, simulations)
     print(f"\n{simulations:,} simulations a row; {time.process_time() - start:.0f} s of CPU.")
 
