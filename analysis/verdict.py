@@ -52,9 +52,10 @@ class Look:
     def position_tv_by_length(self) -> dict[int, Estimate]:
         """Where lists differ in length. The intervals hold all at once."""
         parts = self.trials.sort("length").collect().partition_by("length", as_dict=True)
+        if len(parts) < 2:
+            return {}
         found = {n: audit.picks(own.lazy(), self.select) for (n,), own in parts.items()}
-        several = found.items() if len(found) > 1 else ()
-        return {n: gate.estimate(picks, ERROR / len(found)) for n, picks in several if picks}
+        return {n: gate.estimate(picks, ERROR / len(found)) for n, picks in found.items() if picks}
 
     @cached_property
     def case_tv_low(self) -> float:

@@ -71,15 +71,15 @@ class Symptoms:
             self._honoured.add(form)
             return
         self._ignored[form] += 1
-        most = _DECLINED if request.tools and self._model.tool_choice == "auto" else _IGNORED
-        if self._ignored[form] == most == _DECLINED:
+        may_decline = request.tools and self._model.tool_choice == "auto"
+        if may_decline and self._ignored[form] == _DECLINED:
             raise Fatal(
-                f"Its first {most} replies called no tool. Check that the server supports tools. "
-                "If the model only declined them, the same command goes on."
+                f"Its first {_DECLINED} replies called no tool. Check that the server supports "
+                "tools. If the model only declined them, the same command goes on."
             )
-        if self._ignored[form] == most:
+        if not may_decline and self._ignored[form] == _IGNORED:
             raise Fatal(
-                f"Its first {most} replies ignored the {form} that they were sent with. Use "
+                f"Its first {_IGNORED} replies ignored the {form} that they were sent with. Use "
                 "another method, or a server, API and model that support this one."
             )
 
