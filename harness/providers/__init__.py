@@ -73,6 +73,7 @@ class Provider:
     metered: bool = False  # its calls may cost money, although it takes no key
     method: str = "plain"  # for `audit`, `fix` and `select`, unless they are given one
     engine: str = "remote:Remote"  # an `Engine` in this package, made from the model
+    fingerprint: str | None = None  # a function in this package that identifies a model's files
     needs: tuple[str, ...] = ()  # packages of the `local` extra
     url_env: str | None = None  # the variable that may hold its address
     shared: bool = True  # False: each customer has an address, so any `base_url` is the service
@@ -133,6 +134,7 @@ PROVIDERS = {
     ),
     "hf": Provider(
         engine="local.engine:Local",
+        fingerprint="local.contents:fingerprint",
         needs=("torch", "transformers", "llguidance"),
         hottest=10,
         concurrency=64,
