@@ -2,10 +2,12 @@
 
 import random
 
+import isolation
 import numpy as np
 import polars as pl
 import pytest
 from matplotlib.colors import to_rgb
+from matplotlib.text import Text
 from report_runs import fail, faults, simulate, texts
 
 from listbias.analysis.figures import canvas, drawing, gallery, lettering, looks
@@ -162,3 +164,13 @@ def test_without_a_font_a_character_shows_its_code_point(tmp_path):
     figure = draw("objects", compute(trials, replicates=100))
     assert {"[U+10FFFD]", "é", "$x$"} <= set(texts(figure))
     canvas.save(figure, tmp_path / "a.pdf")  # a warning would raise
+
+
+def test_another_script_is_drawn_in_an_installed_font_that_has_it(tmp_path):
+    trials = simulate({("m", "plain"): "fair"}, pools={"p": ["東京", "a", "b", "c", "d"]})
+    figure = draw("objects", compute(trials, replicates=100))
+    labels = [text for text in figure.findobj(Text) if text.get_text() == "東京"]
+    assert {tuple(label.get_fontfamily()) for label in labels} == {(lettering.BASE, isolation.FONT)}
+    assert lettering.width("東京") == pytest.approx(2 * lettering.SIZE / 72, rel=0.11)
+    canvas.save(figure, pdf := tmp_path / "a.pdf")  # a missing glyph would raise
+    assert b"Squares" not in pdf.read_bytes()  # it is drawn as outlines, and not embedded

@@ -20,7 +20,7 @@ SDK_VARIABLES = "ORG_ID PROJECT_ID ADMIN_KEY AUTH_TOKEN AD_TOKEN WEBHOOK_SECRET"
 def plain_environment(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     for name in os.environ:
-        if name.lower().endswith("_proxy") or name.startswith(("OPENAI", "ANTHROPIC", "AZURE")):
+        if name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
 
 

@@ -194,7 +194,7 @@ def test_a_table_is_a_labelled_float_in_the_order_asked(run):
 def test_the_commands(run, tmp_path, capsys):
     options = ["--where", f"model={A},{B}", "--where", "temperature=1.0", "--rename", f"{A}=Smol"]
     assert main(["figure", str(run), "rates", "--out", str(tmp_path / "new/a.svg"), *options]) == 0
-    assert "<!-- Smol -->" in (tmp_path / "new/a.svg").read_text()
+    assert "<!-- Smol -->" in (tmp_path / "new/a.svg").read_text(encoding="utf-8")
     assert main(["table", str(run), "chance"]) == 0
     assert r"5 & 1.7\% \\" in capsys.readouterr().out
     assert main(["figure", str(run), "rates", "--out", str(tmp_path / "a.doc"), *options]) == 2
@@ -209,8 +209,9 @@ def paper(run, tmp_path_factory):
 
 
 def test_the_export_has_the_papers_numbers_with_data_and_methods(paper):
-    assert re.findall(r"\\thefigure\}\{(\w+)\}", paper.read_text()) == ["1", "3", "5"]
-    assert "% Figure 14 has no counterpart" in paper.read_text()  # there is no second pool
+    text = paper.read_text(encoding="utf-8")
+    assert re.findall(r"\\thefigure\}\{(\w+)\}", text) == ["1", "3", "5"]
+    assert "% Figure 14 has no counterpart" in text  # there is no second pool
     assert pl.read_csv(paper.parent / "figures/figure-5.csv")["model"].unique().to_list() == [B]
     methods = (paper.parent / "methods.tex").read_text(encoding="utf-8")
     assert "96 trials in 8 cells" in methods and "88 were usable; in 8, no picks" in methods
@@ -227,6 +228,9 @@ def test_the_export_replaces_nothing_that_the_user_wrote(run, tmp_path):
 def typeset(engine, path):
     if not shutil.which(engine):
         pytest.skip(f"needs {engine}")
+    for package in "booktabs", "geometry", "graphicx", "iftex", "lmodern":  # a basic TeX lacks some
+        if subprocess.run(["kpsewhich", f"{package}.sty"], capture_output=True).returncode:
+            pytest.skip(f"needs LaTeX's {package} package")
     command = [engine, "-interaction=nonstopmode", "-halt-on-error", path.name]
     done = subprocess.run(command, cwd=path.parent, capture_output=True, timeout=120)
     log = path.with_suffix(".log").read_text(errors="replace")
