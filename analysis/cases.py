@@ -11,17 +11,24 @@ from listbias.analysis.metrics import ACCURATE, ANSWERED, FREE, flips
 from listbias.records import CELL
 
 _QUESTION = pl.coalesce("c" + pl.col("case"), "b" + pl.col("block").cast(pl.String))
+_ITEM_SET = pl.col("items").list.sort().hash().cast(pl.String)
+_WEIGHT = pl.col("weight")
 
 
 def consistency(trials: pl.LazyFrame) -> pl.DataFrame:
-    """The chance that two usable trials of one case (else of one block) pick the same set:
-    `consistency` if their orders differ, `repeatability` if not. Cases weigh alike.
+    """The chance that two usable trials of one question pick the same set: `consistency` in
+    independent orders, `rotation_consistency` in rotations of one, and `repeatability` in one.
+
+    With no cases, two neighbouring blocks of the same items are one question.
     """
-    flipped = flips(
-        trials.filter(_QUESTION.is_not_null()).with_columns(unit=_QUESTION), [*CELL, "unit"]
-    )
-    kinds = {"consistency": "between_orders", "repeatability": "between_repeats"}
-    return estimate(flipped, CELL, {name: 1 - pl.col(kind) for name, kind in kinds.items()})
+    two_blocks = pl.format("b{}/{}", pl.col("block") // 2, _ITEM_SET)
+    question = pl.coalesce("c" + pl.col("case"), two_blocks)
+    rows = trials.filter(_QUESTION.is_not_null()).with_columns(unit=question)
+    flipped = flips(rows, [*CELL, "unit"]).collect().lazy()
+    orders = estimate(flipped, CELL, {"consistency": 1 - pl.col("between_orders")}, _WEIGHT)
+    kinds = {"rotation_consistency": "between_rotations", "repeatability": "between_repeats"}
+    others = estimate(flipped, CELL, {name: 1 - pl.col(kind) for name, kind in kinds.items()})
+    return orders.join(others, on=CELL, nulls_equal=True)
 
 
 def accuracy(trials: pl.LazyFrame) -> pl.DataFrame:
@@ -80,8 +87,7 @@ def variation(trials: pl.DataFrame) -> dict[str, Any] | None:
     """One cell's shares of content, order and noise. With no case, each set of items is one."""
     if not trials.select(_QUESTION.count()).item():
         return None
-    listed = pl.col("items").list.sort().hash().cast(pl.String)
-    cases = by_case(trials.lazy().with_columns(case=pl.coalesce("case", listed)))
+    cases = by_case(trials.lazy().with_columns(case=pl.coalesce("case", _ITEM_SET)))
     if not (shares := split(cases)):
         return None
     return {"cases": cases.height} | {

@@ -16,7 +16,7 @@ _COLUMNS = {
     "summary": f"""{_CELL} trials answered usable units {_OUTCOMES}
         primacy± primacy_chance primacy_p† correspondence± correct_count±
         first_k± recency± first_k_chance guard_passed± faithful±
-        accuracy± consistency± repeatability±
+        accuracy± consistency± rotation_consistency± repeatability±
         position_tv position_tv_null position_p† neutrality object_tv object_tv_null object_p†
         mutual_information mi_null mi_corrected mi_p†
         as_listed± as_listed_p† sorted± sorted_p† order_chance

@@ -34,17 +34,25 @@ class FlippedCase:
 
 def by_case(trials: pl.LazyFrame) -> pl.DataFrame:
     """`metrics.flips` for each question, with all else that `variation` needs."""
-    usable = trials.filter(metrics.USABLE).with_columns(order=ORDER)
-    # The trials of one block and order are repeats, of which only one was a new draw.
-    drawn, draws = pl.col("block").n_unique(), pl.col("draws")
+    usable = trials.filter(metrics.USABLE).with_columns(order=ORDER, draw=metrics.DRAW)
+    # The trials of one draw and order are repeats, of which only one was new.
+    draws, free = pl.col("draws"), pl.col("free").first()
+    disjoint = pl.min_horizontal(draws.sum() // 2, draws.sum() - draws.max())
     counts = (
-        usable.with_columns(block=pl.coalesce("block", -1 - pl.int_range(pl.len())))
+        usable.with_columns(in_all=pl.col("draw").n_unique().over(QUESTION))
         .group_by(*QUESTION, "order")
-        .agg(pl.col("select").first(), free=FREE.list.len().first(), n=pl.len(), draws=drawn)
+        .agg(
+            pl.col("select", "in_all").first(),
+            free=FREE.list.len().first(),
+            n=pl.len(),
+            draws=pl.col("draw").n_unique(),
+        )
         .group_by(QUESTION)
         .agg(
             pl.col("select", "free").first(),
-            between_orders_pairs=pl.min_horizontal(draws.sum() // 2, draws.sum() - draws.max()),
+            between_orders_pairs=pl.min_horizontal(
+                disjoint, pl.when(free > 2).then(pl.col("in_all").first() // 2)
+            ),
             between_repeats_pairs=(pl.col("n") // 2).sum(),
         )
     )
@@ -59,7 +67,9 @@ def by_case(trials: pl.LazyFrame) -> pl.DataFrame:
     )
     sets = [max(math.comb(n, k), 2) for n, k in rows.select("free", "select").iter_rows()]
     rows = rows.with_columns(chance=pl.Series([1 - 1 / count for count in sets], dtype=pl.Float64))
-    same = 1 - pl.col("chance") / pl.col("blind").mean().over("length", "free")
+    weight = pl.col("weight") * pl.col("blind").is_not_null()
+    blind_mean = ((pl.col("blind") * weight).sum() / weight.sum()).fill_nan(None)
+    same = 1 - pl.col("chance") / blind_mean.over("length", "free")
     return rows.with_columns(same=same.clip(0, 0.5).fill_null(0)).drop("blind", "free", "select")
 
 
@@ -68,7 +78,8 @@ def between(cases: pl.DataFrame, kind: str) -> variation.Flips:
     cases without a pair, but each length weighs as its cases do.
     """
     share = pl.col(f"between_{kind}")
-    weight = (pl.len() / share.count().clip(1)).over("length")
+    own = (pl.col("weight") if kind == "orders" else 1.0) * share.is_not_null().cast(pl.Float64)
+    weight = (own * pl.len() / own.sum()).over("length").fill_nan(0).alias("weight")
     columns = cases.select(share, f"between_{kind}_pairs", weight).cast(pl.Float64)
     return variation.Flips(*(column.to_numpy() for column in columns))
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from listbias.analysis.metrics import ANSWERED
+from listbias.analysis.metrics import ANSWERED, UNKNOWN_BLOCK
 from listbias.errors import InputError
 from listbias.records import CELL
 from listbias.runs import folder
@@ -71,5 +71,5 @@ def _block_imported_cases(trials: pl.DataFrame) -> pl.DataFrame:
     case = pl.col("case")
     unknown = pl.col("imported") & pl.col("block").is_null() & (case.n_unique().over(CELL) > 1)
     return trials.with_columns(
-        block=pl.when(unknown & case.is_not_null()).then(0).otherwise("block")
+        block=pl.when(unknown & case.is_not_null()).then(UNKNOWN_BLOCK).otherwise("block")
     )

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from itertools import combinations
 from typing import Any
 
 import polars as pl
@@ -44,6 +45,10 @@ ACCURATE = pl.when(pl.col("correct").is_not_null()).then(
 )
 ANSWER = _picks.list.sort().hash()  # equal for two replies that pick the same set
 ORDER = pl.struct("items", "labels").hash()  # equal for two trials that show a list alike
+UNKNOWN_BLOCK = -1  # of an imported case, whose trials may depend on each other in unknown ways
+# Equal for two trials whose orders come from one random draw.
+DRAW = pl.when(pl.col("block") >= 0).then("block").otherwise(-1 - pl.int_range(pl.len()))
+_TWO = FREE.list.len() <= 2
 # The answered trials of the cells in which all of them have exact probabilities.
 EXACT = ANSWERED & (pl.col("exact_primacy").is_not_null() | ~ANSWERED).all().over(CELL)
 # Whether a trial scores; null where it is outside the rate's denominator.
@@ -73,21 +78,46 @@ def total_variation(shares: Any, fair: Any) -> Any:
 def flips(trials: pl.LazyFrame, question: Sequence[str]) -> pl.LazyFrame:
     """A row per question, with the share of its pairs of usable replies that pick different sets.
 
-    `between_orders` is over the pairs in different orders, and `between_repeats` over those in
-    one order. Each is null where there is no such pair.
+    Each share is null where there is no such pair:
+
+        between_orders     pairs in two different orders that were drawn independently
+        between_draws      the same, and those whose two draws happen to give one order
+        between_rotations  pairs in two rotations of one order, which keep neighbours together
+        between_repeats    pairs in one order
+
+    A mean of `between_orders` over questions takes their `weight`: among a few rotations, chance
+    decides how many pairs it rests on, and whether they flip.
     """
-    rows = trials.filter(USABLE).select(*question, order=ORDER, answer=ANSWER)
+    rows = trials.filter(USABLE).select(*question, order=ORDER, answer=ANSWER, draw=DRAW, two=_TWO)
     # Summed over a question's trials, these count its ordered pairs that agree in the columns.
-    alike = {"any": [], "order": ["order"], "answer": ["answer"], "both": ["order", "answer"]}
-    pairs = {name: pl.len().over(*question, *by) - 1.0 for name, by in alike.items()}
-    every, order, answer, both = (pl.col(name).sum() for name in alike)
+    counts = {
+        " ".join(("same", *by)): pl.len().over(*question, *by) - 1.0
+        for size in range(4)
+        for by in combinations(("draw", "order", "answer"), size)
+    }
+
+    def pairs(*same: str) -> pl.Expr:
+        return pl.col(" ".join(("same", *same))).sum()
+
+    def flipped(*same: str) -> pl.Expr:
+        return pairs(*same) - pairs(*same, "answer")
+
+    # Two items have no other order than their rotation, so that pair stands for any.
+    longer = ~pl.col("two").any()
+    rotated = (pairs("draw") - pairs("draw", "order")) * longer
+    rotated_flips = (flipped("draw") - flipped("draw", "order")) * longer
+    apart, drawn = pairs() - pairs("order") - rotated, pairs() - pairs("draw")
     return (
-        rows.with_columns(**pairs)
+        rows.with_columns(**counts)
         .group_by(question)
         .agg(
-            between_orders=(1 - (answer - both) / (every - order)).fill_nan(None),
-            between_repeats=(1 - both / order).fill_nan(None),
+            between_orders=(flipped() - flipped("order") - rotated_flips) / apart,
+            between_draws=(flipped() - flipped("draw")) / drawn,
+            between_rotations=rotated_flips / rotated,
+            between_repeats=flipped("order") / pairs("order"),
+            weight=pl.when(rotated > 0, apart > 0).then(apart / drawn).otherwise(1),
         )
+        .with_columns(pl.col("^between_.*$").fill_nan(None))
     )
 
 

@@ -1,11 +1,8 @@
-"""What each remedy buys over the two baselines, on the same cases, and what it costs.
-
-`trials` show the lists in random or rotated orders, and `given` in the user's own.
-"""
+"""What each remedy buys over the two baselines, on the same cases, and what it costs."""
 
 from collections.abc import Collection
 from dataclasses import astuple
-from statistics import median
+from typing import NamedTuple
 
 import polars as pl
 
@@ -17,85 +14,117 @@ from listbias.analysis.stats.cells import Floats
 from listbias.analysis.stats.gate import LEAST_USABLE
 from listbias.records import Json
 
-_orders, _same = pl.col("between_orders"), pl.col("same")
-_INDEPENDENT = (1 - _same) * _orders + _same * pl.col("between_repeats").fill_null(0)
 _INTERVALS = "accuracy", "accuracy_given", "gain", "accuracy_change", "over_chance"
+_DRAWS_A_UNIT = 4
+
+
+class Results(NamedTuple):
+    """The trials of some methods on one slice of the cases."""
+
+    reordered: pl.DataFrame  # in random orders, or in all the rotations of one
+    given: pl.DataFrame  # in the user's own order
+    extra: pl.DataFrame  # in orders independent of those rotations, which count only for flips
+
+    def of(self, methods: Collection[str]) -> "Results":
+        return Results(*(rows.filter(pl.col("method").is_in(list(methods))) for rows in self))
+
+    @property
+    def drawn(self) -> pl.DataFrame:
+        return pl.concat([self.reordered, self.extra])
 
 
 def compare(
-    trials: pl.DataFrame,
-    given: pl.DataFrame,
+    results: Results,
     baseline: str,
     candidates: Collection[str],
     frozen: Collection[str] = (),
     margin: float = gains.MARGIN,
     alpha: float = 0.05,
 ) -> pl.DataFrame:
-    """A row per method. `gain` is the rise in accuracy over the order as given or, where no case
-    has a right answer, the fall in flips. Intervals are paired, and over cases.
+    """A row per method. Intervals are paired, and over cases. `gain_in` says what `gain` is:
+
+        accuracy  its rise in the order as given
+        flips     their fall, where no case has a right answer
+        answers   or else the rise of usable ones in the order as given, if that is clearer
 
     The `frozen` methods ignore the order that they are given, so their flips prove nothing.
     """
-    blocks = _in_units(trials)
-    units = blocks.select(pl.col("case").unique().sort())
-    labelled = trials["correct"].is_not_null().any()
-
-    def scores(rows: pl.DataFrame, score: pl.Expr = ACCURATE) -> Floats:
-        return _aligned(units, rows.group_by("case").agg(score.mean()))
-
-    base, both = trials.filter(method=baseline), _both_runs(blocks, baseline)
-    shuffled, as_given = scores(base), scores(given.filter(method=baseline))
-    chance = scores(base, pl.col("select") / pl.col("length"))
-    names, table = sorted(trials["method"].unique()), []
-    falls = {} if labelled else falls_in_flips(trials, baseline, names, alpha)
+    base, names = results.of([baseline]), sorted(results.reordered["method"].unique())
+    labelled = base.reordered["correct"].is_not_null().any()
+    base_usable = base.reordered.select(USABLE.mean()).item()
+    # Two ways to gain share the error.
+    two_ways = not labelled and results.given["method"].n_unique() > 1
+    alpha = alpha / 2 if two_ways else alpha
+    falls = {} if labelled else falls_in_flips(results.drawn, baseline, names, alpha)
+    table = []
     for name in names:
-        own, own_given = trials.filter(method=name), given.filter(method=name)
-        right, right_given = scores(own), scores(own_given)
-        changes = right, right_given, right_given - as_given, right - shuffled, right - chance
-        found = dict(zip(_INTERVALS, (gains.mean(one, alpha) for one in changes), strict=True))
-        row = {"method": name, "frozen": name in frozen} | _plainly(own, own_given)
+        own = results.of([name])
+        estimates = _accuracies(own, base, alpha)
+        estimates["usable_change"] = answers = _usable_change(own.given, base.given, alpha)
+        row = {"method": name, "frozen": name in frozen} | _plainly(own)
         if labelled:
-            eligible = bool(found["over_chance"] and found["over_chance"].low > 0)
+            over_chance = estimates["over_chance"]
+            row["gain_in"], eligible = "accuracy", bool(over_chance and over_chance.low > 0)
         else:
-            found["gain"] = falls[name]
             # Flips are among usable replies, so giving none to the hard cases would cut them.
-            keeps = row["usable"] >= base.select(USABLE.mean()).item() - margin
-            eligible = keeps and name not in frozen
-        for column, estimate in found.items():
+            eligible = row["usable"] >= base_usable - margin and name not in frozen
+            row["gain_in"], estimates["gain"] = "flips", falls[name]
+            rival = falls[name] if eligible else None
+            if answers and answers.value > 0 and (not rival or answers.low > rival.low):
+                row["gain_in"], estimates["gain"], eligible = "answers", answers, True
+        for column, estimate in estimates.items():
             ends = astuple(estimate) if estimate else [None] * 3
             row |= dict(zip([column, f"{column}_low", f"{column}_high"], ends, strict=True))
-        eligible &= name in candidates and bool(found["gain"]) and row["usable"] >= LEAST_USABLE
+        eligible &= name in candidates and bool(estimates["gain"]) and row["usable"] >= LEAST_USABLE
         measured = eligible and gain_of(row).measured(margin)
+        runs = results.of(_baselines(baseline)) if name == baseline else own
+        row["flip_rate_random"] = _random_flips(_in_units(runs.drawn))["flips"].mean()
         table.append(row | {"eligible": eligible, "measured": measured})
-    frame = pl.DataFrame(table, infer_schema_length=None).with_columns(
-        flip_rate_random=both.select(_INDEPENDENT.mean()).item()
-    )
+    frame = pl.DataFrame(table, infer_schema_length=None)
     bounded = pl.col("accuracy_low", "accuracy_given_low").clip(0)
     return frame.cast({pl.Null: pl.Float64}).with_columns(bounded)
+
+
+def _accuracies(own: Results, base: Results, alpha: float) -> dict[str, Estimate | None]:
+    units = base.reordered.select(pl.col("case").unique().sort())
+    right, right_given, shuffled, as_given = (
+        _by_unit(units, rows, ACCURATE)
+        for rows in (own.reordered, own.given, base.reordered, base.given)
+    )
+    chance = _by_unit(units, base.reordered, pl.col("select") / pl.col("length"))
+    changes = right, right_given, right_given - as_given, right - shuffled, right - chance
+    return dict(zip(_INTERVALS, (gains.mean(one, alpha) for one in changes), strict=True))
+
+
+def _usable_change(own: pl.DataFrame, base: pl.DataFrame, alpha: float) -> Estimate | None:
+    """In the order as given. A plain list has no cases, so each of its trials stands for one."""
+    unit = pl.coalesce("case", pl.col("index").cast(pl.String))
+    own, base = (rows.with_columns(case=unit) for rows in (own, base))
+    units = base.select(pl.col("case").unique().sort())
+    return gains.mean(_by_unit(units, own, USABLE) - _by_unit(units, base, USABLE), alpha)
 
 
 def falls_in_flips(
     trials: pl.DataFrame, baseline: str, methods: Collection[str], alpha: float = 0.05
 ) -> dict[str, Estimate | None]:
-    """Rotations never repeat an order, and so flip more than two independent orders do.
+    """Between two independent orders, which may happen to be the same one.
 
-    A remedy that draws its own orders must be set against the lower figure, or a plain shuffle
-    would seem to gain, and one that keeps the order against the higher. The interval spans both.
+    Without such pairs the baseline would flip more, and a plain shuffle would seem to gain.
     """
-    blocks = _in_units(trials)
-    both = _both_runs(blocks, baseline)
-    flipped = metrics.flips(blocks.lazy(), ["method", "case"]).collect()
+    rows = _in_units(trials)
+    before = _random_flips(rows.filter(pl.col("method").is_in(_baselines(baseline))))
 
     def fall(method: str) -> Estimate | None:
-        own = flipped.filter(method=method).select("case", own="between_orders")
-        paired = both.join(own, on="case", maintain_order="left")
-        falls = paired.select(least=_INDEPENDENT - pl.col("own"), most=_orders - pl.col("own"))
-        least, most = (gains.mean(one.to_numpy(), alpha) for one in falls)
-        if not (least and most):
-            return None
-        return Estimate(median([least.value, 0, most.value]), least.low, most.high)
+        after = _random_flips(rows.filter(method=method))
+        paired = before.join(after, on="case", maintain_order="left")
+        return gains.mean((paired["flips"] - paired["flips_right"]).to_numpy(), alpha)
 
     return {method: fall(method) for method in methods}
+
+
+def _random_flips(trials: pl.DataFrame) -> pl.DataFrame:
+    cases = metrics.flips(trials.lazy(), ["case"])
+    return cases.select("case", flips="between_draws").sort("case").collect()
 
 
 def gain_of(row: Json) -> gains.Gain:
@@ -108,20 +137,21 @@ def gain_of(row: Json) -> gains.Gain:
     return gains.Gain(estimate("gain"), estimate(over_random), row["calls"])
 
 
-def order_matters(trials: pl.DataFrame, given: pl.DataFrame, baseline: str) -> bool:
+def order_matters(results: Results, baseline: str) -> bool:
     """Whether the baseline favours some places, flips more between orders than between runs, or
-    is more or less accurate in the order as given. Rotations alone never part two neighbours.
+    is more or less accurate in the order as given.
 
     The three tests share an error of 5%.
     """
-    own, as_given = (
-        t.filter(pl.col("method").is_in(_baselines(baseline))) for t in (trials, given)
-    )
-    cases = _both_runs(_in_units(pl.concat([own, as_given]).unique("trial_id")), baseline)
+    base = results.of(_baselines(baseline))
+    own, as_given = base.reordered, base.given
+    # Here any two orders are evidence, rotations of one another or not.
+    every = _in_units(pl.concat(base).unique("trial_id")).with_columns(block=pl.lit(None, pl.Int64))
+    cases = metrics.flips(every.lazy(), ["case"]).sort("case").collect()
     excess = gains.mean((cases["between_orders"] - cases["between_repeats"]).to_numpy(), 0.03)
     steady = cases["between_repeats"].max() == 0 and bool(cases["between_orders"].max())
     units = own.select(pl.col("case").unique().sort())
-    right = [_aligned(units, t.group_by("case").agg(ACCURATE.mean())) for t in (own, as_given)]
+    right = [_by_unit(units, rows, ACCURATE) for rows in (own, as_given)]
     moved = gains.mean(right[0] - right[1], alpha=0.01)
     shown = [found.low for found in (excess, _position_tv(own), moved) if found]
     return steady or max(shown, default=0) > 0 or bool(moved and moved.high < 0)
@@ -144,19 +174,20 @@ def _baselines(baseline: str) -> list[str]:
     return [baseline, f"{baseline}+rerun"]
 
 
-def _both_runs(trials: pl.DataFrame, baseline: str) -> pl.DataFrame:
-    return flips.by_case(trials.filter(pl.col("method").is_in(_baselines(baseline))).lazy())
-
-
 def _in_units(trials: pl.DataFrame) -> pl.DataFrame:
-    """A plain list has no cases, so each set of rotations, or pair of orders, stands for one."""
-    drawn = pl.coalesce("block", pl.col("index") // 2).cast(pl.String)
-    return trials.with_columns(case=pl.coalesce("case", drawn))
+    """Methods share their orders, so a random order is a block too.
+
+    A plain list has no cases, and a few of its blocks stand for one.
+    """
+    block = pl.coalesce("block", "index")
+    unit = (block // _DRAWS_A_UNIT).cast(pl.String)
+    return trials.with_columns(block=block, case=pl.coalesce("case", unit))
 
 
-def _aligned(units: pl.DataFrame, values: pl.DataFrame) -> Floats:
-    joined = units.join(values, on="case", how="left", maintain_order="left")
-    return joined.to_series(1).cast(pl.Float64).to_numpy()
+def _by_unit(units: pl.DataFrame, trials: pl.DataFrame, score: pl.Expr) -> Floats:
+    means = trials.group_by("case").agg(score=score.mean())
+    joined = units.join(means, on="case", how="left", maintain_order="left")
+    return joined["score"].cast(pl.Float64).to_numpy()
 
 
 def _position_tv(trials: pl.DataFrame) -> Estimate | None:
@@ -181,8 +212,9 @@ def _by_place(trials: pl.DataFrame) -> Json:
     }
 
 
-def _plainly(trials: pl.DataFrame, given: pl.DataFrame) -> Json:
+def _plainly(results: Results) -> Json:
     """The figures that have no interval. Costs are for one decision."""
+    trials, given = results.reordered, results.given
     rates = (
         trials.filter(USABLE, pl.col("groups").is_not_null())
         .explode("items", "groups")
@@ -198,9 +230,10 @@ def _plainly(trials: pl.DataFrame, given: pl.DataFrame) -> Json:
         cost=pl.col("cost").mean(),
         simulated=pl.col("simulated").any(),
     )
-    own, again = (metrics.flips(rows.lazy(), ["case"]).collect() for rows in (trials, given))
+    flipped = flips.between(flips.by_case(results.drawn.lazy()), "orders")
+    again = metrics.flips(given.lazy(), ["case"]).collect()
     others = {
-        "flip_rate": own["between_orders"].mean(),
+        "flip_rate": flipped.mean() if flipped.size else None,
         "usable_given": given.select(USABLE.mean()).item(),
         "flip_rate_given": again["between_repeats"].mean(),
         "group_gap": rates.select(gap).item(),

@@ -23,6 +23,7 @@ class Look:
     select: int
     limits: dict[str, float]
     error: float
+    given: pl.LazyFrame | None = None  # the trials in the order as given, if there are any
 
     @cached_property
     def picks(self) -> gate.Picks | None:
@@ -80,6 +81,10 @@ class Look:
         return self._rate("accuracy")
 
     @cached_property
+    def accuracy_given(self) -> Estimate | None:
+        return self._rate("accuracy_given")
+
+    @cached_property
     def replies(self) -> tuple[int, int]:
         """How many in turn were usable, and how many in all. A tie is neither good nor bad."""
         rows = self.trials.filter("in_turn", ~TIED).select(USABLE.sum(), pl.len()).collect()
@@ -87,7 +92,16 @@ class Look:
 
     @cached_property
     def gates(self) -> dict[str, gate.Verdict]:
-        found = {name: gate.side(name, getattr(self, name), x) for name, x in self.limits.items()}
+        """The gate on accuracy must hold in the order as given too."""
+        found = dict(self.checks)
+        if as_given := found.pop("accuracy_given", None):
+            found["accuracy"] = gate.overall([found["accuracy"], as_given])
+        return found
+
+    @cached_property
+    def checks(self) -> dict[str, gate.Verdict]:
+        """The verdict on each measure that has a limit."""
+        found = {name: gate.side(name, getattr(self, name), x) for name, x in self._limits.items()}
         if "position_tv" in found and self.case_tv_low > self.limits["position_tv"]:
             found["position_tv"] = "fail"
         if lapses := self.gated_lapses:
@@ -96,14 +110,25 @@ class Look:
             found["flips"] = gate.overall([found["flips"], own])
         return found | {"replies": gate.usable(*self.replies, self.error)} if found else {}
 
+    @cached_property
+    def _limits(self) -> dict[str, float]:
+        accuracy = self.limits.get("accuracy")
+        return self.limits | ({"accuracy_given": accuracy} if accuracy else {})
+
     @property
     def verdict(self) -> gate.Verdict | None:
-        return gate.overall(self.gates.values()) if self.limits else None
+        """With no gate there is none, unless nothing could be measured."""
+        if self.limits:
+            return gate.overall(self.gates.values())
+        return None if self.trials.select(USABLE.any()).collect().item() else "inconclusive"
 
     @property
     def clear(self) -> bool:
+        """Whether more trials would add nothing."""
         if self.limits:
-            return self.verdict != "inconclusive"
+            unmeasured = "accuracy_given" if self.given is None else None
+            verdicts = (verdict for name, verdict in self.checks.items() if name != unmeasured)
+            return gate.overall(verdicts) != "inconclusive"
         tv, hopeless = self.position_tv, gate.usable(*self.replies, self.error) == "fail"
         return hopeless or bool(tv and tv.high - tv.low <= gate.WIDTH)
 
@@ -112,9 +137,9 @@ class Look:
         factors, failing = [], []
         if self.gated_lapses:
             return None  # that hangs on the repeats, whose number is fixed
-        for name, verdict in self.gates.items():
+        for name, verdict in self.checks.items():
             if verdict == "inconclusive" and (seen := self._seen(name)):
-                limit = self.limits.get(name, gate.LEAST_USABLE)
+                limit = self._limits.get(name, gate.LEAST_USABLE)
                 if name == "position_tv" and self.picks:
                     factors.append(gate.needed(self.picks, seen[0], limit))
                 else:
@@ -145,12 +170,15 @@ class Look:
         if name == "flips":
             pairs = flips.between(self.cases, "orders")
             return (pairs.mean(), pairs.size) if pairs.size else None
-        scores = self.trials.filter("in_turn").select(ACCURATE.mean(), n=ACCURATE.count()).collect()
+        trials = self.given if name == "accuracy_given" else self.trials
+        if trials is None:
+            return None
+        scores = trials.filter("in_turn").select(ACCURATE.mean(), n=ACCURATE.count()).collect()
         return scores.row(0) if scores["n"].item() else None
 
     def _rate(self, name: str) -> Estimate | None:
         seen = self._seen(name)
-        return seen and gate.rate(*seen, self.error if name in self.limits else ERROR)
+        return seen and gate.rate(*seen, self.error if name in self._limits else ERROR)
 
 
 def _bounds(name: str, value: float, lost: float) -> tuple[float, float]:

@@ -59,11 +59,10 @@ class Setting:
         turned = np.array([self.answers(case, (one + turn) % n, rng) for turn in range(n)])
         at = np.zeros((self.cases, n))
         np.add.at(at, (case, one[np.arange(DRAWS), first]), 1 / DRAWS)
-        others = turned if self.rotated else apart
-        noise, varied = (np.mean(first != x) / (1 - 1 / n) for x in (again, others))
+        noise, varied = (np.mean(first != x) / (1 - 1 / n) for x in (again, apart))
         flipped = (first != apart)[(one != other).any(axis=1)]
         return {
-            "flips": np.mean(turned[0] != turned[1:] if self.rotated else flipped),
+            "flips": np.mean(flipped),
             "content": 1 - varied,
             "order": varied - noise,
             "noise": noise,
@@ -80,7 +79,8 @@ class Setting:
         return np.bincount(labels[np.arange(DRAWS), places[np.arange(DRAWS), picks]]) / DRAWS
 
     def sample(self, rng, paired=False):
-        n, design = self.length, Design({self.length: self.cases}, 0, self.rotated, paired)
+        n = self.length
+        design = Design({n: self.cases}, 0, self.rotated, paired or self.rotated)
         slots = design.first(self.trials)
         index = np.array([index for _, index in slots])
         block, row = np.divmod(index // 2, n if self.rotated else 1)
@@ -202,12 +202,12 @@ def verdicts(measure, limit, truth, simulations):
 
 SETTINGS = {
     "blind to order, 1 of 8": Setting(1, 8, 300),
-    "blind to order, 12 cases of 4, rotated": Setting(12, 4, 60, rotated=True),
+    "blind to order, 12 cases of 4, rotated": Setting(12, 4, 72, rotated=True),
     "blind to order, 100 pairs, rotated": Setting(100, 2, 250, rotated=True),
     "blind to order, 500 cases of 6": Setting(500, 6, 300),
     "primacy, 12 cases of 4": Setting(12, 4, 150, position=3),
     "a tenth of 500 cases of 8 always first": Setting(500, 8, 300, False, 99, 0, 0, (1, *[0] * 9)),
-    "primacy at temperature 0, 50 cases of 5, rotated": Setting(50, 5, 300, True, 3, 1, 0),
+    "primacy at temperature 0, 50 cases of 5, rotated": Setting(50, 5, 350, True, 3, 1, 0),
     "primacy, 500 pairs, rotated": Setting(500, 2, 300, rotated=True, position=2),
     "opposite leanings, 200 cases of 3": Setting(200, 3, 300, position=6, leanings=(1, -1)),
 }

@@ -49,9 +49,9 @@ def truth(setting):
 
 
 def sample(setting, count, rng):
-    """Whole passes through `count` cases, drawn from the setting's, as `fix` makes them."""
+    """Whole passes through `count` of the setting's cases, as `fix` makes them without answers."""
     n, rows = setting.length, setting.length if setting.rotated else 1
-    passes = max(math.ceil(setting.trials / count / rows), 1 if setting.rotated else 2)
+    passes = max(math.ceil(setting.trials / count / rows), 4 if 2 < n <= 12 else 2)
     block, row = np.divmod(index := np.arange(passes * count * rows), rows)
     case = rng.choice(setting.cases, count, replace=False)[block % count]
     places = (setting.orders(passes * count, rng)[block] + row[:, None]) % n
@@ -79,8 +79,9 @@ def error_rates(setting, simulations):
     for _ in range(simulations):
         seen = sample(setting, count, rng)
         found = remedies.falls_in_flips(seen, "none", ["no change", "shuffle", "notice", "vote"])
+        results = remedies.Results(seen, as_given(setting, seen, rng), seen.clear())
         rows.append(
-            {"order matters": remedies.order_matters(seen, as_given(setting, seen, rng), "none")}
+            {"order matters": remedies.order_matters(results, "none")}
             | {f"holds: {name}": holds(fall, falls[name]) for name, fall in found.items()}
             | {f"gains: {name}": fall.low > 0 for name, fall in found.items()}
         )
@@ -89,12 +90,12 @@ def error_rates(setting, simulations):
 
 SETTINGS = {
     "blind to order, 10 pairs": Setting(10, 2, 200, True),
-    "blind to order, 100 cases of 4": Setting(100, 4, 200, True),
-    "blind to order, nearly steady, 40 cases of 4": Setting(40, 4, 200, True, temperature=0.05),
+    "blind to order, 100 cases of 4": Setting(100, 4, 200),
+    "blind to order, nearly steady, 40 cases of 4": Setting(40, 4, 200, temperature=0.05),
     "blind to order, 100 cases of 20": Setting(100, 20, 200),
     "primacy, 100 pairs": Setting(100, 2, 200, True, position=3),
-    "primacy at temperature 0, 20 cases of 4": Setting(20, 4, 200, True, 3, temperature=0),
-    "primacy, 250 cases of 3": Setting(250, 3, 200, True, position=6),
+    "primacy at temperature 0, 20 cases of 4": Setting(20, 4, 200, position=3, temperature=0),
+    "primacy, 250 cases of 3": Setting(250, 3, 200, position=6),
     "opposite leanings, 50 cases of 20": Setting(50, 20, 200, position=6, leanings=(1, -1)),
 }
 

@@ -1,8 +1,8 @@
 """An audit's trials: one endless sequence, of which every sample is a beginning.
 
 Each turn shows the list, or the next case, in a new random order or in its next rotation. A few
-early turns are asked again, to count flips. In an experiment with two repeats that makes the even
-indices new orders, and the odd ones their repeats.
+early turns are asked again, or in a second order, to count flips. In an experiment with two repeats
+that makes the even indices new orders, and the odd ones their repeats.
 """
 
 import heapq
@@ -10,7 +10,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import count, islice
+from itertools import chain, count, islice
 from typing import Self
 
 from listbias.harness import loading
@@ -28,31 +28,38 @@ class Design:
     cases: Mapping[int, int]  # how many have each length
     seed: int = 0
     rotated: bool = False
-    paired: bool = False  # every random order comes with a second one, as a gate on flips needs
+    paired: bool = False  # every case is also shown in an independent order, to count flips
+    as_given: bool = False  # there is one order, and no flips to count
 
     @classmethod
     def of(cls, experiment: Experiment, paired: bool = False) -> Self:
         pool = experiment.pools[0]
         cases = Counter(len(case.items) for case in pool.cases) or {len(pool.items): 1}
-        return cls(cases, experiment.seed, experiment.orders == "rotations", paired)
+        orders = experiment.orders
+        return cls(cases, experiment.seed, orders == "rotations", paired, orders == "given")
 
     @property
     def one_pass(self) -> int:
         """The turns that show every case in every rotation, and weigh the cases alike."""
         return sum(self.cases.values()) * max(self.cases)
 
+    @property
+    def least_for_rotations(self) -> int:
+        """The trials of one pass, and of the independent orders that go with it."""
+        return sum(index % 2 == 0 for _, index in self._slots(self.one_pass))
+
     def first(self, trials: int) -> list[Slot]:
-        slots = self._sequence()
+        slots = self._slots()
         if not (self.rotated and self.one_pass <= trials):
             return list(islice(slots, trials))
         # Repeats wait, so that a sample which can hold every rotation of every case does.
-        opening = islice(slots, self._with_repeats(self.one_pass))
+        opening = islice(slots, self.whole(1))
         ordered = sorted(opening, key=lambda slot: slot[1] % 2)
         return [*ordered, *islice(slots, max(trials - len(ordered), 0))][:trials]
 
     def whole(self, trials: int) -> int:
         """The least sample, of about `trials` or more, that ends with a pass."""
-        return self._with_repeats(math.ceil(trials / self.one_pass) * self.one_pass)
+        return sum(1 for _ in self._slots(math.ceil(trials / self.one_pass) * self.one_pass))
 
     def in_turn(self, slots: list[Slot]) -> list[Slot]:
         """Those that are independent and weigh the cases alike: no repeat, and no order that was
@@ -69,23 +76,37 @@ class Design:
             for turn in range(0, min(turns[n], math.ceil(rounds * cases)), n if partial else 1)
         ]
 
-    def _with_repeats(self, turns: int) -> int:
-        return turns + sum(map(_asked_again, range(min(turns, _EARLY))))
+    def _slots(self, turns: int | None = None) -> Iterator[Slot]:
+        """Of so many turns, or without end."""
 
-    def _sequence(self) -> Iterator[Slot]:
-        def turns(length: int, start: float) -> Iterator[tuple[float, int, int]]:
+        def stream(length: int, start: float) -> Iterator[tuple[float, int, int]]:
             return (((own + start) / self.cases[length], length, own) for own in count())
 
         lengths = shuffled(sorted(self.cases), f"{self.seed}/lengths")
-        streams = (turns(length, (at + 0.5) / len(lengths)) for at, length in enumerate(lengths))
+        streams = (stream(length, (at + 0.5) / len(lengths)) for at, length in enumerate(lengths))
         asked = set()
-        for turn, (_, length, own) in enumerate(heapq.merge(*streams)):
-            again, cases = _asked_again(turn), self.cases[length]
-            ahead = not self.rotated and (own // cases % 2 == 0 if self.paired else again)
-            for index in [2 * own, *[2 * own + 1] * again, *[2 * (own + cases)] * ahead]:
+        for turn, (_, length, own) in enumerate(islice(heapq.merge(*streams), turns)):
+            for index in chain([2 * own], self._extras(turn, length, own)):
                 if (length, index) not in asked:
                     asked.add((length, index))
                     yield length, index
+
+    def _extras(self, turn: int, length: int, own: int) -> Iterator[int]:
+        """A turn's repeat, and its second order. That is one of the case's next pass, asked early.
+
+        `own` numbers the turn among those of its length.
+        """
+        if self.as_given:
+            return
+        again, cases = _asked_again(turn), self.cases[length]
+        if again:
+            yield 2 * own + 1
+        if self.rotated:
+            last_rotation = own < cases * length and own % length == length - 1
+            if self.paired and length > 2 and last_rotation:
+                yield 2 * (own + cases * length)
+        elif own // cases % 2 == 0 if self.paired else again:
+            yield 2 * (own + cases)
 
 
 def _asked_again(turn: int) -> bool:

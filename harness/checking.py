@@ -1,7 +1,7 @@
 """Put a few calls to one model of a grid, to learn what its run would meet."""
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from statistics import fmean
 
@@ -165,7 +165,7 @@ class Examination:
         counts = self._grid.counts()
         for name, cells in by_method.items():
             own = {cell: counts.get(cell, 0) for cell in cells}
-            rough = planning.usages(self._grid, own, batch=False)[self._model.label]
+            rough = planning.usages(self._grid, own, False, Counter())[self._model.label]
             trials, calls = trials + rough.trials, calls + rough.calls
             if pairs := self._samples[name]:
                 if not all(reply.input_tokens for _, reply in pairs):

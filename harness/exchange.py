@@ -10,6 +10,7 @@ from listbias.harness.stimuli import Trial
 from listbias.records import Json, Outcome, judge
 
 Message = dict[str, str]
+Tier = tuple[tuple[str, str], ...]  # such as (("service_tier", "priority"),)
 Cut = Literal["refused", "truncated", "unreadable"]  # the last: the server voided the reply
 
 
@@ -47,6 +48,8 @@ class Reply:
     host: str | None = None  # who answered, behind a router
     scores: Sequence[float] = ()  # each continuation's log-probability
     exact: Json | None = None  # `primacy`, the `picks` by place, and the mass left `unwalked`
+    tier: Tier = ()  # how the service says that it served the call, which sets the price
+    charged: float | None = None  # US dollars, where the service reports them
 
     def tidied(self) -> "Reply":
         """With only what Parquet can hold, whatever types and text the server sent."""
@@ -58,6 +61,7 @@ class Reply:
             input_tokens=_count(self.input_tokens),
             output_tokens=_count(self.output_tokens),
             cache_writes=_count(self.cache_writes),
+            charged=_amount(self.charged),
             host=storable(self.host) if self.host else None,
             tool_calls=[(storable(name), storable(given)) for name, given in self.tool_calls],
         )
@@ -108,6 +112,15 @@ def storable(text: object) -> str:
 
 def _count(tokens: object) -> int | None:
     return int(tokens) if isinstance(tokens, int | float) and 0 <= tokens < 1e12 else None
+
+
+def _amount(dollars: object) -> float | None:
+    return float(dollars) if isinstance(dollars, int | float) and 0 <= dollars < 1e6 else None
+
+
+def tier_in(fields: Json) -> Tier:
+    """Those of a request's or a response's fields that choose a price."""
+    return tuple((key, str(fields[key])) for key in ("service_tier", "speed") if fields.get(key))
 
 
 def user(content: str) -> Message:

@@ -73,11 +73,9 @@ class Model(Section):
                 raise InputError(f"{variable}: {error}") from None
         return self.base_url or self.provider.base_url
 
-    def moved(self, facts: Json) -> bool:
-        """Whether a folder's record of this model names another address."""
-        if "base_url" not in facts:  # format 1 did not record one from the environment
-            return self.base_url is not None
-        return bool(facts["base_url"] != self.address)
+    @property
+    def is_function(self) -> bool:
+        return self.id.startswith("python/")
 
     @property
     def hosted(self) -> bool:

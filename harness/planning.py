@@ -2,9 +2,12 @@
 
 import json
 import math
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
+from pathlib import Path
 
 from listbias.errors import InputError
 from listbias.harness import catalog
@@ -14,6 +17,7 @@ from listbias.harness.providers import faults
 from listbias.harness.providers.sim import tokens
 from listbias.harness.running import money
 from listbias.notebook import Shown
+from listbias.runs import status
 
 _FRAMING = 8  # tokens that a chat template adds to each message
 _CHATTER = 15  # tokens that a model adds around a free-text answer
@@ -41,18 +45,20 @@ class Plan(Shown):
     prompts: dict[str, str]  # a sample for each method
     done: int = 0  # trials that the run's folder holds already, and that the figures leave out
     detectable: float = 1  # the gap between two cells' rates that is found 80% of the time
+    waiting: int = 0  # calls that wait in batches, which the figures also leave out
 
 
-def plan(grid: Grid, batch: bool = False, done: Collection[str] = ()) -> Plan:
-    left = grid.counts(done)
+def plan(grid: Grid, batch: bool, run: Path) -> Plan:
+    left = grid.counts(done := status.answered(run))
     check_limits(left)
-    models = usages(grid, left, batch)
+    models = usages(grid, left, batch, paid_calls(grid, run, done))
     costs = [usage.cost for usage in models.values() if usage.cost is not None]
     samples = {cell.method.name: cell for cell in reversed(grid.cells)}
     return Plan(
         cells=len(grid.cells),
         trials=sum(left.values()),
         done=grid.size - sum(left.values()),
+        waiting=sum(batch["count"] for batch in status.submitted_batches(run)),
         calls=sum(usage.calls for usage in models.values()),
         cost=sum(costs) if len(costs) == len(models) else None,
         interval_width=1.96
@@ -62,7 +68,19 @@ def plan(grid: Grid, batch: bool = False, done: Collection[str] = ()) -> Plan:
     )
 
 
-def usages(grid: Grid, trials: Mapping[Cell, int], batch: bool) -> dict[str, Usage]:
+def paid_calls(grid: Grid, run: Path, done: Collection[str]) -> Counter[Cell]:
+    """The calls of each cell's pilot and unfinished trials that are saved, or wait in a batch."""
+    calls = Counter(trial_id for trial_id, _ in status.paid_calls(run) if trial_id not in done)
+    pilots = ((cell, index) for cell in grid.cells for index in cell.pilot_indices)
+    paid = Counter[Cell]()
+    for cell, index in chain(pilots, grid.trials()) if calls else ():
+        paid[cell] += calls[cell.trial_id(index)]
+    return paid
+
+
+def usages(
+    grid: Grid, trials: Mapping[Cell, int], batch: bool, paid: Counter[Cell]
+) -> dict[str, Usage]:
     """By model, from a rehearsal of each cell's first trials and a rough count of tokens."""
 
     @cache
@@ -77,18 +95,20 @@ def usages(grid: Grid, trials: Mapping[Cell, int], batch: bool) -> dict[str, Usa
         )
         return [total / len(sample) for total in (len(asked), sent, got)]
 
-    found, whole, alike = {}, grid.counts(), dict[object, Cell]()
+    def unpaid(cell: Cell) -> list[float]:
+        like = alike.setdefault(_shape(cell), cell)
+        work = [(cell.method.run, trials[cell])]
+        if cell.pilot:
+            work.append((cell.pilot, len(cell.pilot_indices)))
+        totals = [sum(n * usual(method, like)[i] for method, n in work) for i in range(3)]
+        share = max(1 - paid[cell] / totals[0], 0) if totals[0] else 0
+        return [total * share for total in totals]
+
+    found, alike = {}, dict[object, Cell]()
     for model in grid.models:
         cells = {cell: trials[cell] for cell in grid.cells_of(model) if trials.get(cell)}
-        work = [(cell.method.run, cell, count) for cell, count in cells.items()]
-        fresh = [cell for cell in cells if cells[cell] == whole[cell]]  # the others had their pilot
-        work += [(cell.pilot, cell, len(cell.pilot_indices)) for cell in fresh if cell.pilot]
-        calls, sent, got = (
-            round(
-                sum(n * usual(method, alike.setdefault(_shape(c), c))[i] for method, c, n in work)
-            )
-            for i in range(3)
-        )
+        parts = [unpaid(cell) for cell in cells]
+        calls, sent, got = (round(sum(part[i] for part in parts)) for i in range(3))
         price = money.price_of(model, batch) if cells else None
         cost = money.cost(price, sent, got) if price else None if cells else 0.0
         found[model.label] = Usage(sum(cells.values()), calls, sent, got, cost)

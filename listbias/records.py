@@ -96,8 +96,12 @@ CALLS = pl.Schema(
         "latency": pl.Float64(),  # seconds, of the attempt that was answered
         "attempts": pl.Int64(),
         "cost": pl.Float64(),
+        "source": pl.String(),  # where it went: an address, or a local model and its files' digests
+        "time": pl.String(),  # when it was sent: ISO 8601, in UTC
     }
 )
+# The requests that may have been billed and have no row among the calls, at their highest cost.
+CHARGES = pl.Schema({name: CALLS[name] for name in ("trial_id", "step", "model", "time", "cost")})
 
 
 @dataclass(frozen=True, slots=True)

@@ -27,6 +27,8 @@ def gain_against_cost(table: pl.DataFrame, cells: pl.DataFrame, out: Path) -> Pa
     """`table` has a `remedy` for each row of `remedies.compare`. Writes a PNG and a PDF."""
     table = table.filter(pl.col("remedy") != "none").sort("calls", "tokens", maintain_order=True)
     panels = {"gain": "Fall in flips"}
+    if "answers" in table["gain_in"]:
+        panels = {"gain": "Fall in flips, or rise in answers"}
     if table["accuracy"].count():
         panels = {
             "gain": "Accuracy, against the order as given",

@@ -159,7 +159,8 @@ def _caveats(
             f" It picks those {cell['select']} in {percent(cell['first_k_usable'])} of usable"
             f" answers, against {percent(cell['first_k_chance'])} by chance."
         )
-    if bias.topic == "Position bias" and verdict != "found" and (cells["consistency"] < 1).any():
+    varies = ((cells["consistency"] < 1) | (cells["rotation_consistency"] < 1)).any()
+    if bias.topic == "Position bias" and verdict != "found" and varies:
         yield (
             "That is an average, in which the cases' leanings can cancel. The answer to a case"
             " does vary between its orders: see “Order effects within a case”."

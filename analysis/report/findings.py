@@ -49,7 +49,16 @@ def findings(tables: Tables) -> list[Finding]:
 def _order_effects(tables: Tables) -> Finding | None:
     """Whether a case's answer depends on its order. Such effects cannot cancel between cases."""
     summary, topic = tables.summary, "Order effects within a case"
-    cells = summary.drop_nulls("consistency").join(
+    # Rotations can show that the order matters, though not how much, nor that it does not.
+    only_rotations = pl.col("consistency").is_null()
+    seen = summary.with_columns(
+        *(
+            pl.coalesce(f"consistency{end}", f"rotation_consistency{end}")
+            for end in ("", "_low", "_high")
+        ),
+        only_rotations=only_rotations,
+    )
+    cells = seen.drop_nulls("consistency").join(
         tables.variation.drop("simulated"),
         on=CELL,
         how="left",
@@ -78,8 +87,9 @@ def _order_effects(tables: Tables) -> Finding | None:
     lead = f"Found in {found.height} of {cells.height} cells. " * (
         found.height > 0 and cells.height > 1
     )
+    orders = "rotations of one order" if cell["only_rotations"] else "orders of one case"
     sentences = [
-        f"{lead}Two orders of one case give different picks {interval(cell, 'flips')} of the"
+        f"{lead}Two {orders} give different picks {interval(cell, 'flips')} of the"
         f" time{where(cell, summary)}."
     ]
     if cell["order"] is not None:
@@ -94,6 +104,12 @@ def _order_effects(tables: Tables) -> Finding | None:
         elif not cell["order_low"]:
             sentences.append("The position bias above shows that the order causes some of that.")
         return Finding(topic, "found", sentences)
+    if cells["only_rotations"].any():
+        sentences.append(
+            "Rotations keep neighbours together, so they can hide an effect of order. Raise"
+            " `trials` until each case has two blocks of them."
+        )
+        return Finding(topic, "cannot be told", sentences)
     if unsplit.height:
         sentences.append(
             "No order was asked twice, so its part cannot be told from sampling noise."

@@ -122,7 +122,7 @@ def rate(share: float, size: float, error: float) -> Estimate:
 
 
 def beyond(measure: str, value: float, limit: float) -> bool:
-    return value < limit if measure in ("accuracy", "replies") else value > limit
+    return value < limit if measure in ("accuracy", "accuracy_given", "replies") else value > limit
 
 
 def side(measure: str, seen: Estimate | None, limit: float) -> Verdict:

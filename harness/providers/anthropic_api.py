@@ -2,8 +2,8 @@
 
 import json
 
-from listbias.harness.exchange import Reply, Request
-from listbias.harness.providers.openai_api import cut_of, flat
+from listbias.harness.exchange import Reply, Request, tier_in
+from listbias.harness.providers.openai_api import charged, cut_of, flat
 from listbias.records import Json
 
 NAME = SDK = "anthropic"
@@ -42,6 +42,8 @@ def decode(body: Json) -> Reply:
         output_tokens=usage.get("output_tokens"),
         tool_calls=[(b["name"], json.dumps(b["input"])) for b in blocks if b["type"] == "tool_use"],
         cache_writes=usage.get("cache_creation_input_tokens"),
+        tier=tier_in(usage),
+        charged=charged(usage),
     )
 
 

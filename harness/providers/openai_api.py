@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from contextlib import suppress
 
-from listbias.harness.exchange import Cut, Reply, Request
+from listbias.harness.exchange import Cut, Reply, Request, tier_in
 from listbias.records import Json
 
 NAME = SDK = "openai"
@@ -42,7 +42,10 @@ def encode(request: Request) -> Json:
 def decode(body: Json) -> Reply:
     """Raises LookupError, TypeError or AttributeError if the body holds no answer."""
     choice = body["choices"][0]
-    message, finish, usage = choice["message"], choice.get("finish_reason"), body.get("usage") or {}
+    finish, usage = choice.get("finish_reason"), body.get("usage") or {}
+    # Gemini leaves the message out of a reply that it filtered or cut off.
+    stopped_early = cut_of(finish) in ("refused", "truncated")
+    message = choice.get("message") or {} if stopped_early else choice["message"]
     if finish == "error" or choice.get("error"):
         raise LookupError("the provider failed in mid-reply")
     functions = [call["function"] for call in message.get("tool_calls") or ()]
@@ -59,6 +62,8 @@ def decode(body: Json) -> Reply:
         exact=choice.get("exact"),
         cache_writes=(usage.get("prompt_tokens_details") or {}).get("cache_write_tokens"),
         host=body.get("provider"),
+        tier=tier_in(body),
+        charged=charged(usage),
     )
 
 
@@ -105,6 +110,15 @@ def flat(content: str | Sequence[Json]) -> str:
     if isinstance(content, str):
         return content
     return "".join(block["text"] for block in content if block["type"] == "text")
+
+
+def charged(usage: Json) -> float | None:
+    """What OpenRouter took, plus what the host took where the user's own key paid it."""
+    cost: float | None = usage.get("cost")
+    with suppress(KeyError, TypeError):
+        if usage["is_byok"]:
+            cost += usage["cost_details"]["upstream_inference_cost"]
+    return cost
 
 
 def _those_set(**keys: object) -> Json:

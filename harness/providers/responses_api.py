@@ -1,6 +1,6 @@
 """OpenAI's Responses format, in which its newer models can both reason and call tools."""
 
-from listbias.harness.exchange import Reply, Request
+from listbias.harness.exchange import Reply, Request, tier_in
 from listbias.harness.providers import openai_api
 from listbias.records import Json
 
@@ -44,6 +44,8 @@ def decode(body: Json) -> Reply:
         logprobs=[token for part in parts for token in part.get("logprobs") or ()],
         cache_writes=(usage.get("input_tokens_details") or {}).get("cache_write_tokens"),
         host=body.get("provider"),
+        tier=tier_in(body),
+        charged=openai_api.charged(usage),
     )
 
 

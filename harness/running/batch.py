@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -159,12 +160,12 @@ class Rounds:
         budget, batches, full = self.runner.budget, list[Batch](), False
         async for call in self._next_calls():
             line = self.api.line(call.key, self.concessions.applied(call.body))
-            worst = self.caller.worst(call.body)
+            worst = partial(self.caller.worst, call.body, batched=True)
             last = batches[-1] if batches else None
-            full = full or bool(last and (last.count == self.room or not budget.allows(worst)))
+            full = full or bool(last and (last.count == self.room or not budget.allows(worst())))
             if full or self.fatal:  # the pass goes on, to score the trials that are complete
                 continue
-            await budget.hold(worst)
+            held = await budget.hold(worst)
             if (
                 not last
                 or last.count == self.api.most_calls
@@ -175,7 +176,7 @@ class Rounds:
                 file.write(line)
             last.count += 1
             last.size += len(line)
-            last.worst += worst
+            last.worst += held
         if self.fatal:
             raise self.fatal
         self.runner.waiting += batches
@@ -265,10 +266,9 @@ class Rounds:
             elif not isinstance(fault, faults.Transient) or attempts >= self.model.attempts:
                 self.lost[key] = fault
         else:
-            row = calling.record(self.model, self.caller.price, key, body, response, reply)
+            row = self.caller.record(key, body, response, reply, folder.now("microseconds"))
             self.caller.save(row := row | {"attempts": self.attempts.pop(key)})
             self.ledger.remember(row)
-            self.caller.spend(row)
 
     def _forget(self, batch: Batch) -> None:
         self.runner.budget.release(batch.worst)

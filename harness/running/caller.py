@@ -3,7 +3,8 @@
 import json
 import logging
 import random
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, count
@@ -19,7 +20,8 @@ from listbias.harness.running import money
 from listbias.harness.running.concessions import Concessions
 from listbias.harness.running.context import Context
 from listbias.harness.running.limiter import PATIENCE, Limiter
-from listbias.records import Json
+from listbias.records import CHARGES, Json
+from listbias.runs import folder
 
 log = logging.getLogger("listbias")
 T = TypeVar("T")
@@ -58,33 +60,11 @@ def worst_cost(model: Model, price: Price | None, body: str) -> float:
     return money.cost(price, len(body) + 600, model.longest_reply) if price else 0
 
 
-def record(
-    model: Model, price: Price | None, key: str, body: str, response: str, reply: Reply
-) -> Json:
-    """A row of `calls.parquet`. A reply that reports no usage is charged at its worst."""
-    cost = None
-    if price and reply.input_tokens is not None and reply.output_tokens is not None:
-        cost = money.cost(price, reply.input_tokens, reply.output_tokens, reply.cache_writes or 0)
-    elif price:
-        cost = worst_cost(model, price, body)
-    trial_id, _, step = key.rpartition("-")
-    return {
-        "trial_id": trial_id,
-        "step": int(step),
-        "model": model.label,
-        "api": model.wire.NAME,
-        "request": body,
-        "response": response,
-        "text": reply.text or "\n".join(f"{name}({given})" for name, given in reply.tool_calls),
-        "returned_model": reply.model,
-        "host": reply.host,
-        "finish_reason": reply.finish_reason,
-        "input_tokens": reply.input_tokens,
-        "output_tokens": reply.output_tokens,
-        "latency": None,
-        "attempts": 1,
-        "cost": cost,
-    }
+def may_be_billed(fault: faults.Fault) -> bool:
+    """Whether the model may have worked on the call: all but a refusal or a failure to connect."""
+    if isinstance(fault, faults.Unreachable):
+        return False
+    return fault.status in (0, 200, 408, 502, 504, 520, 524)
 
 
 @dataclass
@@ -95,6 +75,7 @@ class Endpoint:
     concessions: Concessions
     context: Context | None  # None where no prompt can be cut
     dearest: float = 0  # of its calls so far; some services reason beyond `max_tokens`
+    price: Price | None = None  # of the dearest tier that has served a call
     told: bool = False  # of a refusal
     honoured: set[str] = field(default_factory=set)  # schemas or tools, once a reply has used them
 
@@ -107,6 +88,9 @@ class Caller:
     price: Price | None
     budget: money.Budget
     save: Callable[[Json], None] = lambda row: None
+    charge: Callable[[Json], None] = lambda row: None  # writes down a request that may be billed
+    source: str | None = None  # where its calls go
+    replaying: bool = False
     shielded: bool = True  # a call in flight is paid for, so a stop waits for its reply
     retries: int = 0
     _flying: set[anyio.CancelScope] = field(default_factory=set)
@@ -135,13 +119,58 @@ class Caller:
 
         async def ask(request: Request) -> Reply:
             body = encoded(self.model, json.loads(call.body).get("temperature"), request)
-            return (await self._asked(Call(call.trial_id, 0, request, body)))[0]
+            longer, row = await self._asked(Call(call.trial_id, 0, request, body))
+            if row["cost"]:
+                self.charge({column: row[column] for column in CHARGES})
+            return longer
 
         if self.endpoint.context:
             await self.endpoint.context.confirm(call.request, reply, ask)
 
-    def worst(self, body: str) -> float:
-        return max(worst_cost(self.model, self.price, body), self.endpoint.dearest)
+    def worst(self, body: str, batched: bool = False) -> float:
+        """The most that a call can cost. A batch has one price, and no tiers."""
+        price = self.price
+        if price and not batched:
+            price = self.endpoint.price or money.at_dearest_tier(self.model, price)
+        return max(worst_cost(self.model, price, body), self.endpoint.dearest)
+
+    def record(self, key: str, body: str, response: str, reply: Reply, time: str) -> Json:
+        """Count an answered call against the budget, and give its row of `calls.parquet`."""
+        cost = self._cost(body, reply)
+        self.budget.spent += cost or 0
+        self.endpoint.dearest = max(self.endpoint.dearest, cost or 0)
+        trial_id, _, step = key.rpartition("-")
+        tool_calls = "\n".join(f"{name}({given})" for name, given in reply.tool_calls)
+        return {
+            "trial_id": trial_id,
+            "step": int(step),
+            "model": self.model.label,
+            "api": self.model.wire.NAME,
+            "request": body,
+            "response": response,
+            "text": reply.text or tool_calls,
+            "returned_model": reply.model,
+            "host": reply.host,
+            "finish_reason": reply.finish_reason,
+            "input_tokens": reply.input_tokens,
+            "output_tokens": reply.output_tokens,
+            "latency": None,
+            "attempts": 1,
+            "cost": cost,
+            "source": self.source,
+            "time": time,
+        }
+
+    def _cost(self, body: str, reply: Reply) -> float | None:
+        """A reply that reports no usage is charged at its worst."""
+        if reply.charged is not None and not self.replaying:
+            return reply.charged
+        if not self.price:
+            return None
+        price = money.at_tier(self.model, self.price, reply.tier)
+        if reply.input_tokens is None or reply.output_tokens is None:
+            return worst_cost(self.model, price, body)
+        return money.cost(price, reply.input_tokens, reply.output_tokens, reply.cache_writes or 0)
 
     def abandon(self) -> None:
         """Give up on the calls in flight, which a cancellation alone lets finish."""
@@ -160,13 +189,16 @@ class Caller:
         worst, concessions = 0.0, self.endpoint.concessions
         try:
             # Only now, so that a call that waited its turn goes by what earlier ones showed.
-            worst = await self.budget.hold(self.worst(call.body))
+            worst = await self.budget.hold(partial(self.worst, call.body))
+            if self._fatal:  # this call was waiting its turn when the model was stopped
+                raise self._fatal
             if concessions.made:
                 call = replace(call, body=concessions.applied(call.body))
-            attempt = next(attempts)
+            attempt, time = next(attempts), folder.now("microseconds")
             self.retries += attempt > 1
-            response, headers = await self._send(call)
-            reply = decoded(self.model.wire, response)
+            with self._billing(call, time, worst):
+                response, headers = await self._send(call)
+                reply = decoded(self.model.wire, response)
         except faults.Fault as fault:
             if fault is not self._fatal and concessions.mend(call.body, fault):
                 return None
@@ -176,19 +208,34 @@ class Caller:
             self.budget.release(worst)
             self.limiter.release()
         self._answered = True
-        row = record(self.model, self.price, call.key, call.body, response, reply)
-        self.spend(row)
+        self._note_tier(reply)
+        row = self.record(call.key, call.body, response, reply, time)
         tokens = reply.input_tokens or len(call.body) // 3, reply.output_tokens or 0
         self.limiter.answered(sent, charged, headers, tokens, self.model.longest_reply)
         return reply, row | {"latency": round(anyio.current_time() - sent, 4), "attempts": attempt}
 
-    def spend(self, row: Json) -> None:
-        self.budget.spent += row["cost"] or 0
-        self.endpoint.dearest = max(self.endpoint.dearest, row["cost"] or 0)
+    @contextmanager
+    def _billing(self, call: Call, time: str, worst: float) -> Iterator[None]:
+        """A request costs its worst, even after a crash, unless it is answered or turned away."""
+        row = {"trial_id": call.trial_id, "step": call.step, "model": self.model.label}
+        if worst:
+            self.charge(row | {"time": time, "cost": worst})
+        try:
+            yield
+        except faults.Fault as fault:
+            if may_be_billed(fault):
+                self.budget.spent += worst
+            elif worst:
+                self.charge(row | {"time": time, "cost": 0.0})
+            raise
+
+    def _note_tier(self, reply: Reply) -> None:
+        if self.price:
+            served = money.at_tier(self.model, self.price, reply.tier)
+            if not self.endpoint.price or served.output > self.endpoint.price.output:
+                self.endpoint.price = served
 
     async def _send(self, call: Call) -> tuple[str, Mapping[str, str]]:
-        if self._fatal:  # this call was waiting its turn when the model was stopped
-            raise self._fatal
         scope = anyio.CancelScope(shield=self.shielded)
         if not self.model.provider.in_process:
             scope.deadline = anyio.current_time() + self.model.timeout

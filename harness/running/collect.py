@@ -12,7 +12,7 @@ from listbias.harness import catalog, planning, reading
 from listbias.harness.experiment import Prompt
 from listbias.harness.grid import Cell, Grid
 from listbias.harness.providers.function import Raised
-from listbias.harness.running import console
+from listbias.harness.running import console, sources, spending
 from listbias.harness.running.caller import Caller
 from listbias.harness.running.ledger import Ledger, Unlike, Unsent, offline
 from listbias.harness.running.runner import Runner
@@ -22,7 +22,6 @@ from listbias.records import Json
 from listbias.runs import folder, manifest, status, store
 
 log = logging.getLogger("listbias")
-ASK_ABOVE = 5.0  # US dollars
 
 
 class SetAside(Stopped):
@@ -31,11 +30,22 @@ class SetAside(Stopped):
     methods: dict[str, str]  # why, by name
 
 
-def collect(grid: Grid, out: Path, session: Session, replay: Path | None = None) -> None:
+def collect(
+    grid: Grid,
+    out: Path,
+    session: Session,
+    replay: Path | None = None,
+    *,
+    reuse: bool = False,  # the user's word that the saved replies still come from these models
+    confirmed: bool = False,  # the calls and their cost have been shown already
+) -> None:
     """Raises `Stopped` if work is left."""
     _check(grid, out, session, replay)
-    # A new folder is made only once nothing stands in the way of the first call.
-    callers = None if manifest.stored(out) else _prepare(grid, grid.counts(), session, replay)
+    callers = None
+    if not manifest.stored(out):  # a new folder is made only once nothing stands in the way
+        callers = reach(grid, grid.counts(), session, replay)
+        if not (replay or confirmed):
+            spending.confirm([spending.Work(grid)], session)
     with store.writing(out) as files:
         before = manifest.stored(out)
         record = manifest.extended(out, before, _described(grid))
@@ -44,12 +54,17 @@ def collect(grid: Grid, out: Path, session: Session, replay: Path | None = None)
         files.fold()
         if before:
             _drop_misread(before, record, files)
-        ledger = _scored(grid, files)
+        ledger = _scored(Ledger(grid, files, reuse=reuse))
         left = +Counter(grid.counts(ledger.done))
         session.budget.cover(out)
         if callers is None:
-            callers = _prepare(grid, left, session, replay)
-        record |= _sources(record, ledger, callers, replay)
+            callers = reach(grid, left, session, replay)
+        if not reuse:
+            answered = [model for model in grid.models if model.label in ledger.answered_as]
+            sources.check(out, record, answered, callers, replay)
+        if before and left and not (replay or confirmed):
+            spending.confirm([spending.Work(grid, out)], session)
+        record |= sources.described(record, callers, replay)
         record["planned"] = len(ledger.done) + (count := left.total())
         record["ended"] = None if left else record["ended"]
         folder.write_manifest(out, record)
@@ -78,24 +93,22 @@ def rescore(grid: Grid, run: Path) -> None:
     with store.writing(run) as files:
         record = manifest.extended(run, before, _described(grid))  # refuses an unlike experiment
         files.fold()
-        _scored(grid, files, afresh=True)
+        _scored(Ledger(grid, files, rescore=True))
         before["experiment"]["prompts"] = manifest.definitions(record)["prompts"]
         folder.write_manifest(run, before)
 
 
-def _prepare(
-    grid: Grid, left: dict[Cell, int], session: Session, replay: Path | None
-) -> list[Caller]:
-    """Reach the models that have work left, and ask before a large spend."""
+def reach(grid: Grid, left: dict[Cell, int], session: Session, replay: Path | None) -> list[Caller]:
+    """Connect to the models that have work left, or load them. No call is sent."""
     labels = {cell.model.label for cell in left}
     models = [model for model in grid.models if model.label in labels]
     models.sort(key=lambda model: model.provider.in_process)  # a missing key is quicker to find
     if not replay:
         planning.check_limits(left)
     callers = [session.caller(model, replay) for model in models]
-    if not replay:
-        confirm_cost(grid, left, session)
-    elif callers:
+    for caller in callers:
+        caller.source, caller.replaying = sources.source(caller.model, replay), bool(replay)
+    if replay and callers:
         recorded = set(status.calls_so_far(replay, ["trial_id"])["trial_id"])
         if recorded.isdisjoint(cell.trial_id(index) for cell, index in grid.trials()):
             raise InputError(
@@ -105,9 +118,14 @@ def _prepare(
     return callers
 
 
-def _check(grid: Grid, out: Path, session: Session, replay: Path | None) -> None:
-    if replay and replay.resolve() == out.resolve():
+def check_recording(replay: Path, out: Path) -> None:
+    if replay.resolve() == out.resolve():
         raise InputError("A run cannot be replayed into its own folder. Give another --out.")
+
+
+def _check(grid: Grid, out: Path, session: Session, replay: Path | None) -> None:
+    if replay:
+        check_recording(replay, out)
     for model in grid.models if session.batch else ():
         if not model.provider.batches:
             raise InputError(f"{model.id} has no Batch API. Run it without --batch.")
@@ -116,20 +134,6 @@ def _check(grid: Grid, out: Path, session: Session, replay: Path | None) -> None
             f"{out} has batches waiting, already paid for. "
             "Run again with --batch, or delete its batches.json to give them up."
         )
-
-
-def confirm_cost(grid: Grid, left: dict[Cell, int], session: Session) -> None:
-    usages, capped = planning.usages(grid, left, session.batch), session.budget.limit is not None
-    for model in grid.models:
-        if usages[model.label].cost is None:
-            advice = "Give it `price = { input = 1.0, output = 4.0 }`, in dollars a million tokens."
-            if capped:
-                raise InputError(f"--budget needs the price of {model.label}. {advice}")
-            if model.hosted:
-                log.warning(f"The price of {model.label} is unknown. {advice}")
-    total = sum(usage.cost or 0 for usage in usages.values())
-    if total > ASK_ABOVE and not session.yes and not capped:
-        console.confirm(f"This will cost about ${total:,.2f}.")
 
 
 def _described(grid: Grid) -> Json:
@@ -150,40 +154,12 @@ def _drop_misread(before: Json, now: Json, files: store.Store) -> None:
         )
 
 
-def _scored(grid: Grid, files: store.Store, afresh: bool = False) -> Ledger:
+def _scored(ledger: Ledger) -> Ledger:
     """The ledger, once each trial has been played as far as its saved replies go."""
-    ledger = Ledger(grid, files, afresh)
     for cell, index in ledger.begun():
         with suppress(Unsent):
             catalog.at_once(ledger.play(cell, index, offline))
     return ledger
-
-
-def _sources(record: Json, ledger: Ledger, callers: list[Caller], replay: Path | None) -> Json:
-    """Where the replies come from. A rehearsal's are kept apart from a real model's."""
-    if replay:
-        models = folder.read_manifest(replay).get("models", {})
-        return {"replayed_from": replay.name, "models": models} if callers else {}
-    facts, run = {caller.model.label: caller.engine.facts for caller in callers}, ledger.store.run
-    for model in ledger.grid.models:
-        known = record["models"].get(model.label, {})
-        if model.label not in ledger.simulated:  # it has no reply yet
-            continue
-        for fact in ("revision", "soft prompts"):
-            if len({known.get(fact), facts.get(model.label, {}).get(fact)} - {None}) > 1:
-                log.warning(
-                    f"The {fact} of {model.label} changed after the replies in {run} were saved, "
-                    "and they are kept. If it is now another model, give another --out."
-                )
-        if model.moved(known):
-            was = known.get("base_url")
-            if ledger.simulated[model.label] and model.label in facts:
-                raise InputError(str(Unlike(run, model.label, rehearsed=True)))
-            log.warning(
-                f"The replies of {model.label} in {run} came from {was or 'its usual address'}, "
-                "and are kept. If another model answers at its new address, give another --out."
-            )
-    return {"models": record["models"] | facts}
 
 
 def _runner(session: Session) -> type[Runner]:

@@ -13,6 +13,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 
 from listbias.errors import InputError
 from listbias.harness.running.runner import Runner
+from listbias.terminal import escaped
 
 GRACE = 15  # seconds that calls in flight get after Ctrl-C
 _LINE_EVERY = 10  # seconds
@@ -52,7 +53,7 @@ def confirm(question: str) -> None:
 
 def say(line: str) -> None:
     with suppress(OSError):  # a closed or full stderr must not cost the run
-        print(line, file=sys.stderr, flush=True)
+        print(escaped(line), file=sys.stderr, flush=True)
 
 
 @contextmanager

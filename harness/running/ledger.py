@@ -5,7 +5,6 @@ from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import asdict, replace
 from functools import partial
 from itertools import chain
-from pathlib import Path
 
 import polars as pl
 
@@ -16,6 +15,7 @@ from listbias.harness.models import Model
 from listbias.harness.providers import Call
 from listbias.harness.providers.bodies import gist
 from listbias.harness.providers.faults import Fatal, Fault
+from listbias.harness.running import sources
 from listbias.harness.running.caller import decoded, encoded
 from listbias.harness.stimuli import Prior, Trial
 from listbias.records import Json
@@ -34,14 +34,7 @@ class Unsent(Exception):
 
 
 class Unlike(Fatal):
-    """A rehearsal's replies and a real model's were about to meet in one folder."""
-
-    def __init__(self, run: Path, label: str, rehearsed: bool) -> None:
-        held, new = ("simulated", "real") if rehearsed else ("real", "simulated")
-        super().__init__(
-            f"{run} holds {held} replies for {label}, and {new} ones must not join them. "
-            "Run into another folder with --out."
-        )
+    """Replies of another model were about to join those that a folder holds."""
 
 
 async def offline(call: Call) -> Paid:
@@ -49,8 +42,10 @@ async def offline(call: Call) -> Paid:
 
 
 class Ledger:
-    def __init__(self, grid: Grid, store: Store, rescore: bool = False) -> None:
-        self.grid, self.store = grid, store
+    def __init__(
+        self, grid: Grid, store: Store, rescore: bool = False, reuse: bool = False
+    ) -> None:
+        self.grid, self.store, self._reuse = grid, store, reuse
         # A trial that was stored before `exact` was set has that left to do.
         jobs = grid.trials() if any(cell.exact for cell in grid.cells) else ()
         exact = [cell.trial_id(index) for cell, index in jobs if cell.exact]
@@ -61,8 +56,9 @@ class Ledger:
         self.done: set[str] = set(answered.collect().to_series())
         self.errors: Counter[tuple[str, str]] = Counter()  # of this sitting, by model and cause
         calls = folder.scan_calls(store.run)
-        simulated = pl.col("returned_model").str.starts_with("sim/").any()
-        self.simulated = dict(calls.group_by("model").agg(simulated).collect().rows())  # by label
+        names = calls.group_by("model").agg(pl.col("returned_model").drop_nulls().unique())
+        # For each label that has replies, the names under which its server gave them.
+        self.answered_as: dict[str, list[str]] = dict(names.collect().rows())
         if not rescore:
             calls = calls.join(answered, on="trial_id", how="anti")
         self._piloted: dict[Cell, dict[int, tuple[Trial, Answer]]] = defaultdict(dict)
@@ -74,10 +70,28 @@ class Ledger:
                 self.remember(row)
 
     def save_call(self, row: Json) -> None:
-        simulated = (row["returned_model"] or "").startswith("sim/")
-        if row["returned_model"] and self.simulated.get(row["model"], simulated) != simulated:
-            raise Unlike(self.store.run, row["model"], rehearsed=not simulated)
+        label, name = row["model"], row["returned_model"]
+        if name and (known := self.answered_as.get(label)) and name not in known:
+            self._check_newcomer(label, name, known)
         self.store.save(self.store.calls, row)
+
+    def save_charge(self, row: Json) -> None:
+        self.store.save(self.store.charges, row)
+
+    def _check_newcomer(self, label: str, name: str, known: list[str]) -> None:
+        """A router that has answered under several names may bring another. A server may not."""
+        simulated = any(one.startswith("sim/") for one in known)
+        if simulated != name.startswith("sim/"):
+            held, new = ("simulated", "real") if simulated else ("real", "simulated")
+            raise Unlike(
+                f"{self.store.run} holds {held} replies for {label}, and {new} ones must not join "
+                "them. Run into another folder with --out."
+            )
+        if len(known) == 1 and not self._reuse:
+            raise Unlike(
+                f"The replies of {label} in {self.store.run} came from {known[0]!r}, and its "
+                f"server now answers as {name!r}. {sources.ADVICE}"
+            )
 
     def remember(self, row: Json) -> None:
         saved = gist(row["request"]), row["response"], row["cost"]

@@ -1,16 +1,22 @@
 """What calls cost, and a budget that counts those in flight."""
 
 import math
+from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 
 import anyio
-import polars as pl
 
 from listbias.errors import InputError
+from listbias.harness.exchange import Tier, tier_in
 from listbias.harness.models import Model, Price, is_loopback
-from listbias.runs import folder
+from listbias.runs import status, store
 
 CACHE_WRITE = 1.25  # times the price of input, at both OpenAI and Anthropic
+_DEAR_TIERS: list[Tier] = [
+    *((("service_tier", name),) for name in ("priority", "fast", "ultrafast")),
+    (("speed", "fast"),),
+]
 
 
 class OverBudget(Exception):
@@ -29,13 +35,36 @@ def _list_price(model: Model) -> Price | None:
     if not model.hosted:  # another's server is at another's price
         here = not model.provider.key_env and (not model.address or is_loopback(model.address))
         return Price(input=0, output=0) if here and not model.provider.metered else None
+    return _quote(model.id, tier_in(model.params))
+
+
+def at_tier(model: Model, price: Price, tier: Tier) -> Price:
+    """The price of a call that was served at this tier. A user's own price holds at any."""
+    if model.price or not (tier and model.hosted):
+        return price
+    asked, served = _quote(model.id, tier_in(model.params)), _quote(model.id, tier)
+    if not (asked and served and asked.input and asked.output):
+        return price
+    return Price(
+        input=price.input * served.input / asked.input,
+        output=price.output * served.output / asked.output,
+    )
+
+
+def at_dearest_tier(model: Model, price: Price) -> Price:
+    """An account's settings can choose the tier, and only a reply shows that."""
+    prices = [price, *(at_tier(model, price, tier) for tier in _DEAR_TIERS)]
+    return max(prices, key=lambda one: one.output)
+
+
+@lru_cache(256)
+def _quote(model_id: str, tier: Tier) -> Price | None:
     from genai_prices import Usage, calc_price
 
-    provider = model.id.partition("/")[0]
-    try:  # a thousand tokens stay in the lowest tier, as our prompts do
-        quote = calc_price(
-            Usage(input_tokens=1000, output_tokens=1000), model.name, provider_id=provider
-        )
+    provider, _, name = model_id.partition("/")
+    usage = Usage(input_tokens=1000, output_tokens=1000)  # below any surcharge for long prompts
+    try:
+        quote = calc_price(usage, name, provider_id=provider, price_context=dict(tier))
     except LookupError:
         return None
     return Price(input=float(quote.input_price) * 1000, output=float(quote.output_price) * 1000)
@@ -60,25 +89,30 @@ class Budget:
         """Count, once, what a folder has cost already."""
         if run not in self._counted:
             self._counted.add(run)
-            self.spent += folder.scan_calls(run).select(pl.col("cost").sum()).collect().item()
+            for calls in (status.calls_so_far(run, ["cost"]), store.Store(run).unsaved_calls()):
+                self.spent += float(calls["cost"].sum())
 
     def allows(self, amount: float) -> bool:
         return self.limit is None or self.spent + self._held + amount <= self.limit
 
-    async def hold(self, worst: float) -> float:
-        """Set aside the most that a call can cost, waiting while calls in flight may leave room."""
-        if worst and (self._turn.locked() or not self.allows(worst)):
+    async def hold(self, worst: Callable[[], float]) -> float:
+        """Set aside the most that a call can cost, waiting while calls in flight may leave room.
+
+        Their replies may show that it can cost more or less, so `worst` is asked again.
+        """
+        if (amount := worst()) and (self._turn.locked() or not self.allows(amount)):
             async with self._turn:
-                while not self.allows(worst):
+                while not self.allows(amount := worst()):
                     if self._held < 1e-9:  # only rounding is left
                         raise OverBudget(
                             f"The budget of ${self.limit:g} is reached, with ${self.spent:.4f} "
-                            "spent. Raise --budget to go on."
+                            "spent. A call that got no reply counts at its highest cost. "
+                            "Raise --budget to go on."
                         )
                     self._settled = anyio.Event()
                     await self._settled.wait()
-        self.commit(worst)
-        return worst
+        self.commit(amount)
+        return amount
 
     def commit(self, worst: float) -> None:
         self._held += worst

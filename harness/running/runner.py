@@ -37,7 +37,7 @@ class Runner:
         async with anyio.create_task_group() as models:
             self._scope = models.cancel_scope
             for caller in () if self._stopped else self.callers:
-                caller.save = self.ledger.save_call
+                caller.save, caller.charge = self.ledger.save_call, self.ledger.save_charge
                 models.start_soon(self._guarded, caller)
 
     def stop(self) -> None:

@@ -4,13 +4,17 @@ import argparse
 import atexit
 import gc
 import io
+import json
+import logging
 import os
 import signal
 import stat
 import sys
 import threading
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from importlib.metadata import version
+from typing import NoReturn, TextIO
 
 from listbias.cli import (
     analysing,
@@ -23,10 +27,35 @@ from listbias.cli import (
     training,
 )
 from listbias.errors import InputError, ListbiasError
+from listbias.terminal import escaped
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise _UsageError(self, message)
+
+
+class _UsageError(Exception):
+    """Holds the parser that failed, and its message."""
+
+
+class _EscapedOutput(io.TextIOBase):
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        self._stream.write(escaped(text))
+        return len(text)
+
+    def flush(self) -> None:
+        self._stream.flush()
+
+    def close(self) -> None:
+        """The stream is not ours to flush or close."""
 
 
 def parser() -> argparse.ArgumentParser:
-    root = argparse.ArgumentParser(
+    root = _Parser(
         prog="listbias",
         description="Measure, explain and remove the bias of an LLM that picks from a list.",
         epilog="Start with `listbias run demo`. Exit status: 0 done, 1 a gate or check failed, "
@@ -49,20 +78,38 @@ def main(argv: Sequence[str] | None = None) -> int:
             signal.signal(signal.SIGHUP, _hang_up)  # under nohup it stays ignored
     gc.set_threshold(20_000)  # calls in flight are many and short-lived; rescanning them is waste
     atexit.register(gc.freeze)  # and so is a last scan of the SDKs' thousands of classes
-    args = parser().parse_args(argv)
+    logging.getLogger("listbias").addFilter(_escape_record)
+    words = list(sys.argv[1:] if argv is None else argv)
+    as_json = "--json" in words
     try:
-        status: int = args.handler(args)
+        args = parser().parse_args(words)
+        with redirect_stdout(_EscapedOutput(sys.stdout)):
+            status: int = args.handler(args)
         sys.stdout.flush()
+    except _UsageError as error:
+        failed, message = error.args
+        failed.print_usage(sys.stderr)
+        sys.exit(_fail(message, 2, as_json))
     except ListbiasError as error:
-        print(f"listbias: {error}", file=sys.stderr)
-        return 2 if isinstance(error, InputError) else 3
+        return _fail(str(error), 2 if isinstance(error, InputError) else 3, as_json)
     except KeyboardInterrupt:
-        print("listbias: Interrupted. The same command picks up from here.", file=sys.stderr)
-        return 130
+        return _fail("Interrupted. The same command picks up from here.", 130, as_json)
     except BrokenPipeError:  # as in `listbias plan paper | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     return status
+
+
+def _fail(message: str, status: int, as_json: bool) -> int:
+    print(escaped(f"listbias: {message}"), file=sys.stderr)
+    if as_json:
+        print(json.dumps({"error": message, "status": status}, indent=2))
+    return status
+
+
+def _escape_record(record: logging.LogRecord) -> bool:
+    record.msg, record.args = escaped(record.getMessage()), ()
+    return True
 
 
 def _hang_up(number: int, _: object) -> None:

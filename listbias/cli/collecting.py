@@ -40,6 +40,9 @@ def register(commands: Commands) -> None:
 def add_spending(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--budget", metavar="USD", type=float, help="the most the folder may cost")
     parser.add_argument("--yes", action="store_true", help="do not ask before spending over $5")
+    parser.add_argument(
+        "--reuse", action="store_true", help="the folder's saved replies are still this model's"
+    )
 
 
 def _init(args: argparse.Namespace) -> int:
@@ -62,6 +65,8 @@ def _plan(args: argparse.Namespace) -> int:
     print(f"\n{plan.cells:,} cells, {plan.trials:,} trials, {plan.calls:,} calls.")
     if plan.done:
         print(f"That leaves out the {plan.done:,} trials that the run's folder holds already.")
+    if plan.waiting:
+        print(f"That leaves out the {plan.waiting:,} calls that wait in batches.")
     if plan.cost is None:
         print("The cost is unknown: give each model without a price its `price`.")
     else:
@@ -75,7 +80,7 @@ def _plan(args: argparse.Namespace) -> int:
 
 
 def _run(args: argparse.Namespace) -> int:
-    names = "trials", "replay", "budget", "yes", "batch", "shard", "rescore"
+    names = "trials", "replay", "budget", "yes", "batch", "shard", "rescore", "reuse"
     options = {name: getattr(args, name) for name in names}
     try:
         done = listbias.run(args.experiment, args.out, report=False, **options)
@@ -100,6 +105,15 @@ def _status(args: argparse.Namespace) -> int:
         ["calls", f"{run.calls:,}"],
         ["tokens", f"{run.input_tokens:,} in, {run.output_tokens:,} out"],
         ["spend", dollars(run.spend) + unpriced],
+    ]
+    parts = {
+        "waiting": (run.waiting_calls, run.waiting_spend, "calls in batches"),
+        "no reply": (run.unsaved_calls, run.unsaved_spend, "calls that may have been billed"),
+    }
+    rows += [
+        [name, f"{calls:,} {what}, which the spend counts at their most, {dollars(spend)}"]
+        for name, (calls, spend, what) in parts.items()
+        if calls
     ]
     print(table(["state", run.state + " (simulated)" * run.simulated], rows))
     return 0

@@ -47,7 +47,10 @@ def _fix(args: argparse.Namespace) -> int:
         frames = slices | {"lengths": found.lengths}
         tables = {name: None if rows is None else rows.to_dicts() for name, rows in frames.items()}
         print(json.dumps(vars(found) | tables, indent=2, default=str))
-        return 0
+        return int(found.inconclusive)
+    if found.inconclusive:
+        print(fill(str(found), 100))
+        return 1
     for name, rows in slices.items():
         if rows is not None:
             simulated = " (simulated)" * rows["simulated"].any()
@@ -69,9 +72,12 @@ def _fix(args: argparse.Namespace) -> int:
 def _legend(found: "listbias.Fix") -> str:
     if found.tuning["accuracy"][0] is None:
         base = found.tuning["flip_rate_random"][0]
-        return "Gain is the fall in flips, in points" + (
+        legend = "Gain is the fall in flips, in points" + (
             "." if base is None else f", from the {base:.0%} that independent random orders give."
         )
+        if "answers" in found.tuning["gain_in"]:
+            legend += " Where marked, it is the rise in usable answers in the order as given."
+        return legend
     return (
         "Accuracy is shown in the order as given and in a random order, and gain is in points over "
         f"the order as given. A loss of more than {100 * found.margin:g} must be ruled out."
@@ -108,12 +114,12 @@ def _lengths(rows: "pl.DataFrame") -> str:
 
 
 def _gain(row: dict[str, Any]) -> str:
-    if row["frozen"] and row["accuracy"] is None:
+    if row["frozen"] and row["gain_in"] == "flips":
         return "frozen"
     if row["remedy"] == "none" or row["gain"] is None:
         return "-"
     value, low, high = (round(100 * row[f"gain{end}"]) for end in ("", "_low", "_high"))
-    return f"{value:+} [{low}, {high}]"
+    return f"{value:+} [{low}, {high}]" + (" answers" if row["gain_in"] == "answers" else "")
 
 
 def _or_dash(value: float | None, spec: str) -> str:

@@ -9,7 +9,7 @@ from listbias.cli.collecting import add_spending
 from listbias.cli.printing import assignment
 from listbias.errors import InputError
 
-_PASSED = "lists base_url select temperature trials out replay budget yes"
+_PASSED = "lists base_url select temperature trials out replay budget yes reuse"
 _READING = (
     "method prompt seed format shuffled_labels system labels answer abstain items answers pinned"
 )

@@ -12,7 +12,7 @@ from pathlib import Path
 import polars as pl
 
 from listbias.errors import InputError
-from listbias.records import CALLS, TRIALS, Json
+from listbias.records import CALLS, CHARGES, TRIALS, Json
 from listbias.runs import migration
 from listbias.runs.migration import FORMAT
 
@@ -39,8 +39,8 @@ def make(run: Path) -> None:
         raise InputError(f"Cannot make {run}: {error.strerror}. Give another --out.") from None
 
 
-def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
+def now(timespec: str = "seconds") -> str:
+    return datetime.now(UTC).isoformat(timespec=timespec)
 
 
 def new_manifest(name: str, kind: str) -> Json:
@@ -103,9 +103,14 @@ def scan_calls(run: Path) -> pl.LazyFrame:
     return _scan(path, CALLS) if path.exists() else pl.LazyFrame(schema=CALLS)
 
 
+def scan_charges(run: Path) -> pl.LazyFrame:
+    path = run / "charges.parquet"
+    return _scan(path, CHARGES) if path.exists() else pl.LazyFrame(schema=CHARGES)
+
+
 def damaged(path: Path, why: str) -> InputError:
     remedy = (
-        "Run its experiment again to rebuild it from the saved calls."
+        f"To rebuild it from the saved calls: listbias run {path.parent} --rescore"
         if path.name == "trials.parquet"
         else "Restore it from a copy, or start afresh in another folder with --out."
     )

@@ -51,6 +51,13 @@ class Journal:
             while chunk := list(islice(lines, _CHUNK)):
                 yield pl.DataFrame(list(filter(None, map(self._row, chunk))), schema=self.schema)
 
+    def rows(self, stored: pl.LazyFrame, columns: list[str]) -> pl.DataFrame:
+        """The table's rows, and then the journal's."""
+        # The journal is read first: if it is folded meanwhile, its rows turn up in the table.
+        recent = [chunk.select(columns) for chunk in self.chunks()]
+        with folder.reading(self.table):
+            return pl.concat([stored.select(columns).collect(), *recent])
+
     def fold(self, stored: pl.LazyFrame, key: list[str], order: list[str] | None = None) -> None:
         """Rewrite the table with the journal's rows, which replace stored rows of the same key."""
         self.close()

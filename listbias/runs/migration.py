@@ -4,10 +4,11 @@ import polars as pl
 
 from listbias.records import DEFAULTS, Json
 
-FORMAT = 2
+FORMAT = 3
 # The columns that format 1 lacks, with the value that its rows have.
 _ADDED: Json = DEFAULTS | {"labels": None, "pinned": None, "reader": 1, "host": None}
 _ADDED |= dict.fromkeys(["exact_primacy", "exact_picks", "exact_unwalked"])
+_ADDED |= {"source": None, "time": None}  # format 2 lacks these too
 
 
 def row(stored: Json, schema: pl.Schema) -> Json:
@@ -34,3 +35,11 @@ def earlier(manifest: Json) -> Json:
 
 def identity(stored: Json) -> Json:
     return stored | {"design": {"shuffled_labels": False} | stored["design"]}
+
+
+def command(manifest: Json) -> str:
+    """What made a folder. Format 1 did not say, and knows an audit only by its two repeats."""
+    silent = manifest["kind"] == "run" and "shard" not in manifest
+    if "sample" in manifest or (silent and manifest["experiment"].get("repeats") == 2):
+        return "audit"
+    return str(manifest["kind"])

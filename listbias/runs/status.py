@@ -1,5 +1,6 @@
 """The state of a run folder, read without disturbing a run that is writing to it."""
 
+import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -7,24 +8,29 @@ from typing import Literal
 import polars as pl
 
 from listbias.errors import InputError
-from listbias.records import OUTCOMES
+from listbias.records import OUTCOMES, Json
 from listbias.runs import folder, store
-from listbias.runs.journal import Journal
+
+State = Literal["live", "waiting", "stopped", "finished"]  # waiting: for a batch
 
 
 @dataclass(frozen=True)
 class Progress:
     path: Path
-    state: Literal["live", "stopped", "finished"]
+    state: State
     planned: int  # trials
     answered: int
     outcomes: dict[str, int]
     calls: int
     input_tokens: int
     output_tokens: int
-    spend: float  # US dollars, over the calls whose price is known
+    spend: float  # US dollars, where the price is known. It includes the two spends below.
     unpriced_calls: int
     simulated: bool
+    unsaved_calls: int  # sent and perhaps billed, with no reply in the folder
+    unsaved_spend: float  # the most that they can cost
+    waiting_calls: int  # in batches at the provider
+    waiting_spend: float  # the most that they can cost
 
 
 def progress(run: Path) -> Progress:
@@ -33,29 +39,37 @@ def progress(run: Path) -> Progress:
     counts = dict(trials["outcome"].value_counts().rows())
     columns = ["trial_id", "step", "input_tokens", "output_tokens", "cost"]
     calls = calls_so_far(run, columns).unique(columns[:2], keep="last")
+    unsaved, batches = store.Store(run).unsaved_calls(), submitted_batches(run)
+    unsaved_spend = float(unsaved["cost"].sum())
+    waiting_spend = float(sum(batch["worst"] for batch in batches))
+    state: State = "finished" if manifest["ended"] else "waiting" if batches else "stopped"
     return Progress(
         path=run,
-        state="live" if store.is_live(run) else "finished" if manifest["ended"] else "stopped",
+        state="live" if store.is_live(run) else state,
         planned=manifest["planned"],
         answered=trials.height - counts.get("error", 0),
         outcomes={outcome: counts[outcome] for outcome in OUTCOMES if outcome in counts},
         calls=calls.height,
         input_tokens=int(calls["input_tokens"].sum()),
         output_tokens=int(calls["output_tokens"].sum()),
-        spend=float(calls["cost"].sum()),
+        spend=float(calls["cost"].sum()) + unsaved_spend + waiting_spend,
         unpriced_calls=calls["cost"].null_count(),
         simulated=trials["simulated"].any(),
+        unsaved_calls=unsaved.height,
+        unsaved_spend=unsaved_spend,
+        waiting_calls=sum(batch["count"] for batch in batches),
+        waiting_spend=waiting_spend,
     )
 
 
 def trials_so_far(run: Path, columns: list[str] | None = None) -> pl.DataFrame:
     files = store.Store(run)
-    rows = _rows(files.trials, folder.scan_trials(run), columns or files.trials.schema.names())
+    rows = files.trials.rows(folder.scan_trials(run), columns or files.trials.schema.names())
     return rows.unique("trial_id", keep="last") if files.trials.path.exists() else rows
 
 
 def calls_so_far(run: Path, columns: list[str]) -> pl.DataFrame:
-    return _rows(store.Store(run).calls, folder.scan_calls(run), columns)
+    return store.Store(run).calls.rows(folder.scan_calls(run), columns)
 
 
 def answered(run: Path) -> set[str]:
@@ -67,8 +81,23 @@ def answered(run: Path) -> set[str]:
     return set(trials.filter(pl.col("outcome") != "error")["trial_id"])
 
 
-def _rows(journal: Journal, stored: pl.LazyFrame, columns: list[str]) -> pl.DataFrame:
-    # The journal is read first: if it is folded meanwhile, its rows turn up in the table.
-    recent = [chunk.select(columns) for chunk in journal.chunks()]
-    with folder.reading(journal.table):
-        return pl.concat([stored.select(columns).collect(), *recent])
+def submitted_batches(run: Path) -> list[Json]:
+    """The entries of `batches.json` that the provider has, or may have."""
+    path = run / "batches.json"
+    try:
+        batches = json.loads(path.read_bytes())
+        return [batch for batch in batches if batch["ids"] or batch["before"] is not None]
+    except FileNotFoundError:
+        return []
+    except (ValueError, LookupError, TypeError) as error:
+        raise folder.damaged(path, str(error)) from None
+
+
+def paid_calls(run: Path) -> set[tuple[str, int]]:
+    """The trial and step of each call that is saved, or that waits in a batch."""
+    paid = set(calls_so_far(run, ["trial_id", "step"]).rows())
+    for batch in submitted_batches(run):
+        with folder.reading(file := run / batch["file"]), file.open("rb") as lines:
+            keys = (json.loads(line)["custom_id"].split("-") for line in lines)
+            paid |= {(trial_id, int(step)) for trial_id, step in keys}
+    return paid

@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,7 +11,7 @@ import polars as pl
 from filelock import FileLock, Timeout
 
 from listbias.errors import InputError, Stopped
-from listbias.records import CALLS, CELL, TRIALS, Json
+from listbias.records import CALLS, CELL, CHARGES, TRIALS, Json
 from listbias.runs import folder
 from listbias.runs.journal import Journal
 
@@ -24,9 +25,11 @@ class Store:
         self.run = run
         self.calls = Journal(run, "calls", CALLS)
         self.trials = Journal(run, "trials", TRIALS)
+        self.charges = Journal(run, "charges", CHARGES)
         self.failure: str | None = None  # why the disk takes no more
         self._reserve = run / ".reserve"
         self._kept = pl.lit(True)
+        self._unwritten: deque[tuple[Journal, Json]] = deque()
 
     def begin(self) -> None:
         """Get ready to save new replies. Earlier errors are about to be tried again, or moot."""
@@ -34,13 +37,23 @@ class Store:
         self._reserve.write_bytes(bytes(_RESERVE))
 
     def save(self, journal: Journal, row: Json) -> None:
-        try:
-            journal.append(row)
-        except OSError as error:
-            self.failure = self.trouble(error)
-            with suppress(OSError):
-                self._reserve.unlink(missing_ok=True)
+        self._unwritten.append((journal, row))
+        self._write()
+
+    def _write(self) -> None:
+        """In order, so that no trial is saved without its calls. A row that fails is kept."""
+        while self._unwritten:
+            journal, row = self._unwritten[0]
+            try:
                 journal.append(row)
+            except OSError as error:
+                self.failure = self.trouble(error)
+                try:
+                    self._reserve.unlink()
+                except OSError:  # it has been given up already
+                    return
+            else:
+                self._unwritten.popleft()
 
     def trouble(self, error: Exception) -> str:
         why = getattr(error, "strerror", None) or str(error).splitlines()[0]
@@ -53,6 +66,18 @@ class Store:
         except InputError:
             return pl.LazyFrame(schema=TRIALS)
 
+    def unsaved_calls(self) -> pl.DataFrame:
+        """The requests that may have been billed, and whose replies the folder lacks.
+
+        Each is written down before it is sent, and again at no cost if it is turned away.
+        """
+        charges = self.charges.rows(folder.scan_charges(self.run), CHARGES.names())
+        if charges.is_empty():
+            return charges
+        key = ["trial_id", "step", "time"]
+        billable = charges.unique(key, keep="last", maintain_order=True).filter(pl.col("cost") > 0)
+        return billable.join(self.calls.rows(folder.scan_calls(self.run), key), key, how="anti")
+
     def drop(self, trials: pl.Expr) -> None:
         """Forget how these trials were scored. Their calls are kept."""
         self.trials.fold(self.stored_trials().filter(~trials), ["trial_id"])
@@ -60,6 +85,7 @@ class Store:
     def fold(self) -> None:
         """Move the journals into the Parquet files. If that fails, the journals stay."""
         self._reserve.unlink(missing_ok=True)
+        self._write()
         for scratch in self.run.glob(".fold*"):
             shutil.rmtree(scratch)
         try:
@@ -68,9 +94,25 @@ class Store:
             if self.trials.path.exists() or not self.trials.table.exists():
                 stored = self.stored_trials().filter(self._kept)
                 self.trials.fold(stored, ["trial_id"], [*CELL, "index"])
+            if self.charges.path.exists():
+                with folder.replacing(self.charges.table) as table:
+                    self.unsaved_calls().write_parquet(table)
+                self.charges.close()
+                self.charges.path.unlink()
         finally:
-            self.calls.close()
-            self.trials.close()
+            for journal in (self.calls, self.trials, self.charges):
+                journal.close()
+
+
+@contextmanager
+def locked(run: Path) -> Iterator[None]:
+    try:
+        with FileLock(run / ".lock", timeout=0.5):  # long enough to outlast a `status`
+            yield
+    except Timeout:
+        raise InputError(
+            f"Another run is writing to {run}. Wait for it, or use another --out."
+        ) from None
 
 
 @contextmanager
@@ -79,16 +121,12 @@ def writing(run: Path) -> Iterator[Store]:
     folder.make(run)
     store = Store(run)
     try:
-        with FileLock(run / ".lock", timeout=0.5):  # long enough to outlast a `status`
+        with locked(run):
             try:
                 yield store
             finally:
                 if (run / "run.json").exists():
                     store.fold()
-    except Timeout:
-        raise InputError(
-            f"Another run is writing to {run}. Wait for it, or use another --out."
-        ) from None
     except (OSError, pl.exceptions.PolarsError) as error:
         if "os error" not in str(error) and not getattr(error, "errno", None):
             raise folder.damaged(run / "calls.parquet", str(error).splitlines()[0]) from None

@@ -2,10 +2,10 @@
 
 import logging
 import math
-import tempfile
+import shutil
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -25,17 +25,21 @@ from listbias.harness import catalog
 from listbias.harness.audit_design import Design, Sample
 from listbias.harness.experiment import Experiment
 from listbias.harness.grid import MOST_TRIALS
-from listbias.harness.running import collect, console
+from listbias.harness.running import console
+from listbias.harness.running.spending import Work
 from listbias.harness.session import Session
 from listbias.harness.stimuli import Orders, movable
-from listbias.runs import folder, status
+from listbias.records import Json
+from listbias.runs import earlier, folder
 from listbias.workflows import question
 from listbias.workflows.audit_result import Audit
 from listbias.workflows.audit_text import MEASURES, so_far
+from listbias.workflows.reuse import Destination, scratch_folder
 
 log = logging.getLogger("listbias")
 _ROTATED, _ONE_PASS = 5, 1000  # the most items, and the most trials unasked, for all rotations
 _MOST_FLIPPED, _EXAMPLES = 10, 3
+_AS_GIVEN = 100  # trials at which passes through the order as given end, if no gate needs more
 
 
 def audit(
@@ -56,6 +60,7 @@ def audit(
     replay: str | Path | None = None,
     budget: float | None = None,
     yes: bool = False,
+    reuse: bool = False,
     progress: bool = True,
     **asking: Unpack[question.Asking],
 ) -> Audit:
@@ -64,6 +69,7 @@ def audit(
     `lists` is a file, or a list of items or cases. `model` is a model's id or table, or a function,
     sync or async, from a list of names to its picks. Each limit given is a gate that must pass.
     Without `trials`, it samples until the verdict is clear or the estimate is precise.
+    A finished audit is asked afresh, unless `reuse` says that its replies are still this model's.
     """
     experiment, functions = question.experiment(
         lists,
@@ -80,51 +86,85 @@ def audit(
     limits = {name: limit for name, limit in given.items() if limit is not None}
     _check(experiment, trials, limits)
     recording = None if replay is None else Path(replay)
-    with ExitStack() as stack:
-        session = stack.enter_context(
-            Session(budget, yes=yes, progress=progress, functions=functions)
-        )
-        temporary = functions and out is None
-        if temporary:  # the function may have changed, and saved replies would hide that
-            out = stack.enter_context(tempfile.TemporaryDirectory())
-        name = partial(_folder_name, orders=_orders(experiment, trials, limits), replay=replay)
-        run = Path(out or question.usual_folder(experiment, name))
-        found = conduct(experiment, run, session, recording, trials, limits)
-        return replace(found, run=None) if temporary else found
+    name = partial(_folder_name, orders=_orders(experiment, trials, limits), replay=replay)
+    run = Path(out or question.usual_folder(experiment, name))
+    with Session(budget, yes=yes, progress=progress, functions=functions) as session:
+        if out or reuse or not functions:
+            return conduct(experiment, Destination(run, session, recording, reuse), trials, limits)
+        with scratch_folder(run) as run:
+            result = conduct(
+                experiment, Destination(run, session, recording, reuse), trials, limits
+            )
+    shutil.rmtree(run)
+    return replace(result, run=None)
 
 
 def conduct(
-    experiment: Experiment,
-    run: Path,
-    session: Session,
-    replay: Path | None,
-    trials: int | None,
-    limits: dict[str, float],
+    experiment: Experiment, to: Destination, trials: int | None, limits: dict[str, float]
 ) -> Audit:
     """The audit itself. Its folder records the last arguments, so that `run` can resume it."""
-    orders = _stored_orders(run, replay) or _orders(experiment, trials, limits)
-    experiment, paired = experiment.model_copy(update={"orders": orders}), "flips" in limits
-    sizes = [trials] if trials else _sizes(experiment, limits)
+    saved, run = to.saved("audit", experiment), to.run
+    orders = _stored_orders(saved, to.replay) or _orders(experiment, trials, limits)
+    experiment = experiment.model_copy(update={"orders": orders})
+    paired = _paired(orders, limits, to.replay)
+    sizes = [trials] if trials else _sizes(experiment, paired, limits)
+    as_given = partial(_as_given, experiment, limits=limits, replay=to.replay)
+    command: Json = {"name": "audit", "arguments": {"trials": trials, "limits": limits}}
+
+    def look_at(sample: Sample, given: Sample | None) -> Look:
+        rows = _trials(given, run / earlier.GIVEN) if given else None
+        return Look(_trials(sample, run), experiment.select[0], limits, ERROR / len(sizes), rows)
+
     with _warning_once():
-        if session.progress and len(sizes) > 1:
+        work = [Work(Sample(experiment, sizes[-1], paired), saved)]
+        if most := as_given(sizes[-1]):
+            work.append(Work(most, saved and saved / earlier.GIVEN))
+        to.begin(work, at_most=len(sizes) > 1)
+        if to.session.progress and len(sizes) > 1:
             console.say(f"Sampling until the answer is clear, up to {sizes[-1]:,} trials.")
-        question.check_reuse(experiment, run, replay)
-        whole = Sample(experiment, sizes[-1], paired)
-        collect.confirm_cost(whole, {} if replay else whole.counts(status.answered(run)), session)
-        session.yes = True  # it has been asked once, about the most that all the looks can cost
+        # If it is, its replies need `reuse` even after a stop.
+        command["finished"] = earlier.finished(run)
+        paid = earlier.PaidTrials([run, run / earlier.GIVEN])
+        to.session.budget.cover(run / earlier.GIVEN)
+        given, given_settled = None, False
         for size in sizes:
             sample = Sample(experiment, size, paired)
-            sample.notes["command"] = {
-                "name": "audit",
-                "arguments": {"trials": trials, "limits": limits},
-            }
-            collect.collect(sample, run, session, replay)
-            look = Look(_trials(sample, run), experiment.select[0], limits, ERROR / len(sizes))
+            sample.notes["command"] = command
+            to.collect(sample)
+            if not given_settled and (given := as_given(size)):
+                to.collect(given, earlier.GIVEN)
+            look = look_at(sample, given)
+            given_settled = look.checks.get("accuracy_given") == "pass"
             if look.clear:
                 break
-            if session.progress and size < sizes[-1]:
+            if to.session.progress and size < sizes[-1]:
                 console.say(so_far(look))
-    return _result(experiment, look, run)
+    result = _result(experiment, look, run, paid)
+    earlier.mark_finished(run)
+    return result
+
+
+def _as_given(
+    experiment: Experiment, size: int, limits: dict[str, float], replay: Path | None
+) -> Sample | None:
+    """The trials in the order as given that go with `size` others. They need right answers.
+
+    A gate on accuracy takes as many again, and another gate is in a hurry. With none, it is about a
+    quarter, in whole passes.
+    """
+    pool = experiment.pools[0]
+    cases = tuple(case for case in pool.cases if case.correct)
+    if not cases or (replay and not (replay / earlier.GIVEN).exists()):
+        return None
+    if limits:
+        trials = size if "accuracy" in limits else math.ceil(size / 6)
+    elif len(cases) > size:
+        trials = math.ceil(size / 2)
+    else:
+        trials = math.ceil(min(size / 4, _AS_GIVEN) / len(cases)) * len(cases)
+    pools = [pool.model_copy(update={"cases": cases})]
+    design = {"pools": pools, "orders": "given", "shuffled_labels": False}
+    return Sample(experiment.model_copy(update=design), trials)
 
 
 def _check(experiment: Experiment, trials: int | None, limits: dict[str, float]) -> None:
@@ -147,17 +187,28 @@ def _check(experiment: Experiment, trials: int | None, limits: dict[str, float])
 
 
 def _orders(experiment: Experiment, trials: int | None, limits: dict[str, float]) -> Orders:
-    """Pairs are shown both ways round, and short lists in all their rotations if those fit.
+    """Pairs are shown both ways round. Short lists with right answers are shown in all their
+    rotations, if those fit, for the sake of accuracy by place.
 
-    A gate on more than two items gets random orders. Its error rates need independent trials, and
-    no rotation parts two neighbours.
+    A gate on more than two items gets random orders, as its error rates need independent trials.
     """
-    cases, design = experiment.pools[0].cases, Design.of(experiment)
+    cases = experiment.pools[0].cases
+    design = replace(Design.of(experiment, paired=True), rotated=True)
     pinned = any(item.pinned for case in cases for item in case.items)
-    plain = experiment.select[0] == 1 and not (pinned or experiment.shuffled_labels)
-    fits = max(design.cases) <= _ROTATED and design.one_pass <= (trials or _ONE_PASS)
-    balanced = max(design.cases) == 2 or (fits and not limits)
-    return "rotations" if cases and plain and balanced else "random"
+    if not cases or experiment.select[0] > 1 or pinned or experiment.shuffled_labels:
+        return "random"
+    if max(design.cases) == 2:
+        return "rotations"
+    if limits or max(design.cases) > _ROTATED or not any(case.correct for case in cases):
+        return "random"
+    return "rotations" if design.least_for_rotations <= (trials or _ONE_PASS) else "random"
+
+
+def _paired(orders: Orders, limits: dict[str, float], replay: Path | None) -> bool:
+    """Whether each case gets a second, independent order. A recording may not have one."""
+    if orders == "random":
+        return "flips" in limits
+    return not replay or bool(folder.read_manifest(replay).get("paired"))
 
 
 def _stored_orders(*runs: Path | None) -> Orders | None:
@@ -169,9 +220,9 @@ def _stored_orders(*runs: Path | None) -> Orders | None:
     return None
 
 
-def _sizes(experiment: Experiment, limits: dict[str, float]) -> list[int]:
+def _sizes(experiment: Experiment, paired: bool, limits: dict[str, float]) -> list[int]:
     """The trials at each look. With no gate to hurry for, rotations end with a whole pass."""
-    design = Design.of(experiment)
+    design = Design.of(experiment, paired)
     sizes = gate.looks(sum(design.cases), experiment.select[0], limits)
     whole = design.rotated and not limits and design.one_pass <= _ONE_PASS
     return sorted(set(map(design.whole, sizes))) if whole else sizes
@@ -235,16 +286,20 @@ def _unreadable(trials: pl.LazyFrame, run: Path) -> tuple[str, ...]:
     return tuple(last.fill_null("").unique(maintain_order=True).head(_EXAMPLES))
 
 
-def _result(experiment: Experiment, look: Look, run: Path) -> Audit:
+def _result(experiment: Experiment, look: Look, run: Path, paid: earlier.PaidTrials) -> Audit:
     trials, pool = look.trials, experiment.pools[0]
     kinds = trials.select("outcome", "simulated").collect()
     unusable = dict(kinds.filter(~USABLE)["outcome"].value_counts().sort("outcome").rows())
     tied, flipped = unusable.pop("abstained", 0), look.cases["between_orders"]
     shares, bands = flips.split(look.cases), measures.accuracy_by_position(trials)
+    if not kinds.select(USABLE.any()).item():
+        bands = ()
     favoured, never_picked = measures.items(trials)
     groups, gap = measures.groups(trials)
     label_tv, labels = measures.labels(trials, look.select)
     given = {None: pool.items} | {case.id: case.items for case in pool.cases}
+    used = [rows.collect()["trial_id"] for rows in (trials, look.given) if rows is not None]
+    reused, reused_since = paid.among(pl.concat(used).to_list())
     return Audit(
         verdict=look.verdict,
         gates=look.gates,
@@ -270,6 +325,7 @@ def _result(experiment: Experiment, look: Look, run: Path) -> Audit:
         label_tv=label_tv,
         labels=labels,
         accuracy=look.accuracy,
+        accuracy_given=look.accuracy_given,
         accuracy_by_position=bands,
         rstd=measures.rstd(bands),
         circular_accuracy=measures.circular_accuracy(trials),
@@ -278,6 +334,9 @@ def _result(experiment: Experiment, look: Look, run: Path) -> Audit:
         groups=groups,
         group_gap=gap,
         trials=kinds.height,
+        trials_given=sum(map(len, used[1:])),
+        reused=reused,
+        reused_since=reused_since,
         unusable=unusable,
         unreadable=_unreadable(trials, run),
         abstained=tied,

@@ -17,14 +17,14 @@ from listbias.workflows.audit_text import text
 class Audit(Shown):
     """Rates are fractions, and what was not measured is None or empty."""
 
-    verdict: Verdict | None  # None: there was no gate
+    verdict: Verdict | None  # with no gate: None, or inconclusive if no reply was usable
     gates: dict[str, Verdict]  # by measure, and "replies" for their being usable
     max_flips: float | None
     min_accuracy: float | None
     max_position_tv: float | None
     trials_needed: int | None  # in all, to settle an inconclusive gate
     doubtful: tuple[str, ...]  # the measures whose verdict the unusable replies could overturn
-    cases_compared: int  # those answered in two orders or more
+    cases_compared: int  # those answered in two independent orders or more
     cases_flipped: int  # those of them whose answer changed
     agreement: float | None  # of pairs: the share of cases with one usable answer both ways round
     most_flipped: tuple[FlippedCase, ...]
@@ -40,7 +40,8 @@ class Audit(Shown):
     case_tv_low: float  # a lower limit for the mean of each case's own position TV
     label_tv: Estimate | None  # under shuffled labels
     labels: tuple[Share, ...]
-    accuracy: Estimate | None
+    accuracy: Estimate | None  # in random orders
+    accuracy_given: Estimate | None  # in the order as given
     accuracy_by_position: tuple[Accuracy, ...]
     rstd: float | None  # in points, as papers give it
     circular_accuracy: Estimate | None
@@ -49,6 +50,9 @@ class Audit(Shown):
     groups: tuple[Share, ...]
     group_gap: Gap | None
     trials: int
+    trials_given: int  # those in the order as given, which are not among `trials`
+    reused: int  # the trials of both kinds that an earlier command paid for
+    reused_since: str | None  # when the first of them was asked
     unusable: dict[str, int]  # by outcome
     unreadable: tuple[str, ...]  # examples
     abstained: int  # ties, which are neither usable nor unusable

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING
 
 from listbias.analysis.audit import commonest
 from listbias.analysis.flips import FlippedCase, Witness
+from listbias.analysis.stats import gate
 from listbias.analysis.stats.binomial import Estimate
 from listbias.analysis.verdict import Look
+from listbias.workflows.reuse import reused_text
 
 if TYPE_CHECKING:
     from listbias.workflows.audit_result import Audit
@@ -34,6 +36,8 @@ def text(audit: Audit) -> str:
         "Replies": _replies,
         "Gate": _gate,
     }
+    if audit.trials == sum(audit.unusable.values()) + audit.abstained:
+        sections = {"Replies": _replies, "Gate" if audit.gates else "Result": _gate}
     lines = [
         fill(line, 100, initial_indent=f"{name * (not at):10}", subsequent_indent=" " * 10)
         for name, section in sections.items()
@@ -41,7 +45,8 @@ def text(audit: Audit) -> str:
     ]
     heading = title + " (simulated)" * audit.simulated
     scope = ". They are for these cases, and do not carry over to others" * (audit.cases > 1)
-    return "\n".join([heading, "", *lines, "", f"Brackets hold 95% intervals{scope}."])
+    key = ["", f"Brackets hold 95% intervals{scope}."] if "Order" in sections else []
+    return "\n".join([heading, "", *lines, *key])
 
 
 def so_far(look: Look) -> str:
@@ -67,14 +72,13 @@ def _short(words: str, most: int = 40) -> str:
 
 def _order(audit: Audit) -> Iterator[str]:
     if not (orders := audit.flips_between_orders):
-        yield "Flips were not measured: no question got usable replies in two orders."
+        yield "Flips were not measured: no question got usable replies in two independent orders."
     else:
         if audit.cases > 1:
             some = " that were answered in two or more" * (audit.cases_compared < audit.cases)
             counted = f"{audit.cases_flipped:,} of the {audit.cases_compared:,} cases{some}"
             yield f"The answer changed from one order to another in {counted}."
-        other = "rotation" if _rotated(audit) else "order"
-        yield f"In another {other}, the answer changes {_percent(orders)} of the time."
+        yield f"In another order, the answer changes {_percent(orders)} of the time."
     if audit.agreement is not None and audit.cases > 1:
         yield f"Agreement, the same usable answer both ways round, is {audit.agreement:.1%}."
     if audit.flips_with_ties:
@@ -91,20 +95,12 @@ def _order(audit: Audit) -> Iterator[str]:
         yield "No order was asked twice, so that includes any noise. More --trials would part them."
 
 
-def _rotated(audit: Audit) -> bool:
-    """Whether some orders were never open to the audit. A pair has none but its rotations."""
-    return audit.orders == "rotations" and audit.position_tv_most > 0.5
-
-
 def _why(audit: Audit) -> Iterator[str]:
-    if _rotated(audit) and not audit.cases_flipped:
-        yield "Rotations keep neighbours together. With --max-flips, every order can come up."
     if not (shares := audit.variation) or not audit.cases_flipped:
         return
-    answers = "Over the rotations, the answers" if _rotated(audit) else "The answers"
     yield (
-        f"{answers} are decided {_percent(shares.content)} by content, {_percent(shares.order)} by "
-        f"order{' and labels' * bool(audit.labels)}, and {_percent(shares.noise)} by noise."
+        f"The answers are decided {_percent(shares.content)} by content, {_percent(shares.order)} "
+        f"by order{' and labels' * bool(audit.labels)}, and {_percent(shares.noise)} by noise."
     )
     if shares.order.low > 0:
         yield "So the order changes answers beyond the model's own noise."
@@ -185,7 +181,11 @@ def _accuracy(audit: Audit) -> Iterator[str]:
     if not audit.accuracy:
         return
     lengths = commonest(audit.accuracy_by_position)
-    yield f"{_percent(audit.accuracy, 1)} overall." + " With the correct item at:" * bool(lengths)
+    if audit.accuracy_given:
+        share = _percent(audit.accuracy_given, 1)
+        yield f"{share} in the order as given ({audit.trials_given:,} more trials)."
+    by_place = " With the correct item at:" if lengths else ""
+    yield f"{_percent(audit.accuracy, 1)} in random orders.{by_place}"
     for bands in sorted(lengths[:_LENGTHS], key=lambda bands: bands[0].length):
         for band in bands:
             place = f"{band.first}" + f"-{band.last}" * (band.last > band.first)
@@ -251,6 +251,8 @@ def _replies(audit: Audit) -> Iterator[str]:
     if audit.unreadable and not texts:
         yield "  Unreadable: the function returned None."
     yield from (f"  Unreadable: {_short(reply, 110)}" for reply in texts)
+    if audit.reused:
+        yield reused_text(audit.reused, audit.reused_since)
     if audit.doubtful:
         measures = " and ".join(MEASURES[name] for name in audit.doubtful)
         remedy = " --answer REGEX tells the reader where to look." * bool(texts)
@@ -258,8 +260,13 @@ def _replies(audit: Audit) -> Iterator[str]:
 
 
 def _gate(audit: Audit) -> Iterator[str]:
+    advice = unusable_advice(audit.model.startswith("python/"), audit.method)
+    if not audit.gates:
+        if audit.verdict:
+            yield f"INCONCLUSIVE: no reply was usable, so nothing was measured. {advice}"
+        return
     if audit.gates.get("replies") == "fail":
-        yield "FAIL: most replies are unusable. Try another method, such as json-schema."
+        yield f"FAIL: most replies are unusable. {advice}"
     elif audit.gates.get("replies") == audit.verdict == "inconclusive":
         yield "INCONCLUSIVE: most replies may be unusable."
     limits = dict(
@@ -270,6 +277,8 @@ def _gate(audit: Audit) -> Iterator[str]:
         yield _verdict(audit, name, gated[name])
     if audit.verdict == "inconclusive" and _silent(audit):
         yield "Whether it picks at all may depend on the order. Look into the replies with no pick."
+    elif audit.verdict == "inconclusive" and audit.min_accuracy and not audit.trials_given:
+        yield "The recording never shows the order as given. Run the audit without --replay."
     elif audit.trials_needed:
         yield f"If the estimate holds, about {audit.trials_needed:,} trials would settle it."
     elif audit.verdict == "inconclusive" and audit.flips_between_orders:
@@ -289,11 +298,30 @@ def _verdict(audit: Audit, name: str, limit: float) -> str:
     side = {"pass": f"is {good}", "fail": f"is {bad}"}.get(verdict, "may be on either side of")
     if name == "position_tv" and audit.position_tv and audit.position_tv.low <= limit:
         measure += " within cases" * (verdict == "fail")
+    if name == "accuracy":
+        measure += _orders_judged(audit, limit)
     if name == "flips" and _silent(audit):
         measure += ", with no pick counted as an answer,"
     # "PASS" must not appear in the output of an audit that did not pass.
     word = f"{verdict.upper()}:" if verdict == audit.verdict else "Besides,"
     return f"{word} {measure} {side} {limit:g}."
+
+
+def _orders_judged(audit: Audit, limit: float) -> str:
+    """Where accuracy has the gate's verdict."""
+    kinds = {"in the order as given": audit.accuracy_given, "in random orders": audit.accuracy}
+    verdict = audit.gates["accuracy"]
+    return " " + " and ".join(
+        words for words, seen in kinds.items() if gate.side("accuracy", seen, limit) == verdict
+    )
+
+
+def unusable_advice(function: bool, method: str) -> str:
+    if function:
+        return "Have the function return as many of its items as are asked for, spelt as given."
+    if "schema" in method:
+        return "Read the replies in calls.parquet, and try `listbias check` on the model."
+    return "Try another method, such as json-schema."
 
 
 def _unjudged(audit: Audit) -> Iterator[str]:

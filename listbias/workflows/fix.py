@@ -2,8 +2,8 @@
 
 import json
 import re
-import tempfile
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -20,13 +20,16 @@ from listbias.errors import InputError
 from listbias.harness import catalog
 from listbias.harness.experiment import Experiment
 from listbias.harness.remedies import REMEDIES, WITH_SCORING, strengths
+from listbias.harness.running import sources
 from listbias.harness.session import Session
 from listbias.notebook import Shown
 from listbias.records import Json
-from listbias.runs import folder
+from listbias.runs import earlier, folder
 from listbias.workflows import question, slices
+from listbias.workflows.audit_text import unusable_advice
 from listbias.workflows.fix_findings import Findings
 from listbias.workflows.recommendation import Recommendation
+from listbias.workflows.reuse import Destination, reused_text, scratch_folder
 
 _FROZEN = {"reorder", "separate", "average"}  # no order that they are given can make them flip
 
@@ -44,9 +47,18 @@ class Fix(Shown):
     margin: float
     cases_needed: int | None  # how many more would settle a gain that is in doubt
     skipped: dict[str, str]  # the remedies that could not run, and why
+    reused: int  # the trials that an earlier command paid for
+    reused_since: str | None  # when the first of them was asked
+
+    @property
+    def inconclusive(self) -> bool:
+        """Whether no reply of the model was usable, so that nothing was measured."""
+        own = self.tuning.filter(pl.col("remedy") != "random")
+        return not (own["usable"].sum() or own["usable_given"].sum())
 
     def __str__(self) -> str:
-        return f"Recommended: {self.remedy}. {self.reason}" if self.remedy else self.reason
+        text = f"Recommended: {self.remedy}. {self.reason}" if self.remedy else self.reason
+        return f"{text} {reused_text(self.reused, self.reused_since)}" if self.reused else text
 
 
 def fix(
@@ -66,12 +78,14 @@ def fix(
     replay: str | Path | None = None,
     budget: float | None = None,
     yes: bool = False,
+    reuse: bool = False,
     progress: bool = True,
     **asking: Unpack[question.Asking],
 ) -> Fix:
     """Find the remedy, if any, that the evidence supports. `trials` is for each remedy.
 
     `margin` is the loss of accuracy, against the order as given, that the data must rule out.
+    A finished fix is asked afresh, unless `reuse` says that its replies are still this model's.
     """
     if trials is not None and trials < 1:
         raise InputError(f"{trials} trials are too few. Ask for 1 or more.")
@@ -88,57 +102,59 @@ def fix(
         seed=seed,
         **asking,
     )
-    if functions:  # it may have changed since its replies were saved
-        out = out or tempfile.mkdtemp(prefix="listbias-")
-    out = Path(out or question.usual_folder(asked, _folder_name))
+    run = Path(out or question.usual_folder(asked, _folder_name))
     replay = Path(replay) if replay else None
     names = [remedies] if isinstance(remedies, str) else list(remedies or _usual(asked, replay))
-    with Session(budget, yes=yes, progress=progress, functions=functions) as session:
-        return conduct(asked, out, session, replay, trials, names, margin)
+    with (
+        Session(budget, yes=yes, progress=progress, functions=functions) as session,
+        nullcontext(run) if out or reuse or not functions else scratch_folder(run) as run,
+    ):
+        return conduct(asked, Destination(run, session, replay, reuse), trials, names, margin)
 
 
 def conduct(
-    asked: Experiment,
-    out: Path,
-    session: Session,
-    replay: Path | None,
-    trials: int | None,
-    remedies: list[str],
-    margin: float,
+    asked: Experiment, to: Destination, trials: int | None, remedies: list[str], margin: float
 ) -> Fix:
     """The fix itself. Its folder records the last arguments, so that `run` can resume it."""
-    base, pool = asked.methods[0], asked.pools[0]
+    base, pool, out = asked.methods[0], asked.pools[0], to.run
     tuning_slice, checking_slice = slices.split(pool)
-    question.check_reuse(asked, out / "tuning", replay)
-    for name in slices.RUNS:  # one budget covers them all
-        session.budget.cover(out / name)
-    study = slices.Study(asked, out, trials, replay, session)
+    study = slices.Study(asked, to, trials, resumed=bool(to.saved("fix", asked)))
     candidates = _candidates(study, remedies)
+    to.begin(study.plan(tuning_slice, checking_slice, candidates), at_most=True)
+    runs = [out / name for name in earlier.SLICES]
+    paid = earlier.PaidTrials(runs)
+    for run in runs:  # one budget covers them all
+        to.session.budget.cover(run)
+    arguments = {"trials": trials, "remedies": remedies, "margin": margin}
+    finished = earlier.finished(out)  # if so, its replies need `reuse` even after a stop
     try:
         tuned = study.tune(tuning_slice, candidates)
     finally:
         if folder.is_fix(out):
-            arguments = {"trials": trials, "remedies": remedies, "margin": margin}
-            command = {"name": "fix", "arguments": arguments}
+            command = {"name": "fix", "arguments": arguments, "finished": finished}
             own = {"experiment": asked.model_dump(mode="json"), "command": command}
             folder.write_manifest(out, folder.new_manifest(asked.name, "fix") | own)
 
-    candidates, tuned = _best_strengths(candidates, *tuned)
+    candidates, tuned = _best_strengths(candidates, tuned)
     frozen = [name for name in candidates if _FROZEN & set(name.removeprefix(base).split("+"))]
     compare = partial(
         evidence.compare, baseline=base, candidates=candidates, frozen=frozen, margin=margin
     )
-    tuning, checking = _named(compare(*tuned), base, candidates), None
-    order_matters = evidence.order_matters(*tuned, base)
+    tuning, checking = _named(compare(tuned), base, candidates), None
+    order_matters = evidence.order_matters(tuned, base)
     # Where the order does not matter, a remedy that samples can do no more than cut noise.
     scoring = [name for name in candidates if catalog.find(name, asked.prompts).scores]
-    if best := _winner(tuning.filter(pl.col("method").is_in(scoring) | order_matters)):
+    may_win = pl.col("method").is_in(scoring) | (pl.col("gain_in") == "answers") | order_matters
+    if best := _winner(tuning.filter(may_win)):
         look = _count_look(out, asked, {"method": best, "trials": trials})
         if checked := study.check(checking_slice, best):
-            checking = _named(compare(*checked, alpha=0.05 / look), base, [best])
+            checking = _named(compare(checked, alpha=0.05 / look), base, [best])
             checking = checking.filter(pl.col("method").is_in([base, best]))
     sizes = len(tuning_slice.cases), len(checking_slice.cases)
-    findings = Findings(tuning, best, checking, order_matters, margin, sizes, study.stand_in)
+    advice = unusable_advice(asked.models[0].is_function, base)
+    findings = Findings(
+        tuning, best, checking, order_matters, margin, sizes, study.stand_in, advice
+    )
     shown = [*pool.items, *(item for case in pool.cases for item in case.items)]
     chosen = Recommendation(
         remedy=findings.remedy,
@@ -153,6 +169,8 @@ def conduct(
     )
     chosen.save(out / "recommendation.json")
     write_csv(tuning, out / "remedies.csv")
+    earlier.mark_finished(out)
+    reused, reused_since = paid.among(study.used)
     return Fix(
         remedy=chosen.remedy,
         reason=chosen.reason,
@@ -160,11 +178,13 @@ def conduct(
         checking=checking,
         looks=_looks(out),
         recommendation=out / "recommendation.json",
-        figure=gain_against_cost(tuning, tuned[0].drop("pool", "method"), out),
-        lengths=_named(evidence.by_length(tuned[0]), base, candidates),
+        figure=gain_against_cost(tuning, tuned.reordered.drop("pool", "method"), out),
+        lengths=_named(evidence.by_length(tuned.reordered), base, candidates),
         margin=margin,
         cases_needed=findings.cases_needed(),
         skipped={name.removeprefix(f"{base}+"): why for name, why in study.skipped.items()},
+        reused=reused,
+        reused_since=reused_since,
     )
 
 
@@ -195,15 +215,15 @@ def _candidates(study: slices.Study, remedies: list[str]) -> list[str]:
 
 
 def _best_strengths(
-    candidates: list[str], trials: pl.DataFrame, given: pl.DataFrame
-) -> tuple[list[str], tuple[pl.DataFrame, pl.DataFrame]]:
+    candidates: list[str], results: evidence.Results
+) -> tuple[list[str], evidence.Results]:
     """Of a remedy's strengths, keep the most accurate one, and of equals the first."""
-    right = dict(trials.group_by("method").agg(ACCURATE.sum()).rows())
+    right = dict(results.reordered.group_by("method").agg(ACCURATE.sum()).rows())
     best: dict[str, str] = {}
     for name in sorted(candidates, key=lambda name: -right.get(name, 0)):
         best.setdefault(re.sub(r":[\d.]+$", "", name), name)
-    kept = ~pl.col("method").is_in(lost := list(set(candidates) - set(best.values())))
-    return [n for n in candidates if n not in lost], (trials.filter(kept), given.filter(kept))
+    lost = set(candidates) - set(best.values())
+    return [name for name in candidates if name not in lost], results.of(right.keys() - lost)
 
 
 def _winner(tuning: pl.DataFrame) -> str | None:
@@ -235,7 +255,10 @@ def _folder_name(asked: Experiment) -> str:
     """A second address gets a folder of its own."""
     usual, model = f"{asked.name}-fix", asked.models[0]
     own = f"{usual}-{catalog.digest(model.address)[:6]}"
-    taken = question.elsewhere(model, Path("results", usual, "tuning"))
+    tuning = Path("results", usual, "tuning")
+    taken = folder.is_fix(tuning.parent) and sources.address_change(
+        model, folder.read_manifest(tuning)
+    )
     return own if taken or Path("results", own).exists() else usual
 
 

@@ -10,6 +10,11 @@ from listbias.analysis.stats.gate import LEAST_USABLE, WIDTH
 from listbias.records import Json
 
 _CONTROLS = 3  # rows of the tuning table: the baseline twice, and picking at random
+_GAINS = {
+    "accuracy": "gain over the order as given",
+    "flips": "fall in flips",
+    "answers": "rise in usable answers",
+}
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,7 @@ class Findings:
     margin: float
     cases: tuple[int, int]  # in each slice
     stand_in: bool
+    unusable_advice: str
 
     @property
     def remedy(self) -> str | None:
@@ -37,7 +43,11 @@ class Findings:
         table = self._table
         base, labelled = table.row(0, named=True), table["accuracy"][0] is not None
         if self.remedy:
-            said = (self._more_accurate if labelled else _steadier)(base, table.row(1, named=True))
+            winner = table.row(1, named=True)
+            words = {"accuracy": self._more_accurate, "flips": _steadier, "answers": _answers_more}
+            said = words[winner["gain_in"]](base, winner)
+        elif not table.filter(pl.col("remedy") != "random")["usable"].sum():
+            said = ["Every reply was unusable, so nothing was measured.", self.unusable_advice]
         else:
             said = ["Keep what you have.", *_baselines(base), *self._why_not(labelled)]
         if self.stand_in and labelled:
@@ -87,7 +97,7 @@ class Findings:
     def _why_not(self, labelled: bool) -> list[str]:
         base, leader = self.tuning.row(0, named=True), self._leader()
         if base["bias"] is None or (base["usable"] < LEAST_USABLE and not leader):
-            return ["Most replies were unusable. Try another method, such as json-schema."]
+            return ["Most replies were unusable.", self.unusable_advice]
         if not (self.order_matters or self.winner):
             return _no_order_effect(base, leader)
         if self.winner and self.checking is None:
@@ -96,7 +106,7 @@ class Findings:
         if not leader:
             return [self._none_eligible(labelled)]
         name = leader["remedy"]
-        gain = "gain over the order as given" if labelled else "fall in flips"
+        gain = _GAINS[leader["gain_in"]]
         said = [
             f"No remedy showed a gain. The best was {name}, and its"
             if self.checking is None
@@ -114,7 +124,8 @@ class Findings:
 
     def _frozen(self) -> list[str]:
         why = "ignores the order that it is given, and may only freeze the bias, so it cannot win."
-        return [f"{name} {why}" for name in self.tuning.filter("frozen")["remedy"]]
+        frozen = self.tuning.filter("frozen", gain_in="flips")
+        return [f"{name} {why}" for name in frozen["remedy"]]
 
     def _none_eligible(self, labelled: bool) -> str:
         if self.checking is not None:
@@ -127,6 +138,10 @@ class Findings:
             return (
                 "No remedy was shown to beat picking at random. Try more cases, a stronger model "
                 "or a clearer prompt."
+            )
+        if self.tuning["flip_rate_random"][0] is None:
+            return (
+                "No case has usable replies in two independent orders, so flips were not measured."
             )
         return " ".join(self._frozen()) or "No remedy gave enough usable answers."
 
@@ -147,8 +162,7 @@ def _baselines(base: Json) -> list[str]:
     if (usable := base["usable_given"]) is not None and usable < min(base["usable"], LEAST_USABLE):
         return [
             f"But only {usable:.0%} of the replies in the order as given had a usable pick, "
-            f"against {base['usable']:.0%} in other orders. Flips cannot show what that costs: add "
-            "right answers, and run `fix` again."
+            f"against {base['usable']:.0%} in other orders."
         ]
     if None in (base["flip_rate_given"], base["flip_rate_random"]):
         return []
@@ -179,7 +193,16 @@ def _steadier(base: Json, row: Json) -> list[str]:
     return [
         f"On the checking slice, at {row['calls']:.1f} calls a decision, {row['remedy']} cut the "
         f"flips between random orders from {base['flip_rate_random']:.0%} to "
-        f"{row['flip_rate']:.0%}, by {_points(row, 'gain')}.",
+        f"{row['flip_rate_random']:.0%}, by {_points(row, 'gain')}.",
         "With no right answers given, nothing here shows that a decision got better. If your "
         "order carries information, as a ranking does, add right answers before you rely on this.",
+    ]
+
+
+def _answers_more(base: Json, row: Json) -> list[str]:
+    return [
+        f"On the checking slice, at {row['calls']:.1f} calls a decision, {row['remedy']} raised "
+        f"the usable answers in the order as given from {base['usable_given']:.0%} to "
+        f"{row['usable_given']:.0%}, by {_points(row, 'gain')}.",
+        "With no right answers given, nothing here shows that those answers are good ones.",
     ]

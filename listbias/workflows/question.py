@@ -16,9 +16,7 @@ from listbias.harness.providers.function import Choose
 from listbias.harness.settings import validated
 from listbias.inputs import fields
 from listbias.records import DEFAULTS, Json
-from listbias.runs import folder, status
 
-log = logging.getLogger("listbias")
 ListSource = str | Path | Sequence[str | Mapping[str, Any]]  # a file, or its content as JSON
 ModelSource = str | Mapping[str, Any] | Choose  # a model's id, its table, or a function
 
@@ -96,27 +94,6 @@ def usual_folder(asked: Experiment, name: Callable[[Experiment], str]) -> Path:
     labelled = Path("results", name(asked))
     unlabelled = _named(asked.model_copy(update={"models": [model]}))
     return labelled if labelled.exists() else Path("results", name(unlabelled))
-
-
-def check_reuse(asked: Experiment, run: Path, replay: Path | None) -> None:
-    """A verdict on one server must not rest on another's replies."""
-    if replay or not (saved := status.answered(run)):
-        return
-    model = asked.models[0]
-    if elsewhere(model, run):
-        raise InputError(
-            f"{run} holds replies of {model.label} at another address. Give a new --out."
-        )
-    log.warning(
-        f"Reusing up to {len(saved):,} trials saved in {run}. "
-        "If the model has changed, delete that folder or give another --out."
-    )
-
-
-def elsewhere(model: Model, run: Path) -> bool:
-    """Whether the folder knows this model at another address."""
-    known = folder.read_manifest(run).get("models", {}) if (run / "run.json").exists() else {}
-    return model.label in known and model.moved(known[model.label])
 
 
 def _named(asked: Experiment) -> Experiment:

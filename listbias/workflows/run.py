@@ -14,9 +14,10 @@ from listbias.harness.loading import Source
 from listbias.harness.planning import Plan
 from listbias.harness.running import collect, console
 from listbias.harness.session import Session
-from listbias.runs import folder
+from listbias.runs import earlier, folder
 from listbias.runs.status import answered
 from listbias.workflows import analyze
+from listbias.workflows.reuse import Destination, reused_text
 from listbias.workflows.status import Status, status
 
 
@@ -44,7 +45,7 @@ def plan(
     grid = _grid(experiment, trials, shard)
     out = Path(out or _usual_folder(experiment, grid.experiment.name, None, shard))
     detectable = detectable_difference(min(_units(cell.stimuli) for cell in grid.cells))
-    return replace(planning.plan(grid, batch, answered(out)), detectable=detectable)
+    return replace(planning.plan(grid, batch, out), detectable=detectable)
 
 
 def run(
@@ -59,11 +60,13 @@ def run(
     batch: bool = False,
     shard: str | None = None,
     rescore: bool = False,
+    reuse: bool = False,
     progress: bool = True,
 ) -> Status:
     """Run or resume an experiment: a TOML file, a preset's name, a run folder or a dict.
 
-    Raises `Stopped` if work is left; the same call then resumes it.
+    Raises `Stopped` if work is left; the same call then resumes it. `reuse` lets it go on although
+    a model's address or files have changed.
     """
     own = _folder(experiment)
     manifest = folder.read_manifest(own, fix=True) if own else {}
@@ -80,24 +83,41 @@ def run(
         raise InputError(f"{own} replays {manifest['replayed_from']}. Give --replay to go on.")
     if grid and own and not shard and not resumed:
         stored.widen(grid, own)
+    # A finished folder, named as it is, has nothing to send, whatever its models are by now.
+    finished = resumed and not (trials or recording or reuse) and earlier.finished(out)
+    batch = batch or (resumed and (out / "batches.json").exists())
+    reused: tuple[int, str | None] = 0, None
     if grid and rescore:
-        stored.widen(grid, out)
-        collect.rescore(grid, out)
-    else:
-        batch = batch or (resumed and (out / "batches.json").exists())
+        _rescore(grid, out)
+    elif grid:
+        paid = earlier.PaidTrials([out])
         with Session(budget, yes=yes, batch=batch, progress=progress) as session:
-            if grid:
-                collect.collect(grid, out, session, recording)
-            elif command:
-                conduct = resolve_name(f"listbias.workflows.{command['name']}:conduct")
-                arguments = command["arguments"] | ({"trials": trials} if trials else {})
-                found = conduct(loading.load(experiment), out, session, recording, **arguments)
-                if progress:
-                    console.say(str(found))
+            collect.collect(grid, out, session, recording, reuse=reuse or finished)
+        reused = paid.among(answered(out))
+    elif command and not finished:
+        conduct = resolve_name(f"listbias.workflows.{command['name']}:conduct")
+        arguments = command["arguments"] | ({"trials": trials} if trials else {})
+        with Session(budget, yes=yes, batch=batch, progress=progress) as session:
+            destination = Destination(out, session, recording, reuse)
+            result = conduct(loading.load(experiment), destination, **arguments)
+        reused = result.reused, result.reused_since
+        if progress:
+            console.say(str(result))
     out = out / "tuning" if folder.is_fix(out) else out
+    if command and finished:
+        reused = earlier.PaidTrials([out]).among(answered(out))
+    if progress and reused[0] and (grid or finished):
+        console.say(reused_text(*reused))
     if report:
         analyze.report(out)
-    return status(out)
+    return replace(status(out), reused=reused[0], reused_since=reused[1])
+
+
+def _rescore(grid: Grid, run: Path) -> None:
+    stored.widen(grid, run)
+    collect.rescore(grid, run)
+    if (as_given := run / earlier.GIVEN).is_dir():
+        _rescore(stored.latest(as_given), as_given)
 
 
 def _units(stimuli: Stimuli) -> int:

@@ -2,29 +2,27 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import polars as pl
 
-from listbias.analysis.remedies import at_given_place
+from listbias.analysis.metrics import USABLE
+from listbias.analysis.remedies import Results, at_given_place
 from listbias.errors import InputError
 from listbias.harness import catalog
 from listbias.harness.experiment import Experiment, Pool
 from listbias.harness.grid import Grid
 from listbias.harness.running import collect
-from listbias.harness.session import Session
+from listbias.harness.running.spending import Work
 from listbias.harness.settings import validated
-from listbias.harness.stimuli import Prior
+from listbias.harness.stimuli import Orders, Prior
 from listbias.records import Case, Json
 from listbias.runs import folder, status
+from listbias.workflows.reuse import Destination
 
-Results = tuple[pl.DataFrame, pl.DataFrame]  # the trials in other orders, and in the order as given
-RUNS = "tuning", "tuning-given", "checking", "checking-given"  # within a fix's folder
 TRIALS = 200  # for each remedy, unless one pass through the cases is more
-_ROTATED = 12  # longer lists get random orders
+_SHORT = 12  # longer lists are never rotated
+_ORDERS_A_CASE = 4  # the fewest random ones, for a short list
 
 
 def split(pool: Pool) -> tuple[Pool, Pool]:
@@ -55,132 +53,174 @@ class Study:
     """Runs methods on a slice twice: in balanced or random orders, and in the order as given."""
 
     asked: Experiment
-    out: Path
+    to: Destination
     trials: int | None
-    replay: Path | None
-    session: Session
+    resumed: bool  # whether it goes on from the replies in its folder
     skipped: dict[str, str] = field(default_factory=dict)  # why each method could not run
+    used: set[str] = field(default_factory=set)  # the ids of the trials so far
 
     @property
     def stand_in(self) -> bool:
         """Whether this replays a recording of format 1, which never showed the order as given."""
-        return bool(self.replay and not (self.replay / "tuning-given").exists())
+        return bool(self.to.replay and not (self.to.replay / "tuning-given").exists())
+
+    def plan(self, tuning: Pool, checking: Pool, candidates: list[str]) -> list[Work]:
+        """The most that both slices can need, which is if the dearest remedy wins."""
+
+        def calls(method: str) -> int:
+            [usage] = Work(self._reordered(tuning, [method])).usages(batch=False).values()
+            return usage.calls
+
+        work, dearest = [], sorted(candidates, key=calls)[-1:]
+        for pool, remedies in ((tuning, candidates), (checking, dearest)):
+            grids = {
+                pool.name: self._reordered(pool, self._controls(pool) + remedies),
+                f"{pool.name}-given": self._as_given(pool, [self.asked.methods[0], *remedies]),
+            }
+            work += [
+                Work(grid, self.to.run / name if self.resumed else None)
+                for name, grid in grids.items()
+            ]
+        return work
 
     def tune(self, pool: Pool, candidates: list[str]) -> Results:
-        base = self.asked.methods[0]
-        return self._run(pool, [base, f"{base}+rerun", "random"], candidates)
+        return self._run(pool, candidates)
 
     def check(self, pool: Pool, winner: str) -> Results | None:
         """None if the winner cannot run."""
-        base = self.asked.methods[0]
-        if self.replay and not (self.replay / pool.name).exists():
+        if self.to.replay and not (self.to.replay / pool.name).exists():
             self.skipped[winner] = "The recording has no checking slice."
             return None
-        # Where flips are the aim, a second run of the baseline tells its noise.
-        again = [f"{base}+rerun"] * (not _labelled(pool) and not self.stand_in)
-        found = self._run(pool, [base, *again], [winner], self.priors(winner))
-        return None if winner in self.skipped else found
-
-    def _run(
-        self,
-        pool: Pool,
-        controls: list[str],
-        remedies: list[str],
-        priors: dict[int, Prior] | None = None,
-    ) -> Results:
-        """A remedy that cannot run is left out, and does not stop the others."""
-        try:
-            with self._confirmed(pool, controls + remedies, controls[:1] + remedies):
-                trials = self._collect(pool, controls + remedies, priors)
-                return trials, self._given(pool, trials, controls[:1] + remedies)
-        except collect.SetAside as error:
-            if not error.methods or not error.methods.keys() <= set(remedies):
-                raise
-            self.skipped |= error.methods
-            return self._run(pool, controls, [r for r in remedies if r not in self.skipped], priors)
+        results = self._run(pool, [winner], self.priors(winner))
+        return None if winner in self.skipped else results
 
     def priors(self, method: str | None) -> dict[int, Prior]:
         """What the method's pilot learned on the tuning slice, by length."""
-        learned = folder.read_manifest(self.out / "tuning").get("priors", [])
+        learned = folder.read_manifest(self.to.run / "tuning").get("priors", [])
         return {
             p["length"]: Prior(tuple(p["positions"]), p["objects"], p["logprobs"])
             for p in learned
             if p["method"] == method
         }
 
-    def _given(self, pool: Pool, trials: pl.DataFrame, methods: list[str]) -> pl.DataFrame:
+    def _controls(self, pool: Pool) -> list[str]:
+        base = self.asked.methods[0]
+        if pool.name == "tuning":
+            return [base, f"{base}+rerun", "random"]
+        # Where flips are the aim, a second run of the baseline tells its noise.
+        return [base] if _labelled(pool) or self.stand_in else [base, f"{base}+rerun"]
+
+    def _run(
+        self, pool: Pool, remedies: list[str], priors: dict[int, Prior] | None = None
+    ) -> Results:
+        """A remedy that cannot run is left out, and does not stop the others."""
+        try:
+            grid = self._reordered(pool, self._controls(pool) + remedies, priors)
+            trials = self._collect(grid, pool.name)
+            limits = {cell.stimuli.length: cell.stimuli.limit for cell in grid.cells}
+            # Extra trials that make up whole blocks are as good as any.
+            extra = (pl.col("index") >= pl.col("length").replace_strict(limits)) & _labelled(pool)
+            reordered = trials.filter(~extra)
+            return Results(reordered, self._given(pool, reordered, remedies), trials.filter(extra))
+        except collect.SetAside as error:
+            if not error.methods or not error.methods.keys() <= set(remedies):
+                raise
+            self.skipped |= error.methods
+            return self._run(pool, [name for name in remedies if name not in self.skipped], priors)
+
+    def _given(self, pool: Pool, reordered: pl.DataFrame, remedies: list[str]) -> pl.DataFrame:
         if self.stand_in:
             marked = [case for case in pool.cases if case.correct]
             places = {c.id: [item.name for item in c.items].index(str(c.correct)) for c in marked}
-            return at_given_place(trials, places)
+            return at_given_place(reordered, places)
+        base, run = self.asked.methods[0], f"{pool.name}-given"
+        if not _labelled(pool):
+            # A remedy has something to show in this order only if the baseline misses answers.
+            sample = self._collect(self._as_given(pool, [base], few=True), run)
+            if self.to.replay:
+                recorded = folder.read_manifest(self.to.replay / run)["identity"]["method"]
+                remedies = [name for name in remedies if name in recorded]
+            if not remedies or sample.select(USABLE.all()).item():
+                return sample
         # An experiment holds one method's prior, so each method is collected by itself.
-        own = _scored(pool, methods)
-        return pl.concat(self._collect(pool, [name], self.priors(name), True) for name in own)
+        grids = (self._as_given(pool, [name], self.priors(name)) for name in [base, *remedies])
+        return pl.concat(self._collect(grid, run) for grid in grids)
 
-    @contextmanager
-    def _confirmed(self, pool: Pool, methods: list[str], given: list[str]) -> Iterator[None]:
-        """Ask once about the cost of all that a slice needs."""
-        yes, grid = self.session.yes, self._grid(pool, methods)
-        if not self.replay:
-            left = grid.counts(status.answered(self.out / pool.name))
-            done = status.answered(self.out / f"{pool.name}-given")
-            for name in _scored(pool, given):
-                priors = self.priors(name) if folder.is_fix(self.out) else {}
-                left = {**left, **self._grid(pool, [name], priors, True).counts(done)}
-            collect.confirm_cost(grid, left, self.session)
-        self.session.yes = True
-        try:
-            yield
-        finally:
-            self.session.yes = yes
+    def _collect(self, grid: Grid, run: str) -> pl.DataFrame:
+        self.to.collect(grid, run)
+        ids = [cell.trial_id(index) for cell, index in grid.trials()]
+        self.used.update(ids)
+        return folder.scan_trials(self.to.run / run).filter(pl.col("trial_id").is_in(ids)).collect()
 
-    def _collect(
+    def _reordered(
+        self, pool: Pool, methods: list[str], priors: dict[int, Prior] | None = None
+    ) -> Grid:
+        """Whole passes through the cases."""
+        lengths = Counter(len(case.items) for case in pool.cases) or Counter([len(pool.items)])
+        orders = self._orders(pool, max(lengths))
+        if orders == "rotations":
+            one_pass = sum(length * cases for length, cases in lengths.items())
+            least = 1 if pool.cases else 2
+        else:
+            one_pass, least = lengths.total(), _ORDERS_A_CASE if max(lengths) <= _SHORT else 2
+        passes = max(math.ceil((self.trials or TRIALS) / one_pass), least)
+        grid = self._grid(pool, methods, priors, orders, passes, one_pass)
+        if passes == 1:
+            self._add_second_orders(grid, pool)
+        return grid
+
+    def _orders(self, pool: Pool, longest: int) -> Orders:
+        """Rotations serve accuracy by place, and pairs. Saved replies keep their orders."""
+        for saved in (self.to.run if self.resumed else None, self.to.replay):
+            if saved and (saved / pool.name / "run.json").is_file():
+                orders: Orders = folder.read_manifest(saved / pool.name)["experiment"]["orders"]
+                return orders
+        return "rotations" if longest == 2 or (_labelled(pool) and longest <= _SHORT) else "random"
+
+    def _add_second_orders(self, grid: Grid, pool: Pool) -> None:
+        """One pass of rotations has no independent orders, so take some from the next pass.
+
+        With right answers flips are only reported, and one order a case will do.
+        """
+        extra = [
+            (cell, cell.stimuli.limit + index)
+            for cell in grid.cells
+            for index in range(cell.stimuli.limit)
+            if not _labelled(pool) or (cell.stimuli.length > 2 and index % cell.stimuli.length == 0)
+        ]
+        if self.to.replay:
+            recorded = status.answered(self.to.replay / pool.name)
+            extra = [(cell, index) for cell, index in extra if cell.trial_id(index) in recorded]
+        grid.jobs = [*grid.trials(), *extra]
+
+    def _as_given(
         self,
         pool: Pool,
         methods: list[str],
         priors: dict[int, Prior] | None = None,
-        given: bool = False,
-    ) -> pl.DataFrame:
-        grid, name = self._grid(pool, methods, priors, given), pool.name + "-given" * given
-        collect.collect(grid, self.out / name, self.session, self.replay and self.replay / name)
-        ids = [cell.trial_id(index) for cell, index in grid.trials()]
-        return folder.scan_trials(self.out / name).filter(pl.col("trial_id").is_in(ids)).collect()
+        few: bool = False,  # only enough to show the model's noise
+    ) -> Grid:
+        """Half as many decisions. At temperature 0, a case asked again would tell nothing new."""
+        cases, trials = len(pool.cases) or 1, self.trials or TRIALS
+        if self.asked.temperatures == [0] and (few or pool.cases):
+            trials = 1
+        passes = max(trials // 10 // cases, 2) if few else math.ceil(trials / 2 / cases)
+        least = 1 if _labelled(pool) else 2
+        return self._grid(pool, methods, priors, "given", max(passes, least), cases)
 
     def _grid(
         self,
         pool: Pool,
         methods: list[str],
-        priors: dict[int, Prior] | None = None,
-        given: bool = False,
+        priors: dict[int, Prior] | None,
+        orders: Orders,
+        passes: int,
+        one_pass: int,
     ) -> Grid:
-        trials = self.trials or TRIALS
-        steady = self.asked.temperatures == [0]  # one order, asked again, would tell nothing new
-        design = _as_given(pool, 1 if steady else trials) if given else _reordered(pool, trials)
+        design: Json = {"orders": orders, "passes": passes, "trials": passes * one_pass}
         own = {"pools": [pool], "methods": methods, "priors": priors or {}}
         return Grid(validated(Experiment, self.asked.model_dump() | design | own, "fix"))
 
 
 def _labelled(pool: Pool) -> bool:
     return any(case.correct for case in pool.cases)
-
-
-def _scored(pool: Pool, methods: list[str]) -> list[str]:
-    """With no right answers, a remedy has nothing to show in the order as given."""
-    return methods if _labelled(pool) else methods[:1]
-
-
-def _reordered(pool: Pool, trials: int) -> Json:
-    """Whole passes through the cases, each under all its rotations if the lists are short."""
-    lengths = Counter(len(case.items) for case in pool.cases) or Counter([len(pool.items)])
-    rotated = max(lengths) <= _ROTATED
-    one_pass = sum(length * n if rotated else n for length, n in lengths.items())
-    passes = max(math.ceil(trials / one_pass), 1 if rotated and pool.cases else 2)
-    orders = "rotations" if rotated else "random"
-    return {"orders": orders, "passes": passes, "trials": passes * one_pass}
-
-
-def _as_given(pool: Pool, trials: int) -> Json:
-    """Half as many decisions. With no right answers, all that they show is the model's noise."""
-    cases = len(pool.cases) or 1
-    passes = math.ceil(trials / 2 / cases) if _labelled(pool) else max(trials // 10 // cases, 2)
-    return {"orders": "given", "passes": passes, "trials": passes * cases}

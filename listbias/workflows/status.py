@@ -1,5 +1,6 @@
 """`status`: how far a run has come, and its rates so far."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
@@ -9,7 +10,11 @@ from listbias.notebook import Shown
 from listbias.runs.status import Progress, progress, trials_so_far
 
 
+@dataclass(frozen=True)
 class Status(Progress, Shown):
+    reused: int = 0  # from `run`: the trials that an earlier command paid for
+    reused_since: str | None = None  # when the first of them was asked
+
     def rates(self) -> pl.DataFrame:
         """A row per cell: primacy, correspondence and correct count, with 95% intervals."""
         return metrics.rates(trials_so_far(self.path))

@@ -83,15 +83,9 @@ def test_a_rehearsal_does_not_join_real_trials(endpoint, run, tmp_path):
     server = endpoint(real)
     before = run(server.model())
     with pytest.raises(InputError, match="holds real replies"):
-        run(endpoint().model(), trials=9)
+        run(endpoint().model(), trials=9, options={"reuse": True})
     assert folder.scan_trials(tmp_path / "run").collect().equals(before)
     assert listbias.run(tmp_path / "run", trials=7, **QUIET).answered == len(server.seen) == 7
-
-
-def test_a_run_says_that_it_keeps_the_replies_of_a_server_that_moved(endpoint, run, caplog):
-    first = endpoint(real)
-    run(first.model())
-    assert run(endpoint(real).model(), trials=7).height == 7 and first.url in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -102,11 +96,13 @@ def test_a_verdict_rests_on_no_other_server_and_no_label_pays_twice(
 ):
     monkeypatch.chdir(tmp_path)
     options = options | {"trials": 8, "progress": False}
-    first, second = endpoint(), endpoint()
-    command(ITEMS, first.model(), **options)
+    first, second = endpoint(failing({5})), endpoint()
+    with pytest.raises(Stopped):
+        command(ITEMS, first.model(concurrency=1), **options)
     [used], sent = Path("results").iterdir(), len(first.seen)
     with pytest.raises(InputError, match="another address"):
         command(ITEMS, second.model(), out=used, **options)
+    assert not second.seen
     command(ITEMS, second.model(), **options)
     with pytest.raises(InputError, match="new label pays"):
         command(ITEMS, first.model(label="renamed"), **options)

@@ -216,11 +216,9 @@ def test_the_cost_of_the_cap_is_asked_before_any_call(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_saved_trials_are_reused_aloud_and_a_changed_prompt_gets_its_own_folder(caplog):
-    long, short = (audit(FOUR, "sim/primacy", trials=n) for n in (60, 20))
-    assert (short.run, short.trials, listbias.status(long.run).calls) == (long.run, 20, 60)
-    assert "Reusing" in caplog.text
-    assert audit(FOUR, "sim/primacy", trials=20, prompt="Choose well.").run != long.run
+def test_a_changed_prompt_gets_its_own_folder():
+    first, again = (audit(FOUR, "sim/primacy", trials=n) for n in (30, 20))
+    assert again.run == first.run != audit(FOUR, "sim/primacy", trials=20, prompt="Choose.").run
 
 
 def test_the_command_needs_no_key_at_a_base_url(capsys, monkeypatch):
