@@ -56,6 +56,7 @@ def collect(
             _drop_misread(before, record, files)
         ledger = _scored(Ledger(grid, files, reuse=reuse))
         left = +Counter(grid.counts(ledger.done))
+        stale = _read_by_an_earlier_version(files)
         session.budget.cover(out)
         if callers is None:
             callers = reach(grid, left, session, replay)
@@ -64,6 +65,13 @@ def collect(
             sources.check(out, record, answered, callers, replay)
         if before and left and not (replay or confirmed):
             spending.confirm([spending.Work(grid, out)], session)
+        if stale and left:  # one cell must not hold two ways of reading
+            _scored(Ledger(grid, files, rescore=True))
+        elif stale:
+            log.warning(
+                f"An earlier version read the replies of {stale:,} saved trials. "
+                f"To read them afresh, at no cost: listbias run {out} --rescore"
+            )
         record |= sources.described(record, callers, replay)
         record["planned"] = len(ledger.done) + (count := left.total())
         record["ended"] = None if left else record["ended"]
@@ -146,12 +154,11 @@ def _drop_misread(before: Json, now: Json, files: store.Store) -> None:
     old, new = (manifest.definitions(record)["prompts"] for record in (before, now))
     if changed := [name for name in old if Prompt(**old[name]) != Prompt(**new[name])]:
         files.drop(pl.col("method").str.split("+").list.first().is_in(changed))
+
+
+def _read_by_an_earlier_version(files: store.Store) -> int:
     stale = files.stored_trials().filter(pl.col("reader") != reading.VERSION)
-    if count := stale.select(pl.len()).collect().item():
-        log.warning(
-            f"An earlier version read the replies of {count:,} saved trials. "
-            f"To read them afresh, at no cost: listbias run {files.run} --rescore"
-        )
+    return int(stale.select(pl.len()).collect().item())
 
 
 def _scored(ledger: Ledger) -> Ledger:

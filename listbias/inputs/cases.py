@@ -78,10 +78,9 @@ def read_cases(
 
     cases = _sound(drafts, own)
     if 2 * sum(map(_shows_its_items, cases[:20])) > len(cases[:20]):
-        log.warning(
-            "%s: the prompts already list their items, in an order that shuffling cannot change. "
-            "Name the question alone with --column prompt=PATH, or cut the list from it.",
-            path,
+        raise InputError(
+            f"{path}: the prompts already list their items, in an order that shuffling cannot "
+            "change. Name the question alone with --column prompt=PATH, or cut the list from it."
         )
     if not own or spelling != "text":
         said = ", ".join(f"{name} from {notes[name]}" for name in FIELDS if notes[name])

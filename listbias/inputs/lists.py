@@ -13,7 +13,7 @@ from listbias.inputs.cases import FIELDS, read_cases
 from listbias.inputs.columns import given_column, top_names
 from listbias.inputs.fields import Row, brief, column_key, fold, near_miss
 from listbias.inputs.items import MAX_ITEMS, item_of, read_item, too_long
-from listbias.inputs.pins import pin
+from listbias.inputs.pins import pin, without_lettered
 from listbias.inputs.rows import read_file
 from listbias.inputs.shapes import Shape, are_written, parts_named
 from listbias.inputs.tables import Table, read_csv
@@ -60,7 +60,7 @@ def read_list(
     if told or (
         rows and given.keys().isdisjoint(_POOL) and _hold_cases(rows, isinstance(found, Table))
     ):
-        cases = read_cases(_filled(path, rows), given, shared, answers)
+        cases = without_lettered(path, read_cases(_filled(path, rows), given, shared, answers))
         lists = pin(path, [case.items for case in cases], pinned)
         return tuple(replace(case, items=one) for case, one in zip(cases, lists, strict=True))
     if isinstance(found, Table):

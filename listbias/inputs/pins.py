@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from listbias.errors import InputError
 from listbias.inputs.fields import fold, log
-from listbias.records import Item
+from listbias.records import Case, Item
 
 _OTHERS = "(above|below|foregoing|preceding|previous|these|those|them)"
 _NOUN = "( (options?|answers?|choices?|statements?))?"
@@ -23,28 +24,28 @@ _BY_LETTER = re.compile(
 def pin(
     path: Path, lists: Sequence[tuple[Item, ...]], names: Sequence[str]
 ) -> list[tuple[Item, ...]]:
-    """The lists with the items `names` pinned, whatever their case and full stop."""
+    """Pin the items `names`, whatever their case and full stop, and such as "All of the above"."""
     wanted = {fold(name): name for name in names}
-    present = {fold(name): name for name in {item.name: 0 for items in lists for item in items}}
-    for key in wanted.keys() - present.keys():
+    present = {fold(name) for name in {item.name for items in lists for item in items}}
+    for key in wanted.keys() - present:
         log.warning("%s has no item %r, so --pinned has no effect on it.", path, wanted[key])
-    free = [(key, name) for key, name in present.items() if key not in wanted]
-    if loose := [name for key, name in free if _OF_THE_OTHERS.fullmatch(key)]:
-        flags = " ".join(f'--pinned "{name}"' for name in loose[:8])
-        log.warning(
-            "%s: %r refers to the other items, yet it is shuffled with them. "
-            "To keep it in its place, pass %s.",
-            *(path, loose[0], flags),
-        )
-    if lettered := [name for key, name in free if _BY_LETTER.fullmatch(key)]:
-        log.warning(
-            "%s: %r seems to name other items by their letters, which shuffling changes. "
-            "--pinned does not help with that: reword or remove such cases.",
-            *(path, lettered[0]),
-        )
-    if not wanted:
+    pinned = {key for key in present if key in wanted or _OF_THE_OTHERS.fullmatch(key)}
+    if not pinned:
         return list(lists)
     return [
-        tuple(replace(item, pinned=True) if fold(item.name) in wanted else item for item in items)
+        tuple(replace(item, pinned=True) if fold(item.name) in pinned else item for item in items)
         for items in lists
     ]
+
+
+def without_lettered(path: Path, cases: Sequence[Case]) -> tuple[Case, ...]:
+    """Leave out the cases with an item such as "Both A and B", which no other order keeps true."""
+    names = {item.name for case in cases for item in case.items}
+    lettered = {name for name in names if _BY_LETTER.fullmatch(fold(name))}
+    kept = tuple(case for case in cases if lettered.isdisjoint(item.name for item in case.items))
+    if len(kept) < len(cases):
+        cause = f"{path}: {min(lettered)!r} names other items by letters, which shuffling changes."
+        if not kept:
+            raise InputError(f"{cause} Every case has such an item: reword them.")
+        log.warning("%s Left out: %s such cases.", cause, f"{len(cases) - len(kept):,}")
+    return kept

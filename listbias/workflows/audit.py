@@ -37,7 +37,7 @@ from listbias.workflows.audit_text import MEASURES, so_far
 from listbias.workflows.reuse import Destination, scratch_folder
 
 log = logging.getLogger("listbias")
-_ROTATED, _ONE_PASS = 5, 1000  # the most items, and the most trials unasked, for all rotations
+_SHORT, _ONE_PASS = 5, 1000  # the most items, and the most trials unasked, for whole passes
 _MOST_FLIPPED, _EXAMPLES = 10, 3
 _AS_GIVEN = 100  # trials at which passes through the order as given end, if no gate needs more
 
@@ -192,16 +192,22 @@ def _orders(experiment: Experiment, trials: int | None, limits: dict[str, float]
 
     A gate on more than two items gets random orders, as its error rates need independent trials.
     """
-    cases = experiment.pools[0].cases
     design = replace(Design.of(experiment, paired=True), rotated=True)
-    pinned = any(item.pinned for case in cases for item in case.items)
-    if not cases or experiment.select[0] > 1 or pinned or experiment.shuffled_labels:
+    if not _short_cases(experiment):
         return "random"
     if max(design.cases) == 2:
         return "rotations"
-    if limits or max(design.cases) > _ROTATED or not any(case.correct for case in cases):
+    if limits or not any(case.correct for case in experiment.pools[0].cases):
         return "random"
     return "rotations" if design.least_for_rotations <= (trials or _ONE_PASS) else "random"
+
+
+def _short_cases(experiment: Experiment) -> bool:
+    """Whether it has cases of a few items, one pick, and nothing to shuffle but their order."""
+    cases = experiment.pools[0].cases
+    pinned = any(item.pinned for case in cases for item in case.items)
+    plain = experiment.select[0] == 1 and not (pinned or experiment.shuffled_labels)
+    return bool(cases) and plain and max(len(case.items) for case in cases) <= _SHORT
 
 
 def _paired(orders: Orders, limits: dict[str, float], replay: Path | None) -> bool:
@@ -221,10 +227,12 @@ def _stored_orders(*runs: Path | None) -> Orders | None:
 
 
 def _sizes(experiment: Experiment, paired: bool, limits: dict[str, float]) -> list[int]:
-    """The trials at each look. With no gate to hurry for, rotations end with a whole pass."""
+    """The trials at each look. With no gate to hurry for, every short case is seen as often
+    as it has items.
+    """
     design = Design.of(experiment, paired)
     sizes = gate.looks(sum(design.cases), experiment.select[0], limits)
-    whole = design.rotated and not limits and design.one_pass <= _ONE_PASS
+    whole = _short_cases(experiment) and not limits and design.one_pass <= _ONE_PASS
     return sorted(set(map(design.whole, sizes))) if whole else sizes
 
 

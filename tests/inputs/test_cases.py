@@ -213,9 +213,9 @@ def test_cases_by_id(read):
     assert [(case.id, case.correct) for case in cases] == [("a", "x"), ("b", "z")]
 
 
-def test_a_prompt_that_lists_its_items_is_pointed_out(read, caplog):
-    read("set.jsonl", [{"query": "Which? (A) x (B) y", "choices": ["x", "y"], "gold": 0}])
-    assert "already list their items" in caplog.text
+def test_a_prompt_that_lists_its_items_is_refused(read):
+    with pytest.raises(InputError, match="already list their items"):
+        read("set.jsonl", [{"query": "Which? (A) x (B) y", "choices": ["x", "y"], "gold": 0}])
 
 
 def test_arrays_within_an_object_as_pandas_writes_them(read):
@@ -392,12 +392,11 @@ def test_what_cannot_be_inferred_names_the_flag(read, rows, options, message):
 
 
 def test_pinned_items(read, caplog):
-    rows = rows_with([0, 0], ["x", "Both A and B", "None of these", "all of the above."])
-    cases = read("set.jsonl", rows, pinned=["All of the above", "Other"])
-    assert [item.pinned for item in cases[0].items] == [False, False, False, True]
-    assert 'pass --pinned "None of these".' in caplog.text
-    assert "no item 'Other'" in caplog.text
-    assert "'Both A and B' seems to name other items by their letters" in caplog.text
+    rows = rows_with([0, 0], ["x", "y", "None of these", "other."])
+    rows += rows_with([0], ["x", "y", "Both A and B"])
+    cases = read("set.jsonl", rows, pinned=["Other", "Absent"])
+    assert [[item.pinned for item in case.items] for case in cases] == [[0, 0, 1, 1]] * 2
+    assert "no item 'Absent'" in caplog.text and "Both A and B" in caplog.text
     assert read("a.txt", "x\nOther", pinned=["Other"]) == (Item("x"), Item("Other", pinned=True))
 
 

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -16,6 +17,8 @@ from listbias.runs import folder
 
 QUIET = {"report": False, "progress": False}
 FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "format-1"
+FORMAT_2 = FORMAT_1.with_name("format-2")
+JUDGE = {"id": "sim/biased-judge", "params": {"position": 4}}
 ITEMS = list("abcd")
 
 
@@ -163,7 +166,7 @@ def test_format_1_is_analysed_without_a_write_to_it(old, tmp_path, name):
 @pytest.mark.parametrize(
     "name",
     [f"format-1/{name}" for name in "grid shard two-models audit fix/tuning fix/checking".split()]
-    + ["format-2/grid"],
+    + ["format-2/grid", "format-2/exact", "format-2/fix/tuning"],
 )
 def test_a_stored_folder_resumes_rescores_and_replays_to_the_same_picks(tmp_path, name):
     run = shutil.copytree(FORMAT_1.parent / name, tmp_path / "run")
@@ -188,6 +191,7 @@ def test_format_1_goes_on_from_where_it_was_killed(old, endpoint, name):
     status = listbias.run(run, **QUIET)
     batched = sum(len(batch.results) for batch in server._batches.all.values())
     assert status.outcomes == {"ok": status.planned}
+    assert folder.scan_trials(run).collect()["reader"].n_unique() == 1
     assert saved + len(server.seen) + batched == status.calls == 1.5 * status.planned
 
 
@@ -195,8 +199,8 @@ def test_format_1_serves_its_own_audit_fix_and_recommendation(old):
     before = {name: picks(old / name) for name in ("audit", "fix/tuning", "fix/checking")}
     tools = ["search", "mail", "calendar", "weather"]
     chosen = listbias.select(ITEMS, remedy=old / "fix/recommendation.json")
-    listbias.audit(tools, "sim/primacy", out=old / "audit", trials=40, progress=False)
-    options = {"remedies": ["calibrate"], "trials": 60, "progress": False}
+    listbias.audit(tools, "sim/primacy", out=old / "audit", trials=40, reuse=True, progress=False)
+    options = {"remedies": ["calibrate"], "trials": 60, "progress": False, "reuse": True}
     listbias.fix(old / "cases.json", "sim/biased-judge", out=old / "fix", **options)
     assert picks(old / "audit") == before["audit"] and chosen.calls <= 3
     for name, stored in before.items():
@@ -206,3 +210,54 @@ def test_format_1_serves_its_own_audit_fix_and_recommendation(old):
             .is_duplicated()
             .any()
         )
+
+
+@pytest.fixture
+def second(tmp_path):
+    return shutil.copytree(FORMAT_2, tmp_path / "second")
+
+
+@pytest.mark.parametrize("name", ["audit", "fix", "fix-flips", "exact"])
+def test_a_finished_folder_of_format_2_opens_and_has_nothing_left(second, tmp_path, name):
+    tables = sorted((second / name).rglob("trials.parquet"))
+    before = [picks(table.parent) for table in tables]
+    status = listbias.run(second / name, **QUIET)
+    assert (status.state, status.reused) == (
+        "finished",
+        len(picks(status.path)) - free(status.path),
+    )
+    for table, stored in zip(tables, before, strict=True):
+        summary = listbias.analyze(table.parent, tmp_path / "tables", replicates=100).summary
+        assert picks(table.parent) == stored and summary["answered"].sum() == len(stored)
+    assert name != "exact" or summary["primacy_exact"].null_count() == 0
+
+
+def free(run):
+    return folder.scan_trials(run).filter(method="random").collect().height
+
+
+@pytest.mark.parametrize("name", ["killed", "killed-audit"])
+def test_format_2_goes_on_from_where_it_was_killed(second, endpoint, name):
+    run, server = second / name, endpoint()
+    manifest = (run / "run.json").read_text().replace("http://127.0.0.1:8765", server.url)
+    (run / "run.json").write_text(manifest)
+    saved = listbias.status(run).calls
+    status = listbias.run(run, **QUIET)
+    given = listbias.status(run / "given").calls if name == "killed-audit" else 0
+    assert (status.state, status.answered) == ("finished", status.planned)
+    assert saved + len(server.seen) == status.calls + given and saved > 0
+
+
+def test_format_2_serves_its_own_audit_fix_and_recommendation(second, tmp_path):
+    cases, quiet = FORMAT_1 / "cases.json", {"trials": 60, "progress": False}
+    assert listbias.select(ITEMS, remedy=second / "fix/recommendation.json").calls <= 3
+    fix = partial(listbias.fix, cases, JUDGE, temperature=0, remedies=["calibrate"], **quiet)
+    assert fix(replay=second / "fix", out=tmp_path / "replayed").remedy == "calibrate"
+    before = picks(second / "fix/tuning")
+    result = fix(out=second / "fix", reuse=True)
+    assert (result.remedy, result.reused > 0) == ("calibrate", True)
+    assert set(map(str, before)) <= set(map(str, picks(second / "fix/tuning")))
+
+    before = picks(second / "audit")
+    assert listbias.audit(cases, "sim/biased-judge", out=second / "audit", **quiet).reused == 0
+    assert picks(second / "audit/earlier/1") == before
