@@ -160,7 +160,7 @@ def _best(scores: Mapping[str, float], trial: Trial) -> list[str]:
 
 
 def _prior(trial: Trial) -> Prior:
-    """A rehearsal has no pilot, and goes by a flat prior."""
+    """Flat where no pilot has been answered, as in a rehearsal."""
     return trial.prior or Prior((1.0,) * len(trial.items), {}, False)
 
 

@@ -1,14 +1,15 @@
 """What calls need and share: an event loop, engines, connections, limiters and the budget."""
 
+import atexit
 import json
+import os
 from collections.abc import Mapping
 from contextlib import ExitStack
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Self
-
-from anyio.from_thread import start_blocking_portal
 
 from listbias.errors import InputError
 from listbias.harness.models import Model, Price
@@ -19,6 +20,7 @@ from listbias.harness.running.concessions import Concessions
 from listbias.harness.running.context import Context
 from listbias.harness.running.limiter import Limiter
 from listbias.harness.running.money import Budget, price_of
+from listbias.harness.threads import LoopThread
 
 
 class Session:
@@ -40,7 +42,9 @@ class Session:
         self._mocks: dict[Path, str] = {}
         self._stack = ExitStack()
         self.close = self._stack.close
-        self.portal = self._stack.enter_context(start_blocking_portal())
+        loop = LoopThread()
+        self._stack.callback(loop.close)
+        self.portal = loop.portal
 
     def __enter__(self) -> Self:
         return self
@@ -48,20 +52,31 @@ class Session:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def caller(self, model: Model, replay: Path | None = None) -> Caller:
-        """Labels that share an endpoint and a model share its connections and its limiter."""
+    def caller(self, model: Model, replay: Path | None = None, on_demand: bool = False) -> Caller:
+        """Labels that share an endpoint and a model share its connections and its limiter.
+
+        A run starts slowly, and speeds up as replies come. A program is waiting for `on_demand`
+        calls, so they may use the model's whole `concurrency` at once.
+        """
         model = self._replayed(model, replay) if replay else model
         endpoint = model.id, model.address, model.api_key_env
         if (key := (endpoint, model.api, json.dumps(model.params))) not in self._endpoints:
             engine = self._engine(model, "remote:Remote" if replay else model.provider.engine)
-            self._stack.enter_context(self.portal.wrap_async_context_manager(engine.connected()))
+            self._connect(engine, model.provider.in_process)
             context = None if replay or model.provider.in_process else Context()
             self._endpoints[key] = Endpoint(engine, Concessions(model), context)
-        limits = model.most_in_flight, model.rpm, model.tpm, model.provider.in_process
+        limits = model.most_in_flight, model.rpm, model.tpm, on_demand or model.provider.in_process
         if (endpoint, limits) not in self._limiters:
             self._limiters[endpoint, limits] = self.portal.call(Limiter, *limits)
         limiter, price = self._limiters[endpoint, limits], price_of(model, self.batch)
         return Caller(model, self._endpoints[key], limiter, price, self.budget)
+
+    def _connect(self, engine: Engine, in_process: bool) -> None:
+        connection = self._stack.enter_context(ExitStack())
+        connection.enter_context(self.portal.wrap_async_context_manager(engine.connected()))
+        if in_process:  # Python aborts if it exits while a daemon thread is within torch
+            at_exit = atexit.register(partial(_close_in, os.getpid(), connection))
+            self._stack.callback(atexit.unregister, at_exit)
 
     def _engine(self, model: Model, name: str) -> Engine:
         if name == model.provider.engine:
@@ -85,3 +100,9 @@ class Session:
         url = self._mocks[recording] + "/v1" * (not model.wire.ROUTE.startswith("/v1"))
         free = {"api_key_env": None, "rpm": None, "tpm": None, "price": Price(input=0, output=0)}
         return model.model_copy(update=free | {"base_url": url, "concurrency": 32})
+
+
+def _close_in(pid: int, connection: ExitStack) -> None:
+    """A forked child has a copy of the connection, but not the thread that would close it."""
+    if os.getpid() == pid:
+        connection.close()

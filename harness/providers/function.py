@@ -2,11 +2,11 @@
 
 import inspect
 import json
-from collections.abc import Callable, Iterable, Mapping
+import weakref
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from contextlib import asynccontextmanager, closing
 from functools import partial
 from typing import Any
-
-from anyio import to_thread
 
 from listbias.errors import InputError
 from listbias.harness.exchange import Answer, Ask, Reply
@@ -14,6 +14,7 @@ from listbias.harness.models import Model
 from listbias.harness.providers import Call, Engine, openai_api
 from listbias.harness.providers.faults import Fatal
 from listbias.harness.stimuli import Trial
+from listbias.harness.threads import DaemonPool
 
 Choose = Callable[..., Any]
 
@@ -32,7 +33,8 @@ class Function(Engine):
     def __init__(self, model: Model, choose: Choose | None = None) -> None:
         if choose is None:
             raise InputError(f"{model.id} is a Python function. Pass the function as `model`.")
-        self._choose = choose
+        self._choose, self._threads = choose, DaemonPool()
+        weakref.finalize(self, self._threads.shutdown)
         try:
             named = inspect.signature(choose).parameters
             # A `descriptions` with a default holds the user's own.
@@ -41,12 +43,20 @@ class Function(Engine):
         except ValueError:  # a builtin such as `min`
             self._wants = set()
 
+    def close(self) -> None:
+        """End the threads on which a sync function is called."""
+        self._threads.shutdown()
+
+    @asynccontextmanager
+    async def connected(self) -> AsyncIterator[None]:
+        with closing(self):
+            yield
+
     async def picks(self, trial: Trial) -> list[str] | None:
         descriptions = {item.name: item.description for item in trial.items}
         offered = {"k": trial.select, "prompt": trial.prompt, "descriptions": descriptions}
         call = partial(self._choose, trial.names, **{key: offered[key] for key in self._wants})
-        in_thread = partial(to_thread.run_sync, call, abandon_on_cancel=True)
-        result = call() if inspect.iscoroutinefunction(call) else await in_thread()
+        result = call() if inspect.iscoroutinefunction(call) else await self._threads.run(call)
         result = await result if inspect.isawaitable(result) else result
         if result is None:
             return None

@@ -15,6 +15,7 @@ from listbias.harness.settings import distinct
 from listbias.harness.stimuli import Trial
 from listbias.inputs.lists import item_of
 from listbias.records import Item, Json
+from listbias.workflows.decision import Decision
 
 Items = Iterable[Any] | Mapping[str, str]
 Key = Callable[[Any], str | tuple[str, str]]  # an object's name, or its name and description
@@ -29,6 +30,7 @@ class Selection:
     scores: dict[str, float] = field(default_factory=dict)  # by name, from the highest down
     tied: list[str] = field(default_factory=list)  # the names between which a random draw decided
     tool_calls: dict[str, Json] = field(default_factory=dict)  # the chosen tools' arguments
+    errors: list[str] = field(default_factory=list)  # of the calls that failed, and so abstained
 
     @property
     def arguments(self) -> Json | None:
@@ -65,10 +67,10 @@ def _item(given: Any) -> Item:
 
 
 def selection(
-    answer: Answer, heard: Sequence[Answer], trial: Trial, given: dict[Item, Any], calls: int
+    answer: Answer, decision: Decision, trial: Trial, given: dict[Item, Any]
 ) -> Selection:
-    """`answer` is the remedy's, and `heard` holds the model's own answers behind it."""
-    picks = answer.picks or []
+    """`answer` is the remedy's, and `decision` holds the model's own answers behind it."""
+    picks, heard = answer.picks or [], decision.heard
     if not answer.chances:  # a count of votes knows nothing of the order within each
         usable = [one.picks or [] for one in heard if one.outcome(trial) == "ok"]
         rankings = usable or [heard[-1].picks or []]
@@ -81,13 +83,14 @@ def selection(
     return Selection(
         picks=picks,
         stability=agreeing / len(heard) if len(heard) > 1 else None,
-        calls=calls,
+        calls=decision.calls,
         items=[objects[pick] for pick in picks],
         scores=dict(sorted(scores.items(), key=lambda pair: (-pair[1], pair[0] not in picks))),
         tied=[] if set(level) <= set(picks) else level,
         tool_calls={
             pick: found for pick in picks if (found := _arguments(pick, heard)) is not None
         },
+        errors=[f"{type(error).__name__}: {error}" for error in decision.errors],
     )
 
 

@@ -1,11 +1,12 @@
 """`Selector`: decisions in the user's own code, each with a remedy around it."""
 
-import asyncio
 import json
 import math
+import os
 import secrets
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError, Future
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -15,18 +16,20 @@ import anyio
 from anyio import to_thread
 
 from listbias.errors import InputError, NoAnswer
-from listbias.harness import catalog, loading, priors
+from listbias.harness import catalog, loading
 from listbias.harness.catalog import Recipe
-from listbias.harness.exchange import Answer, Ask, Method, Reply, Request, each
+from listbias.harness.exchange import Method
 from listbias.harness.formats import confusable
-from listbias.harness.providers import Call
 from listbias.harness.providers.faults import Fault
 from listbias.harness.providers.function import Function
-from listbias.harness.running.caller import Caller, encoded
-from listbias.harness.session import Session
+from listbias.harness.running.caller import Caller
 from listbias.harness.settings import validated
-from listbias.harness.stimuli import Trial
+from listbias.harness.stimuli import Prior, Trial
+from listbias.harness.threads import finished
 from listbias.workflows import question, recommendation
+from listbias.workflows.connection import CLOSED, Connection
+from listbias.workflows.decision import ABSTAINED, Decision
+from listbias.workflows.pilot import Pilot, Played
 from listbias.workflows.recommendation import Recommendation
 from listbias.workflows.selection import Items, Key, Selection, offered, selection
 
@@ -51,15 +54,25 @@ class Options(Occasion, question.Wording, total=False):
     temperature: float | str
 
 
+@dataclass
+class _Process:
+    """What a forked child needs afresh: it has none of its parent's threads."""
+
+    connection: Connection
+    pilots: dict[int, Pilot] = field(default_factory=dict)  # by length
+
+
 class Selector:
-    """Keeps its connections, its limiter and what it has learnt. Threads and tasks may share it."""
+    """Keeps its connections, its limiter and what it has learnt.
+
+    Threads, tasks and forked processes may share it, and it need not be closed.
+    """
 
     def __init__(self, **options: Unpack[Options]) -> None:
         _check(options, Options)
         self._options, self._plan = options, _plan(options)
         self._remedies = self._plan.remedy.split("+") if self._plan.remedy else []
-        self._priors = dict(self._plan.priors)
-        self._pilots: dict[int, list[tuple[Trial, Answer]]] | None = defaultdict(list)
+        self._played: dict[int, Played] | None = {}  # the pilots' answers, by length
         model, given = self._plan.model, options.get("model")
         self._function = Function(model, given) if callable(given) else None
         self._usual = self._for_tools = catalog.find(self._plan.method, self._plan.prompts)
@@ -67,28 +80,30 @@ class Selector:
             tools = _plan(options | {"method": "tools"})
             self._for_tools = catalog.find(tools.method, tools.prompts)
         catalog.remedied(self._usual, self._remedies).check(model)
-        self._session: Session | None = Session(progress=False)
-        try:
-            self._caller = None if self._function else self._session.caller(model)
-        except BaseException:
-            self.close()
-            raise
+        self._processes: dict[int, _Process] = {}  # by pid
+        self._closed = False
+        if not self._function:  # a missing key or model is reported now
+            self._process().connection.open()
 
     def select(self, items: Items, k: int = 1, **options: Unpack[Occasion]) -> Selection:
         """Pick `k` of `items`. Raises `NoAnswer` rather than fall back on any of them."""
-        return self._open().portal.call(self._decide, items, k, options)
+        with self._started(items, k, options) as decided:
+            decided.exception()  # waits
+        return decided.result()
 
     async def aselect(self, items: Items, k: int = 1, **options: Unpack[Occasion]) -> Selection:
-        session = self._open()
         if self._function:  # it may use clients that belong to the caller's loop
-            return await self._decide(items, k, options)
-        decided = session.portal.start_task_soon(self._decide, items, k, options)
-        return await asyncio.wrap_future(decided)
+            return await self._decide(items, k, options, self._process(), None)
+        with self._started(items, k, options) as decided:
+            await finished(decided)
+        return decided.result()
 
     def close(self) -> None:
-        session, self._session = self._session, None
-        if session:
-            session.close()
+        self._closed = True
+        if process := self._processes.get(os.getpid()):
+            process.connection.close()
+        if self._function:
+            self._function.close()
 
     def __enter__(self) -> Self:
         return self
@@ -103,12 +118,31 @@ class Selector:
         with anyio.CancelScope(shield=True):
             await to_thread.run_sync(self.close)
 
-    def _open(self) -> Session:
-        if not self._session:
-            raise InputError("This Selector is closed. Make a new one.")
-        return self._session
+    def _process(self) -> _Process:
+        if self._closed:
+            raise InputError(CLOSED)
+        if (pid := os.getpid()) not in self._processes:
+            model = None if self._function else self._plan.model
+            self._processes.setdefault(pid, _Process(Connection(model)))  # one thread's wins
+        return self._processes[pid]
 
-    async def _decide(self, items: Items, k: int, occasion: Occasion) -> Selection:
+    @contextmanager
+    def _started(self, items: Items, k: int, occasion: Occasion) -> Iterator[Future[Selection]]:
+        """A decision on the session's loop. It is dropped if its caller stops waiting."""
+        process = self._process()
+        session, caller = process.connection.open()
+        decided = session.portal.start_task_soon(self._decide, items, k, occasion, process, caller)
+        try:
+            with suppress(CancelledError):
+                yield decided
+        finally:
+            decided.cancel()
+        if decided.cancelled() and self._closed:
+            raise NoAnswer("The Selector was closed in mid-decision. Close it after its last one.")
+
+    async def _decide(
+        self, items: Items, k: int, occasion: Occasion, process: _Process, caller: Caller | None
+    ) -> Selection:
         _check(occasion, Occasion)
         options: Options = {**self._options, **occasion}
         given = offered(items, options.get("key"), options.get("pinned", self._plan.pinned))
@@ -116,24 +150,33 @@ class Selector:
         base = self._for_tools if any(item.parameters for item in given) else self._usual
         trial = self._labelled(trial, base)
         # Each has a caller of its own, so that a fault which stops one does not stop the next.
-        decision = _Decision(
+        decision = Decision(
             self._function.answer if self._function else base.run,
-            self._caller and replace(self._caller, shielded=False),
+            caller and replace(caller, shielded=False),
             None if self._plan.temperature == "default" else float(self._plan.temperature),
             anyio.current_time() + options.get("deadline", math.inf),
         )
         recipe = catalog.remedied(Recipe(self._plan.method, decision.answer), self._remedies)
+        label = self._plan.model.label
         try:
             if recipe.pilot:
-                trial = await self._informed(trial, recipe.pilot, decision)
+                prior = await self._prior(trial, recipe.pilot, decision, process.pilots)
+                trial = replace(trial, prior=prior)
             answer = await recipe.run(trial, decision.ask)
         except Fault as fault:
-            raise NoAnswer(f"{self._plan.model.label} gave no reply. {fault}") from None
+            raise NoAnswer(f"{label} gave no reply. {fault}") from None
         if (outcome := answer.outcome(trial)) == "ok":
-            return selection(answer, decision.heard, trial, given, decision.calls)
-        why = f"({outcome.replace('_', ' ')}): {answer.picks}"
-        why = f"within the deadline of {options['deadline']:g} s" if decision.late else why
-        raise NoAnswer(f"{self._plan.model.label} gave no usable answer {why}.")
+            return selection(answer, decision, trial, given)
+        if decision.errors and self._function:
+            raise decision.errors[-1]
+        if decision.late:
+            why = f"no usable answer within the deadline of {options['deadline']:g} s"
+        elif answer is ABSTAINED:
+            why = "no reply"
+        else:
+            why = f"no usable answer ({outcome.replace('_', ' ')}): {answer.picks}"
+        failed = f" A call failed: {decision.errors[-1]}" if decision.errors else ""
+        raise NoAnswer(f"{label} gave {why}.{failed}")
 
     def _labelled(self, trial: Trial, base: Recipe) -> Trial:
         format, length = self._plan.list_format, len(trial.items)
@@ -142,55 +185,21 @@ class Selector:
             raise InputError(f"The item {unclear[0]!r} looks like a label. Use another format.")
         return replace(trial, labels=labels, axes=trial.axes | {"format": format})
 
-    async def _informed(self, trial: Trial, pilot: Method, decision: "_Decision") -> Trial:
-        """The first decisions on lists of a length are also asked in rotation, as its pilot."""
+    async def _prior(
+        self, trial: Trial, method: Method, decision: Decision, pilots: dict[int, Pilot]
+    ) -> Prior | None:
+        """The recommendation's for lists of this length, or else what its pilot has shown."""
         length = len(trial.items)
-        if length not in self._plan.priors:
-            if self._pilots is None:
-                raise InputError(
-                    f"{self._plan.remedy} needs a prior for lists of {length}. Use a Selector, "
-                    "which learns one, or pass the recommendation.json of a `fix` as `remedy`."
-                )
-            if len(played := self._pilots[length]) < priors.pilot_size(length):
-                turns = trial.rotations(priors.rotations(length), "pilot")
-                answers = await each(pilot, turns, decision.ask)
-                decision.heard.clear()
-                if decision.late:  # part of a rotation would pass an item's pull for a place's
-                    return trial
-                played += zip(turns, answers, strict=True)
-                self._priors[length] = priors.learn(played)
-        return replace(trial, prior=self._priors[length])
-
-
-@dataclass
-class _Decision:
-    method: Method
-    caller: Caller | None
-    temperature: float | None
-    deadline: float
-    heard: list[Answer] = field(default_factory=list)
-    calls: int = 0
-    late: bool = False
-
-    async def answer(self, trial: Trial, ask: Ask) -> Answer:
-        """The method's answer. One that misses the deadline abstains."""
-        if not self.late:
-            with anyio.CancelScope(deadline=self.deadline):
-                self.calls += not self.caller
-                self.heard.append(answer := await self.method(trial, ask))
-                return answer
-        self.late = True
-        return Answer(None)
-
-    async def ask(self, request: Request) -> Reply:
-        assert self.caller, "a user's function asks no model"
-        self.calls += 1
-        body = encoded(self.caller.model, self.temperature, request)
-        # Scores are asked for outside `answer`, and a remedy cannot do without any of them.
-        with anyio.CancelScope(deadline=self.deadline if request.score else math.inf):
-            reply, _ = await self.caller(Call(request.trial.id, self.calls, request, body))
-            return reply
-        raise Fault("The deadline passed before the items were scored.")
+        if length in self._plan.priors:
+            return self._plan.priors[length]
+        if self._played is None:
+            raise InputError(
+                f"{self._plan.remedy} needs a prior for lists of {length}. Use a Selector, "
+                "which learns one, or pass the recommendation.json of a `fix` as `remedy`."
+            )
+        if length not in pilots:
+            pilots.setdefault(length, Pilot(length, self._played.setdefault(length, [])))
+        return await pilots[length].prior(method, trial, decision)
 
 
 def select(items: Items, k: int = 1, **options: Unpack[Options]) -> Selection:
@@ -207,7 +216,7 @@ async def aselect(items: Items, k: int = 1, **options: Unpack[Options]) -> Selec
 
 def _for_once(options: Options) -> Selector:
     selector = Selector(**options)
-    selector._pilots = None  # it would pay for a pilot, and forget it
+    selector._played = None  # it would pay for a pilot, and forget it
     return selector
 
 

@@ -1,4 +1,5 @@
 import asyncio
+import itertools
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +14,7 @@ from listbias import InputError, NoAnswer
 from listbias.harness.mock import conditions
 
 ITEMS = list("abcd")
-CASES = [{"prompt": f"Case {i}", "items": ITEMS, "correct": ITEMS[i % 4]} for i in range(90)]
+HANG = 60  # seconds after which a test gives up
 
 
 def test_select_through_a_provider(endpoint, api):
@@ -145,3 +146,143 @@ def test_a_selector_learns_its_prior_once():
     chosen = asyncio.run(decide())
     assert chosen[0].calls > 4 and max(one.calls for one in chosen[15:]) <= 3
     assert {one.picks[0] for one in chosen[15:]} == {"d"}
+
+
+def in_threads(decide, count):
+    with ThreadPoolExecutor(count) as threads:
+        return list(threads.map(lambda _: decide(ITEMS), range(count)))
+
+
+def in_tasks(decide, count):
+    async def together():
+        return await asyncio.gather(*(decide(ITEMS) for _ in range(count)))
+
+    return asyncio.run(together())
+
+
+@pytest.fixture(params=["threads", "tasks"])
+def crowd(request):
+    """Makes so many decisions at once."""
+    if request.param == "threads":
+        return lambda selector, count: in_threads(selector.select, count)
+    return lambda selector, count: in_tasks(selector.aselect, count)
+
+
+def test_every_call_of_a_crowd_runs_at_once(crowd):
+    together = threading.Barrier(200 * 3, timeout=HANG)
+
+    def agent(items):
+        together.wait()
+        return "c"
+
+    with listbias.Selector(model=agent) as selector:
+        chosen = crowd(selector, 200)
+    assert [(one.picks, one.calls) for one in chosen] == [(["c"], 3)] * 200
+
+
+@pytest.mark.parametrize("in_thread", [asyncio.to_thread, anyio.to_thread.run_sync])
+def test_an_async_function_may_hand_a_crowds_work_to_threads(in_thread):
+    together = threading.Barrier(60, timeout=HANG)
+
+    async def agent(items):
+        await in_thread(together.wait)
+        return "c"
+
+    with listbias.Selector(model=agent, remedy=None) as selector:
+        assert [one.picks for one in in_threads(selector.select, 60)] == [["c"]] * 60
+
+
+def test_a_crowd_does_not_wait_for_a_slow_start(endpoint, crowd):
+    together = asyncio.Barrier(50)
+
+    async def answer_when_all_have_come(count, request):
+        await together.wait()
+
+    model = endpoint(answer_when_all_have_come).model()
+    with listbias.Selector(model=model, remedy=None, temperature=0, deadline=HANG) as selector:
+        assert [one.picks for one in crowd(selector, 50)] == [["a"]] * 50
+
+
+@pytest.mark.parametrize("asynchronous", [False, True])
+def test_a_call_that_raises_abstains_from_the_vote(crowd, asynchronous):
+    def agent(items):
+        if items[0] == "a":  # in one of each vote's four rotations
+            raise ConnectionError("reset")
+        return "c"
+
+    async def async_agent(items):
+        return agent(items)
+
+    with listbias.Selector(model=async_agent if asynchronous else agent) as selector:
+        chosen = crowd(selector, 50)
+    assert [(one.picks, one.stability) for one in chosen] == [(["c"], 1)] * 50
+    assert {(one.calls, *one.errors) for one in chosen} == {(3,), (3, "ConnectionError: reset")}
+
+
+def test_a_models_failed_call_abstains_too(endpoint):
+    async def first_fails(count, request):
+        return conditions.error(500, "server_error", "Oops") if count == 1 else None
+
+    chosen = listbias.select(ITEMS, model=endpoint(first_fails).model(attempts=1), temperature=0)
+    assert (chosen.calls, len(chosen.errors), len(chosen.tied)) == (4, 1, 3)
+
+
+@pytest.mark.parametrize("remedy", ["vote", "calibrate", "reorder", "self-review", None])
+def test_a_function_that_answers_no_call_raises_its_own_error(crowd, remedy):
+    selector = listbias.Selector(model=lambda items: 1 / 0, remedy=remedy)
+    with selector, pytest.raises(ZeroDivisionError):
+        crowd(selector, 30)
+
+
+@pytest.mark.parametrize("remedy", ["calibrate", "reorder"])
+def test_decisions_made_at_once_share_one_pilot(crowd, remedy):
+    pilot, calls = threading.Barrier(60, timeout=HANG), itertools.count()
+
+    def agent(items):
+        if next(calls) < 60:
+            pilot.wait()
+        return "c"
+
+    with listbias.Selector(model=agent, remedy=remedy) as selector:
+        chosen = crowd(selector, 200)
+    own = 3 if remedy == "calibrate" else 1  # the most calls of a decision with a prior
+    assert sum(one.calls > own for one in chosen) == 60 / 4
+    assert sum(one.calls for one in chosen) == next(calls) <= 60 + 200 * own
+    assert {one.picks[0] for one in chosen} == {"c"}
+
+
+def test_a_round_of_the_pilot_that_hangs_holds_up_no_other_decision():
+    hanging, release = threading.Event(), threading.Event()
+
+    def agent(items, prompt):
+        if prompt == "hang":
+            hanging.set()
+            release.wait()
+        return "c"
+
+    with listbias.Selector(model=agent, remedy="calibrate") as selector:
+        with ThreadPoolExecutor(1) as thread:
+            hung = thread.submit(selector.select, ITEMS, prompt="hang")
+            assert hanging.wait(HANG)
+            try:
+                chosen = [selector.select(ITEMS, deadline=HANG) for _ in range(20)]
+            finally:
+                release.set()
+        assert sum(one.calls > 3 for one in [hung.result(), *chosen]) == 60 / 4
+
+
+@pytest.mark.parametrize("kind", ["function", "endpoint"])
+def test_closing_a_selector_ends_the_decisions_in_flight(endpoint, kind):
+    asked = threading.Event()
+
+    async def hang(items, request=None):
+        asked.set()
+        await anyio.sleep(3600)
+
+    selector = listbias.Selector(model=hang if kind == "function" else endpoint(hang).model())
+    with ThreadPoolExecutor(1) as thread:
+        decided = thread.submit(selector.select, ITEMS, deadline=HANG)
+        assert asked.wait(HANG)
+        selector.close()
+        with pytest.raises(NoAnswer, match="closed"):
+            decided.result()
