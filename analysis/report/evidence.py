@@ -4,13 +4,12 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from listbias.analysis.figures.naming import ARM, KEYS, NAMED, SYMBOLS, describe, telling
-from listbias.records import CALLS
+from listbias.analysis.loading import Source
 from listbias.runs import folder
 
 _MOST = 30  # examples of each sort from a run
@@ -44,13 +43,11 @@ class Evidence:
     unreadable: list[QuotedTrial]  # a few, from as many models and methods as there are
 
 
-def gather(run: Path) -> Evidence:
+def gather(source: Source) -> Evidence:
     """Read a few rows, lazily: a recording can be far larger than memory."""
-    manifest, trials, calls = (
-        folder.read_manifest(run),
-        folder.scan_trials(run),
-        folder.scan_calls(run),
-    )
+    run, relabelled = source.folder, pl.col("model").replace(source.labels)
+    trials = folder.scan_trials(run).with_columns(relabelled)
+    calls = folder.scan_calls(run).with_columns(relabelled)
     kinds = (
         trials.with_row_index("row")
         .group_by(*NAMED, "outcome")
@@ -87,7 +84,7 @@ def gather(run: Path) -> Evidence:
     asked, wrong, unreadable = ([quote(rows[row]) for row in some] for some in wanted)
     served = calls.select("model", "returned_model").drop_nulls().unique().sort(pl.all()).collect()
     return Evidence(
-        manifest,
+        source.manifest,
         int(answered["len"].sum()),
         served.rows(),
         [one for one in asked if one.calls],
@@ -96,21 +93,25 @@ def gather(run: Path) -> Evidence:
     )
 
 
-def with_calls(trials: pl.DataFrame, runs: Sequence[Path]) -> pl.DataFrame:
-    """`trials` with what the user's side said in each call, and what came back."""
-    parts = [pl.DataFrame(schema=CALLS).select(_SAID)]
-    for run in runs:
-        with folder.reading(run / "calls.parquet"):
-            own = folder.scan_calls(run).join(trials.lazy(), "trial_id", how="semi")
-            parts.append(own.select(_SAID).collect())
-    calls = pl.concat(parts).unique(["trial_id", "step"], keep="first").sort("step")
+def with_calls(trials: pl.DataFrame, sources: Sequence[Source]) -> pl.DataFrame:
+    """`trials` with what the user's side said in each call, and what came back.
+
+    Two runs may hold different calls of one trial, so each is read from the trial's `source`.
+    """
+    parts = []
+    for source in sources:
+        with folder.reading(source.folder / "calls.parquet"):
+            wanted = trials.lazy().filter(source=source.rank)
+            own = folder.scan_calls(source.folder).join(wanted, "trial_id", how="semi")
+            parts.append(own.select(_SAID).with_columns(source=source.rank).collect())
+    calls = pl.concat(parts).sort("step")
     said = (_call(request, None, None).messages for request in calls["request"])
     prompts = [next((text for role, text in reversed(m) if role == "user"), "") for m in said]
     calls = calls.with_columns(prompt=pl.Series(prompts, dtype=pl.String))
-    both = calls.group_by("trial_id").agg(
+    both = calls.group_by("source", "trial_id").agg(
         pl.col("prompt").first(), reply=pl.col("text").first(), prompts="prompt", replies="text"
     )
-    return trials.join(both, "trial_id", how="left", maintain_order="left")
+    return trials.join(both, ["source", "trial_id"], how="left", maintain_order="left")
 
 
 def _call(request: str, reply: str | None, finish_reason: str | None) -> QuotedCall:

@@ -9,12 +9,13 @@ import polars as pl
 from listbias.analysis.figures.gallery import Picture, draw
 from listbias.analysis.figures.naming import ARM, SYMBOLS, count, percent, telling
 from listbias.analysis.figures.view import View
+from listbias.analysis.loading import combined
 from listbias.analysis.report import contents
 from listbias.analysis.report.evidence import Evidence, gather
 from listbias.analysis.report.export import export, sweeping, write_text
 from listbias.analysis.report.findings import FAILURES, findings
 from listbias.analysis.report.templates import template
-from listbias.analysis.tables import Tables, analyze
+from listbias.analysis.tables import Tables, compute, write
 from listbias.errors import InputError
 
 
@@ -22,13 +23,15 @@ def report(
     runs: Sequence[Path], out: Path | None = None, *, seed: int = 0, replicates: int = 3000
 ) -> Path:
     """Write `analysis/`, `figures/` and `report.html` under `out`, by default the first run."""
-    tables = analyze(runs, out and Path(out, "analysis"), seed=seed, replicates=replicates)
+    with combined(runs) as together:
+        evidence = [gather(source) for source in together.sources]
     out = Path(out or runs[0])
-    evidence = [gather(Path(run)) for run in runs]
+    tables = compute(together.trials, seed=seed, replicates=replicates)
+    write(tables, out / "analysis")
     view = View.of(tables.summary, [run.manifest for run in evidence])
     tables = replace(tables, summary=view.sort(tables.summary))
     try:
-        return _write(out, tables, view, evidence, seed, replicates)
+        return _write(out, tables, view, evidence, together.notices, seed, replicates)
     except OSError as error:
         raise InputError(
             f"Cannot write the report in {out} ({error}). Name another folder with --out."
@@ -36,7 +39,13 @@ def report(
 
 
 def _write(
-    out: Path, tables: Tables, view: View, evidence: list[Evidence], seed: int, replicates: int
+    out: Path,
+    tables: Tables,
+    view: View,
+    evidence: list[Evidence],
+    kept_apart: list[str],
+    seed: int,
+    replicates: int,
 ) -> Path:
     pictures: dict[str, list[Picture]] = {}
     with sweeping(out / ".report.json") as written:
@@ -47,7 +56,7 @@ def _write(
     page = template("report.html").render(
         runs=evidence,
         size=_size(tables.summary),
-        notices=_notices(tables, evidence),
+        notices=_notices(tables, evidence, kept_apart),
         findings=findings(tables),
         overview=contents.several(["overview", "cells"], tables, view),
         pictures=pictures,
@@ -79,13 +88,17 @@ def _size(summary: pl.DataFrame) -> str:
     )
 
 
-def _notices(tables: Tables, evidence: Sequence[Evidence]) -> Iterator[tuple[str, str]]:
+def _notices(
+    tables: Tables, evidence: Sequence[Evidence], kept_apart: Sequence[str]
+) -> Iterator[tuple[str, str]]:
     """What a reader must know before any finding."""
     summary = tables.summary
     if simulated := summary.filter("simulated")["model"].unique(maintain_order=True).to_list():
         which = "Every trial here comes" if summary["simulated"].all() else "Some trials come"
         told = f"{which} from a simulated chooser ({', '.join(simulated)}), not a language model."
         yield "Simulated data", told
+    for told in kept_apart:
+        yield "Runs kept apart", told
     for run in evidence:
         name, planned = run.manifest["name"], run.manifest["planned"]
         if run.manifest["ended"] is None:

@@ -1,7 +1,6 @@
 """`analyze` and `report`: from run folders to tables, figures and a page."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,7 +9,7 @@ import polars as pl
 
 from listbias.errors import InputError
 from listbias.records import TRIALS
-from listbias.runs import migration, store
+from listbias.runs import migration
 from listbias.workflows.status import Status
 
 if TYPE_CHECKING:
@@ -38,10 +37,8 @@ def analyze(
         if out:
             tables.write(found, Path(out))
         return found
-    with opened(runs) as folders:
-        return tables.analyze(
-            folders, Path(out or _home(runs) / "analysis"), seed=seed, replicates=replicates
-        )
+    out = Path(out or _home(runs) / "analysis")
+    return tables.analyze(run_folders(runs), out, seed=seed, replicates=replicates)
 
 
 def report(
@@ -50,8 +47,8 @@ def report(
     """Write the tables, `RUN/figures/` and `RUN/report.html`. Returns the page's path."""
     from listbias.analysis.report import page
 
-    with opened(runs) as folders:
-        return page.report(folders, Path(out or _home(runs)), seed=seed, replicates=replicates)
+    out = Path(out or _home(runs))
+    return page.report(run_folders(runs), out, seed=seed, replicates=replicates)
 
 
 def trials_in(frame: pl.DataFrame) -> pl.DataFrame:
@@ -64,13 +61,7 @@ def trials_in(frame: pl.DataFrame) -> pl.DataFrame:
     return trials.select(TRIALS.names()).cast(TRIALS)
 
 
-@contextmanager
-def opened(runs: Runs) -> Iterator[list[Path]]:
-    with ExitStack() as stack:
-        yield [stack.enter_context(store.snapshot(path)) for path in _paths(runs)]
-
-
-def _paths(runs: Runs) -> list[Path]:
+def run_folders(runs: Runs) -> list[Path]:
     """A name that is no folder may be that of a recording that comes with listbias."""
     if isinstance(runs, pl.DataFrame):
         raise InputError("A report quotes its runs' folders, so name those in place of a frame.")
@@ -84,7 +75,7 @@ def _paths(runs: Runs) -> list[Path]:
 
 def _home(runs: Runs) -> Path:
     """The first run that is the user's own, to write into."""
-    own = [path for path in _paths(runs) if path.parent != _SHIPPED]
+    own = [path for path in run_folders(runs) if path.parent != _SHIPPED]
     if not own:
         raise InputError(
             "That recording comes with listbias. Name a folder to write in with --out."

@@ -14,8 +14,7 @@ from listbias.analysis.metrics import ANSWERED, USABLE
 from listbias.analysis.report import evidence
 from listbias.errors import InputError
 from listbias.records import CELL, TRIALS
-from listbias.runs.folder import read_manifest
-from listbias.workflows.analyze import Runs, opened, trials_in
+from listbias.workflows.analyze import Runs, run_folders, trials_in
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -51,7 +50,7 @@ def load(runs: Runs) -> pl.DataFrame:
     """A row for each trial, with the `prompt` and `reply` of its first call, and the `prompts`
     and `replies` of all. `analyze`, `figure`, `table` and `export` take it in place of runs."""
     with _chosen(runs, None, None) as chosen:
-        return evidence.with_calls(chosen.view.sort(chosen.trials), chosen.folders)
+        return evidence.with_calls(chosen.view.sort(chosen.trials), chosen.sources).drop("source")
 
 
 def figure(
@@ -147,7 +146,7 @@ def export(
 
     with _chosen(runs, where, rename) as chosen:
         found = chosen.tables(manuscript.NEEDED, seed, replicates)
-        quoted = [evidence.gather(run) for run in chosen.folders]
+        quoted = [evidence.gather(source) for source in chosen.sources]
         with _writing(Path(out)):
             return manuscript.export(
                 found, chosen.view, chosen.prompts(), quoted, replicates, Path(out)
@@ -158,7 +157,7 @@ def export(
 class _Chosen:
     trials: pl.DataFrame
     view: View
-    folders: list[Path]
+    sources: list[loading.Source]  # none if the trials were given as a frame
 
     def tables(self, names: Collection[str], seed: int, replicates: int) -> tables.Tables:
         """Only these tables of these cells, unless an earlier call has computed them."""
@@ -177,8 +176,10 @@ class _Chosen:
         """One trial of each method, with its prompts."""
         answered = self.view.sort(self.trials.filter(ANSWERED)).sort(~USABLE, maintain_order=True)
         some = answered.unique("method", keep="first", maintain_order=True)
-        if "prompts" not in some.columns:
-            some = evidence.with_calls(some, self.folders)
+        if self.sources:
+            some = evidence.with_calls(some, self.sources)
+        elif "prompts" not in some.columns:
+            return some.clear().with_columns(prompts=pl.lit([], pl.List(pl.String)))
         return some.filter(pl.col("prompts").list.len() > 0)
 
 
@@ -186,39 +187,22 @@ class _Chosen:
 def _chosen(
     runs: Runs | pl.DataFrame, where: Where, rename: Rename, terms: Sequence[str] = ()
 ) -> Iterator[_Chosen]:
-    def choose(trials: pl.DataFrame, folders: list[Path]) -> _Chosen:
-        view = View.of(trials, [read_manifest(run) for run in folders]).asking(where, rename)
+    def choose(trials: pl.DataFrame, sources: list[loading.Source]) -> _Chosen:
+        view = View.of(trials, [source.manifest for source in sources]).asking(where, rename)
         for key in view.where.keys() - {*CELL, *terms}:
             raise InputError(
                 f"`where` cannot choose by {key!r}. It can by {', '.join([*CELL, *terms])}."
             )
         if trials.is_empty():
             raise InputError("There are no trials yet, so there is nothing to show.")
-        return _Chosen(view.select(trials), view, folders)
+        return _Chosen(view.select(trials), view, sources)
 
     if isinstance(runs, pl.DataFrame):
         prompts = runs.select(pl.col("^prompts$"))
         yield choose(trials_in(runs).with_columns(prompts), [])
     else:
-        with opened(runs) as folders:
-            yield choose(_side_by_side(folders), folders)
-
-
-def _side_by_side(folders: list[Path]) -> pl.DataFrame:
-    """The runs as one. If their trials of a model are unlike, each run's bears its name."""
-    try:
-        return loading.load(folders)
-    except loading.Unlike:
-        parts = [loading.load([run]) for run in folders]
-    names = [run.name for run in folders]
-    names = names if len(set(names)) == len(names) else list(map(str, folders))
-    counts = pl.concat(part["model"].unique() for part in parts)
-    model = pl.col("model")
-    twice = model.is_in(counts.filter(counts.is_duplicated()).to_list())
-    return pl.concat(
-        part.with_columns(pl.when(twice).then(model + f" ({name})").otherwise(model))
-        for part, name in zip(parts, names, strict=True)
-    )
+        with loading.combined(run_folders(runs)) as together:
+            yield choose(together.trials, together.sources)
 
 
 def _known(what: str, kind: str, kinds: Sequence[str]) -> str:

@@ -227,21 +227,24 @@ def test_shards_count_a_trial_once_and_prefer_its_answer(tmp_path):
         assert_frame_equal(written, getattr(tables, name))
 
 
-def test_unlike_runs_are_refused_but_imports_add_up(tmp_path):
+def by_model(trials):
+    return dict(trials["model"].value_counts().rows())
+
+
+def test_unlike_runs_are_kept_apart_but_imports_add_up(tmp_path):
     one, two = simulate("fair", 5), simulate("fair", 5, seed=1)
-    with pytest.raises(InputError, match=r"a and .*b hold unlike trials .*model m, method plain"):
-        load([write_run(tmp_path / "a", one), write_run(tmp_path / "b", two)])
-    assert load([tmp_path / "a", write_run(tmp_path / "c", two, "import")]).height == 10
+    runs = [write_run(tmp_path / "a", one), write_run(tmp_path / "b", two)]
+    assert by_model(load(runs)) == {"m (a)": 5, "m (b)": 5}
+    assert by_model(load([runs[0], write_run(tmp_path / "c", two, "import")])) == {"m": 10}
 
 
 def test_a_rehearsal_does_not_join_the_real_trials(tmp_path):
     rehearsal = simulate("fair", 10)
     real = rehearsal.with_columns(simulated=False)
-    runs = [write_run(tmp_path / "a", rehearsal[:7]), write_run(tmp_path / "b", real[3:])]
-    with pytest.raises(InputError, match="one is simulated and the other is real"):
-        load(runs)
+    runs = [write_run(tmp_path / "a", rehearsal[:6]), write_run(tmp_path / "b", real[3:])]
+    assert by_model(load(runs)) == {"m (a)": 6, "m (b)": 7}
     elsewhere = write_run(tmp_path / "c", simulate("fair", 5, model="real", simulated=False))
-    assert load([runs[0], elsewhere]).height == 12
+    assert by_model(load([runs[0], elsewhere])) == {"m": 6, "real": 5}
 
 
 def test_a_measure_can_be_estimated_from_a_table_that_lacks_the_newer_axes():

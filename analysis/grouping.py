@@ -1,0 +1,118 @@
+"""Which runs of a model may share its cells: shards, copies and replays, but no second asking."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from listbias.analysis.metrics import ANSWERED
+from listbias.records import CALLS, CELL, Json
+from listbias.runs import folder
+
+_MODEL_FILES = "weights", "revision", "soft prompts", "soft prompt files"  # facts in `run.json`
+
+
+@dataclass(frozen=True)
+class Group:
+    """Runs whose trials of one model go into the same cells."""
+
+    runs: list[int]
+    copies: list[int]  # further runs, which hold no reply that those lack
+
+
+def conflicts(
+    trials: pl.DataFrame, folders: Sequence[Path], manifests: Sequence[Json]
+) -> pl.DataFrame:
+    """Each `model`, `run` and `other` run that cannot share a cell, and a `reason`.
+
+    The column `run` of `trials` is an index into `folders` and `manifests`.
+    """
+    answered = trials.filter(ANSWERED)
+    collected = trials.filter(~pl.col("imported"))
+    cells = answered.select(*CELL, "run", "simulated").unique()
+    models = cells.join(_model_facts(cells, manifests), ["run", "model"])
+    repeated = collected.filter(ANSWERED).filter(pl.col("trial_id").is_duplicated())
+    readings = repeated.with_columns(reading=pl.struct("picks", "outcome").hash())
+    differences = {
+        "one is simulated and the other is real": [_differing(cells, CELL, "simulated")],
+        "their seed, prompt, items or model settings differ": [
+            _differing(collected, [*CELL, "index"], "trial_id"),
+            _differing(models, CELL, "settings"),
+        ],
+        "the model's files differ": [_differing(models, CELL, name) for name in _MODEL_FILES],
+        "they hold different replies to the same trial": [
+            _differing(readings, ["model", "trial_id", "reader"], "reading"),
+            _differing(_replies(repeated, folders), ["model", "trial_id", "step"], "reply"),
+        ],
+    }
+    pairs = pl.concat(
+        part.with_columns(reason=pl.lit(reason))
+        for reason, parts in differences.items()
+        for part in parts
+    )
+    return pairs.unique(["model", "run", "other"], keep="first").sort("model", "run", "other")
+
+
+def groups(trials: pl.DataFrame, conflicting: pl.DataFrame) -> list[Group]:
+    """The runs of one model, given its trials and its rows of `conflicts`.
+
+    Runs go together if they conflict with the same others. So the shards of one run stay
+    together beside another run, but nothing guesses which shards of two runs belong together.
+    """
+    rivals: dict[int, set[int]] = defaultdict(set)
+    for run, other in conflicting.select("run", "other").iter_rows():
+        rivals[run].add(other)
+    by_run = trials.group_by("run").agg(pl.col("trial_id").filter(ANSWERED))
+    replies = {run: set(ids) for run, ids in by_run.iter_rows()}
+    by_rivals: dict[frozenset[int], Group] = {}
+    originals: dict[int, Group] = {}
+    for run in sorted(replies, key=lambda run: (-len(replies[run]), run)):
+        for original, group in originals.items():
+            if original not in rivals[run] and replies[run] <= replies[original]:
+                group.copies.append(run)
+                break
+        else:
+            originals[run] = by_rivals.setdefault(frozenset(rivals[run]), Group([], []))
+            originals[run].runs.append(run)
+    return list(by_rivals.values())
+
+
+def _differing(rows: pl.DataFrame, keys: list[str], column: str) -> pl.DataFrame:
+    """The pairs of runs that agree in `keys`, which include the model, and differ in `column`."""
+    known = rows.select(*keys, "run", value=column).drop_nulls("value")
+    disputed = known.filter(pl.col("value").n_unique().over(keys) > 1)
+    pairs = disputed.join(disputed, keys, nulls_equal=True).rename({"run_right": "other"})
+    differ = pl.col("value") != pl.col("value_right"), pl.col("run") != pl.col("other")
+    return pairs.filter(*differ).select("model", "run", "other").unique()
+
+
+def _model_facts(cells: pl.DataFrame, manifests: Sequence[Json]) -> pl.DataFrame:
+    """What each run says of the model under each label. Null where it says nothing."""
+    rows = []
+    for run, model in cells.select("run", "model").unique().iter_rows():
+        settings = manifests[run].get("identity", {}).get("model", {}).get(model)
+        facts = (manifests[run].get("models") or {}).get(model) or {}
+        spelt = settings and json.dumps(settings, sort_keys=True)
+        rows.append((run, model, spelt, *map(facts.get, _MODEL_FILES)))
+    texts = dict.fromkeys(["model", "settings", *_MODEL_FILES], pl.String())
+    return pl.DataFrame(rows, schema={"run": cells.schema["run"]} | texts, orient="row")
+
+
+def _replies(trials: pl.DataFrame, folders: Sequence[Path]) -> pl.DataFrame:
+    """A hash of each reply to these trials, which tells two replies of the same words apart.
+
+    It leaves out the rest of the body, which a replay through a batch spells differently.
+    """
+    body = pl.col("response").str
+    reply = pl.struct("text", id=body.json_path_match("$.id"), at=body.json_path_match("$.created"))
+    parts = []
+    for run, path in enumerate(folders):
+        own = trials.lazy().filter(run=run).select("model", "run", "trial_id")
+        calls = folder.scan_calls(path) if run in trials["run"] else pl.LazyFrame(schema=CALLS)
+        with folder.reading(path / "calls.parquet"):
+            hashed = calls.select("trial_id", "step", reply=reply.hash())
+            parts.append(hashed.join(own, "trial_id").collect(engine="streaming"))
+    return pl.concat(parts)
