@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from listbias.analysis.metrics import ANSWERED
-from listbias.records import CALLS, CELL, Json
+from listbias.records import CELL, Json
 from listbias.runs import folder
 
 _MODEL_FILES = "weights", "revision", "soft prompts", "soft prompt files"  # facts in `run.json`
@@ -108,11 +108,11 @@ def _replies(trials: pl.DataFrame, folders: Sequence[Path]) -> pl.DataFrame:
     """
     body = pl.col("response").str
     reply = pl.struct("text", id=body.json_path_match("$.id"), at=body.json_path_match("$.created"))
-    parts = []
-    for run, path in enumerate(folders):
+    empty = trials.select("model", "run", "trial_id").clear()
+    calls = [empty.with_columns(step=pl.lit(None, pl.Int64), reply=pl.lit(None, pl.UInt64))]
+    for run in trials["run"].unique():
         own = trials.lazy().filter(run=run).select("model", "run", "trial_id")
-        calls = folder.scan_calls(path) if run in trials["run"] else pl.LazyFrame(schema=CALLS)
-        with folder.reading(path / "calls.parquet"):
-            hashed = calls.select("trial_id", "step", reply=reply.hash())
-            parts.append(hashed.join(own, "trial_id").collect(engine="streaming"))
-    return pl.concat(parts)
+        hashed = folder.scan_calls(folders[run]).select("trial_id", "step", reply=reply.hash())
+        with folder.reading(folders[run] / "calls.parquet"):
+            calls.append(own.join(hashed, "trial_id").collect(engine="streaming"))
+    return pl.concat(calls)

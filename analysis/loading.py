@@ -60,7 +60,7 @@ def combined(runs: Sequence[Path]) -> Iterator[Combined]:
         for path, name in zip(paths, _names(paths), strict=True):
             saved = stack.enter_context(store.snapshot(path))
             sources.append(Source(ranked.index(path), name, saved, folder.read_manifest(saved)))
-        trials = pl.concat(map(_read, sources))
+        trials = pl.concat(map(_read, sources), rechunk=True)
         notices = []
         if len(sources) > 1:
             notices = _label_apart(trials, sorted(sources, key=lambda source: source.rank))
@@ -116,10 +116,13 @@ def _label_apart(trials: pl.DataFrame, sources: Sequence[Source]) -> list[str]:
 
 
 def _relabelled(trials: pl.DataFrame, sources: Sequence[Source]) -> pl.DataFrame:
-    return pl.concat(
-        trials.filter(run=source.rank).with_columns(pl.col("model").replace(source.labels))
+    model = pl.col("model")
+    labels = [
+        pl.when(run=source.rank).then(model.replace(source.labels))
         for source in sources
-    )
+        if source.labels
+    ]
+    return trials.with_columns(model=pl.coalesce(*labels, model))
 
 
 def _once_each(trials: pl.DataFrame) -> pl.DataFrame:

@@ -29,7 +29,7 @@ class Connection:
             if not self._opened:
                 session = Session(progress=False)
                 try:
-                    caller = self._model and session.caller(self._model, on_demand=True)
+                    caller = session.caller(self._model, on_demand=True) if self._model else None
                 except BaseException:
                     session.close()
                     raise

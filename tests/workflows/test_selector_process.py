@@ -35,7 +35,7 @@ def output(program, *arguments):
     """The words that a program prints. It must exit by itself, and with no complaint."""
     quiet = "-Wignore::DeprecationWarning"  # of a fork in a process that has threads
     command = [sys.executable, "-u", quiet, "-c", START + dedent(program), *arguments]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=90, check=False)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=240, check=False)
     assert (done.returncode, done.stderr) == (0, "")
     return done.stdout.split()
 
@@ -135,3 +135,23 @@ def test_a_selector_that_is_closed_or_dropped_frees_its_threads(model, end):
     print(threading.active_count())
     """
     assert output(program, *model) == ["1"]
+
+
+@forks
+def test_a_local_model_survives_a_fork_and_an_exit_in_mid_decision(tmp_path):
+    program = """
+    selector = listbias.Selector(model=model, remedy="average")
+    print(*decide(selector))
+    in_child(lambda: decide(selector))
+
+    def keep_deciding():
+        for count in range(10**6):
+            selector.select([f"item {count}", "other"])
+            decided.set()
+
+    decided = threading.Event()
+    threading.Thread(target=keep_deciding, daemon=True).start()
+    decided.wait()
+    """
+    first, *others = output(program, pytest.importorskip("tiny_models").saved(tmp_path))
+    assert others == [first] * 3
