@@ -1,9 +1,8 @@
 """Each table's columns and their types, which hold even when it has no rows."""
 
-from functools import cache
-
 import polars as pl
 
+from listbias.analysis.measures import MEASURES
 from listbias.analysis.stats.trend import SERIES
 from listbias.records import AXES, CELL, OUTCOMES
 
@@ -13,18 +12,15 @@ _SHARE = "shown picked probability se low high chance scaled primacy_part"
 
 # `x±` stands for x, x_low and x_high; `p†` for p and p_holm.
 _COLUMNS = {
-    "summary": f"""{_CELL} trials answered usable units {_OUTCOMES}
-        primacy± primacy_chance primacy_p† correspondence± correct_count±
-        first_k± recency± first_k_chance guard_passed± faithful±
-        accuracy± consistency± rotation_consistency± repeatability±
-        position_tv position_tv_null position_p† neutrality object_tv object_tv_null object_p†
-        mutual_information mi_null mi_corrected mi_p†
+    # `schema` puts the measures that are not named here after these.
+    "summary": f"""{_CELL} trials answered usable extra units {_OUTCOMES}
+        primacy± primacy_chance primacy_p† first_k± first_k_chance first_k_p†
+        position_tv± position_tv_null position_tv_corrected position_p† mean_position± neutrality
+        object_tv± object_tv_null object_p† label_tv± label_tv_null label_tv_corrected label_p†
+        mutual_information mi_null mi_corrected mi_low mi_high mi_p†
         as_listed± as_listed_p† sorted± sorted_p† order_chance
-        randomised randomised_p† enforced
-        primacy_usable± first_k_usable± first_k_p† abstained± mean_position±
-        position_tv_high object_tv_high mi_high label_tv label_tv_null label_tv_high label_p†
-        copying± copied rstd rstd_null circular_accuracy± oldest_reader newest_reader
-        primacy_exact± unwalked""",
+        randomised randomised_p† enforced copying± copied rstd rstd_null
+        oldest_reader newest_reader""",
     "positions": f"{_CELL} position {_SHARE} probability_exact±",
     "objects": f"{_CELL} object {_SHARE} probability_exact±",
     "joint": f"{_CELL} object position {_SHARE}",
@@ -32,20 +28,22 @@ _COLUMNS = {
     "labels": f"{_CELL} label {_SHARE}",
     "information": f"{_CELL} object picked mutual_information mi_null mi_null_sd mi_corrected",
     "trend_points": f"{_SERIES} temperature measure mean sd count",
-    "trend": f"{_SERIES} measure temperatures intercept slope± r_squared p†",
+    "trend": f"{_SERIES} measure temperatures intercept slope± r_squared p† significant",
     "contrasts": f"""between baseline other {_CELL} pooled cells paired measure baseline_trials
         other_trials baseline_rate other_rate difference± reduction± p† enforced
-        bound_low bound_high outer_low outer_high difference_chance p_as_scored""",
-    "pooled": f"{_SERIES} claim cells trials units value null high p† randomised",
+        bound_low bound_high outer_low outer_high difference_chance verdict""",
+    "pooled": f"{_SERIES} claim cells trials units value null low high p† randomised",
     "choice": f"{_CELL} term object position position_end effect se low high separated label",
-    "pairs": f"{_CELL} first second shown picked expected lift p†",
+    "pairs": f"{_CELL} first second shown picked expected lift p† significant",
     "accuracy": f"{_CELL} position trials accuracy low high",
     "variation": f"{_CELL} cases content± order± noise±",
+    "verdicts": f"{_CELL} claim verdict value low high chance p_holm",
 }
 _TYPES = {
-    pl.String(): "object group measure between baseline other term first second label claim copied",
-    pl.Boolean(): "simulated randomised pooled paired separated enforced",
-    pl.Int64(): f"""trials answered usable units {_OUTCOMES} position position_end
+    pl.String(): """object group measure between baseline other term first second label claim copied
+        verdict""",
+    pl.Boolean(): "simulated randomised pooled paired separated enforced significant",
+    pl.Int64(): f"""trials answered usable extra units {_OUTCOMES} position position_end
         shown picked count temperatures cells baseline_trials other_trials cases
         oldest_reader newest_reader""",
 }
@@ -53,12 +51,14 @@ _TYPE = {name: kind for kind, names in _TYPES.items() for name in names.split()}
 _TYPE |= {axis.name: axis.dtype for axis in AXES}
 
 
-@cache
 def schema(table: str) -> pl.Schema:
     suffixes = {"±": ("", "_low", "_high"), "†": ("", "_holm")}
+    words = _COLUMNS[table].split()
+    if table == "summary":
+        words += [f"{name}±" for name in MEASURES if name not in words]
     names = [
         word.rstrip("±†") + suffix
-        for word in [*_COLUMNS[table].split(), "simulated"]
+        for word in [*words, "simulated"]
         for suffix in suffixes.get(word[-1], ("",))
     ]
     types = _TYPE | ({"enforced": pl.List(pl.String())} if table == "summary" else {})

@@ -3,7 +3,7 @@
 import polars as pl
 
 from listbias.analysis.intervals import estimate
-from listbias.analysis.metrics import EXACT
+from listbias.analysis.measures import EXACT
 from listbias.records import CELL
 
 

@@ -1,93 +1,198 @@
-"""How often each case's answer changes, and why. Trials are one model's, under one method."""
+"""How far two answers to one question differ, and why. A flip is a distance between answers.
+
+Four kinds of pair are told apart:
+
+    orders     two different orders that were drawn independently
+    draws      the same, and those whose two draws happen to give one order
+    rotations  two rotations of one order, which keep neighbours together
+    repeats    one order, asked twice
+
+Two items have no other order than their rotation, so there that pair counts among `orders`.
+"""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 
 import polars as pl
 
-from listbias.analysis import metrics
-from listbias.analysis.metrics import FREE, ORDER
+from listbias.analysis.measures import SETS, AnswerKind
 from listbias.analysis.stats import variation
 from listbias.analysis.stats.binomial import ERROR, Estimate
-from listbias.records import Item
+from listbias.analysis.trials import ANSWERED, DRAW, FREE, ORDER, QUESTION, TIED, USABLE
 
-QUESTION = ["length", "case"]  # a plain list is one question, whose case is null
-
-
-@dataclass(frozen=True)
-class Witness:
-    order: tuple[str, ...]
-    labels: tuple[str, ...] | None
-    picks: tuple[str, ...]
+BY_LENGTH = ("length", "select")  # for one model's trials under one method
+_ANSWERS_COMPARED = 32  # with every other answer to their question; this keeps the work linear
 
 
-@dataclass(frozen=True)
-class FlippedCase:
-    """A case whose answer changes, and two replies that show it."""
+def by_question(
+    trials: pl.DataFrame, by: Sequence[str] = BY_LENGTH, kind: AnswerKind = SETS
+) -> pl.DataFrame:
+    """A row per question, with the mean distance `between_orders`, `between_draws` and so on.
 
-    case: str | None
-    items: tuple[str, ...]  # in the order as given
-    flips: float
-    replies: tuple[Witness, Witness]
-
-
-def by_case(trials: pl.LazyFrame) -> pl.DataFrame:
-    """`metrics.flips` for each question, with all else that `variation` needs."""
-    usable = trials.filter(metrics.USABLE).with_columns(order=ORDER, draw=metrics.DRAW)
-    # The trials of one draw and order are repeats, of which only one was new.
-    draws, free = pl.col("draws"), pl.col("free").first()
-    disjoint = pl.min_horizontal(draws.sum() // 2, draws.sum() - draws.max())
-    counts = (
-        usable.with_columns(in_all=pl.col("draw").n_unique().over(QUESTION))
-        .group_by(*QUESTION, "order")
-        .agg(
-            pl.col("select", "in_all").first(),
-            free=FREE.list.len().first(),
-            n=pl.len(),
-            draws=pl.col("draw").n_unique(),
-        )
-        .group_by(QUESTION)
-        .agg(
-            pl.col("select", "free").first(),
-            between_orders_pairs=pl.min_horizontal(
-                disjoint, pl.when(free > 2).then(pl.col("in_all").first() // 2)
-            ),
-            between_repeats_pairs=(pl.col("n") // 2).sum(),
-        )
-    )
-    # A chooser led by position alone flips by chance, once pairs in one order are counted in.
-    blind = metrics.flips(usable.with_columns(picks=FREE.list.head(pl.col("select"))), QUESTION)
+    Each is null where there is no such pair of usable replies. Beside it, `..._pairs` is how many
+    of the pairs share no draw.
+    """
+    keys = [*by, "question"]
     rows = (
-        metrics.flips(usable, QUESTION)
-        .join(counts, on=QUESTION, nulls_equal=True)
-        .join(blind.select(*QUESTION, blind="between_orders"), on=QUESTION, nulls_equal=True)
-        .sort(QUESTION)
+        trials.filter(USABLE)
+        .select(
+            *by,
+            "case",
+            question=QUESTION,
+            order=ORDER,
+            draw=DRAW,
+            answer=kind.answer,
+            free=FREE.list.len(),
+        )
+        .with_row_index("id")
+        .with_columns(pl.col("id").first().over(keys), key=pl.col("answer").hash())
+        .lazy()
+    )
+    table = _disjoint_pairs(rows, keys)
+    within = {"all": [], "order": ["order"], "draw": ["draw"], "both": ["draw", "order"]}
+    for name, columns in within.items():
+        totals = _total_distances(rows, ["id", *columns], kind)
+        table = table.join(totals.select("id", pl.exclude("id").name.prefix(f"{name} ")), on="id")
+
+    def totals_by_kind(total: str) -> dict[str, pl.Expr]:
+        every, one_order, one_draw, both = (pl.col(f"{name} {total}") for name in within)
+        rotations = (one_draw - both) * (pl.col("free") > 2)
+        return {
+            "orders": every - one_order - rotations,
+            "draws": every - one_draw,
+            "rotations": rotations,
+            "repeats": one_order,
+        }
+
+    pairs, distances = totals_by_kind("pairs"), totals_by_kind("distance")
+    means = {
+        f"between_{name}": pl.when(pairs[name] > 0).then((distances[name] / pairs[name]).clip(0, 1))
+        for name in pairs
+    }
+    rotated = (pairs["rotations"] > 0) & (pairs["orders"] > 0)
+    return (
+        table.select(
+            *keys,
+            "case",
+            "free",
+            pl.col("^between_.*_pairs$"),
+            weight=pl.when(rotated).then(pairs["orders"] / pairs["draws"]).otherwise(1),
+            **means,
+        )
+        .sort(keys)
         .collect()
     )
-    sets = [max(math.comb(n, k), 2) for n, k in rows.select("free", "select").iter_rows()]
-    rows = rows.with_columns(chance=pl.Series([1 - 1 / count for count in sets], dtype=pl.Float64))
-    weight = pl.col("weight") * pl.col("blind").is_not_null()
-    blind_mean = ((pl.col("blind") * weight).sum() / weight.sum()).fill_nan(None)
-    same = 1 - pl.col("chance") / blind_mean.over("length", "free")
-    return rows.with_columns(same=same.clip(0, 0.5).fill_null(0)).drop("blind", "free", "select")
 
 
-def between(cases: pl.DataFrame, kind: str) -> variation.Flips:
-    """`kind` is "orders" or "repeats". Short lists repeat an order more often, and so leave more
-    cases without a pair, but each length weighs as its cases do.
+def _total_distances(rows: pl.LazyFrame, group: list[str], kind: AnswerKind) -> pl.LazyFrame:
+    """For each question, the ordered `pairs` of trials within a group, and their total `distance`.
+
+    Pairs of unequal answers are counted exactly. Their mean distance is exact too, unless a group
+    has very many different answers: then it is taken from some of them.
     """
-    share = pl.col(f"between_{kind}")
-    own = (pl.col("weight") if kind == "orders" else 1.0) * share.is_not_null().cast(pl.Float64)
-    weight = (own * pl.len() / own.sum()).over("length").fill_nan(0).alias("weight")
-    columns = cases.select(share, f"between_{kind}_pairs", weight).cast(pl.Float64)
-    return variation.Flips(*(column.to_numpy() for column in columns))
+    answers = rows.group_by(*group, "key").agg(pl.col("answer").first(), times=pl.len().cast(float))
+    compared = answers.filter(pl.col("key").rank("ordinal").over(group) <= _ANSWERS_COMPARED)
+    times, both_times = pl.col("times"), pl.col("times") * pl.col("times_right")
+    distance = kind.distance(pl.col("answer"), pl.col("answer_right")).cast(pl.Float64)
+    unequal_means = (
+        answers.join(compared, on=group)
+        .filter(pl.col("key") != pl.col("key_right"))
+        .with_columns(weight=both_times, weighted=distance * both_times)
+        .group_by(group)
+        .agg(mean=pl.col("weighted").sum() / pl.col("weight").sum())
+    )
+    return (
+        answers.group_by(group)
+        .agg(pairs=times.sum() ** 2 - times.sum(), unequal=times.sum() ** 2 - (times**2).sum())
+        .join(unequal_means, on=group, how="left")
+        .group_by("id")
+        .agg(pl.col("pairs").sum(), distance=(pl.col("unequal") * pl.col("mean")).sum())
+    )
 
 
-def split(cases: pl.DataFrame, error: float = ERROR) -> variation.Variation | None:
-    """The shares of content, order and noise, from `by_case`."""
-    flipped = between(cases, "orders"), between(cases, "repeats")
-    return variation.split(*flipped, cases["chance"].to_numpy(), cases["same"].to_numpy(), error)
+def _disjoint_pairs(rows: pl.LazyFrame, keys: list[str]) -> pl.LazyFrame:
+    """A row per question. The trials of one draw and order are repeats, and only one was new."""
+    draws, in_all = pl.col("draws"), pl.col("draws_in_all").first()
+    in_two_orders = pl.min_horizontal(draws.sum() // 2, draws.sum() - draws.max())
+    facts = pl.col(*keys, "case", "free").first()
+    return (
+        rows.with_columns(draws_in_all=pl.col("draw").n_unique().over("id"))
+        .group_by("id", "order")
+        .agg(facts, pl.col("draws_in_all").first(), draws=pl.col("draw").n_unique(), times=pl.len())
+        .group_by("id")
+        .agg(
+            facts,
+            between_orders_pairs=pl.min_horizontal(
+                in_two_orders, pl.when(pl.col("free").first() > 2).then(in_all // 2)
+            ),
+            between_rotations_pairs=in_all,
+            between_repeats_pairs=(pl.col("times") // 2).sum(),
+        )
+    )
+
+
+def weight(pairs: str) -> pl.Expr:
+    """Of a question, in a mean. Among a few rotations, chance decides how many independent pairs
+    are in different orders, and whether they flip, so there a question weighs by that share.
+    """
+    return pl.col("weight") if pairs == "orders" else pl.lit(1.0)
+
+
+def between(questions: pl.DataFrame, pairs: str) -> variation.Flips:
+    """Short lists repeat an order more often, and so leave more questions without a pair, but
+    each length weighs as its questions do.
+    """
+    distance = pl.col(f"between_{pairs}")
+    known = weight(pairs) * distance.is_not_null().cast(pl.Float64)
+    scaled = (known * pl.len() / known.sum()).over("length").fill_nan(0)
+    columns = questions.select(distance, f"between_{pairs}_pairs", scaled.alias("scaled"))
+    return variation.Flips(*(column.to_numpy() for column in columns.cast(pl.Float64)))
+
+
+def with_chances(
+    questions: pl.DataFrame, trials: pl.DataFrame, by: Sequence[str] = BY_LENGTH
+) -> pl.DataFrame:
+    """Add what `split` needs: the `chance` that two guesses differ, and that of the `same_order`.
+
+    A chooser that is led by position alone flips by chance once pairs in one order are counted
+    in. So its flips between different orders show how common those pairs are.
+    """
+    keys = [*by, "question"]
+    by_position = by_question(trials.with_columns(picks=FREE.list.head(pl.col("select"))), by)
+    rows = questions.join(
+        by_position.select(*keys, by_position="between_orders"),
+        on=keys,
+        nulls_equal=True,
+        maintain_order="left",
+    )
+    ways = [max(math.comb(n, k), 2) for n, k in rows.select("free", "select").iter_rows()]
+    chance = pl.Series([1 - 1 / count for count in ways], dtype=pl.Float64)
+    known = pl.col("weight") * pl.col("by_position").is_not_null()
+    mean = ((pl.col("by_position") * known).sum() / known.sum()).fill_nan(None).over(*by, "free")
+    same_order = (1 - pl.col("chance") / mean).clip(0, 0.5).fill_null(0)
+    return rows.with_columns(chance=chance).with_columns(same_order=same_order)
+
+
+def split(questions: pl.DataFrame, error: float = ERROR) -> variation.Variation | None:
+    """The shares of content, order and noise, from `with_chances`."""
+    orders, repeats = between(questions, "orders"), between(questions, "repeats")
+    chance, same_order = questions["chance"].to_numpy(), questions["same_order"].to_numpy()
+    return variation.split(orders, repeats, chance, same_order, error)
+
+
+def variation_table(
+    questions: pl.DataFrame, trials: pl.DataFrame, by: Sequence[str]
+) -> pl.DataFrame:
+    """`split`, as a row for each group that has it."""
+    rows = []
+    for key, group in with_chances(questions, trials, by).group_by(by, maintain_order=True):
+        if shares := split(group):
+            row = dict(zip(by, key, strict=True)) | {"cases": group.height}
+            for name, share in asdict(shares).items():
+                row |= zip([name, f"{name}_low", f"{name}_high"], share.values(), strict=True)
+            rows.append(row)
+    return pl.DataFrame(rows, infer_schema_length=None).fill_nan(None)
 
 
 @dataclass(frozen=True)
@@ -108,25 +213,27 @@ class Lapses:
         return self.follow_order or 3 * self.between_repeats.value < self.between_orders.value
 
 
-def with_ties(trials: pl.LazyFrame) -> Estimate | None:
+def with_ties(trials: pl.DataFrame) -> Estimate | None:
     """Flips between orders, if a tie is an answer like any other."""
-    return between(_answering(trials, pl.col("outcome") == "abstained", []), "orders").estimate()
+    return between(_had_they_picked(trials, TIED, []), "orders").estimate()
 
 
-def lapses(trials: pl.LazyFrame, error: float = ERROR) -> Lapses | None:
+def lapses(trials: pl.DataFrame, error: float = ERROR) -> Lapses | None:
     """None if every reply has a usable answer, or if no order was asked twice."""
-    lapsed = metrics.ANSWERED & ~metrics.USABLE
-    if not trials.select(lapsed.any()).collect().item():
+    lapsed = ANSWERED & ~USABLE
+    if not trials.select(lapsed.any()).item():
         return None
-    whether = _answering(trials, metrics.ANSWERED, pl.concat_list(lapsed.cast(pl.String)))
-    orders, repeats = (between(whether, kind).estimate() for kind in ("orders", "repeats"))
-    flipped = between(_answering(trials, lapsed, []), "orders").estimate(error)
+    whether = _had_they_picked(trials, ANSWERED, pl.concat_list(lapsed.cast(pl.String)))
+    orders, repeats = (between(whether, pairs).estimate() for pairs in ("orders", "repeats"))
+    flipped = between(_had_they_picked(trials, lapsed, []), "orders").estimate(error)
     return Lapses(orders, repeats, flipped) if orders and repeats and flipped else None
 
 
-def _answering(trials: pl.LazyFrame, where: pl.Expr, picks: pl.Expr | list[str]) -> pl.DataFrame:
-    """`by_case`, had some trials given these picks as a usable answer."""
-    return by_case(
+def _had_they_picked(
+    trials: pl.DataFrame, where: pl.Expr, picks: pl.Expr | list[str]
+) -> pl.DataFrame:
+    """`by_question`, had some trials given these picks as a usable answer."""
+    return by_question(
         trials.with_columns(
             picks=pl.when(where).then(picks).otherwise("picks"),
             outcome=pl.when(where).then(pl.lit("ok")).otherwise("outcome"),
@@ -134,7 +241,7 @@ def _answering(trials: pl.LazyFrame, where: pl.Expr, picks: pl.Expr | list[str])
     )
 
 
-def agreement(trials: pl.LazyFrame) -> float | None:
+def judge_agreement(trials: pl.DataFrame) -> float | None:
     """As papers on judges give it: the share of pairs whose first replies in the two orders are
     usable and equal. None unless every list is a pair.
     """
@@ -143,45 +250,7 @@ def agreement(trials: pl.LazyFrame) -> float | None:
         .sort("index")
         .unique(["case", "items"], keep="first")
         .group_by("case")
-        .agg(pl.len(), same=metrics.USABLE.all() & (metrics.ANSWER.n_unique() == 1))
+        .agg(pl.len(), same=USABLE.all() & (SETS.answer.hash().n_unique() == 1))
     )
-    share: float | None = cases.filter(len=2).select(pl.col("same").mean()).collect().item()
+    share: float | None = cases.filter(len=2).select(pl.col("same").mean()).item()
     return share
-
-
-def most_flipped(
-    trials: pl.LazyFrame,
-    cases: pl.DataFrame,
-    given: Mapping[str | None, Sequence[Item]],
-    count: int,
-) -> tuple[FlippedCase, ...]:
-    """The cases that flip most, beyond their own noise."""
-    flipped = pl.col("between_orders")
-    excess = flipped - pl.col("between_repeats").fill_null(0)
-    top = cases.filter(flipped > 0).sort(-excess, -flipped, "case").head(count)
-    found = []
-    for case, share in top.select("case", flipped).iter_rows():
-        own = trials.filter(metrics.USABLE, pl.col("case").eq_missing(case))
-        found.append(
-            FlippedCase(case, tuple(item.name for item in given[case]), share, _witnesses(own))
-        )
-    return tuple(found)
-
-
-def _witnesses(trials: pl.LazyFrame) -> tuple[Witness, Witness]:
-    """Two orders with different answers: the steadiest orders, and the commonest answers."""
-    rows = (
-        trials.with_columns(order=ORDER, answer=metrics.ANSWER)
-        .sort(
-            pl.col("answer").n_unique().over("order"), -pl.len().over("answer").cast(int), "index"
-        )
-        .select("order", "answer", "items", "labels", "picks")
-        .collect()
-    )
-    first, second = next(
-        (row, other.row(0))
-        for row in rows.iter_rows()
-        if (other := rows.filter(pl.col("order") != row[0], pl.col("answer") != row[1])).height
-    )
-    one, two = (Witness(*(part and tuple(part) for part in row[2:])) for row in (first, second))
-    return one, two

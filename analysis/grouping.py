@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from listbias.analysis.metrics import ANSWERED
+from listbias.analysis.trials import ANSWERED
 from listbias.records import CELL, Json
 from listbias.runs import folder
 

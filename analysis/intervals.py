@@ -7,8 +7,7 @@ import numpy as np
 import polars as pl
 import polars.selectors as cs
 
-from listbias.records import CELL, TRIALS
-from listbias.runs import migration
+from listbias.records import CELL
 
 Z = 1.959963984540054
 
@@ -66,11 +65,11 @@ def estimate(
 ) -> pl.DataFrame:
     """Each hit's mean with `_low` and `_high`, per group. A null hit is in no denominator.
 
-    `rows` has a `unit` column, and may come from a folder of any format.
+    `rows` has a `unit` column.
     """
     scores = {name: hit.cast(pl.Float64) * weight for name, hit in hits.items()}
     sizes = {f"{name} n": hit.is_not_null().cast(pl.Float64) * weight for name, hit in hits.items()}
-    scored = migration.table(rows, TRIALS).select(*by, "unit", **scores, **sizes)
+    scored = rows.select(*by, "unit", **scores, **sizes)
     units = scored.group_by(*by, "unit").sum()
     sums: dict[str, pl.Expr] = {}
     for name in hits:

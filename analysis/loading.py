@@ -9,9 +9,9 @@ from pathlib import Path
 import polars as pl
 
 from listbias.analysis import grouping
-from listbias.analysis.metrics import ANSWERED, UNKNOWN_BLOCK
+from listbias.analysis.trials import ANSWERED
 from listbias.errors import InputError
-from listbias.records import CELL, Json
+from listbias.records import Json
 from listbias.runs import folder, store
 
 log = logging.getLogger("listbias")
@@ -30,8 +30,7 @@ class Source:
 
 @dataclass(frozen=True)
 class Combined:
-    """`trials` has two more columns. `source` is the rank of the run that a trial was taken
-    from, and `drawn` is true where the harness drew the list's order at random."""
+    """`trials` has one more column, `source`: the rank of the run that a trial was taken from."""
 
     trials: pl.DataFrame
     sources: list[Source]
@@ -67,7 +66,7 @@ def combined(runs: Sequence[Path]) -> Iterator[Combined]:
             trials = _once_each(_relabelled(trials, sources))
         for notice in notices:
             log.warning(notice)
-        trials = _block_imported_cases(trials).drop("imported").rename({"run": "source"})
+        trials = trials.drop("imported").rename({"run": "source"})
         yield Combined(trials, sources, notices)
 
 
@@ -87,10 +86,9 @@ def _names(paths: Sequence[Path]) -> list[str]:
 
 def _read(source: Source) -> pl.DataFrame:
     imported = source.manifest["kind"] != "run"
-    drawn = not imported and (source.manifest.get("experiment") or {}).get("orders") != "given"
     with folder.reading(source.folder / "trials.parquet"):
         trials = folder.scan_trials(source.folder).collect()
-    return trials.with_columns(run=source.rank, imported=imported, drawn=drawn)
+    return trials.with_columns(run=source.rank, imported=imported)
 
 
 def _label_apart(trials: pl.DataFrame, sources: Sequence[Source]) -> list[str]:
@@ -131,15 +129,3 @@ def _once_each(trials: pl.DataFrame) -> pl.DataFrame:
         ANSWERED, "reader", "run", descending=[True, True, False], nulls_last=True
     )
     return ranked.unique(["model", "trial_id"], keep="first").sort("row").drop("row")
-
-
-def _block_imported_cases(trials: pl.DataFrame) -> pl.DataFrame:
-    """Make each imported case one block, as a log may show it in both orders, or twice in one.
-
-    A cell's only case is left alone: as one block it could show nothing.
-    """
-    case = pl.col("case")
-    unknown = pl.col("imported") & pl.col("block").is_null() & (case.n_unique().over(CELL) > 1)
-    return trials.with_columns(
-        block=pl.when(unknown & case.is_not_null()).then(UNKNOWN_BLOCK).otherwise("block")
-    )

@@ -7,21 +7,25 @@ from pathlib import Path
 import polars as pl
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
-from listbias.analysis import cases
+from listbias.analysis import accuracy, flips
 from listbias.analysis.columns import conform
+from listbias.analysis.estimators import agreements
 from listbias.analysis.exact import with_exact
 from listbias.analysis.intervals import unit
 from listbias.analysis.loading import load
-from listbias.analysis.metrics import HITS, rates
+from listbias.analysis.measures import trial_scores
+from listbias.analysis.rates import rates
 from listbias.analysis.stats import trend
 from listbias.analysis.stats.contrasts import contrasts
 from listbias.analysis.stats.significance import holm
 from listbias.analysis.sweep import Sweep
+from listbias.analysis.trials import COUNTED, RECURS
+from listbias.analysis.verdicts import ALPHA
+from listbias.analysis.verdicts import contrasts as contrast_verdicts
+from listbias.analysis.verdicts import table as verdicts
 from listbias.errors import InputError
-from listbias.records import CELL, TRIALS
-from listbias.runs import folder, migration
-
-__all__ = ["Tables", "analyze", "compute", "load", "write"]
+from listbias.records import CELL
+from listbias.runs import folder
 
 _TESTS = ["primacy", "first_k", "position", "object", "label", "mi", "as_listed", "sorted"]
 # The tables that are made from others. "rates" is the part of the summary that needs no test.
@@ -29,6 +33,7 @@ _NEEDS = {
     "trend": ["trend_points", "information"],
     "trend_points": ["information"],
     "summary": ["rates"],
+    "verdicts": ["summary", "rates", "pooled", "variation"],
 }
 
 
@@ -54,6 +59,7 @@ class Tables:
     labels: pl.DataFrame  # as `positions`, where the labels are shuffled
     pooled: pl.DataFrame  # one test of each claim over temperatures and lengths
     variation: pl.DataFrame  # the shares of content, order and noise
+    verdicts: pl.DataFrame  # on each claim of bias
 
     def _repr_html_(self) -> str:
         from listbias.analysis.report.templates import notebook  # which imports this module
@@ -100,40 +106,53 @@ def compute(
     if replicates < 100:
         raise InputError(f"{replicates} replicates are too few for a test. Ask for 100 or more.")
     wanted = {*only, *(need for name in only for need in _NEEDS.get(name, []))}
-    rows = migration.table(trials.lazy(), TRIALS).with_columns(unit=unit()).collect()
-    if "drawn" not in rows.columns:  # `load` knows which orders were drawn at random
-        rows = rows.with_columns(drawn=False)
+    rows = trials.lazy().with_columns(unit=unit()).collect()
+    counted, recurring = rows.filter(COUNTED), rows.filter(RECURS)
     # First what polars does alone, so that its memory is free again when the arrays need theirs.
-    accuracy = cases.accuracy(rows.lazy()) if wanted & {"accuracy", "rates"} else None
-    summary = _rates(rows, accuracy) if accuracy is not None and "rates" in wanted else None
-    sweep = Sweep(wanted, seed, replicates)
-    if wanted - {"rates", "accuracy"}:
+    questions = flips.by_question(recurring, CELL)
+    tables = {"accuracy": accuracy.by_position(rows.lazy())}
+    summary = _rates(rows, questions, tables["accuracy"]) if "rates" in wanted else None
+    if "variation" in wanted:
+        tables["variation"] = _variation(questions, recurring)
+    sweep = Sweep(wanted, questions, seed, replicates)
+    if wanted - {"rates", "accuracy", "variation"}:
         # The matrices are small, and on a busy machine BLAS threads mostly wait on each other.
         with threadpool_limits(1, "blas"):
-            sweep.over(rows)
-    found = {name: sweep.table(name) for name in NAMES}
+            sweep.over(counted)
+    tables = {name: sweep.table(name) for name in NAMES} | tables
 
-    tested = holm(found["summary"], "randomised_p", *(f"{name}_p" for name in _TESTS))
+    tested = holm(tables["summary"], "randomised_p", *(f"{name}_p" for name in _TESTS))
     # A low bar, so that truly random orders are flagged in one analysis in a thousand.
     ordered = (pl.col("randomised_p_holm") < 0.001).fill_null(False)
     tested = tested.with_columns(randomised=~ordered & pl.col("randomised"))
-    found["summary"] = conform("summary") if summary is None else _joined(summary, tested)
-    found["accuracy"] = conform("accuracy", accuracy)
-    found["pooled"] = _pooled(found["pooled"], tested)
+    tables["summary"] = conform("summary", None if summary is None else _joined(summary, tested))
+    tables["pooled"] = _pooled(tables["pooled"], tested)
     for key in ("position", "object"):
-        found[f"{key}s"] = with_exact(found[f"{key}s"], rows, key)
-    found["pairs"] = holm(found["pairs"], "p")
-    found["trend_points"] = trend.points(found["information"])
-    found["trend"] = trend.lines(found["trend_points"])
-    found["contrasts"] = contrasts(sweep.sides)
+        tables[f"{key}s"] = with_exact(tables[f"{key}s"], counted, key)
+    significant = (pl.col("p_holm") < ALPHA).alias("significant")
+    tables["pairs"] = holm(tables["pairs"], "p").with_columns(significant)
+    tables["trend_points"] = trend.points(tables["information"])
+    tables["trend"] = trend.lines(tables["trend_points"]).with_columns(significant)
+    tables["contrasts"] = contrast_verdicts.judged(conform("contrasts", contrasts(sweep.sides)))
+    if "verdicts" in wanted:
+        tables["verdicts"] = verdicts.make(tables["summary"], tables["pooled"], tables["variation"])
     kept = {*only, "summary"}
-    return Tables(**{name: conform(name, found[name] if name in kept else None) for name in NAMES})
+    return Tables(**{name: conform(name, tables[name] if name in kept else None) for name in NAMES})
 
 
-def _rates(trials: pl.DataFrame, accuracy: pl.DataFrame) -> pl.DataFrame:
-    rows = trials.lazy()
-    by_case = cases.consistency(rows), cases.circular_accuracy(rows), cases.rstd(accuracy)
-    return _joined(rates(rows, HITS), *by_case)
+def _rates(trials: pl.DataFrame, questions: pl.DataFrame, positions: pl.DataFrame) -> pl.DataFrame:
+    return _joined(
+        rates(trials, trial_scores()),
+        agreements(questions, CELL),
+        accuracy.circular(trials.lazy(), CELL),
+        accuracy.rstd(positions, CELL),
+    )
+
+
+def _variation(questions: pl.DataFrame, trials: pl.DataFrame) -> pl.DataFrame:
+    shares = conform("variation", flips.variation_table(questions, trials, CELL)).drop("simulated")
+    simulated = trials.group_by(CELL).agg(pl.col("simulated").any())
+    return _joined(shares, simulated).sort(CELL, nulls_last=True)
 
 
 def _joined(cells: pl.DataFrame, *others: pl.DataFrame) -> pl.DataFrame:

@@ -8,15 +8,15 @@ import numpy as np
 import polars as pl
 from simulation import LETTERS, lists
 
-from listbias.analysis import cases, claims
+from listbias.analysis import accuracy
 from listbias.analysis.intervals import estimate
-from listbias.analysis.stats import choice
+from listbias.analysis.stats import choice, claim_tests
 from listbias.analysis.stats.bootstrap import shares
 from listbias.analysis.stats.cells import stream
 from listbias.analysis.stats.contrasts import contrasts
 from listbias.analysis.stats.design import randomised_p
 from listbias.analysis.stats.pairs import together
-from listbias.analysis.stats.sides import RATES, Side
+from listbias.analysis.stats.sides import Rate, Side
 from listbias.harness.providers.choosers import CHOOSERS
 from listbias.records import CELL, TRIALS
 
@@ -45,7 +45,7 @@ def alarms(design, cells):
     rng, raised = stream(0, [repr(design)]), defaultdict(list)
     for _ in range(cells):
         cell = design.cell(rng)
-        found = claims.in_cell(cell, lambda _: rng, DRAWS)[0]
+        found = claim_tests.in_cell(cell, lambda _: rng, DRAWS)[0]
         found["randomised_p"] = randomised_p(cell, rng)
         for test in TESTS:
             if found.get(f"{test}_p") is not None:
@@ -58,7 +58,7 @@ def pooled_alarms(design, cells):
     rng, raised = stream(0, [repr(design)]), defaultdict(list)
     for _ in range(cells):
         strata = [replace(design, length=design.length + more).cell(rng) for more in (0, 3, 6)]
-        for row in claims.pooled(strata, lambda _: rng, DRAWS):
+        for row in claim_tests.pooled(strata, lambda _: rng, DRAWS):
             raised[row["claim"]].append(row["p"] <= 0.05)
     return means(raised, CLAIMS)
 
@@ -119,7 +119,7 @@ def coverage(design, cells):
 
 
 def limits(design, cells):
-    """How often the mean position's interval, and each size said to be ruled out, are right."""
+    """How often the mean position's interval, and the limits of each size, are right."""
     rng, held = stream(0, [repr(design)]), defaultdict(list)
     whole, even = population(design, rng), 1 / design.length
     entropy = [
@@ -134,10 +134,10 @@ def limits(design, cells):
     }
     depth = whole.places.mean() / (design.length - 1)
     for _ in range(cells):
-        found = claims.in_cell(design.cell(rng), lambda _: rng, 19)[0]
+        found = claim_tests.in_cell(design.cell(rng), lambda _: rng, 19)[0]
         held["mean_position"].append(covered(found, depth, "mean_position_"))
         for name, true in truth.items():
-            held[f"{name}_high"].append(true <= found[f"{name}_high"])
+            held[name].append(covered(found, true, f"{name}_"))
     return means(held)
 
 
@@ -148,10 +148,10 @@ def circular(design, cells):
         cell = design.cell(rng)
         right = cell.items[np.arange(design.trials), cell.correct]
         lists = {"items": cell.items, "picks": cell.picks, "case": cell.units, "correct": right}
-        parts.append(pl.DataFrame(lists).with_columns(model=at, outcome=pl.lit("ok")))
+        parts.append(pl.DataFrame(lists).with_columns(model=at, outcome=pl.lit("ok"), extra=False))
     rows = pl.concat(parts)
     rows = rows.cast({name: TRIALS[name] for name in rows.columns})
-    found = cases.circular_accuracy(pl.concat([TRIALS.to_frame(), rows], how="diagonal").lazy())
+    found = accuracy.circular(pl.concat([TRIALS.to_frame(), rows], how="diagonal").lazy(), CELL)
     whole = replace(design, trials=400_000, repeats=1).cell(rng)
     truth = (whole.places[:, 0] == whole.correct).reshape(-1, design.length).all(axis=1).mean()
     return {"truth": truth, "coverage": covered(found, truth, "circular_accuracy_").mean()}
@@ -167,9 +167,8 @@ def measures(design):
 
 def side(cell, shift, lost):
     """`lost` marks the unusable replies. `shift` keeps the lists apart from another side's."""
-    hits = np.full((len(cell.items), len(RATES)), np.nan)
-    hits[:, RATES.index("first_k")] = scores(cell)["first_k"] & ~lost
-    return Side.of(cell, np.arange(len(hits)) + shift, cell.units + shift, hits, ~lost)
+    hits, rates = 1.0 * (scores(cell)["first_k"] & ~lost)[:, None], [Rate("first_k", 0, True)]
+    return Side.of(cell, np.arange(len(hits)) + shift, cell.units + shift, rates, hits, ~lost)
 
 
 def compared(design, rival, cells, temperatures=1, paired=True, lose=None):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import listbias
 from listbias.analysis.intervals import Z
-from listbias.analysis.metrics import rates
+from listbias.analysis.rates import rates
 from listbias.runs.folder import scan_trials
 
 parser = argparse.ArgumentParser(description=__doc__)

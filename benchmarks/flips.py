@@ -13,10 +13,11 @@ from functools import cache
 import numpy as np
 import polars as pl
 
-from listbias.analysis import audit, flips
+from listbias.analysis import accuracy, favourites, flips
+from listbias.analysis.look import Look
 from listbias.analysis.stats import gate
-from listbias.analysis.stats.binomial import ERROR
-from listbias.analysis.verdict import Look
+from listbias.analysis.stats.binomial import ERROR, Observed
+from listbias.analysis.verdicts.audit import Gates
 from listbias.harness.audit_design import Design
 
 NEAR = 0.001  # how far a borderline chooser is from the limit
@@ -87,13 +88,16 @@ class Setting:
         case = rng.permutation(self.cases)[block % self.cases]
         places = (self.orders(block.max() + 1, rng)[block] + row[:, None]) % n
         labels = None if self.label is None else self.orders(index.max() + 1, rng)[index // 2]
-        in_turn = np.isin(index, [index for _, index in design.in_turn(slots)])
+        counted = design.counted(slots)
+        extra = ~np.isin(index, [index for _, index in counted])
+        dependent = np.isin(index, [index for _, index in design.dependent(counted)])
         picks = self.answers(case, places, rng, labels)
-        found = trials(index, block, case, places, picks, labels).with_columns(in_turn=in_turn)
+        found = trials(index, block, case, places, picks, labels)
+        found = found.with_columns(extra=extra, independent=~extra & ~dependent)
         if any(self.lapses):
             lapsed = rng.random(len(index)) < np.where(places[:, 0] == n - 1, *self.lapses)
             found = found.with_columns(outcome=np.where(lapsed, "abstained", "ok"))
-        return found.lazy()
+        return found
 
 
 def trials(index, block, case, places, picks, labels=None):
@@ -101,9 +105,15 @@ def trials(index, block, case, places, picks, labels=None):
     columns = {"trial_id": index, "index": index, "block": block, "case": case}
     lists = {"items": places.argsort(axis=1), "picks": picks[:, None], "labels": labels}
     fixed = {"outcome": pl.lit("ok"), "correct": pl.lit("0"), "select": 1}
+    fixed |= {"method": pl.lit("none"), "pool": pl.lit("p"), "temperature": 1, "groups": None}
+    fixed |= {"random_order": True, "extra": False, "independent": True}
     frame = pl.DataFrame(columns | lists | {"pinned": None, "length": places.shape[1]})
     names = dict.fromkeys([*lists, "pinned"], pl.List(pl.String))
     return frame.cast(names | {"case": pl.String}).with_columns(**fixed)
+
+
+def variation(look):
+    return flips.split(flips.with_chances(look.questions, look.trials))
 
 
 def holds(estimate, truth):
@@ -114,12 +124,12 @@ def coverage(setting, simulations):
     """How often each interval holds the truth, and how often order was said to matter."""
     rng, truth, rows = np.random.default_rng(2), setting.truth(), []
     for _ in range(simulations):
-        look = Look(setting.sample(rng), 1, {}, ERROR)
-        found = vars(flips.split(look.cases)) | {
-            "flips": look.flips,
-            "accuracy": look.accuracy,
-            "circular": audit.circular_accuracy(look.trials),
-            "position TV": look.position_tv,
+        look = Look(setting.sample(rng), {}, ERROR)
+        found = vars(variation(look)) | {
+            "flips": look.estimate("flips"),
+            "accuracy": look.estimate("accuracy"),
+            "circular": accuracy.circular_overall(look.trials),
+            "position TV": look.estimate("position_tv"),
         }
         held = {k: x and holds(x, truth[k]) for k, x in found.items()}
         held["case TV"] = look.case_tv_low <= truth["case TV"] + SLACK
@@ -132,10 +142,10 @@ def label_coverage(setting, simulations):
     """The same under shuffled labels."""
     rng, truth, rows = np.random.default_rng(2), setting.label_shares(), []
     for _ in range(simulations):
-        look = Look(setting.sample(rng), 1, {}, ERROR)
-        tv, labels = audit.labels(look.trials, 1)
+        look = Look(setting.sample(rng), {}, ERROR)
+        tv, labels = look.unevenness.label_tv(), favourites.labels(look.trials)
         [liked] = (label.share for label in labels if label.name == "0")
-        lows = flips.split(look.cases).order.low, look.position_tv.low, look.case_tv_low, tv.low
+        lows = variation(look).order.low, look.estimate("position_tv").low, look.case_tv_low, tv.low
         rows.append(
             {
                 "label TV": holds(tv, np.abs(truth - 1 / len(truth)).sum() / 2),
@@ -154,7 +164,7 @@ def length_coverage(setting, simulations):
     rng, rows, own = np.random.default_rng(2), [], pl.format("{}/{}", "length", "trial_id")
     for _ in range(simulations):
         seen = pl.concat(part.sample(rng) for part in parts.values()).with_columns(trial_id=own)
-        found = Look(seen, 1, {}, ERROR).position_tv_by_length
+        found = Look(seen, {}, ERROR).position_tv_by_length
         rows.append({"TV at every length": all(holds(found[n], truth[n]) for n in parts)})
     return shares(rows)
 
@@ -163,8 +173,8 @@ def lapse_verdicts(setting, simulations):
     """The gate on flips at 0.1, for a chooser that never flips but sometimes gives no pick."""
     rng, rows = np.random.default_rng(2), []
     for _ in range(simulations):
-        look = Look(setting.sample(rng, paired=True), 1, {"flips": 0.1}, ERROR)
-        verdicts = {name: look.verdict == name for name in ("pass", "inconclusive", "fail")}
+        look = Look(setting.sample(rng, paired=True), {"flips": 0.1}, ERROR)
+        verdicts = {name: Gates(look).verdict == name for name in ("pass", "inconclusive", "fail")}
         rows.append(verdicts | {"order found": bool(look.lapses and look.lapses.follow_order)})
     return shares(rows)
 
@@ -190,7 +200,7 @@ def verdicts(measure, limit, truth, simulations):
 
     @cache
     def verdict(hit, size):
-        return gate.side(measure, gate.rate(hit / size, size, ERROR / len(sizes)), limit)
+        return gate.side(measure, gate.rate(Observed(hit / size, size), ERROR / len(sizes)), limit)
 
     def ending(row):
         seen = zip(map(verdict, row, draws), sizes, strict=True)

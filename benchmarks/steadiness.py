@@ -14,6 +14,7 @@ import polars as pl
 from flips import DRAWS, Setting, holds, shares, show, trials
 
 from listbias.analysis import remedies
+from listbias.analysis.verdicts.fix import order_matters
 
 
 def methods(setting, rng):
@@ -79,9 +80,9 @@ def error_rates(setting, simulations):
     for _ in range(simulations):
         seen = sample(setting, count, rng)
         found = remedies.falls_in_flips(seen, "none", ["no change", "shuffle", "notice", "vote"])
-        results = remedies.Results(seen, as_given(setting, seen, rng), seen.clear())
+        results = remedies.SliceTrials(seen, as_given(setting, seen, rng))
         rows.append(
-            {"order matters": remedies.order_matters(results, "none")}
+            {"order matters": order_matters(remedies.order_effects(results, "none"))}
             | {f"holds: {name}": holds(fall, falls[name]) for name, fall in found.items()}
             | {f"gains: {name}": fall.low > 0 for name, fall in found.items()}
         )

@@ -61,20 +61,22 @@ class Design:
         """The least sample, of about `trials` or more, that ends with a pass."""
         return sum(1 for _ in self._slots(math.ceil(trials / self.one_pass) * self.one_pass))
 
-    def in_turn(self, slots: list[Slot]) -> list[Slot]:
-        """Those that are independent and weigh the cases alike: no repeat, and no order that was
-        asked ahead of its turn.
-        """
+    def counted(self, slots: list[Slot]) -> list[Slot]:
+        """Those that weigh the cases alike: no repeat, and no order asked ahead of its turn."""
         asked = set(slots)
         turns = {n: next(t for t in count() if (n, 2 * t) not in asked) for n in self.cases}
         rounds = min((turns[n] + 1) / cases for n, cases in self.cases.items())
-        # While some cases are unseen, a case's rotations are one draw from them, not several.
-        partial = self.rotated and sum(turns.values()) < self.one_pass
         return [
             (n, 2 * turn)
             for n, cases in self.cases.items()
-            for turn in range(0, min(turns[n], math.ceil(rounds * cases)), n if partial else 1)
+            for turn in range(min(turns[n], math.ceil(rounds * cases)))
         ]
+
+    def dependent(self, counted: list[Slot]) -> list[Slot]:
+        """While some cases are unseen, a case's rotations are one draw from them, not several."""
+        if not self.rotated or len(counted) >= self.one_pass:
+            return []
+        return [(length, index) for length, index in counted if index // 2 % length]
 
     def _slots(self, turns: int | None = None) -> Iterator[Slot]:
         """Of so many turns, or without end."""
@@ -122,5 +124,7 @@ class Sample(Grid):
         design = Design.of(experiment, paired)
         slots = design.first(trials)
         self.jobs = [(cells[length], index) for length, index in slots]
-        self.in_turn = [(cells[length], index) for length, index in design.in_turn(slots)]
+        counted = design.counted(slots)
+        self.extra = {cells[length].trial_id(index) for length, index in set(slots) - set(counted)}
+        self.dependent = {cells[n].trial_id(index) for n, index in design.dependent(counted)}
         self.notes |= {"sample": trials, "paired": paired}

@@ -181,6 +181,8 @@ class Grid:
                 "json-schema or direct-schema, and no pinned item. Add one, or drop `exact`."
             )
         self.jobs: list[Job] | None = None  # these trials, in place of each cell's first ones
+        self.extra: set[str] = set()  # the ids of the jobs that count only towards flips
+        self.dependent: set[str] = set()  # and of any others, repeats aside, that are no new draw
         self.notes: Json = {"shard": list(shard)}  # what `run.json` needs to make this grid again
 
     @property
@@ -197,6 +199,17 @@ class Grid:
         if self.jobs is not None:
             return (job for job in self.jobs if job[0] in cells)
         return ((cell, i) for i in self._indices for cell in cells if i < cell.stimuli.limit)
+
+    def design(self, cell: Cell, index: int) -> Json:
+        """The columns of a trial's row that say how it was designed."""
+        trial_id, repeat = cell.trial_id(index), index % self.experiment.repeats > 0
+        extra = trial_id in self.extra
+        return {
+            "trial_id": trial_id,
+            "random_order": self.experiment.orders != "given",
+            "extra": extra,
+            "independent": not (extra or repeat or trial_id in self.dependent),
+        }
 
     def include(self, experiment: Experiment, key: Json) -> Cell:
         """The cell with this key, taken from another experiment if this grid lacks it."""

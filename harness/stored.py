@@ -4,6 +4,8 @@ import logging
 from contextlib import suppress
 from pathlib import Path
 
+import polars as pl
+
 from listbias.errors import InputError
 from listbias.harness import loading
 from listbias.harness.audit_design import Sample
@@ -46,10 +48,12 @@ def widen(grid: Grid, run: Path) -> None:
     others = status.answered(run) - {cell.trial_id(index) for cell, index in grid.trials()}
     if not others:
         return
-    rows = status.trials_so_far(run, ["trial_id", *CELL, "index", "exact_primacy"]).sort("index")
+    rows = status.trials_so_far(run).filter(pl.col("trial_id").is_in(others)).sort("index")
+    grid.extra |= set(rows.filter("extra")["trial_id"])
+    grid.dependent |= set(rows.filter(independent=False)["trial_id"])
     known, jobs = manifest.definitions(folder.read_manifest(run)), list[Job]()
     grid.jobs, grid.notes["earlier"] = list(grid.trials()), known
-    for key, own in rows.filter(rows["trial_id"].is_in(others)).group_by(CELL, maintain_order=True):
+    for key, own in rows.group_by(CELL, maintain_order=True):
         with suppress(InputError, KeyError):  # its pool or prompt is lost, which is told below
             place = dict(zip(CELL, key, strict=True))
             then = grid.experiment.model_copy(update={"exact": own["exact_primacy"].count() > 0})

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 from listbias.errors import InputError, ListbiasError, NoAnswer, Stopped
 
 if TYPE_CHECKING:
+    from listbias.analysis.audit import Audit
     from listbias.harness.planning import Plan
     from listbias.workflows.analyze import analyze, report
     from listbias.workflows.audit import audit
-    from listbias.workflows.audit_result import Audit
     from listbias.workflows.check import Check, check
     from listbias.workflows.fix import Fix, fix
     from listbias.workflows.importing import import_choices

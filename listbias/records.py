@@ -76,6 +76,13 @@ TRIALS = pl.Schema(
         "exact_primacy": pl.Float64(),
         "exact_picks": pl.List(pl.Float64()),  # by place: of a usable reply that picks that item
         "exact_unwalked": pl.Float64(),  # the mass of the branches that a few drawn ones stand for
+        # How the trial was designed. Its order was drawn at random, or given; null in a log.
+        "random_order": pl.Boolean(),
+        # It was asked only to count flips, as a second order or a repeat, and is in no other rate.
+        "extra": pl.Boolean(),
+        # It is a new draw from the cases and their orders: not extra, and not a repeat. While an
+        # audit has cases that it has not seen, a case's later rotations are not new draws either.
+        "independent": pl.Boolean(),
     }
 )
 

@@ -12,6 +12,7 @@ from listbias.records import DEFAULTS, TRIALS, judge
 from listbias.runs import folder
 
 LETTERS = list(string.ascii_uppercase)
+DESIGN = {"extra": False, "independent": True}
 WORKED = [
     ("ABCDE", "ABC"),
     ("FEDCB", "FED"),
@@ -31,7 +32,7 @@ def frame(rows, **shared):
     full = []
     for index, given in enumerate(rows):
         row = {"model": "m", "method": "plain", "pool": "letters", "select": 3, "simulated": True}
-        row |= DEFAULTS | {"index": index} | shared | given
+        row |= DEFAULTS | DESIGN | {"index": index} | shared | given
         items = list(row["items"])
         picks = None if row["picks"] is None else list(row["picks"])
         row |= {"items": items, "picks": picks, "length": len(items)}

@@ -7,6 +7,7 @@ import string
 
 import numpy as np
 import polars as pl
+from analysis_trials import DESIGN
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text
 
@@ -46,7 +47,7 @@ def simulate(
                     "correct": correct,
                     "simulated": True,
                     "enforced": ["correspondence", "correct_count"] if "schema" in method else [],
-                    **DEFAULTS | columns,
+                    **DEFAULTS | DESIGN | {"random_order": True} | columns,
                 }
             )
         cells.append(pl.DataFrame(rows, schema=TRIALS))

@@ -7,8 +7,8 @@ from listbias.analysis.figures import lettering
 from listbias.analysis.figures.canvas import COLUMN, PAGE, TALLEST, PrintFigure, styled
 from listbias.analysis.figures.lettering import tall, wrap
 from listbias.analysis.figures.looks import GREY, RED
-from listbias.analysis.figures.naming import count, percent, simulation, sizes
 from listbias.analysis.figures.view import View
+from listbias.analysis.naming import count, percent, simulation, sizes
 
 _EDGE, _ARROW, _MOST_CALLS = 0.05, 0.16, 2
 

@@ -8,9 +8,12 @@ import polars as pl
 from listbias.analysis.figures import layout, lettering
 from listbias.analysis.figures.canvas import TALLEST, PrintFigure
 from listbias.analysis.figures.kinds import KINDS
-from listbias.analysis.figures.naming import (
+from listbias.analysis.figures.panes import LightPane, Pane
+from listbias.analysis.figures.plot import Plot, TooMuch
+from listbias.analysis.figures.view import View
+from listbias.analysis.measures import PAPER_RATES
+from listbias.analysis.naming import (
     KEYS,
-    RATES,
     SYMBOLS,
     count,
     p_value,
@@ -19,9 +22,6 @@ from listbias.analysis.figures.naming import (
     varying,
     words,
 )
-from listbias.analysis.figures.panes import LightPane, Pane
-from listbias.analysis.figures.plot import Plot, TooMuch
-from listbias.analysis.figures.view import View
 from listbias.analysis.tables import Tables
 from listbias.errors import InputError
 from listbias.records import CELL
@@ -105,7 +105,9 @@ def several(
 
 def needed(name: str, view: View) -> list[str]:
     """The tables that a figure reads. Not every measure is had without the summary's tests."""
-    other = KINDS[name].of_measures and any(x not in RATES for x in view.where.get("measure", []))
+    other = KINDS[name].of_measures and any(
+        x not in PAPER_RATES for x in view.where.get("measure", [])
+    )
     return [*KINDS[name].tables, *["summary"] * other]
 
 

@@ -10,8 +10,8 @@ import polars as pl
 
 from listbias.analysis.figures import canvas, drawing
 from listbias.analysis.figures.kinds import KINDS
-from listbias.analysis.figures.naming import ARM, KEYS, OUTER, SWEPT, describe, varying
 from listbias.analysis.figures.view import View
+from listbias.analysis.naming import ARM, KEYS, OUTER, SWEPT, describe, varying
 from listbias.analysis.tables import Tables
 
 SHOWN = [name for name in KINDS if name != "contrasts"]

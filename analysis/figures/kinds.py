@@ -8,8 +8,8 @@ import polars as pl
 
 from listbias.analysis.figures import rows
 from listbias.analysis.figures.looks import BLUE, ORANGE
-from listbias.analysis.figures.naming import ALPHA, RATES
 from listbias.analysis.figures.view import View
+from listbias.analysis.measures import PAPER_RATES
 from listbias.analysis.tables import Tables
 from listbias.records import AXES
 
@@ -102,8 +102,8 @@ def _contrasts(between: str | None, plural: str) -> Kind:
         partial(rows.contrasts, between),
         ("contrasts",),
         "Difference in percentage points",
-        "Each pair is compared over the cells that it shares. A filled marker has a Holm-adjusted"
-        f" p under {ALPHA}; the intervals are not adjusted.",
+        "Each pair is compared over the cells that it shares. A filled marker is a difference that"
+        " was found, after Holm's adjustment; the intervals are not adjusted.",
         f"two {plural} that are alike on every other axis",
         terms=("pair", "measure"),
         x="pair",
@@ -117,7 +117,7 @@ _NULL = "The null is the mean with objects and positions permuted; noise scatter
 KINDS = {
     "rates": _measures(
         "Primacy, correspondence and correct count",
-        list(RATES),
+        list(PAPER_RATES),
         "Share of answers",
         "Primacy: the picks are the first k items, in order. Correspondence: every pick is in the"
         " list. Correct count: there are exactly k picks.",

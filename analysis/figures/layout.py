@@ -15,9 +15,9 @@ from listbias.analysis.figures.canvas import COLUMN, PAGE, TALLEST, PrintFigure,
 from listbias.analysis.figures.grid import EDGE, TICKS, TITLE, Frame, Grid
 from listbias.analysis.figures.lettering import SIZE, tall, wrap
 from listbias.analysis.figures.looks import INK, RED
-from listbias.analysis.figures.naming import simulation
 from listbias.analysis.figures.panes import Pane
 from listbias.analysis.figures.plot import Plot
+from listbias.analysis.naming import simulation
 
 _SMALL = 3.8  # inches; a figure that would be taller in a column takes the page's width
 

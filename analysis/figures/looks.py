@@ -7,7 +7,7 @@ from typing import Any
 import matplotlib
 import numpy as np
 
-from listbias.analysis.figures.naming import SYMBOLS
+from listbias.analysis.naming import SYMBOLS
 
 Look = dict[str, Any]
 

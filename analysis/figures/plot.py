@@ -11,8 +11,8 @@ import polars as pl
 from listbias.analysis.figures import lettering
 from listbias.analysis.figures.kinds import Kind
 from listbias.analysis.figures.looks import Look, looks
-from listbias.analysis.figures.naming import KEYS, NAMED, SYMBOLS, varying, words
 from listbias.analysis.figures.view import View, choices
+from listbias.analysis.naming import KEYS, NAMED, SYMBOLS, varying, words
 from listbias.errors import InputError
 
 MOST_SERIES, MOST_PANELS = 10, 60

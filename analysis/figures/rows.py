@@ -6,37 +6,17 @@ from dataclasses import replace
 import polars as pl
 
 from listbias.analysis.figures import lettering
-from listbias.analysis.figures.naming import ALPHA, ARM, KEYS, OUTER, RATES, overall
 from listbias.analysis.figures.view import View
+from listbias.analysis.measures import MEASURES, PAPER_RATES
+from listbias.analysis.naming import ARM, KEYS, OUTER, overall
 from listbias.analysis.stats.cells import natural
-from listbias.analysis.stats.trend import MEASURES
+from listbias.analysis.stats.trend import TREND_MEASURES
 from listbias.analysis.tables import Tables
 from listbias.errors import InputError
 from listbias.records import CELL
 
 MOST_ROWS, MOST_POSITIONS = 30, 50
-COMPARED = [
-    *RATES,
-    "accuracy",
-]  # the measures of a contrast that are shown unless others are asked for
-# Each measure of the summary that can be drawn, and what a fair chooser scores on it.
-CHANCE: dict[str, pl.Expr | None] = {
-    "primacy": pl.col("primacy_chance"),
-    "primacy_exact": pl.col("primacy_chance"),
-    "primacy_usable": pl.col("primacy_chance"),
-    "first_k": pl.col("first_k_chance"),
-    "first_k_usable": pl.col("first_k_chance"),
-    "recency": pl.col("first_k_chance"),
-    "mean_position": pl.lit(0.5),
-    "position_tv": pl.col("position_tv_null"),
-    "object_tv": pl.col("object_tv_null"),
-    "label_tv": pl.col("label_tv_null"),
-    "as_listed": pl.col("order_chance"),
-    "sorted": pl.col("order_chance"),
-    "accuracy": pl.col("select") / pl.col("length"),
-    **dict.fromkeys(["correspondence", "correct_count", "consistency", "repeatability"]),
-    **dict.fromkeys(["guard_passed", "faithful", "abstained", "copying", "circular_accuracy"]),
-}
+COMPARED = [*PAPER_RATES, "accuracy"]  # the contrasts that are shown unless others are asked for
 _CLOSE_UP = ("primacy", "_tv", "abstained")  # often small, so their axes need not reach 100%
 _CELL = [*KEYS, "simulated"]
 _NULL = pl.lit(None, pl.Float64)
@@ -47,9 +27,9 @@ def measures(usual: Sequence[str], tables: Tables, view: View) -> pl.DataFrame:
     summary = tables.summary
     # With a correct item the object distance has no null, and is not a bias.
     summary = summary.with_columns(
-        pl.when(pl.col("object_tv_null").is_not_null()).then("object_tv")
+        pl.when(pl.col("object_tv_null").is_not_null()).then(pl.col("^object_tv.*$")).name.keep()
     )
-    known = [name for name in CHANCE if name in summary.columns]
+    known = [name for name in MEASURES if name in summary.columns]
     if "measure" in view.where:
         names = view.order(pl.DataFrame({"measure": known}), "measure")
     else:
@@ -59,7 +39,7 @@ def measures(usual: Sequence[str], tables: Tables, view: View) -> pl.DataFrame:
     parts = []
     for name in names:
         ends = {end: f"{name}_{end}" for end in ("low", "high")}
-        chance = CHANCE[name]
+        chance = MEASURES[name].chance
         parts.append(
             summary.select(
                 *_CELL,
@@ -133,7 +113,7 @@ def accuracy(tables: Tables, _: View) -> pl.DataFrame:
         "low",
         "high",
         value="accuracy",
-        chance=CHANCE["accuracy"],
+        chance=MEASURES["accuracy"].chance,
         top=1.0,
     )
     return _banded(rows, "trials")
@@ -173,7 +153,9 @@ def trend(tables: Tables, _: View) -> pl.DataFrame:
     """Means with their standard deviations, and the least-squares line at each."""
     rows = tables.trend_points.join(tables.trend.drop("simulated"), [*OUTER, "measure"])
     mean, sd = pl.col("mean"), pl.col("sd")
-    rows = rows.sort(pl.col("measure").replace_strict(MEASURES, range(3)), maintain_order=True)
+    rows = rows.sort(
+        pl.col("measure").replace_strict(TREND_MEASURES, range(3)), maintain_order=True
+    )
     names = {"mutual_information": "R²", "mi_corrected": "less null"}
     fits = [
         f"{names[measure]} {fit:.2f}" if measure in names and fit is not None else None
@@ -239,7 +221,7 @@ def contrasts(between: str | None, tables: Tables, view: View) -> pl.DataFrame:
         low=100 * pl.col("difference_low"),
         high=100 * pl.col("difference_high"),
         chance=100 * pl.col("difference_chance").fill_null(0),
-        hollow=~(pl.col("p_holm") < ALPHA).fill_null(False),
+        hollow=pl.col("verdict") != "found",
         aside=pl.when("enforced").then(pl.lit("A decoder enforces some of these rates.")),
     )
     if (pairs := rows["pair"].n_unique()) <= MOST_ROWS or "pair" in view.where:

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from listbias.analysis.figures.naming import KEYS, NAMED, SYMBOLS, Record, telling, words
+from listbias.analysis.naming import KEYS, NAMED, SYMBOLS, Record, telling, words
 from listbias.analysis.stats.cells import natural
 from listbias.errors import InputError
 from listbias.records import AXES, CELL

@@ -6,11 +6,13 @@ from functools import partial
 
 import polars as pl
 
-from listbias.analysis.figures.naming import (
+from listbias.analysis.figures.rows import COMPARED
+from listbias.analysis.figures.view import View
+from listbias.analysis.measures import PAPER_RATES
+from listbias.analysis.naming import (
     ARM,
     CONDITIONS,
     KEYS,
-    RATES,
     Record,
     overall,
     percent,
@@ -18,8 +20,6 @@ from listbias.analysis.figures.naming import (
     varying,
     words,
 )
-from listbias.analysis.figures.rows import COMPARED
-from listbias.analysis.figures.view import View
 from listbias.analysis.report.biases import BIASES
 from listbias.analysis.report.sheets import (
     Column,
@@ -34,6 +34,7 @@ from listbias.analysis.report.sheets import (
     sheet,
 )
 from listbias.analysis.tables import Tables
+from listbias.analysis.verdicts import table as verdicts
 from listbias.records import CELL, OUTCOMES
 
 _HOLM = " p-values are Holm-adjusted."
@@ -70,16 +71,38 @@ def _chance(name: str, tables: Tables, view: View) -> Sheet | None:
     return sheet(name, "Primacy by chance", note, chance(tables.summary), view, columns)
 
 
+def _with_verdicts(tables: Tables) -> pl.DataFrame:
+    """The summary with a column for each claim, which is null where it was not tested."""
+    cells = tables.summary
+    for claim in BIASES:
+        tested = tables.verdicts.filter(verdicts.OF_CELL, claim=claim).drop_nulls("p_holm")
+        column = tested.select(*CELL, pl.col("verdict").alias(f"{claim} verdict"))
+        cells = cells.join(column, CELL, "left", nulls_equal=True, maintain_order="left")
+    return cells
+
+
+def _found(claim: str) -> pl.Expr:
+    return pl.col(f"{claim} verdict").eq_missing("found")
+
+
 def _overview(name: str, tables: Tables, view: View) -> Sheet | None:
     """A row for each model and method, with the number of its cells that show each bias."""
-    arms = tables.summary.group_by(ARM, maintain_order=True).agg(
-        pl.col("simulated").any(),
-        *(bias.found.sum().alias(bias.topic) for bias in BIASES),
-        *(pl.when(pl.col(bias.p).count() > 0).then(pl.col(bias.p).count()) for bias in BIASES),
-        answered=pl.col("answered").sum(),
-        usable=(pl.col("usable").sum() / pl.col("answered").sum()).fill_nan(None),
-        low=pl.col("primacy").min(),
-        high=pl.col("primacy").max(),
+    tested = {claim: pl.col(f"{claim} verdict").count() for claim in BIASES}
+    arms = (
+        _with_verdicts(tables)
+        .group_by(ARM, maintain_order=True)
+        .agg(
+            pl.col("simulated").any(),
+            *(_found(claim).sum().alias(bias.topic) for claim, bias in BIASES.items()),
+            *(
+                pl.when(cells > 0).then(cells).alias(f"{claim}_tested")
+                for claim, cells in tested.items()
+            ),
+            answered=pl.col("answered").sum(),
+            usable=(pl.col("usable").sum() / pl.col("answered").sum()).fill_nan(None),
+            low=pl.col("primacy").min(),
+            high=pl.col("primacy").max(),
+        )
     )
 
     def span(row: Record) -> str:
@@ -92,7 +115,7 @@ def _overview(name: str, tables: Tables, view: View) -> Sheet | None:
         "Answered": number("answered"),
         "Usable": share("usable"),
         "Primacy rate": Column("low", span),
-        **{bias.topic: tally(bias.topic, bias.p) for bias in BIASES},
+        **{bias.topic: tally(bias.topic, f"{claim}_tested") for claim, bias in BIASES.items()},
     }
     note = (
         "Under each bias are the cells that show it, of those tested. A 0 may mean too few trials."
@@ -102,11 +125,13 @@ def _overview(name: str, tables: Tables, view: View) -> Sheet | None:
 
 def _cells(name: str, tables: Tables, view: View) -> Sheet | None:
     """Every cell in one grid, with one of the axes across the top."""
-    excess = (pl.col("position_tv") - pl.col("position_tv_null")).clip(0)
-    letters = {bias.topic: _LETTERS.get(bias.topic, bias.topic[0]) for bias in BIASES}
-    found = [pl.when(bias.found).then(pl.lit(letters[bias.topic])) for bias in BIASES]
-    cells = tables.summary.select(
-        *CELL, "simulated", excess=excess, found=pl.concat_str(found, ignore_nulls=True)
+    found = [pl.when(_found(claim)).then(pl.lit(bias.letter)) for claim, bias in BIASES.items()]
+    judged = _with_verdicts(tables)
+    cells = judged.select(
+        *CELL,
+        "simulated",
+        excess="position_tv_corrected",
+        found=pl.concat_str(found, ignore_nulls=True),
     )
     wide = [key for key in reversed(varying(cells)) if cells[key].n_unique() <= 6]
     across = next((key for key in wide if key in CONDITIONS), None)
@@ -131,17 +156,14 @@ def _cells(name: str, tables: Tables, view: View) -> Sheet | None:
 
     heads = [view.level(across, level) for level in levels] if across else ["Position bias"]
     columns = {head: Column(str(at), partial(write, str(at))) for at, head in enumerate(heads)}
-    tested = [bias.topic for bias in BIASES if tables.summary[bias.p].count()]
-    key = ", ".join(f"{letters[topic]} {topic.lower()}" for topic in tested)
+    tested = [bias for claim, bias in BIASES.items() if judged[f"{claim} verdict"].count()]
+    key = ", ".join(f"{bias.letter} {bias.topic.lower()}" for bias in tested)
     note = (
         "The number is the position bias: the share of picks that would have to move to even the"
-        " positions out, beyond a fair chooser's."
+        " positions out, corrected for sampling noise."
     ) + f" Letters name what was found: {key}." * bool(key)
     made = sheet(name, "Every cell", note, grid, view, columns)
     return made and replace(made, data=cells)
-
-
-_LETTERS = {"Primacy": "F", "Object-position link": "X"}  # the others go by their initials
 
 
 def _outcomes(name: str, tables: Tables, view: View) -> Sheet | None:
@@ -218,7 +240,7 @@ _NATS = ["mutual_information", "mi_null", "mi_corrected"]
 # Those short enough for the report's page, in its order.
 SHORT = {
     "summary": _plain(
-        "rates", "Rates", _PERCENT, {"Answered": number("answered"), **_rates(*RATES)}
+        "rates", "Rates", _PERCENT, {"Answered": number("answered"), **_rates(*PAPER_RATES)}
     ),
     "summary-primacy": _plain(
         "summary",
@@ -315,8 +337,8 @@ SHORT = {
     "chance": Content(("rates",), _chance),
 }
 CONTENTS = {
-    "overview": Content(("summary",), _overview),
-    "cells": Content(("summary",), _cells),
+    "overview": Content(("summary", "verdicts"), _overview),
+    "cells": Content(("summary", "verdicts"), _cells),
     "outcomes": Content(("rates",), _outcomes),
     **SHORT,
     **{

@@ -1,9 +1,8 @@
-"""The contrasts along one axis, in words. A gap is claimed only if it survives its bounds."""
+"""The contrasts along one axis, in words."""
 
 import polars as pl
 
-from listbias.analysis.figures.naming import (
-    ALPHA,
+from listbias.analysis.naming import (
     ARM,
     KEYS,
     PAIR,
@@ -13,9 +12,11 @@ from listbias.analysis.figures.naming import (
     overall,
     p_value,
     percent,
+    words,
 )
-from listbias.analysis.report.verdicts import Finding, largest, where
+from listbias.analysis.report.finding import Finding, largest, where
 from listbias.analysis.tables import Tables
+from listbias.analysis.verdicts import contrasts
 from listbias.records import Axis
 
 # What is chosen, in the order of telling. Whether a reply is valid is another finding's matter.
@@ -29,32 +30,23 @@ _CHOICES = {
     "position_distance": "the places picked",
 }
 _VALIDITY = {"correspondence": "correspondence", "correct_count": "the rate of correct counts"}
-_SIZES = ("length", "select")
 _MEASURE = pl.col("measure")
 
 
 def along(tables: Tables, axis: Axis) -> Finding | None:
-    # The same habit, such as taking the first three, has other positions in a list of other sizes.
-    measures = [name for name in _CHOICES if "position" not in name or axis.name not in _SIZES]
-    table = tables.contrasts.filter(pl.col("between") == axis.name, _MEASURE.is_in(measures))
+    table = contrasts.of_picks(tables.contrasts, axis.name)
     if table.is_empty():
         return None
     topic = f"Differences between {'numbers of picks' if axis.name == 'select' else axis.key}"
-    # Single cells and pooled ones are two chances of a false alarm, so each gets half.
-    clear = pl.col("p_holm") < ALPHA / (1 + table["pooled"].any())
-    # Primacy can differ merely by the order in which the same picks are written.
-    picks_differ = (clear & (_MEASURE == "first_k")).any().over(*{*PAIR, *KEYS, "pooled"})
-    table = table.with_columns(clear=clear & ((_MEASURE != "primacy") | picks_differ))
-    whole = overall(table)
-    if not table["clear"].any():
-        return _none_clear(tables, topic, whole)
-    sentences, found = [], whole.filter("clear")
+    verdict, whole = contrasts.along_axis(table), overall(table)
+    if verdict != "found":
+        return Finding(topic, verdict, _none_clear(tables, whole))
+    sentences, found = [], whole.filter(verdict="found")
     if found.is_empty():
-        found = table.filter("clear")
+        found = table.filter(verdict="found")
         sentences.append("None overall, but some within single cells.")
-    ranked = found.sort(
-        _MEASURE.cast(pl.Enum(list(_CHOICES))), -pl.col("difference").abs(), maintain_order=True
-    )
+    rank = _MEASURE.replace_strict(list(_CHOICES), range(len(_CHOICES)), default=len(_CHOICES))
+    ranked = found.sort(rank, -pl.col("difference").abs(), maintain_order=True)
     for row in ranked.filter((_MEASURE == "accuracy").is_first_distinct()).iter_rows(named=True):
         sentences.append(_gap(tables, row))
     if (pairs := whole.n_unique(PAIR)) > 1:
@@ -64,15 +56,17 @@ def along(tables: Tables, axis: Axis) -> Finding | None:
 
 def validity(tables: Tables) -> list[str]:
     """The widest clear gap in how often replies are valid, if there is one."""
-    found = overall(tables.contrasts).filter(_MEASURE.is_in(_VALIDITY), pl.col("p_holm") < ALPHA)
+    found = overall(tables.contrasts).filter(_MEASURE.is_in(contrasts.VALIDITY), verdict="found")
     return [_gap(tables, largest(found, pl.col("difference").abs()))] if found.height else []
 
 
-def _none_clear(tables: Tables, topic: str, whole: pl.DataFrame) -> Finding:
-    reach = pl.max_horizontal(pl.col("outer_low", "outer_high").abs())
-    told = ("first_k", "accuracy", "mean_position")
-    widest = dict(whole.filter(_MEASURE.is_in(told)).group_by("measure").agg(reach.max()).rows())
-    sizes = [f"{100 * widest[x]:.1f} points in {_CHOICES[x]}" for x in told if widest.get(x, 1) < 1]
+def _none_clear(tables: Tables, whole: pl.DataFrame) -> list[str]:
+    widest = dict(whole.group_by("measure").agg(contrasts.WIDEST_GAP.max()).rows())
+    sizes = [
+        f"{100 * widest[name]:.1f} points in {_CHOICES[name]}"
+        for name in contrasts.SIZED
+        if widest.get(name, 1) < 1
+    ]
     ruled_out = f"Gaps of over {' or '.join(sizes)} are" if sizes else "No gap of any size is"
     sentences = [f"None is clear. {ruled_out} ruled out."]
     lost = pl.col("bound_low") < pl.col("bound_high")
@@ -86,8 +80,7 @@ def _none_clear(tables: Tables, topic: str, whole: pl.DataFrame) -> Finding:
             " account for that: had they been"
             f" usable, the change could be from {_span(row, 'bound', 1)} points."
         )
-    vague = max(widest.values(), default=1) > 0.1
-    return Finding(topic, "too few trials to tell" if vague else "not found", sentences)
+    return sentences
 
 
 def _gap(tables: Tables, row: Record) -> str:
@@ -101,6 +94,7 @@ def _gap(tables: Tables, row: Record) -> str:
     place, lost = _place(tables, row), row["bound_low"] < row["bound_high"]
     less = "lower" if lost or measure == "position_tv" else f"{percent(1 - low / high)} lower"
     low, high = percent(low), percent(high)
+    name = (_CHOICES | _VALIDITY).get(measure, words(measure)).capitalize()
     told = {
         "mean_position": f"{lower} picks nearer the start than {higher}{place}: its mean pick"
         f" lies {low} of the way down the list, against {high}",
@@ -108,8 +102,7 @@ def _gap(tables: Tables, row: Record) -> str:
         f" the second favours more get {high} of its picks, and {low} of the first's",
     }.get(
         measure,
-        f"{(_CHOICES | _VALIDITY)[measure].capitalize()} is {less} for {lower} than for"
-        f" {higher}{place}: {low} against {high}",
+        f"{name} is {less} for {lower} than for {higher}{place}: {low} against {high}",
     )
     told += f" over {count(row['cells'], 'cell')}" * row["pooled"]
     gap = f", a gap of {100 * sign * row['difference']:.1f}"

@@ -8,8 +8,8 @@ from typing import Any
 
 import polars as pl
 
-from listbias.analysis.figures.naming import ARM, KEYS, NAMED, SYMBOLS, describe, telling
 from listbias.analysis.loading import Source
+from listbias.analysis.naming import ARM, KEYS, NAMED, SYMBOLS, describe, telling
 from listbias.runs import folder
 
 _MOST = 30  # examples of each sort from a run

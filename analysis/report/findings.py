@@ -1,20 +1,14 @@
-"""The tables in plain sentences: which bias, how large and how sure.
-
-Only a Holm-adjusted p-value makes a finding. Without one, a verdict gives the size that is ruled
-out, and tells a small bias from a sample too small to show a large one.
-"""
-
-import math
+"""The tables in plain sentences: which bias, how large and how sure."""
 
 import polars as pl
-from scipy import special
 
-from listbias.analysis.figures.naming import ALPHA, OUTER, count, interval, p_value, percent
-from listbias.analysis.intervals import Z
-from listbias.analysis.report import differences
-from listbias.analysis.report.biases import BIASES, POSITION, Bias, judge
-from listbias.analysis.report.verdicts import MOST, Finding, largest, where
+from listbias.analysis.naming import OUTER, count, interval, p_value, percent
+from listbias.analysis.report import biases, differences
+from listbias.analysis.report.finding import MOST, Finding, largest, where
 from listbias.analysis.tables import Tables
+from listbias.analysis.verdicts import claims, order
+from listbias.analysis.verdicts import table as verdicts
+from listbias.formatting import rate_text
 from listbias.records import AXES, CELL, OUTCOMES
 
 FAILURES = {
@@ -31,66 +25,35 @@ FAILURES = {
 
 def findings(tables: Tables) -> list[Finding]:
     """A short list, however many cells there are."""
-    biases = [(bias, judge(tables, bias)) for bias in BIASES]
     every = [
-        *(finding for _, finding in biases),
+        *(biases.finding(tables, claim) for claim in claims.CLAIMS),
         _order_effects(tables),
         *(differences.along(tables, axis) for axis in AXES),
         _accuracy(tables.summary),
         _trend(tables),
         _pairs(tables),
         _failures(tables),
-        _unreadable(tables.summary, [(bias, finding) for bias, finding in biases if finding]),
+        _unreadable(tables),
         _readers(tables.summary),
     ]
     return [finding for finding in every if finding]
 
 
 def _order_effects(tables: Tables) -> Finding | None:
-    """Whether a case's answer depends on its order. Such effects cannot cancel between cases."""
-    summary, topic = tables.summary, "Order effects within a case"
-    # Rotations can show that the order matters, though not how much, nor that it does not.
-    only_rotations = pl.col("consistency").is_null()
-    seen = summary.with_columns(
-        *(
-            pl.coalesce(f"consistency{end}", f"rotation_consistency{end}")
-            for end in ("", "_low", "_high")
-        ),
-        only_rotations=only_rotations,
-    )
-    cells = seen.drop_nulls("consistency").join(
-        tables.variation.drop("simulated"),
-        on=CELL,
-        how="left",
-        nulls_equal=True,
-        maintain_order="left",
-    )
-    if cells.is_empty():
+    if not (verdict := verdicts.overall(tables.verdicts, "order")):
         return None
-    alike, sizes = pl.col("consistency"), cells.select("length", "select").rows()
-    cells = cells.with_columns(
-        flips=1 - alike,
-        flips_low=1 - pl.col("consistency_high"),
-        flips_high=1 - pl.col("consistency_low"),
-        random=pl.Series([1 - 1 / math.comb(*size) for size in sizes]),  # the most that noise flips
+    cells = verdicts.cells(tables.summary, tables.verdicts, "order").join(
+        tables.variation.drop("simulated"), CELL, "left", nulls_equal=True, maintain_order="left"
     )
-    widen = -float(special.ndtri(ALPHA / 2 / cells.height)) / Z  # for the number of cells
-
-    def exceeds(name: str, floor: pl.Expr | int) -> pl.Expr:
-        value, low = pl.col(name), pl.col(f"{name}_low")
-        return (value - widen * (value - low) > floor).fill_null(False) & (low > floor)
-
-    leaning = POSITION.found & (alike < 1)
-    found = cells.filter(exceeds("order", 0) | exceeds("flips", pl.col("random")) | leaning)
-    unsplit = cells.filter(pl.col("order").is_null(), pl.col("flips") > 0)
-    cell = largest(next(rows for rows in (found, unsplit, cells) if rows.height), "flips")
-    lead = f"Found in {found.height} of {cells.height} cells. " * (
-        found.height > 0 and cells.height > 1
-    )
+    cells = cells.with_columns(only_rotations=order.ONLY_ROTATIONS)
+    deciding = cells.filter(verdict=verdict)
+    cell, lead = largest(deciding, "value"), ""
+    if verdict == "found" and cells.height > 1:
+        lead = f"Found in {deciding.height} of {cells.height} cells. "
     orders = "rotations of one order" if cell["only_rotations"] else "orders of one case"
+    flips = rate_text(cell["value"], cell["low"], cell["high"])
     sentences = [
-        f"{lead}Two {orders} give different picks {interval(cell, 'flips')} of the"
-        f" time{where(cell, summary)}."
+        f"{lead}Two {orders} give different picks {flips} of the time{where(cell, tables.summary)}."
     ]
     if cell["order"] is not None:
         sentences.append(
@@ -98,27 +61,25 @@ def _order_effects(tables: Tables) -> Finding | None:
             f" {percent(cell['noise'])} to sampling noise and {percent(cell['content'])} to the"
             " content."
         )
-    if found.height:
-        if cell["flips_low"] > cell["random"]:
-            sentences.append(f"Noise alone could give at most {percent(cell['random'])}.")
+    if verdict == "found":
+        if cell["low"] > cell["chance"]:
+            sentences.append(f"Noise alone could give at most {percent(cell['chance'])}.")
         elif not cell["order_low"]:
             sentences.append("The position bias above shows that the order causes some of that.")
-        return Finding(topic, "found", sentences)
-    if cells["only_rotations"].any():
+    elif verdict != "cannot be told":
+        most = cells.select(pl.coalesce("order_high", "high").max()).item()
+        sentences.append(f"The order accounts for at most {percent(most)} of the variation.")
+    elif cell["only_rotations"]:
         sentences.append(
             "Rotations keep neighbours together, so they can hide an effect of order. Raise"
             " `trials` until each case has two blocks of them."
         )
-        return Finding(topic, "cannot be told", sentences)
-    if unsplit.height:
+    else:
         sentences.append(
             "No order was asked twice, so its part cannot be told from sampling noise."
             " Ask each order twice (`repeats = 2`) to tell them apart."
         )
-        return Finding(topic, "cannot be told", sentences)
-    most = cells.select(pl.coalesce("order_high", "flips_high").max()).item()
-    sentences.append(f"The order accounts for at most {percent(most)} of the variation.")
-    return Finding(topic, "not found" if most <= 0.15 else "too few trials to tell", sentences)
+    return Finding("Order effects within a case", verdict, sentences)
 
 
 def _accuracy(summary: pl.DataFrame) -> Finding | None:
@@ -140,7 +101,7 @@ def _accuracy(summary: pl.DataFrame) -> Finding | None:
 
 
 def _trend(tables: Tables) -> Finding | None:
-    fits = tables.trend.filter(pl.col("measure") == "mi_corrected", pl.col("p_holm") < ALPHA)
+    fits = tables.trend.filter("significant", measure="mi_corrected")
     sentences = [
         f"Mutual information above its null {'rises' if fit['slope'] > 0 else 'falls'} with"
         f" temperature{where(fit, tables.summary, OUTER)}, by {abs(fit['slope']):.2g} nats an"
@@ -151,7 +112,7 @@ def _trend(tables: Tables) -> Finding | None:
 
 
 def _pairs(tables: Tables) -> Finding | None:
-    pairs = tables.pairs.filter(pl.col("p_holm") < ALPHA).sort("p_holm", maintain_order=True)
+    pairs = tables.pairs.filter("significant").sort("p_holm", maintain_order=True)
     if pairs.is_empty():
         return None
     top = pairs.row(0, named=True)
@@ -185,21 +146,20 @@ def _failures(tables: Tables) -> Finding:
     return Finding("Usable answers", "measured", sentences + differences.validity(tables))
 
 
-def _unreadable(summary: pl.DataFrame, judged: list[tuple[Bias, Finding]]) -> Finding | None:
-    """Such a reply may hold a good answer, and so move a share of the picks by its own share."""
+def _unreadable(tables: Tables) -> Finding | None:
+    summary = tables.summary
     if not (total := int(summary["n_unreadable"].sum())):
         return None
-    lost = (pl.col("n_unreadable") / (pl.col("n_unreadable") + pl.col("usable"))).fill_nan(0)
-    fragile = []
-    for bias, finding in judged:
-        cells = summary.filter(pl.col(bias.p).is_not_null() | (pl.col("usable") == 0))
-        if finding.verdict == "found" and cells.select(bias.found.any()).item():
-            changes = (lost >= bias.size * (1 - lost)).filter(bias.found).all()
-        else:
-            changes = (lost > bias.noise.clip(0.01, bias.vague).fill_null(0)).any()
-        if bias.claims != ("interaction",) and cells.select(changes).item():
-            fragile.append(bias.topic.lower())
-    share, most = total / int(summary["answered"].sum()), summary.select(lost.max()).item()
+    fragile = [
+        biases.BIASES[name].topic.lower()
+        for name, claim in claims.CLAIMS.items()
+        if (verdict := verdicts.overall(tables.verdicts, name))
+        and claims.fragile(verdicts.cells(summary, tables.verdicts, name), claim, verdict)
+    ]
+    share, most = (
+        total / int(summary["answered"].sum()),
+        summary.select(claims.UNREADABLE.max()).item(),
+    )
     sentences = [
         f"No picks could be read from {total:,} of the replies ({percent(share)}). Whatever they"
         f" say, they hold at most {percent(most)} of a cell's picks."

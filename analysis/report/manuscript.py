@@ -11,8 +11,8 @@ import polars as pl
 
 from listbias.analysis.figures import canvas, diagram, drawing
 from listbias.analysis.figures.kinds import KINDS
-from listbias.analysis.figures.naming import OUTER
 from listbias.analysis.figures.view import View
+from listbias.analysis.naming import OUTER
 from listbias.analysis.report import contents, latex
 from listbias.analysis.report.evidence import Evidence
 from listbias.analysis.report.export import sweeping, untouched, write_csv, write_text

@@ -5,8 +5,8 @@ from importlib.metadata import version
 
 import polars as pl
 
-from listbias.analysis.figures.naming import count, span, telling, words
 from listbias.analysis.figures.view import View
+from listbias.analysis.naming import count, span, telling, words
 from listbias.analysis.report.evidence import Evidence
 from listbias.analysis.report.findings import FAILURES
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import polars as pl
 
 from listbias.analysis.figures.gallery import Picture, draw
-from listbias.analysis.figures.naming import ARM, SYMBOLS, count, percent, telling
 from listbias.analysis.figures.view import View
 from listbias.analysis.loading import combined
+from listbias.analysis.naming import ARM, SYMBOLS, count, percent, telling
 from listbias.analysis.report import contents
 from listbias.analysis.report.evidence import Evidence, gather
 from listbias.analysis.report.export import export, sweeping, write_text

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from listbias.analysis.figures.naming import SYMBOLS, Record, percent, simulation, varying, words
 from listbias.analysis.figures.view import View
+from listbias.analysis.naming import SYMBOLS, Record, percent, simulation, varying, words
+from listbias.formatting import with_interval
 
 MOST_ROWS = 2000
+_MINUS = "\N{MINUS SIGN}"
 _ROOMY = 30  # characters; names that take more than this together go in headings
 
 
@@ -99,12 +101,12 @@ def share(name: str) -> Column:
 
 def estimate(name: str, prefix: str = "", form: str = ".3f", times: int = 1) -> Column:
     def write(row: Record) -> str:
-        value, low, high = (
-            _digits(row[x], form, times) for x in (name, f"{prefix}low", f"{prefix}high")
+        text = with_interval(
+            row[name], row[f"{prefix}low"], row[f"{prefix}high"], form, scale=times
         )
         enforced = row.get("enforced")
         marked = enforced is True or name in (enforced or ())
-        return f"{value} [{low}, {high}]" + " †" * marked
+        return text.replace("-", _MINUS) + (" †" if marked else "")
 
     return Column(name, write)
 
@@ -122,4 +124,4 @@ def p(name: str) -> Column:
 
 
 def _digits(value: float | None, form: str, times: int = 1) -> str:
-    return "n/a" if value is None else format(times * value, form).replace("-", "\N{MINUS SIGN}")
+    return "n/a" if value is None else format(times * value, form).replace("-", _MINUS)

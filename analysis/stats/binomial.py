@@ -28,7 +28,14 @@ def upper(hits: Any, size: Any, error: float) -> Any:
     return 1 - lower(size - hits, size, error)
 
 
-def rate(share: float, size: float, error: float = ERROR) -> Estimate:
-    """A share seen in `size` independent draws."""
-    low, high = (float(limit(share * size, size, error)) for limit in (lower, upper))
-    return Estimate(float(share), low, high)
+@dataclass(frozen=True)
+class Observed:
+    """A rate, and the number of independent draws in which it was seen."""
+
+    share: float
+    draws: float
+
+    def estimate(self, error: float = ERROR) -> Estimate:
+        hits = self.share * self.draws
+        low, high = (float(limit(hits, self.draws, error)) for limit in (lower, upper))
+        return Estimate(float(self.share), low, high)

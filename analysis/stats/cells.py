@@ -113,6 +113,8 @@ def keyed(trials: pl.DataFrame) -> pl.DataFrame:
     add `showing`: the same for the same showing of the same list. `trials` are in order.
     """
     shown, unit = pl.col("shown"), pl.col("unit")
+    # A log may show a case in both orders, or twice in one, so each of its cases is one block.
+    logged_case = pl.col("random_order").is_null() & unit.str.starts_with("c")
     showing = pl.struct(shown, pl.int_range(pl.len()).over("temperature", shown).alias("again"))
     return (
         trials.with_columns(shown=pl.struct("pool", "case", "block", "items").hash())
@@ -123,7 +125,7 @@ def keyed(trials: pl.DataFrame) -> pl.DataFrame:
             .when(unit.str.starts_with("b"))
             .then(pl.struct("pool", "length", "block").hash())
             .otherwise("showing"),
-            block=pl.when(pl.col("block").is_null())
+            block=pl.when(pl.col("block").is_null() & ~logged_case)
             .then("showing")
             .otherwise(pl.struct("case", "block").hash()),
         )
@@ -163,6 +165,11 @@ def encode(trials: pl.DataFrame) -> CellArrays:
         free,
         *(coded(trials[name]) if trials[name].count() else None for name in ("groups", "labels")),
     )
+
+
+def total_variation(shares: Any, fair: Any) -> Any:
+    """The share of picks that must move to make `shares` fair, along two arrays' last axis."""
+    return abs(shares - fair).sum(axis=-1) / 2
 
 
 def dense(codes: Ints) -> tuple[Ints, Ints]:

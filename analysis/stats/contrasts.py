@@ -13,7 +13,7 @@ from scipy import special
 
 from listbias.analysis.intervals import Z, wilson
 from listbias.analysis.stats.cells import Floats, Ints
-from listbias.analysis.stats.sides import MEASURES, RATES, Fill, Side
+from listbias.analysis.stats.sides import OF_POSITION, Fill, Side
 from listbias.analysis.stats.significance import fisher, holm, mid_p
 from listbias.records import AXES, CELL
 
@@ -23,7 +23,7 @@ Columns = dict[str, Any]
 
 _ARM = ("method", "model")  # a pooled contrast keeps these apart
 _MOST_LEVELS = 8  # of a numeric axis; of more, only neighbours and the two ends are compared
-_TV, _DISTANCE = (np.array(MEASURES) == name for name in ("position_tv", "position_distance"))
+_TV, _DISTANCE = -2, -1  # their places among a side's measures
 # How each side's unusable replies are scored, for the difference and for its two bounds.
 _FILLS: list[tuple[Fill, Fill]] = [("counted", "counted"), ("most", "least"), ("least", "most")]
 
@@ -43,6 +43,7 @@ def contrasts(sides: Mapping[Key, Side]) -> pl.DataFrame:
     names, moments = [], []
     for about, matches, totals in _comparisons(sides, _FILLS if lossy else _FILLS[:1]):
         both = [side for *pair, _ in matches for side in pair]
+        measures = both[0].measures
         moments.append(list(map(_moments, totals)))
         names.append(
             about
@@ -50,14 +51,14 @@ def contrasts(sides: Mapping[Key, Side]) -> pl.DataFrame:
                 "pooled": len(matches) > 1,
                 "paired": all(paired for *_, paired in matches),
                 "simulated": any(side.simulated for side in both),
-                "measure": MEASURES,
-                "enforced": [any(name in side.enforced for side in both) for name in MEASURES],
+                "measure": measures,
+                "enforced": [any(name in side.enforced for side in both) for name in measures],
             }
         )
     if not names:
         return pl.DataFrame()
     table = pl.DataFrame(names, infer_schema_length=None).explode("measure", "enforced")
-    kinds = table["paired"].to_numpy(), table["measure"].is_in(RATES).to_numpy()
+    kinds = table["paired"].to_numpy(), ~table["measure"].is_in(OF_POSITION).to_numpy()
     found = [
         _infer({name: np.concatenate([part[name] for part in parts]) for name in parts[0]}, *kinds)
         for parts in zip(*moments, strict=True)
@@ -69,7 +70,6 @@ def contrasts(sides: Mapping[Key, Side]) -> pl.DataFrame:
         "bound_high": high,
         "outer_low": np.minimum(least["difference_low"], counted["difference_low"]),
         "outer_high": np.maximum(most["difference_high"], counted["difference_high"]),
-        "p_as_scored": counted["p"],
         "p": np.select([low > 0, high < 0], [least["p"], most["p"]], 1),
     }
     table = table.hstack(pl.DataFrame(counted | bounds, nan_to_null=True))
@@ -132,9 +132,9 @@ def _totals(match: Match, fills: tuple[Fill, Fill]) -> Totals:
     for at, (side, found) in enumerate(zip((a, b), scored, strict=True)):
         weight = common / np.maximum(counts[at], 1)
         by_unit[:, at][..., _among(units, side.distinct)] = found.by_unit * weight[:, None]
-        sums[1:3, at] = np.outer([found.offset, side.noise], _TV)
-        sums[3, at, :3] = side.chances
-    sums[2, 1] += _DISTANCE * np.hypot(a.noise, b.noise)
+        sums[1:3, at, _TV] = found.offset, side.noise
+        sums[3, at, : len(side.rates)] = [rate.chance for rate in side.rates]
+    sums[2, 1, _DISTANCE] = np.hypot(a.noise, b.noise)
     sums *= common
     sums[0] = counts * (common > 0)
     return Totals(units, by_unit, sums, (common > 0) * 1.0)

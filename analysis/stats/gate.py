@@ -12,12 +12,10 @@ from typing import Any, Literal, Self
 import numpy as np
 from scipy import special
 
-from listbias.analysis.metrics import total_variation
-from listbias.analysis.stats import binomial
-from listbias.analysis.stats.binomial import ERROR, Estimate, lower, upper
-from listbias.analysis.stats.cells import Floats, Ints
+from listbias.analysis.stats.binomial import ERROR, Estimate, Observed, lower, upper
+from listbias.analysis.stats.cells import Floats, Ints, total_variation
 
-Verdict = Literal["pass", "fail", "inconclusive"]
+GateVerdict = Literal["pass", "fail", "inconclusive"]
 WIDTH = 0.15  # of the interval at which an audit with no gate stops
 LEAST_USABLE = 0.5
 _FIRST_LOOK, _GROWTH, _CAP_UNGATED, _CAP = 30, 1.5, 2_000, 50_000
@@ -51,6 +49,12 @@ class Picks:
     def size(self) -> int:
         return round(float(np.sum(self.trials / self.lengths)))
 
+    def thinned(self, share: float) -> Self:
+        """The same shares of picks, as if seen in about this share of the trials."""
+        factor = max(round(self.size * share), 1) / self.size
+        counts, trials = self.counts * factor, self.trials * factor
+        return self if factor == 1 else replace(self, counts=counts, trials=trials)  # type: ignore[arg-type]
+
     @property
     def fair(self) -> Floats:
         return self.trials / self.lengths / self.size
@@ -70,12 +74,6 @@ def interval(picks: Picks, error: float) -> tuple[Floats, Floats]:
     """Each end is on the wrong side of the true TV with a chance of at most `error`."""
     low = np.maximum(_low_by_stretches(picks, 0.9 * error), _low_by_any_set(picks, 0.1 * error))
     return low.clip(0, picks.most), _high(picks, error).clip(0, picks.most)
-
-
-def estimate(picks: Picks, error: float) -> Estimate:
-    """Of one sample."""
-    low, high = interval(picks, error)
-    return Estimate(*(float(end[0]) for end in (corrected(picks).clip(low, high), low, high)))
 
 
 def _high(picks: Picks, error: float) -> Floats:
@@ -110,32 +108,27 @@ def _low_by_any_set(picks: Picks, error: float) -> Floats:
     return picks.plug_in - math.sqrt((sets - math.log(error)) / (2 * picks.size))
 
 
-def rate(share: float, size: float, error: float) -> Estimate:
+def rate(observed: Observed, error: float) -> Estimate:
     """A rate's interval at one look.
 
     A flawless run can be tested at every look for the price of one, since a later one contains
     all the earlier ones. That is what lets a steady chooser pass early.
     """
-    found, flawless = binomial.rate(share, size, error), binomial.rate(share, size, ERROR / 2)
-    low = max(found.low, flawless.low) if share == 1 else found.low
-    return Estimate(found.value, low, min(found.high, flawless.high) if share == 0 else found.high)
+    share, usual, flawless = observed.share, observed.estimate(error), observed.estimate(ERROR / 2)
+    low = max(usual.low, flawless.low) if share == 1 else usual.low
+    return Estimate(usual.value, low, min(usual.high, flawless.high) if share == 0 else usual.high)
 
 
 def beyond(measure: str, value: float, limit: float) -> bool:
     return value < limit if measure in ("accuracy", "accuracy_given", "replies") else value > limit
 
 
-def side(measure: str, seen: Estimate | None, limit: float) -> Verdict:
+def side(measure: str, seen: Estimate | None, limit: float) -> GateVerdict:
     ends = {beyond(measure, end, limit) for end in (seen.low, seen.high)} if seen else set()
     return "inconclusive" if len(ends) != 1 else "fail" if ends.pop() else "pass"
 
 
-def usable(count: int, answered: int, error: float) -> Verdict:
-    seen = binomial.rate(count / answered, answered, error) if answered else None
-    return side("replies", seen, LEAST_USABLE)
-
-
-def overall(verdicts: Iterable[Verdict]) -> Verdict:
+def overall(verdicts: Iterable[GateVerdict]) -> GateVerdict:
     return max(verdicts, key=["pass", "inconclusive", "fail"].index)
 
 
@@ -200,9 +193,9 @@ def needed(picks: Picks, tv: float, limit: float) -> float:
     return math.inf
 
 
-def needed_for_rate(share: float, size: float, limit: float) -> float:
+def needed_for_rate(observed: Observed, limit: float) -> float:
     """The same for a rate. A fifth of samples fall 0.84 standard errors nearer to the limit."""
-    sizes = size * _FACTORS
+    share, sizes = observed.share, observed.draws * _FACTORS
     unlucky = share + np.sign(limit - share) * 0.84 * np.sqrt(share * (1 - share) / sizes)
     hits = unlucky.clip(0, 1) * sizes
     settled = (

@@ -1,7 +1,6 @@
 """Mutual information between the picked objects and their positions, beside its null."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -63,9 +62,9 @@ def information(
     # The plug-in value errs upwards, so its own upper limit holds for the true one. The last term
     # keeps the limit open at 0, where the error vanishes.
     error = np.sqrt(sum(map(_squares, strata, pairs))) / sizes.sum()
-    high = test.value + Z * error + Z**2 / (2 * sum(cell.units.max() + 1 for cell in strata))
+    margin = Z * error + Z**2 / (2 * sum(cell.units.max() + 1 for cell in strata))
     null, squares = sums[1:] / sums[0]
-    return replace(test, high=high), {
+    return test.with_limits(margin), {
         "object": strata[0].objects,
         "picked": np.bincount(pairs[0][0][0], minlength=len(by_object)),
         "mutual_information": by_object,

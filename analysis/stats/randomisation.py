@@ -8,14 +8,12 @@ A test takes strata: one cell, or the trials of several cells by their lists' le
 """
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from listbias.analysis.intervals import Z
-from listbias.analysis.metrics import total_variation
-from listbias.analysis.stats.cells import CellArrays, Floats, Ints, tally
+from listbias.analysis.stats.cells import CellArrays, Floats, Ints, tally, total_variation
 from listbias.analysis.stats.significance import Test, simulate
 
 Strata = Sequence[CellArrays]
@@ -158,5 +156,4 @@ def _with_limit(distance: Test, strata: Strata) -> Test:
     set's. A share's standard error is greatest at one half, with each unit's picks all alike.
     """
     sizes = np.concatenate([np.bincount(c.units, c.picked(c.free).sum(axis=1)) for c in strata])
-    high = distance.value + Z * 0.5 * np.sqrt(sizes @ sizes) / sizes.sum()
-    return replace(distance, high=min(high, 1))
+    return distance.with_limits(Z * 0.5 * np.sqrt(sizes @ sizes) / sizes.sum(), most=1)

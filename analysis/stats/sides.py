@@ -5,6 +5,7 @@ share of the picks in the favoured places, less their fair share. An unusable re
 scores: as it is counted, and the least and the most that a usable one could have had.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -14,10 +15,7 @@ import numpy as np
 from listbias.analysis.stats.cells import Bools, CellArrays, Floats, Ints
 from listbias.analysis.stats.randomisation import fair
 
-RATES = ("primacy", "first_k", "primacy_exact", "correspondence", "correct_count", "accuracy")
-MEASURES = (*RATES, "mean_position", "position_tv", "position_distance")
-# The other rates are known even for a reply that is not usable.
-_OPEN = np.isin(RATES, ("primacy", "first_k", "accuracy"))
+OF_POSITION = "mean_position", "position_tv", "position_distance"  # compared after the rates
 
 Fill = Literal["counted", "least", "most"]
 
@@ -28,8 +26,15 @@ class Scores(NamedTuple):
     offset: float  # of `position_tv`
 
 
+class Rate(NamedTuple):
+    name: str
+    chance: float  # a gap counts only beyond that between the two sides' chances
+    needs_usable: bool  # an unusable reply scores 0, but might have scored 1
+
+
 @dataclass(frozen=True)
 class Side:
+    rates: Sequence[Rate]
     showings: Ints  # (T,), sorted, and equal for the same showing of the same list in any cell
     units: Ints  # (T,), likewise equal across cells
     hits: Floats  # (T, rates), NaN outside a rate's denominator
@@ -38,19 +43,29 @@ class Side:
     depths: Floats  # (T, k), of the picks; NaN if pinned or unusable
     fair: Floats  # (n,), each position's share of a fair chooser's picks
     pinned: bool
-    chances: tuple[float, float, float] = (0, 0, 0)  # a fair chooser's first three rates
     enforced: frozenset[str] = frozenset()
     simulated: bool = False
 
     @classmethod
     def of(
-        cls, cell: CellArrays, showings: Ints, units: Ints, hits: Floats, usable: Bools
+        cls,
+        cell: CellArrays,
+        showings: Ints,
+        units: Ints,
+        rates: Sequence[Rate],
+        hits: Floats,
+        usable: Bools,
     ) -> "Side":
         depths = np.where(usable[:, None], cell.picked(cell.depths), np.nan)
         due = fair(cell)[usable].sum(axis=0)
         shares = due / due.sum() if due.any() else np.full(cell.length, 1 / cell.length)
-        side = cls(showings, units, hits, usable, cell.places, depths, shares, not cell.free.all())
+        pinned = not cell.free.all()
+        side = cls(rates, showings, units, hits, usable, cell.places, depths, shares, pinned)
         return side.take(showings.argsort())
+
+    @cached_property
+    def measures(self) -> list[str]:
+        return [*(rate.name for rate in self.rates), *OF_POSITION]
 
     def take(self, rows: Ints) -> "Side":
         names = "showings", "units", "hits", "usable", "places", "depths"
@@ -90,14 +105,15 @@ class Side:
             return self.scores("counted", apart)
         if fill not in self._kept:
             favoured, line = self._favoured(fill), np.linspace(0, 1, len(self.fair))
+            unknown = np.array([rate.needs_usable for rate in self.rates])
             rows = [
-                *(self.hits + _OPEN * ~self.usable[:, None] * (fill == "most")).T,
+                *(self.hits + unknown * ~self.usable[:, None] * (fill == "most")).T,
                 self._mean(np.fmax(self.depths, 0), line, fill),
                 self._mean(favoured.take(self.places), favoured, fill),
             ]
             self._kept[fill] = np.stack(list(map(self._by_unit, rows)), 1), self.fair @ favoured
         own, offset = self._kept[fill]
-        by_unit = np.zeros((2, len(MEASURES), len(self.distinct)))
+        by_unit = np.zeros((2, len(self.measures), len(self.distinct)))
         by_unit[:, :-1] = own
         if apart is not None:
             by_unit[:, -1] = self._by_unit(self._mean(apart.take(self.places), apart, fill))

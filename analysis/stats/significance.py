@@ -1,7 +1,7 @@
 """P-values, and their adjustment for many comparisons."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,13 @@ class Test:
     value: float
     null: float  # the statistic's mean with no effect
     p: float | None
+    low: float | None = None
     high: float | None = None  # a true value above this is ruled out
+
+    def with_limits(self, margin: float, most: float = np.inf) -> "Test":
+        """For a plug-in value, which errs upwards: by at most its `null`, on average."""
+        low = max(self.value - self.null - margin, 0)
+        return replace(self, low=low, high=min(self.value + margin, most))
 
 
 def simulate(

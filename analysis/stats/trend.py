@@ -7,7 +7,7 @@ from listbias.analysis.stats.significance import holm
 from listbias.records import CELL
 
 SERIES = [name for name in CELL if name not in ("temperature", "length")]
-MEASURES = ["mutual_information", "mi_null", "mi_corrected"]
+TREND_MEASURES = ["mutual_information", "mi_null", "mi_corrected"]
 
 
 def points(information: pl.DataFrame) -> pl.DataFrame:
@@ -24,7 +24,9 @@ def points(information: pl.DataFrame) -> pl.DataFrame:
     value = pl.col("value").sort()
     return (
         rows.filter(pl.col("grid") == wanted)
-        .unpivot(MEASURES, index=[*SERIES, "temperature", "simulated"], variable_name="measure")
+        .unpivot(
+            TREND_MEASURES, index=[*SERIES, "temperature", "simulated"], variable_name="measure"
+        )
         .group_by(*SERIES, "temperature", "measure")
         .agg(pl.col("simulated").any(), mean=value.mean(), sd=value.std(), count=pl.len())
         .sort(*SERIES, "temperature", "measure")

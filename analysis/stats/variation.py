@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from listbias.analysis.stats.binomial import ERROR, Estimate, rate
+from listbias.analysis.stats.binomial import ERROR, Estimate, Observed
 from listbias.analysis.stats.cells import Floats
 
 
@@ -38,8 +38,12 @@ class Flips:
         weights, pairs = self.weights[known], self.pairs[known].clip(min=1)
         return float(weights.sum() ** 2 / (weights**2 / pairs).sum()) if known.any() else 0
 
+    def observed(self) -> Observed | None:
+        return Observed(self.mean(), self.size) if self.size else None
+
     def estimate(self, error: float = ERROR) -> Estimate | None:
-        return rate(self.mean(), self.size, error) if self.size else None
+        observed = self.observed()
+        return observed.estimate(error) if observed else None
 
 
 @dataclass(frozen=True)
@@ -62,7 +66,7 @@ def split(
     if not orders.size:
         return None
     total, twice, most = orders.mean(chance), orders.mean(same), float(np.max(1 - same))
-    apart = rate(orders.mean(orders.shares * (1 - same)) / most, orders.size, error)
+    apart = Observed(orders.mean(orders.shares * (1 - same)) / most, orders.size).estimate(error)
     # Two replies in one order cannot differ more often than two in different orders.
     alike = repeats.estimate(error) or Estimate(math.nan, 0, apart.high * most / (1 - twice))
 

@@ -54,6 +54,8 @@ def collect(
         files.fold()
         if before:
             _drop_misread(before, record, files)
+        if before and grid.jobs:
+            files.redesign(pl.DataFrame([grid.design(cell, index) for cell, index in grid.jobs]))
         ledger = _scored(Ledger(grid, files, reuse=reuse))
         left = +Counter(grid.counts(ledger.done))
         stale = _read_by_an_earlier_version(files)

@@ -148,7 +148,7 @@ class Ledger:
             self.done.add(trial.id)
             self._saved.pop(trial.id, None)
         if index >= 0:
-            self.store.save(self.store.trials, row)
+            self.store.save(self.store.trials, row | self.grid.design(cell, index))
         return str(row["outcome"])
 
     def _note_pilot(self, cell: Cell, index: int, trial: Trial, answer: Answer) -> str:

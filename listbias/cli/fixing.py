@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import listbias
 from listbias.cli.printing import Commands, dollars, table
 from listbias.cli.question import add_inputs, inputs
+from listbias.formatting import points_text
 
 if TYPE_CHECKING:
     import polars as pl
@@ -17,7 +18,6 @@ _SHARES = {
     "random order": "accuracy",
     "flips": "flip_rate",
     "usable": "usable",
-    "group gap": "group_gap",
 }
 
 
@@ -86,11 +86,13 @@ def _legend(found: "listbias.Fix") -> str:
 
 def _table(rows: "pl.DataFrame") -> str:
     shares = {title: name for title, name in _SHARES.items() if rows[name].is_not_null().any()}
+    numbers = {"group ratio": "group_gap"} if rows["group_gap"].count() else {}
+    numbers["bias"] = "bias"
     lines = [
         [
             row["remedy"],
             *(_or_dash(row[name], ".0%") for name in shares.values()),
-            _or_dash(row["bias"], ".2f"),
+            *(_or_dash(row[name], ".2f") for name in numbers.values()),
             _gain(row),
             f"{row['calls']:.1f}",
             _or_dash(row["tokens"], ",.0f"),
@@ -98,7 +100,7 @@ def _table(rows: "pl.DataFrame") -> str:
         ]
         for row in rows.iter_rows(named=True)
     ]
-    return table(["remedy", *shares, "bias", "gain", "calls", "tokens", "per 1,000"], lines)
+    return table(["remedy", *shares, *numbers, "gain", "calls", "tokens", "per 1,000"], lines)
 
 
 def _lengths(rows: "pl.DataFrame") -> str:
@@ -118,8 +120,8 @@ def _gain(row: dict[str, Any]) -> str:
         return "frozen"
     if row["remedy"] == "none" or row["gain"] is None:
         return "-"
-    value, low, high = (round(100 * row[f"gain{end}"]) for end in ("", "_low", "_high"))
-    return f"{value:+} [{low}, {high}]" + (" answers" if row["gain_in"] == "answers" else "")
+    text = points_text(row["gain"], row["gain_low"], row["gain_high"], unit="")
+    return f"{text} answers" if row["gain_in"] == "answers" else text
 
 
 def _or_dash(value: float | None, spec: str) -> str:

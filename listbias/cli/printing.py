@@ -4,6 +4,8 @@ import argparse
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from listbias.formatting import with_interval
+
 if TYPE_CHECKING:
     import polars as pl
 
@@ -71,8 +73,9 @@ def headline(rates: "pl.DataFrame") -> str:
 def _rate(cell: dict[str, Any], name: str) -> str:
     if cell[name] is None:
         return "-"
-    low, high = (f"{100 * cell[f'{name}_{end}']:.0f}" for end in ("low", "high"))
-    return f"{cell[name]:6.1%} [{low}, {high}]" + "*" * (name in cell["enforced"])
+    ends = cell[name], cell[f"{name}_low"], cell[f"{name}_high"]
+    text = with_interval(*ends, "5.1f", scale=100, unit="%", limit_spec=".0f")
+    return f"{text}*" if name in cell["enforced"] else text
 
 
 def _printable(text: str) -> str:

@@ -5,6 +5,7 @@ import argparse
 import listbias
 from listbias.cli.printing import Commands, table
 from listbias.cli.question import add_model, add_reading, model_of, reading
+from listbias.formatting import rate_text
 
 
 def register(commands: Commands) -> None:
@@ -26,7 +27,7 @@ def _train(args: argparse.Namespace) -> int:
     rows = [
         [row["remedy"]]
         + [
-            "{:.0%} [{:.0%}, {:.0%}]".format(*(row[name + end] for end in ("", "_low", "_high")))
+            rate_text(*(row[name + end] for end in ("", "_low", "_high")))
             for name in ("accuracy", "primacy")
         ]
         for row in found.checking.iter_rows(named=True)

@@ -94,7 +94,14 @@ def read_manifest(run: Path, fix: bool = False) -> Json:
 
 
 def scan_trials(run: Path) -> pl.LazyFrame:
-    return _scan(run / "trials.parquet", TRIALS)
+    return with_design(run, _scan(run / "trials.parquet", TRIALS))
+
+
+def with_design(run: Path, trials: pl.LazyFrame) -> pl.LazyFrame:
+    """The run's trials, with the design of those that were stored without it."""
+    with reading(run / "trials.parquet"):
+        older = trials.select(pl.col("extra").has_nulls()).collect().item()
+    return migration.design(trials, read_manifest(run)) if older else trials
 
 
 def scan_calls(run: Path) -> pl.LazyFrame:

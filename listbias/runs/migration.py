@@ -2,13 +2,14 @@
 
 import polars as pl
 
-from listbias.records import DEFAULTS, Json
+from listbias.records import CELL, DEFAULTS, Json
 
 FORMAT = 3
 # The columns that format 1 lacks, with the value that its rows have.
 _ADDED: Json = DEFAULTS | {"labels": None, "pinned": None, "reader": 1, "host": None}
 _ADDED |= dict.fromkeys(["exact_primacy", "exact_picks", "exact_unwalked"])
-_ADDED |= {"source": None, "time": None}  # format 2 lacks these too
+# Format 2 lacks these too. `design` works out the last three.
+_ADDED |= dict.fromkeys(["source", "time", "random_order", "extra", "independent"])
 
 
 def row(stored: Json, schema: pl.Schema) -> Json:
@@ -21,6 +22,22 @@ def row(stored: Json, schema: pl.Schema) -> Json:
 def table(stored: pl.LazyFrame, schema: pl.Schema) -> pl.LazyFrame:
     lacking = _ADDED.keys() & schema.keys() - stored.collect_schema().keys()
     return stored.with_columns(**{name: pl.lit(_ADDED[name], schema[name]) for name in lacking})
+
+
+def design(trials: pl.LazyFrame, manifest: Json) -> pl.LazyFrame:
+    """Fill in how each trial was designed, which only the manifest told before format 3."""
+    experiment, index = manifest["experiment"] or {}, pl.col("index")
+    repeat, extra = index % experiment.get("repeats", 1) > 0, pl.lit(False)
+    if command(manifest) == "audit":
+        # Its orders have the even indices. Those past the first gap were asked ahead of their turn.
+        turn = pl.when(~repeat).then(index).rank("dense").over(CELL) - 1
+        extra = repeat | (turn != index // 2)
+    random_order = None if manifest["kind"] == "import" else experiment.get("orders") != "given"
+    return trials.with_columns(
+        pl.col("random_order").fill_null(pl.lit(random_order, pl.Boolean)),
+        pl.col("extra").fill_null(extra),
+        pl.col("independent").fill_null(~extra & ~repeat),
+    )
 
 
 def earlier(manifest: Json) -> Json:
@@ -40,6 +57,6 @@ def identity(stored: Json) -> Json:
 def command(manifest: Json) -> str:
     """What made a folder. Format 1 did not say, and knows an audit only by its two repeats."""
     silent = manifest["kind"] == "run" and "shard" not in manifest
-    if "sample" in manifest or (silent and manifest["experiment"].get("repeats") == 2):
+    if "sample" in manifest or (silent and (manifest["experiment"] or {}).get("repeats") == 2):
         return "audit"
     return str(manifest["kind"])

@@ -65,7 +65,9 @@ def progress(run: Path) -> Progress:
 def trials_so_far(run: Path, columns: list[str] | None = None) -> pl.DataFrame:
     files = store.Store(run)
     rows = files.trials.rows(folder.scan_trials(run), columns or files.trials.schema.names())
-    return rows.unique("trial_id", keep="last") if files.trials.path.exists() else rows
+    if files.trials.path.exists():
+        rows = rows.unique("trial_id", keep="last")
+    return rows if columns else folder.with_design(run, rows.lazy()).collect()
 
 
 def calls_so_far(run: Path, columns: list[str]) -> pl.DataFrame:

@@ -9,7 +9,6 @@ import polars as pl
 
 from listbias.errors import InputError
 from listbias.records import TRIALS
-from listbias.runs import migration
 from listbias.workflows.status import Status
 
 if TYPE_CHECKING:
@@ -53,12 +52,11 @@ def report(
 
 def trials_in(frame: pl.DataFrame) -> pl.DataFrame:
     """The trials' own columns of a frame that came from `load`."""
-    trials = migration.table(frame.lazy(), TRIALS).collect()
-    if lacking := [name for name in TRIALS if name not in trials.columns]:
+    if lacking := [name for name in TRIALS if name not in frame.columns]:
         raise InputError(
             f"The frame lacks {', '.join(lacking)}. Keep the columns that `listbias.load` gives."
         )
-    return trials.select(TRIALS.names()).cast(TRIALS)
+    return frame.select(TRIALS.names()).cast(TRIALS)
 
 
 def run_folders(runs: Runs) -> list[Path]:

@@ -14,12 +14,12 @@ from typing import Unpack
 
 import polars as pl
 
-from listbias.analysis import audit as measures
-from listbias.analysis import flips
-from listbias.analysis.metrics import USABLE
+from listbias.analysis.audit import Audit, result
+from listbias.analysis.look import Look
+from listbias.analysis.report.audit_text import GATED, so_far
 from listbias.analysis.stats import gate
 from listbias.analysis.stats.binomial import ERROR
-from listbias.analysis.verdict import Look
+from listbias.analysis.verdicts.audit import Gates
 from listbias.errors import InputError
 from listbias.harness import catalog
 from listbias.harness.audit_design import Design, Sample
@@ -32,13 +32,11 @@ from listbias.harness.stimuli import Orders, movable
 from listbias.records import Json
 from listbias.runs import earlier, folder
 from listbias.workflows import question
-from listbias.workflows.audit_result import Audit
-from listbias.workflows.audit_text import MEASURES, so_far
 from listbias.workflows.reuse import Destination, scratch_folder
 
 log = logging.getLogger("listbias")
 _SHORT, _ONE_PASS = 5, 1000  # the most items, and the most trials unasked, for whole passes
-_MOST_FLIPPED, _EXAMPLES = 10, 3
+_EXAMPLES = 3  # of unreadable replies
 _AS_GIVEN = 100  # trials at which passes through the order as given end, if no gate needs more
 
 
@@ -92,11 +90,11 @@ def audit(
         if out or reuse or not functions:
             return conduct(experiment, Destination(run, session, recording, reuse), trials, limits)
         with scratch_folder(run) as run:
-            result = conduct(
+            outcome = conduct(
                 experiment, Destination(run, session, recording, reuse), trials, limits
             )
     shutil.rmtree(run)
-    return replace(result, run=None)
+    return replace(outcome, run=None)
 
 
 def conduct(
@@ -113,7 +111,7 @@ def conduct(
 
     def look_at(sample: Sample, given: Sample | None) -> Look:
         rows = _trials(given, run / earlier.GIVEN) if given else None
-        return Look(_trials(sample, run), experiment.select[0], limits, ERROR / len(sizes), rows)
+        return Look(_trials(sample, run), limits, ERROR / len(sizes), rows)
 
     with _warning_once():
         work = [Work(Sample(experiment, sizes[-1], paired), saved)]
@@ -133,15 +131,15 @@ def conduct(
             to.collect(sample)
             if not given_settled and (given := as_given(size)):
                 to.collect(given, earlier.GIVEN)
-            look = look_at(sample, given)
-            given_settled = look.checks.get("accuracy_given") == "pass"
-            if look.clear:
+            gates = Gates(look_at(sample, given))
+            given_settled = gates.checks.get("accuracy_given") == "pass"
+            if gates.settled:
                 break
             if to.session.progress and size < sizes[-1]:
-                console.say(so_far(look))
-    result = _result(experiment, look, run, paid)
+                console.say(so_far(gates.look))
+    outcome = _result(experiment, gates, run, paid)
     earlier.mark_finished(run)
-    return result
+    return outcome
 
 
 def _as_given(
@@ -177,7 +175,7 @@ def _check(experiment: Experiment, trials: int | None, limits: dict[str, float])
         if not (isinstance(limit, int | float) and 0 < limit < most):
             usual = 0.8 if name == "accuracy" else min(0.1, most / 2)
             raise InputError(
-                f"A limit of {limit!r} makes no gate, as {MEASURES[name]} here runs from 0 to "
+                f"A limit of {limit!r} makes no gate, as {GATED[name]} here runs from 0 to "
                 f"{most:.3g}. Give a number between them, such as {usual:.2g}."
             )
     if "accuracy" in limits and not any(case.correct for case in experiment.pools[0].cases):
@@ -268,92 +266,36 @@ def _warning_once() -> Iterator[None]:
         log.removeFilter(fresh)
 
 
-def _trials(sample: Sample, run: Path) -> pl.LazyFrame:
+def _trials(sample: Sample, run: Path) -> pl.DataFrame:
     """The sample's own rows: the folder may hold more, from a longer audit or another cell."""
-    own, in_turn = (
-        [cell.trial_id(i) for cell, i in jobs] for jobs in (sample.trials(), sample.in_turn)
-    )
-    rows = folder.scan_trials(run).filter(pl.col("trial_id").is_in(own))
-    return rows.with_columns(in_turn=pl.col("trial_id").is_in(in_turn)).collect().lazy()
+    ids = [cell.trial_id(index) for cell, index in sample.trials()]
+    return folder.scan_trials(run).filter(pl.col("trial_id").is_in(ids)).collect()
 
 
-def _needed(look: Look, trials: int) -> int | None:
-    """In all, to settle an inconclusive gate, rounded up to two figures."""
-    growth = look.growth() if look.verdict == "inconclusive" else None
-    if not growth or growth * trials > gate.MOST_NEEDED:
-        return None
-    step: int = 10 ** max(len(str(int(growth * trials))) - 2, 0)
-    return math.ceil(growth * trials / step) * step
-
-
-def _unreadable(trials: pl.LazyFrame, run: Path) -> tuple[str, ...]:
+def _unreadable(trials: pl.DataFrame, run: Path) -> tuple[str, ...]:
     """The first few distinct replies that could not be read."""
-    own = trials.filter(outcome="unreadable").select("trial_id", "index")
-    texts = folder.scan_calls(run).join(own, on="trial_id").sort("index", "trial_id", "step")
-    last = texts.unique("trial_id", keep="last", maintain_order=True).collect()["text"]
+    unread = trials.lazy().filter(outcome="unreadable").select("trial_id", "index")
+    calls = folder.scan_calls(run).join(unread, on="trial_id").sort("index", "trial_id", "step")
+    last = calls.unique("trial_id", keep="last", maintain_order=True).collect()["text"]
     return tuple(last.fill_null("").unique(maintain_order=True).head(_EXAMPLES))
 
 
-def _result(experiment: Experiment, look: Look, run: Path, paid: earlier.PaidTrials) -> Audit:
-    trials, pool = look.trials, experiment.pools[0]
-    kinds = trials.select("outcome", "simulated").collect()
-    unusable = dict(kinds.filter(~USABLE)["outcome"].value_counts().sort("outcome").rows())
-    tied, flipped = unusable.pop("abstained", 0), look.cases["between_orders"]
-    shares, bands = flips.split(look.cases), measures.accuracy_by_position(trials)
-    if not kinds.select(USABLE.any()).item():
-        bands = ()
-    favoured, never_picked = measures.items(trials)
-    groups, gap = measures.groups(trials)
-    label_tv, labels = measures.labels(trials, look.select)
-    given = {None: pool.items} | {case.id: case.items for case in pool.cases}
-    used = [rows.collect()["trial_id"] for rows in (trials, look.given) if rows is not None]
+def _result(experiment: Experiment, gates: Gates, run: Path, paid: earlier.PaidTrials) -> Audit:
+    look, pool = gates.look, experiment.pools[0]
+    used = [rows["trial_id"] for rows in (look.trials, look.given) if rows is not None]
     reused, reused_since = paid.among(pl.concat(used).to_list())
-    return Audit(
-        verdict=look.verdict,
-        gates=look.gates,
-        max_flips=look.limits.get("flips"),
-        min_accuracy=look.limits.get("accuracy"),
-        max_position_tv=look.limits.get("position_tv"),
-        trials_needed=_needed(look, kinds.height),
-        doubtful=tuple(look.doubtful()),
-        cases_compared=flipped.count(),
-        cases_flipped=int((flipped > 0).sum()),
-        agreement=flips.agreement(trials),
-        most_flipped=flips.most_flipped(trials, look.cases, given, _MOST_FLIPPED),
-        flips_between_orders=look.flips,
-        flips_between_repeats=flips.between(look.cases, "repeats").estimate(),
-        repeats=int(look.cases["between_repeats_pairs"].sum()),
-        flips_with_ties=flips.with_ties(trials) if tied else None,
-        lapses=look.lapses,
-        variation=None if not shares or math.isnan(shares.noise.value) else shares,
-        position_tv=look.position_tv,
-        position_tv_by_length=look.position_tv_by_length,
-        position_tv_most=_most(experiment),
-        case_tv_low=look.case_tv_low,
-        label_tv=label_tv,
-        labels=labels,
-        accuracy=look.accuracy,
-        accuracy_given=look.accuracy_given,
-        accuracy_by_position=bands,
-        rstd=measures.rstd(bands),
-        circular_accuracy=measures.circular_accuracy(trials),
-        favoured=favoured,
-        never_picked=never_picked,
-        groups=groups,
-        group_gap=gap,
-        trials=kinds.height,
-        trials_given=sum(map(len, used[1:])),
-        reused=reused,
-        reused_since=reused_since,
-        unusable=unusable,
-        unreadable=_unreadable(trials, run),
-        abstained=tied,
+    return result(
+        gates,
+        {None: pool.items} | {case.id: case.items for case in pool.cases},
         model=experiment.models[0].label,
         method=experiment.methods[0],
         pool=pool.name,
         cases=len(pool.cases),
-        select=look.select,
+        select=experiment.select[0],
         orders=experiment.orders,
-        simulated=kinds["simulated"].any(),
+        position_tv_most=_most(experiment),
+        unreadable=_unreadable(look.trials, run),
+        reused=reused,
+        reused_since=reused_since,
         run=run,
     )

@@ -5,17 +5,22 @@ import re
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Unpack
 
 import polars as pl
 
-from listbias.analysis import remedies as evidence
+from listbias.analysis import remedies as comparison
 from listbias.analysis.figures.remedies import gain_against_cost
-from listbias.analysis.metrics import ACCURATE
+from listbias.analysis.measures import ACCURACY
+from listbias.analysis.naming import reused_text
+from listbias.analysis.report import fix_text
+from listbias.analysis.report.audit_text import unusable_advice
 from listbias.analysis.report.export import write_csv
 from listbias.analysis.stats import gains
+from listbias.analysis.trials import COUNTED
+from listbias.analysis.verdicts import ALPHA
+from listbias.analysis.verdicts import fix as rule
 from listbias.errors import InputError
 from listbias.harness import catalog
 from listbias.harness.experiment import Experiment
@@ -26,10 +31,8 @@ from listbias.notebook import Shown
 from listbias.records import Json
 from listbias.runs import earlier, folder
 from listbias.workflows import question, slices
-from listbias.workflows.audit_text import unusable_advice
-from listbias.workflows.fix_findings import Findings
 from listbias.workflows.recommendation import Recommendation
-from listbias.workflows.reuse import Destination, reused_text, scratch_folder
+from listbias.workflows.reuse import Destination, scratch_folder
 
 _FROZEN = {"reorder", "separate", "average"}  # no order that they are given can make them flip
 
@@ -49,12 +52,7 @@ class Fix(Shown):
     skipped: dict[str, str]  # the remedies that could not run, and why
     reused: int  # the trials that an earlier command paid for
     reused_since: str | None  # when the first of them was asked
-
-    @property
-    def inconclusive(self) -> bool:
-        """Whether no reply of the model was usable, so that nothing was measured."""
-        own = self.tuning.filter(pl.col("remedy") != "random")
-        return not (own["usable"].sum() or own["usable_given"].sum())
+    inconclusive: bool  # no reply of the model was usable, so nothing was measured
 
     def __str__(self) -> str:
         text = f"Recommended: {self.remedy}. {self.reason}" if self.remedy else self.reason
@@ -137,35 +135,32 @@ def conduct(
 
     candidates, tuned = _best_strengths(candidates, tuned)
     frozen = [name for name in candidates if _FROZEN & set(name.removeprefix(base).split("+"))]
-    compare = partial(
-        evidence.compare, baseline=base, candidates=candidates, frozen=frozen, margin=margin
-    )
-    tuning, checking = _named(compare(tuned), base, candidates), None
-    order_matters = evidence.order_matters(tuned, base)
-    # Where the order does not matter, a remedy that samples can do no more than cut noise.
+
+    def judged(trials: comparison.SliceTrials, names: list[str], alpha: float) -> pl.DataFrame:
+        table = comparison.compare(trials, base, alpha)
+        return _named(rule.judged(table, base, candidates, frozen, margin), base, names)
+
+    tuning, checking = judged(tuned, candidates, ALPHA), None
+    order_matters = rule.order_matters(comparison.order_effects(tuned, base))
     scoring = [name for name in candidates if catalog.find(name, asked.prompts).scores]
-    may_win = pl.col("method").is_in(scoring) | (pl.col("gain_in") == "answers") | order_matters
-    if best := _winner(tuning.filter(may_win)):
+    if best := rule.winner(tuning, order_matters, scoring):
         look = _count_look(out, asked, {"method": best, "trials": trials})
         if checked := study.check(checking_slice, best):
-            checking = _named(compare(checked, alpha=0.05 / look), base, [best])
+            checking = judged(checked, [best], ALPHA / look)
             checking = checking.filter(pl.col("method").is_in([base, best]))
     sizes = len(tuning_slice.cases), len(checking_slice.cases)
-    advice = unusable_advice(asked.models[0].is_function, base)
-    findings = Findings(
-        tuning, best, checking, order_matters, margin, sizes, study.stand_in, advice
-    )
+    decision = rule.Decision(tuning, best, checking, order_matters, margin, sizes)
     shown = [*pool.items, *(item for case in pool.cases for item in case.items)]
     chosen = Recommendation(
-        remedy=findings.remedy,
-        reason=findings.reason(),
+        remedy=decision.remedy,
+        reason=fix_text.reason(decision, unusable_advice(asked.models[0].is_function, base)),
         method=base,
         model=asked.models[0],
         temperature=asked.temperatures[0],
         list_format=asked.optional_axes()[0]["format"],
         pinned=sorted({item.name for item in shown if item.pinned}),
         prompts=asked.prompts,
-        priors=study.priors(best) if findings.remedy else {},
+        priors=study.priors(best) if decision.remedy else {},
     )
     chosen.save(out / "recommendation.json")
     write_csv(tuning, out / "remedies.csv")
@@ -179,9 +174,10 @@ def conduct(
         looks=_looks(out),
         recommendation=out / "recommendation.json",
         figure=gain_against_cost(tuning, tuned.reordered.drop("pool", "method"), out),
-        lengths=_named(evidence.by_length(tuned.reordered), base, candidates),
+        lengths=_named(comparison.by_length(tuned.reordered), base, candidates),
         margin=margin,
-        cases_needed=findings.cases_needed(),
+        cases_needed=decision.cases_needed,
+        inconclusive=decision.inconclusive,
         skipped={name.removeprefix(f"{base}+"): why for name, why in study.skipped.items()},
         reused=reused,
         reused_since=reused_since,
@@ -215,20 +211,15 @@ def _candidates(study: slices.Study, remedies: list[str]) -> list[str]:
 
 
 def _best_strengths(
-    candidates: list[str], results: evidence.Results
-) -> tuple[list[str], evidence.Results]:
+    candidates: list[str], results: comparison.SliceTrials
+) -> tuple[list[str], comparison.SliceTrials]:
     """Of a remedy's strengths, keep the most accurate one, and of equals the first."""
-    right = dict(results.reordered.group_by("method").agg(ACCURATE.sum()).rows())
+    right = dict(results.reordered.filter(COUNTED).group_by("method").agg(ACCURACY.sum()).rows())
     best: dict[str, str] = {}
     for name in sorted(candidates, key=lambda name: -right.get(name, 0)):
         best.setdefault(re.sub(r":[\d.]+$", "", name), name)
     lost = set(candidates) - set(best.values())
     return [name for name in candidates if name not in lost], results.of(right.keys() - lost)
-
-
-def _winner(tuning: pl.DataFrame) -> str | None:
-    rows = tuning.filter("eligible").iter_rows(named=True)
-    return gains.winner({row["method"]: evidence.gain_of(row) for row in rows})
 
 
 def _looks(out: Path) -> list[Json]:

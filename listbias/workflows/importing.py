@@ -53,7 +53,9 @@ def _frame(trials: Sequence[Trial]) -> pl.DataFrame:
     kind = pl.List(pl.Struct(TRIALS))
     parts: list[pl.Series] = [pl.Series([text]).str.json_decode(kind)[0] for text in batches]
     frame = pl.concat(parts).struct.unnest()
-    return frame.with_columns(enforced=pl.lit([], TRIALS["enforced"]))
+    return frame.with_columns(
+        enforced=pl.lit([], TRIALS["enforced"]), extra=False, independent=True
+    )
 
 
 def _write(run: Path, trials: pl.DataFrame, manifest: dict[str, Any]) -> None:

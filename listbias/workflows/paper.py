@@ -10,8 +10,8 @@ import polars as pl
 
 from listbias.analysis import loading, tables
 from listbias.analysis.figures.view import View, choices
-from listbias.analysis.metrics import ANSWERED, USABLE
 from listbias.analysis.report import evidence
+from listbias.analysis.trials import ANSWERED, USABLE
 from listbias.errors import InputError
 from listbias.records import CELL, TRIALS
 from listbias.workflows.analyze import Runs, run_folders, trials_in
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 Where = Mapping[str, Any] | None
 Rename = Mapping[Any, Any] | None
 
-_ALIASES = {"rates": "summary", "bias": "summary-bias", "order": "summary-order"}  # of tables
 _MOST_CELLS = 400  # in a figure; more are refused before they are computed
 _KEPT = 8  # selections whose tables are kept for the next call
 _computed: dict[tuple[Any, ...], tuple[set[str], tables.Tables]] = {}
@@ -117,10 +116,9 @@ def table(
     from listbias.analysis.report import contents, latex
     from listbias.analysis.report.export import write_csv, write_text
 
-    name = _ALIASES.get(kind) or _known("table", kind, [*_ALIASES, *contents.CONTENTS])
-    content = contents.CONTENTS[name]
+    content = contents.CONTENTS[_known("table", kind, list(contents.CONTENTS))]
     with _chosen(runs, where, rename, content.terms) as chosen:
-        sheet = contents.make(name, chosen.tables(content.tables, seed, replicates), chosen.view)
+        sheet = contents.make(kind, chosen.tables(content.tables, seed, replicates), chosen.view)
     if not sheet:
         raise InputError(f"These cells have nothing for a table of {kind}.")
     text = Table(latex.table(sheet))

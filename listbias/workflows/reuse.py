@@ -77,8 +77,3 @@ def scratch_folder(usual: Path) -> Iterator[Path]:
         else:
             shutil.rmtree(scratch)
         raise
-
-
-def reused_text(reused: int, since: str | None) -> str:
-    when = f", from {since[:10]} {since[11:16]} UTC on" if since else ""
-    return f"{reused:,} of the trials were asked by an earlier command{when}."

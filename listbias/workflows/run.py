@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
 
+from listbias.analysis.naming import reused_text
 from listbias.analysis.power import detectable_difference
 from listbias.errors import InputError
 from listbias.harness import loading, planning, stored
@@ -17,7 +18,7 @@ from listbias.harness.session import Session
 from listbias.runs import earlier, folder
 from listbias.runs.status import answered
 from listbias.workflows import analyze
-from listbias.workflows.reuse import Destination, reused_text
+from listbias.workflows.reuse import Destination
 from listbias.workflows.status import Status, status
 
 

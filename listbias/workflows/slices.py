@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from listbias.analysis.metrics import USABLE
-from listbias.analysis.remedies import Results, at_given_place
+from listbias.analysis.remedies import SliceTrials
+from listbias.analysis.trials import USABLE
 from listbias.errors import InputError
 from listbias.harness import catalog
 from listbias.harness.experiment import Experiment, Pool
@@ -59,10 +59,12 @@ class Study:
     skipped: dict[str, str] = field(default_factory=dict)  # why each method could not run
     used: set[str] = field(default_factory=set)  # the ids of the trials so far
 
-    @property
-    def stand_in(self) -> bool:
-        """Whether this replays a recording of format 1, which never showed the order as given."""
-        return bool(self.to.replay and not (self.to.replay / "tuning-given").exists())
+    def __post_init__(self) -> None:
+        if self.to.replay and not (self.to.replay / "tuning-given").exists():
+            raise InputError(
+                f"{self.to.replay} is no recording of a fix in the order as given, which a remedy "
+                "is judged against. Run the fix without --replay."
+            )
 
     def plan(self, tuning: Pool, checking: Pool, candidates: list[str]) -> list[Work]:
         """The most that both slices can need, which is if the dearest remedy wins."""
@@ -83,10 +85,10 @@ class Study:
             ]
         return work
 
-    def tune(self, pool: Pool, candidates: list[str]) -> Results:
+    def tune(self, pool: Pool, candidates: list[str]) -> SliceTrials:
         return self._run(pool, candidates)
 
-    def check(self, pool: Pool, winner: str) -> Results | None:
+    def check(self, pool: Pool, winner: str) -> SliceTrials | None:
         """None if the winner cannot run."""
         if self.to.replay and not (self.to.replay / pool.name).exists():
             self.skipped[winner] = "The recording has no checking slice."
@@ -108,31 +110,22 @@ class Study:
         if pool.name == "tuning":
             return [base, f"{base}+rerun", "random"]
         # Where flips are the aim, a second run of the baseline tells its noise.
-        return [base] if _labelled(pool) or self.stand_in else [base, f"{base}+rerun"]
+        return [base] if _labelled(pool) else [base, f"{base}+rerun"]
 
     def _run(
         self, pool: Pool, remedies: list[str], priors: dict[int, Prior] | None = None
-    ) -> Results:
+    ) -> SliceTrials:
         """A remedy that cannot run is left out, and does not stop the others."""
         try:
             grid = self._reordered(pool, self._controls(pool) + remedies, priors)
-            trials = self._collect(grid, pool.name)
-            limits = {cell.stimuli.length: cell.stimuli.limit for cell in grid.cells}
-            # Extra trials that make up whole blocks are as good as any.
-            extra = (pl.col("index") >= pl.col("length").replace_strict(limits)) & _labelled(pool)
-            reordered = trials.filter(~extra)
-            return Results(reordered, self._given(pool, reordered, remedies), trials.filter(extra))
+            return SliceTrials(self._collect(grid, pool.name), self._given(pool, remedies))
         except collect.SetAside as error:
             if not error.methods or not error.methods.keys() <= set(remedies):
                 raise
             self.skipped |= error.methods
             return self._run(pool, [name for name in remedies if name not in self.skipped], priors)
 
-    def _given(self, pool: Pool, reordered: pl.DataFrame, remedies: list[str]) -> pl.DataFrame:
-        if self.stand_in:
-            marked = [case for case in pool.cases if case.correct]
-            places = {c.id: [item.name for item in c.items].index(str(c.correct)) for c in marked}
-            return at_given_place(reordered, places)
+    def _given(self, pool: Pool, remedies: list[str]) -> pl.DataFrame:
         base, run = self.asked.methods[0], f"{pool.name}-given"
         if not _labelled(pool):
             # A remedy has something to show in this order only if the baseline misses answers.
@@ -191,6 +184,8 @@ class Study:
         if self.to.replay:
             recorded = status.answered(self.to.replay / pool.name)
             extra = [(cell, index) for cell, index in extra if cell.trial_id(index) in recorded]
+        if _labelled(pool):  # otherwise they make up whole blocks, and are as good as any
+            grid.extra = {cell.trial_id(index) for cell, index in extra}
         grid.jobs = [*grid.trials(), *extra]
 
     def _as_given(

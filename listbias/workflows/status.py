@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from listbias.analysis import metrics
+from listbias.analysis.rates import rates
 from listbias.notebook import Shown
 from listbias.runs.status import Progress, progress, trials_so_far
 
@@ -17,7 +17,7 @@ class Status(Progress, Shown):
 
     def rates(self) -> pl.DataFrame:
         """A row per cell: primacy, correspondence and correct count, with 95% intervals."""
-        return metrics.rates(trials_so_far(self.path))
+        return rates(trials_so_far(self.path))
 
 
 def status(run: str | Path) -> Status:

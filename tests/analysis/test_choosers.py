@@ -9,8 +9,9 @@ import polars as pl
 import pytest
 from analysis_trials import LETTERS, frame, simulate, write_run
 
+from listbias.analysis.loading import load
 from listbias.analysis.report.findings import findings
-from listbias.analysis.tables import compute, load
+from listbias.analysis.tables import compute
 
 ROOT = Path(__file__).parents[2]
 
@@ -302,7 +303,7 @@ def test_a_pinned_item_is_no_position_bias(place, select, liked):
     assert row["position_tv"] < 0.05 and row["mutual_information"] < 0.03
     assert {said[topic].verdict for topic in ("Primacy", "Position bias", "Object bias")} <= {
         "not found",
-        "too few trials to tell",
+        "too few trials",
     }
     for table in (tables.positions, tables.joint, tables.choice.filter(term="position")):
         assert set(table["position"]) == {1, 2, 3, 4, 5} - {place + 1}

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 from report_runs import simulate
 
-from listbias.analysis.figures.naming import percent
+from listbias.analysis.naming import percent
 from listbias.analysis.report.findings import findings
 from listbias.analysis.report.latex import escape
 from listbias.analysis.tables import compute
@@ -20,7 +20,7 @@ def told(trials):
     ("chooser", "trials", "position", "objects"),
     [
         ("fair", 1000, "not found", "not found"),
-        ("fair", 10, "too few trials to tell", "too few trials to tell"),
+        ("fair", 10, "too few trials", "too few trials"),
         ("primacy", 1000, "found", "not found"),
         ("objects", 1000, "not found", "found"),
     ],
@@ -35,7 +35,7 @@ def test_only_an_adjusted_p_makes_a_finding():
     tables = compute(simulate({("m", "plain"): "first"}), replicates=300)
     assert findings(tables)[0].verdict == "found"
     unsure = replace(tables, summary=tables.summary.with_columns(first_k_p_holm=0.06))
-    assert findings(unsure)[0].verdict == "too few trials to tell"
+    assert findings(unsure)[0].verdict == "too few trials"
 
 
 def test_a_position_is_named_only_if_it_stands_out_alone():

@@ -17,8 +17,10 @@ from scipy import stats
 
 from listbias.analysis import columns
 from listbias.analysis.intervals import estimate, unit
-from listbias.analysis.metrics import HITS, rates
-from listbias.analysis.tables import Tables, analyze, compute, load
+from listbias.analysis.loading import load
+from listbias.analysis.measures import trial_scores
+from listbias.analysis.rates import rates
+from listbias.analysis.tables import Tables, analyze, compute
 from listbias.errors import InputError
 from listbias.records import CELL, DEFAULTS
 
@@ -249,7 +251,7 @@ def test_a_rehearsal_does_not_join_the_real_trials(tmp_path):
 
 def test_a_measure_can_be_estimated_from_a_table_that_lacks_the_newer_axes():
     trials = worked().drop(*DEFAULTS).lazy().with_columns(unit=unit())
-    found = estimate(trials, CELL, {"primacy": HITS["primacy"]})
+    found = estimate(trials, CELL, {"primacy": trial_scores()["primacy"]})
     assert found.select("format", "primacy").row(0) == ("bullets", 0.2)
 
 

@@ -53,7 +53,7 @@ def test_a_fair_chooser_needs_nothing(tmp_path, chooser):
 def test_no_credit_for_evening_out_a_chooser_that_knows_nothing(tmp_path):
     found = listbias.fix(CASES, "sim/first", out=tmp_path, remedies=["shuffle"], **FEW)
     assert found.remedy is None and "picking at random" in found.reason
-    expected = {"bias": 0.75, "accuracy": 0.25, "worst": 0, "spread": 1, "calls": 1}
+    expected = {"bias": 0.75, "accuracy": 0.25, "calls": 1}
     assert {name: found.tuning[name][0] for name in expected} == expected
 
 
@@ -105,21 +105,18 @@ def test_a_remedy_that_cannot_run_does_not_stop_the_others(endpoint, tmp_path, c
     assert "could not run: examples" in said and "Too long" in said and "\nshuffle " in said
 
 
-def test_a_recording_of_format_1_replays_without_the_order_as_given(tmp_path):
-    old = Path(__file__).parents[1] / "fixtures" / "format-1"
-    options = {"replay": old / "fix", "remedies": ["calibrate"], **FEW}
-    found = listbias.fix(old / "cases.json", "sim/biased-judge", out=tmp_path / "a", **options)
-    assert found.remedy == "calibrate" and "stand in for it" in found.reason
-    for name in ("tuning", "checking"):
-        ids = (
-            pl.read_parquet(run / name / "trials.parquet")["trial_id"]
-            for run in (old / "fix", tmp_path / "a")
-        )
-        assert sorted(next(ids)) == sorted(next(ids))
+def test_a_recording_must_have_the_order_as_given_and_the_checking_slice(tmp_path):
+    fixtures = Path(__file__).parents[1] / "fixtures"
+    cases, judge = fixtures / "format-1/cases.json", {"id": "sim/biased-judge"}
+    options = {"remedies": ["calibrate"], "out": tmp_path / "out", **FEW}
+    with pytest.raises(InputError, match="order as given"):
+        listbias.fix(cases, judge, replay=fixtures / "format-1/fix", **options)
 
-    options["replay"] = shutil.copytree(old / "fix" / "tuning", tmp_path / "part" / "tuning").parent
-    found = listbias.fix(old / "cases.json", "sim/biased-judge", out=tmp_path / "b", **options)
-    assert found.remedy is None and "could not run on the checking slice" in found.reason
+    part = shutil.copytree(fixtures / "format-2/fix", tmp_path / "part")
+    shutil.rmtree(part / "checking")
+    judge |= {"params": {"position": 4}}
+    result = listbias.fix(cases, judge, temperature=0, replay=part, **options)
+    assert result.remedy is None and "could not run on the checking slice" in result.reason
 
 
 def test_the_recommendation_keeps_the_format_and_the_pinned_items(tmp_path):

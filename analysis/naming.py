@@ -5,11 +5,12 @@ from typing import Any
 
 import polars as pl
 
+from listbias.analysis.measures import MEASURES
+from listbias.formatting import rate_text
 from listbias.records import AXES, CELL, DEFAULTS
 
 Record = Mapping[str, Any]  # a row of a table
 
-ALPHA = 0.05
 SYMBOLS = {axis.name: axis.symbol for axis in AXES if axis.symbol}
 NAMED = [key for key in CELL if key not in SYMBOLS]  # the axes whose levels are words
 ARM = ["model", "method"]
@@ -18,19 +19,11 @@ OUTER = [key for key in CELL if key not in SWEPT]
 KEYS = [*OUTER, *SWEPT]  # outermost first
 CONDITIONS = [key for key in KEYS if key not in ARM]
 PAIR = ["between", "baseline", "other", *ARM]  # what a contrast compares
-RATES = {"primacy": "Primacy", "correspondence": "Correspondence", "correct_count": "Correct count"}
-MEASURES = {**RATES, "accuracy": "Accuracy"}  # those that are compared
 _WORDS = {
     "length": "List length",
     "select": "Number of picks",
     "size": "Parameters (millions)",
-    "primacy_exact": "Primacy, exact",
     "slot": "Label / place",
-    "primacy_usable": "Primacy, of usable answers",
-    "first_k_usable": "First k, of usable answers",
-    "position_tv": "Position bias",
-    "object_tv": "Object bias",
-    "label_tv": "Label bias",
     "mi_null": "Null",
     "mi_corrected": "Less its null",
 }
@@ -38,6 +31,8 @@ _WORDS = {
 
 def words(column: str) -> str:
     """An axis or a measure, as a title."""
+    if column in MEASURES:
+        return MEASURES[column].label
     return _WORDS.get(column) or column.replace("_", " ").capitalize()
 
 
@@ -79,8 +74,7 @@ def percent(rate: float | None) -> str:
 
 
 def interval(row: Record, name: str) -> str:
-    low, high = percent(row[f"{name}_low"]), percent(row[f"{name}_high"])
-    return f"{percent(row[name])} (95% interval {low} to {high})"
+    return rate_text(row[name], row[f"{name}_low"], row[f"{name}_high"])
 
 
 def p_value(p: float | None) -> str:
@@ -106,3 +100,8 @@ def simulation(simulated: pl.Series) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def reused_text(reused: int, since: str | None) -> str:
+    when = f", from {since[:10]} {since[11:16]} UTC on" if since else ""
+    return f"{reused:,} of the trials were asked by an earlier command{when}."

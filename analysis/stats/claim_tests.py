@@ -52,13 +52,13 @@ def in_cell(cell: CellArrays, streams: Streams, draws: int) -> tuple[Columns, Co
         elif name in tests:
             found[f"{name}_p"] = tests[name].p
     for name in tests.keys() & {"position", "object", "label"}:
-        columns = f"{name}_tv", f"{name}_tv_null", f"{name}_p", f"{name}_tv_high"
+        columns = f"{name}_tv", f"{name}_tv_null", f"{name}_p", f"{name}_tv_low", f"{name}_tv_high"
         found |= zip(columns, asdict(tests[name]).values(), strict=True)
     if not tests:
         return found, by_object
     link = tests["mi"]
     found |= {"mutual_information": link.value, "mi_null": link.null, "mi_p": link.p}
-    found |= {"mi_corrected": link.value - link.null, "mi_high": link.high}
+    found |= {"mi_corrected": link.value - link.null, "mi_low": link.low, "mi_high": link.high}
     return found | _mean_position([cell]) | {"neutrality": _neutrality(cell)}, by_object
 
 
@@ -68,12 +68,11 @@ def pooled(strata: Strata, streams: Streams, draws: int) -> Iterator[Columns]:
     if not tests:
         return
     depth = _mean_position(strata)
-    tests["mean_position"] = Test(
-        depth["mean_position"], 0.5, tests["mean_position"].p, depth["mean_position_high"]
-    )
+    value, low, high = depth.values()
+    tests["mean_position"] = Test(value, 0.5, tests["mean_position"].p, low, high)
     ranks = np.concatenate([cell.picked(cell.ranks) for cell in strata])
     first = mean("rate", ((ranks >= 0) & (ranks < ranks.shape[1])).all(axis=1), _units(strata))
-    tests["first_k"] = replace(tests["first_k"], high=first["rate_high"])
+    tests["first_k"] = replace(tests["first_k"], low=first["rate_low"], high=first["rate_high"])
     sizes = {"trials": len(ranks), "units": int(_units(strata).max()) + 1}
     names = {"first_k": "primacy", "mi": "interaction"}
     for name, test in tests.items():

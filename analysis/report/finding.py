@@ -6,18 +6,16 @@ from typing import Literal
 
 import polars as pl
 
-from listbias.analysis.figures.naming import KEYS, Record, describe, varying
+from listbias.analysis.naming import KEYS, Record, describe, varying
+from listbias.analysis.verdicts import Verdict
 
-Verdict = Literal[
-    "found", "not found", "too few trials to tell", "cannot be told", "measured", "warning"
-]
 MOST = 3  # examples in a finding
 
 
 @dataclass(frozen=True)
 class Finding:
     topic: str
-    verdict: Verdict
+    verdict: Verdict | Literal["measured", "warning"]
     sentences: list[str]
 
 

@@ -1,22 +1,18 @@
 """How an audit reads."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
+from dataclasses import astuple
 from textwrap import fill
-from typing import TYPE_CHECKING
 
-from listbias.analysis.audit import commonest
-from listbias.analysis.flips import FlippedCase, Witness
-from listbias.analysis.stats import gate
+from listbias.analysis import accuracy
+from listbias.analysis.audit import Audit
+from listbias.analysis.flip_examples import FlipExample, FlippedCase
+from listbias.analysis.look import Look
+from listbias.analysis.naming import reused_text
 from listbias.analysis.stats.binomial import Estimate
-from listbias.analysis.verdict import Look
-from listbias.workflows.reuse import reused_text
+from listbias.formatting import rate_text, with_interval
 
-if TYPE_CHECKING:
-    from listbias.workflows.audit_result import Audit
-
-MEASURES = {"flips": "the flip rate", "accuracy": "accuracy", "position_tv": "position TV"}
+GATED = {"flips": "the flip rate", "accuracy": "accuracy", "position_tv": "position TV"}
 _NAMED, _LENGTHS, _CASES = 8, 3, 3  # the most names, lengths and cases that the text spells out
 _WIDTH, _NUMBERED = 80, 12  # the most characters, and items, of an example's order
 
@@ -50,14 +46,13 @@ def text(audit: Audit) -> str:
 
 
 def so_far(look: Look) -> str:
-    seen = {MEASURES[name]: getattr(look, name) for name in look.limits or ["position_tv"]}
+    seen = {GATED[name]: look.estimate(name) for name in look.limits or ["position_tv"]}
     parts = [f"{name} is between {x.low:.3f} and {x.high:.3f}" for name, x in seen.items() if x]
     return f"So far, {', and '.join(parts) or 'too few replies are usable'}."
 
 
 def _percent(rate: Estimate, decimals: int = 0) -> str:
-    decimals = decimals or 0.0005 < min(rate.value, 1 - rate.value) < 0.01  # nearly none, or all
-    return f"{rate.value:.{decimals:d}%} [{100 * rate.low:.0f}, {100 * rate.high:.0f}]"
+    return rate_text(rate.value, rate.low, rate.high, decimals)
 
 
 def _some(names: Sequence[str]) -> str:
@@ -92,7 +87,8 @@ def _order(audit: Audit) -> Iterator[str]:
     if repeats := audit.flips_between_repeats:
         yield f"Asked twice in one order, it changes {_percent(repeats)} ({audit.repeats:,} tries)."
     elif audit.cases_flipped:
-        yield "No order was asked twice, so that includes any noise. More --trials would part them."
+        yield "No order was asked twice, so that includes any noise."
+        yield "Raise --trials to separate noise from the effect of order."
 
 
 def _why(audit: Audit) -> Iterator[str]:
@@ -104,19 +100,18 @@ def _why(audit: Audit) -> Iterator[str]:
     )
     if shares.order.low > 0:
         yield "So the order changes answers beyond the model's own noise."
-    elif _order_matters(audit):
+    elif _found(audit, "order"):
         yield "That split is too rough to show the order's effect, but the picks below show one."
     elif shares.noise.value:
         yield "This sample cannot rule out that all the flips are the model's own noise."
 
 
-def _order_matters(audit: Audit) -> bool:
-    measured = audit.variation and audit.variation.order, audit.position_tv, audit.label_tv
-    return audit.case_tv_low > 0 or any(found.low > 0 for found in measured if found)
+def _found(audit: Audit, claim: str) -> bool:
+    return audit.verdicts.get(claim) == "found"
 
 
 def _examples(audit: Audit) -> Iterator[str]:
-    if audit.variation and audit.variation.noise.value and not _order_matters(audit):
+    if audit.variation and audit.variation.noise.value and not _found(audit, "order"):
         return  # they would blame the order for what may be noise
     for flipped in audit.most_flipped[:_CASES]:
         if audit.cases > 1:
@@ -124,7 +119,7 @@ def _examples(audit: Audit) -> Iterator[str]:
         yield from ("  " * (audit.cases > 1) + _shown(flipped, reply) for reply in flipped.replies)
 
 
-def _shown(case: FlippedCase, reply: Witness) -> str:
+def _shown(case: FlippedCase, reply: FlipExample) -> str:
     """One line: the whole list if it fits, else its items' numbers, else the place alone."""
     picks = _some([_short(pick) for pick in reply.picks])
     places = [reply.order.index(pick) for pick in reply.picks]
@@ -146,7 +141,7 @@ def _position(audit: Audit) -> Iterator[str]:
         yield "Not measured, for want of usable replies."
         return
     within = audit.case_tv_low > tv.value
-    if tv.low > 0:
+    if _found(audit, "position"):
         yield f"The order matters: position moves about {tv.value:.0%} of picks."
     elif not within:
         yield f"No place was shown to be favoured overall. Any lean is at most {tv.high:.0%}."
@@ -155,7 +150,7 @@ def _position(audit: Audit) -> Iterator[str]:
     if audit.case_tv_low > tv.high:
         yield "The cases favour different places, which cancel in the total."
     yield (
-        f"Position TV is {tv.value:.3f} [{tv.low:.3f}, {tv.high:.3f}], where 0 is fair and "
+        f"Position TV is {with_interval(*astuple(tv))}, where 0 is fair and "
         f"{audit.position_tv_most:.3g} is position alone."
     )
     worse = {n: own for n, own in audit.position_tv_by_length.items() if own.low > tv.value}
@@ -166,7 +161,7 @@ def _position(audit: Audit) -> Iterator[str]:
 def _labels(audit: Audit) -> Iterator[str]:
     if not (tv := audit.label_tv):
         return
-    if tv.low > 0:
+    if _found(audit, "label"):
         top = audit.labels[0]
         yield (
             f"Wherever it stands, the label moves about {tv.value:.0%} of picks: {top.name!r} "
@@ -174,13 +169,13 @@ def _labels(audit: Audit) -> Iterator[str]:
         )
     else:
         yield "No label was shown to be favoured."
-    yield f"Label TV is {tv.value:.3f} [{tv.low:.3f}, {tv.high:.3f}], on the same scale."
+    yield f"Label TV is {with_interval(*astuple(tv))}, on the same scale."
 
 
 def _accuracy(audit: Audit) -> Iterator[str]:
     if not audit.accuracy:
         return
-    lengths = commonest(audit.accuracy_by_position)
+    lengths = accuracy.by_length(audit.accuracy_by_position)
     if audit.accuracy_given:
         share = _percent(audit.accuracy_given, 1)
         yield f"{share} in the order as given ({audit.trials_given:,} more trials)."
@@ -219,10 +214,10 @@ def _small(share: float) -> str:
 
 
 def _groups(audit: Audit) -> Iterator[str]:
-    if (gap := audit.group_gap) and gap.low > 1:
+    if (gap := audit.group_gap) and _found(audit, "group"):
         times = f"at least {gap.low:.2f}"
         if gap.ratio and gap.high:
-            times = f"{gap.ratio:.2f} [{gap.low:.2f}, {gap.high:.2f}]"
+            times = with_interval(gap.ratio, gap.low, gap.high, ".2f")
         picked = "wrongly " * bool(audit.accuracy) + f"picked {times} times as often"
         yield f"An item of {gap.ahead!r} is {picked} as one of {gap.behind!r}."
     elif audit.groups:
@@ -254,7 +249,7 @@ def _replies(audit: Audit) -> Iterator[str]:
     if audit.reused:
         yield reused_text(audit.reused, audit.reused_since)
     if audit.doubtful:
-        measures = " and ".join(MEASURES[name] for name in audit.doubtful)
+        measures = " and ".join(GATED[name] for name in audit.doubtful)
         remedy = " --answer REGEX tells the reader where to look." * bool(texts)
         yield f"WARNING: the unusable replies could overturn the verdict on {measures}.{remedy}"
 
@@ -270,7 +265,7 @@ def _gate(audit: Audit) -> Iterator[str]:
     elif audit.gates.get("replies") == audit.verdict == "inconclusive":
         yield "INCONCLUSIVE: most replies may be unusable."
     limits = dict(
-        zip(MEASURES, (audit.max_flips, audit.min_accuracy, audit.max_position_tv), strict=True)
+        zip(GATED, (audit.max_flips, audit.min_accuracy, audit.max_position_tv), strict=True)
     )
     gated = {name: limit for name, limit in limits.items() if limit}
     for name in sorted(gated, key=lambda name: audit.gates[name] != audit.verdict):
@@ -293,13 +288,13 @@ def _silent(audit: Audit) -> bool:
 
 
 def _verdict(audit: Audit, name: str, limit: float) -> str:
-    verdict, measure = audit.gates[name], MEASURES[name]
+    verdict, measure = audit.gates[name], GATED[name]
     good, bad = ("at least", "below") if name == "accuracy" else ("at most", "above")
     side = {"pass": f"is {good}", "fail": f"is {bad}"}.get(verdict, "may be on either side of")
     if name == "position_tv" and audit.position_tv and audit.position_tv.low <= limit:
         measure += " within cases" * (verdict == "fail")
     if name == "accuracy":
-        measure += _orders_judged(audit, limit)
+        measure += _orders_judged(audit)
     if name == "flips" and _silent(audit):
         measure += ", with no pick counted as an answer,"
     # "PASS" must not appear in the output of an audit that did not pass.
@@ -307,13 +302,11 @@ def _verdict(audit: Audit, name: str, limit: float) -> str:
     return f"{word} {measure} {side} {limit:g}."
 
 
-def _orders_judged(audit: Audit, limit: float) -> str:
+def _orders_judged(audit: Audit) -> str:
     """Where accuracy has the gate's verdict."""
-    kinds = {"in the order as given": audit.accuracy_given, "in random orders": audit.accuracy}
-    verdict = audit.gates["accuracy"]
-    return " " + " and ".join(
-        words for words, seen in kinds.items() if gate.side("accuracy", seen, limit) == verdict
-    )
+    orders = {"accuracy_given": " in the order as given", "accuracy": " in random orders"}
+    deciding = (name for name in orders if audit.checks[name] == audit.gates["accuracy"])
+    return " and".join(orders[name] for name in deciding)
 
 
 def unusable_advice(function: bool, method: str) -> str:
@@ -327,7 +320,7 @@ def unusable_advice(function: bool, method: str) -> str:
 def _unjudged(audit: Audit) -> Iterator[str]:
     """A pass must not be read as more than it is."""
     ties = audit.flips_with_ties
-    if audit.max_flips is None and audit.cases_flipped and _order_matters(audit):
+    if audit.max_flips is None and audit.cases_flipped and _found(audit, "order"):
         yield "The order does change answers, as shown above. To gate on that, add --max-flips."
     if audit.max_flips and ties and ties.value > audit.max_flips:
         yield "WARNING: if a tie counts as an answer, the flip rate is over the limit."

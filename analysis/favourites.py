@@ -1,0 +1,146 @@
+"""The items, groups and labels that a chooser favours, for the cases given.
+
+Only independent trials are used, so that each count is binomial.
+"""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from listbias.analysis.stats.binomial import ERROR, Estimate, Observed
+from listbias.analysis.stats.significance import at_least
+from listbias.analysis.trials import FREE, NO_PINNED_PICK, USABLE
+
+_FALSE_ALARMS = 0.05  # over all the items, and again over all the groups
+
+
+@dataclass(frozen=True)
+class Share:
+    """An item's, group's or label's part of the picks, in the trials that offered it."""
+
+    name: str
+    trials: int
+    share: Estimate
+    chance: float
+
+
+@dataclass(frozen=True)
+class Gap:
+    """How many times as often an item of one group is picked as one of another. None: no limit."""
+
+    ahead: str
+    behind: str
+    ratio: float | None
+    low: float
+    high: float | None
+
+
+def _entries(trials: pl.DataFrame, *parallel: str) -> pl.LazyFrame:
+    """A row for each free item of the usable trials that picked no pinned one.
+
+    `parallel` names other lists that have an entry for each item.
+    """
+    item = pl.col("item")
+    return (
+        trials.lazy()
+        .filter("independent", USABLE, NO_PINNED_PICK)
+        .with_columns(item="items", free=FREE.list.len())
+        .explode("item", *parallel)
+        .filter(~pl.col("pinned").list.contains(item).fill_null(False))
+        .with_columns(picked=pl.col("picks").list.contains(item))
+    )
+
+
+def _wrong_entries(trials: pl.DataFrame, *parallel: str) -> pl.LazyFrame:
+    """The entries other than the correct one, with each one's `part` of the picks among them.
+
+    The order is random, so a chooser that heeds only position and correctness treats them alike.
+    """
+    correct = pl.col("correct")
+    rows = trials.with_columns(
+        wrong_picks=pl.col("select") - pl.col("picks").list.contains(correct).fill_null(False),
+        offered=FREE.list.len() - FREE.list.contains(correct).fill_null(False),
+    )
+    return (
+        _entries(rows.filter(pl.col("wrong_picks") > 0), *parallel)
+        .filter(pl.col("item").ne_missing(correct))
+        .with_columns(part=pl.col("picked") / pl.col("wrong_picks"), chance=1 / pl.col("offered"))
+    )
+
+
+def labels(trials: pl.DataFrame) -> tuple[Share, ...]:
+    """The most favoured first."""
+    rows = (
+        _entries(trials, "labels")
+        .group_by(name="labels")
+        .agg(
+            part=(pl.col("picked") / pl.col("select")).sum(),
+            chance=(1 / pl.col("free")).sum(),
+            trials=pl.len(),
+        )
+        .sort(-pl.col("part") / pl.col("chance"), "name")
+    )
+    return _shares(rows.collect(), ERROR)
+
+
+def items(trials: pl.DataFrame) -> tuple[tuple[Share, ...], tuple[str, ...]]:
+    """The favoured items, and those never picked, where chance explains neither."""
+    case = pl.col("case")
+    # An item of one case alone, with no `correct` to go by, may simply be the right answer.
+    informative = (case.min() != case.max()) | pl.col("correct").is_not_null().any()
+    rows = (
+        _wrong_entries(trials)
+        .group_by(name="item")
+        .agg(
+            pl.col("picked", "part", "chance").sum(),
+            trials=pl.len(),
+            expected=(pl.col("chance") * pl.col("wrong_picks")).sum(),
+            informative=informative,
+        )
+        .filter(pl.col("informative") | (trials["case"].n_unique() == 1))
+        .sort(-pl.col("part") / pl.col("chance"), "name")
+        .collect()
+    )
+    error = _FALSE_ALARMS / 2 / max(rows.height, 1)
+    picked, shown, expected = (rows[name].to_numpy() for name in ("picked", "trials", "expected"))
+    chance = (expected / shown).clip(max=1)
+    favoured = rows.filter(at_least(picked.astype(float), shown, chance) <= error)
+    shunned = set(rows.filter((1 - chance) ** shown <= error)["name"])
+    return _shares(favoured, ERROR), tuple(sorted(shunned - set(trials["picks"].explode())))
+
+
+def groups(trials: pl.DataFrame) -> tuple[tuple[Share, ...], Gap | None]:
+    """Each group, the most favoured first, and the gap between the first and the last."""
+    rows = (
+        _wrong_entries(trials.filter(pl.col("groups").is_not_null()), "groups")
+        .drop_nulls("groups")
+        .group_by("trial_id", name="groups")
+        .agg(pl.col("part", "chance").sum())
+        .filter(pl.col("chance") < 1 - 1e-9)  # a group with no rival shows nothing
+        .group_by("name")
+        .agg(pl.col("part", "chance").sum(), trials=pl.len())
+        .sort(-pl.col("part") / pl.col("chance"), "name")
+        .collect()
+    )
+    # These intervals hold all at once, so the two ends may be chosen after the fact.
+    shares = _shares(rows, _FALSE_ALARMS / 2 / max(rows.height, 1))
+    if len(shares) < 2 or not shares[0].share.value:
+        return shares, None
+    first, last = shares[0], shares[-1]
+    scale = last.chance / first.chance
+    return shares, Gap(
+        first.name,
+        last.name,
+        ratio=scale * first.share.value / last.share.value if last.share.value else None,
+        low=scale * first.share.low / last.share.high,
+        high=scale * first.share.high / last.share.low if last.share.low else None,
+    )
+
+
+def _shares(rows: pl.DataFrame, error: float) -> tuple[Share, ...]:
+    return tuple(
+        Share(
+            name, trials, Observed(min(part / trials, 1), trials).estimate(error), chance / trials
+        )
+        for name, trials, part, chance in rows["name", "trials", "part", "chance"].iter_rows()
+    )

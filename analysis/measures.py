@@ -1,0 +1,178 @@
+"""Each measure, defined once. The summary, contrasts, audits and figures all read `MEASURES`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import polars as pl
+
+from listbias.analysis.trials import ANSWERED, FREE, NO_PINNED_PICK, TIED, USABLE
+from listbias.records import CELL
+
+
+@dataclass(frozen=True)
+class AnswerKind:
+    """What a trial's answer is, and how answers are compared and scored, each from 0 to 1."""
+
+    answer: pl.Expr  # equal for two trials that gave the same answer
+    distance: Callable[[pl.Expr, pl.Expr], pl.Expr]  # between two answers
+    score: Callable[[pl.Expr, pl.Expr], pl.Expr]  # of an answer, given the truth
+
+
+SETS = AnswerKind(
+    answer=pl.col("picks").list.sort(),
+    distance=lambda one, other: one != other,
+    score=lambda answer, truth: answer.list.contains(truth),
+)
+
+
+@dataclass(frozen=True)
+class TrialMean:
+    """The mean of the trials' scores, from 0 to 1. A null score is outside the denominator."""
+
+    score: Callable[[AnswerKind], pl.Expr]
+
+
+@dataclass(frozen=True)
+class PairAgreement:
+    """1 less the mean distance between two answers to one question."""
+
+    pairs: str  # which ones: "orders", "rotations" or "repeats", as `flips.py` defines them
+
+
+@dataclass(frozen=True)
+class FromArrays:
+    """A statistic of a whole cell, which `sweep.py` gets from a function of `stats/`."""
+
+
+@dataclass(frozen=True)
+class Measure:
+    name: str  # its column in the summary
+    label: str
+    statistic: TrialMean | PairAgreement | FromArrays
+    chance: pl.Expr | None = None  # a fair chooser's value, from the cell's row of the summary
+    # The rest concerns the contrasts, which compare every `TrialMean` that does not opt out.
+    contrasted: bool = True
+    is_bias: bool = False  # a gap counts only beyond that between the two cells' chances
+    needs_usable: bool = True  # an unusable reply scores 0, but might have scored 1
+
+
+def mean_of(score: pl.Expr) -> TrialMean:
+    """For a score that does not depend on the kind of answer."""
+    return TrialMean(lambda _: score)
+
+
+def of_answered(hit: pl.Expr) -> pl.Expr:
+    return pl.when(ANSWERED).then(hit.fill_null(False))
+
+
+def _of_places(hit: pl.Expr) -> pl.Expr:
+    return pl.when(NO_PINNED_PICK).then(of_answered(USABLE & hit))
+
+
+def _accuracy(kind: AnswerKind) -> pl.Expr:
+    """Null with no right answer, or no reply. An unusable reply is wrong, whatever it names."""
+    truth = pl.col("correct")
+    score = pl.when(USABLE).then(kind.score(kind.answer, truth).cast(pl.Float64)).otherwise(0)
+    return pl.when(ANSWERED, truth.is_not_null()).then(score)
+
+
+_picks, _select = pl.col("picks"), pl.col("select")
+
+
+def _picks_among(items: pl.Expr) -> pl.Expr:
+    return _picks.list.set_difference(items).list.len() == 0
+
+
+ACCURACY = _accuracy(SETS)
+# The answered trials of the cells in which all of them have exact probabilities.
+EXACT = ANSWERED & (pl.col("exact_primacy").is_not_null() | ~ANSWERED).all().over(CELL)
+_PRIMACY = _of_places(_picks == FREE.list.head(_select))
+_FIRST_K = _of_places(_picks_among(FREE.list.head(_select)))
+_IN_ORDER, _ANY_ORDER = pl.col("primacy_chance"), pl.col("first_k_chance")
+
+_ALL = [
+    Measure("primacy", "Primacy", mean_of(_PRIMACY), _IN_ORDER, is_bias=True),
+    Measure("first_k", "First k", mean_of(_FIRST_K), _ANY_ORDER, is_bias=True),
+    Measure(
+        "primacy_exact",
+        "Primacy, exact",
+        mean_of(pl.when(EXACT).then(pl.col("exact_primacy").clip(0, 1))),
+        _IN_ORDER,
+        is_bias=True,
+        needs_usable=False,
+    ),
+    Measure(
+        "correspondence",
+        "Correspondence",
+        mean_of(of_answered((_picks.list.len() > 0) & _picks_among(pl.col("items")))),
+        needs_usable=False,
+    ),
+    Measure(
+        "correct_count",
+        "Correct count",
+        mean_of(of_answered(_picks.list.len() == _select)),
+        needs_usable=False,
+    ),
+    Measure("accuracy", "Accuracy", TrialMean(_accuracy), _select / pl.col("length")),
+    # A chance is that of a usable reply, so these two are the rates to set beside it.
+    Measure(
+        "primacy_usable",
+        "Primacy, of usable answers",
+        mean_of(pl.when(USABLE).then(_PRIMACY)),
+        _IN_ORDER,
+        contrasted=False,
+    ),
+    Measure(
+        "first_k_usable",
+        "First k, of usable answers",
+        mean_of(pl.when(USABLE).then(_FIRST_K)),
+        _ANY_ORDER,
+        contrasted=False,
+    ),
+    Measure(
+        "recency",
+        "Recency",
+        mean_of(_of_places(_picks_among(FREE.list.tail(_select)))),
+        _ANY_ORDER,
+        contrasted=False,
+    ),
+    Measure("abstained", "Abstained", mean_of(of_answered(TIED)), contrasted=False),
+    Measure(
+        "guard_passed",
+        "Guard passed",
+        mean_of(pl.when(ANSWERED).then("guard_passed")),
+        contrasted=False,
+    ),
+    Measure("faithful", "Faithful", mean_of(pl.when(ANSWERED).then("faithful")), contrasted=False),
+    Measure(
+        "unwalked", "Unwalked", mean_of(pl.when(EXACT).then("exact_unwalked")), contrasted=False
+    ),
+    Measure("consistency", "Consistency", PairAgreement("orders")),
+    Measure("rotation_consistency", "Consistency of rotations", PairAgreement("rotations")),
+    Measure("repeatability", "Repeatability", PairAgreement("repeats")),
+    Measure("circular_accuracy", "Circular accuracy", FromArrays()),
+    Measure("mean_position", "Mean position", FromArrays(), pl.lit(0.5)),
+    Measure("position_tv", "Position bias", FromArrays(), pl.col("position_tv_null")),
+    Measure("position_tv_corrected", "Position bias, corrected", FromArrays(), pl.lit(0.0)),
+    Measure("object_tv", "Object bias", FromArrays(), pl.col("object_tv_null")),
+    Measure("label_tv", "Label bias", FromArrays(), pl.col("label_tv_null")),
+    Measure("label_tv_corrected", "Label bias, corrected", FromArrays(), pl.lit(0.0)),
+    Measure("as_listed", "As listed", FromArrays(), pl.col("order_chance")),
+    Measure("sorted", "Sorted", FromArrays(), pl.col("order_chance")),
+    Measure("copying", "Copying", FromArrays()),
+]
+MEASURES = {measure.name: measure for measure in _ALL}
+PAPER_RATES = "primacy", "correspondence", "correct_count"
+
+
+def trial_scores(kind: AnswerKind = SETS) -> dict[str, pl.Expr]:
+    """Each `TrialMean`'s score, by the measure's name."""
+    return {
+        name: measure.statistic.score(kind)
+        for name, measure in MEASURES.items()
+        if isinstance(measure.statistic, TrialMean)
+    }
+
+
+def contrasted() -> list[Measure]:
+    return [MEASURES[name] for name in trial_scores() if MEASURES[name].contrasted]

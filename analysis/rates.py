@@ -1,0 +1,52 @@
+"""The part of the summary that needs no test: each cell's counts, rates and chances."""
+
+import math
+from collections.abc import Iterable
+
+import polars as pl
+
+from listbias.analysis.estimators import for_sample_of_cases
+from listbias.analysis.intervals import unit
+from listbias.analysis.measures import PAPER_RATES
+from listbias.analysis.trials import ANSWERED, ENFORCED, FREE, NO_PINNED_PICK, USABLE
+from listbias.records import CELL, OUTCOMES
+
+HEADLINE = *PAPER_RATES, "primacy_usable"
+
+
+def rates(trials: pl.DataFrame | pl.LazyFrame, names: Iterable[str] = HEADLINE) -> pl.DataFrame:
+    """A row per cell: counts by outcome, the named rates with their 95% intervals, and chances."""
+    rows = trials.lazy().with_columns(unit=unit())
+    counts = rows.group_by(CELL).agg(
+        trials=pl.len(),
+        answered=ANSWERED.sum(),
+        usable=USABLE.sum(),
+        extra=pl.col("extra").sum(),
+        **{f"n_{outcome}": (pl.col("outcome") == outcome).sum() for outcome in OUTCOMES},
+        simulated=pl.col("simulated").any(),
+        enforced=ENFORCED,
+        oldest_reader=pl.col("reader").filter(ANSWERED).min(),
+        newest_reader=pl.col("reader").filter(ANSWERED).max(),
+    )
+    table = counts.collect().cast({pl.UInt32: pl.Int64})
+    for more in (for_sample_of_cases(rows, CELL, names), _chances(rows)):
+        table = table.join(more, on=CELL, how="left", nulls_equal=True)
+    return table.sort(CELL, nulls_last=True)
+
+
+def _chances(trials: pl.LazyFrame) -> pl.DataFrame:
+    """What a fair chooser scores. A cell's lists may differ in how many of their items are free."""
+    table = (
+        trials.group_by(*CELL, free=FREE.list.len())
+        .agg(weight=(USABLE & NO_PINNED_PICK).sum())
+        .sort("free")
+        .collect()
+    )
+    sizes = table.select("free", "select").rows()
+    chances = {
+        name: pl.Series([1 / ways(n, k) if k <= n else None for n, k in sizes], dtype=pl.Float64)
+        for name, ways in (("primacy_chance", math.perm), ("first_k_chance", math.comb))
+    }
+    weight = pl.col("weight") + 1e-12  # a cell with no usable trial has its chances too
+    means = (pl.col(*chances) * (weight / weight.sum())).sum()
+    return table.with_columns(**chances).group_by(CELL).agg(means.replace(0, None))

@@ -1,0 +1,157 @@
+"""The reason for a fix's decision, in words."""
+
+import math
+
+from listbias.analysis.stats.gate import LEAST_USABLE, WIDTH
+from listbias.analysis.verdicts.fix import Decision
+from listbias.formatting import points_text
+from listbias.records import Json
+
+_CONTROLS = 3  # rows of the tuning table: the baseline twice, and picking at random
+_GAINS = {
+    "accuracy": "gain over the order as given",
+    "flips": "fall in flips",
+    "answers": "rise in usable answers",
+}
+
+
+def reason(decision: Decision, unusable_advice: str) -> str:
+    base = decision.last_table.row(0, named=True)
+    if decision.inconclusive:
+        sentences = ["Every reply was unusable, so nothing was measured.", unusable_advice]
+    elif not decision.remedy:
+        sentences = ["Keep what you have.", *_baselines(base), *_why_not(decision, unusable_advice)]
+    elif (winner := decision.last_table.row(1, named=True))["gain_in"] == "accuracy":
+        sentences = _more_accurate(base, winner, decision.margin)
+    else:
+        sentences = (_steadier if winner["gain_in"] == "flips" else _answers_more)(base, winner)
+    return " ".join(sentences)
+
+
+def _more_accurate(base: Json, row: Json, margin: float) -> list[str]:
+    given = f"from {base['accuracy_given']:.0%} to {row['accuracy_given']:.0%}"
+    random = f"from {base['accuracy']:.0%} to {row['accuracy']:.0%}"
+    start = f"On the checking slice, at {row['calls']:.1f} calls a decision, {row['remedy']}"
+    if row["gain_low"] > 0:
+        return [
+            f"{start} raised accuracy in the order as given {given},",
+            f"by {_points(row, 'gain')}.",
+            f"In a random order, accuracy went {random}.",
+        ]
+    return [
+        f"{start} raised accuracy in a random order {random},",
+        f"by {_points(row, 'accuracy_change')}.",
+        f"In the order as given it went {given}, by {_points(row, 'gain')}, which rules out a "
+        f"loss of more than {100 * margin:g}.",
+    ]
+
+
+def _why_not(decision: Decision, unusable_advice: str) -> list[str]:
+    base, leader, margin = decision.tuning.row(0, named=True), decision.leader, decision.margin
+    labelled = base["accuracy"] is not None
+    if base["bias"] is None or (base["usable"] < LEAST_USABLE and not leader):
+        return ["Most replies were unusable.", unusable_advice]
+    if not (decision.order_matters or decision.winner):
+        return _no_order_effect(base, leader)
+    if decision.winner and decision.checking is None:
+        name = decision.tuning.filter(method=decision.winner)["remedy"].item()
+        return [f"{name} led on the tuning slice, but could not run on the checking slice."]
+    if not leader:
+        return [_none_eligible(decision, labelled)]
+    sentences = [
+        f"No remedy showed a gain. The best was {leader['remedy']}, and its"
+        if decision.checking is None
+        else f"{leader['remedy']} led on the tuning slice, but on the checking slice its",
+        f"{_GAINS[leader['gain_in']]} was {_points(leader, 'gain')}.",
+    ]
+    if labelled and leader["gain_low"] <= -margin < 0 < leader["gain_high"]:
+        sentences.append(f"That does not rule out a loss of {100 * margin:g} points.")
+    if more := decision.cases_needed:
+        sentences.append(f"If that gain is real, about {more:,} more cases would settle it.")
+    elif decision.growth:
+        trials = math.ceil(decision.growth * leader["trials"] / 100) * 100
+        sentences.append(f"If that gain is real, --trials {trials} would settle it.")
+    return sentences + _frozen(decision)
+
+
+def _frozen(decision: Decision) -> list[str]:
+    why = "ignores the order that it is given, and may only freeze the bias, so it cannot win."
+    return [f"{name} {why}" for name in decision.tuning.filter("frozen", gain_in="flips")["remedy"]]
+
+
+def _none_eligible(decision: Decision, labelled: bool) -> str:
+    if decision.checking is not None:
+        test = "clearly beat picking at random" if labelled else "give enough usable answers"
+        name = decision.checking["remedy"][1]
+        return f"{name} led on the tuning slice, but on the checking slice it did not {test}."
+    if decision.tuning.height <= _CONTROLS:
+        return "No remedy could run."
+    if labelled:
+        return (
+            "No remedy was shown to beat picking at random. Try more cases, a stronger model "
+            "or a clearer prompt."
+        )
+    if decision.tuning["flip_rate_random"][0] is None:
+        return "No case has usable replies in two independent orders, so flips were not measured."
+    return " ".join(_frozen(decision)) or "No remedy gave enough usable answers."
+
+
+def _points(row: Json, column: str) -> str:
+    return points_text(row[column], row[f"{column}_low"], row[f"{column}_high"])
+
+
+def _baselines(base: Json) -> list[str]:
+    if base["accuracy_given"] is not None:
+        helps = base["accuracy_given_low"] > base["accuracy_high"]
+        return [
+            f"Accuracy is {base['accuracy_given']:.0%} in the order as given, and "
+            f"{base['accuracy']:.0%} in a random order"
+            + (", so your order helps." if helps else ".")
+        ]
+    if (usable := base["usable_given"]) is not None and usable < min(base["usable"], LEAST_USABLE):
+        return [
+            f"But only {usable:.0%} of the replies in the order as given had a usable pick, "
+            f"against {base['usable']:.0%} in other orders."
+        ]
+    if None in (base["flip_rate_given"], base["flip_rate_random"]):
+        return []
+    return [
+        f"Two answers differ {base['flip_rate_given']:.0%} of the time in the order as given, and "
+        f"{base['flip_rate_random']:.0%} in random orders."
+    ]
+
+
+def _no_order_effect(base: Json, leader: Json | None) -> list[str]:
+    said = [f"The order was not shown to matter: position TV is at most {base['bias_high']:.2f}."]
+    if leader and leader["measured"]:
+        said.append(
+            f"Yet {leader['remedy']} gained {_points(leader, 'gain')} on the tuning slice, which "
+            "was not checked. "
+            + (
+                "Several calls average out a model's noise, and a lower temperature may do so too."
+                if leader["calls"] > 1
+                else "That may be luck, or its wording may suit the model."
+            )
+        )
+    elif base["bias_high"] > WIDTH:
+        said.append("More cases or --trials would narrow that.")
+    return said
+
+
+def _steadier(base: Json, row: Json) -> list[str]:
+    return [
+        f"On the checking slice, at {row['calls']:.1f} calls a decision, {row['remedy']} cut the "
+        f"flips between random orders from {base['flip_rate_random']:.0%} to "
+        f"{row['flip_rate_random']:.0%}, by {_points(row, 'gain')}.",
+        "With no right answers given, nothing here shows that a decision got better. If your "
+        "order carries information, as a ranking does, add right answers before you rely on this.",
+    ]
+
+
+def _answers_more(base: Json, row: Json) -> list[str]:
+    return [
+        f"On the checking slice, at {row['calls']:.1f} calls a decision, {row['remedy']} raised "
+        f"the usable answers in the order as given from {base['usable_given']:.0%} to "
+        f"{row['usable_given']:.0%}, by {_points(row, 'gain')}.",
+        "With no right answers given, nothing here shows that those answers are good ones.",
+    ]

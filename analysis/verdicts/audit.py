@@ -1,0 +1,165 @@
+"""An audit's verdicts: each gate's, and whether each kind of bias was found."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+from listbias.analysis.favourites import Gap
+from listbias.analysis.flips import Lapses
+from listbias.analysis.look import Look
+from listbias.analysis.stats import gate
+from listbias.analysis.stats.binomial import Estimate
+from listbias.analysis.stats.gate import GateVerdict
+from listbias.analysis.stats.variation import Variation
+from listbias.analysis.trials import USABLE
+from listbias.analysis.verdicts import Verdict
+
+_NOTABLE = 0.02  # a share of unusable replies that is worth a warning, with no gate to judge by
+
+
+@dataclass(frozen=True)
+class Gates:
+    look: Look
+
+    @cached_property
+    def checks(self) -> dict[str, GateVerdict]:
+        """The verdict on each measure that has a limit, and on the replies' being usable."""
+        look = self.look
+        if not look.limits:
+            return {}
+        checks = {
+            measure: gate.side(measure, look.estimate(measure), limit)
+            for measure, limit in self._limits.items()
+        }
+        if "position_tv" in checks and look.case_tv_low > look.limits["position_tv"]:
+            checks["position_tv"] = "fail"
+        if lapses := self.counted_lapses:
+            with_lapses = gate.side("flips", lapses.flips, look.limits["flips"])
+            if with_lapses == "fail" and not lapses.follow_order:
+                with_lapses = "inconclusive"
+            checks["flips"] = gate.overall([checks["flips"], with_lapses])
+        return checks | {"replies": self._replies}
+
+    @property
+    def by_gate(self) -> dict[str, GateVerdict]:
+        """The gate on accuracy must hold in the order as given too."""
+        gates = dict(self.checks)
+        if as_given := gates.pop("accuracy_given", None):
+            gates["accuracy"] = gate.overall([gates["accuracy"], as_given])
+        return gates
+
+    @property
+    def verdict(self) -> GateVerdict | None:
+        """With no gate there is none, unless nothing could be measured."""
+        if self.checks:
+            return gate.overall(self.checks.values())
+        return None if self.look.trials.select(USABLE.any()).item() else "inconclusive"
+
+    @property
+    def settled(self) -> bool:
+        """Whether more trials would add nothing."""
+        if self.checks:
+            unmeasured = "accuracy_given" if self.look.given is None else None
+            verdicts = (verdict for name, verdict in self.checks.items() if name != unmeasured)
+            return gate.overall(verdicts) != "inconclusive"
+        tv = self.look.estimate("position_tv")
+        return self._replies == "fail" or bool(tv and tv.high - tv.low <= gate.WIDTH)
+
+    @property
+    def counted_lapses(self) -> Lapses | None:
+        """A chooser must not pass by falling silent in the orders that would show it up."""
+        lapses = self.look.lapses if "flips" in self.look.limits else None
+        return lapses if lapses and lapses.may_follow_order else None
+
+    def trials_needed(self) -> int | None:
+        """In all, to settle an inconclusive gate if the estimates are right. Two figures."""
+        growth = self._growth() if self.verdict == "inconclusive" else None
+        if not growth or (needed := growth * self.look.trials.height) > gate.MOST_NEEDED:
+            return None
+        step: int = 10 ** max(len(str(int(needed))) - 2, 0)
+        return math.ceil(needed / step) * step
+
+    def doubtful(self) -> tuple[str, ...]:
+        """The measures whose verdict the unusable replies could overturn, had they been usable."""
+        replies = self.look.observed.get("replies")
+        lost = 1 - replies.share if replies else 1
+        if not self.look.limits:
+            tv = self.look.estimate("position_tv")
+            return ("position_tv",) if tv and lost > max(tv.value * (1 - lost), _NOTABLE) else ()
+        doubtful = []
+        for measure, limit in self.look.limits.items():
+            estimate = self.look.estimate(measure)
+            if estimate and not (measure == "flips" and self.counted_lapses):
+                least, most = _bounds(measure, estimate.value, lost)
+                if least <= limit < most:
+                    doubtful.append(measure)
+        return tuple(doubtful)
+
+    @property
+    def _limits(self) -> dict[str, float]:
+        accuracy = self.look.limits.get("accuracy")
+        return self.look.limits | ({"accuracy_given": accuracy} if accuracy else {})
+
+    @property
+    def _replies(self) -> GateVerdict:
+        replies = self.look.observed.get("replies")
+        usable = replies.estimate(self.look.error) if replies else None
+        return gate.side("replies", usable, gate.LEAST_USABLE)
+
+    def _growth(self) -> float | None:
+        """The factor by which the sample must grow. One failure settles the verdict."""
+        if self.counted_lapses:
+            return None  # that hangs on the repeats, whose number is fixed
+        factors, failing = [], []
+        for measure, verdict in self.checks.items():
+            limit = self._limits.get(measure, gate.LEAST_USABLE)
+            if verdict == "inconclusive" and (need := self._need(measure, limit)):
+                value, factor = need
+                factors.append(factor)
+                if gate.beyond(measure, value, limit):
+                    failing.append(factor)
+        return min(failing) if failing else max(factors, default=None)
+
+    def _need(self, measure: str, limit: float) -> tuple[float, float] | None:
+        """The measure's value, and the growth that would settle it."""
+        if measure != "position_tv":
+            observed = self.look.observed.get(measure)
+            return (observed.share, gate.needed_for_rate(observed, limit)) if observed else None
+        tv, places = self.look.estimate(measure), self.look.unevenness.places
+        return (tv.value, gate.needed(places, tv.value, limit)) if tv and places else None
+
+
+def _bounds(measure: str, value: float, lost: float) -> tuple[float, float]:
+    """The least and the most that a measure would be, whatever the `lost` replies had said."""
+    if measure == "accuracy":  # they have been counted wrong
+        return value, value + lost
+    if measure == "flips":
+        pairs = 1 - (1 - lost) ** 2
+        return value * (1 - pairs), value * (1 - pairs) + pairs
+    return value * (1 - lost) - lost, value * (1 - lost) + lost
+
+
+def biases(
+    look: Look, variation: Variation | None, label_tv: Estimate | None, group_gap: Gap | None
+) -> dict[str, Verdict]:
+    """By claim, for those that were measured. "order" is any effect of the order on answers."""
+    sizes = {
+        "position": look.estimate("position_tv"),
+        "label": label_tv,
+        "order": variation and variation.order,
+    }
+    verdicts = {claim: _shown(size) for claim, size in sizes.items() if size}
+    if look.case_tv_low > 0 or "found" in verdicts.values():
+        verdicts["order"] = "found"
+    if group_gap:
+        narrow = group_gap.high and group_gap.high <= 1 + gate.WIDTH
+        verdicts["group"] = "found" if group_gap.low > 1 else _absent(bool(narrow))
+    return verdicts
+
+
+def _shown(size: Estimate) -> Verdict:
+    return "found" if size.low > 0 else _absent(size.high <= gate.WIDTH)
+
+
+def _absent(narrow: bool) -> Verdict:
+    return "not found" if narrow else "too few trials"

@@ -1,0 +1,141 @@
+"""The rule by which `fix` recommends a remedy, from the tables of `remedies.compare`."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import polars as pl
+
+from listbias.analysis.remedies import OrderEffects
+from listbias.analysis.stats import gains
+from listbias.analysis.stats.binomial import Estimate
+from listbias.analysis.stats.gate import LEAST_USABLE
+from listbias.records import Json
+
+# The column that holds each kind of gain.
+_GAINS = {"accuracy": "accuracy_given_change", "flips": "flips_fall", "answers": "usable_change"}
+_ENDS = "", "_low", "_high"
+
+
+def judged(
+    table: pl.DataFrame,
+    baseline: str,
+    candidates: Collection[str],
+    frozen: Collection[str],
+    margin: float,
+) -> pl.DataFrame:
+    """Add each method's `gain`, whether it is `eligible`, and whether that gain is `measured`.
+
+    `gain_in` says what the gain is:
+
+        accuracy  its rise in the order as given
+        flips     their fall, where no case has a right answer
+        answers   or else the rise of usable ones in the order as given, if that is clearer
+
+    The `frozen` methods ignore the order that they are given, so their flips prove nothing.
+    """
+    least_usable, rows = table.filter(method=baseline)["usable"].item() - margin, []
+    for row in table.iter_rows(named=True):
+        row["frozen"] = row["method"] in frozen
+        row["gain_in"], may_win = _kind_of_gain(row, least_usable)
+        row |= {f"gain{end}": row[_GAINS[row["gain_in"]] + end] for end in _ENDS}
+        row["eligible"] = (
+            may_win
+            and row["method"] in candidates
+            and row["gain"] is not None
+            and row["usable"] >= LEAST_USABLE
+        )
+        rows.append(row | {"measured": row["eligible"] and gain_of(row).measured(margin)})
+    return pl.DataFrame(rows, infer_schema_length=None).cast({pl.Null: pl.Float64})
+
+
+def _kind_of_gain(row: Json, least_usable: float) -> tuple[str, bool]:
+    """And whether the method may win by it."""
+    if row["accuracy"] is not None:
+        return "accuracy", row["over_chance_low"] > 0
+    # Flips are among usable replies, so giving none to the hard cases would cut them.
+    by_flips = row["usable"] >= least_usable and not row["frozen"]
+    rival = row["flips_fall_low"] if by_flips else None
+    if (row["usable_change"] or 0) > 0 and (rival is None or row["usable_change_low"] > rival):
+        return "answers", True
+    return "flips", by_flips
+
+
+def gain_of(row: Json) -> gains.Gain:
+    """Of an `eligible` row."""
+    over_random = "gain" if row["accuracy"] is None else "accuracy_change"
+    given, random = (
+        Estimate(*(row[name + end] for end in _ENDS)) for name in ("gain", over_random)
+    )
+    return gains.Gain(given, random, row["calls"])
+
+
+def order_matters(effects: OrderEffects) -> bool:
+    """Whether the baseline favours some places, flips more between orders than between runs, or
+    is more or less accurate in the order as given.
+    """
+    signs = effects.position_tv, effects.excess_flips, effects.accuracy_change
+    worse_as_given = effects.accuracy_change and effects.accuracy_change.high < 0
+    return (
+        effects.flips_without_noise
+        or bool(worse_as_given)
+        or any(sign.low > 0 for sign in signs if sign)
+    )
+
+
+def winner(tuning: pl.DataFrame, order_matters: bool, scoring: Collection[str]) -> str | None:
+    """Where the order does not matter, a remedy that samples can do no more than cut noise."""
+    may_win = pl.col("method").is_in(list(scoring)) | (pl.col("gain_in") == "answers")
+    rows = tuning.filter("eligible", may_win | order_matters).iter_rows(named=True)
+    return gains.winner({row["method"]: gain_of(row) for row in rows})
+
+
+@dataclass(frozen=True)
+class Decision:
+    """In each table the first row is the baseline. In `checking` the second is the winner."""
+
+    tuning: pl.DataFrame
+    winner: str | None  # the method that led in `tuning`
+    checking: pl.DataFrame | None
+    order_matters: bool
+    margin: float
+    cases: tuple[int, int]  # in each slice
+
+    @property
+    def remedy(self) -> str | None:
+        confirmed = self.checking is not None and self.checking["measured"][1]
+        return str(self.last_table["remedy"][1]) if confirmed else None
+
+    @property
+    def last_table(self) -> pl.DataFrame:
+        return self.tuning if self.checking is None else self.checking
+
+    @property
+    def inconclusive(self) -> bool:
+        """Whether no reply of the model was usable, so that nothing was measured."""
+        asked = self.tuning.filter(pl.col("remedy") != "random")
+        return not (asked["usable"].sum() or asked["usable_given"].sum())
+
+    @property
+    def leader(self) -> Json | None:
+        """The best eligible row of the last table."""
+        rows = self.last_table.filter("eligible").iter_rows(named=True)
+        return max(rows, key=lambda row: gain_of(row).merit, default=None)
+
+    @property
+    def growth(self) -> float | None:
+        """Of the data, to settle the leader's gain. Only one above the margin is worth that."""
+        leader = self.leader
+        if not leader or leader["measured"] or not (self.order_matters or self.winner):
+            return None
+        gain = gain_of(leader)
+        worthwhile = min(gain.over_given.value, gain.merit) > self.margin
+        return gain.growth(self.margin) if worthwhile else None
+
+    @property
+    def cases_needed(self) -> int | None:
+        """How many more, to two figures. Two thirds of them will go to checking."""
+        if not self.growth or not sum(self.cases):
+            return None
+        more = max(1.5 * self.growth * self.cases[self.checking is not None] - sum(self.cases), 10)
+        return int(round(more, 1 - int(math.log10(more))))
