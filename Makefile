@@ -4,19 +4,25 @@ PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11 python; do \
 	&& echo $$p && break; done)
 # `make test EXTRAS=dev,local` adds torch, and the tests on a real model.
 EXTRAS ?= dev
+OPENAI3 := openai==3.76.1
 UV := .venv-uv/bin/uv
 # There is a test process for each core already.
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 POLARS_MAX_THREADS=1
 # uv compiles nothing at install, so with this set every process would compile the SDKs again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint
+.PHONY: demo test test-openai3 lint
 
 demo: .venv-demo/installed
 	@.venv-demo/bin/listbias run demo
 
 test: .venv-test/installed-$(EXTRAS)
 	$(ONE_THREAD) .venv-test/bin/pytest --numprocesses auto --dist worksteal
+
+# guardrails-ai holds the environment at openai 2, so openai 3 goes before it on the path.
+test-openai3: .venv-test/installed-$(EXTRAS) .venv-openai3/installed
+	$(ONE_THREAD) PYTHONPATH=$(CURDIR)/.venv-openai3 EXPECTED_OPENAI=3 \
+		.venv-test/bin/pytest tests/harness/test_sdks.py
 
 lint: .venv-test/installed-$(EXTRAS)
 	.venv-test/bin/ruff check
@@ -42,3 +48,7 @@ endef
 
 .venv-test/installed-$(EXTRAS): pyproject.toml constraints.txt | $(UV)
 	$(call install,.[$(EXTRAS)])
+
+.venv-openai3/installed: Makefile | $(UV)
+	$(UV) pip install --quiet --python .venv-uv --target $(@D) --no-deps $(OPENAI3)
+	@touch $@

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, contextmanager
 from importlib import import_module
 from typing import Any
 
-import aiohttp
+import httpx2
 
 from listbias.errors import InputError
 from listbias.harness.models import Model
@@ -19,7 +19,6 @@ class Remote(Engine):
     def __init__(self, model: Model) -> None:
         self.model, self.api = model, model.wire
         self._key, self._sdk = _key(model), import_module(self.api.SDK)
-        self._http = import_module("httpx2" if self.api is anthropic_api else "httpx")
         others = [s for s in (*transport.proxy_secrets(), *_from_sdk_variables()) if len(s) > 3]
         # A placeholder such as "EMPTY" is no secret, and a plain word in a reply may be an item.
         self._secrets = [self._key] * (len(self._key) > 7)
@@ -36,16 +35,15 @@ class Remote(Engine):
         own = self.model.provider.url_env == f"{self.api.SDK.upper()}_BASE_URL"
         only = None if own and not self.model.base_url else self._credentials(self._key)
         async with transport.new_session(self.model.address) as connections:
-            self.client, url = self._client(
+            self.client, self._url = self._client(
                 api_key=self._key or "none",
                 max_retries=0,  # the SDK's own retries would hide 429s from the limiter
-                http_client=transport.new_client(self._http, connections, only),
+                http_client=transport.Client(connections, only),
             )
-            self._url = self._http.URL(url)  # parsed once
             # The SDK deep-copies or draws each option that a call leaves out. It sends none.
             unset = dict.fromkeys(("max_retries", "timeout", "post_parser"), self._sdk.NOT_GIVEN)
             self._options = unset | {"params": {}, "idempotency_key": ""}
-            transport.proxy(url)  # one that cannot work is bad input, and no failed call
+            transport.proxy(self._url)  # one that cannot work is bad input, and no failed call
             yield
 
     def _client(self, **options: Any) -> tuple[Any, str]:
@@ -73,7 +71,7 @@ class Remote(Engine):
                 response = await self.client.post(
                     self._url,
                     content=call.body.encode(),
-                    cast_to=self._http.Response,
+                    cast_to=httpx2.Response,
                     options=self._options | {"headers": {transport.CALL_HEADER: call.key}},
                 )
             except self._sdk.APIStatusError as error:
@@ -93,21 +91,19 @@ class Remote(Engine):
             cause = error.__cause__
             if isinstance(cause, faults.Fault):
                 raise cause from None
-            said = self.redact(
-                re.sub(r"//\S*@", "//", str(cause)) or type(cause).__name__, error=True
-            )
-            if isinstance(cause, aiohttp.ClientProxyConnectionError | aiohttp.ClientHttpProxyError):
+            said = self.redact(str(cause), error=True)
+            if isinstance(cause, httpx2.ProxyError):
                 raise faults.Unreachable(
                     f"The proxy failed ({said}). Check HTTPS_PROXY, HTTP_PROXY and ALL_PROXY."
                 ) from None
-            if isinstance(cause, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
+            if isinstance(cause, httpx2.ConnectError):
                 raise faults.Unreachable(
                     f"Nothing answers at {self.client.base_url} ({said}). "
                     "Start the server, or check `base_url`."
                 ) from None
             raise faults.Transient(f"The connection broke: {said}.") from None
 
-    def _fault(self, response: Any) -> faults.Fault:
+    def _fault(self, response: httpx2.Response) -> faults.Fault:
         body = self.redact(response.text, error=True)
         fault = faults.classify(response.status_code, response.headers, body)
         if isinstance(fault, faults.Unauthorised):

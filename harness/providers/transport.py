@@ -1,9 +1,10 @@
-"""The httpx clients that the SDKs send through.
+"""The httpx2 client that the SDKs send through: openai 2 and 3, and anthropic.
 
-They carry requests on aiohttp, whose pool stays fast with hundreds of calls in flight. They
-follow no redirect, and refuse a reply too large to be an answer.
+It carries requests on aiohttp, whose pool stays fast with hundreds of calls in flight. It
+follows no redirect, and refuses a reply too large to be an answer.
 """
 
+import re
 from base64 import b64encode
 from collections.abc import Iterator
 from typing import Any
@@ -11,7 +12,7 @@ from urllib.parse import unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
-import httpx
+import httpx2
 
 from listbias.errors import InputError
 from listbias.harness.models import is_loopback
@@ -27,59 +28,75 @@ _UNTIMED = aiohttp.ClientTimeout(total=None, sock_connect=20)  # a call has its 
 
 def new_session(address: str | None) -> aiohttp.ClientSession:
     # The certificates take as long to load as thirty calls, and plain HTTP needs none.
-    ssl = (address or "").startswith("http://") or httpx.create_ssl_context()
+    ssl = (address or "").startswith("http://") or httpx2.create_ssl_context()
     return aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0, ssl=ssl),
         cookie_jar=aiohttp.DummyCookieJar(),
     )
 
 
-def new_client(library: Any, session: aiohttp.ClientSession, only: dict[str, str] | None) -> Any:
-    """An AsyncClient of `library`, httpx or httpx2.
+class Client(httpx2.AsyncClient):
+    """With `only`, it sends those credentials, and none that an SDK may find in the environment."""
 
-    With `only`, it sends those credentials, and none that an SDK may find in the environment.
-    """
-    proxies: dict[str, str | None] = {}
+    def __init__(self, session: aiohttp.ClientSession, only: dict[str, str] | None) -> None:
+        super().__init__(transport=httpx2.AsyncBaseTransport(), trust_env=False)
+        self._session, self._only = session, only
+        self._proxies: dict[str, str | None] = {}  # by URL
 
-    class Client(library.AsyncClient):  # type: ignore[misc]
-        def build_request(self, method: str, url: Any, **given: Any) -> Any:
-            # The SDK has merged its defaults in already, and this client has none to add.
-            parts = {key: given.get(key) for key in ("headers", "content", "data", "files", "json")}
-            if isinstance(parts["content"], bytes):  # aiohttp works out the host and the length
-                parts["stream"] = library.ByteStream(parts.pop("content"))
-            return library.Request(method, url, params=given.get("params"), **parts)
+    def build_request(self, method: str, url: Any, **given: Any) -> httpx2.Request:
+        # The SDK has merged its defaults in already, and this client has none to add.
+        parts = {key: given.get(key) for key in ("headers", "content", "data", "files", "json")}
+        if isinstance(parts["content"], bytes):  # aiohttp works out the host and the length
+            parts["stream"] = httpx2.ByteStream(parts.pop("content"))
+        return httpx2.Request(method, url, params=given.get("params"), **parts)
 
-        async def send(self, request: httpx.Request, **_: object) -> Any:
-            url = str(request.url)
-            if url not in proxies:
-                proxies[url] = proxy(url)
-            sent = request.headers.multi_items()
-            call = CALL_HEADER in dict(sent)
-            if only is not None:
-                sent = [*(pair for pair in sent if pair[0] in _PLAIN), *only.items()]
-            async with session.request(
-                request.method,
-                url,
-                headers=sent,
-                data=await request.aread() or None,
-                allow_redirects=False,
-                proxy=proxies[url],
-                timeout=_UNTIMED if call else _PATIENT,
-            ) as response:
-                body = bytearray()
-                while chunk := await response.content.readany():
-                    body += chunk
-                    if len(body) > LARGEST_REPLY and call:
-                        raise Fault(
-                            f"The reply is over {LARGEST_REPLY >> 20} MiB. "
-                            "Check `base_url`, or lower `max_tokens`."
-                        )
-            headers = [pair for pair in response.raw_headers if pair[0].lower() not in _DECODED]
-            return library.Response(
-                response.status, headers=headers, content=bytes(body), request=request
-            )
+    async def send(self, request: httpx2.Request, **_: object) -> httpx2.Response:
+        """Raises httpx2's errors, as openai 3 knows no others for a failed connection."""
+        try:
+            return await self._exchange(request)
+        except Fault:
+            raise
+        except (aiohttp.ClientProxyConnectionError, aiohttp.ClientHttpProxyError) as error:
+            raise httpx2.ProxyError(_describe(error), request=request) from None
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+            raise httpx2.ConnectError(_describe(error), request=request) from None
+        except Exception as error:  # aiohttp also lets through those of its parser and resolver
+            raise httpx2.TransportError(_describe(error), request=request) from None
 
-    return Client(transport=library.AsyncBaseTransport(), trust_env=False)
+    async def _exchange(self, request: httpx2.Request) -> httpx2.Response:
+        url = str(request.url)
+        if url not in self._proxies:
+            self._proxies[url] = proxy(url)
+        sent = request.headers.multi_items()
+        is_call = CALL_HEADER in dict(sent)
+        if self._only is not None:
+            sent = [*(pair for pair in sent if pair[0] in _PLAIN), *self._only.items()]
+        async with self._session.request(
+            request.method,
+            url,
+            headers=sent,
+            data=await request.aread() or None,
+            allow_redirects=False,
+            proxy=self._proxies[url],
+            timeout=_UNTIMED if is_call else _PATIENT,
+        ) as response:
+            body = bytearray()
+            while chunk := await response.content.readany():
+                body += chunk
+                if len(body) > LARGEST_REPLY and is_call:
+                    raise Fault(
+                        f"The reply is over {LARGEST_REPLY >> 20} MiB. "
+                        "Check `base_url`, or lower `max_tokens`."
+                    )
+        headers = [pair for pair in response.raw_headers if pair[0].lower() not in _DECODED]
+        return httpx2.Response(
+            response.status, headers=headers, content=bytes(body), request=request
+        )
+
+
+def _describe(error: Exception) -> str:
+    """Without the user and password of any URL."""
+    return re.sub(r"//\S*@", "//", str(error)) or type(error).__name__
 
 
 def proxy(url: str) -> str | None:
@@ -89,8 +106,8 @@ def proxy(url: str) -> str | None:
         return None
     found = proxies[name] if "://" in proxies[name] else f"http://{proxies[name]}"
     try:
-        usable = httpx.URL(found).scheme in ("http", "https")
-    except httpx.InvalidURL:
+        usable = httpx2.URL(found).scheme in ("http", "https")
+    except httpx2.InvalidURL:
         usable = False
     if not usable:
         raise InputError(
