@@ -1,7 +1,6 @@
 """A model behind HTTP, reached through its provider's SDK."""
 
 import os
-import re
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from importlib import import_module
@@ -12,6 +11,7 @@ import httpx2
 from listbias.errors import InputError
 from listbias.harness.models import Model
 from listbias.harness.providers import Call, Engine, anthropic_api, faults, transport
+from listbias.harness.providers.redaction import Redactor
 from listbias.records import Json
 
 
@@ -19,11 +19,7 @@ class Remote(Engine):
     def __init__(self, model: Model) -> None:
         self.model, self.api = model, model.wire
         self._key, self._sdk = _key(model), import_module(self.api.SDK)
-        others = [s for s in (*transport.proxy_secrets(), *_from_sdk_variables()) if len(s) > 3]
-        # A placeholder such as "EMPTY" is no secret, and a plain word in a reply may be an item.
-        self._secrets = [self._key] * (len(self._key) > 7)
-        self._secrets += [s for s in others if len(s) > 7 and not s.isalpha()]
-        self._secrets_in_errors = self._secrets + others
+        self.redactor = Redactor(self._key)
 
     @property
     def facts(self) -> Json:
@@ -78,20 +74,23 @@ class Remote(Engine):
                 response = error.response
                 if not isinstance(self._fault(response), faults.Filtered):  # which is a reply
                     raise
-        text = self.redact(response.content.decode(errors="replace"))
+        text = self.redactor.reply(response.content.decode(errors="replace"), call.body)
         return text, dict(response.headers.items())
 
     @contextmanager
     def sorting_faults(self) -> Iterator[None]:
         try:
             yield
+        except faults.Fault as fault:  # a rejected batch quotes the provider
+            fault.args = (self.redactor.error(str(fault)),)
+            raise
         except self._sdk.APIStatusError as error:
             raise self._fault(error.response) from None
         except self._sdk.APIConnectionError as error:
             cause = error.__cause__
             if isinstance(cause, faults.Fault):
                 raise cause from None
-            said = self.redact(str(cause), error=True)
+            said = self.redactor.error(str(cause))
             if isinstance(cause, httpx2.ProxyError):
                 raise faults.Unreachable(
                     f"The proxy failed ({said}). Check HTTPS_PROXY, HTTP_PROXY and ALL_PROXY."
@@ -104,7 +103,7 @@ class Remote(Engine):
             raise faults.Transient(f"The connection broke: {said}.") from None
 
     def _fault(self, response: httpx2.Response) -> faults.Fault:
-        body = self.redact(response.text, error=True)
+        body = self.redactor.error(response.text)
         fault = faults.classify(response.status_code, response.headers, body)
         if isinstance(fault, faults.Unauthorised):
             remedy = f"Check the API key in {self.model.key_env}, and its access to this model."
@@ -113,11 +112,6 @@ class Remote(Engine):
         elif fault.status == 404 and self.model.api == "responses":
             fault.args = (f"{fault} If the server has no Responses API, take out `api`.",)
         return fault
-
-    def redact(self, text: str, error: bool = False) -> str:
-        for secret in self._secrets_in_errors if error else self._secrets:
-            text = text.replace(secret, "[redacted]")
-        return text
 
 
 def _key(model: Model) -> str:
@@ -133,10 +127,3 @@ def _key(model: Model) -> str:
             "saved with the run. Take it out."
         )
     return key
-
-
-def _from_sdk_variables() -> Iterator[str]:
-    """A gateway may echo the headers that it was sent."""
-    for name in ("OPENAI_CUSTOM_HEADERS", "ANTHROPIC_CUSTOM_HEADERS"):
-        yield from re.findall(r"([^:\s]+)\s*$", os.environ.get(name, ""), re.MULTILINE)
-    yield from (os.environ.get(name, "") for name in ("OPENAI_ORG_ID", "OPENAI_PROJECT_ID"))

@@ -241,7 +241,7 @@ class Rounds:
         with (self.folder / batch.file).open() as lines:
             for key, body in map(batch_apis.body_of, lines):
                 status, response = found.get(key, (500, "The batch gave no result for this call"))
-                self._save_one(key, body, status, self.remote.redact(response))
+                self._save_one(key, body, status, self.remote.redactor.reply(response, body))
         if self.ledger.store.failure:
             raise faults.Fatal(self.ledger.store.failure)
         self.ledger.store.calls.sync()

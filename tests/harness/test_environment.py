@@ -6,11 +6,14 @@ import os
 
 import polars as pl
 import pytest
+from aiohttp import web
 
 import listbias
 from listbias import InputError, Stopped
 from listbias.cli import main
+from listbias.harness.mock import batches
 from listbias.harness.mock.conditions import error
+from listbias.harness.mock.pretend import Pretend
 
 SECRET = "planted-0123456789"  # the end of each secret
 SDK_VARIABLES = "ORG_ID PROJECT_ID ADMIN_KEY AUTH_TOKEN AD_TOKEN WEBHOOK_SECRET".split()
@@ -134,6 +137,59 @@ def test_a_secret_that_would_be_saved_is_refused(endpoint, monkeypatch, tmp_path
     model = ["--model", "openai/m", "--api-key-env", "OPENAI_API_KEY", "--set", setting]
     assert main(["audit", "letters", *model, "--trials", "2"]) == 2
     assert SECRET not in written(tmp_path) + "".join(capsys.readouterr()) and not server.seen
+
+
+@pytest.mark.parametrize("batch", [False, True])
+@pytest.mark.parametrize(
+    ("variable", "value", "item"),
+    [
+        ("MY_KEY", "lm-studio", "lm-studio"),
+        ("MY_KEY", "my-own-server", "my-own-server"),
+        ("OPENAI_PROJECT_ID", "project-12", "project-12"),
+    ],
+)
+def test_an_item_that_is_spelt_like_a_secret_can_be_picked(
+    endpoint, run, api, monkeypatch, variable, value, item, batch
+):
+    monkeypatch.setenv("MY_KEY", SECRET)
+    monkeypatch.setenv(variable, value)
+    grid = {"pools": [{"name": "own", "items": [item, "ollama"]}], "lengths": [2], "select": 1}
+    model = endpoint(answers=Pretend("first")).model(api, api_key_env="MY_KEY")
+    trials = run(model, options={"batch": batch}, **grid)
+    assert trials["picks"].to_list() == trials["items"].list.head(1).to_list()
+    assert [item] in trials["picks"].to_list()
+
+
+@pytest.mark.parametrize(
+    ("key", "reply", "saved"),
+    [
+        ("anything", "anything goes", "anything goes"),
+        ("my-own-server", "my-own-server", "my-own-server"),  # the item, in another spelling
+        ("correct-horse", "correct-horse", "[redacted]"),
+        ("ab/cd+0123456789", r"ab\/cd+0123456789", "[redacted]"),  # as PHP writes JSON
+    ],
+)
+def test_only_a_secret_is_taken_out_of_a_reply(
+    endpoint, run, monkeypatch, tmp_path, key, reply, saved
+):
+    async def script(number, request):
+        body = '{"choices": [{"message": {"content": "REPLY"}}]}'.replace("REPLY", reply)
+        return web.Response(text=body, content_type="application/json")
+
+    monkeypatch.setenv("MY_KEY", key)
+    grid = {"pools": [{"name": "own", "items": ["My Own Server", "b"]}], "lengths": [2]}
+    run(endpoint(script).model(api_key_env="MY_KEY"), trials=1, select=1, **grid)
+    assert pl.read_parquet(tmp_path / "run/calls.parquet")["text"].to_list() == [saved]
+
+
+def test_a_key_in_a_rejected_batch_is_not_shown(endpoint, run, monkeypatch, tmp_path):
+    described = batches._described
+    failed = {"status": "failed", "errors": {"data": [{"message": f"No batches for {SECRET}"}]}}
+    monkeypatch.setattr(batches, "_described", lambda *given: described(*given) | failed)
+    monkeypatch.setenv("MY_KEY", SECRET)
+    with pytest.raises(Stopped, match=r"for \[redacted\]"):
+        run(endpoint().model(api_key_env="MY_KEY"), options={"batch": True})
+    assert SECRET not in written(tmp_path)
 
 
 def test_a_401_names_the_keys_variable(endpoint, run, monkeypatch):
