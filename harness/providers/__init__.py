@@ -80,6 +80,7 @@ class Provider:
     routing: Json = field(default_factory=dict)  # sent like `params`, and no part of a trial's id
     most_tools: int | None = None
     enum_bans: str = ""  # characters that its schemas cannot hold
+    unreachable_hint: str = ""  # a likely cause, when nothing answers at its address
 
 
 APIS: dict[str, Api] = {api.NAME: api for api in (openai_api, responses_api, anthropic_api)}
@@ -131,6 +132,8 @@ PROVIDERS = {
         base_url="http://127.0.0.1:8080/v1",
         concurrency=4,
         params=_NEUTRAL | {"repeat_penalty": 1},
+        unreachable_hint="llama-server's default port is moving from 8080 to 9931, so try "
+        "http://127.0.0.1:9931/v1.",
     ),
     "hf": Provider(
         engine="local.engine:Local",

@@ -61,6 +61,19 @@ Rule = tuple[str, type[Fault], str]  # words of an error, what they make it, and
 _ADD_CREDIT = "Add credit or raise the spending limit of the account."
 _CHECK_ID = "Check the model's `id` and `base_url`."
 # Services differ in their statuses more than in their words. The first match counts.
+_SERVER_FLAGS: list[Rule] = [  # llama-server may give these a status of 500
+    (
+        "--tool-call-parser|--enable-auto-tool-choice",
+        Fatal,
+        "Restart vLLM with --enable-auto-tool-choice --tool-call-parser NAME, where NAME is the "
+        "parser for this model, or use a method with no tools, such as `plain`.",
+    ),
+    (
+        "requires --jinja",
+        Fatal,
+        "Restart llama-server with --jinja, or use a method with no tools, such as `plain`.",
+    ),
+]
 _LIMITS: list[Rule] = [
     ("compilation rate limit|in.flight (requests|budget)", RateLimited, ""),
     ("insufficient_quota|credit.balance|billing_not_active|spend_limit", Fatal, _ADD_CREDIT),
@@ -77,7 +90,12 @@ _OBJECTIONS: list[Rule] = [
         Fatal,
         'Give this model `api = "responses"` (--set api=responses).',
     ),
-    ("tool.choice", Fatal, 'Give this model `tool_choice = "auto"` (--set tool_choice=auto).'),
+    (
+        "tool.choice",
+        Fatal,
+        'Give this model `tool_choice = "auto"` (--set tool_choice=auto). If it has that already, '
+        "use a method with no tools, such as `plain`.",
+    ),
     ("tools.{0,20}too long", Fatal, FEWER_TOOLS),
     ("not allowed in string literals", Fatal, PLAINER_ITEMS),
     ("support (tool|function)|tools param", Fatal, "Use a method with no tools, such as `plain`."),
@@ -119,10 +137,8 @@ def classify(status: int, headers: Mapping[str, str], body: str) -> Fault:
     if status == 200 and error.get("code") in range(400, 600):  # a router passes on its host's
         status = error["code"]
     kind, remedy = _STATUSES.get(status, (Fault, ""))
-    if status < 500 and status != 401:
-        words = (json.dumps(error) if error or status == 200 else body)[:20_000].lower()
-        rules = _LIMITS + _OBJECTIONS * (status != 429)
-        kind, remedy = next((r[1:] for r in rules if re.search(r[0], words)), (kind, remedy))
+    words = (json.dumps(error) if error or status == 200 else body)[:20_000].lower()
+    kind, remedy = next((r[1:] for r in _rules(status) if re.search(r[0], words)), (kind, remedy))
     if status == 402 and wait:
         kind, remedy = RateLimited, ""
     elif kind is Fault and advice == "true":
@@ -147,6 +163,16 @@ def retry_after(headers: Mapping[str, str]) -> float:
     with suppress(KeyError, ValueError):
         return max(parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time(), 0)
     return 0
+
+
+def _rules(status: int) -> list[Rule]:
+    if status == 401:
+        return []
+    if status == 429:
+        return _LIMITS
+    if status >= 500:
+        return _SERVER_FLAGS
+    return _SERVER_FLAGS + _LIMITS + _OBJECTIONS
 
 
 def _error(body: str) -> Json:

@@ -96,9 +96,10 @@ class Remote(Engine):
                     f"The proxy failed ({said}). Check HTTPS_PROXY, HTTP_PROXY and ALL_PROXY."
                 ) from None
             if isinstance(cause, httpx2.ConnectError):
+                hint = self.model.provider.unreachable_hint
+                remedy = f"Start the server, or check `base_url`. {hint}"
                 raise faults.Unreachable(
-                    f"Nothing answers at {self.client.base_url} ({said}). "
-                    "Start the server, or check `base_url`."
+                    f"Nothing answers at {self.client.base_url} ({said}). {remedy.rstrip()}"
                 ) from None
             raise faults.Transient(f"The connection broke: {said}.") from None
 

@@ -1,6 +1,8 @@
 """What today's services do, imitated over real HTTP and met through the real SDKs."""
 
 import json
+import socket
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -22,6 +24,7 @@ from listbias.harness.mock.conditions import error
 from listbias.harness.mock.pretend import Pretend
 from listbias.harness.mock.replay import Recording
 from listbias.harness.mock.services import REASONING, SERVICES
+from listbias.harness.providers import PROVIDERS
 from listbias.harness.running import caller
 
 NO_REASONING = {"params": {"reasoning_effort": "none"}}
@@ -31,6 +34,7 @@ MENDED = {
     "azure": NO_REASONING,
     "anthropic": {"tool_choice": "auto"},
 }
+VLLM_FLAGS = "--enable-auto-tool-choice --tool-call-parser"
 ABOUT = "Looks up one record in the archive of the company, and returns all of its many fields"
 TOOLS = [{"name": f"tool_{i}", "description": ABOUT} for i in range(120)]
 
@@ -245,7 +249,7 @@ def test_reasoning_beyond_max_tokens_passes_a_budget_by_the_first_calls_at_most(
             {},
             "/openai/deployments/m/chat/completions?api-version=2025-01-01",
         ),
-        ("/openai/deployments/d/chat/completions?api-version=2025-01-01-preview", {}, None),
+        ("/openai/deployments/m/chat/completions?api-version=2025-01-01-preview", {}, None),
         ("/openai/responses?api-version=2025-04-01-preview", {"api": "responses"}, None),
     ],
 )
@@ -255,6 +259,58 @@ def test_azure_takes_any_of_its_urls(endpoint, run, monkeypatch, given, keys, ro
     run({"id": "azure/m", "base_url": server.url + given} | keys, trials=1)
     [request] = server.seen
     assert (request["url"], request["headers"]["api-key"]) == (route or given, "an-azure-key")
+
+
+@pytest.mark.parametrize("api", ["chat", "responses"])
+@pytest.mark.parametrize("path", ["/chat/completions?api-version=2025-01-01", ""])
+@pytest.mark.parametrize("in_variable", [True, False])
+def test_azure_refuses_the_url_of_another_deployment(
+    endpoint, run, monkeypatch, api, path, in_variable
+):
+    server = endpoint()
+    url, keys = f"{server.url}/openai/deployments/v1-Small{path}", {"api": api}
+    monkeypatch.setenv("AZURE_OPENAI_API_KEY", "an-azure-key")
+    if in_variable:
+        monkeypatch.setenv("AZURE_OPENAI_ENDPOINT", url)
+    else:
+        keys["base_url"] = url
+    small, large = {"id": "azure/v1-small"} | keys, {"id": "azure/large"} | keys
+    with pytest.raises(InputError, match=r"azure/large.*azure/v1-Small"):
+        run(small, large)
+    assert not server.seen
+    assert run(small, trials=1).height == 1
+    assert ("api-version=2025-01-01" in server.seen[0]["url"]) == bool(path)
+
+
+@pytest.mark.parametrize("kind", ["llamacpp", "vllm"])
+def test_llama_servers_new_port_is_named_when_nothing_answers(endpoint, run, monkeypatch, kind):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{closed.getsockname()[1]}/v1"
+        monkeypatch.setitem(PROVIDERS, kind, replace(PROVIDERS[kind], base_url=url))
+        with pytest.raises(Stopped, match=url) as stopped:
+            run(f"{kind}/m", trials=50)
+    assert (":9931/v1" in str(stopped.value).replace(url, "")) == (kind == "llamacpp")
+
+
+@pytest.mark.parametrize(
+    ("status", "said", "flags"),
+    [
+        (400, 'tool_choice="required" requires --tool-call-parser to be set', VLLM_FLAGS),
+        (
+            400,
+            '"auto" tool choice requires --enable-auto-tool-choice and --tool-call-parser '
+            "to be set",
+            VLLM_FLAGS,
+        ),
+        (500, "tools param requires --jinja flag", "with --jinja"),
+    ],
+)
+def test_a_server_started_without_tools_is_told_its_flags(endpoint, run, status, said, flags):
+    server = endpoint(answering({"error": {"message": said, "code": status}}, status))
+    with pytest.raises(Stopped, match=flags) as stopped:
+        run(server.model("vllm"), methods=["tools"], trials=50)
+    assert "tool_choice=auto" not in str(stopped.value) and len(server.seen) <= 4
 
 
 @pytest.mark.parametrize("like", ["azure", "openrouter"])
