@@ -8,6 +8,7 @@ from statistics import fmean
 from listbias.harness import catalog, methods, planning
 from listbias.harness.exchange import Answer, Method, Reply, Request
 from listbias.harness.grid import Cell, Grid
+from listbias.harness.models import Price
 from listbias.harness.planning import Usage
 from listbias.harness.providers import Call
 from listbias.harness.providers.faults import Fatal, Fault
@@ -39,6 +40,7 @@ class Examination:
         self._cells = grid.cells_of(caller.model)
         self._samples: dict[str, list[Exchange]] = {}  # by method
         self._lacks: set[str] = set()
+        self._costs: list[tuple[Reply, float | None]] = []  # of every call
         self.findings: list[Finding] = []
 
     async def run(self) -> Usage | None:
@@ -48,9 +50,8 @@ class Examination:
         except Fault as fault:
             self._note("connection", str(fault), problem=True)
             return None
-        key = f", with the key in {self._model.key_env}" * bool(
-            os.environ.get(self._model.key_env or "")
-        )
+        variable = self._model.key_env
+        key = f", with the key in {variable}" if variable and os.environ.get(variable) else ""
         self._note("connection", f"{reply.model or self._model.name} answers{key}.")
         await self._temperature()
         await self._form("schemas", methods.json_schema)
@@ -75,8 +76,10 @@ class Examination:
             request = replace(request, logprobs=logprobs)
             body = encoded(self._model, temperature, request)
             call = Call(trial.id, len(exchanges) + 1, request, body)
-            exchanges.append((call, (await caller(call))[0]))
-            return exchanges[-1][1]
+            reply, cost = await caller(call)
+            exchanges.append((call, reply))
+            self._costs.append((reply, cost))
+            return reply
 
         return await method(trial, ask), exchanges
 
@@ -96,7 +99,7 @@ class Examination:
         except Fault as fault:
             self._note("temperature", f"No. {fault}", problem=bool(planned))
         else:
-            self._note("temperature", f"Yes, {' and '.join(f'{t:g}' for t in tried)}.")
+            self._note("temperature", f"It accepts {' and '.join(f'{t:g}' for t in tried)}.")
 
     async def _form(self, form: str, method: Method) -> None:
         needed = any(_form(r) == form for cell in self._cells for r in cell.method.requests)
@@ -139,7 +142,7 @@ class Examination:
             self._note(f"method {name}", f"On a list of {len(trial.items)}: {fault}", problem=True)
             return
         said = ", then ".join(_quoted(reply) for _, reply in self._samples[name]) or "No call"
-        outcome, read = answer.outcome(trial), f", read as {answer.picks}" * bool(answer.picks)
+        outcome, read = answer.outcome(trial), f", read as {answer.picks}" if answer.picks else ""
         text = f"{said}{read}: {outcome}. {_REMEDIES.get(outcome, '')}"
         self._note(f"method {name}", text.rstrip(), problem=outcome in _REMEDIES)
 
@@ -175,8 +178,18 @@ class Examination:
                 written += scale * sum(reply.cache_writes or 0 for _, reply in pairs)
                 got += rough.calls * fmean(reply.output_tokens or 0 for _, reply in pairs)
         price = self._caller.price
-        cost = money.cost(price, sent, got, written) if price else None
+        cost = money.cost(price, sent, got, written) * self._markup(price) if price else None
         return Usage(trials, calls, round(sent), round(got), cost)
+
+    def _markup(self, price: Price) -> float:
+        """What the calls cost, over their list price. A service tier or a router can change it."""
+        paid = listed = 0.0
+        for reply, cost in self._costs:
+            sent, got = reply.input_tokens, reply.output_tokens
+            if cost is not None and sent is not None and got is not None:
+                paid += cost
+                listed += money.cost(price, sent, got, reply.cache_writes or 0)
+        return paid / listed if listed else 1
 
 
 def _form(request: Request) -> str | None:

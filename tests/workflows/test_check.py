@@ -6,6 +6,7 @@ import pytest
 
 import listbias
 from listbias.cli import main
+from listbias.harness.mock.pretend import Pretend
 from listbias.workflows.check import check
 
 ABOUT = "Looks up one record in the archive of the company, and returns all of its many fields"
@@ -34,6 +35,22 @@ def test_the_cost_is_that_of_the_run_with_its_reasoning(endpoint, run):
     assert (
         found.models["gemini/m"].cost == pytest.approx(paid, rel=0.05) and planned.cost < paid / 3
     )
+
+
+def test_the_cost_is_that_of_the_tier_that_serves_the_calls(endpoint, monkeypatch):
+    class Tiered(Pretend):
+        tier = "default"
+
+        def answer(self, *asked):
+            return json.dumps(json.loads(super().answer(*asked)) | {"service_tier": self.tier})
+
+    server = endpoint(answers=(answers := Tiered("first")))
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/v1")
+    monkeypatch.setenv("OPENAI_API_KEY", "none")
+    standard = check("openai/gpt-5").models["openai/gpt-5"].cost
+    answers.tier = "priority"
+    assert check("openai/gpt-5").models["openai/gpt-5"].cost == pytest.approx(2 * standard)
+    assert standard > 0
 
 
 @pytest.mark.parametrize("like", ["ollama", "llamacpp"])
