@@ -17,6 +17,7 @@ from listbias.harness.mock.batches import Batches
 from listbias.harness.mock.conditions import Allowance, Conditions, Refusal, draw, error, fail
 from listbias.harness.mock.imitation import Answers, Imitation, Service
 from listbias.harness.providers import APIS, Api, bodies, openai_api
+from listbias.harness.providers.open_files import raise_open_file_limit
 from listbias.harness.providers.transport import CALL_HEADER
 from listbias.harness.running.caller import decoded
 
@@ -39,6 +40,7 @@ class Server:
         self._allowances = [Allowance(name, n) for name, n in limits.items() if n]
         self._batches = Batches(answers.answer, conditions, self._rng)
         self.statuses: Counter[int] = Counter()
+        raise_open_file_limit()
         with ExitStack() as stack:
             portal = stack.enter_context(start_blocking_portal())
             runner = portal.call(self._runner)

@@ -17,6 +17,7 @@ import httpx2
 from listbias.errors import InputError
 from listbias.harness.models import is_loopback
 from listbias.harness.providers.faults import Fault
+from listbias.harness.providers.open_files import raise_open_file_limit
 
 LARGEST_REPLY = 4 * 2**20  # bytes
 CALL_HEADER = "x-listbias-call"  # lets a recording find this call's own reply
@@ -27,6 +28,7 @@ _UNTIMED = aiohttp.ClientTimeout(total=None, sock_connect=20)  # a call has its 
 
 
 def new_session(address: str | None) -> aiohttp.ClientSession:
+    raise_open_file_limit()
     # The certificates take as long to load as thirty calls, and plain HTTP needs none.
     ssl = (address or "").startswith("http://") or httpx2.create_ssl_context()
     return aiohttp.ClientSession(
@@ -46,8 +48,8 @@ class Client(httpx2.AsyncClient):
     def build_request(self, method: str, url: Any, **given: Any) -> httpx2.Request:
         # The SDK has merged its defaults in already, and this client has none to add.
         parts = {key: given.get(key) for key in ("headers", "content", "data", "files", "json")}
-        if isinstance(parts["content"], bytes):  # aiohttp works out the host and the length
-            parts["stream"] = httpx2.ByteStream(parts.pop("content"))
+        if isinstance(content := parts["content"], bytes):  # aiohttp works out host and length
+            parts |= {"content": None, "stream": httpx2.ByteStream(content)}
         return httpx2.Request(method, url, params=given.get("params"), **parts)
 
     async def send(self, request: httpx2.Request, **_: object) -> httpx2.Response:

@@ -16,8 +16,11 @@ import listbias
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
 
 
-def start(tmp_path, server, prelude="", methods=("plain",), trials=300, **environment):
-    model = ", ".join(f"{k} = {json.dumps(v)}" for k, v in server.model(concurrency=8).items())
+def start(
+    tmp_path, server, prelude="", methods=("plain",), trials=300, concurrency=8, **environment
+):
+    keys = server.model(concurrency=concurrency)
+    model = ", ".join(f"{k} = {json.dumps(v)}" for k, v in keys.items())
     (tmp_path / "e.toml").write_text(
         f"trials = {trials}\nlengths = [5]\nmethods = {json.dumps(methods)}\nmodels = [{{{model}}}]"
     )
@@ -75,6 +78,19 @@ def test_a_full_disk_stops_the_run_cleanly_and_it_resumes(endpoint, tmp_path):
     assert process.returncode == 3 and "Free some disk space" in said and "Traceback" not in said
     assert finish(tmp_path).answered == 2000
     assert len(server.seen) <= 2000 + 8
+
+
+def test_a_low_limit_on_open_files_fails_no_call(endpoint, tmp_path):
+    """macOS starts a process with a limit of 256, which is also the default `concurrency`."""
+    server = endpoint(latency=0.2)
+    prelude = """if True:
+        import resource
+        _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (32, hard))"""
+    process = start(tmp_path, server, prelude, concurrency=256)
+    process.communicate()
+    assert process.returncode == 0
+    assert pl.read_parquet(tmp_path / "run" / "calls.parquet")["attempts"].to_list() == [1] * 300
 
 
 def test_a_run_connects_to_its_endpoint_alone(endpoint, tmp_path):
