@@ -42,6 +42,9 @@ def known_fonts(tmp_path_factory):
     path = tmp_path_factory.mktemp("fonts") / "squares.ttf"
     write_font(path)
     fontManager.addfont(path)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("MPL_IGNORE_SYSTEM_FONTS", raising=False)  # it would hide this font too
+        yield
 
 
 def write_font(path):

@@ -102,6 +102,7 @@ def test_the_examples_run(page, tmp_path):
             "ANTHROPIC_BASE_URL": server.url,
             "OPENAI_API_KEY": "none",
             "ANTHROPIC_API_KEY": "none",
+            "PYTHONIOENCODING": "utf-8",  # polars prints tables with box-drawing characters
         }
         for kind, text in examples(page):
             text = text.replace("http://127.0.0.1:8000", server.url)
@@ -111,7 +112,11 @@ def test_the_examples_run(page, tmp_path):
                 continue
             command = [sys.executable, "-c"] if kind == "python" else ["bash", "-ec"]
             done = subprocess.run(
-                [*command, text], cwd=tmp_path, env=environment, capture_output=True, text=True
+                [*command, text],
+                cwd=tmp_path,
+                env=environment,
+                capture_output=True,
+                encoding="utf-8",
             )
             assert done.returncode == 0 or "FAIL: " in done.stdout, text + done.stderr
 

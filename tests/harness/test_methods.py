@@ -174,7 +174,8 @@ def test_native_outputs_through_both_sdks(endpoint, run, api, method):
 def test_a_users_template_system_prompt_and_rail(endpoint, run, tmp_path):
     (tmp_path / "mine.txt").write_bytes(b"\xef\xbb\xbfFor $5 {x}:\r\n${items}\r\n")
     (tmp_path / "system.txt").write_text("Be brief.\n")
-    (tmp_path / "own.rail").write_text(guard.shipped("direct").source.replace("helpful", "terse"))
+    rail = guard.shipped("direct").source.replace("helpful", "terse")
+    (tmp_path / "own.rail").write_text(rail, encoding="utf-8")
     prompts = {"brief": {"system": str(tmp_path / "system.txt")}}
     methods = [str(tmp_path / "mine.txt"), "brief", str(tmp_path / "own.rail")]
     server = endpoint()
