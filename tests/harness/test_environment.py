@@ -79,7 +79,7 @@ def test_an_address_in_the_environment_is_obeyed_and_recorded(
     assert manifest["models"][f"{api}/m"] == {"base_url": url}
 
     monkeypatch.setenv(f"{prefix}_BASE_URL", endpoint().model(api)["base_url"])
-    with pytest.raises(InputError, match="simulated replies"):
+    with pytest.raises(InputError, match=url):
         run(f"{api}/m", trials=2)
     file.write_text(json.dumps(manifest | {"models": {f"{api}/m": {}}}))  # as format 1 has it
     assert run(f"{api}/m", trials=2).height == 2

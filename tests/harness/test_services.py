@@ -341,7 +341,9 @@ def test_a_model_that_changes_between_sittings_is_told(endpoint, run, caplog):
     server = endpoint(answering(chat(model="m-2026-01")))
     run(server.model(), trials=1)
     server.script = answering(chat(model="m-2026-09"))
-    run(server.model(), trials=2)
+    with pytest.raises(InputError, match=r"m-2026-01.*m-2026-09"):
+        run(server.model(), trials=2)
+    run(server.model(), trials=2, options={"reuse": True})
     assert "mix replies from m-2026-01, m-2026-09" in caplog.text
 
 
