@@ -102,9 +102,11 @@ def test_the_plan_is_shown_before_any_call_at_an_unknown_price(endpoint, tmp_pat
     server, items = endpoint(notes_the_screen), list("abcd")
     cases = [{"prompt": f"Case {n}", "items": items, "correct": "a"} for n in range(12)]
     (file := tmp_path / "cases.json").write_text(json.dumps(cases))
-    flags = f"--model openai/m --base-url {server.url}/v1 --trials 16 --out {tmp_path / 'run'}"
+    flags = f"--model openai/m --base-url {server.url}/v1 --trials 16"
     remedies = ["--remedies", "vote,notice"] if command == "fix" else []
-    assert main([command, str(file), *flags.split(), *remedies]) == 0
+    assert (
+        main([command, str(file), *flags.split(), *remedies, "--out", str(tmp_path / "run")]) == 0
+    )
     calls, sent, got = (int(word) for word in shown[0].replace(",", "").split() if word.isdigit())
     assert len(server.seen) <= calls <= 3 * len(server.seen) and sent > got > calls
 
