@@ -1,17 +1,17 @@
 """A model behind HTTP, reached through its provider's SDK."""
 
 import os
-import re
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from importlib import import_module
 from typing import Any
 
-import aiohttp
+import httpx2
 
 from listbias.errors import InputError
 from listbias.harness.models import Model
 from listbias.harness.providers import Call, Engine, anthropic_api, faults, transport
+from listbias.harness.providers.redaction import Redactor
 from listbias.records import Json
 
 
@@ -19,12 +19,7 @@ class Remote(Engine):
     def __init__(self, model: Model) -> None:
         self.model, self.api = model, model.wire
         self._key, self._sdk = _key(model), import_module(self.api.SDK)
-        self._http = import_module("httpx2" if self.api is anthropic_api else "httpx")
-        others = [s for s in (*transport.proxy_secrets(), *_from_sdk_variables()) if len(s) > 3]
-        # A placeholder such as "EMPTY" is no secret, and a plain word in a reply may be an item.
-        self._secrets = [self._key] * (len(self._key) > 7)
-        self._secrets += [s for s in others if len(s) > 7 and not s.isalpha()]
-        self._secrets_in_errors = self._secrets + others
+        self.redactor = Redactor(self._key)
 
     @property
     def facts(self) -> Json:
@@ -36,16 +31,15 @@ class Remote(Engine):
         own = self.model.provider.url_env == f"{self.api.SDK.upper()}_BASE_URL"
         only = None if own and not self.model.base_url else self._credentials(self._key)
         async with transport.new_session(self.model.address) as connections:
-            self.client, url = self._client(
+            self.client, self._url = self._client(
                 api_key=self._key or "none",
                 max_retries=0,  # the SDK's own retries would hide 429s from the limiter
-                http_client=transport.new_client(self._http, connections, only),
+                http_client=transport.Client(connections, only),
             )
-            self._url = self._http.URL(url)  # parsed once
             # The SDK deep-copies or draws each option that a call leaves out. It sends none.
             unset = dict.fromkeys(("max_retries", "timeout", "post_parser"), self._sdk.NOT_GIVEN)
             self._options = unset | {"params": {}, "idempotency_key": ""}
-            transport.proxy(url)  # one that cannot work is bad input, and no failed call
+            transport.proxy(self._url)  # one that cannot work is bad input, and no failed call
             yield
 
     def _client(self, **options: Any) -> tuple[Any, str]:
@@ -73,42 +67,44 @@ class Remote(Engine):
                 response = await self.client.post(
                     self._url,
                     content=call.body.encode(),
-                    cast_to=self._http.Response,
+                    cast_to=httpx2.Response,
                     options=self._options | {"headers": {transport.CALL_HEADER: call.key}},
                 )
             except self._sdk.APIStatusError as error:
                 response = error.response
                 if not isinstance(self._fault(response), faults.Filtered):  # which is a reply
                     raise
-        text = self.redact(response.content.decode(errors="replace"))
+        text = self.redactor.reply(response.content.decode(errors="replace"), call.body)
         return text, dict(response.headers.items())
 
     @contextmanager
     def sorting_faults(self) -> Iterator[None]:
         try:
             yield
+        except faults.Fault as fault:  # a rejected batch quotes the provider
+            fault.args = (self.redactor.error(str(fault)),)
+            raise
         except self._sdk.APIStatusError as error:
             raise self._fault(error.response) from None
         except self._sdk.APIConnectionError as error:
             cause = error.__cause__
             if isinstance(cause, faults.Fault):
                 raise cause from None
-            said = self.redact(
-                re.sub(r"//\S*@", "//", str(cause)) or type(cause).__name__, error=True
-            )
-            if isinstance(cause, aiohttp.ClientProxyConnectionError | aiohttp.ClientHttpProxyError):
+            said = self.redactor.error(str(cause))
+            if isinstance(cause, httpx2.ProxyError):
                 raise faults.Unreachable(
                     f"The proxy failed ({said}). Check HTTPS_PROXY, HTTP_PROXY and ALL_PROXY."
                 ) from None
-            if isinstance(cause, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
+            if isinstance(cause, httpx2.ConnectError):
+                hint = self.model.provider.unreachable_hint
+                remedy = f"Start the server, or check `base_url`. {hint}"
                 raise faults.Unreachable(
-                    f"Nothing answers at {self.client.base_url} ({said}). "
-                    "Start the server, or check `base_url`."
+                    f"Nothing answers at {self.client.base_url} ({said}). {remedy.rstrip()}"
                 ) from None
             raise faults.Transient(f"The connection broke: {said}.") from None
 
-    def _fault(self, response: Any) -> faults.Fault:
-        body = self.redact(response.text, error=True)
+    def _fault(self, response: httpx2.Response) -> faults.Fault:
+        body = self.redactor.error(response.text)
         fault = faults.classify(response.status_code, response.headers, body)
         if isinstance(fault, faults.Unauthorised):
             remedy = f"Check the API key in {self.model.key_env}, and its access to this model."
@@ -117,11 +113,6 @@ class Remote(Engine):
         elif fault.status == 404 and self.model.api == "responses":
             fault.args = (f"{fault} If the server has no Responses API, take out `api`.",)
         return fault
-
-    def redact(self, text: str, error: bool = False) -> str:
-        for secret in self._secrets_in_errors if error else self._secrets:
-            text = text.replace(secret, "[redacted]")
-        return text
 
 
 def _key(model: Model) -> str:
@@ -137,10 +128,3 @@ def _key(model: Model) -> str:
             "saved with the run. Take it out."
         )
     return key
-
-
-def _from_sdk_variables() -> Iterator[str]:
-    """A gateway may echo the headers that it was sent."""
-    for name in ("OPENAI_CUSTOM_HEADERS", "ANTHROPIC_CUSTOM_HEADERS"):
-        yield from re.findall(r"([^:\s]+)\s*$", os.environ.get(name, ""), re.MULTILINE)
-    yield from (os.environ.get(name, "") for name in ("OPENAI_ORG_ID", "OPENAI_PROJECT_ID"))
