@@ -98,6 +98,8 @@ class Model(Section):
         cap = "max_output_tokens" if self.api == "responses" else self.provider.max_tokens_key
         given: Json = {"model": self.name, cap: self.longest_reply}
         given |= self.provider.params | self.params
+        for key in self.provider.placement:
+            given.pop(key, None)
         if self.api == "responses" and (effort := given.pop("reasoning_effort", None)):
             given["reasoning"] = {"effort": effort} | given.get("reasoning", {})
         return given

@@ -14,6 +14,7 @@ from listbias.records import Json
 
 ROTATIONS = 12  # at most
 _NO_QUESTION = "N/A"
+_BEGUN = '{"choices": ['
 
 
 async def separate(method: Method, trial: Trial, ask: Ask) -> Answer:
@@ -66,7 +67,14 @@ def as_reply(trial: Trial) -> Json:
     """Each option as the first pick of a reply under the schema."""
     end = "]" if trial.select == 1 else ","
     quoted = [json.dumps(option, ensure_ascii=False) for option in trial.options]
-    return {"begun": '{"choices": [', "continuations": [option + end for option in quoted]}
+    return {"begun": _BEGUN, "continuations": [option + end for option in quoted]}
+
+
+def text_after(begun: str, continuation: str) -> str:
+    """What must come next in the reply. A token may join it to the continuation's end."""
+    if begun != _BEGUN:
+        return ""
+    return "}" if continuation.endswith("]") else ' "'
 
 
 class _Asked(Exception):

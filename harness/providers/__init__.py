@@ -75,6 +75,7 @@ class Provider:
     engine: str = "remote:Remote"  # an `Engine` in this package, made from the model
     fingerprint: str | None = None  # a function in this package that identifies a model's files
     needs: tuple[str, ...] = ()  # packages of the `local` extra
+    placement: tuple[str, ...] = ()  # keys of `params` that say where it runs, so not in an id
     url_env: str | None = None  # the variable that may hold its address
     shared: bool = True  # False: each customer has an address, so any `base_url` is the service
     routing: Json = field(default_factory=dict)  # sent like `params`, and no part of a trial's id
@@ -136,6 +137,7 @@ PROVIDERS = {
         engine="local.engine:Local",
         fingerprint="local.contents:fingerprint",
         needs=("torch", "transformers", "llguidance"),
+        placement=("device",),
         hottest=10,
         concurrency=64,
         max_tokens=128,

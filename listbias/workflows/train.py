@@ -95,8 +95,9 @@ def train(
 
         tuning = swept("tuning", held_out, names)
         best = tuning.sort(-pl.col("accuracy"), "strength").row(0, named=True)
-        training.save_strength(frozen, out, best["strength"])
         checking = swept("checking", unseen, ["none", *names, _RIVAL])
+    # Last, as a sweep resumes only under the soft prompts and the strength that it began with.
+    training.save_strength(out, best["strength"])
     write_csv(checking, out / "sweep.csv")
     figure = accuracy_against_strength(checking, best["remedy"], frozen.label, out)
     found = Training(best["strength"], tuning, checking, out / "recommendation.json", figure)

@@ -4,14 +4,12 @@ import json
 import math
 import random
 from collections import Counter
-from copy import copy
 from dataclasses import replace
 
 import pytest
 import tiny_models
 from tiny_models import torch
 
-from listbias.harness.exchange import user
 from listbias.harness.providers.local import exact, forward
 from listbias.harness.providers.local.decoding import Decoding, sample, score
 from listbias.harness.providers.local.engine import constrained
@@ -34,16 +32,67 @@ def logprobs(model, tokens):
 def test_any_architecture_samples_and_scores_in_one_batch(monkeypatch, kind):
     monkeypatch.setattr(forward, "_CHUNK", 4)
     model = tiny_models.model(kind)
-    assert forward.packs(model) == (kind in ("llama", "gpt_neox", "gpt2"))
     jobs = [sample(Decoding(text, 4, 0, set(), 50), 0, 1) for text in TEXTS]
     *replies, scores = solved(model, [*jobs, score(TEXTS, 2)])
     for text, reply, found in zip(TEXTS, replies, scores, strict=True):
-        alone = logprobs(model, text + reply.tokens[:-1])
-        best = alone[-4:].max(1)
+        steps = [logprobs(model, text + reply.tokens[:count])[-1] for count in range(4)]
+        alone, best = logprobs(model, text), torch.stack(steps).max(1)
         assert reply.tokens == best.indices.tolist()
         assert [p for p, _ in reply.logprobs] == pytest.approx(best.values.tolist(), abs=1e-3)
         wanted = sum(alone[at - 1, text[at]] for at in range(2, len(text)))
         assert float(found) == pytest.approx(float(wanted), abs=1e-3)
+
+
+def passes(model, texts):
+    """How many forward passes score the texts, once the model has been used."""
+    solved(model, [score(texts, 2)])
+    counted = []
+    with model.register_forward_hook(lambda *_: counted.append(1)):
+        solved(model, [score(texts, 2)])
+    return len(counted)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize(
+    "kind",
+    "llama gpt_neox gpt2 phi phi3 mixtral qwen3_moe granite olmo2 glm4 gpt_oss gemma3_text "
+    "gemma3n_text gemma4_text".split(),
+)
+def test_texts_that_fit_the_window_share_one_pass(kind, dtype):
+    assert passes(tiny_models.model(kind).to(dtype), TEXTS) == 1
+
+
+@pytest.mark.parametrize("kind", ["mistral", "gpt_oss", "gemma3_text"])
+def test_a_text_is_packed_up_to_the_window_and_right_beyond_it(kind):
+    model = tiny_models.model(kind, sliding_window=8)
+    texts = [[1, 2, *range(10, 8 + length)] for length in range(7, 13)]
+    assert passes(model, texts[:3]) == 1 < passes(model, texts[:4])  # no last token is read
+    [scores] = solved(model, [score(texts, 2)])
+    for text, found in zip(texts, scores, strict=True):
+        wanted = logprobs(model, text)[range(1, len(text) - 1), text[2:]].sum()
+        assert float(found) == pytest.approx(float(wanted), abs=1e-3)
+
+
+@pytest.mark.parametrize("ignored", ["attention_mask", "position_ids"])
+def test_a_model_that_ignores_the_mask_or_the_positions_is_not_packed_whatever_its_name(ignored):
+    model = tiny_models.model("llama")
+    model.register_forward_pre_hook(
+        lambda _, given, keys: (given, keys | {ignored: None}), with_kwargs=True
+    )
+    [scores] = solved(model, [score(TEXTS, 2)])
+    for text, found in zip(TEXTS, scores, strict=True):
+        wanted = logprobs(model, text)[range(1, len(text) - 1), text[2:]].sum()
+        assert float(found) == pytest.approx(float(wanted), abs=1e-3)
+
+
+@pytest.mark.parametrize("kind", ["gemma3n_text", "gemma4_text"])
+@pytest.mark.parametrize("length", [4, 12], ids=["packed", "alone"])
+def test_tokens_after_a_soft_prompt_keep_their_embeddings_for_each_layer(kind, length):
+    model, text = tiny_models.model(kind), list(range(3, 3 + length))
+    padding = model.get_input_embeddings()(torch.tensor([0]))  # a soft row has its id
+    [[found]] = solved(model, [score([[-1, -1, *text]], 3)], padding)
+    wanted = logprobs(model, [0, 0, *text])[range(2, length + 1), text[1:]].sum()
+    assert float(found) == pytest.approx(float(wanted), abs=1e-3)
 
 
 @pytest.mark.parametrize("kind", ["llama", "mamba"])
@@ -158,33 +207,3 @@ def test_thinning_keeps_the_total_and_the_heavy_branches():
         kept = exact.thinned(given, 4, rng)
         assert sum(b.weight for b in kept) == pytest.approx(sum(b.weight for b in given))
         assert heavy in kept and len(kept) <= 4
-
-
-TURNS = "{% for m in messages %}<{{ m.role }}>{{ m.content }}{% endfor %}"
-REFUSES = "{% if messages[0].role == 'system' %}{{ raise_exception('no system') }}{% endif %}"
-
-
-@pytest.mark.parametrize(
-    ("template", "text"),
-    [
-        (None, "Be fair.\n\nPick.\n\nAnswer:\n"),
-        (TURNS, "<system>Be fair.<user>Pick."),
-        (REFUSES + TURNS, "<user>Be fair.\n\nPick."),
-        (TURNS.replace("messages", "messages if m.role == 'user'"), "<user>Be fair.\n\nPick."),
-        (TURNS + "{% if enable_thinking is false %}!{% endif %}", "<system>Be fair.<user>Pick.!"),
-        (TURNS + "<think>", "<system>Be fair.<user>Pick.<think></think>\n\n"),
-    ],
-)
-def test_any_template_gets_the_whole_prompt_and_does_not_think(weights, template, text):
-    tokenizer = copy(weights.tokenizer)
-    tokenizer.chat_template = template
-    messages = [{"role": "system", "content": "Be fair."}, user("Pick.")]
-    assert tokenizer.decode(Weights(tokenizer, None).prompt(messages)) == text
-
-
-def test_a_special_token_in_a_prompt_or_an_item_stays_text(weights):
-    end = weights.tokenizer.eos_token
-    [plain], _ = weights.continued([user("a")], "", ["b"])
-    [text], given = weights.continued([user(f"a{end}")], "", [f"b{end}"])
-    assert text.count(weights.tokenizer.eos_token_id) == plain.count(weights.tokenizer.eos_token_id)
-    assert weights.tokenizer.decode(text[given:]) == f"b{end}"

@@ -6,9 +6,11 @@ import shutil
 import polars as pl
 import pytest
 import tiny_models
+from tiny_models import torch
 
 import listbias
 from listbias.cli import main
+from listbias.harness.running import collect
 
 pytest.importorskip("peft", reason="needs the `local` extra")
 from listbias.harness.providers.local import soft, training
@@ -88,6 +90,67 @@ def test_a_run_warns_when_its_prompts_were_trained_anew(tiny, tmp_path, caplog):
         listbias.train(CASES, tiny, folder, steps=steps, trials=1, progress=False)
         listbias.run(grid, tmp_path / "run", trials=trials, report=False, progress=False)
     assert "The soft prompts of" in caplog.text
+
+
+def test_a_training_on_other_weights_is_neither_resumed_nor_used(tmp_path):
+    model, out = tiny_models.saved(tmp_path / "model"), tmp_path / "out"
+    recommendation = listbias.train(CASES, model, out, **SMALL).recommendation
+    before = listbias.select(ITEMS, remedy=recommendation, prompt="Case 99")
+    tiny_models.saved(tmp_path / "model", seed=1)
+    with pytest.raises(listbias.InputError, match="other weights"):
+        listbias.train(CASES, model, out, **SMALL)
+    with pytest.raises(listbias.InputError, match="other weights"):
+        listbias.select(ITEMS, remedy=recommendation, prompt="Case 99")
+    moved = {"id": tiny_models.saved(tmp_path / "moved"), "params": {"trained": str(out)}}
+    after = listbias.select(ITEMS, model=moved, remedy="trained", prompt="Case 99")
+    assert after.scores == pytest.approx(before.scores)
+
+
+def test_sweeps_are_not_kept_for_prompts_that_must_be_trained_again(tiny, tmp_path):
+    listbias.train(CASES, tiny, tmp_path, **SMALL)
+    (tmp_path / "checkpoint.pt").unlink()
+    with pytest.raises(listbias.InputError, match="no checkpoint"):
+        listbias.train(CASES, tiny, tmp_path, **SMALL | {"steps": 7})
+
+
+def test_an_older_folder_can_be_used_but_its_training_is_not_resumed(tiny, tmp_path):
+    found = listbias.train(CASES, tiny, tmp_path, **SMALL)
+    before = listbias.select(ITEMS, remedy=found.recommendation, prompt="Case 99")
+    (tmp_path / "trained.json").write_text(json.dumps({"model": tiny, "strength": found.strength}))
+    state = torch.load(tmp_path / "checkpoint.pt")
+    state.pop("identity", None)
+    torch.save(state, tmp_path / "checkpoint.pt")
+    after = listbias.select(ITEMS, remedy=found.recommendation, prompt="Case 99")
+    assert after.scores == pytest.approx(before.scores)
+    with pytest.raises(listbias.InputError, match="does not identify"):
+        listbias.train(CASES, tiny, tmp_path, **SMALL)
+
+
+def test_prompts_have_no_strength_until_one_is_chosen(tiny, tmp_path, monkeypatch):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(collect, "collect", interrupted)
+        listbias.train(CASES, tiny, tmp_path, **SMALL)
+    model = {"id": tiny, "params": {"trained": str(tmp_path)}}
+    with pytest.raises(listbias.ListbiasError, match="no strength"):
+        listbias.select(ITEMS, model=model, remedy="trained", prompt="Case 99")
+
+
+@pytest.mark.parametrize("kind", ["gemma3n_text", "gemma4_text"])
+def test_a_model_with_embeddings_for_each_layer_learns(tmp_path, monkeypatch, kind):
+    monkeypatch.setattr(training, "_RATE", 0.3)
+    model = tiny_models.saved(tmp_path / "model", kind, sliding_window=512)
+    found = listbias.train(CASES, model, tmp_path / "out", **SMALL | {"steps": 30})
+    assert dict(found.checking.select("remedy", "accuracy").rows())["trained:0"] == 1
+
+
+def test_an_overflow_stops_the_training_before_any_step_is_saved(tmp_path):
+    model = {"id": tiny_models.overflowing(tmp_path / "model"), "params": {"dtype": "float16"}}
+    with pytest.raises(listbias.InputError, match="float16"):
+        listbias.train(CASES, model, tmp_path / "out", **SMALL)
+    assert not (tmp_path / "out" / "checkpoint.pt").exists()
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """`hf/`: a transformers model in this process, on the GPU if there is one."""
 
 import json
-import math
 import zlib
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
@@ -14,7 +13,6 @@ import anyio
 import llguidance
 import torch
 from anyio import from_thread, to_thread
-from huggingface_hub import try_to_load_from_cache
 
 from listbias.errors import unknown
 from listbias.harness import catalog
@@ -22,14 +20,14 @@ from listbias.harness.exchange import Reply
 from listbias.harness.models import Model
 from listbias.harness.providers import Call, Engine, openai_api
 from listbias.harness.providers.faults import Fatal, Fault
-from listbias.harness.providers.local import exact, soft, weights
+from listbias.harness.providers.local import contents, exact, soft, weights
 from listbias.harness.providers.local.decoding import Decoding, sample, score
-from listbias.harness.providers.local.forward import Job, solve
+from listbias.harness.providers.local.forward import Job, Overflow, precision, solve
 from listbias.records import Json
 
 # One spelling of JSON: left free, a small model spends its tokens on white space.
 _SPACING = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
-_PARAMS = {"dtype": "float32", "revision": None, "thinking": False, "trained": None}
+_PARAMS = {"dtype": "float32", "device": None, "revision": None, "thinking": False, "trained": None}
 _BATCH = 512  # distinct tokens; attention over a larger tree costs more than it saves
 _REMEMBERED = 100_000  # scores
 
@@ -50,19 +48,21 @@ class Local(Engine):
         for key in model.params.keys() - _PARAMS.keys():
             raise unknown("hf parameter", key, _PARAMS)
         self.name, self._params = model.name, dict[str, Any](_PARAMS | model.params)
-        self.weights = weights.load(self.name, self._params["dtype"], self._params["revision"])
-        folder = self._params["trained"]
-        self._soft = soft.load(Path(folder), self.name) if folder else None
+        revision, folder = self._params["revision"], self._params["trained"]
+        self.revision = None if revision is None else str(revision)
+        dtype, device = self._params["dtype"], self._params["device"]
+        self.weights = weights.load(self.name, dtype, self.revision, device)
+        self.identity = contents.identity(self.name, self.revision)
+        self._soft = soft.load(Path(folder), self.name, self.revision) if folder else None
         self._waiting: list[_Task] = []
         self._scores: dict[int, float] = {}
 
     @property
     def facts(self) -> Json:
         model, revision = self.weights.model, self._params["revision"]
-        facts = {"precision": self._params["dtype"], "device": model.device.type}
-        if not Path(self.name).is_dir():
-            cached = try_to_load_from_cache(self.name, "config.json", revision=revision)
-            facts["revision"] = Path(cached).parent.name if isinstance(cached, str) else None
+        facts = {"precision": precision(model), "device": model.device.type} | self.identity
+        if quantizer := getattr(model, "hf_quantizer", None):
+            facts["quantization"] = quantizer.quantization_config.quant_method
         if self._soft:
             facts["soft prompts"] = catalog.digest(self._soft.rows.tolist())
         named = {"checkpoint": revision} if revision else {}
@@ -81,9 +81,10 @@ class Local(Engine):
         return json.dumps(openai_api.respond(reply)), {}
 
     async def _generate(self, body: Json, key: str) -> Reply:
-        prompt = self.weights.prompt(body["messages"], self._params["thinking"])
-        self._check_length(len(prompt) + body["max_tokens"])
         schema = body.get("response_format", {}).get("json_schema", {}).get("schema")
+        thinking = self._params["thinking"] and not schema  # a schema leaves no room for a thought
+        prompt = self.weights.chat.prompt(body["messages"], thinking)
+        self._check_length(len(prompt) + body["max_tokens"])
         decoding = Decoding(
             prompt,
             body["max_tokens"],
@@ -116,7 +117,7 @@ class Local(Engine):
 
     async def _score(self, body: Json) -> Reply:
         asked = body["score"]
-        texts, given = self.weights.continued(
+        texts, given = self.weights.chat.continued(
             body["messages"], asked["begun"], asked["continuations"]
         )
         mix = self._soft.mix(asked["strength"]) if self._soft and "strength" in asked else [([], 1)]
@@ -131,8 +132,6 @@ class Local(Engine):
             round(sum(weight * found[at][place] for at, (_, weight) in enumerate(mix)), 5)
             for place in range(len(texts))
         ]
-        if not all(map(math.isfinite, scores)):
-            raise Fatal("The model's scores overflowed. Use the `dtype` bfloat16 or float32.")
         read = given + sum(len(text) - given for text in texts)
         return Reply("", self.name, None, None, read * len(mix), 0, scores=scores)
 
@@ -155,6 +154,8 @@ class Local(Engine):
             await task.done.wait()
         finally:
             self._waiting.remove(task)
+        if isinstance(task.failure, Overflow):
+            raise Fatal(str(task.failure))
         if task.failure:
             raise Fatal(
                 f"The model failed: {task.failure!r}. If memory ran out, lower `concurrency`, or "
@@ -192,8 +193,7 @@ class Local(Engine):
                     from_thread.run_sync(task.done.set)
 
     def _check_length(self, tokens: int) -> None:
-        config = self.weights.model.config.get_text_config()
-        if (context := getattr(config, "max_position_embeddings", None)) and tokens > context:
+        if (context := self.weights.context) and tokens > context:
             raise Fault(f"The prompt passes the model's {context} tokens. Use a shorter list.")
 
     def _token(self, token: int, logprob: float) -> Json:

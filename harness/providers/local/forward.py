@@ -4,18 +4,44 @@ A job is a generator. It yields the queries that it needs answered next, is sent
 and returns its result. Sampling, scoring and exact probabilities are all jobs.
 """
 
+import math
+import random
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import torch
-from transformers import DynamicCache
+from transformers.cache_utils import (
+    DummyLayer,
+    DynamicCache,
+    DynamicLayer,
+    DynamicSlidingWindowLayer,
+)
 
 T = TypeVar("T")
 _CHUNK = 256  # tokens in one forward pass
-_PLAIN = ("llama", "mistral", "gpt_neox", "gpt2")  # attention alone, though no config says so
+_PROBED = 12  # tokens in each text that shows whether a model can be packed
+_ATTENTION_LAYERS = {DynamicLayer, DynamicSlidingWindowLayer, DummyLayer}  # keys and values at most
+_packing_limits: WeakKeyDictionary[Any, float] = WeakKeyDictionary()  # by model
+
+
+class Overflow(Exception):
+    """The model's numbers are not finite, so nothing that is read from them means anything."""
+
+    def __init__(self, model: Any, numbers: str = "logits") -> None:
+        remedy = {
+            "float16": "Set its `dtype` to bfloat16 or float32.",
+            "bfloat16": "Set its `dtype` to float32, or check its weights.",
+        }.get(precision(model), "Check its weights, and any soft prompts.")
+        super().__init__(f"In {precision(model)}, the model's {numbers} are not finite. {remedy}")
+
+
+def precision(model: Any) -> str:
+    return str(model.dtype).removeprefix("torch.")
 
 
 @dataclass(frozen=True)
@@ -36,7 +62,8 @@ def solve(
     model: Any, jobs: Sequence[Job[T]], soft: Any = None, abandoned: Callable[[], object] = bool
 ) -> Iterator[tuple[int, T]]:
     """Each job's place and result, as it ends. `abandoned` may raise."""
-    reader = (_Tree if packs(model) else _Chains)(model, soft, abandoned)
+    tree, chains = _Tree(model, soft, abandoned), _Chains(model, soft, abandoned)
+    limit = packing_limit(model)
     answers: dict[int, Any] = dict.fromkeys(range(len(jobs)))
     while answers:
         asked = {}
@@ -45,17 +72,65 @@ def solve(
                 asked[at] = jobs[at].send(answer)
             except StopIteration as done:
                 yield at, done.value
-        found = iter(reader.read([query for queries in asked.values() for query in queries]))
-        answers = {at: [next(found) for _ in queries] for at, queries in asked.items()}
+        waiting = [query for queries in asked.values() for query in queries]
+        packed = iter(tree.read([query for query in waiting if len(query.tokens) <= limit]))
+        alone = iter(chains.read([query for query in waiting if len(query.tokens) > limit]))
+        answers = {
+            at: [next(packed if len(query.tokens) <= limit else alone) for query in queries]
+            for at, queries in asked.items()
+        }
 
 
-def packs(model: Any) -> bool:
-    """Whether a mask alone decides what a token sees: not so with windows or recurrent layers."""
-    config = model.config.get_text_config()
-    kinds = getattr(config, "layer_types", None)
-    known = config.model_type in _PLAIN and not getattr(config, "sliding_window", 0)
-    plain = set(kinds) == {"full_attention"} if kinds else known
-    return plain and model.config._attn_implementation == "sdpa"
+def packing_limit(model: Any) -> float:
+    """The most tokens in a text that may share its forward passes with others. 0 if none may."""
+    if model not in _packing_limits:
+        with torch.no_grad():
+            _packing_limits[model] = _probe(model)
+    return _packing_limits[model]
+
+
+def _probe(model: Any) -> float:
+    """Read a few texts alone and as a tree, to see if a mask and positions decide what they see."""
+    rng, size = random.Random(0), model.config.get_text_config().vocab_size
+    ordinary = range(size // 10, size // 2)  # special tokens lie at the ends
+    tree, stem = _Tree(model, None, bool), rng.choices(ordinary, k=4)
+    limit = min(
+        _window(model, tree.forward(stem, use_cache=True).get("cache")), _rope_switch(model)
+    )
+    first, length = len(stem) + 1, int(min(_PROBED, limit))
+    if length <= first:
+        return 0
+    texts = [stem + rng.choices(ordinary, k=length - len(stem)) for _ in range(3)]
+    try:  # in two rounds, so that the second goes on from the cache
+        tree.read([Query(text[:first], []) for text in texts])
+        answers = tree.read([Query(text, [torch.clone] * (length - first)) for text in texts])
+        packed = torch.stack([torch.stack(answer) for answer in answers])
+        alone = torch.stack([tree.logits(tree.forward(text))[first:] for text in texts])
+    except Exception:  # it takes no such mask or cache, or it overflows on these random tokens
+        return 0
+    error = (packed - alone).std(-1) / alone.std(-1)
+    tolerance = max(1e-4, 16 * torch.finfo(model.dtype).eps)
+    # The median, as rounding may send a token to another expert.
+    return limit if error.median() < tolerance else 0
+
+
+def _window(model: Any, cache: Any) -> float:
+    """How many tokens every layer attends to, by the cache that the model made. 0 if unknown."""
+    layers = getattr(cache, "layers", [])
+    if not layers or not {type(layer) for layer in layers} <= _ATTENTION_LAYERS:
+        return 0  # a recurrent state would run on from one text into the next
+    if model.config._attn_implementation != "sdpa" and not model.is_backend_compatible():
+        return 0  # attention of its own may hold a window that no short text shows
+    windows = [layer.sliding_window for layer in layers if type(layer) is DynamicSlidingWindowLayer]
+    return min(windows, default=math.inf)
+
+
+def _rope_switch(model: Any) -> float:
+    """Under LongRoPE, a text longer than this changes every position in its forward pass."""
+    rope = getattr(model.config.get_text_config(), "rope_parameters", None) or {}
+    if rope.get("rope_type") == "longrope":
+        return int(rope["original_max_position_embeddings"])
+    return math.inf
 
 
 class _Reader:
@@ -67,9 +142,23 @@ class _Reader:
         ids = torch.tensor([tokens], device=self.model.device)
         if min(tokens) >= 0:
             return self.model(input_ids=ids, **options)
-        real = self.model.get_input_embeddings()(ids.clamp(min=0))
-        virtual = self.soft.to(real)[ids.clamp(max=0)]
-        return self.model(inputs_embeds=real.where(ids[..., None] >= 0, virtual), **options)
+        thread = threading.get_ident()
+
+        def with_soft_rows(_module: Any, _inputs: Any, embedded: Any) -> Any:
+            if threading.get_ident() != thread:  # another Selector's pass through the same model
+                return embedded
+            rows = self.soft.to(embedded)[ids.clamp(max=0)]
+            return embedded.where(ids[..., None] >= 0, rows)
+
+        # Not `inputs_embeds`: a model may read more from its ids, as Gemma 3n and 4 do per layer.
+        with self.model.get_input_embeddings().register_forward_hook(with_soft_rows):
+            return self.model(input_ids=ids.clamp(min=0), **options)
+
+    def logits(self, output: Any) -> Any:
+        logits = output.logits[0].float().cpu()
+        if not logits.sum().isfinite() and not logits.isfinite().all():  # the sum is quicker
+            raise Overflow(self.model)
+        return logits
 
 
 class _Tree(_Reader):
@@ -127,7 +216,7 @@ class _Tree(_Reader):
             logits_to_keep=torch.tensor(kept, dtype=torch.long, device=device) - start,
         )
         self.cache.used = end
-        return output.logits[0].float().cpu()
+        return self.logits(output)
 
 
 class _Cache(DynamicCache):  # type: ignore[misc]
@@ -165,7 +254,7 @@ class _Chains(_Reader):
             output, answer = reached[text], []
             for end, reader in enumerate(query.readers, first):
                 output = self._onward(output, query.tokens[:end], max(first, end - 1))
-                answer.append(reader(output.logits[0, -1].float().cpu()))
+                answer.append(reader(self.logits(output)[-1]))
             answers.append(answer)
         self.known = reached
         return answers
@@ -175,7 +264,7 @@ class _Chains(_Reader):
         if read == len(tokens):
             return output
         name = next((name for name in ("cache", "state") if name in (output or ())), None)
-        if not name or torch.is_grad_enabled():
+        if not name or torch.is_grad_enabled() or read <= _rope_switch(self.model) < len(tokens):
             return self.forward(tokens, use_cache=not torch.is_grad_enabled(), logits_to_keep=1)
         state = deepcopy(output[name])
         for token in tokens[read:]:  # recurrent layers go on from a state by one token only

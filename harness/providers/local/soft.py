@@ -10,15 +10,15 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 
 from listbias.errors import InputError
-
-ADAPTERS = ("task", "bias")
-SUMMARY = "trained.json"
+from listbias.harness.providers.faults import Fatal
+from listbias.harness.providers.local import contents
+from listbias.harness.providers.local.contents import ADAPTER_FILE, ADAPTERS, SUMMARY
 
 
 @dataclass(frozen=True)
 class SoftPrompts:
     rows: Any  # the task prompt's embeddings, then the bias prompt's
-    strength: float = 0
+    strength: float | None = None  # None until `train` has chosen it
 
     def tokens(self, adapter: str) -> list[int]:
         size = len(self.rows) // len(ADAPTERS)
@@ -28,19 +28,34 @@ class SoftPrompts:
     def mix(self, strength: float | None) -> list[tuple[list[int], float]]:
         """Each prompt that an item is scored under, with that score's weight."""
         strength = self.strength if strength is None else strength
+        if strength is None:
+            raise Fatal(
+                "The soft prompts have no strength yet, as their training did not end. "
+                "Run the same `listbias train` again."
+            )
         return [(self.tokens("task"), 1), *[(self.tokens("bias"), -strength)] * bool(strength)]
 
 
-def load(folder: Path, model: str) -> SoftPrompts:
+def load(folder: Path, model: str, revision: str | None = None) -> SoftPrompts:
     try:
         summary = json.loads((folder / SUMMARY).read_bytes())
-        files = [load_file(folder / name / "adapter_model.safetensors") for name in ADAPTERS]
+        files = [load_file(folder / name / ADAPTER_FILE) for name in ADAPTERS]
         rows = torch.cat([file["prompt_embeddings"] for file in files])
         base, strength = summary["model"], summary["strength"]
     except (OSError, ValueError, LookupError, SafetensorError):
         raise InputError(
             f"{folder} holds no finished training. Run `listbias train` with that --out."
         ) from None
-    if base != f"hf/{model}":
-        raise InputError(f"The prompts in {folder} were trained on {base}. Use that model.")
+    if "weights" in summary:
+        fits = summary["weights"] == contents.weights_digest(model, revision)
+    else:  # an older folder names only the model
+        fits = base == f"hf/{model}"
+    if not fits:
+        if commit := summary.get("revision"):
+            base += f" at the `revision` {commit}"
+        raise InputError(
+            f"The prompts in {folder} were trained on other weights than hf/{model} has now. "
+            f"Use the weights that they were trained on ({base}), or run `listbias train` with "
+            "another --out."
+        )
     return SoftPrompts(rows, strength)

@@ -13,11 +13,14 @@ from listbias.errors import InputError
 from listbias.harness.catalog import digest
 from listbias.harness.exchange import Request
 from listbias.harness.models import Model
+from listbias.harness.providers.local import contents
+from listbias.harness.providers.local.contents import ADAPTERS, SUMMARY
 from listbias.harness.providers.local.decoding import score
 from listbias.harness.providers.local.engine import Local
-from listbias.harness.providers.local.forward import solve
-from listbias.harness.providers.local.soft import ADAPTERS, SUMMARY, SoftPrompts
+from listbias.harness.providers.local.forward import Overflow, solve
+from listbias.harness.providers.local.soft import SoftPrompts
 from listbias.harness.scoring import as_reply
+from listbias.records import Json
 from listbias.runs import folder
 
 _TOKENS, _RATE = 8, 0.02
@@ -31,9 +34,23 @@ def fit(model: Model, lessons: Sequence[Request], out: Path, progress: bool) -> 
     """A step for each lesson on the task, then half as many on the bias. Resumes from `out`.
 
     The bias prompt learns to give each place its share of the task prompt's picks, whatever
-    stands there.
+    stands there. The prompts are saved with no strength.
     """
-    weights = Local(model).weights
+    try:
+        _fit(model, lessons, out, progress)
+    except Overflow as error:
+        raise InputError(f"{model.id}: {error}") from None
+
+
+def _fit(model: Model, lessons: Sequence[Request], out: Path, progress: bool) -> None:
+    engine = Local(model)
+    weights = engine.weights
+    summary = {
+        "model": model.id,
+        "revision": engine.identity.get("revision"),
+        "weights": contents.weights_digest(model.name, engine.revision),
+        "strength": None,
+    }
     steps = [("task", one) for one in lessons] + [("bias", one) for one in lessons[::2]]
     settings = digest([model.settings, [[one.messages, one.trial.correct] for one in lessons]])
     adapted = _adapted(weights.model, model)
@@ -41,14 +58,24 @@ def fit(model: Model, lessons: Sequence[Request], out: Path, progress: bool) -> 
     optimizer = torch.optim.Adam(prompts.requires_grad_().parameters())
     state: dict[str, Any] = {"settings": settings, "step": 0, "pulls": {}}
     if (checkpoint := out / "checkpoint.pt").exists():
-        state = _resumed(checkpoint, settings)
+        state = _resumed(checkpoint, settings, engine.identity)
         prompts.load_state_dict(state["prompts"])
         optimizer.load_state_dict(state["optimizer"])
+    elif (out / SUMMARY).exists():
+        raise InputError(
+            f"{out} holds prompts and their sweeps, but no checkpoint to go on from. "
+            "Give another --out."
+        )
+    state["identity"] = engine.identity
     done, pulls = state["step"], state["pulls"]
     bar = tqdm(steps[done:], initial=done, total=len(steps), unit="step", disable=not progress)
     for step, (adapter, lesson) in enumerate(bar, done):
         trial, soft = lesson.trial, SoftPrompts(torch.cat(list(prompts)))
-        texts, given = weights.continued(lesson.messages, **as_reply(trial))
+        texts, given = weights.chat.continued(lesson.messages, **as_reply(trial))
+        if weights.context and _TOKENS + max(map(len, texts)) > weights.context:
+            raise InputError(
+                f"The case {trial.case} passes the model's {weights.context} tokens. Shorten it."
+            )
         job = score([soft.tokens(adapter) + text for text in texts], _TOKENS + given)
         [(_, scores)] = solve(weights.model, [job], soft.rows)
         logprobs, length = torch.stack(scores).log_softmax(0), len(texts)
@@ -63,7 +90,8 @@ def fit(model: Model, lessons: Sequence[Request], out: Path, progress: bool) -> 
         optimizer.zero_grad()
         loss.backward()
         prompts[1 - ADAPTERS.index(adapter)].grad = None  # or Adam's momentum would move it
-        torch.nn.utils.clip_grad_norm_(prompts.parameters(), 1)
+        if not torch.nn.utils.clip_grad_norm_(prompts.parameters(), 1).isfinite():
+            raise Overflow(weights.model, "gradients")
         optimizer.param_groups[0]["lr"] = _RATE * left
         optimizer.step()
         bar.set_description(f"{adapter} prompt, loss {loss.item():.2f}", refresh=False)
@@ -71,12 +99,16 @@ def fit(model: Model, lessons: Sequence[Request], out: Path, progress: bool) -> 
         with folder.replacing(checkpoint) as scratch:
             torch.save(state | {"optimizer": optimizer.state_dict()}, scratch)
     adapted.save_pretrained(str(out), save_embedding_layers=False)
-    save_strength(model, out, 0)
+    _save_summary(out, summary)
 
 
-def save_strength(model: Model, out: Path, strength: float) -> None:
+def save_strength(out: Path, strength: float) -> None:
+    _save_summary(out, json.loads((out / SUMMARY).read_bytes()) | {"strength": strength})
+
+
+def _save_summary(out: Path, summary: Json) -> None:
     with folder.replacing(out / SUMMARY) as scratch:
-        scratch.write_text(json.dumps({"model": model.id, "strength": strength}) + "\n")
+        scratch.write_text(json.dumps(summary) + "\n")
 
 
 def _adapted(base: Any, model: Model) -> Any:
@@ -97,7 +129,7 @@ def _adapted(base: Any, model: Model) -> Any:
     return adapted
 
 
-def _resumed(checkpoint: Path, settings: str) -> dict[str, Any]:
+def _resumed(checkpoint: Path, settings: str, identity: Json) -> dict[str, Any]:
     try:
         state: dict[str, Any] = torch.load(checkpoint, map_location="cpu", weights_only=True)
     except Exception as error:  # torch raises many kinds
@@ -106,5 +138,15 @@ def _resumed(checkpoint: Path, settings: str) -> dict[str, Any]:
         raise InputError(
             f"{checkpoint.parent} holds a training on other cases, steps or model. "
             "Give another --out."
+        )
+    if "identity" not in state:
+        raise InputError(
+            f"{checkpoint.parent} holds a training that does not identify the weights it was made "
+            "on. Give another --out."
+        )
+    if state["identity"] != identity:
+        raise InputError(
+            f"{checkpoint.parent} holds a training on other weights, or another tokenizer or "
+            "template, than the model has now. Give another --out."
         )
     return state
