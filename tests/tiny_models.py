@@ -69,7 +69,7 @@ def model(kind="llama", vocabulary=50, seed=0, **settings):
     made = transformers.AutoModelForCausalLM.from_config(config(kind, vocabulary, **settings))
     made.eval().requires_grad_(False)
     for weight in made.parameters():  # as initialised, it finds all tokens about as likely
-        if weight.dim() == 2:
+        if weight.dim() == 2 or not weight.any():  # a scale of 0 would hide what it scales
             weight.normal_(0, 0.3)
     return made
 

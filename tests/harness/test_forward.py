@@ -89,9 +89,12 @@ def test_a_model_that_ignores_the_mask_or_the_positions_is_not_packed_whatever_i
 @pytest.mark.parametrize("length", [4, 12], ids=["packed", "alone"])
 def test_tokens_after_a_soft_prompt_keep_their_embeddings_for_each_layer(kind, length):
     model, text = tiny_models.model(kind), list(range(3, 3 + length))
-    padding = model.get_input_embeddings()(torch.tensor([0]))  # a soft row has its id
-    [[found]] = solved(model, [score([[-1, -1, *text]], 3)], padding)
-    wanted = logprobs(model, [0, 0, *text])[range(2, length + 1), text[1:]].sum()
+    rows, ids = torch.randn(2, 16), torch.tensor([[0, 0, *text]])  # a soft row has the padding's id
+    [[found]] = solved(model, [score([[-2, -1, *text]], 3)], rows)
+    embedded = torch.cat([rows, model.get_input_embeddings()(ids)[0, 2:]])[None]
+    per_layer = model.model.embed_tokens_per_layer(ids).reshape(1, length + 2, 2, 4)
+    logits = model(inputs_embeds=embedded, per_layer_inputs=per_layer).logits[0]
+    wanted = logits.log_softmax(1)[range(2, length + 1), text[1:]].sum()
     assert float(found) == pytest.approx(float(wanted), abs=1e-3)
 
 

@@ -26,8 +26,13 @@ def edit_config(model_folder, **settings):
 @pytest.mark.parametrize("kind", ["llama", "mistral"], ids=["packed", "alone"])
 @pytest.mark.parametrize(
     "keys",
-    [{}, {"temperatures": [1]}, {"exact": True}, {"methods": ["plain"]}]
-    + [{"methods": ["plain+separate"]}],
+    [
+        {},
+        {"temperatures": [1]},
+        {"exact": True},
+        {"methods": ["plain"]},
+        {"methods": ["plain+separate"]},
+    ],
     ids=["greedy", "sampled", "exact", "free text", "scored"],
 )
 def test_an_overflow_stops_the_model_and_names_the_precision(run, tmp_path, kind, keys):
