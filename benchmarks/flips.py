@@ -18,7 +18,7 @@ from listbias.analysis.look import Look
 from listbias.analysis.stats import gate
 from listbias.analysis.stats.binomial import ERROR, Observed
 from listbias.analysis.verdicts.audit import Gates
-from listbias.harness.audit_design import Design
+from listbias.harness.design.audit_design import Design
 
 NEAR = 0.001  # how far a borderline chooser is from the limit
 DRAWS = 200_000  # from which a chooser's true values are worked out

@@ -18,7 +18,7 @@ import numpy as np
 from listbias.analysis.stats import gate
 from listbias.analysis.stats.binomial import ERROR
 from listbias.analysis.stats.cells import stream
-from listbias.harness.audit_design import Design
+from listbias.harness.design.audit_design import Design
 from listbias.harness.providers.choosers import Chooser
 
 NEAR = 0.001  # how far a borderline chooser is from the limit
@@ -97,7 +97,7 @@ def samples(cases, sizes, simulations, rng):
         kinds = np.repeat(own, [cases[at].copies for at in own])
         turns[length] = rng.permuted(np.tile(kinds, (simulations, 1)), axis=1)
     for size in sizes:
-        used = Counter(length for length, _ in design.in_turn(slots[:size]))
+        used = Counter(length for length, _ in design.counted(slots[:size]))
         for length, upto in sorted(used.items()):
             met = np.bincount(
                 np.arange(done[length], upto) % lengths[length], None, lengths[length]

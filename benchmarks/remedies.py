@@ -17,9 +17,9 @@ import polars as pl
 
 import listbias
 from listbias.analysis.intervals import Z
-from listbias.harness import loading
-from listbias.harness.experiment import Pool
-from listbias.harness.stimuli import shuffled
+from listbias.harness.design import loading
+from listbias.harness.design.experiment import Pool
+from listbias.harness.design.stimuli import shuffled
 from listbias.records import Case
 from listbias.workflows.slices import split
 

@@ -8,28 +8,28 @@ from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from listbias.errors import InputError, unknown
-from listbias.harness import ablation, custom, methods
+from listbias.harness.design.experiment import Prompt
+from listbias.harness.design.models import Model
+from listbias.harness.design.stimuli import Trial
 from listbias.harness.exchange import Method, Reply, Request
-from listbias.harness.experiment import Prompt
-from listbias.harness.formats import FORMATS
-from listbias.harness.models import Model
+from listbias.harness.methods import ablation, builtin, custom
+from listbias.harness.methods.formats import FORMATS
+from listbias.harness.methods.remedies import PILOTS, named
 from listbias.harness.providers.sim import Simulated
-from listbias.harness.remedies import PILOTS, named
-from listbias.harness.stimuli import Trial
 from listbias.records import DEFAULTS, Item, Json
 
 T = TypeVar("T")
 
 METHODS: dict[str, Method] = {
-    "two-step": methods.two_step,
-    "direct": methods.direct,
-    "plain": methods.plain,
-    "json-schema": methods.json_schema,
-    "two-step-schema": partial(methods.two_step, schema=True),
-    "direct-schema": partial(methods.direct, schema=True),
-    "tool-call": methods.tool_call,
-    "tools": methods.tools,
-    "random": methods.at_random,
+    "two-step": builtin.two_step,
+    "direct": builtin.direct,
+    "plain": builtin.plain,
+    "json-schema": builtin.json_schema,
+    "two-step-schema": partial(builtin.two_step, schema=True),
+    "direct-schema": partial(builtin.direct, schema=True),
+    "tool-call": builtin.tool_call,
+    "tools": builtin.tools,
+    "random": builtin.at_random,
     "json-line": ablation.json_line,
     "json-line-schema": partial(ablation.json_line, schema=True),
     "repeated": ablation.repeated,

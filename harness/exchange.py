@@ -6,7 +6,7 @@ from typing import Literal
 
 import anyio
 
-from listbias.harness.stimuli import Trial
+from listbias.harness.design.stimuli import Trial
 from listbias.records import Json, Outcome, judge
 
 Message = dict[str, str]

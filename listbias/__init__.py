@@ -7,7 +7,7 @@ from listbias.errors import InputError, ListbiasError, NoAnswer, Stopped
 
 if TYPE_CHECKING:
     from listbias.analysis.audit import Audit
-    from listbias.harness.planning import Plan
+    from listbias.harness.running.planning import Plan
     from listbias.workflows.analyze import analyze, report
     from listbias.workflows.audit import audit
     from listbias.workflows.check import Check, check

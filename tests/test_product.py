@@ -13,7 +13,7 @@ import pytest
 
 import listbias
 from listbias.cli import main
-from listbias.harness import loading
+from listbias.harness.design import loading
 from listbias.runs.folder import scan_trials
 
 ROOT = Path(__file__).parents[1]

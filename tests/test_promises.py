@@ -18,7 +18,8 @@ from listbias.analysis import columns
 from listbias.analysis.intervals import estimate, unit
 from listbias.analysis.tables import Tables
 from listbias.cli import parser
-from listbias.harness import exchange, experiment, providers, stimuli
+from listbias.harness import exchange, providers
+from listbias.harness.design import experiment, stimuli
 from listbias.records import CELL
 from listbias.workflows.selector import Options
 

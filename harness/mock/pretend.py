@@ -6,12 +6,12 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 
+from listbias.harness.design.models import Model
+from listbias.harness.design.stimuli import Trial
 from listbias.harness.exchange import Request, Tool, user
 from listbias.harness.mock.replay import Miss
-from listbias.harness.models import Model
 from listbias.harness.providers import Api, bodies
 from listbias.harness.providers.sim import Simulated, tokens
-from listbias.harness.stimuli import Trial
 from listbias.records import Item, Json
 
 _COUNT = re.compile(r"Please (?:select|call) (\d+)")

@@ -9,12 +9,12 @@ from functools import partial
 from typing import Any
 
 from listbias.errors import InputError
+from listbias.harness.design.models import Model
+from listbias.harness.design.stimuli import Trial
 from listbias.harness.exchange import Answer, Ask, Reply
-from listbias.harness.models import Model
 from listbias.harness.providers import Call, Engine, openai_api
 from listbias.harness.providers.faults import Fatal
-from listbias.harness.stimuli import Trial
-from listbias.harness.threads import DaemonPool
+from listbias.harness.running.threads import DaemonPool
 
 Choose = Callable[..., Any]
 

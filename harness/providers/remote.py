@@ -9,7 +9,7 @@ from typing import Any
 import httpx2
 
 from listbias.errors import InputError
-from listbias.harness.models import Model
+from listbias.harness.design.models import Model
 from listbias.harness.providers import Call, Engine, anthropic_api, faults, transport
 from listbias.harness.providers.redaction import Redactor
 from listbias.records import Json

@@ -10,13 +10,13 @@ from typing import cast
 import anyio.lowlevel
 
 from listbias.errors import InputError, unknown
+from listbias.harness.design.models import Model
+from listbias.harness.design.stimuli import Trial
 from listbias.harness.exchange import Reply, Request
-from listbias.harness.methods import tool_name
-from listbias.harness.models import Model
+from listbias.harness.methods.builtin import tool_name
 from listbias.harness.providers import Call, Engine, openai_api
 from listbias.harness.providers.choosers import CHOOSERS, Chooser
 from listbias.harness.reading import read_plain
-from listbias.harness.stimuli import Trial
 
 
 class Simulated(Engine):

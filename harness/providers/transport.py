@@ -15,7 +15,7 @@ import aiohttp
 import httpx2
 
 from listbias.errors import InputError
-from listbias.harness.models import is_loopback
+from listbias.harness.design.models import is_loopback
 from listbias.harness.providers.faults import Fault
 from listbias.harness.providers.open_files import raise_open_file_limit
 

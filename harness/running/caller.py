@@ -13,8 +13,8 @@ from typing import TypeVar
 import anyio
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, stop_after_attempt
 
+from listbias.harness.design.models import Model, Price
 from listbias.harness.exchange import Reply, Request
-from listbias.harness.models import Model, Price
 from listbias.harness.providers import Api, Call, Engine, faults
 from listbias.harness.running import money
 from listbias.harness.running.concessions import Concessions

@@ -8,16 +8,16 @@ from pathlib import Path
 import polars as pl
 
 from listbias.errors import InputError, Stopped
-from listbias.harness import catalog, planning, reading
-from listbias.harness.experiment import Prompt
-from listbias.harness.grid import Cell, Grid
+from listbias.harness import catalog, reading
+from listbias.harness.design.experiment import Prompt
+from listbias.harness.design.grid import Cell, Grid
 from listbias.harness.providers.function import Raised
-from listbias.harness.running import console, sources, spending
+from listbias.harness.running import console, planning, sources, spending
 from listbias.harness.running.caller import Caller
 from listbias.harness.running.ledger import Ledger, Unlike, Unsent, offline
 from listbias.harness.running.runner import Runner
+from listbias.harness.running.session import Session
 from listbias.harness.running.symptoms import warn_of_mixed_sources
-from listbias.harness.session import Session
 from listbias.records import Json
 from listbias.runs import folder, manifest, status, store
 

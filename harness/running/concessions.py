@@ -7,7 +7,7 @@ import json
 import logging
 import re
 
-from listbias.harness.models import Model
+from listbias.harness.design.models import Model
 from listbias.harness.providers.faults import Fault, Transient
 from listbias.records import Json
 

@@ -8,16 +8,17 @@ from itertools import chain
 
 import polars as pl
 
-from listbias.harness import priors, reading, scoring
+from listbias.harness import reading
+from listbias.harness.design.grid import Cell, Grid, Job
+from listbias.harness.design.models import Model
+from listbias.harness.design.stimuli import Prior, Trial
 from listbias.harness.exchange import Answer, Reply, Request, storable
-from listbias.harness.grid import Cell, Grid, Job
-from listbias.harness.models import Model
+from listbias.harness.methods import priors, scoring
 from listbias.harness.providers import Call
 from listbias.harness.providers.bodies import gist
 from listbias.harness.providers.faults import Fatal, Fault
 from listbias.harness.running import sources
 from listbias.harness.running.caller import decoded, encoded
-from listbias.harness.stimuli import Prior, Trial
 from listbias.records import Json
 from listbias.runs import folder
 from listbias.runs.store import Store

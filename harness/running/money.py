@@ -8,8 +8,8 @@ from pathlib import Path
 import anyio
 
 from listbias.errors import InputError
+from listbias.harness.design.models import Model, Price, is_loopback
 from listbias.harness.exchange import Tier, tier_in
-from listbias.harness.models import Model, Price, is_loopback
 from listbias.runs import status, store
 
 CACHE_WRITE = 1.25  # times the price of input, at both OpenAI and Anthropic

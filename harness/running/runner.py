@@ -8,7 +8,7 @@ from functools import partial
 
 import anyio
 
-from listbias.harness.grid import Cell, Job
+from listbias.harness.design.grid import Cell, Job
 from listbias.harness.providers import Call
 from listbias.harness.providers.faults import Fatal, Fault, Transient
 from listbias.harness.running.caller import Caller

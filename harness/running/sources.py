@@ -5,7 +5,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from listbias.errors import InputError
-from listbias.harness.models import Model
+from listbias.harness.design.models import Model
 from listbias.harness.running.caller import Caller
 from listbias.records import Json
 from listbias.runs import folder

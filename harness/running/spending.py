@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from listbias.errors import InputError
-from listbias.harness import planning
-from listbias.harness.grid import Grid
-from listbias.harness.models import Model
-from listbias.harness.planning import Usage
-from listbias.harness.running import console
-from listbias.harness.session import Session
+from listbias.harness.design.grid import Grid
+from listbias.harness.design.models import Model
+from listbias.harness.running import console, planning
+from listbias.harness.running.planning import Usage
+from listbias.harness.running.session import Session
 from listbias.runs import status
 
 log = logging.getLogger("listbias")

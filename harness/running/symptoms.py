@@ -7,8 +7,8 @@ from pathlib import Path
 
 import polars as pl
 
+from listbias.harness.design.models import Model
 from listbias.harness.exchange import Reply, Request
-from listbias.harness.models import Model
 from listbias.harness.providers import Call
 from listbias.harness.providers.faults import Fatal
 from listbias.harness.reading import spoken

@@ -22,13 +22,13 @@ from listbias.analysis.stats.binomial import ERROR
 from listbias.analysis.verdicts.audit import Gates
 from listbias.errors import InputError
 from listbias.harness import catalog
-from listbias.harness.audit_design import Design, Sample
-from listbias.harness.experiment import Experiment
-from listbias.harness.grid import MOST_TRIALS
+from listbias.harness.design.audit_design import Design, Sample
+from listbias.harness.design.experiment import Experiment
+from listbias.harness.design.grid import MOST_TRIALS
+from listbias.harness.design.stimuli import Orders, movable
 from listbias.harness.running import console
+from listbias.harness.running.session import Session
 from listbias.harness.running.spending import Work
-from listbias.harness.session import Session
-from listbias.harness.stimuli import Orders, movable
 from listbias.records import Json
 from listbias.runs import earlier, folder
 from listbias.workflows import question

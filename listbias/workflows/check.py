@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from listbias.errors import InputError
-from listbias.harness import loading, planning
-from listbias.harness.checking import Examination, Finding
-from listbias.harness.experiment import Experiment
-from listbias.harness.grid import Grid
-from listbias.harness.planning import Usage
+from listbias.harness.design import loading
+from listbias.harness.design.experiment import Experiment
+from listbias.harness.design.grid import Grid
 from listbias.harness.providers import PROVIDERS
-from listbias.harness.session import Session
+from listbias.harness.running import planning
+from listbias.harness.running.checking import Examination, Finding
+from listbias.harness.running.planning import Usage
+from listbias.harness.running.session import Session
 from listbias.workflows import question
 
 _ATTEMPTS = 4  # of a call, at most: someone is waiting

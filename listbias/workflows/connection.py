@@ -6,9 +6,9 @@ from contextlib import suppress
 from threading import Lock, Thread
 
 from listbias.errors import InputError
-from listbias.harness.models import Model
+from listbias.harness.design.models import Model
 from listbias.harness.running.caller import Caller
-from listbias.harness.session import Session
+from listbias.harness.running.session import Session
 
 CLOSED = "This Selector is closed. Make a new one."
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 import anyio
 
+from listbias.harness.design.stimuli import Trial
 from listbias.harness.exchange import Answer, Ask, Method, Reply, Request
 from listbias.harness.providers import Call
 from listbias.harness.providers.faults import Fatal, Fault
 from listbias.harness.running.caller import Caller, encoded
-from listbias.harness.stimuli import Trial
 
 ABSTAINED = Answer(None)  # this very object stands for a call that failed or came late
 

@@ -23,10 +23,10 @@ from listbias.analysis.verdicts import ALPHA
 from listbias.analysis.verdicts import fix as rule
 from listbias.errors import InputError
 from listbias.harness import catalog
-from listbias.harness.experiment import Experiment
-from listbias.harness.remedies import REMEDIES, WITH_SCORING, strengths
+from listbias.harness.design.experiment import Experiment
+from listbias.harness.methods.remedies import REMEDIES, WITH_SCORING, strengths
 from listbias.harness.running import sources
-from listbias.harness.session import Session
+from listbias.harness.running.session import Session
 from listbias.notebook import Shown
 from listbias.records import Json
 from listbias.runs import earlier, folder

@@ -5,10 +5,10 @@ from threading import Lock
 
 import anyio
 
-from listbias.harness import priors
+from listbias.harness.design.stimuli import Prior, Trial
 from listbias.harness.exchange import Answer, Method, each
-from listbias.harness.stimuli import Prior, Trial
-from listbias.harness.threads import finished
+from listbias.harness.methods import priors
+from listbias.harness.running.threads import finished
 from listbias.workflows.decision import ABSTAINED, Decision
 
 Played = list[tuple[Trial, Answer]]

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 from listbias.errors import InputError, unknown
-from listbias.harness import loading
-from listbias.harness.experiment import Experiment
-from listbias.harness.models import Model
+from listbias.harness.design import loading
+from listbias.harness.design.experiment import Experiment
+from listbias.harness.design.models import Model
+from listbias.harness.design.settings import validated
 from listbias.harness.providers.function import Choose
-from listbias.harness.settings import validated
 from listbias.inputs import fields
 from listbias.records import DEFAULTS, Json
 

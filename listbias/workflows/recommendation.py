@@ -6,11 +6,11 @@ from pathlib import Path
 from pydantic import field_validator
 
 from listbias.errors import InputError
-from listbias.harness import formats
-from listbias.harness.experiment import Prompt
-from listbias.harness.models import Model
-from listbias.harness.settings import Section, Temperature, validated
-from listbias.harness.stimuli import Prior
+from listbias.harness.design.experiment import Prompt
+from listbias.harness.design.models import Model
+from listbias.harness.design.settings import Section, Temperature, validated
+from listbias.harness.design.stimuli import Prior
+from listbias.harness.methods import formats
 from listbias.inputs.text import read_text
 from listbias.runs import folder
 

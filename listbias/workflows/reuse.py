@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from listbias.errors import InputError
-from listbias.harness.experiment import Experiment
-from listbias.harness.grid import Grid
+from listbias.harness.design.experiment import Experiment
+from listbias.harness.design.grid import Grid
 from listbias.harness.running import collect, console, spending
-from listbias.harness.session import Session
+from listbias.harness.running.session import Session
 from listbias.runs import earlier, status
 
 

@@ -9,12 +9,12 @@ from pkgutil import resolve_name
 from listbias.analysis.naming import reused_text
 from listbias.analysis.power import detectable_difference
 from listbias.errors import InputError
-from listbias.harness import loading, planning, stored
-from listbias.harness.grid import Grid, Stimuli
-from listbias.harness.loading import Source
-from listbias.harness.planning import Plan
-from listbias.harness.running import collect, console
-from listbias.harness.session import Session
+from listbias.harness.design import loading, stored
+from listbias.harness.design.grid import Grid, Stimuli
+from listbias.harness.design.loading import Source
+from listbias.harness.running import collect, console, planning
+from listbias.harness.running.planning import Plan
+from listbias.harness.running.session import Session
 from listbias.runs import earlier, folder
 from listbias.runs.status import answered
 from listbias.workflows import analyze

@@ -10,9 +10,9 @@ from typing import Any
 from pydantic import BaseModel
 
 from listbias.errors import InputError
+from listbias.harness.design.settings import distinct
+from listbias.harness.design.stimuli import Trial
 from listbias.harness.exchange import Answer
-from listbias.harness.settings import distinct
-from listbias.harness.stimuli import Trial
 from listbias.inputs.lists import item_of
 from listbias.records import Item, Json
 from listbias.workflows.decision import Decision

@@ -16,16 +16,17 @@ import anyio
 from anyio import to_thread
 
 from listbias.errors import InputError, NoAnswer
-from listbias.harness import catalog, loading
+from listbias.harness import catalog
 from listbias.harness.catalog import Recipe
+from listbias.harness.design import loading
+from listbias.harness.design.settings import validated
+from listbias.harness.design.stimuli import Prior, Trial
 from listbias.harness.exchange import Method
-from listbias.harness.formats import confusable
+from listbias.harness.methods.formats import confusable
 from listbias.harness.providers.faults import Fault
 from listbias.harness.providers.function import Function
 from listbias.harness.running.caller import Caller
-from listbias.harness.settings import validated
-from listbias.harness.stimuli import Prior, Trial
-from listbias.harness.threads import finished
+from listbias.harness.running.threads import finished
 from listbias.workflows import question, recommendation
 from listbias.workflows.connection import CLOSED, Connection
 from listbias.workflows.decision import ABSTAINED, Decision

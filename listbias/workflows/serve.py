@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from listbias.errors import unknown
-from listbias.harness import loading
+from listbias.harness.design import loading
 from listbias.harness.mock.conditions import Conditions
 from listbias.harness.mock.pretend import Pretend
 from listbias.harness.mock.replay import Recording

@@ -10,12 +10,12 @@ from listbias.analysis.remedies import SliceTrials
 from listbias.analysis.trials import USABLE
 from listbias.errors import InputError
 from listbias.harness import catalog
-from listbias.harness.experiment import Experiment, Pool
-from listbias.harness.grid import Grid
+from listbias.harness.design.experiment import Experiment, Pool
+from listbias.harness.design.grid import Grid
+from listbias.harness.design.settings import validated
+from listbias.harness.design.stimuli import Orders, Prior
 from listbias.harness.running import collect
 from listbias.harness.running.spending import Work
-from listbias.harness.settings import validated
-from listbias.harness.stimuli import Orders, Prior
 from listbias.records import Case, Json
 from listbias.runs import folder, status
 from listbias.workflows.reuse import Destination

@@ -12,15 +12,16 @@ from listbias.analysis.figures.sweep import accuracy_against_strength
 from listbias.analysis.report.export import write_csv
 from listbias.analysis.strengths import sweep
 from listbias.errors import InputError
-from listbias.harness import catalog, remedies
+from listbias.harness import catalog
+from listbias.harness.design.experiment import Experiment, Pool
+from listbias.harness.design.grid import Grid
+from listbias.harness.design.settings import validated
+from listbias.harness.design.stimuli import shuffled
 from listbias.harness.exchange import Request
-from listbias.harness.experiment import Experiment, Pool
-from listbias.harness.grid import Grid
+from listbias.harness.methods import remedies
+from listbias.harness.methods.scoring import first_request
 from listbias.harness.running import collect
-from listbias.harness.scoring import first_request
-from listbias.harness.session import Session
-from listbias.harness.settings import validated
-from listbias.harness.stimuli import shuffled
+from listbias.harness.running.session import Session
 from listbias.records import Case
 from listbias.runs import folder
 from listbias.workflows import question, slices

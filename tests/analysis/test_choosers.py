@@ -86,7 +86,7 @@ def test_losing_replies_at_random_is_no_difference(length, lost, outcome):
     arms = asked(copier, 600, length, 3, method="a"), asked(loser, 600, length, 3, method="b")
     tables, said = judged(*arms)
     row = tables.contrasts.filter(measure="primacy").row(0, named=True)
-    assert row["p_as_scored"] < 0.001 < 0.05 < row["p"]
+    assert row["difference_high"] < 0 and row["p"] > 0.05
     assert row["outer_low"] < row["bound_low"] == row["difference"] < 0 < row["outer_high"]
     assert said["Differences between methods"].verdict != "found"
     assert "unusable replies score 0" in text(said["Differences between methods"])
@@ -134,7 +134,7 @@ def test_ties_do_not_hide_primacy(length):
     assert row["primacy_usable"] == pytest.approx(0.26 + 0.74 / length, abs=0.04)
     assert row["abstained"] == pytest.approx(0.38, abs=0.04)
     assert said["Primacy"].verdict == "found"
-    assert f"{row['primacy_usable']:.0%} (95%" in text(said["Primacy"])
+    assert f"{row['primacy_usable']:.0%} [" in text(said["Primacy"])
     assert "tie" in text(said["Usable answers"])
     assert "failure" not in text(said["Usable answers"])
 
@@ -193,9 +193,7 @@ def test_a_log_ranked_by_relevance_cannot_show_position_bias(tmp_path, length, c
     assert tables.summary["randomised"].item() is None
     assert said["Position bias"].verdict == said["Primacy"].verdict == "cannot be told"
     # The same picks do show it where the harness drew the orders.
-    assert (
-        judged(load([write_run(tmp_path / "run", trials)]))[1]["Position bias"].verdict == "found"
-    )
+    assert judged(trials.with_columns(random_order=True))[1]["Position bias"].verdict == "found"
 
 
 @pytest.mark.parametrize(

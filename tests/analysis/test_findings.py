@@ -10,6 +10,12 @@ from listbias.analysis.naming import percent
 from listbias.analysis.report.findings import findings
 from listbias.analysis.report.latex import escape
 from listbias.analysis.tables import compute
+from listbias.analysis.verdicts.table import make
+
+
+def with_summary(tables, **columns):
+    summary = tables.summary.with_columns(**columns)
+    return replace(tables, summary=summary, verdicts=make(summary, tables.pooled, tables.variation))
 
 
 def told(trials):
@@ -34,7 +40,7 @@ def test_verdicts(chooser, trials, position, objects):
 def test_only_an_adjusted_p_makes_a_finding():
     tables = compute(simulate({("m", "plain"): "first"}), replicates=300)
     assert findings(tables)[0].verdict == "found"
-    unsure = replace(tables, summary=tables.summary.with_columns(first_k_p_holm=0.06))
+    unsure = with_summary(tables, first_k_p_holm=0.06)
     assert findings(unsure)[0].verdict == "too few trials"
 
 
@@ -46,8 +52,7 @@ def test_a_position_is_named_only_if_it_stands_out_alone():
         simulate({("m", "plain"): "fair"}, trials=100, lengths=[100], selects=[1], pools=pool),
         replicates=300,
     )
-    diffuse = tables.summary.with_columns(position_p_holm=0.001, position_tv=0.9)
-    said = findings(replace(tables, summary=diffuse))[1]
+    said = findings(with_summary(tables, position_p_holm=0.001, position_tv=0.9))[1]
     assert said.verdict == "found"
     assert "is picked" not in str(said)
 

@@ -10,7 +10,7 @@ import steadiness
 from scipy import stats
 
 from listbias.analysis.stats import gate
-from listbias.harness.audit_design import Design
+from listbias.harness.design.audit_design import Design
 
 
 def one(counts, select=1):
@@ -73,11 +73,11 @@ def test_the_design_weighs_cases_alike_and_asks_a_few_again(cases):
     assert all((length, index - 1) in trials for length, index in repeats)
     assert len({(n, index // 2 % cases[n]) for n, index in repeats}) >= min(sum(cases.values()), 48)
     assert_cases_weigh_alike(Design(cases), trials)
-    assert len(Design(cases).in_turn(trials)) >= 495
+    assert len(Design(cases).counted(trials)) >= 495
 
 
 def assert_cases_weigh_alike(design, trials):
-    counted = Counter(length for length, _ in design.in_turn(trials))
+    counted = Counter(length for length, _ in design.counted(trials))
     for length, count in design.cases.items():
         fair = counted.total() * count / sum(design.cases.values())
         assert counted[length] == pytest.approx(fair, abs=1.5)
@@ -96,9 +96,10 @@ def test_a_sample_that_can_hold_every_rotation_does(length, count):
     every = [(length, 2 * turn) for turn in range(length * count)]
     for size in (len(every), len(every) + 3, design.whole(1)):
         trials = design.first(size)
-        assert (len(set(trials)), design.in_turn(trials)) == (size, every)
+        assert (len(set(trials)), design.counted(trials)) == (size, every)
     # Until then, a case counts once.
-    assert design.in_turn(design.first(len(every) - 1))[:2] == every[::length][:2]
+    counted = design.counted(design.first(len(every) - 1))
+    assert sorted(set(counted) - set(design.dependent(counted)))[:2] == every[::length][:2]
 
 
 @pytest.mark.parametrize(("measure", "limit"), flips.GATES)

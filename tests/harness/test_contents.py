@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from listbias.harness.models import Model
+from listbias.harness.design.models import Model
 from listbias.harness.providers.local import contents
 
 SHARDS = {"weight_map": {"a": "part-1.safetensors", "b": "part-2.safetensors"}}
@@ -108,7 +108,7 @@ def test_a_hub_model_is_known_by_its_commit(tmp_path, monkeypatch):
 
 def test_it_loads_no_torch():
     code = (
-        "import sys; from listbias.harness.models import Model; "
+        "import sys; from listbias.harness.design.models import Model; "
         "from listbias.harness.providers.local.contents import fingerprint; "
         "fingerprint(Model(id='hf/some/model')); print('torch' in sys.modules)"
     )

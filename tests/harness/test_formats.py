@@ -11,9 +11,9 @@ from aiohttp import web
 import listbias
 from listbias import InputError
 from listbias.cli import main
-from listbias.harness import priors
-from listbias.harness.formats import FORMATS
-from listbias.harness.stimuli import Trial, Wording
+from listbias.harness.design.stimuli import Trial, Wording
+from listbias.harness.methods import priors
+from listbias.harness.methods.formats import FORMATS
 from listbias.records import Item
 
 FRUIT = {"name": "fruit", "items": ["pear", "fig", "plum", "kiwi"]}

@@ -8,10 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from listbias import InputError
-from listbias.harness import catalog, guard, loading
+from listbias.harness import catalog
+from listbias.harness.design import loading
+from listbias.harness.design.grid import Grid
+from listbias.harness.design.stimuli import Trial, arranged, rows
 from listbias.harness.exchange import Reply
-from listbias.harness.grid import Grid
-from listbias.harness.stimuli import Trial, arranged, rows
+from listbias.harness.methods import guard
 from listbias.records import Item
 
 # Listings 2 and 3 as guardrails-ai 0.2.9 compiled them, for the list Q, B, M, A, Z.
@@ -38,7 +40,7 @@ def grid(**keys):
 
 
 def test_the_papers_prompts_reach_the_wire_byte_for_byte(endpoint, run, api, monkeypatch):
-    monkeypatch.setattr("listbias.harness.grid.shuffled", lambda things, seed: list(things))
+    monkeypatch.setattr("listbias.harness.design.grid.shuffled", lambda things, seed: list(things))
     server, pool = endpoint(), {"name": "p", "items": list("QBMAZ")}
     methods = ["two-step", "direct"]
     run(server.model(api, concurrency=1), pools=[pool], methods=methods, trials=1, temperatures=[0])

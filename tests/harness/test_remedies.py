@@ -2,10 +2,11 @@ import math
 
 import pytest
 
-from listbias.harness import catalog, priors
+from listbias.harness import catalog
+from listbias.harness.design.stimuli import Prior, Trial
 from listbias.harness.exchange import Answer
-from listbias.harness.remedies import REMEDIES
-from listbias.harness.stimuli import Prior, Trial
+from listbias.harness.methods import priors
+from listbias.harness.methods.remedies import REMEDIES
 from listbias.records import Item
 
 ITEMS = list("abcd")

@@ -218,7 +218,7 @@ MODEL = '\n[[models]]\nid = "sim/fair"\n'
 def test_bad_input_gives_one_message_and_exit_2(tmp_path, capsys, monkeypatch, text, message):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
-    monkeypatch.setattr("listbias.harness.session.find_spec", lambda name: None)
+    monkeypatch.setattr("listbias.harness.running.session.find_spec", lambda name: None)
     Path("e.toml").write_text(text)
     assert main(["run", "e.toml"]) == 2
     said = capsys.readouterr().err

@@ -17,9 +17,9 @@ from pydantic import TypeAdapter
 
 import listbias
 from listbias import InputError, Stopped
-from listbias.harness import guard
 from listbias.harness.catalog import METHODS
-from listbias.harness.formats import FORMATS
+from listbias.harness.methods import guard
+from listbias.harness.methods.formats import FORMATS
 from listbias.harness.mock.conditions import error
 from listbias.harness.mock.pretend import Pretend
 from listbias.harness.mock.replay import Recording

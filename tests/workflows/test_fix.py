@@ -9,7 +9,7 @@ from aiohttp import web
 import listbias
 from listbias import InputError
 from listbias.cli import main
-from listbias.harness.experiment import Pool
+from listbias.harness.design.experiment import Pool
 from listbias.records import Case, Item
 from listbias.workflows.slices import split
 

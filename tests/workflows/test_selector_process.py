@@ -120,7 +120,7 @@ def test_a_forked_child_keeps_the_prior_and_waits_for_no_round_of_its_parent():
 @pytest.mark.parametrize("end", ["selector.close()", "del selector"])
 def test_a_selector_that_is_closed_or_dropped_frees_its_threads(model, end):
     program = f"""
-    from listbias.harness import threads
+    from listbias.harness.running import threads
 
     threads._IDLE_SECONDS = 3600
     kept = []

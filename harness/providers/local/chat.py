@@ -11,7 +11,7 @@ from jinja2 import TemplateError
 
 from listbias.errors import InputError
 from listbias.harness.exchange import Message, user
-from listbias.harness.scoring import text_after
+from listbias.harness.methods.scoring import text_after
 
 DATE = datetime(2026, 1, 1)  # today, for a template that asks: a trial's prompt must not change
 _ESCAPE = "\U000f0000"  # a private-use character

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from listbias.harness.models import Model
+from listbias.harness.design.models import Model
 from listbias.records import Json
 
 ADAPTERS = ("task", "bias")  # the soft prompts, each in a folder of its name

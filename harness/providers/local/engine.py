@@ -16,8 +16,8 @@ from anyio import from_thread, to_thread
 
 from listbias.errors import unknown
 from listbias.harness import catalog
+from listbias.harness.design.models import Model
 from listbias.harness.exchange import Reply
-from listbias.harness.models import Model
 from listbias.harness.providers import Call, Engine, openai_api
 from listbias.harness.providers.faults import Fatal, Fault
 from listbias.harness.providers.local import contents, exact, soft, weights

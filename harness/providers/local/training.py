@@ -11,15 +11,15 @@ from tqdm.auto import tqdm
 
 from listbias.errors import InputError
 from listbias.harness.catalog import digest
+from listbias.harness.design.models import Model
 from listbias.harness.exchange import Request
-from listbias.harness.models import Model
+from listbias.harness.methods.scoring import as_reply
 from listbias.harness.providers.local import contents
 from listbias.harness.providers.local.contents import ADAPTERS, SUMMARY
 from listbias.harness.providers.local.decoding import score
 from listbias.harness.providers.local.engine import Local
 from listbias.harness.providers.local.forward import Overflow, solve
 from listbias.harness.providers.local.soft import SoftPrompts
-from listbias.harness.scoring import as_reply
 from listbias.records import Json
 from listbias.runs import folder
 

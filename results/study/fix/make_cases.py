@@ -7,7 +7,7 @@ import json
 from itertools import product
 from pathlib import Path
 
-from listbias.harness.stimuli import shuffled
+from listbias.harness.design.stimuli import shuffled
 
 KINDS = {
     "a fruit": "apple banana cherry grape lemon mango melon peach pear strawberry",

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 from pydantic import Field, create_model, field_validator, model_validator
 
 from listbias.errors import InputError
-from listbias.harness import formats
-from listbias.harness.models import Model
-from listbias.harness.settings import (
+from listbias.harness.design.models import Model
+from listbias.harness.design.settings import (
     SET,
     SEVERAL,
     Count,
@@ -20,7 +19,8 @@ from listbias.harness.settings import (
     Words,
     distinct,
 )
-from listbias.harness.stimuli import Orders, Prior, movable
+from listbias.harness.design.stimuli import Orders, Prior, movable
+from listbias.harness.methods import formats
 from listbias.records import AXES, DEFAULTS, Case, Item, Json
 
 

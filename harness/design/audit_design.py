@@ -13,10 +13,10 @@ from dataclasses import dataclass
 from itertools import chain, count, islice
 from typing import Self
 
-from listbias.harness import loading
-from listbias.harness.experiment import Experiment
-from listbias.harness.grid import Grid
-from listbias.harness.stimuli import shuffled
+from listbias.harness.design import loading
+from listbias.harness.design.experiment import Experiment
+from listbias.harness.design.grid import Grid
+from listbias.harness.design.stimuli import shuffled
 
 Slot = tuple[int, int]  # a length of list, and an index in its cell
 _EARLY, _ASKED_AGAIN = 200, 0.25  # a share of the first turns

@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 from pydantic import Field, JsonValue, field_validator, model_validator
 
 from listbias.errors import InputError, unknown
+from listbias.harness.design.settings import Amount, Count, Section, Temperatures
 from listbias.harness.providers import PROVIDERS, Api, Provider, openai_api, responses_api
-from listbias.harness.settings import Amount, Count, Section, Temperatures
 from listbias.records import Json
 
 _RESERVED = (

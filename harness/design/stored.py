@@ -7,11 +7,11 @@ from pathlib import Path
 import polars as pl
 
 from listbias.errors import InputError
-from listbias.harness import loading
-from listbias.harness.audit_design import Sample
-from listbias.harness.experiment import Experiment
-from listbias.harness.grid import Grid, Job
-from listbias.harness.settings import validated
+from listbias.harness.design import loading
+from listbias.harness.design.audit_design import Sample
+from listbias.harness.design.experiment import Experiment
+from listbias.harness.design.grid import Grid, Job
+from listbias.harness.design.settings import validated
 from listbias.records import AXES, CELL, Json
 from listbias.runs import folder, manifest, status
 

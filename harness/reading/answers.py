@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 
 from listbias.harness import reading
+from listbias.harness.design.stimuli import Trial
 from listbias.harness.exchange import Answer, Reply
-from listbias.harness.stimuli import Trial
 
 Reader = Callable[[str, Sequence[str], int | None, Sequence[str] | None], list[str] | None]
 

@@ -2,11 +2,11 @@
 load are confounded in the paper. These arms lie between `plain` and `direct`.
 """
 
-from listbias.harness import guard
-from listbias.harness.answers import from_json, from_text
+from listbias.harness.design.stimuli import Trial
 from listbias.harness.exchange import Answer, Ask, Request, user
-from listbias.harness.methods import choices, laid_out, listing, text, through
-from listbias.harness.stimuli import Trial
+from listbias.harness.methods import guard
+from listbias.harness.methods.builtin import choices, laid_out, listing, text, through
+from listbias.harness.reading.answers import from_json, from_text
 
 
 async def json_line(trial: Trial, ask: Ask, schema: bool = False) -> Answer:

@@ -7,10 +7,10 @@ from dataclasses import replace
 from functools import partial
 
 from listbias.errors import InputError, unknown
-from listbias.harness import priors, scoring
+from listbias.harness.design.stimuli import Prior, Trial, shuffled
 from listbias.harness.exchange import Answer, Ask, Method, each
-from listbias.harness.methods import text
-from listbias.harness.stimuli import Prior, Trial, shuffled
+from listbias.harness.methods import priors, scoring
+from listbias.harness.methods.builtin import text
 
 Remedy = Callable[[Method, Trial, Ask], Awaitable[Answer]]
 VOTES = 5  # orders at most

@@ -12,7 +12,7 @@ from pkgutil import resolve_name
 from typing import Self
 
 from listbias.errors import InputError
-from listbias.harness.models import Model, Price
+from listbias.harness.design.models import Model, Price
 from listbias.harness.providers import Engine
 from listbias.harness.providers.function import Choose, Function
 from listbias.harness.running.caller import Caller, Endpoint
@@ -20,7 +20,7 @@ from listbias.harness.running.concessions import Concessions
 from listbias.harness.running.context import Context
 from listbias.harness.running.limiter import Limiter
 from listbias.harness.running.money import Budget, price_of
-from listbias.harness.threads import LoopThread
+from listbias.harness.running.threads import LoopThread
 
 
 class Session:

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from listbias.errors import InputError
 from listbias.harness import catalog
+from listbias.harness.design.grid import Cell, Grid
 from listbias.harness.exchange import Method, Request
-from listbias.harness.grid import Cell, Grid
 from listbias.harness.providers import faults
 from listbias.harness.providers.sim import tokens
 from listbias.harness.running import money

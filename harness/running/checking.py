@@ -5,16 +5,17 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from listbias.harness import catalog, methods, planning
+from listbias.harness import catalog
+from listbias.harness.design.grid import Cell, Grid
+from listbias.harness.design.models import Price
+from listbias.harness.design.stimuli import Trial
 from listbias.harness.exchange import Answer, Method, Reply, Request
-from listbias.harness.grid import Cell, Grid
-from listbias.harness.models import Price
-from listbias.harness.planning import Usage
+from listbias.harness.methods import builtin
 from listbias.harness.providers import Call
 from listbias.harness.providers.faults import Fatal, Fault
-from listbias.harness.running import money
+from listbias.harness.running import money, planning
 from listbias.harness.running.caller import Caller, encoded
-from listbias.harness.stimuli import Trial
+from listbias.harness.running.planning import Usage
 from listbias.records import Item
 
 Exchange = tuple[Call, Reply]
@@ -46,7 +47,7 @@ class Examination:
     async def run(self) -> Usage | None:
         """What the planned run would use, if every method got a reply."""
         try:
-            _, [(_, reply)] = await self._play(methods.plain, _COLOURS)
+            _, [(_, reply)] = await self._play(builtin.plain, _COLOURS)
         except Fault as fault:
             self._note("connection", str(fault), problem=True)
             return None
@@ -54,8 +55,8 @@ class Examination:
         key = f", with the key in {variable}" if variable and os.environ.get(variable) else ""
         self._note("connection", f"{reply.model or self._model.name} answers{key}.")
         await self._temperature()
-        await self._form("schemas", methods.json_schema)
-        await self._form("tools", methods.tools)
+        await self._form("schemas", builtin.json_schema)
+        await self._form("tools", builtin.tools)
         await self._logprobs()
         by_method = defaultdict(list)
         for cell in self._cells:
@@ -95,7 +96,7 @@ class Examination:
         tried = sorted({min(planned), max(planned)}) if planned else [0.5]
         try:
             for temperature in tried:
-                await self._play(methods.plain, _COLOURS, temperature)
+                await self._play(builtin.plain, _COLOURS, temperature)
         except Fault as fault:
             self._note("temperature", f"No. {fault}", problem=bool(planned))
         else:
@@ -122,7 +123,7 @@ class Examination:
         most, why = 0, ""
         if self._model.provider.logprobs and self._model.logprobs:
             try:
-                _, [(_, reply)] = await self._play(methods.plain, _COLOURS, logprobs=True)
+                _, [(_, reply)] = await self._play(builtin.plain, _COLOURS, logprobs=True)
                 most = max((len(t.get("top_logprobs") or ()) for t in reply.logprobs), default=0)
             except Fault as fault:
                 why = f" {fault} Give this model `logprobs = false`."

@@ -6,11 +6,11 @@ from dataclasses import replace
 from functools import partial
 
 from listbias.errors import InputError, unknown
+from listbias.harness.design.experiment import Prompt
+from listbias.harness.design.stimuli import Trial, Wording
 from listbias.harness.exchange import Answer, Ask, Method, Reply, Request
-from listbias.harness.experiment import Prompt
-from listbias.harness.guard import Rail
-from listbias.harness.methods import Braced, through
-from listbias.harness.stimuli import Trial, Wording
+from listbias.harness.methods.builtin import Braced, through
+from listbias.harness.methods.guard import Rail
 
 _NAMES = ["request", "items", "prompt", "select", "most"]
 _SLOT = re.compile(r"(item|label)([1-9]\d*)")

@@ -8,9 +8,9 @@ from dataclasses import replace
 from os.path import commonprefix
 from statistics import fmean
 
-from listbias.harness import answers
+from listbias.harness.design.stimuli import Prior, Trial
 from listbias.harness.exchange import Answer, Ask, Method, Reply, Request
-from listbias.harness.stimuli import Prior, Trial
+from listbias.harness.reading import answers
 from listbias.records import Json
 
 PILOT = 60  # trials, at least

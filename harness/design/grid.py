@@ -8,11 +8,12 @@ from functools import cached_property, lru_cache, partial
 from itertools import product
 
 from listbias.errors import InputError
-from listbias.harness import catalog, priors
+from listbias.harness import catalog
+from listbias.harness.design.experiment import Experiment, Pool
+from listbias.harness.design.models import Model
+from listbias.harness.design.stimuli import Orders, Trial, arranged, movable, rows, seated, shuffled
 from listbias.harness.exchange import Method
-from listbias.harness.experiment import Experiment, Pool
-from listbias.harness.models import Model
-from listbias.harness.stimuli import Orders, Trial, arranged, movable, rows, seated, shuffled
+from listbias.harness.methods import priors
 from listbias.records import DEFAULTS, Case, Item, Json
 
 MOST_TRIALS = 2_000_000  # in one folder

@@ -10,11 +10,11 @@ from typing import Any
 
 from listbias import presets
 from listbias.errors import InputError, unknown
-from listbias.harness.experiment import Experiment, Pool
-from listbias.harness.formats import confusable
+from listbias.harness.design.experiment import Experiment, Pool
+from listbias.harness.design.settings import Section, Words, validated
+from listbias.harness.design.stimuli import POOLS
+from listbias.harness.methods.formats import confusable
 from listbias.harness.providers import PROVIDERS
-from listbias.harness.settings import Section, Words, validated
-from listbias.harness.stimuli import POOLS
 from listbias.inputs.lists import read_list
 from listbias.inputs.text import read_text
 from listbias.records import Case, Json

@@ -8,15 +8,13 @@ from functools import cache
 from importlib.resources import files
 from string import Template
 
-from listbias.harness import guard
-from listbias.harness.answers import from_json, from_text
+from listbias.harness.design.stimuli import Trial, shuffled
 from listbias.harness.exchange import Answer, Ask, Reply, Request, Tool, user
-from listbias.harness.formats import FORMATS, entry
+from listbias.harness.methods import guard
+from listbias.harness.methods.formats import FORMATS, entry
 from listbias.harness.reading import spoken
-from listbias.harness.stimuli import Trial, shuffled
+from listbias.harness.reading.answers import from_json, from_text
 from listbias.records import Json
-
-__all__ = ["from_text", "listing"]  # what a method of the user's is built from
 
 
 class Braced(Template):

@@ -7,9 +7,9 @@ from functools import partial
 from statistics import fmean
 
 from listbias.errors import InputError
+from listbias.harness.design.stimuli import Trial, shuffled
 from listbias.harness.exchange import Answer, Ask, Method, Reply, Request, each, user
-from listbias.harness.formats import entry
-from listbias.harness.stimuli import Trial, shuffled
+from listbias.harness.methods.formats import entry
 from listbias.records import Json
 
 ROTATIONS = 12  # at most
