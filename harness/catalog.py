@@ -12,9 +12,8 @@ from listbias.harness.design.experiment import Prompt
 from listbias.harness.design.models import Model
 from listbias.harness.design.stimuli import Trial
 from listbias.harness.exchange import Method, Reply, Request
-from listbias.harness.methods import ablation, builtin, custom
+from listbias.harness.methods import ablation, builtin, custom, remedies
 from listbias.harness.methods.formats import FORMATS
-from listbias.harness.methods.remedies import PILOTS, named
 from listbias.harness.providers.sim import Simulated
 from listbias.records import DEFAULTS, Item, Json
 
@@ -126,19 +125,21 @@ def check_scoring(model: Model, feature: str) -> None:
 
 def find(name: str, prompts: Mapping[str, Prompt]) -> Recipe:
     """A method by name, inside any remedies: "plain+notice+vote"."""
-    base, *remedies = name.split("+")
-    return remedied(_base(base, prompts), remedies)
+    base, *remedy_names = name.split("+")
+    return remedied(_base(base, prompts), remedy_names)
 
 
 def remedied(recipe: Recipe, names: Sequence[str]) -> Recipe:
     for name in names:
-        remedy, pilot = named(name, recipe.name.split("+")[1:]), recipe.pilot
-        if remedy in PILOTS:
+        remedy, pilot = remedies.find(name), recipe.pilot
+        for inner in recipe.name.split("+")[1:]:
+            remedies.check_nesting(name, inner)
+        if remedy.pilot:
             if pilot:
                 raise InputError(f"{recipe.name} learns a prior, and so does {name}. Use one.")
-            pilot = partial(PILOTS[remedy], recipe.run)
+            pilot = partial(remedy.pilot, recipe.run)
         recipe = replace(
-            recipe, name=f"{recipe.name}+{name}", run=partial(remedy, recipe.run), pilot=pilot
+            recipe, name=f"{recipe.name}+{name}", run=partial(remedy.run, recipe.run), pilot=pilot
         )
     return recipe
 

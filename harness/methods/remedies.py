@@ -1,9 +1,10 @@
 """Remedies. Each wraps any method: an async function of that method, a trial and `ask`."""
 
 import math
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 from listbias.errors import InputError, unknown
@@ -12,7 +13,7 @@ from listbias.harness.exchange import Answer, Ask, Method, each
 from listbias.harness.methods import priors, scoring
 from listbias.harness.methods.builtin import text
 
-Remedy = Callable[[Method, Trial, Ask], Awaitable[Answer]]
+Wrapper = Callable[[Method, Trial, Ask], Awaitable[Answer]]
 VOTES = 5  # orders at most
 CALIBRATED_VOTES = 3
 
@@ -22,7 +23,7 @@ async def shuffle(method: Method, trial: Trial, ask: Ask) -> Answer:
 
 
 async def vote(method: Method, trial: Trial, ask: Ask) -> Answer:
-    return await _poll(method, trial, ask, VOTES, [1.0] * len(trial.items))
+    return await _weighted_vote(method, trial, ask, VOTES, [1.0] * len(trial.items))
 
 
 async def calibrate(method: Method, trial: Trial, ask: Ask) -> Answer:
@@ -30,7 +31,7 @@ async def calibrate(method: Method, trial: Trial, ask: Ask) -> Answer:
     prior = _prior(trial)
     if not prior.logprobs:
         weights = [1 / pull for pull in prior.positions]
-        return await _poll(method, trial, ask, CALIBRATED_VOTES, weights)
+        return await _weighted_vote(method, trial, ask, CALIBRATED_VOTES, weights)
     answer = await priors.weighed(method, trial, ask)
     if not answer.chances:
         return answer
@@ -55,7 +56,8 @@ async def filter_sample(method: Method, trial: Trial, ask: Ask) -> Answer:
     named = list(dict.fromkeys(answer.picks or ()))
     if len(named) < trial.select or not set(named).issubset(trial.names):
         return answer
-    return Answer(shuffled(named, f"{trial.id}/sample")[: trial.select])
+    drawn = shuffled(named, f"{trial.id}/sample")[: trial.select]
+    return Answer(_sort_by_rankings(drawn, [named]))
 
 
 async def notice(method: Method, trial: Trial, ask: Ask) -> Answer:
@@ -78,74 +80,130 @@ async def rerun(method: Method, trial: Trial, ask: Ask) -> Answer:
     return await method(trial, ask)
 
 
+@dataclass(frozen=True)
+class Remedy:
+    """All that a run, `fix` and `Selector` know about a remedy."""
+
+    run: Callable[..., Awaitable[Answer]]  # takes the method, a trial and `ask`
+    pilot: Wrapper | None = None  # how to ask the trials of its pilot, if it needs a prior
+    strengths: tuple[float, ...] = ()  # the values that `fix` tries, if it takes a `strength`
+    order_invariant: bool = False  # the order of the list as given cannot change its answer
+    scoring: bool = False  # it ranks the items by log-probability, and samples no reply
+    needs_sampling: bool = False  # it works on sampled replies, so no scoring remedy can wrap it
+    replaces_scoring: bool = False  # it scores in its own way, so it cannot wrap a scoring remedy
+    tried_by_default: bool = True  # by `fix`
+    tried_after: str | None = None  # the remedy that `fix` has it wrap by default
+
+
 REMEDIES: dict[str, Remedy] = {
-    "shuffle": shuffle,
-    "vote": vote,
-    "calibrate": calibrate,
-    "reorder": reorder,
-    "filter-sample": filter_sample,
-    "notice": notice,
-    "examples": examples,
-    "self-review": self_review,
-    "rerun": rerun,
+    "shuffle": Remedy(shuffle),
+    "vote": Remedy(vote, needs_sampling=True),
+    "calibrate": Remedy(calibrate, pilot=priors.weighed, needs_sampling=True),
+    "reorder": Remedy(reorder, pilot=rerun, order_invariant=True),
+    "filter-sample": Remedy(filter_sample, needs_sampling=True),
+    "notice": Remedy(notice),
+    "examples": Remedy(examples),
+    "self-review": Remedy(self_review, needs_sampling=True),
+    "rerun": Remedy(rerun),
+    "separate": Remedy(scoring.separate, scoring=True, replaces_scoring=True, order_invariant=True),
+    "contrast": Remedy(
+        scoring.contrast, scoring=True, strengths=(0.25, 0.5, 0.75, 1), tried_after="separate"
+    ),
+    "average": Remedy(scoring.average, scoring=True, order_invariant=True),
+    "trained": Remedy(
+        scoring.trained,
+        scoring=True,
+        replaces_scoring=True,
+        strengths=(0, 0.25, 0.5, 0.75, 1),
+        tried_by_default=False,
+    ),
 }
-PILOTS: dict[Remedy, Remedy] = {calibrate: priors.weighed, reorder: rerun}  # how each learns
-SCORING: dict[str, Callable[..., Awaitable[Answer]]] = {
-    "separate": scoring.separate,
-    "average": scoring.average,
-    "contrast": scoring.contrast,
-    "trained": scoring.trained,
-}
-WITH_SCORING = ["separate", "separate+contrast", "average"]  # what `fix` adds where it can
-_STRENGTHS = {"contrast": (0.25, 0.5, 0.75, 1), "trained": (0, 0.25, 0.5, 0.75, 1)}  # to try
-_SAMPLING = ("vote", "calibrate", "filter-sample", "self-review")  # no one prompt stands for these
 
 
-def named(name: str, within: Sequence[str] = ()) -> Remedy:
-    """A remedy, perhaps with its strength, as in "contrast:0.75". It wraps those `within`."""
+def find(name: str) -> Remedy:
+    """A remedy by its name, which may end in a strength, as in "contrast:0.75"."""
     kind, colon, number = name.partition(":")
-    if kind not in REMEDIES | SCORING:
-        raise unknown("remedy", kind, REMEDIES | SCORING)
-    barred = (*_SAMPLING, *(SCORING if kind in ("separate", "trained") else ()))
-    for inner in within if kind in SCORING else ():
-        if inner.partition(":")[0] in barred:
-            raise InputError(
-                f"{kind} would take the place of {inner}. Put {kind} first, or drop one."
-            )
+    if kind not in REMEDIES:
+        raise unknown("remedy", kind, REMEDIES)
+    remedy = REMEDIES[kind]
     if not colon:
-        return (REMEDIES | SCORING)[kind]
+        return remedy
     with suppress(ValueError):
-        if kind in _STRENGTHS and 0 <= (strength := float(number)) < math.inf:
-            return partial(SCORING[kind], strength=strength)
+        if remedy.strengths and 0 <= (strength := float(number)) < math.inf:
+            return replace(remedy, run=partial(remedy.run, strength=strength), strengths=())
+    tunable = " and ".join(kind for kind, remedy in REMEDIES.items() if remedy.strengths)
     raise InputError(
-        f"{name!r} is no remedy. Only contrast and trained take a strength, of 0 or more, as in "
+        f"{name!r} is not a remedy. Only {tunable} take a strength, of 0 or more, as in "
         "'contrast:0.75'."
     )
 
 
-def strengths(name: str) -> list[str]:
-    """The names to try for this one: itself, unless it ends in a remedy with no strength set."""
-    return [f"{name}:{one:g}" for one in _STRENGTHS.get(name.rpartition("+")[2], ())] or [name]
+def check_nesting(outer_name: str, inner_name: str) -> None:
+    """Refuse a scoring remedy that would stop the remedy inside it from running."""
+    outer, inner = find(outer_name), find(inner_name)
+    if (outer.scoring and inner.needs_sampling) or (outer.replaces_scoring and inner.scoring):
+        raise InputError(
+            f"{outer_name} would take the place of {inner_name}. "
+            f"Put {outer_name} first, or drop one."
+        )
 
 
-async def _poll(method: Method, trial: Trial, ask: Ask, most: int, weights: list[float]) -> Answer:
-    """Ask under balanced orders until the result cannot change. Unusable replies abstain."""
-    orders, scores = trial.rotations(most, "vote"), dict.fromkeys(trial.names, 0.0)
+def default_names(with_scoring: bool) -> list[str]:
+    """The remedies that `fix` compares unless it is given some."""
+    return [
+        f"{remedy.tried_after}+{name}" if remedy.tried_after else name
+        for name, remedy in REMEDIES.items()
+        if remedy.tried_by_default and (with_scoring or not remedy.scoring)
+    ]
+
+
+def is_order_invariant(names: str) -> bool:
+    """Whether any of these remedies, joined by "+", ignores the order that it is given."""
+    return any(find(name).order_invariant for name in names.split("+"))
+
+
+def with_strengths(name: str) -> list[str]:
+    """The name with each strength of its last remedy, or as it is if there is none to choose."""
+    strengths = find(name.rpartition("+")[2]).strengths
+    return [f"{name}:{strength:g}" for strength in strengths] or [name]
+
+
+async def _weighted_vote(
+    method: Method, trial: Trial, ask: Ask, max_votes: int, weights: list[float]
+) -> Answer:
+    """Ask under balanced orders until the result cannot change. Unusable replies do not vote.
+
+    A pick counts for the weight of the position in which it was shown.
+    """
+    orders, scores = trial.rotations(max_votes, "vote"), dict.fromkeys(trial.names, 0.0)
+    rankings: list[list[str]] = []
     while True:
         ranked = [*sorted(scores.values(), reverse=True), 0]
-        doubt = len(orders) * max(weights) - (ranked[trial.select - 1] - ranked[trial.select])
-        if doubt < 0 or not orders:
+        lead = ranked[trial.select - 1] - ranked[trial.select]  # of the last winner over the rest
+        shortfall = len(orders) * max(weights) - lead
+        if shortfall < 0 or not orders:
             break
-        # So many more are needed even if they all agree, so asking them at once wastes none.
-        count = int(doubt / max(weights) / 2) + 1 if trial.side_by_side else 1
+        # This many votes are needed even if they all agree, so asking them at once wastes none.
+        count = int(shortfall / max(weights) / 2) + 1 if trial.side_by_side else 1
         wave, orders = orders[:count], orders[count:]
         for shown, answer in zip(wave, await each(method, wave, ask), strict=True):
-            if answer.outcome(trial) == "ok":
-                for pick in answer.picks or ():
+            if answer.picks and answer.outcome(trial) == "ok":
+                rankings.append(answer.picks)
+                for pick in answer.picks:
                     scores[pick] += weights[shown.names.index(pick)]
-    if not any(scores.values()):
+    if not rankings:
         return answer
-    return Answer(_best(scores, trial), scores=_scaled(scores, trial.select))
+    picks = _sort_by_rankings(_best(scores, trial), rankings)
+    return Answer(picks, scores=_scaled(scores, trial.select))
+
+
+def _sort_by_rankings(picks: list[str], rankings: list[list[str]]) -> list[str]:
+    """The picks in the order that the model's own rankings give them (a Borda count)."""
+    points = Counter[str]()
+    for ranking in rankings:
+        for rank, name in enumerate(ranking):
+            points[name] += len(ranking) - rank
+    return sorted(picks, key=lambda pick: -points[pick])
 
 
 def _scaled(scores: Mapping[str, float], total: int) -> dict[str, float]:

@@ -24,7 +24,7 @@ from listbias.analysis.verdicts import fix as rule
 from listbias.errors import InputError
 from listbias.harness import catalog
 from listbias.harness.design.experiment import Experiment
-from listbias.harness.methods.remedies import REMEDIES, WITH_SCORING, strengths
+from listbias.harness.methods.remedies import default_names, is_order_invariant, with_strengths
 from listbias.harness.running import sources
 from listbias.harness.running.session import Session
 from listbias.notebook import Shown
@@ -33,8 +33,6 @@ from listbias.runs import earlier, folder
 from listbias.workflows import question, slices
 from listbias.workflows.recommendation import Recommendation
 from listbias.workflows.reuse import Destination, scratch_folder
-
-_FROZEN = {"reorder", "separate", "average"}  # no order that they are given can make them flip
 
 
 @dataclass(frozen=True)
@@ -134,7 +132,7 @@ def conduct(
             folder.write_manifest(out, folder.new_manifest(asked.name, "fix") | own)
 
     candidates, tuned = _best_strengths(candidates, tuned)
-    frozen = [name for name in candidates if _FROZEN & set(name.removeprefix(base).split("+"))]
+    frozen = [name for name in candidates if is_order_invariant(name.removeprefix(f"{base}+"))]
 
     def judged(trials: comparison.SliceTrials, names: list[str], alpha: float) -> pl.DataFrame:
         table = comparison.compare(trials, base, alpha)
@@ -192,7 +190,7 @@ def _usual(asked: Experiment, replay: Path | None) -> list[str]:
         scoring = (
             f"{base}+separate" in folder.read_manifest(replay / "tuning")["identity"]["method"]
         )
-    return [*REMEDIES, *WITH_SCORING * scoring]
+    return default_names(with_scoring=scoring)
 
 
 def _candidates(study: slices.Study, remedies: list[str]) -> list[str]:
@@ -201,7 +199,7 @@ def _candidates(study: slices.Study, remedies: list[str]) -> list[str]:
     catalog.find(base := asked.methods[0], asked.prompts).check(asked.models[0])
     names = [f"{base}+{name}" for name in dict.fromkeys(remedies) if name != "rerun"]
     if any(case.correct for case in asked.pools[0].cases):
-        names = list(dict.fromkeys(one for name in names for one in strengths(name)))
+        names = list(dict.fromkeys(one for name in names for one in with_strengths(name)))
     for recipe in [catalog.find(name, asked.prompts) for name in names]:
         try:
             recipe.check(asked.models[0])

@@ -71,11 +71,6 @@ def selection(
 ) -> Selection:
     """`answer` is the remedy's, and `decision` holds the model's own answers behind it."""
     picks, heard = answer.picks or [], decision.heard
-    if not answer.chances:  # a count of votes knows nothing of the order within each
-        usable = [one.picks or [] for one in heard if one.outcome(trial) == "ok"]
-        rankings = usable or [heard[-1].picks or []]
-        points = {p: sum(len(r) - r.index(p) for r in rankings if p in r) for p in picks}
-        picks = sorted(picks, key=lambda pick: -points[pick])
     scores = answer.scores or {name: float(name in picks) for name in trial.names}
     level = [name for name in scores if scores[name] == min(scores[pick] for pick in picks)]
     agreeing = sum(set(one.picks or ()) == set(picks) for one in heard)

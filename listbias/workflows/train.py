@@ -80,7 +80,7 @@ def train(
     folder.make(out)
     training.fit(frozen, _lessons(asked, taught, steps), out, progress)
     asked = asked.model_copy(update={"models": [adapted]})
-    names = remedies.strengths("trained")
+    names = remedies.with_strengths("trained")
     with Session(progress=progress) as session:
 
         def swept(name: str, cases: list[Case], compared: list[str]) -> pl.DataFrame:

@@ -2,13 +2,16 @@ import math
 
 import pytest
 
+import listbias
 from listbias.harness import catalog
 from listbias.harness.design.stimuli import Prior, Trial
 from listbias.harness.exchange import Answer
 from listbias.harness.methods import priors
-from listbias.harness.methods.remedies import REMEDIES
+from listbias.harness.methods.remedies import REMEDIES, Remedy, default_names
+from listbias.harness.providers.choosers import CHOOSERS
 from listbias.records import Item
 
+SAMPLING = default_names(with_scoring=False)
 ITEMS = list("abcd")
 CASES = [{"prompt": f"Case {i}", "items": ITEMS, "correct": ITEMS[i % 4]} for i in range(90)]
 
@@ -22,7 +25,7 @@ def play(remedy, choose, prior=None, seed="t", select=1):
         return answer if isinstance(answer, Answer) else Answer(answer)
 
     trial = Trial(seed, tuple(map(Item, ITEMS)), select, "s", prior=prior)
-    return catalog.at_once(REMEDIES[remedy](method, trial, None)).picks, shown
+    return catalog.at_once(REMEDIES[remedy].run(method, trial, None)).picks, shown
 
 
 def test_vote_stops_once_the_result_cannot_change():
@@ -36,7 +39,7 @@ def test_vote_is_balanced_and_breaks_ties_at_random():
     assert all(70 < sum(picks == [item] for picks, _ in results) < 130 for item in ITEMS)
 
 
-@pytest.mark.parametrize("remedy", REMEDIES)
+@pytest.mark.parametrize("remedy", SAMPLING)
 def test_no_remedy_makes_up_an_answer(remedy):
     assert play(remedy, lambda trial: None)[0] is None
 
@@ -83,5 +86,29 @@ def test_chances_follow_the_reply_until_the_items_part():
 
 @pytest.mark.parametrize("method", ["plain", "two-step", "direct-schema", "tool-call", "tools"])
 def test_every_remedy_wraps_every_kind_of_method(run, method):
-    trials = run("sim/both", methods=[f"{method}+{name}" for name in REMEDIES], trials=3, select=2)
-    assert trials["outcome"].to_list() == ["ok"] * 3 * len(REMEDIES)
+    trials = run("sim/both", methods=[f"{method}+{name}" for name in SAMPLING], trials=3, select=2)
+    assert trials["outcome"].to_list() == ["ok"] * 3 * len(SAMPLING)
+
+
+@pytest.mark.parametrize("remedy", ["vote", "calibrate", "filter-sample", "self-review"])
+def test_a_run_and_a_selector_keep_the_ranking_of_a_model_that_always_ranks_alike(run, remedy):
+    model = {"id": "sim/objects", "params": {"object": 1e6}}
+    ranking = sorted(ITEMS, key=CHOOSERS["objects"].object_utility, reverse=True)
+    pool = {"name": "four", "items": ITEMS}
+    trials = run(model, methods=[f"plain+{remedy}"], pools=[pool], lengths=[4], trials=20)
+    with listbias.Selector(model=model, remedy=remedy) as selector:
+        selected = [selector.select(ITEMS, 3, seed=seed).picks for seed in range(20)]
+    for picks in [*trials["picks"].to_list(), *selected]:
+        assert len(picks) == 3 and picks == [item for item in ranking if item in picks]
+
+
+def test_one_record_adds_a_remedy_to_a_run_a_fix_and_a_selector(run, monkeypatch, tmp_path):
+    async def alphabetical(method, trial, ask):
+        return await method(trial.showing(sorted(trial.items, key=lambda item: item.name)), ask)
+
+    monkeypatch.setitem(REMEDIES, "alphabetical", Remedy(alphabetical, order_invariant=True))
+    trials = run("sim/first", methods=["plain+alphabetical"])
+    assert trials["picks"].equals(trials["items"].list.sort().list.head(3))
+    assert listbias.select(list("dcba"), model="sim/first", remedy="alphabetical").picks == ["a"]
+    fixed = listbias.fix(ITEMS, "sim/first", out=tmp_path / "fix", trials=8, progress=False)
+    assert fixed.tuning.filter(remedy="alphabetical")["flip_rate"].to_list() == [0]
