@@ -27,6 +27,30 @@ def pilot_size(length: int) -> int:
     return rotations(length) * math.ceil(PILOT / rotations(length))
 
 
+class Pilot:
+    """The answers to rotated lists of one length, and the prior that they give."""
+
+    def __init__(self, length: int) -> None:
+        self.size, self.rotations = pilot_size(length), rotations(length)
+        self.answers: dict[int, tuple[Trial, Answer]] = {}  # by the trial's index
+        self._prior: Prior | None = None
+
+    def add(self, index: int, trial: Trial, answer: Answer) -> None:
+        self.answers[index] = trial, answer
+        self._prior = None
+
+    @property
+    def complete(self) -> bool:
+        return len(self.answers) >= self.size
+
+    @property
+    def prior(self) -> Prior | None:
+        """From the answers so far, whatever order they arrived in. None if there are none."""
+        if self.answers and not self._prior:
+            self._prior = learn([self.answers[index] for index in sorted(self.answers)])
+        return self._prior
+
+
 async def weighed(method: Method, trial: Trial, ask: Ask) -> Answer:
     """The method's answer, with each item's chance where the provider gives log-probabilities."""
     replies: list[Reply] = []

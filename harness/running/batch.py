@@ -17,11 +17,12 @@ from typing import Any, TypeVar
 
 import anyio
 
+from listbias.harness.exchange import Reply
 from listbias.harness.providers import Call, batch_apis, faults
 from listbias.harness.providers.remote import Remote
 from listbias.harness.running import caller as calling
 from listbias.harness.running import money
-from listbias.harness.running.ledger import Paid, Unsent
+from listbias.harness.running.ledger import Unsent
 from listbias.harness.running.runner import Runner
 from listbias.harness.running.symptoms import Symptoms
 from listbias.runs import folder
@@ -134,7 +135,7 @@ class Rounds:
                 return
 
     async def _next_calls(self) -> AsyncIterator[Call]:
-        async def send(call: Call) -> Paid:
+        async def send(call: Call) -> tuple[Reply, float | None]:
             if call.key in self.lost:
                 self.failed.add(call.trial_id)
                 raise self.lost[call.key]

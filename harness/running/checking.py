@@ -3,6 +3,7 @@
 import os
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
+from functools import partial
 from statistics import fmean
 
 from listbias.harness import catalog
@@ -10,15 +11,14 @@ from listbias.harness.design.grid import Cell, Grid
 from listbias.harness.design.models import Price
 from listbias.harness.design.stimuli import Trial
 from listbias.harness.exchange import Answer, Method, Reply, Request
-from listbias.harness.methods import builtin
-from listbias.harness.providers import Call
+from listbias.harness.methods import builtin, priors
 from listbias.harness.providers.faults import Fatal, Fault
 from listbias.harness.running import money, planning
-from listbias.harness.running.caller import Caller, encoded
+from listbias.harness.running.asker import AnsweredCall, Asker
+from listbias.harness.running.caller import Caller
 from listbias.harness.running.planning import Usage
 from listbias.records import Item
 
-Exchange = tuple[Call, Reply]
 _COLOURS = Trial("check", tuple(map(Item, ["red", "green", "blue"])), 1, "check")
 _REMEDIES = {
     "truncated": "Raise `max_tokens` (--set max_tokens=4000), or switch its reasoning off.",
@@ -39,15 +39,15 @@ class Examination:
     def __init__(self, grid: Grid, caller: Caller) -> None:
         self._grid, self._caller, self._model = grid, caller, caller.model
         self._cells = grid.cells_of(caller.model)
-        self._samples: dict[str, list[Exchange]] = {}  # by method
+        self._samples: dict[str, list[AnsweredCall]] = {}  # by method
         self._lacks: set[str] = set()
-        self._costs: list[tuple[Reply, float | None]] = []  # of every call
+        self._answered: list[AnsweredCall] = []
         self.findings: list[Finding] = []
 
     async def run(self) -> Usage | None:
         """What the planned run would use, if every method got a reply."""
         try:
-            _, [(_, reply)] = await self._play(builtin.plain, _COLOURS)
+            _, reply = await self._probe(builtin.plain)
         except Fault as fault:
             self._note("connection", str(fault), problem=True)
             return None
@@ -69,20 +69,20 @@ class Examination:
         return self._usage(by_method)
 
     async def _play(
-        self, method: Method, trial: Trial, temperature: float | None = None, logprobs: bool = False
-    ) -> tuple[Answer, list[Exchange]]:
-        exchanges, caller = list[Exchange](), self._fresh_caller()
+        self, method: Method, trial: Trial, temperature: float | None = None
+    ) -> tuple[Answer, list[AnsweredCall]]:
+        ask = Asker(self._model, temperature, trial.id, self._fresh_caller())
+        try:
+            return await method(trial, ask), ask.answered
+        finally:
+            self._answered += ask.answered
 
-        async def ask(request: Request) -> Reply:
-            request = replace(request, logprobs=logprobs)
-            body = encoded(self._model, temperature, request)
-            call = Call(trial.id, len(exchanges) + 1, request, body)
-            reply, cost = await caller(call)
-            exchanges.append((call, reply))
-            self._costs.append((reply, cost))
-            return reply
-
-        return await method(trial, ask), exchanges
+    async def _probe(
+        self, method: Method, temperature: float | None = None
+    ) -> tuple[Answer, Reply]:
+        """Put a list of three colours to a method that makes one call."""
+        answer, [answered] = await self._play(method, _COLOURS, temperature)
+        return answer, answered.reply
 
     def _fresh_caller(self) -> Caller:
         """So that a fault which would stop a run does not stop the next question."""
@@ -96,7 +96,7 @@ class Examination:
         tried = sorted({min(planned), max(planned)}) if planned else [0.5]
         try:
             for temperature in tried:
-                await self._play(builtin.plain, _COLOURS, temperature)
+                await self._probe(builtin.plain, temperature)
         except Fault as fault:
             self._note("temperature", f"No. {fault}", problem=bool(planned))
         else:
@@ -107,7 +107,7 @@ class Examination:
         try:
             if form == "tools" and not self._model.provider.tools:
                 raise Fault("Use a server for that.")
-            answer, [(_, reply)] = await self._play(method, _COLOURS)
+            answer, reply = await self._probe(method)
             if reply.cut:
                 self._note(form, f"Accepted, but the reply was {reply.cut}.")
                 return
@@ -123,7 +123,7 @@ class Examination:
         most, why = 0, ""
         if self._model.provider.logprobs and self._model.logprobs:
             try:
-                _, [(_, reply)] = await self._play(builtin.plain, _COLOURS, logprobs=True)
+                _, reply = await self._probe(partial(priors.weighed, builtin.plain))
                 most = max((len(t.get("top_logprobs") or ()) for t in reply.logprobs), default=0)
             except Fault as fault:
                 why = f" {fault} Give this model `logprobs = false`."
@@ -142,19 +142,20 @@ class Examination:
         except Fault as fault:
             self._note(f"method {name}", f"On a list of {len(trial.items)}: {fault}", problem=True)
             return
-        said = ", then ".join(_quoted(reply) for _, reply in self._samples[name]) or "No call"
+        said = ", then ".join(_quoted(one.reply) for one in self._samples[name]) or "No call"
         outcome, read = answer.outcome(trial), f", read as {answer.picks}" if answer.picks else ""
         text = f"{said}{read}: {outcome}. {_REMEDIES.get(outcome, '')}"
         self._note(f"method {name}", text.rstrip(), problem=outcome in _REMEDIES)
 
     async def _longest(self) -> None:
         counted = [
-            pair for pairs in self._samples.values() for pair in pairs if pair[1].input_tokens
+            one for sample in self._samples.values() for one in sample if one.reply.input_tokens
         ]
         if not counted:
             self._note("longest prompt", "Unknown, as no reply counted its tokens.")
             return
-        call, reply = max(counted, key=lambda pair: planning.size(pair[0].request))
+        longest = max(counted, key=lambda one: planning.size(one.call.request))
+        call, reply = longest.call, longest.reply
         try:
             await self._fresh_caller().confirm_whole(call, reply)
         except Fault as fault:
@@ -171,13 +172,14 @@ class Examination:
             own = {cell: counts.get(cell, 0) for cell in cells}
             rough = planning.usages(self._grid, own, False, Counter())[self._model.label]
             trials, calls = trials + rough.trials, calls + rough.calls
-            if pairs := self._samples[name]:
-                if not all(reply.input_tokens for _, reply in pairs):
+            if sample := self._samples[name]:
+                replies = [one.reply for one in sample]
+                if not all(reply.input_tokens for reply in replies):
                     return None
-                scale = rough.input_tokens / sum(planning.size(call.request) for call, _ in pairs)
-                sent += scale * sum(reply.input_tokens or 0 for _, reply in pairs)
-                written += scale * sum(reply.cache_writes or 0 for _, reply in pairs)
-                got += rough.calls * fmean(reply.output_tokens or 0 for _, reply in pairs)
+                scale = rough.input_tokens / sum(planning.size(one.call.request) for one in sample)
+                sent += scale * sum(reply.input_tokens or 0 for reply in replies)
+                written += scale * sum(reply.cache_writes or 0 for reply in replies)
+                got += rough.calls * fmean(reply.output_tokens or 0 for reply in replies)
         price = self._caller.price
         cost = money.cost(price, sent, got, written) * self._markup(price) if price else None
         return Usage(trials, calls, round(sent), round(got), cost)
@@ -185,7 +187,8 @@ class Examination:
     def _markup(self, price: Price) -> float:
         """What the calls cost, over their list price. A service tier or a router can change it."""
         paid = listed = 0.0
-        for reply, cost in self._costs:
+        for answered in self._answered:
+            reply, cost = answered.reply, answered.cost
             sent, got = reply.input_tokens, reply.output_tokens
             if cost is not None and sent is not None and got is not None:
                 paid += cost

@@ -1,7 +1,7 @@
 """What a run has done and has left, and the playing of one trial against it."""
 
-from collections import Counter, defaultdict
-from collections.abc import Awaitable, Callable, Iterator
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import asdict, replace
 from functools import partial
 from itertools import chain
@@ -11,20 +11,19 @@ import polars as pl
 from listbias.harness import reading
 from listbias.harness.design.grid import Cell, Grid, Job
 from listbias.harness.design.models import Model
-from listbias.harness.design.stimuli import Prior, Trial
-from listbias.harness.exchange import Answer, Reply, Request, storable
-from listbias.harness.methods import priors, scoring
+from listbias.harness.design.stimuli import Trial
+from listbias.harness.exchange import Answer, Reply, storable
+from listbias.harness.methods import scoring
+from listbias.harness.methods.priors import Pilot
 from listbias.harness.providers import Call
 from listbias.harness.providers.bodies import gist
 from listbias.harness.providers.faults import Fatal, Fault
 from listbias.harness.running import sources
-from listbias.harness.running.caller import decoded, encoded
+from listbias.harness.running.asker import AnsweredCall, Asker, Send
+from listbias.harness.running.caller import decoded
 from listbias.records import Json
 from listbias.runs import folder
 from listbias.runs.store import Store
-
-Paid = tuple[Reply, float | None]  # a reply and its cost
-Send = Callable[[Call], Awaitable[Paid]]
 
 
 class Unsent(Exception):
@@ -38,7 +37,7 @@ class Unlike(Fatal):
     """Replies of another model were about to join those that a folder holds."""
 
 
-async def offline(call: Call) -> Paid:
+async def offline(call: Call) -> tuple[Reply, float | None]:
     raise Unsent(call)
 
 
@@ -62,8 +61,7 @@ class Ledger:
         self.answered_as: dict[str, list[str]] = dict(names.collect().rows())
         if not rescore:
             calls = calls.join(answered, on="trial_id", how="anti")
-        self._piloted: dict[Cell, dict[int, tuple[Trial, Answer]]] = defaultdict(dict)
-        self._priors: dict[Cell, Prior] = {}
+        self._pilots = {cell: Pilot(cell.stimuli.length) for cell in grid.cells if cell.pilot}
         self._saved: dict[str, dict[int, tuple[int, str, float | None]]] = {}
         columns = calls.select("trial_id", "step", "request", "response", "cost")
         for chunk in columns.collect_batches(chunk_size=2000):
@@ -109,66 +107,67 @@ class Ledger:
 
     def pilots(self, model: Model | None = None) -> Iterator[Job]:
         """The pilot trials still to be played. They come first, and are kept only as calls."""
-        cells = self.grid.cells_of(model)
-        return ((c, i) for c in cells for i in c.pilot_indices if i not in self._piloted[c])
+        for cell in self.grid.cells_of(model):
+            for index in cell.pilot_indices:
+                if index not in self._pilots[cell].answers:
+                    yield cell, index
 
     def left(self, model: Model | None = None) -> Iterator[Job]:
         return (job for job in self.grid.trials(model) if job[0].trial_id(job[1]) not in self.done)
 
     def learned(self) -> list[Json]:
-        return [cell.key | asdict(prior) for cell, prior in self._priors.items()]
+        return [
+            cell.key | asdict(pilot.prior)
+            for cell, pilot in self._pilots.items()
+            if pilot.complete and pilot.prior
+        ]
 
     async def play(self, cell: Cell, index: int, send: Send) -> str:
         """Run one trial, from its saved replies as far as they go. Saves and gives its outcome."""
-        trial, paid = cell.trial(index), list[Paid]()
-        saved = self._saved.get(trial.id, {})
-
-        async def ask(request: Request) -> Reply:
-            body = encoded(cell.model, cell.temperature, request)
-            call = Call(trial.id, len(paid) + 1, request, body)
-            asked, response, cost = saved.get(call.step, (None, "", None))
-            if asked is not None and asked == gist(body):
-                paid.append((decoded(cell.model.wire, response), cost))
-            else:
-                paid.append(await send(call))
-            return paid[-1][0]
-
+        trial = cell.trial(index)
+        ask = Asker(cell.model, cell.temperature, trial.id, partial(self._send_once, cell, send))
         try:
             if index < 0 and cell.pilot:
-                return self._note_pilot(cell, index, trial, await cell.pilot(trial, ask))
+                answer = await cell.pilot(trial, ask)
+                self._pilots[cell].add(index, trial, answer)
+                return answer.outcome(trial)
             run = partial(scoring.exactly, cell.method.run) if cell.exact else cell.method.run
-            answer = await run(self._informed(cell, trial), ask)
+            answer = await run(self._with_prior(cell, trial), ask)
         except Fatal:
             raise
         except Fault as fault:
             self.errors[cell.model.label, str(fault)] += 1
-            row = _row(cell, index, trial, Answer(None), paid)
+            row = _row(cell, index, trial, Answer(None), ask.answered)
             row |= {"outcome": "error", "error": storable(fault)}
         else:
-            row = _row(cell, index, trial, answer, paid)
+            row = _row(cell, index, trial, answer, ask.answered)
             self.done.add(trial.id)
             self._saved.pop(trial.id, None)
         if index >= 0:
             self.store.save(self.store.trials, row | self.grid.design(cell, index))
         return str(row["outcome"])
 
-    def _note_pilot(self, cell: Cell, index: int, trial: Trial, answer: Answer) -> str:
-        played = self._piloted[cell]
-        played[index] = trial, answer
-        if len(played) == len(cell.pilot_indices):
-            self._priors[cell] = priors.learn([played[i] for i in cell.pilot_indices])
-        return answer.outcome(trial)
+    async def _send_once(self, cell: Cell, send: Send, call: Call) -> tuple[Reply, float | None]:
+        """Send the call, unless the folder has its reply already."""
+        if saved := self._saved.get(call.trial_id, {}).get(call.step):
+            key, response, cost = saved
+            if key == gist(call.body):
+                return decoded(cell.model.wire, response), cost
+        return await send(call)
 
-    def _informed(self, cell: Cell, trial: Trial) -> Trial:
-        prior = self._priors.get(cell) or self.grid.experiment.priors.get(cell.stimuli.length)
-        if cell.pilot and not prior:
-            raise Unsent
+    def _with_prior(self, cell: Cell, trial: Trial) -> Trial:
+        """Raises `Unsent` if the trial has to wait for its cell's pilot."""
+        if pilot := self._pilots.get(cell):
+            if not pilot.complete:
+                raise Unsent
+            return replace(trial, prior=pilot.prior)
+        prior = self.grid.experiment.priors.get(cell.stimuli.length)
         return replace(trial, prior=prior) if prior else trial
 
 
-def _row(cell: Cell, index: int, trial: Trial, answer: Answer, paid: list[Paid]) -> Json:
+def _row(cell: Cell, index: int, trial: Trial, answer: Answer, calls: list[AnsweredCall]) -> Json:
     groups, size = [item.group for item in trial.items], cell.stimuli.block_size
-    replies, exact = [reply for reply, _ in paid], answer.exact or {}
+    replies, exact = [call.reply for call in calls], answer.exact or {}
     return cell.key | {
         "trial_id": trial.id,
         "index": index,
@@ -187,8 +186,8 @@ def _row(cell: Cell, index: int, trial: Trial, answer: Answer, paid: list[Paid])
         "groups": groups if any(groups) else None,
         # A reply that breaks the schema shows that the server did not enforce it.
         "enforced": [] if outcome in ("unreadable", "invented", "abstained") else cell.enforced,
-        "calls": len(paid),
-        "cost": _total([cost for _, cost in paid]),
+        "calls": len(calls),
+        "cost": _total([call.cost for call in calls]),
         "error": None,
         "labels": list(trial.labels) or None,
         "pinned": [item.name for item in trial.items if item.pinned] or None,

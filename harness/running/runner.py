@@ -9,10 +9,11 @@ from functools import partial
 import anyio
 
 from listbias.harness.design.grid import Cell, Job
+from listbias.harness.exchange import Reply
 from listbias.harness.providers import Call
 from listbias.harness.providers.faults import Fatal, Fault, Transient
 from listbias.harness.running.caller import Caller
-from listbias.harness.running.ledger import Ledger, Paid, Unsent
+from listbias.harness.running.ledger import Ledger, Unsent
 from listbias.harness.running.money import Budget, OverBudget
 from listbias.harness.running.symptoms import Symptoms
 
@@ -64,7 +65,7 @@ class Runner:
                     workers.start_soon(self.work, jobs, caller, symptoms)
 
     async def work(self, jobs: Iterator[Job], caller: Caller, symptoms: Symptoms) -> None:
-        async def send(cell: Cell, call: Call) -> Paid:
+        async def send(cell: Cell, call: Call) -> tuple[Reply, float | None]:
             if self.ledger.store.failure:
                 raise Fatal(self.ledger.store.failure)
             try:

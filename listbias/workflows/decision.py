@@ -1,40 +1,52 @@
 """The calls behind one decision of a `Selector`. One that fails or comes late abstains."""
 
 import math
-from dataclasses import dataclass, field
 
 import anyio
 
+from listbias.harness.design.models import Model
 from listbias.harness.design.stimuli import Trial
-from listbias.harness.exchange import Answer, Ask, Method, Reply, Request
+from listbias.harness.exchange import Answer, Ask, Method, Reply
 from listbias.harness.providers import Call
 from listbias.harness.providers.faults import Fatal, Fault
-from listbias.harness.running.caller import Caller, encoded
+from listbias.harness.running.asker import Asker
+from listbias.harness.running.caller import Caller
 
 ABSTAINED = Answer(None)  # this very object stands for a call that failed or came late
 
 
-@dataclass
 class Decision:
-    method: Method
-    caller: Caller | None  # None: the method is the user's function
-    temperature: float | None
-    deadline: float
-    heard: list[Answer] = field(default_factory=list)
-    calls: int = 0
-    errors: list[Exception] = field(default_factory=list)
-    late: bool = False
+    """With no `caller`, the method is the user's own function, and no model is asked."""
+
+    def __init__(
+        self,
+        method: Method,
+        trial_id: str,
+        model: Model,
+        temperature: float | None,
+        caller: Caller | None,
+        deadline: float,
+    ) -> None:
+        self._method, self._caller, self.deadline = method, caller, deadline
+        self.ask = Asker(model, temperature, trial_id, self._send)
+        self.heard: list[Answer] = []
+        self.errors: list[Exception] = []
+        self.late = False
+        self._method_runs = 0
+
+    @property
+    def calls(self) -> int:
+        return self.ask.sent if self._caller else self._method_runs
 
     async def answer(self, trial: Trial, ask: Ask) -> Answer:
         """The method's answer, or `ABSTAINED`. A fault that stops the model is raised."""
         if self.late:
             return ABSTAINED
-        if not self.caller:
-            self.calls += 1
-        failure = Fault if self.caller else Exception
+        self._method_runs += 1
+        failure = Fault if self._caller else Exception
         with anyio.CancelScope(deadline=self.deadline):
             try:
-                answer = await self.method(trial, ask)
+                answer = await self._method(trial, ask)
             except Fatal:
                 raise
             except failure as error:
@@ -45,12 +57,9 @@ class Decision:
         self.late = True
         return ABSTAINED
 
-    async def ask(self, request: Request) -> Reply:
-        assert self.caller, "a user's function asks no model"
-        self.calls += 1
-        body = encoded(self.caller.model, self.temperature, request)
+    async def _send(self, call: Call) -> tuple[Reply, float | None]:
+        assert self._caller, "a user's function asks no model"
         # Scores are asked for outside `answer`, and a remedy cannot do without any of them.
-        with anyio.CancelScope(deadline=self.deadline if request.score else math.inf):
-            reply, _ = await self.caller(Call(request.trial.id, self.calls, request, body))
-            return reply
+        with anyio.CancelScope(deadline=self.deadline if call.request.score else math.inf):
+            return await self._caller(call)
         raise Fault("The deadline passed before the items were scored.")

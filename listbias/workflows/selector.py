@@ -23,6 +23,7 @@ from listbias.harness.design.settings import validated
 from listbias.harness.design.stimuli import Prior, Trial
 from listbias.harness.exchange import Method
 from listbias.harness.methods.formats import confusable
+from listbias.harness.methods.priors import Pilot
 from listbias.harness.providers.faults import Fault
 from listbias.harness.providers.function import Function
 from listbias.harness.running.caller import Caller
@@ -30,7 +31,7 @@ from listbias.harness.running.threads import finished
 from listbias.workflows import question, recommendation
 from listbias.workflows.connection import CLOSED, Connection
 from listbias.workflows.decision import ABSTAINED, Decision
-from listbias.workflows.pilot import Pilot, Played
+from listbias.workflows.pilot_rounds import PilotRounds
 from listbias.workflows.recommendation import Recommendation
 from listbias.workflows.selection import Items, Key, Selection, offered, selection
 
@@ -60,7 +61,7 @@ class _Process:
     """What a forked child needs afresh: it has none of its parent's threads."""
 
     connection: Connection
-    pilots: dict[int, Pilot] = field(default_factory=dict)  # by length
+    rounds: dict[int, PilotRounds] = field(default_factory=dict)  # by length
 
 
 class Selector:
@@ -73,7 +74,7 @@ class Selector:
         _check(options, Options)
         self._options, self._plan = options, _plan(options)
         self._remedies = self._plan.remedy.split("+") if self._plan.remedy else []
-        self._played: dict[int, Played] | None = {}  # the pilots' answers, by length
+        self._pilots: dict[int, Pilot] | None = {}  # by length; None if it may not run one
         model, given = self._plan.model, options.get("model")
         self._function = Function(model, given) if callable(given) else None
         self._usual = self._for_tools = catalog.find(self._plan.method, self._plan.prompts)
@@ -153,15 +154,17 @@ class Selector:
         # Each has a caller of its own, so that a fault which stops one does not stop the next.
         decision = Decision(
             self._function.answer if self._function else base.run,
-            caller and replace(caller, shielded=False),
+            trial.id,
+            self._plan.model,
             None if self._plan.temperature == "default" else float(self._plan.temperature),
+            caller and replace(caller, shielded=False),
             anyio.current_time() + options.get("deadline", math.inf),
         )
         recipe = catalog.remedied(Recipe(self._plan.method, decision.answer), self._remedies)
         label = self._plan.model.label
         try:
             if recipe.pilot:
-                prior = await self._prior(trial, recipe.pilot, decision, process.pilots)
+                prior = await self._prior(trial, recipe.pilot, decision, process)
                 trial = replace(trial, prior=prior)
             answer = await recipe.run(trial, decision.ask)
         except Fault as fault:
@@ -187,20 +190,21 @@ class Selector:
         return replace(trial, labels=labels, axes=trial.axes | {"format": format})
 
     async def _prior(
-        self, trial: Trial, method: Method, decision: Decision, pilots: dict[int, Pilot]
+        self, trial: Trial, method: Method, decision: Decision, process: _Process
     ) -> Prior | None:
         """The recommendation's for lists of this length, or else what its pilot has shown."""
         length = len(trial.items)
         if length in self._plan.priors:
             return self._plan.priors[length]
-        if self._played is None:
+        if self._pilots is None:
             raise InputError(
                 f"{self._plan.remedy} needs a prior for lists of {length}. Use a Selector, "
                 "which learns one, or pass the recommendation.json of a `fix` as `remedy`."
             )
-        if length not in pilots:
-            pilots.setdefault(length, Pilot(length, self._played.setdefault(length, [])))
-        return await pilots[length].prior(method, trial, decision)
+        if length not in process.rounds:
+            pilot = self._pilots.setdefault(length, Pilot(length))
+            process.rounds.setdefault(length, PilotRounds(pilot))
+        return await process.rounds[length].prior(method, trial, decision)
 
 
 def select(items: Items, k: int = 1, **options: Unpack[Options]) -> Selection:
@@ -217,7 +221,7 @@ async def aselect(items: Items, k: int = 1, **options: Unpack[Options]) -> Selec
 
 def _for_once(options: Options) -> Selector:
     selector = Selector(**options)
-    selector._played = None  # it would pay for a pilot, and forget it
+    selector._pilots = None  # it would pay for a pilot, and forget it
     return selector
 
 
