@@ -1,4 +1,4 @@
-"""What the release at 4db7c8f offered to programs is still offered."""
+"""What the docs of b6a2adf showed is still offered, but for what the changelog removes."""
 
 import argparse
 import dataclasses
@@ -15,16 +15,13 @@ import pytest
 
 import listbias
 from listbias.analysis import columns
-from listbias.analysis.intervals import estimate, unit
 from listbias.analysis.tables import Tables
 from listbias.cli import parser
-from listbias.harness import exchange, providers
-from listbias.harness.design import experiment, stimuli
-from listbias.records import CELL
+from listbias.harness.design import experiment
 from listbias.workflows.selector import Options
 
 ROOT = Path(__file__).parents[1]
-RELEASED = json.loads((ROOT / "tests/fixtures/api-4db7c8f.json").read_text())
+RELEASED = json.loads((ROOT / "tests/fixtures/api-b6a2adf.json").read_text())
 
 
 @pytest.mark.parametrize(("name", "released"), RELEASED["functions"].items())
@@ -39,10 +36,9 @@ def test_arguments_keep_their_names_places_and_defaults(name, released):
 
 def test_flags_options_keys_fields_and_columns():
     [commands] = [a for a in parser()._actions if isinstance(a, argparse._SubParsersAction)]
-    homes = [vars(module) for module in (exchange, providers, stimuli)] + [{"Tables": Tables}]
 
     def fields(name):
-        kind = next((home[name] for home in homes if name in home), None) or getattr(listbias, name)
+        kind = Tables if name == "Tables" else getattr(listbias, name)
         return [field.name for field in dataclasses.fields(kind)]
 
     offered = {
@@ -60,12 +56,6 @@ def test_flags_options_keys_fields_and_columns():
 def test_the_columns_of_a_fix(tmp_path):
     found = listbias.fix(list("abc"), "sim/fair", out=tmp_path, remedies=["shuffle"], trials=6)
     assert set(RELEASED["fix_columns"]) <= set(found.tuning.columns)
-
-
-def test_a_measure_written_from_the_docs_reads_a_table_of_format_1():
-    trials = pl.scan_parquet(ROOT / "tests/fixtures/format-1/shard/trials.parquet")
-    found = estimate(trials.with_columns(unit=unit()), CELL, {"ok": pl.col("outcome") == "ok"})
-    assert found["ok"].to_list() == [1]
 
 
 def test_one_row_adds_an_axis_and_leaves_stored_ids_alone(tmp_path):

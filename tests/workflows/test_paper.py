@@ -184,7 +184,7 @@ def test_load_gives_prompts_and_replies_that_analyze_takes(tmp_path, monkeypatch
 
 
 def test_a_table_is_a_labelled_float_in_the_order_asked(run):
-    table = listbias.table(run, "rates", where=ONE | {"model": [B, A]}, rename={A: "<Smol>"})
+    table = listbias.table(run, "summary", where=ONE | {"model": [B, A]}, rename={A: "<Smol>"})
     assert all(part in table for part in [r"\begin{table", r"\toprule", r"\label{tab:summary}"])
     assert table.index(r"gpt\_6 \& co 50\%") < table.index(r"\textless{}Smol")
     assert table.data["model"].to_list() == [B, A]
