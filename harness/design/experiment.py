@@ -54,7 +54,6 @@ class Prompt(Section):
     template: str | None = None
     system: str | None = None
     rail: str | None = None
-    constrained: bool = False
     method: str | None = None  # the built-in method that it rewords
     labels: Words = []  # by place
     answer: str | None = None  # a regular expression

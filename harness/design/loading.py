@@ -173,7 +173,9 @@ def _method(name: Any, prompts: Json) -> Any:
     if path.suffix not in (".txt", ".md", ".rail", ".xml"):
         return str(name)
     kind = "template" if path.suffix in (".txt", ".md") else "rail"
-    files = {kind: path, "constrained": path.stem.endswith("-schema")}
+    files: Json = {kind: path}
+    if path.stem.endswith("-schema"):
+        files["method"] = "json-schema"
     if prompts.setdefault(path.stem, files) != files:
         raise InputError(f"Two methods would be named {path.stem!r}. Rename {file}.")
     return path.stem + plus + remedies

@@ -50,14 +50,17 @@ def shows_list(prompt: Prompt) -> bool:
 
 def _base(name: str, prompt: Prompt, built_in: Mapping[str, Method]) -> Method:
     if prompt.rail:
-        if prompt.template or prompt.method:
+        if prompt.template:
             raise InputError(f"The prompt {name!r} has a rail, so put all its text in the rail.")
+        if prompt.method not in (None, "json-schema"):
+            raise InputError(
+                f'The prompt {name!r} has a rail, so its `method` can only be "json-schema", '
+                "which decodes the reply under the schema."
+            )
         rail = Rail(prompt.rail)
         _check_placeholders(name, prompt.rail, ["item", "output_schema", "xml_output_schema"])
-        return partial(through, rail, schema=prompt.constrained)
-    if prompt.method and prompt.constrained:
-        raise InputError(f"In {name!r}, drop `constrained`, and name a `method` with a schema.")
-    base = prompt.method or ("json-schema" if prompt.constrained else "plain")
+        return partial(through, rail, schema=prompt.method == "json-schema")
+    base = prompt.method or "plain"
     if base not in built_in:
         raise unknown("method", base, built_in)
     _check_placeholders(name, prompt.template or "${request}", [])

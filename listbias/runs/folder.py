@@ -90,6 +90,8 @@ def read_manifest(run: Path, fix: bool = False) -> Json:
         raise InputError(f"{run} has format {manifest['format']}. Upgrade listbias to open it.")
     if missing:
         raise damaged(path, f"it lacks {', '.join(sorted(missing))}")
+    migration.prompts(manifest["experiment"])
+    migration.prompts(manifest.get("earlier"))
     return manifest
 
 

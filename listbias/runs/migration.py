@@ -50,6 +50,14 @@ def earlier(manifest: Json) -> Json:
     return {"models": models, "pools": {}, "prompts": {}}
 
 
+def prompts(holder: object) -> None:
+    """Respell `constrained` in the prompts of a stored experiment or recommendation, in place."""
+    stored = holder.get("prompts") if isinstance(holder, dict) else None
+    for prompt in stored.values() if isinstance(stored, dict) else ():
+        if isinstance(prompt, dict) and prompt.pop("constrained", False):
+            prompt["method"] = "json-schema"
+
+
 def identity(stored: Json) -> Json:
     return stored | {"design": {"shuffled_labels": False} | stored["design"]}
 

@@ -12,7 +12,7 @@ from listbias.harness.design.settings import Section, Temperature, validated
 from listbias.harness.design.stimuli import Prior
 from listbias.harness.methods import formats
 from listbias.inputs.text import read_text
-from listbias.runs import folder
+from listbias.runs import folder, migration
 
 FORMAT = 2
 
@@ -48,4 +48,5 @@ def load(path: Path) -> Recommendation:
         raise InputError(f"{path} is no recommendation. `listbias fix` writes one.") from None
     if newer:
         raise InputError(f"{path} has format {given['format']}. Upgrade listbias to use it.")
+    migration.prompts(given)
     return validated(Recommendation, given, str(path))
