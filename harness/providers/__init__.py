@@ -81,6 +81,7 @@ class Provider:
     routing: Json = field(default_factory=dict)  # sent like `params`, and no part of a trial's id
     most_tools: int | None = None
     enum_bans: str = ""  # characters that its schemas cannot hold
+    cuts_prompts: bool = False  # it silently shortens a prompt that is too long for its context
     unreachable_hint: str = ""  # a likely cause, when nothing answers at its address
 
 
@@ -124,6 +125,7 @@ PROVIDERS = {
         base_url="http://127.0.0.1:11434/v1",
         concurrency=4,
         params=_NEUTRAL | {"frequency_penalty": 0, "presence_penalty": 0},
+        cuts_prompts=True,
     ),
     "vllm": Provider(
         base_url="http://127.0.0.1:8000/v1",

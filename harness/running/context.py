@@ -19,39 +19,47 @@ _WORD = re.compile(r"[^\W\d_]+")
 
 
 class Context:
-    def __init__(self) -> None:
-        self._whole = 0  # the words of the longest prompt that is known to arrive whole
+    def __init__(self, server_cuts: bool) -> None:
+        self._server_cuts = server_cuts  # it is known to cut prompts, at any length
+        self._longest_whole = 0  # characters, of the longest prompt that is known to arrive whole
         self._turn = anyio.Lock()
 
     def doubts(self, request: Request, body: str, reply: Reply) -> bool:
+        """Whether the prompt may have been cut, going by the tokens that the server counted."""
         counted = reply.input_tokens or 0
         # A cut prompt fills the context, or half of it, and context lengths are round numbers.
-        round_ = counted > 490 and min((counted + 1) % 512, (counted + 1) % 500) <= 4
-        if counted < _SHORTEST or not (round_ or len(body) > 5 * counted):
+        is_round = counted > 490 and min((counted + 1) % 512, (counted + 1) % 500) <= 4
+        suspect = is_round or self._server_cuts
+        if counted < _SHORTEST or not (suspect or len(body) > 5 * counted):
             return False
-        words = _words(request)
-        return words > self._whole and (round_ or words > counted)
+        text = _prompt_text(request)
+        return len(text) > self._longest_whole and (suspect or _count_words(text) > counted)
 
     async def confirm(
         self, request: Request, reply: Reply, ask: Callable[[Request], Awaitable[Reply]]
     ) -> None:
         """Raises `Fatal` if the prompt was cut."""
         async with self._turn:
-            if (words := _words(request)) <= self._whole:
+            if len(text := _prompt_text(request)) <= self._longest_whole:
                 return
             *earlier, last = request.messages
             padded = last | {"content": "ok " * _PADDING + "\n\n" + last["content"]}
             longer = await ask(replace(request, messages=[*earlier, padded]))
             counted = reply.input_tokens or 0
             if longer.input_tokens and longer.input_tokens < counted + _PADDING / 2:
+                words = _count_words(text)
                 raise Fatal(
                     f"The server read only {counted:,} tokens of a prompt of {words:,} words, and "
                     f"no more of a longer one: it cuts prompts, which hides items. {LONGER_CONTEXT}"
                 )
-            self._whole = words
+            self._longest_whole = len(text)
 
 
-def _words(request: Request) -> int:
+def _prompt_text(request: Request) -> str:
     texts = [message["content"] for message in request.messages]
     texts += [f"{tool.name} {tool.description} {tool.parameters}" for tool in request.tools]
-    return sum(len(_WORD.findall(text)) for text in texts)
+    return "\n".join(texts)
+
+
+def _count_words(text: str) -> int:
+    return len(_WORD.findall(text))

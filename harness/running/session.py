@@ -63,7 +63,11 @@ class Session:
         if (key := (endpoint, model.api, json.dumps(model.params))) not in self._endpoints:
             engine = self._engine(model, "remote:Remote" if replay else model.provider.engine)
             self._connect(engine, model.provider.in_process)
-            context = None if replay or model.provider.in_process else Context()
+            context = (
+                None
+                if replay or model.provider.in_process
+                else Context(model.provider.cuts_prompts)
+            )
             self._endpoints[key] = Endpoint(engine, Concessions(model), context)
         limits = model.most_in_flight, model.rpm, model.tpm, on_demand or model.provider.in_process
         if (endpoint, limits) not in self._limiters:

@@ -12,7 +12,6 @@ from listbias.harness.exchange import Reply, Request
 from listbias.harness.providers import Call
 from listbias.harness.providers.faults import Fatal
 from listbias.harness.reading import spoken
-from listbias.records import CELL
 from listbias.runs import folder
 
 log = logging.getLogger("listbias")
@@ -102,19 +101,15 @@ class Symptoms:
 
 
 def warn_of_mixed_sources(run: Path) -> None:
-    """A router changes hosts, and a model's name may come to mean another version."""
+    """Warn of each model that was served by several hosts, or in several versions.
+
+    Even if each cell has only one of them, a contrast between two cells would compare them too.
+    """
     source = pl.concat_str("returned_model", "host", separator=" at ", ignore_nulls=True)
-    calls = (
-        folder.scan_calls(run)
-        .select("trial_id", "model", source=source)
-        .filter(pl.col("source") != "")
-    )
-    several = pl.col("source").n_unique() > 1
-    if not calls.group_by("model").agg(several).collect()["source"].any():
-        return
-    cells = calls.join(folder.scan_trials(run).select("trial_id", *CELL), on=["trial_id", "model"])
-    mixed = cells.filter(several.over(CELL)).group_by("model").agg(pl.col("source").unique().sort())
-    for label, sources in mixed.sort("model").collect().rows():
+    calls = folder.scan_calls(run).select("model", source=source).filter(pl.col("source") != "")
+    by_model = calls.group_by("model").agg(pl.col("source").unique().sort())
+    mixed = by_model.filter(pl.col("source").list.len() > 1).sort("model")
+    for label, sources in mixed.collect().rows():
         log.warning(
             f"Cells of {label} mix replies from {', '.join(sources)}, whose biases may differ. "
             "Name a dated version of the model, and on OpenRouter one host: "

@@ -1,5 +1,6 @@
 """A run folder's files: written whole or not at all, and checked when opened."""
 
+import errno
 import json
 import os
 import platform
@@ -11,11 +12,12 @@ from pathlib import Path
 
 import polars as pl
 
-from listbias.errors import InputError
+from listbias.errors import InputError, Stopped
 from listbias.records import CALLS, CHARGES, TRIALS, Json
 from listbias.runs import migration
 from listbias.runs.migration import FORMAT
 
+MORE_FILES = "Raise the limit (ulimit -n) or lower the models' `concurrency`, and run it again."
 _PACKAGES = "listbias openai anthropic guardrails-ai polars numpy torch transformers llguidance"
 
 
@@ -132,7 +134,15 @@ def reading(path: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        if too_many_open_files(error):
+            raise Stopped(f"Cannot read {path}: too many open files. {MORE_FILES}") from None
         raise damaged(path, str(error).splitlines()[0]) from None
+
+
+def too_many_open_files(error: BaseException) -> bool:
+    """Polars gives the system's message, and no error number."""
+    number = getattr(error, "errno", None)
+    return number in (errno.EMFILE, errno.ENFILE) or "Too many open files" in str(error)
 
 
 def _scan(path: Path, schema: pl.Schema) -> pl.LazyFrame:

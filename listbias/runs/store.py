@@ -57,7 +57,13 @@ class Store:
 
     def trouble(self, error: Exception) -> str:
         why = getattr(error, "strerror", None) or str(error).splitlines()[0]
-        return f"Cannot write to {self.run}: {why}. Free some disk space, and run it again."
+        if folder.too_many_open_files(error):
+            advice = folder.MORE_FILES
+        elif isinstance(error, PermissionError):
+            advice = "Make the folder writable, or give another --out."
+        else:
+            advice = "Free some disk space, and run it again."
+        return f"Cannot write to {self.run}: {why}. {advice}"
 
     def stored_trials(self) -> pl.LazyFrame:
         """Trials can be rebuilt from the calls, so a damaged table counts as an empty one."""
@@ -132,7 +138,8 @@ def writing(run: Path) -> Iterator[Store]:
                 if (run / "run.json").exists():
                     store.fold()
     except (OSError, pl.exceptions.PolarsError) as error:
-        if "os error" not in str(error) and not getattr(error, "errno", None):
+        from_system = "os error" in str(error) or getattr(error, "errno", None)
+        if not from_system and not folder.too_many_open_files(error):
             raise folder.damaged(run / "calls.parquet", str(error).splitlines()[0]) from None
         raise Stopped(store.trouble(error)) from None
 

@@ -421,3 +421,18 @@ def test_the_mock_answers_a_judges_template(endpoint, run):
     model = endpoint(answers=Pretend("first")).model()
     trials = run(model, methods=["judge"], prompts={"judge": judge}, **pool(["- x\n- y", "z"]))
     assert trials["picks"].to_list() == trials["items"].list.head(1).to_list()
+
+
+def test_ollama_is_stopped_when_it_cuts_at_an_unusual_length(endpoint, run):
+    server = endpoint(answering(chat("- 1", usage={"prompt_tokens": 333, "completion_tokens": 3})))
+    with pytest.raises(Stopped, match="333"):
+        run(server.model("ollama"), **pool([str(number) for number in range(200)]))
+
+
+def test_two_cells_that_each_have_their_own_host_get_a_warning(endpoint, run, caplog):
+    async def script(number, request):
+        host = "Warm Host" if (await request.json())["temperature"] else "Cold Host"
+        return web.json_response(chat(model="m", provider=host))
+
+    run(endpoint(script).model("openrouter"), temperatures=[0, 1])
+    assert "Cold Host" in caplog.text and "Warm Host" in caplog.text

@@ -1,8 +1,11 @@
+import errno
 import json
 
 import polars as pl
 import pytest
 
+from listbias import Stopped
+from listbias.runs import folder, store
 from listbias.runs.journal import Journal
 
 SCHEMA = pl.Schema({"trial_id": pl.String(), "text": pl.String(), "cost": pl.Float64()})
@@ -38,3 +41,11 @@ def test_a_row_that_lacks_a_column_is_passed_over(tmp_path):
         journal.append(row)
     journal.close()
     assert pl.concat(journal.chunks()).to_dicts() == ROWS[:1]
+
+
+def test_too_many_open_files_is_not_taken_for_a_full_disk_or_a_damaged_table(tmp_path):
+    error = OSError(errno.EMFILE, "Too many open files")
+    with pytest.raises(Stopped, match="ulimit"), store.writing(tmp_path):
+        raise error
+    with pytest.raises(Stopped, match="ulimit"), folder.reading(tmp_path / "trials.parquet"):
+        raise error
