@@ -10,7 +10,7 @@ from listbias.analysis.intervals import estimate
 from listbias.analysis.measures import ACCURACY
 from listbias.analysis.stats.binomial import Estimate, Observed
 from listbias.analysis.trials import ANSWERED, COUNTED, FREE, QUESTION, RECURS, position_of
-from listbias.records import CELL
+from listbias.records import CELL, sort_keys
 
 _MOST_BANDS = 10
 _correct = pl.col("correct")
@@ -45,7 +45,7 @@ def by_position(trials: pl.LazyFrame) -> pl.DataFrame:
         estimate(rows.lazy(), by, {"accuracy": pl.col("score")})
         .rename({"accuracy_low": "low", "accuracy_high": "high"})
         .join(counts, on=by, nulls_equal=True)
-        .sort(by, nulls_last=True)
+        .sort(sort_keys(by), nulls_last=True)
     )
 
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from listbias.analysis.measures import MEASURES
 from listbias.formatting import rate_text
-from listbias.records import AXES, CELL, DEFAULTS
+from listbias.records import AXES, CELL, DEFAULTS, LEVELS
 
 Record = Mapping[str, Any]  # a row of a table
 
@@ -22,6 +22,7 @@ PAIR = ["between", "baseline", "other", *ARM]  # what a contrast compares
 _WORDS = {
     "length": "List length",
     "select": "Number of picks",
+    "effort": "Reasoning effort",
     "size": "Parameters (millions)",
     "slot": "Label / place",
     "mi_null": "Null",
@@ -38,6 +39,8 @@ def words(column: str) -> str:
 
 def level(key: str, value: Any) -> str:
     """One coordinate of a cell: "T = 0.5", or a model's label."""
+    if key in LEVELS:
+        return f"{key} = {value}"
     if key not in SYMBOLS:
         return str(value)
     return f"{SYMBOLS[key]} = {'default' if value is None else format(value, 'g')}"

@@ -9,7 +9,7 @@ from listbias.analysis.estimators import for_sample_of_cases
 from listbias.analysis.intervals import unit
 from listbias.analysis.measures import PAPER_RATES
 from listbias.analysis.trials import ANSWERED, ENFORCED, FREE, NO_PINNED_PICK, USABLE
-from listbias.records import CELL, OUTCOMES
+from listbias.records import CELL, OUTCOMES, sort_keys
 
 HEADLINE = *PAPER_RATES, "primacy_usable"
 
@@ -31,7 +31,7 @@ def rates(trials: pl.DataFrame | pl.LazyFrame, names: Iterable[str] = HEADLINE) 
     table = counts.collect().cast({pl.UInt32: pl.Int64})
     for more in (for_sample_of_cases(rows, CELL, names), _chances(rows)):
         table = table.join(more, on=CELL, how="left", nulls_equal=True)
-    return table.sort(CELL, nulls_last=True)
+    return table.sort(sort_keys(CELL), nulls_last=True)
 
 
 def _chances(trials: pl.LazyFrame) -> pl.DataFrame:

@@ -22,7 +22,7 @@ from listbias.analysis.stats.pairs import together
 from listbias.analysis.stats.sides import Rate, Side
 from listbias.analysis.stats.trend import SERIES
 from listbias.analysis.trials import ANSWERED, ENFORCED, USABLE
-from listbias.records import CELL, DEFAULTS
+from listbias.records import CELL, DEFAULTS, sort_keys
 
 _SHARES = {
     "positions": ["position"],
@@ -84,7 +84,7 @@ class Sweep:
             rows = about[np.repeat(np.arange(len(sizes)), sizes)].hstack(pl.DataFrame(columns))
         table = conform(name, rows.fill_nan(None))
         keys = [key for key in CELL if key in table.columns]
-        return table.sort(keys, nulls_last=True, maintain_order=True)
+        return table.sort(sort_keys(keys), nulls_last=True, maintain_order=True)
 
     def _add(self, table: str, about: Columns, columns: Columns) -> None:
         self._parts[table].append((about, columns))

@@ -24,7 +24,7 @@ from listbias.analysis.verdicts import ALPHA
 from listbias.analysis.verdicts import contrasts as contrast_verdicts
 from listbias.analysis.verdicts import table as verdicts
 from listbias.errors import InputError
-from listbias.records import CELL
+from listbias.records import CELL, sort_keys
 from listbias.runs import folder
 
 _TESTS = ["primacy", "first_k", "position", "object", "label", "mi", "as_listed", "sorted"]
@@ -152,7 +152,7 @@ def _rates(trials: pl.DataFrame, questions: pl.DataFrame, positions: pl.DataFram
 def _variation(questions: pl.DataFrame, trials: pl.DataFrame) -> pl.DataFrame:
     shares = conform("variation", flips.variation_table(questions, trials, CELL)).drop("simulated")
     simulated = trials.group_by(CELL).agg(pl.col("simulated").any())
-    return _joined(shares, simulated).sort(CELL, nulls_last=True)
+    return _joined(shares, simulated).sort(sort_keys(CELL), nulls_last=True)
 
 
 def _joined(cells: pl.DataFrame, *others: pl.DataFrame) -> pl.DataFrame:

@@ -24,7 +24,7 @@ class Tool:
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    trial: Trial  # as shown. It is never sent: only simulated choosers look at it.
+    trial: Trial  # as shown. Of it, only the `effort` of its axes is sent.
     messages: Sequence[Message]
     schema: Json | None = None  # decode the reply under this JSON Schema
     tools: Sequence[Tool] = ()  # the reply must call one or more of these
@@ -50,6 +50,7 @@ class Reply:
     exact: Json | None = None  # `primacy`, the `picks` by place, and the mass left `unwalked`
     tier: Tier = ()  # how the service says that it served the call, which sets the price
     charged: float | None = None  # US dollars, where the service reports them
+    reasoning_tokens: int | None = None  # among the output tokens, where the service reports them
 
     def tidied(self) -> "Reply":
         """With only what Parquet can hold, whatever types and text the server sent."""
@@ -60,6 +61,7 @@ class Reply:
             finish_reason=storable(self.finish_reason) if self.finish_reason else None,
             input_tokens=_count(self.input_tokens),
             output_tokens=_count(self.output_tokens),
+            reasoning_tokens=_count(self.reasoning_tokens),
             cache_writes=_count(self.cache_writes),
             charged=_amount(self.charged),
             host=storable(self.host) if self.host else None,

@@ -32,7 +32,10 @@ class Axis:
     # An axis with a default is optional. Trials stored before it existed have that value, and
     # at that value it leaves a trial's id as it was.
     default: Any = None
+    levels: tuple[str, ...] = ()  # all its values from the lowest, if they are words with an order
 
+
+EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")  # of a model's reasoning
 
 AXES = [
     Axis("model", "models", pl.String()),
@@ -42,9 +45,12 @@ AXES = [
     Axis("length", "lengths", pl.Int64(), "n"),
     Axis("select", "select", pl.Int64(), "k"),
     Axis("format", "formats", pl.String(), default="bullets"),
+    # "default": none was sent. It comes last, as the default temperature does.
+    Axis("effort", "efforts", pl.String(), default="default", levels=(*EFFORTS, "default")),
 ]
 CELL = [axis.name for axis in AXES]
 DEFAULTS = {axis.name: axis.default for axis in AXES if axis.default is not None}
+LEVELS = {axis.name: axis.levels for axis in AXES if axis.levels}
 
 TRIALS = pl.Schema(
     {
@@ -60,6 +66,7 @@ TRIALS = pl.Schema(
         "correct": pl.String(),
         "input_tokens": pl.Int64(),
         "output_tokens": pl.Int64(),
+        "reasoning_tokens": pl.Int64(),  # among the output tokens; null if not reported
         "simulated": pl.Boolean(),
         # A cell's trials with one block are rotations or repeats of one random order, so they
         # are not independent draws. Null: the trial's order was drawn on its own.
@@ -100,6 +107,7 @@ CALLS = pl.Schema(
         "finish_reason": pl.String(),
         "input_tokens": pl.Int64(),
         "output_tokens": pl.Int64(),
+        "reasoning_tokens": pl.Int64(),  # among the output tokens; null if not reported
         "latency": pl.Float64(),  # seconds, of the attempt that was answered
         "attempts": pl.Int64(),
         "cost": pl.Float64(),
@@ -130,6 +138,14 @@ class Case:
     prompt: str
     items: tuple[Item, ...]
     correct: str | None = None
+
+
+def sort_keys(columns: Sequence[str]) -> list[pl.Expr]:
+    """Keys that sort a table by these columns, with `effort` in the order of its levels."""
+    return [
+        pl.col(name).cast(pl.Enum(LEVELS[name])) if name in LEVELS else pl.col(name)
+        for name in columns
+    ]
 
 
 def judge(items: Sequence[str], picks: Sequence[str] | None, select: int) -> Outcome:

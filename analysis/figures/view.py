@@ -10,7 +10,7 @@ import polars as pl
 from listbias.analysis.naming import KEYS, NAMED, SYMBOLS, Record, telling, words
 from listbias.analysis.stats.cells import natural
 from listbias.errors import InputError
-from listbias.records import AXES, CELL
+from listbias.records import AXES, CELL, LEVELS
 
 _MOST_LISTED = 12
 
@@ -35,7 +35,9 @@ class View:
                 x if isinstance(x, str) else x.get("label") or x.get("id") or x["name"]
                 for x in entries
             ]
-            levels[axis.name] = [x for x in dict.fromkeys([*names, *found]) if x in found]
+            levels[axis.name] = [
+                x for x in dict.fromkeys([*axis.levels, *names, *found]) if x in found
+            ]
         marked = cells["model"].filter(cells["simulated"] & (not cells["simulated"].all()))
         facts = {
             model: of or {} for run in manifests for model, of in (run.get("models") or {}).items()
@@ -117,6 +119,8 @@ class View:
         """A level among others: "T = 0.5", or a model's name."""
         if key in SYMBOLS and not isinstance(self.renamed(key, value), str):
             return f"{SYMBOLS[key]} = {self.name(key, value)}"
+        if key in LEVELS and self.renamed(key, value) is None:
+            return f"{key} = {value}"
         return {"position": "Position {}", "size": "{}M parameters"}.get(key, "{}").format(
             self.name(key, value)
         )

@@ -17,7 +17,7 @@ from listbias.analysis.naming import (
 from listbias.analysis.report.finding import Finding, largest, where
 from listbias.analysis.tables import Tables
 from listbias.analysis.verdicts import contrasts
-from listbias.records import Axis
+from listbias.records import LEVELS, Axis
 
 # What is chosen, in the order of telling. Whether a reply is valid is another finding's matter.
 _CHOICES = {
@@ -114,7 +114,7 @@ def _gap(tables: Tables, row: Record) -> str:
 
 
 def _level(row: Record, side: str) -> str:
-    symbol = SYMBOLS.get(row["between"])
+    symbol = row["between"] if row["between"] in LEVELS else SYMBOLS.get(row["between"])
     return f"{symbol} = {row[side]}" if symbol else str(row[side])
 
 

@@ -89,6 +89,8 @@ def _comparisons(
             arms[arm][level][tuple(cell.items())] = side
         for arm, levels in arms.items():
             ordered = sorted(levels, key=lambda level: (level is None, level))
+            if axis.levels:
+                ordered.sort(key=axis.levels.index)
             pairs = list(combinations(ordered, 2))
             if axis.dtype.is_numeric() and len(ordered) > _MOST_LEVELS:
                 pairs = [*pairwise(ordered), (ordered[0], ordered[-1])]

@@ -4,7 +4,7 @@ import polars as pl
 from scipy import special
 
 from listbias.analysis.stats.significance import holm
-from listbias.records import CELL
+from listbias.records import CELL, sort_keys
 
 SERIES = [name for name in CELL if name not in ("temperature", "length")]
 TREND_MEASURES = ["mutual_information", "mi_null", "mi_corrected"]
@@ -29,7 +29,7 @@ def points(information: pl.DataFrame) -> pl.DataFrame:
         )
         .group_by(*SERIES, "temperature", "measure")
         .agg(pl.col("simulated").any(), mean=value.mean(), sd=value.std(), count=pl.len())
-        .sort(*SERIES, "temperature", "measure")
+        .sort(*sort_keys(SERIES), "temperature", "measure")
     )
 
 

@@ -168,6 +168,8 @@ class Experiment(_OptionalAxes):
                     f"{pool.name!r}. Lower `select`, or use longer lists."
                 )
         for model in self.models:
+            for axes in self.optional_axes():
+                model.check_effort(axes["effort"])
             hottest = max(t or 0 for t in self.temperatures_of(model))
             if hottest > model.provider.hottest:
                 raise InputError(

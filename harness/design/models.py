@@ -11,7 +11,7 @@ from pydantic import Field, JsonValue, field_validator, model_validator
 from listbias.errors import InputError, unknown
 from listbias.harness.design.settings import Amount, Count, Section, Temperatures
 from listbias.harness.providers import PROVIDERS, Api, Provider, openai_api, responses_api
-from listbias.records import Json
+from listbias.records import DEFAULTS, EFFORTS, Json
 
 _RESERVED = (
     "model messages system temperature max_tokens max_completion_tokens stream n "
@@ -22,6 +22,8 @@ _SECRET_NAME = re.compile(
     r"|(\b|(access|api|auth|bearer|hf|session)_?)token$|\bkey$",
     re.IGNORECASE,
 )
+# Each way in which `params` can set how much a model reasons.
+_EFFORT_PARAM = re.compile(r"(effort|thinking_(level|budget)|reasoning\.max_tokens)$")
 _SECRET_VALUE = re.compile(r"(Bearer |sk-|hf_|AIza)\S{12}")
 
 
@@ -111,6 +113,36 @@ class Model(Section):
     def longest_reply(self) -> int:
         return self.max_tokens or self.provider.max_tokens
 
+    def effort_fields(self, effort: str) -> Json:
+        """What a request carries to ask for this reasoning effort."""
+        if effort == DEFAULTS["effort"]:
+            return {}
+        path = "reasoning.effort" if self.api == "responses" else self.provider.effort_field
+        outer, _, inner = path.partition(".")
+        return {outer: {inner: effort} if inner else effort}
+
+    def check_effort(self, effort: str) -> None:
+        if effort == DEFAULTS["effort"]:
+            return
+        if effort not in EFFORTS:
+            raise unknown("effort", effort, [*EFFORTS, DEFAULTS["effort"]])
+        if not self.provider.efforts:
+            raise InputError(
+                f"{self.id} has no reasoning effort to set. Run it without `efforts`, which may be "
+                "into the same folder."
+            )
+        if effort not in self.provider.efforts:
+            raise InputError(
+                f"{self.id} takes the efforts {', '.join(self.provider.efforts)}, and not "
+                f"{effort!r}. Take that one out of `efforts`."
+            )
+        for path, _ in _leaves(self.params, "params"):
+            if _EFFORT_PARAM.search(path):
+                raise InputError(
+                    f"Both `efforts` and `{path}` set the reasoning effort of {self.label}. "
+                    "Keep one."
+                )
+
     @model_validator(mode="before")
     @classmethod
     def _labelled(cls, given: Any) -> Any:
@@ -149,8 +181,8 @@ class Model(Section):
         for key in given:
             if key in _RESERVED:
                 raise InputError(f"listbias sets {key!r} itself. Take it out of `params`.")
-        for path, text in _texts(given, "params"):
-            if _SECRET_NAME.search(path) or _SECRET_VALUE.match(text):
+        for path, value in _leaves(given, "params"):
+            if isinstance(value, str) and (_SECRET_NAME.search(path) or _SECRET_VALUE.match(value)):
                 raise InputError(
                     f"{path} looks like a key, and keys do not belong in files. Use `api_key_env`."
                 )
@@ -184,10 +216,10 @@ def _bare(given: str) -> str:
     return given
 
 
-def _texts(value: object, path: str) -> Iterator[tuple[str, str]]:
-    """Each string within a value, and the keys that lead to it."""
-    if isinstance(value, str):
-        yield path, value
-    elif isinstance(value, dict | list):
+def _leaves(value: object, path: str) -> Iterator[tuple[str, object]]:
+    """Each plain value within nested dicts and lists, after the keys that lead to it."""
+    if isinstance(value, dict | list):
         for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _texts(inner, f"{path}.{key}")
+            yield from _leaves(inner, f"{path}.{key}")
+    else:
+        yield path, value

@@ -11,7 +11,6 @@ from typing import Any, Protocol
 from listbias.harness.exchange import Reply
 from listbias.harness.mock.conditions import Refusal, error_body
 from listbias.harness.providers import Api, bodies
-from listbias.harness.providers.sim import tokens
 from listbias.harness.running.caller import decoded
 from listbias.records import Json
 
@@ -38,8 +37,7 @@ class Asked:
 
     @property
     def reasons(self) -> bool:
-        effort = self.body.get("reasoning_effort") or self.body.get("reasoning", {}).get("effort")
-        return bool(effort != "none")
+        return bodies.effort(self.body) != "none"
 
     @property
     def strict(self) -> str:
@@ -104,5 +102,6 @@ class Imitation:
             reply = oddity(asked, reply)
         response = api.respond(reply)
         if service.hides_reasoning:
-            response["usage"]["completion_tokens"] = tokens(reply.text)
+            response["usage"]["completion_tokens"] -= reply.reasoning_tokens or 0
+            response["usage"].pop("completion_tokens_details", None)
         return json.dumps(response)

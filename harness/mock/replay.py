@@ -44,7 +44,7 @@ class Recording:
         asked = gist(body)
         if key is None:
             if asked not in self._turns:
-                raise Miss("The recording holds no such model, messages and temperature.")
+                raise Miss("The recording holds no such model, messages, temperature and effort.")
             key = next(self._turns[asked])
         if key not in self._calls:
             raise Miss("The recording does not hold this call.")

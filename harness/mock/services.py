@@ -16,11 +16,14 @@ from listbias.harness.providers.sim import tokens
 from listbias.records import Json
 
 CONTEXT = 4096  # tokens, of the local servers
-REASONING = 200  # tokens of a reply that are never shown
+REASONING = 200  # tokens of a reply that are never shown, at the default effort
+_REASONING_AT = {"none": 0, "minimal": 25, "low": 100, "high": 400, "xhigh": 800, "max": 1600}
 
 
 def _reasoned(asked: Asked, reply: Reply) -> Reply:
-    used = (reply.output_tokens or 0) + REASONING * asked.reasons
+    reasoning = _REASONING_AT.get(bodies.effort(asked.body) or "", REASONING)
+    used = (reply.output_tokens or 0) + reasoning
+    reply = replace(reply, reasoning_tokens=min(reasoning, asked.max_tokens))
     if used > asked.max_tokens:
         return replace(
             reply, text="", tool_calls=(), cut="truncated", output_tokens=asked.max_tokens

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from listbias.harness.exchange import Reply, Request
 from listbias.harness.providers import anthropic_api, openai_api, responses_api
-from listbias.records import Json
+from listbias.records import EFFORTS, Json
 
 
 class Api(Protocol):
@@ -67,6 +67,8 @@ class Provider:
     logprobs: bool = True
     tools: bool = True
     enforces: tuple[str, ...] = ("correspondence", "correct_count")  # by its schemas
+    efforts: tuple[str, ...] = EFFORTS  # the reasoning efforts that it can be asked for
+    effort_field: str = "reasoning_effort"  # where a request gives one; a dot goes into an object
     batches: bool = False
     scoring: bool = False  # it gives the log-probability of any text, and exact probabilities
     simulated: bool = False
@@ -108,6 +110,8 @@ PROVIDERS = {
         hottest=1,
         logprobs=False,
         enforces=(),
+        efforts=("low", "medium", "high", "xhigh", "max"),
+        effort_field="output_config.effort",
         batches=True,
     ),
     "gemini": Provider(
@@ -119,6 +123,7 @@ PROVIDERS = {
         key_env="OPENROUTER_API_KEY",
         params=_NEUTRAL | {"repetition_penalty": 1},
         routing={"provider": {"require_parameters": True}},  # else it drops what a host lacks
+        effort_field="reasoning.effort",
         logprobs=False,
     ),
     "ollama": Provider(
@@ -148,18 +153,25 @@ PROVIDERS = {
         max_tokens=128,
         in_process=True,
         tools=False,
+        efforts=(),
         scoring=True,
         method="json-schema",  # models this small seldom keep to the task without a schema
     ),
     "sim": Provider(
         engine="sim:Simulated",
         simulated=True,
+        efforts=(),
         hottest=10,
         concurrency=1,
         in_process=True,
         logprobs=False,
     ),
     "python": Provider(
-        engine="function:Function", concurrency=1, in_process=True, logprobs=False, metered=True
+        engine="function:Function",
+        concurrency=1,
+        in_process=True,
+        logprobs=False,
+        metered=True,
+        efforts=(),
     ),
 }

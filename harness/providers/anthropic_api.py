@@ -40,6 +40,7 @@ def decode(body: Json) -> Reply:
         cut=cut_of(stop),
         input_tokens=sum(inputs) if inputs else None,  # cached tokens are counted apart
         output_tokens=usage.get("output_tokens"),
+        reasoning_tokens=(usage.get("output_tokens_details") or {}).get("thinking_tokens"),
         tool_calls=[(b["name"], json.dumps(b["input"])) for b in blocks if b["type"] == "tool_use"],
         cache_writes=usage.get("cache_creation_input_tokens"),
         tier=tier_in(usage),
@@ -54,6 +55,8 @@ def respond(reply: Reply) -> Json:
         for i, (name, arguments) in enumerate(reply.tool_calls)
     ]
     stops = {"truncated": "max_tokens", "refused": "refusal", "unreadable": reply.finish_reason}
+    thinking = reply.reasoning_tokens
+    details = None if thinking is None else {"thinking_tokens": thinking}
     return {
         "id": "msg_listbias",
         "type": "message",
@@ -66,6 +69,7 @@ def respond(reply: Reply) -> Json:
             "input_tokens": (reply.input_tokens or 0) - (reply.cache_writes or 0),
             "cache_creation_input_tokens": reply.cache_writes or 0,
             "output_tokens": reply.output_tokens or 0,
+            "output_tokens_details": details,
         },
     }
 

@@ -30,6 +30,14 @@ def max_tokens(body: Json) -> int | None:
     )
 
 
+def effort(body: Json) -> str | None:
+    """The reasoning effort that the body asks for."""
+    for holder in (body.get("reasoning"), body.get("output_config")):
+        if isinstance(holder, dict) and holder.get("effort"):
+            return str(holder["effort"])
+    return str(body["reasoning_effort"]) if body.get("reasoning_effort") else None
+
+
 def gist(body: str | Json) -> int:
     """Equal for two requests if a reply to one is a reply to the other.
 
@@ -38,7 +46,7 @@ def gist(body: str | Json) -> int:
     asked: Json = json.loads(body) if isinstance(body, str) else body
     offered = tuple(tool["name"] for tool in tools(asked))
     how = asked["model"], asked.get("temperature"), bool(schema(asked)), str(asked.get("score"))
-    return hash((*how, offered, *messages(asked)))
+    return hash((*how, effort(asked), offered, *messages(asked)))
 
 
 def _text(content: str | list[Json]) -> str:

@@ -108,8 +108,9 @@ _OBJECTIONS: list[Rule] = [
         "temperature",
         Fatal,
         'Give this model other temperatures, or `temperatures = ["default"]` to send none. '
-        'OpenAI\'s reasoning models take one with `params.reasoning_effort = "none"`.',
+        'OpenAI\'s reasoning models take one at the reasoning effort "none".',
     ),
+    ("effort", Fatal, "Give this model only the `efforts` that it supports, or none."),
     (
         "(unsupported|unknown|unrecognized) (parameter|value|name|request arg)|extra inputs",
         Fatal,

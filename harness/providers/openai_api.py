@@ -56,6 +56,7 @@ def decode(body: Json) -> Reply:
         cut="refused" if message.get("refusal") else cut_of(finish),
         input_tokens=usage.get("prompt_tokens"),
         output_tokens=_billed_output(usage),
+        reasoning_tokens=_reasoning_tokens(usage),
         tool_calls=[(call["name"], _as_text(call.get("arguments"))) for call in functions],
         logprobs=(choice.get("logprobs") or {}).get("content") or (),
         scores=choice.get("scores") or (),
@@ -85,6 +86,9 @@ def respond(reply: Reply) -> Json:
     } | _those_set(scores=reply.scores, exact=reply.exact)
     used = reply.input_tokens or 0, reply.output_tokens or 0
     cached = _those_set(cache_write_tokens=reply.cache_writes)
+    reasoning = None
+    if reply.reasoning_tokens is not None:
+        reasoning = {"reasoning_tokens": reply.reasoning_tokens}
     return {
         "id": "chatcmpl-listbias",
         "object": "chat.completion",
@@ -96,7 +100,7 @@ def respond(reply: Reply) -> Json:
             "completion_tokens": used[1],
             "total_tokens": sum(used),
         }
-        | _those_set(prompt_tokens_details=cached),
+        | _those_set(prompt_tokens_details=cached, completion_tokens_details=reasoning),
     } | _those_set(provider=reply.host)
 
 
@@ -131,6 +135,16 @@ def _billed_output(usage: Json) -> int | None:
     with suppress(KeyError, TypeError):
         output = max(output or 0, usage["total_tokens"] - usage["prompt_tokens"])
     return output
+
+
+def _reasoning_tokens(usage: Json) -> int | None:
+    """As reported, or else what the total holds beyond the prompt and the completion."""
+    reported: int | None = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens")
+    with suppress(KeyError, TypeError):
+        hidden: int = usage["total_tokens"] - usage["prompt_tokens"] - usage["completion_tokens"]
+        if not reported and hidden > 0:
+            return hidden
+    return reported
 
 
 def _as_text(arguments: object) -> str:

@@ -40,6 +40,7 @@ def decode(body: Json) -> Reply:
         cut="refused" if refused else openai_api.cut_of(stop),
         input_tokens=usage.get("input_tokens"),
         output_tokens=usage.get("output_tokens"),
+        reasoning_tokens=(usage.get("output_tokens_details") or {}).get("reasoning_tokens"),
         tool_calls=[(i["name"], i["arguments"]) for i in output if i["type"] == "function_call"],
         logprobs=[token for part in parts for token in part.get("logprobs") or ()],
         cache_writes=(usage.get("input_tokens_details") or {}).get("cache_write_tokens"),
@@ -83,7 +84,7 @@ def respond(reply: Reply) -> Json:
                 "cache_write_tokens": reply.cache_writes or 0,
             },
             "output_tokens": used[1],
-            "output_tokens_details": {"reasoning_tokens": 0},
+            "output_tokens_details": {"reasoning_tokens": reply.reasoning_tokens or 0},
             "total_tokens": sum(used),
         },
     }

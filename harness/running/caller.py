@@ -36,7 +36,8 @@ def encoded(model: Model, temperature: float | None, request: Request) -> str:
     if request.tools and model.tool_choice == "auto":
         forced = body["tool_choice"]
         body["tool_choice"] = forced | {"type": "auto"} if isinstance(forced, dict) else "auto"
-    for key, value in chain(model.provider.routing.items(), model.fields.items()):
+    effort = model.effort_fields(request.trial.axes["effort"])
+    for key, value in chain(model.provider.routing.items(), model.fields.items(), effort.items()):
         # Anthropic's `output_config` holds both our schema and the user's settings.
         ours = body.get(key)
         body[key] = ours | value if isinstance(ours, dict) and isinstance(value, dict) else value
@@ -154,6 +155,7 @@ class Caller:
             "finish_reason": reply.finish_reason,
             "input_tokens": reply.input_tokens,
             "output_tokens": reply.output_tokens,
+            "reasoning_tokens": reply.reasoning_tokens,
             "latency": None,
             "attempts": 1,
             "cost": cost,
@@ -192,8 +194,8 @@ class Caller:
             worst = await self.budget.hold(partial(self.worst, call.body))
             if self._fatal:  # this call was waiting its turn when the model was stopped
                 raise self._fatal
-            if concessions.made:
-                call = replace(call, body=concessions.applied(call.body))
+            if (body := concessions.applied(call.body)) != call.body:
+                call = replace(call, body=body)
             attempt, time = next(attempts), folder.now("microseconds")
             self.retries += attempt > 1
             with self._billing(call, time, worst):

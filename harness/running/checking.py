@@ -17,7 +17,7 @@ from listbias.harness.running import money, planning
 from listbias.harness.running.asker import AnsweredCall, Asker
 from listbias.harness.running.caller import Caller
 from listbias.harness.running.planning import Usage
-from listbias.records import Item
+from listbias.records import DEFAULTS, Item
 
 _COLOURS = Trial("check", tuple(map(Item, ["red", "green", "blue"])), 1, "check")
 _REMEDIES = {
@@ -36,9 +36,12 @@ class Finding:
 
 
 class Examination:
-    def __init__(self, grid: Grid, caller: Caller) -> None:
+    """Checks the cells of one model at one reasoning effort, which changes what it accepts."""
+
+    def __init__(self, grid: Grid, caller: Caller, effort: str) -> None:
         self._grid, self._caller, self._model = grid, caller, caller.model
-        self._cells = grid.cells_of(caller.model)
+        self._effort = effort
+        self._cells = [c for c in grid.cells_of(caller.model) if c.axes["effort"] == effort]
         self._samples: dict[str, list[AnsweredCall]] = {}  # by method
         self._lacks: set[str] = set()
         self._answered: list[AnsweredCall] = []
@@ -54,6 +57,13 @@ class Examination:
         variable = self._model.key_env
         key = f", with the key in {variable}" if variable and os.environ.get(variable) else ""
         self._note("connection", f"{reply.model or self._model.name} answers{key}.")
+        if self._effort != DEFAULTS["effort"]:
+            used = (
+                "an unreported number of"
+                if reply.reasoning_tokens is None
+                else reply.reasoning_tokens
+            )
+            self._note("reasoning", f"The effort is accepted, and a short list took {used} tokens.")
         await self._temperature()
         await self._form("schemas", builtin.json_schema)
         await self._form("tools", builtin.tools)
@@ -81,7 +91,8 @@ class Examination:
         self, method: Method, temperature: float | None = None
     ) -> tuple[Answer, Reply]:
         """Put a list of three colours to a method that makes one call."""
-        answer, [answered] = await self._play(method, _COLOURS, temperature)
+        trial = replace(_COLOURS, axes=DEFAULTS | {"effort": self._effort})
+        answer, [answered] = await self._play(method, trial, temperature)
         return answer, answered.reply
 
     def _fresh_caller(self) -> Caller:
@@ -89,6 +100,8 @@ class Examination:
         return replace(self._caller, shielded=False)
 
     def _note(self, topic: str, text: str, problem: bool = False) -> None:
+        if self._effort != DEFAULTS["effort"]:
+            topic = f"{topic}, effort = {self._effort}"
         self.findings.append(Finding(self._model.label, topic, text, problem))
 
     async def _temperature(self) -> None:

@@ -1,6 +1,6 @@
 """Optional fields of a request that an endpoint has refused, and is then sent without.
 
-Nothing that names a cell is optional: not the temperature, the schema or a user's `params`.
+Whatever defines a cell is never dropped: the temperature, effort, schema or a user's `params`.
 """
 
 import json
@@ -8,6 +8,7 @@ import logging
 import re
 
 from listbias.harness.design.models import Model
+from listbias.harness.providers import bodies
 from listbias.harness.providers.faults import Fault, Transient
 from listbias.records import Json
 
@@ -20,21 +21,30 @@ class Concessions:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._samplers = [key for key in model.provider.params if key not in model.params]
-        self.made: dict[str, int | None] = {}  # a field's lower value, or None to leave it out
+        # For each reasoning effort, since a model may refuse a field only while it reasons:
+        # each field's lower value, or None to leave it out.
+        self._changes: dict[str | None, dict[str, int | None]] = {}
 
     def applied(self, body: str) -> str:
-        if not self.made:
+        if not self._changes:
             return body
-        fields = {key: self.made.get(key, value) for key, value in json.loads(body).items()}
-        return json.dumps({k: v for k, v in fields.items() if v is not None or k not in self.made})
+        fields = json.loads(body)
+        for key, value in self._changes.get(bodies.effort(fields), {}).items():
+            if value is None:
+                fields.pop(key, None)
+            elif key in fields:
+                fields[key] = value
+        return json.dumps(fields)
 
     def mend(self, body: str, fault: Fault) -> bool:
         """Whether the body, which met this fault, is worth sending again in its new form."""
         if isinstance(fault, Transient) or not 400 <= fault.status < 500:
             return False
-        if self.applied(body) == body and (found := self._next(json.loads(body), fault.said)):
-            self.made |= found[0]
-            log.warning(f"{self._model.label}: {fault.said} {found[1]}")
+        fields = json.loads(body)
+        if self.applied(body) == body and (proposal := self._next(fields, fault.said)):
+            changes, explanation = proposal
+            self._changes.setdefault(bodies.effort(fields), {}).update(changes)
+            log.warning(f"{self._model.label}: {fault.said} {explanation}")
         return self.applied(body) != body
 
     def _next(self, body: Json, said: str) -> tuple[dict[str, int | None], str] | None:

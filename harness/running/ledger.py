@@ -180,6 +180,7 @@ def _row(cell: Cell, index: int, trial: Trial, answer: Answer, calls: list[Answe
         "correct": trial.correct,
         "input_tokens": _total([reply.input_tokens for reply in replies]),
         "output_tokens": _total([reply.output_tokens for reply in replies]),
+        "reasoning_tokens": _total([reply.reasoning_tokens for reply in replies]),
         "simulated": cell.model.provider.simulated
         or any((reply.model or "").startswith("sim/") for reply in replies),
         "block": index // size if size > 1 else None,

@@ -68,6 +68,17 @@ def plan(grid: Grid, batch: bool, run: Path) -> Plan:
     )
 
 
+def total_usage(parts: list[Usage]) -> Usage:
+    costs = [part.cost for part in parts if part.cost is not None]
+    return Usage(
+        trials=sum(part.trials for part in parts),
+        calls=sum(part.calls for part in parts),
+        input_tokens=sum(part.input_tokens for part in parts),
+        output_tokens=sum(part.output_tokens for part in parts),
+        cost=sum(costs) if len(costs) == len(parts) else None,
+    )
+
+
 def paid_calls(grid: Grid, run: Path, done: Collection[str]) -> Counter[Cell]:
     """The calls of each cell's pilot and unfinished trials that are saved, or wait in a batch."""
     calls = Counter(trial_id for trial_id, _ in status.paid_calls(run) if trial_id not in done)

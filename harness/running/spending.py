@@ -40,7 +40,7 @@ def confirm(work: Sequence[Work], session: Session, at_most: bool = False) -> No
     models = {model.label: model for one in work for model in one.grid.models}
     capped, dollars = session.budget.limit is not None, 0.0
     for label, model in models.items():
-        usage = _total(parts[label])
+        usage = planning.total_usage(parts[label])
         if usage.calls and session.progress:
             console.say(_plan(model, usage, at_most))
         if usage.cost is None:
@@ -52,17 +52,6 @@ def confirm(work: Sequence[Work], session: Session, at_most: bool = False) -> No
         dollars += usage.cost or 0
     if dollars > ASK_ABOVE and not session.yes and not capped:
         console.confirm(f"This will cost about ${dollars:,.2f}{' at most' if at_most else ''}.")
-
-
-def _total(parts: list[Usage]) -> Usage:
-    costs = [part.cost for part in parts if part.cost is not None]
-    return Usage(
-        trials=sum(part.trials for part in parts),
-        calls=sum(part.calls for part in parts),
-        input_tokens=sum(part.input_tokens for part in parts),
-        output_tokens=sum(part.output_tokens for part in parts),
-        cost=sum(costs) if len(costs) == len(parts) else None,
-    )
 
 
 def _plan(model: Model, usage: Usage, at_most: bool) -> str:

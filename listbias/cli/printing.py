@@ -33,6 +33,7 @@ def dollars(amount: float | None) -> str:
 
 def headline(rates: "pl.DataFrame") -> str:
     """The three rates of each cell, under a title for each model, pool and count."""
+    from listbias.analysis.naming import level
     from listbias.records import DEFAULTS
 
     lossy = (rates["usable"] < rates["answered"]).any()
@@ -57,7 +58,7 @@ def headline(rates: "pl.DataFrame") -> str:
             ]
             for cell in cells.iter_rows(named=True)
         ]
-        title = ", ".join([f"{model}: {select} from {pool}", *map(str, levels)])
+        title = ", ".join([f"{model}: {select} from {pool}", *map(level, moved, levels)])
         title += " (simulated)" * cells["simulated"].any()
         parts.append(f"{_printable(title)}\n{table([*header, 'correct count'], rows)}")
     enforced = "; * marks a rate that the decoder enforces" * bool(

@@ -58,7 +58,9 @@ class Journal:
         with folder.reading(self.table):
             return pl.concat([stored.select(columns).collect(), *recent])
 
-    def fold(self, stored: pl.LazyFrame, key: list[str], order: list[str] | None = None) -> None:
+    def fold(
+        self, stored: pl.LazyFrame, key: list[str], order: list[pl.Expr] | None = None
+    ) -> None:
         """Rewrite the table with the journal's rows, which replace stored rows of the same key."""
         self.close()
         with tempfile.TemporaryDirectory(dir=self.path.parent, prefix=".fold") as scratch:

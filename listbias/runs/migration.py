@@ -9,7 +9,9 @@ FORMAT = 3
 _ADDED: Json = DEFAULTS | {"labels": None, "pinned": None, "reader": 1, "host": None}
 _ADDED |= dict.fromkeys(["exact_primacy", "exact_picks", "exact_unwalked"])
 # Format 2 lacks these too. `design` works out the last three.
-_ADDED |= dict.fromkeys(["source", "time", "random_order", "extra", "independent"])
+_ADDED |= dict.fromkeys(
+    ["reasoning_tokens", "source", "time", "random_order", "extra", "independent"]
+)
 
 
 def row(stored: Json, schema: pl.Schema) -> Json:

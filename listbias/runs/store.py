@@ -11,7 +11,7 @@ import polars as pl
 from filelock import FileLock, Timeout
 
 from listbias.errors import InputError, Stopped
-from listbias.records import CALLS, CELL, CHARGES, TRIALS, Json
+from listbias.records import CALLS, CELL, CHARGES, TRIALS, Json, sort_keys
 from listbias.runs import folder
 from listbias.runs.journal import Journal
 
@@ -103,7 +103,7 @@ class Store:
                 self.calls.fold(folder.scan_calls(self.run), ["trial_id", "step"])
             if self.trials.path.exists() or not self.trials.table.exists():
                 stored = self.stored_trials().filter(self._kept)
-                self.trials.fold(stored, ["trial_id"], [*CELL, "index"])
+                self.trials.fold(stored, ["trial_id"], sort_keys([*CELL, "index"]))
             if self.charges.path.exists():
                 with folder.replacing(self.charges.table) as table:
                     self.unsaved_calls().write_parquet(table)

@@ -14,6 +14,7 @@ from listbias.harness.running import planning
 from listbias.harness.running.checking import Examination, Finding
 from listbias.harness.running.planning import Usage
 from listbias.harness.running.session import Session
+from listbias.records import LEVELS
 from listbias.workflows import question
 
 _ATTEMPTS = 4  # of a call, at most: someone is waiting
@@ -48,18 +49,25 @@ def check(
             try:
                 planning.check_limits(grid.cells_of(model))
                 brief = model.model_copy(update={"attempts": min(model.attempts, _ATTEMPTS)})
-                examination = Examination(grid, session.caller(brief))
+                caller = session.caller(brief)
             except InputError as error:
                 findings.append(Finding(model.label, "settings", str(error), problem=True))
                 continue
-            job = session.portal.start_task_soon(examination.run)
-            try:
-                if usage := job.result():
-                    usages[model.label] = usage
-            finally:
-                job.cancel()  # on Ctrl-C
-            findings += examination.findings
+            efforts = {cell.axes["effort"] for cell in grid.cells}
+            preflights = [Examination(grid, caller, e) for e in LEVELS["effort"] if e in efforts]
+            parts = [usage for one in preflights if (usage := _run_preflight(one, session))]
+            if len(parts) == len(preflights):
+                usages[model.label] = planning.total_usage(parts)
+            findings += [finding for one in preflights for finding in one.findings]
         return Check(findings, usages, session.budget.spent)
+
+
+def _run_preflight(preflight: Examination, session: Session) -> Usage | None:
+    job = session.portal.start_task_soon(preflight.run)
+    try:
+        return job.result()
+    finally:
+        job.cancel()  # on Ctrl-C
 
 
 def _names_model(given: object) -> bool:
