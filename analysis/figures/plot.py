@@ -14,7 +14,6 @@ from listbias.analysis.figures.looks import Look, looks
 from listbias.analysis.figures.view import View, choices
 from listbias.analysis.naming import KEYS, NAMED, SYMBOLS, varying, words
 from listbias.errors import InputError
-from listbias.records import DEFAULTS, LEVELS
 
 MOST_SERIES, MOST_PANELS = 10, 60
 _FOR_X = ["length", "temperature", "select", *NAMED, "measure"]  # the most fitting first
@@ -155,7 +154,6 @@ class Plot:
         usual = words(self.x) + symbol
         title = self.view.title(usual, self.x)
         plain = title == usual and self.x in NAMED and not self.panels[0].x.ordered
-        plain = plain and self.x not in LEVELS  # "low" does not say of what
         return "" if plain or self.x in ("measure", "pair") else title
 
     @property
@@ -218,10 +216,6 @@ class Plot:
 
     def _scale(self, key: str, rows: pl.DataFrame) -> Scale:
         levels = self.levels(key, rows)
-        if key in LEVELS:  # lines join them, unless one is the default, whose height is unknown
-            labels = tuple(self.view.name(key, level) for level in levels)
-            ranks = {level: float(at) for at, level in enumerate(levels)}
-            return Scale(ranks, labels, ordered=DEFAULTS[key] not in levels)
         numeric = rows[key].dtype.is_numeric()
         numbers = [x if numeric else self.view.renamed(key, x) for x in levels]
         if not numeric and not (levels and all(isinstance(x, int | float) for x in numbers)):
