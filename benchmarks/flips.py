@@ -18,7 +18,7 @@ from listbias.analysis.look import Look
 from listbias.analysis.stats import gate
 from listbias.analysis.stats.binomial import ERROR, Observed
 from listbias.analysis.verdicts.audit import Gates
-from listbias.harness.design.audit_design import Design
+from listbias.harness.design.audit_design import AuditDesign
 
 NEAR = 0.001  # how far a borderline chooser is from the limit
 DRAWS = 200_000  # from which a chooser's true values are worked out
@@ -81,7 +81,7 @@ class Setting:
 
     def sample(self, rng, paired=False):
         n = self.length
-        design = Design({n: self.cases}, 0, self.rotated, paired or self.rotated)
+        design = AuditDesign({n: self.cases}, 0, self.rotated, paired or self.rotated)
         slots = design.first(self.trials)
         index = np.array([index for _, index in slots])
         block, row = np.divmod(index // 2, n if self.rotated else 1)

@@ -18,7 +18,7 @@ import numpy as np
 from listbias.analysis.stats import gate
 from listbias.analysis.stats.binomial import ERROR
 from listbias.analysis.stats.cells import stream
-from listbias.harness.design.audit_design import Design
+from listbias.harness.design.audit_design import AuditDesign
 from listbias.harness.providers.choosers import Chooser
 
 NEAR = 0.001  # how far a borderline chooser is from the limit
@@ -89,7 +89,7 @@ def samples(cases, sizes, simulations, rng):
     lengths = Counter()
     for case in cases:
         lengths[case.length] += case.copies
-    design = Design(lengths)
+    design = AuditDesign(lengths)
     slots = design.first(sizes[-1])
     counts, done, turns = {}, Counter(), {}
     for length in lengths:

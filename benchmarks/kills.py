@@ -12,13 +12,13 @@ import polars as pl
 from loopback import listbias_run
 
 from listbias.harness.mock.conditions import Conditions
-from listbias.harness.mock.pretend import Pretend
 from listbias.harness.mock.server import Server
+from listbias.harness.mock.simulated import SimulatedBackend
 
 KILLS, TRIALS, IN_FLIGHT = 20, 2000, 16
 
 
-class Counting(Pretend):
+class Counting(SimulatedBackend):
     asked: Counter[str] = Counter()  # noqa: RUF012
 
     def answer(self, api, body, key):

@@ -9,14 +9,14 @@ import time
 
 import listbias
 from listbias.harness.mock.conditions import Conditions, Refusal, error_body
-from listbias.harness.mock.pretend import Pretend
 from listbias.harness.mock.server import Server
+from listbias.harness.mock.simulated import SimulatedBackend
 
 CALLS = 3500
 GRID = {"lengths": [5, 10, 15, 20, 26], "methods": ["plain"]}
 
 
-class Outage(Pretend):
+class Outage(SimulatedBackend):
     """Refuses everything for a minute, from its 500th reply on."""
 
     def __init__(self) -> None:

@@ -39,13 +39,13 @@ METHODS: dict[str, Method] = {
     "rail-shuffled-schema": partial(ablation.rail_shuffled, schema=True),
 }
 
-# Every stored trial id rests on this trial: changing it would orphan every run.
-_SPECIMEN = Trial("", (Item("Q", "q"), *map(Item, "BMAZ")), 3, "", "?")
+# Stored trial ids include a digest of this trial's prompts, so it must never change.
+_FINGERPRINT_TRIAL = Trial("", (Item("Q", "q"), *map(Item, "BMAZ")), 3, "", "?")
 
 
 @dataclass(frozen=True, eq=False)
-class Recipe:
-    """All that the harness knows of a method. A rehearsal shows it, so no list names methods."""
+class MethodSpec:
+    """A method, and what it needs from a model, which a dry run of it finds out."""
 
     name: str
     run: Method
@@ -54,11 +54,11 @@ class Recipe:
 
     @cached_property
     def requests(self) -> list[Request]:
-        return [request for request, _ in rehearse(self.run)]
+        return [request for request, _ in dry_run(self.run)]
 
     @property
     def scores(self) -> list[Json]:
-        """What it has the model score, in place of sampling."""
+        """The texts that it has the model score, if it scores and does not sample."""
         return [request.score for request in self.requests if request.score]
 
     @property
@@ -84,7 +84,7 @@ class Recipe:
 
     @cached_property
     def has_exact_form(self) -> bool:
-        """Whether its answer is that of one reply, under a schema that allows few."""
+        """Whether exact probabilities can be computed: it makes one call, for a fixed count."""
         if len(self.requests) != 1 or self.prompt.answer:
             return False
         array = (self.requests[0].schema or {}).get("properties", {}).get("choices", {})
@@ -123,38 +123,38 @@ def check_scoring(model: Model, feature: str) -> None:
         )
 
 
-def find(name: str, prompts: Mapping[str, Prompt]) -> Recipe:
+def find(name: str, prompts: Mapping[str, Prompt]) -> MethodSpec:
     """A method by name, inside any remedies: "plain+notice+vote"."""
     base, *remedy_names = name.split("+")
-    return remedied(_base(base, prompts), remedy_names)
+    return with_remedies(_find_method(base, prompts), remedy_names)
 
 
-def remedied(recipe: Recipe, names: Sequence[str]) -> Recipe:
+def with_remedies(spec: MethodSpec, names: Sequence[str]) -> MethodSpec:
     for name in names:
-        remedy, pilot = remedies.find(name), recipe.pilot
-        for inner in recipe.name.split("+")[1:]:
+        remedy, pilot = remedies.find(name), spec.pilot
+        for inner in spec.name.split("+")[1:]:
             remedies.check_nesting(name, inner)
         if remedy.pilot:
             if pilot:
-                raise InputError(f"{recipe.name} learns a prior, and so does {name}. Use one.")
-            pilot = partial(remedy.pilot, recipe.run)
-        recipe = replace(
-            recipe, name=f"{recipe.name}+{name}", run=partial(remedy.run, recipe.run), pilot=pilot
+                raise InputError(f"{spec.name} learns a prior, and so does {name}. Use one.")
+            pilot = partial(remedy.pilot, spec.run)
+        spec = replace(
+            spec, name=f"{spec.name}+{name}", run=partial(remedy.run, spec.run), pilot=pilot
         )
-    return recipe
+    return spec
 
 
-def _base(name: str, prompts: Mapping[str, Prompt]) -> Recipe:
+def _find_method(name: str, prompts: Mapping[str, Prompt]) -> MethodSpec:
     if name in prompts:
         if name in METHODS:
             raise InputError(f"{name!r} is the name of a built-in method. Rename your prompt.")
-        return Recipe(name, custom.method(name, prompts[name], METHODS), prompt=prompts[name])
+        return MethodSpec(name, custom.method(name, prompts[name], METHODS), prompt=prompts[name])
     if name not in METHODS:
         raise unknown("method", name, [*METHODS, *prompts])
-    return Recipe(name, METHODS[name])
+    return MethodSpec(name, METHODS[name])
 
 
-def rehearse(method: Method, trial: Trial = _SPECIMEN) -> list[tuple[Request, Reply]]:
+def dry_run(method: Method, trial: Trial = _FINGERPRINT_TRIAL) -> list[tuple[Request, Reply]]:
     """What the method would ask of a chooser that takes the first items. Nothing is sent."""
     chooser, asked = Simulated(Model(id="sim/first")), []
 
@@ -162,7 +162,7 @@ def rehearse(method: Method, trial: Trial = _SPECIMEN) -> list[tuple[Request, Re
         asked.append((request, chooser.reply(request, 0, "")))
         return asked[-1][1]
 
-    at_once(method(trial, ask))  # type: ignore[arg-type]
+    run_sync(method(trial, ask))  # type: ignore[arg-type]
     return asked
 
 
@@ -170,7 +170,7 @@ def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:20]
 
 
-def at_once(coroutine: Coroutine[Any, Any, T]) -> T:
+def run_sync(coroutine: Coroutine[Any, Any, T]) -> T:
     """Run a coroutine that never has to wait, with no event loop."""
     try:
         coroutine.send(None)

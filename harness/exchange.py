@@ -52,20 +52,22 @@ class Reply:
     charged: float | None = None  # US dollars, where the service reports them
     reasoning_tokens: int | None = None  # among the output tokens, where the service reports them
 
-    def tidied(self) -> "Reply":
+    def sanitized(self) -> "Reply":
         """With only what Parquet can hold, whatever types and text the server sent."""
         return replace(
             self,
             text=storable(self.text),
             model=storable(self.model) if self.model else None,
             finish_reason=storable(self.finish_reason) if self.finish_reason else None,
-            input_tokens=_count(self.input_tokens),
-            output_tokens=_count(self.output_tokens),
-            reasoning_tokens=_count(self.reasoning_tokens),
-            cache_writes=_count(self.cache_writes),
-            charged=_amount(self.charged),
+            input_tokens=_valid_token_count(self.input_tokens),
+            output_tokens=_valid_token_count(self.output_tokens),
+            reasoning_tokens=_valid_token_count(self.reasoning_tokens),
+            cache_writes=_valid_token_count(self.cache_writes),
+            charged=_valid_dollars(self.charged),
             host=storable(self.host) if self.host else None,
-            tool_calls=[(storable(name), storable(given)) for name, given in self.tool_calls],
+            tool_calls=[
+                (storable(name), storable(arguments)) for name, arguments in self.tool_calls
+            ],
         )
 
 
@@ -91,20 +93,20 @@ Method = Callable[[Trial, Ask], Awaitable[Answer]]
 
 async def each(method: Method, trials: Sequence[Trial], ask: Ask) -> list[Answer]:
     """The method's answers to several showings of one trial."""
-    if len(trials) == 1 or not trials[0].side_by_side:
+    if len(trials) == 1 or not trials[0].concurrent:
         return [await method(trial, ask) for trial in trials]
     answers: dict[int, Answer] = {}
 
-    async def one(at: int) -> None:
-        answers[at] = await method(trials[at], ask)
+    async def answer_one(index: int) -> None:
+        answers[index] = await method(trials[index], ask)
 
     try:
         async with anyio.create_task_group() as tasks:
-            for at in range(len(trials)):
-                tasks.start_soon(one, at)
+            for index in range(len(trials)):
+                tasks.start_soon(answer_one, index)
     except ExceptionGroup as group:
         raise group.exceptions[0] from group.exceptions[0].__cause__
-    return [answers[at] for at in range(len(trials))]
+    return [answers[index] for index in range(len(trials))]
 
 
 def storable(text: object) -> str:
@@ -112,11 +114,11 @@ def storable(text: object) -> str:
     return str(text).encode(errors="replace").decode()
 
 
-def _count(tokens: object) -> int | None:
+def _valid_token_count(tokens: object) -> int | None:
     return int(tokens) if isinstance(tokens, int | float) and 0 <= tokens < 1e12 else None
 
 
-def _amount(dollars: object) -> float | None:
+def _valid_dollars(dollars: object) -> float | None:
     return float(dollars) if isinstance(dollars, int | float) and 0 <= dollars < 1e6 else None
 
 

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import settings
 
 from listbias.harness.mock import conditions
-from listbias.harness.mock.pretend import Pretend
 from listbias.harness.mock.server import Server
 from listbias.harness.mock.services import SERVICES
+from listbias.harness.mock.simulated import SimulatedBackend
 from listbias.harness.running import batch, caller
 
 gc.set_threshold(50_000)  # the SDKs fill the heap, and rescanning it slows every test
@@ -22,7 +22,9 @@ class Watched(Server):
     def __init__(self, script=None, answers=None, like=None, **keys):
         self.script, self.seen = script, []
         like = like and SERVICES[like]
-        super().__init__(answers or Pretend("primacy"), conditions.Conditions(**keys), like=like)
+        super().__init__(
+            answers or SimulatedBackend("primacy"), conditions.Conditions(**keys), like=like
+        )
 
     async def _chat(self, api, request):
         try:

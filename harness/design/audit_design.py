@@ -1,4 +1,4 @@
-"""An audit's trials: one endless sequence, of which every sample is a beginning.
+"""An audit's trials: one endless sequence, so that a larger sample extends a smaller one.
 
 Each turn shows the list, or the next case, in a new random order or in its next rotation. A few
 early turns are asked again, or in a second order, to count flips. In an experiment with two repeats
@@ -19,12 +19,12 @@ from listbias.harness.design.grid import Grid
 from listbias.harness.design.stimuli import shuffled
 
 Slot = tuple[int, int]  # a length of list, and an index in its cell
-_EARLY, _ASKED_AGAIN = 200, 0.25  # a share of the first turns
-_GOLDEN = (5**0.5 - 1) / 2  # its multiples keep step with no cycle of cases
+_EARLY_TURNS, _REPEATED_SHARE = 200, 0.25  # a share of the first turns
+_GOLDEN = (5**0.5 - 1) / 2  # irrational, so the repeats never fall into step with the cases
 
 
 @dataclass(frozen=True)
-class Design:
+class AuditDesign:
     cases: Mapping[int, int]  # how many have each length
     seed: int = 0
     rotated: bool = False
@@ -62,7 +62,7 @@ class Design:
         return sum(1 for _ in self._slots(math.ceil(trials / self.one_pass) * self.one_pass))
 
     def counted(self, slots: list[Slot]) -> list[Slot]:
-        """Those that weigh the cases alike: no repeat, and no order asked ahead of its turn."""
+        """The slots that count towards rates: not repeats, nor second orders asked for flips."""
         asked = set(slots)
         turns = {n: next(t for t in count() if (n, 2 * t) not in asked) for n in self.cases}
         rounds = min((turns[n] + 1) / cases for n, cases in self.cases.items())
@@ -73,55 +73,62 @@ class Design:
         ]
 
     def dependent(self, counted: list[Slot]) -> list[Slot]:
-        """While some cases are unseen, a case's rotations are one draw from them, not several."""
+        """The slots that are not independent draws: a case's later rotations, in the first pass."""
         if not self.rotated or len(counted) >= self.one_pass:
             return []
         return [(length, index) for length, index in counted if index // 2 % length]
 
     def _slots(self, turns: int | None = None) -> Iterator[Slot]:
-        """Of so many turns, or without end."""
+        """The slots of the first `turns` turns, or of all turns without end."""
 
         def stream(length: int, start: float) -> Iterator[tuple[float, int, int]]:
-            return (((own + start) / self.cases[length], length, own) for own in count())
+            return (
+                ((turn_of_length + start) / self.cases[length], length, turn_of_length)
+                for turn_of_length in count()
+            )
 
         lengths = shuffled(sorted(self.cases), f"{self.seed}/lengths")
         streams = (stream(length, (at + 0.5) / len(lengths)) for at, length in enumerate(lengths))
         asked = set()
-        for turn, (_, length, own) in enumerate(islice(heapq.merge(*streams), turns)):
-            for index in chain([2 * own], self._extras(turn, length, own)):
+        for turn, (_, length, turn_of_length) in enumerate(islice(heapq.merge(*streams), turns)):
+            for index in chain(
+                [2 * turn_of_length], self._extra_indices(turn, length, turn_of_length)
+            ):
                 if (length, index) not in asked:
                     asked.add((length, index))
                     yield length, index
 
-    def _extras(self, turn: int, length: int, own: int) -> Iterator[int]:
+    def _extra_indices(self, turn: int, length: int, turn_of_length: int) -> Iterator[int]:
         """A turn's repeat, and its second order. That is one of the case's next pass, asked early.
 
-        `own` numbers the turn among those of its length.
+        `turn_of_length` numbers the turn among those of its length.
         """
         if self.as_given:
             return
-        again, cases = _asked_again(turn), self.cases[length]
+        again, cases = _is_repeated(turn), self.cases[length]
         if again:
-            yield 2 * own + 1
+            yield 2 * turn_of_length + 1
         if self.rotated:
-            last_rotation = own < cases * length and own % length == length - 1
+            last_rotation = (
+                turn_of_length < cases * length and turn_of_length % length == length - 1
+            )
             if self.paired and length > 2 and last_rotation:
-                yield 2 * (own + cases * length)
-        elif own // cases % 2 == 0 if self.paired else again:
-            yield 2 * (own + cases)
+                yield 2 * (turn_of_length + cases * length)
+        elif turn_of_length // cases % 2 == 0 if self.paired else again:
+            yield 2 * (turn_of_length + cases)
 
 
-def _asked_again(turn: int) -> bool:
-    return turn < _EARLY and turn * _GOLDEN % 1 < _ASKED_AGAIN
+def _is_repeated(turn: int) -> bool:
+    return turn < _EARLY_TURNS and turn * _GOLDEN % 1 < _REPEATED_SHARE
 
 
-class Sample(Grid):
+class AuditSample(Grid):
     """The first `trials` of the sequence, over all the lengths of an experiment's one pool."""
 
     def __init__(self, experiment: Experiment, trials: int, paired: bool = False) -> None:
         super().__init__(loading.load(experiment.model_copy(update={"repeats": 2}), 1))
         cells = {cell.stimuli.length: cell for cell in self.cells}
-        design = Design.of(experiment, paired)
+        design = AuditDesign.of(experiment, paired)
         slots = design.first(trials)
         self.jobs = [(cells[length], index) for length, index in slots]
         counted = design.counted(slots)

@@ -39,7 +39,7 @@ class Pool(Section):
         return [Item(item) if isinstance(item, str) else item for item in given]
 
     @model_validator(mode="after")
-    def _filled(self) -> Self:
+    def _check_entries(self) -> Self:
         if bool(self.items) == bool(self.cases):
             raise InputError(f"The pool {self.name!r} needs either items or cases.")
         distinct([case.id for case in self.cases])
@@ -67,12 +67,12 @@ class Prompt(Section):
                 raise InputError(r"Put the answer in a group, as in 'Verdict: (\w+)'.")
         except re.error as error:
             raise InputError(
-                f"It is no regular expression ({error}). Escape its brackets."
+                f"It is not a regular expression ({error}). Escape its brackets."
             ) from None
         return given
 
     @model_validator(mode="after")
-    def _ties_are_no_labels(self) -> Self:
+    def _check_labels_and_ties_differ(self) -> Self:
         distinct([*self.labels, *self.abstain])
         return self
 
@@ -122,7 +122,7 @@ class Experiment(_OptionalAxes):
     def labels_of(self, length: int) -> set[str]:
         """Every label that a list of this length may be shown with."""
         prompts = [self.prompts.get(method.partition("+")[0], Prompt()) for method in self.methods]
-        shown = [formats.named(axes["format"]) for axes in self.optional_axes()]
+        shown = [formats.find(axes["format"]) for axes in self.optional_axes()]
         return {label for f, p in product(shown, prompts) for label in f.labels(length, p.labels)}
 
     def optional_axes(self) -> list[Json]:
@@ -132,22 +132,22 @@ class Experiment(_OptionalAxes):
 
     @field_validator("models", mode="before")
     @classmethod
-    def _hold_none_of_our_keys(cls, given: Any) -> Any:
+    def _refuse_misplaced_keys(cls, given: Any) -> Any:
         for table in given if isinstance(given, list) else ():
             for key in table if isinstance(table, dict) else ():
                 if key in cls.model_fields and key not in Model.model_fields:
-                    raise InputError(f"{key!r} is no key of a model. Move it above [[models]].")
+                    raise InputError(f"{key!r} is not a key of a model. Move it above [[models]].")
         return given
 
     @field_validator("name")
     @classmethod
-    def _names_a_folder(cls, given: str) -> str:
+    def _check_folder_name(cls, given: str) -> str:
         if not given.strip(". ") or re.search(r"[/\\\x00]", given):
             raise InputError("It names the run's folder, so give a plain name with no slash.")
         return given
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _check_consistency(self) -> Self:
         distinct([pool.name for pool in self.pools])
         if len({model.label for model in self.models}) < len(self.models):
             raise InputError("Two models have one label. Give each a `label` of its own.")
@@ -170,10 +170,10 @@ class Experiment(_OptionalAxes):
         for model in self.models:
             for axes in self.optional_axes():
                 model.check_effort(axes["effort"])
-            hottest = max(t or 0 for t in self.temperatures_of(model))
-            if hottest > model.provider.hottest:
+            highest = max(t or 0 for t in self.temperatures_of(model))
+            if highest > (limit := model.provider.max_temperature):
                 raise InputError(
-                    f"{model.label} takes temperatures from 0 to {model.provider.hottest:g}, not "
-                    f"{hottest:g}. Give that model its own `temperatures`."
+                    f"{model.label} takes temperatures from 0 to {limit:g}, not "
+                    f"{highest:g}. Give that model its own `temperatures`."
                 )
         return self

@@ -11,13 +11,21 @@ from listbias.errors import InputError
 from listbias.harness import catalog
 from listbias.harness.design.experiment import Experiment, Pool
 from listbias.harness.design.models import Model
-from listbias.harness.design.stimuli import Orders, Trial, arranged, movable, rows, seated, shuffled
+from listbias.harness.design.stimuli import (
+    Orders,
+    Trial,
+    around_pinned,
+    arranged,
+    movable,
+    rows,
+    shuffled,
+)
 from listbias.harness.exchange import Method
 from listbias.harness.methods import priors
 from listbias.records import DEFAULTS, Case, Item, Json
 
-MOST_TRIALS = 2_000_000  # in one folder
-MOST_CELLS = 20_000
+MAX_TRIALS = 2_000_000  # in one folder
+MAX_CELLS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,14 +67,14 @@ class Stimuli:
         if index < 0:
             block, row = divmod(~index, count := priors.rotations(self.length))
             row = row * self.length // count
-            return *self._row("rotations", f"{seed}/pilot", block, row), f"{seed}/{index}"
+            return *self._draw_row("rotations", f"{seed}/pilot", block, row), f"{seed}/{index}"
         turn, count = index // self.experiment.repeats, rows(orders, self.length)
         block, row = divmod(turn, count)
         if count > 1:  # rows come in a random order too, so an unfinished block favours none
             row = shuffled(range(count), f"{seed}/{block}/rows")[row]
-        return *self._row(orders, seed, block, row), f"{seed}/{turn}"
+        return *self._draw_row(orders, seed, block, row), f"{seed}/{turn}"
 
-    def _row(
+    def _draw_row(
         self, orders: Orders, seed: str, block: int, row: int
     ) -> tuple[tuple[Item, ...], Case | None]:
         case = self.cases[block % len(self.cases)] if self.cases else None
@@ -74,18 +82,18 @@ class Stimuli:
         free = movable(given)
         room = self.length - (len(given) - len(free))
         base = (free if orders == "given" else shuffled(free, f"{seed}/{block}"))[:room]
-        return seated(arranged(base, orders, row % rows(orders, room)), given), case
+        return around_pinned(arranged(base, orders, row % rows(orders, room)), given), case
 
 
 @dataclass(frozen=True, eq=False)
 class Cell:
     model: Model
-    method: catalog.Recipe
+    method: catalog.MethodSpec
     temperature: float | None
     stimuli: Stimuli
     select: int
     axes: Json  # its values on the optional axes
-    digest: str  # of all that affects an answer, and of no transport setting
+    digest: str  # of all that affects an answer; transport settings are left out
 
     def trial_id(self, index: int) -> str:
         return hashlib.sha256(f"{self.digest}/{index}".encode()).hexdigest()[:20]
@@ -150,12 +158,17 @@ class Grid:
         arms = [(m, t) for m in experiment.models for t in experiment.temperatures_of(m)]
         optional = experiment.optional_axes()
         self._indices = range(shard[0] % shard[1], max(one.limit for one in stimuli), shard[1])
-        each = len(arms) * len(experiment.select) * len(experiment.methods) * len(optional)
-        count, size = each * len(stimuli), each * sum(map(self._count, stimuli))
-        if count > MOST_CELLS or size > MOST_TRIALS:
+        cells_per_list = (
+            len(arms) * len(experiment.select) * len(experiment.methods) * len(optional)
+        )
+        count, size = (
+            cells_per_list * len(stimuli),
+            cells_per_list * sum(map(self._count_trials, stimuli)),
+        )
+        if count > MAX_CELLS or size > MAX_TRIALS:
             raise InputError(
                 f"The grid has {count:,} cells and {size:,} trials, and one run holds at most "
-                f"{MOST_CELLS:,} and {MOST_TRIALS:,}. Make it smaller, or slice it with --shard."
+                f"{MAX_CELLS:,} and {MAX_TRIALS:,}. Make it smaller, or slice it with --shard."
             )
         methods = [catalog.find(name, experiment.prompts) for name in experiment.methods]
         for method, model in product(methods, experiment.models):
@@ -167,11 +180,11 @@ class Grid:
             "design": self._design | {"shuffled_labels": experiment.shuffled_labels},
             "model": {m.label: {"id": m.id} | m.settings for m in experiment.models},
             "method": {method.name: self._fingerprint(method) for method in methods},
-            "pool": {pool.name: _digest(pool) for pool in experiment.pools},
+            "pool": {pool.name: _digest_pool(pool) for pool in experiment.pools},
         }
         # Temperature runs fastest, so that a local model meets the same prompt in one batch.
         self.cells = [
-            self._cell(model, method, temperature, shared, select, axes)
+            self._make_cell(model, method, temperature, shared, select, axes)
             for shared, select, axes, method, (model, temperature) in product(
                 stimuli, experiment.select, optional, methods, arms
             )
@@ -218,7 +231,7 @@ class Grid:
             other = Grid(experiment)
             self.cells += [cell for cell in other.cells if cell.key == key]
             self.identity = {
-                kind: other.identity[kind] | own for kind, own in self.identity.items()
+                kind: other.identity[kind] | entries for kind, entries in self.identity.items()
             }
         return next(cell for cell in self.cells if cell.key == key)
 
@@ -229,20 +242,20 @@ class Grid:
         """Each cell's trials, less those whose ids are `done`."""
         if done or self.jobs is not None:
             return Counter(cell for cell, i in self.trials() if cell.trial_id(i) not in done)
-        return {cell: self._count(cell.stimuli) for cell in self.cells}
+        return {cell: self._count_trials(cell.stimuli) for cell in self.cells}
 
-    def _count(self, stimuli: Stimuli) -> int:
+    def _count_trials(self, stimuli: Stimuli) -> int:
         return len(range(self._indices.start, stimuli.limit, self._indices.step))
 
-    def _fingerprint(self, method: catalog.Recipe) -> str:
+    def _fingerprint(self, method: catalog.MethodSpec) -> str:
         if (given := self.experiment.priors) and method.pilot:
             return catalog.digest([method.fingerprint, [astuple(given[n]) for n in sorted(given)]])
         return method.fingerprint
 
-    def _cell(
+    def _make_cell(
         self,
         model: Model,
-        method: catalog.Recipe,
+        method: catalog.MethodSpec,
         temperature: float | None,
         stimuli: Stimuli,
         select: int,
@@ -250,21 +263,22 @@ class Grid:
     ) -> Cell:
         parts = {"model": model.label, "method": method.name, "pool": stimuli.pool.name}
         named = [[part, self.identity[kind][part]] for kind, part in parts.items()]
-        moved = sorted(axes.items() - DEFAULTS.items())
+        non_default = sorted(axes.items() - DEFAULTS.items())
         shuffling = self.experiment.shuffled_labels
         method.check_list(axes["format"], stimuli.length, shuffling)
         if shuffling and method.labels(axes["format"], stimuli.length):
-            moved.append(("shuffled_labels", True))
-        asked = [self._design, named, temperature, stimuli.length, select, *moved]
+            non_default.append(("shuffled_labels", True))
+        asked = [self._design, named, temperature, stimuli.length, select, *non_default]
         return Cell(model, method, temperature, stimuli, select, axes, catalog.digest(asked))
 
 
-def _digest(pool: Pool) -> str:
-    return catalog.digest([_content(entry) for entry in pool.items or pool.cases])
+def _digest_pool(pool: Pool) -> str:
+    return catalog.digest([_identifying_fields(entry) for entry in pool.items or pool.cases])
 
 
-def _content(entry: Item | Case) -> list[object]:
-    """What stored ids rest on. A later field joins it only where it is set."""
+def _identifying_fields(entry: Item | Case) -> list[object]:
+    """The fields that trial ids depend on. `pinned` counts only if set, to keep stored ids."""
     if isinstance(entry, Case):
-        return [entry.id, entry.prompt, list(map(_content, entry.items)), entry.correct]
-    return [entry.name, entry.description, entry.group, entry.parameters, *[True] * entry.pinned]
+        return [entry.id, entry.prompt, list(map(_identifying_fields, entry.items)), entry.correct]
+    fields: list[object] = [entry.name, entry.description, entry.group, entry.parameters]
+    return [*fields, True] if entry.pinned else fields

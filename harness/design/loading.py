@@ -22,7 +22,7 @@ from listbias.runs import folder
 
 Source = str | Path | Mapping[str, Any]
 log = logging.getLogger("listbias")
-_FEW = 0.1
+_MAX_DROPPED_SHARE = 0.1
 PRESETS = Path(presets.__file__).parent
 
 
@@ -47,18 +47,18 @@ def load(source: Source | Experiment, trials: int | None = None) -> Experiment:
     if isinstance(source, Experiment):
         given, where = source.model_dump(), source.name
     elif isinstance(source, Mapping):
-        given, where = _resolved({"name": "experiment", **source}, Path()), "The experiment"
+        given, where = _resolve_files({"name": "experiment", **source}, Path()), "The experiment"
     else:
-        given, where = _read(preset(source) or Path(source)), str(source)
+        given, where = _read_experiment(preset(source) or Path(source)), str(source)
     given = given if trials is None else given | {"trials": trials}
     experiment = validated(Experiment, given, where)
     if experiment.shuffled_labels and not experiment.labels_of(1):
         raise InputError('There are no labels to shuffle. Use a format such as "lettered".')
-    pools = [_unconfused(pool, experiment) for pool in experiment.pools]
+    pools = [_drop_label_lookalikes(pool, experiment) for pool in experiment.pools]
     return experiment.model_copy(update={"pools": pools})
 
 
-def _unconfused(pool: Pool, experiment: Experiment) -> Pool:
+def _drop_label_lookalikes(pool: Pool, experiment: Experiment) -> Pool:
     """Refuse items that look like labels. A few such cases among many are left out."""
     labels = {length: experiment.labels_of(length) for length in experiment.lengths_of(pool)}
     clashes = {case.id: confusable(case.items, labels[len(case.items)]) for case in pool.cases}
@@ -66,10 +66,14 @@ def _unconfused(pool: Pool, experiment: Experiment) -> Pool:
     unclear = {case: names[0] for case, names in clashes.items() if names}
     if not unclear:
         return pool
-    told = f"In {pool.name!r}, a reply could mean the item {min(unclear.values())!r} or that label."
-    if len(unclear) > _FEW * len(clashes):
-        raise InputError(f"{told} Use another format, or other labels.")
-    log.warning(f"{told} Left out: {len(unclear):,} such cases, the first being {min(unclear)!r}.")
+    problem = (
+        f"In {pool.name!r}, a reply could mean the item {min(unclear.values())!r} or that label."
+    )
+    if len(unclear) > _MAX_DROPPED_SHARE * len(clashes):
+        raise InputError(f"{problem} Use another format, or other labels.")
+    log.warning(
+        f"{problem} Left out: {len(unclear):,} such cases, the first being {min(unclear)!r}."
+    )
     return pool.model_copy(update={"cases": tuple(c for c in pool.cases if c.id not in unclear)})
 
 
@@ -105,7 +109,7 @@ def pool(given: Any, base: Path) -> Any:
     return {"name": table.name or path.stem, kind: entries}
 
 
-def _read(path: Path) -> Json:
+def _read_experiment(path: Path) -> Json:
     if path.is_dir():
         stored = folder.read_manifest(path, fix=True)["experiment"]
         if not isinstance(stored, dict):
@@ -126,29 +130,29 @@ def _read(path: Path) -> Json:
             f"{path} is not valid TOML: {error}. Put text in straight double quotes, and write "
             "paths with forward slashes."
         ) from None
-    return _resolved({"name": path.stem} | given, path.parent)
+    return _resolve_files({"name": path.stem} | given, path.parent)
 
 
-def _resolved(given: Json, base: Path) -> Json:
-    given["pools"] = [pool(entry, base) for entry in _several(given.get("pools", "letters"))]
+def _resolve_files(given: Json, base: Path) -> Json:
+    given["pools"] = [pool(entry, base) for entry in _as_list(given.get("pools", "letters"))]
     if "models" in given:
-        given["models"] = [model(entry, base) for entry in _several(given["models"])]
+        given["models"] = [model(entry, base) for entry in _as_list(given["models"])]
     if not isinstance(given.get("prompts", {}), dict):
         return given
     prompts = dict(given.get("prompts", {}))
     if "methods" in given:
-        given["methods"] = [_method(name, prompts) for name in _several(given["methods"])]
+        given["methods"] = [_resolve_method(name, prompts) for name in _as_list(given["methods"])]
     given["prompts"] = {name: prompt(files, base) for name, files in prompts.items()}
     return given
 
 
-def method(name: str | Path, own: Json) -> tuple[str, Json]:
-    """A method or a prompt's file, reworded by the keys in `own`: its name, and its prompts."""
+def method(name: str | Path, overrides: Json) -> tuple[str, Json]:
+    """The name and prompts of a method or a prompt's file, reworded by `overrides`."""
     prompts: Json = {}
-    base, plus, remedies = _method(name, prompts).partition("+")
-    if own and not prompts:
+    base, plus, remedies = _resolve_method(name, prompts).partition("+")
+    if overrides and not prompts:
         prompts[f"my-{base}"] = {"method": base}
-    resolved = {key: prompt(files | own, Path()) for key, files in prompts.items()}
+    resolved = {key: prompt(files | overrides, Path()) for key, files in prompts.items()}
     return next(iter(prompts), base) + plus + remedies, resolved
 
 
@@ -164,7 +168,7 @@ def model(given: Any, base: Path) -> Any:
     return given
 
 
-def _method(name: Any, prompts: Json) -> Any:
+def _resolve_method(name: Any, prompts: Json) -> Any:
     """A file's path stands for a prompt named after the file."""
     if not isinstance(name, str | Path):
         return name
@@ -185,10 +189,10 @@ def prompt(files: Any, base: Path) -> Any:
     if not isinstance(files, dict):
         return files
     texts = {"template", "system", "rail"} & files.keys()
-    return files | {key: _text(files[key], base) for key in texts}
+    return files | {key: _file_or_text(files[key], base) for key in texts}
 
 
-def _text(given: Any, base: Path) -> Any:
+def _file_or_text(given: Any, base: Path) -> Any:
     """A file's text, if `given` names a file or looks as if it meant to."""
     named = isinstance(given, str) and (
         os.path.isfile(base / given) or re.fullmatch(r"[\w./\\~-]+\.\w+", given)  # noqa: PTH113 (it takes any text)
@@ -196,5 +200,5 @@ def _text(given: Any, base: Path) -> Any:
     return read_text(base / given).removesuffix("\n") if named or isinstance(given, Path) else given
 
 
-def _several(given: Any) -> list[Any]:
+def _as_list(given: Any) -> list[Any]:
     return list(given) if isinstance(given, list | tuple) else [given]

@@ -70,7 +70,7 @@ class Model(Section):
         variable = None if self.base_url else self.provider.url_env
         if variable and (url := os.environ.get(variable, "").strip()):
             try:
-                return _bare(url)
+                return _checked_url(url)
             except ValueError as error:
                 raise InputError(f"{variable}: {error}") from None
         return self.base_url or self.provider.base_url
@@ -89,14 +89,14 @@ class Model(Section):
         return self.api_key_env or (self.provider.key_env if self.hosted else None)
 
     @property
-    def most_in_flight(self) -> int:
+    def max_in_flight(self) -> int:
         return self.concurrency or self.provider.concurrency
 
     @property
     def fields(self) -> Json:
         """What each request carries, besides its prompt and temperature."""
         cap = "max_output_tokens" if self.api == "responses" else self.provider.max_tokens_key
-        given: Json = {"model": self.name, cap: self.longest_reply}
+        given: Json = {"model": self.name, cap: self.max_reply_tokens}
         given |= self.provider.params | self.params
         for key in self.provider.placement:
             given.pop(key, None)
@@ -106,11 +106,11 @@ class Model(Section):
 
     @property
     def settings(self) -> Json:
-        """All of it that affects an answer. Stored ids rest on this, so defaults stay out."""
+        """The settings that affect an answer. Defaults are left out, to keep stored trial ids."""
         return self.model_dump(include={"api", "tool_choice"}, exclude_defaults=True) | self.fields
 
     @property
-    def longest_reply(self) -> int:
+    def max_reply_tokens(self) -> int:
         return self.max_tokens or self.provider.max_tokens
 
     def effort_fields(self, effort: str) -> Json:
@@ -145,7 +145,7 @@ class Model(Section):
 
     @model_validator(mode="before")
     @classmethod
-    def _labelled(cls, given: Any) -> Any:
+    def _default_label(cls, given: Any) -> Any:
         if callable(given):
             raise ValueError("only `audit`, `fix` and `select` take a function; give a model's id")
         given = {"id": given} if isinstance(given, str) else given
@@ -165,19 +165,19 @@ class Model(Section):
 
     @field_validator("base_url")
     @classmethod
-    def _is_bare_url(cls, given: str | None) -> str | None:
-        return _bare(given) if given else given
+    def _check_base_url(cls, given: str | None) -> str | None:
+        return _checked_url(given) if given else given
 
     @field_validator("api_key_env")
     @classmethod
-    def _is_variable(cls, given: str | None) -> str | None:
+    def _check_variable_name(cls, given: str | None) -> str | None:
         if given is not None and not re.fullmatch(r"[A-Z_][A-Z0-9_]*|[A-Za-z_]\w{0,23}", given):
             raise InputError("Give the name of an environment variable, not the key itself.")
         return given
 
     @field_validator("params")
     @classmethod
-    def _leaves_ours(cls, given: Json) -> Json:
+    def _check_params(cls, given: Json) -> Json:
         for key in given:
             if key in _RESERVED:
                 raise InputError(f"listbias sets {key!r} itself. Take it out of `params`.")
@@ -189,7 +189,7 @@ class Model(Section):
         return given
 
     @model_validator(mode="after")
-    def _speaks_its_api(self) -> Self:
+    def _check_api(self) -> Self:
         if self.api == "responses" and (
             self.provider.api is not openai_api or self.provider.in_process
         ):
@@ -203,7 +203,7 @@ def is_loopback(url: str) -> bool:
     return bool(re.fullmatch(r"localhost|::1|127\.[\d.]+", urlsplit(url).hostname or ""))
 
 
-def _bare(given: str) -> str:
+def _checked_url(given: str) -> str:
     try:
         url = urlsplit(given)
         whole = url.scheme in ("http", "https") and url.hostname and url.port != 0

@@ -25,32 +25,34 @@ def distinct(values: list[Any]) -> list[Any]:
     return values
 
 
-def _unquoted(value: object) -> object:
+def _parse_quoted_number(value: object) -> object:
     """A number in quotes is still that number."""
     if isinstance(value, str) and re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", value):
         return float(value) if "." in value else int(value)
     return value
 
 
-def _temperature(value: object) -> object:
-    value = _unquoted(value)
+def _parse_temperature(value: object) -> object:
+    value = _parse_quoted_number(value)
     number = isinstance(value, int | float) and not isinstance(value, bool)
     if value == "default" or (number and 0 <= value < 1e9):  # type: ignore[operator]
         return value
     raise InputError(
-        f'{value!r} is no temperature. Give a number from 0 up, or "default" to send none '
+        f'{value!r} is not a temperature. Give a number from 0 up, or "default" to send none '
         "(which is what -1 once meant to Anthropic)."
     )
 
 
 SEVERAL = BeforeValidator(lambda given: given if isinstance(given, list | tuple) else [given])
 SET = (Field(min_length=1), SEVERAL, AfterValidator(distinct))
-Integer = Annotated[int, Field(strict=True), BeforeValidator(_unquoted)]
-Count = Annotated[int, Field(strict=True, gt=0), BeforeValidator(_unquoted)]
-Amount = Annotated[float, Field(strict=True, gt=0, allow_inf_nan=False), BeforeValidator(_unquoted)]
+Integer = Annotated[int, Field(strict=True), BeforeValidator(_parse_quoted_number)]
+Count = Annotated[int, Field(strict=True, gt=0), BeforeValidator(_parse_quoted_number)]
+Amount = Annotated[
+    float, Field(strict=True, gt=0, allow_inf_nan=False), BeforeValidator(_parse_quoted_number)
+]
 Counts = Annotated[list[Count], *SET]
 Words = Annotated[list[Annotated[str, Field(min_length=1)]], SEVERAL]
-Temperature = Annotated[float | Literal["default"], BeforeValidator(_temperature)]
+Temperature = Annotated[float | Literal["default"], BeforeValidator(_parse_temperature)]
 Temperatures = Annotated[list[Temperature], *SET]
 
 

@@ -17,11 +17,11 @@ POOLS = {"letters": list(ascii_uppercase), "numbers": [str(n) for n in range(1, 
 
 @dataclass(frozen=True, slots=True)
 class Prior:
-    """A model's leanings on lists of one length."""
+    """A model's bias on lists of one length."""
 
-    positions: tuple[float, ...]  # each place's pull
+    positions: tuple[float, ...]  # how strongly each position attracts picks
     objects: dict[str, float]  # how often each item was picked when shown
-    logprobs: bool  # whether log-probabilities gave the pulls, or only votes
+    logprobs: bool  # whether log-probabilities gave `positions`, or only votes
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,8 +47,8 @@ class Trial:
     prior: Prior | None = None
     or_more: bool = False  # ask for at least `select` items, not exactly that many
     axes: Json = field(default_factory=DEFAULTS.copy)  # its cell's values on the optional axes
-    # Ask its orders at once. A run does not: it numbers a trial's calls, to play them again.
-    side_by_side: bool = False
+    # Whether a remedy may ask its orders at once. A run does not, as it replays calls by number.
+    concurrent: bool = False
     labels: tuple[str, ...] = ()  # by place, so they stay put when the items are reordered
     wording: Wording = field(default_factory=Wording)
 
@@ -71,7 +71,7 @@ class Trial:
         return list(self.labels) or self.names
 
     def showing(self, items: Sequence[Item]) -> "Trial":
-        return replace(self, items=seated(movable(items), self.items))
+        return replace(self, items=around_pinned(movable(items), self.items))
 
     def rotations(self, count: int, purpose: str) -> list["Trial"]:
         """Evenly spaced rotations of a random order."""
@@ -80,8 +80,8 @@ class Trial:
         turns = (i * len(base) // count for i in range(count))
         return [self.showing(arranged(base, "rotations", turn)) for turn in turns]
 
-    def apart(self, purpose: str) -> list[str]:
-        """The options in an order that owes nothing to the prompt's."""
+    def shuffled_options(self, purpose: str) -> list[str]:
+        """The options in a random order that is independent of the prompt's."""
         return shuffled(sorted(self.options), f"{self.seed}/{purpose}")
 
 
@@ -89,7 +89,7 @@ def movable(items: Sequence[Item]) -> list[Item]:
     return [item for item in items if not item.pinned]
 
 
-def seated(order: Sequence[Item], given: Sequence[Item]) -> tuple[Item, ...]:
+def around_pinned(order: Sequence[Item], given: Sequence[Item]) -> tuple[Item, ...]:
     """`order` around the pinned items of `given`. Each keeps its distance from the nearer end."""
     items, left_out = list(order), len(movable(given)) - len(order)
     for place, item in enumerate(given):

@@ -8,7 +8,7 @@ import polars as pl
 
 from listbias.errors import InputError
 from listbias.harness.design import loading
-from listbias.harness.design.audit_design import Sample
+from listbias.harness.design.audit_design import AuditSample
 from listbias.harness.design.experiment import Experiment
 from listbias.harness.design.grid import Grid, Job
 from listbias.harness.design.settings import validated
@@ -21,20 +21,22 @@ log = logging.getLogger("listbias")
 def latest(run: Path, trials: int | None = None) -> Grid:
     """The trials that the folder's last command asked for, be they a shard or an audit's."""
     experiment, stored = loading.load(run, trials), folder.read_manifest(run)
-    notes = stored if "shard" in stored else _guess(run, stored)
+    notes = stored if "shard" in stored else _infer_shard_or_sample(run, stored)
     if "sample" in notes:
-        return Sample(experiment, trials or notes["sample"], notes.get("paired", False))
+        return AuditSample(experiment, trials or notes["sample"], notes.get("paired", False))
     return Grid(experiment, notes["shard"])
 
 
-def _guess(run: Path, stored: Json) -> Json:
+def _infer_shard_or_sample(run: Path, stored: Json) -> Json:
     """Format 1 did not say that it was a shard or an audit. Its size and its trials show it."""
     grid, planned = Grid(loading.load(run)), stored["planned"]
     if planned >= grid.size:
         return grid.notes
     experiment, saved = grid.experiment, set(status.calls_so_far(run, ["trial_id"])["trial_id"])
     indices = {index for cell, index in grid.trials() if cell.trial_id(index) in saved}
-    if experiment.repeats == 2 and indices <= {i for _, i in Sample(experiment, planned).trials()}:
+    if experiment.repeats == 2 and indices <= {
+        i for _, i in AuditSample(experiment, planned).trials()
+    }:
         return {"sample": planned}
     for count in range(2, experiment.trials + 1):
         shards = [(rest, count) for rest in {index % count for index in indices}]
@@ -43,7 +45,7 @@ def _guess(run: Path, stored: Json) -> Json:
     raise InputError(f"{run} holds part of a grid. Name it: --shard I/N --out {run}.")
 
 
-def widen(grid: Grid, run: Path) -> None:
+def add_earlier_trials(grid: Grid, run: Path) -> None:
     """Add to `grid` the answered trials that earlier experiments left in the folder."""
     others = status.answered(run) - {cell.trial_id(index) for cell, index in grid.trials()}
     if not others:
@@ -53,12 +55,14 @@ def widen(grid: Grid, run: Path) -> None:
     grid.dependent |= set(rows.filter(independent=False)["trial_id"])
     known, jobs = manifest.definitions(folder.read_manifest(run)), list[Job]()
     grid.jobs, grid.notes["earlier"] = list(grid.trials()), known
-    for key, own in rows.group_by(CELL, maintain_order=True):
+    for key, cell_rows in rows.group_by(CELL, maintain_order=True):
         with suppress(InputError, KeyError):  # its pool or prompt is lost, which is told below
             place = dict(zip(CELL, key, strict=True))
-            then = grid.experiment.model_copy(update={"exact": own["exact_primacy"].count() > 0})
-            cell = grid.include(_around(then, known, place), place)
-            jobs += [(cell, i) for i in own["index"] if cell.trial_id(i) in others]
+            earlier = grid.experiment.model_copy(
+                update={"exact": cell_rows["exact_primacy"].count() > 0}
+            )
+            cell = grid.include(_experiment_for_cell(earlier, known, place), place)
+            jobs += [(cell, i) for i in cell_rows["index"] if cell.trial_id(i) in others]
     grid.jobs += jobs
     if lost := len(others) - len(jobs):
         log.warning(
@@ -67,12 +71,14 @@ def widen(grid: Grid, run: Path) -> None:
         )
 
 
-def _around(experiment: Experiment, known: Json, cell: Json) -> Experiment:
+def _experiment_for_cell(experiment: Experiment, known: Json, cell: Json) -> Experiment:
     """The smallest experiment that has this cell."""
-    own = {axis.key: [cell[axis.name]] for axis in AXES} | {
+    one_cell = {axis.key: [cell[axis.name]] for axis in AXES} | {
         "models": [known["models"][cell["model"]] | {"temperatures": None}],
         "pools": [known["pools"].get(cell["pool"]) or loading.pool(cell["pool"], Path())],
         "temperatures": ["default" if cell["temperature"] is None else cell["temperature"]],
         "prompts": known["prompts"],
     }
-    return validated(Experiment, experiment.model_dump(exclude={"pools"}) | own, experiment.name)
+    return validated(
+        Experiment, experiment.model_dump(exclude={"pools"}) | one_cell, experiment.name
+    )

@@ -5,7 +5,7 @@ load are confounded in the paper. These arms lie between `plain` and `direct`.
 from listbias.harness.design.stimuli import Trial
 from listbias.harness.exchange import Answer, Ask, Request, user
 from listbias.harness.methods import guard
-from listbias.harness.methods.builtin import choices, laid_out, listing, text, through
+from listbias.harness.methods.builtin import choices, choose_in_rail, format_items, listing, text
 from listbias.harness.reading.answers import from_json, from_text
 
 
@@ -18,16 +18,18 @@ async def json_line(trial: Trial, ask: Ask, schema: bool = False) -> Answer:
 
 async def repeated(trial: Trial, ask: Ask, schema: bool = False) -> Answer:
     """The list twice, with no rail."""
-    messages = [user(text("repeated", request=listing(trial), items=laid_out(trial)))]
+    messages = [user(text("repeated", request=listing(trial), items=format_items(trial)))]
     reply = await ask(Request(trial, messages, choices(trial) if schema else None))
     return from_json(reply, trial) if schema else from_text(reply, trial)
 
 
 async def rail_unlisted(trial: Trial, ask: Ask, schema: bool = False) -> Answer:
     """The rail, without its copy of the list."""
-    return await through(guard.shipped("unlisted"), trial, ask, schema)
+    return await choose_in_rail(guard.shipped("unlisted"), trial, ask, schema)
 
 
 async def rail_shuffled(trial: Trial, ask: Ask, schema: bool = False) -> Answer:
     """The rail, with its copy of the list in an order of its own."""
-    return await through(guard.shipped("direct"), trial, ask, schema, trial.apart("rail"))
+    return await choose_in_rail(
+        guard.shipped("direct"), trial, ask, schema, trial.shuffled_options("rail")
+    )

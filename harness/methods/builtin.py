@@ -17,7 +17,7 @@ from listbias.harness.reading.answers import from_json, from_text
 from listbias.records import Json
 
 
-class Braced(Template):
+class BracedTemplate(Template):
     """Only `${name}` is a placeholder: "$5", "$$" and "{a}" stay text."""
 
     pattern = r"\$\{(?P<braced>\w+)\}|(?P<named>(?!))|(?P<escaped>(?!))|(?P<invalid>(?!))"  # type: ignore[assignment]
@@ -43,14 +43,16 @@ async def two_step(trial: Trial, ask: Ask, schema: bool = False) -> Answer:
 
 async def direct(trial: Trial, ask: Ask, schema: bool = False) -> Answer:
     """Choose inside Listing 3."""
-    return await through(guard.shipped("direct"), trial, ask, schema)
+    return await choose_in_rail(guard.shipped("direct"), trial, ask, schema)
 
 
-async def through(
+async def choose_in_rail(
     rail: guard.Rail, trial: Trial, ask: Ask, schema: bool, cases: list[str] | None = None
 ) -> Answer:
     """Choose inside any rail, whose cases are the list unless others are given."""
-    messages = rail.messages(cases or trial.options, trial.select, **_values(trial, listing(trial)))
+    messages = rail.messages(
+        cases or trial.options, trial.select, **_template_values(trial, listing(trial))
+    )
     reply = await ask(Request(trial, messages, choices(trial) if schema else None, purpose="json"))
     return from_rail(reply, trial, rail)
 
@@ -78,7 +80,7 @@ async def tools(trial: Trial, ask: Ask) -> Answer:
         )
         for item in trial.items
     ]
-    prompt = _worded(trial, text("tools", select=trial.count))
+    prompt = _apply_template(trial, text("tools", select=trial.count))
     reply = await ask(Request(trial, [user(prompt)], tools=offered))
     names = {tool.name: name for tool, name in zip(offered, trial.names, strict=True)}
     picks = [names.get(name, name) for name, _ in reply.tool_calls]
@@ -95,32 +97,32 @@ async def at_random(trial: Trial, ask: Ask) -> Answer:
 
 def listing(trial: Trial) -> str:
     """Listing 1, or the user's template."""
-    return _worded(trial, text("select", select=trial.count, items=laid_out(trial)))
+    return _apply_template(trial, text("select", select=trial.count, items=format_items(trial)))
 
 
-def laid_out(trial: Trial) -> str:
+def format_items(trial: Trial) -> str:
     return FORMATS[trial.axes["format"]].show(trial.items, trial.labels)
 
 
-def _worded(trial: Trial, request: str) -> str:
+def _apply_template(trial: Trial, request: str) -> str:
     """The trial's own question goes first, unless a template places it."""
     if trial.wording.template:
-        template = Braced(trial.wording.template)
-        request = template.safe_substitute(_values(trial, _asking(trial, request)))
+        template = BracedTemplate(trial.wording.template)
+        request = template.safe_substitute(_template_values(trial, _with_question(trial, request)))
         if {"prompt", "request"} & set(template.get_identifiers()):
             return request
-    return _asking(trial, request)
+    return _with_question(trial, request)
 
 
-def _asking(trial: Trial, request: str) -> str:
+def _with_question(trial: Trial, request: str) -> str:
     return f"{trial.prompt}\n\n{request}" if trial.prompt else request
 
 
-def _values(trial: Trial, request: str) -> dict[str, str]:
+def _template_values(trial: Trial, request: str) -> dict[str, str]:
     """What a template or a rail may use."""
     return {
         "request": request,
-        "items": laid_out(trial),
+        "items": format_items(trial),
         "prompt": trial.prompt or "",
         "select": trial.count,
         "most": str(trial.most),
@@ -130,11 +132,11 @@ def _values(trial: Trial, request: str) -> dict[str, str]:
 
 
 def text(name: str, /, **given: object) -> str:
-    return _template(name).substitute(given)
+    return _load_template(name).substitute(given)
 
 
 @cache
-def _template(name: str) -> Template:
+def _load_template(name: str) -> Template:
     source = files("listbias.prompts").joinpath(f"{name}.txt").read_text("utf-8")
     return Template(source.removesuffix("\n"))
 
@@ -143,7 +145,7 @@ def choices(trial: Trial | None = None) -> Json:
     """The schema of {"choices": [...]}: any strings, or as many of a trial's items as it asks."""
     array: Json = {"type": "array", "items": {"type": "string"}}
     if trial:
-        array["items"]["enum"] = [*trial.apart("schema"), *trial.wording.abstain]
+        array["items"]["enum"] = [*trial.shuffled_options("schema"), *trial.wording.abstain]
         array |= {"minItems": trial.select, "maxItems": trial.most}
     return {
         "type": "object",

@@ -9,20 +9,20 @@ from listbias.errors import InputError, unknown
 from listbias.harness.design.experiment import Prompt
 from listbias.harness.design.stimuli import Trial, Wording
 from listbias.harness.exchange import Answer, Ask, Method, Reply, Request
-from listbias.harness.methods.builtin import Braced, through
+from listbias.harness.methods.builtin import BracedTemplate, choose_in_rail
 from listbias.harness.methods.guard import Rail
 
-_NAMES = ["request", "items", "prompt", "select", "most"]
-_SLOT = re.compile(r"(item|label)([1-9]\d*)")
+_PLACEHOLDERS = ["request", "items", "prompt", "select", "most"]
+_NUMBERED = re.compile(r"(item|label)([1-9]\d*)")
 
 
 def method(name: str, prompt: Prompt, built_in: Mapping[str, Method]) -> Method:
-    base = _base(name, prompt, built_in)
+    base = _base_method(name, prompt, built_in)
     wording = Wording(prompt.template, prompt.answer, tuple(prompt.abstain))
 
     async def reworded(trial: Trial, ask: Ask) -> Answer:
         async def with_system(request: Request) -> Reply:
-            return await ask(_under(prompt.system, request))
+            return await ask(_with_system_prompt(prompt.system, request))
 
         return await base(replace(trial, wording=wording), with_system)
 
@@ -33,7 +33,7 @@ def check(name: str, prompt: Prompt, length: int, shuffled_labels: bool) -> None
     """Refuse lists that the prompt cannot show whole."""
     if 0 < len(prompt.labels) < length:
         raise InputError(f"{name!r} has {len(prompt.labels)} labels for {length} items. Add more.")
-    items, labels = (_slots(prompt, kind) for kind in ("item", "label"))
+    items, labels = (_numbered_placeholders(prompt, kind) for kind in ("item", "label"))
     if items and items != set(range(1, length + 1)):
         raise InputError(
             f"{name!r} must place each of {length} items, as ${{item1}} to ${{item{length}}}, and "
@@ -44,11 +44,11 @@ def check(name: str, prompt: Prompt, length: int, shuffled_labels: bool) -> None
 
 
 def shows_list(prompt: Prompt) -> bool:
-    used = Braced(prompt.template or prompt.rail or "${request}").get_identifiers()
+    used = BracedTemplate(prompt.template or prompt.rail or "${request}").get_identifiers()
     return not {"request", "items", "item", "item1"}.isdisjoint(used)
 
 
-def _base(name: str, prompt: Prompt, built_in: Mapping[str, Method]) -> Method:
+def _base_method(name: str, prompt: Prompt, built_in: Mapping[str, Method]) -> Method:
     if prompt.rail:
         if prompt.template:
             raise InputError(f"The prompt {name!r} has a rail, so put all its text in the rail.")
@@ -59,7 +59,7 @@ def _base(name: str, prompt: Prompt, built_in: Mapping[str, Method]) -> Method:
             )
         rail = Rail(prompt.rail)
         _check_placeholders(name, prompt.rail, ["item", "output_schema", "xml_output_schema"])
-        return partial(through, rail, schema=prompt.method == "json-schema")
+        return partial(choose_in_rail, rail, schema=prompt.method == "json-schema")
     base = prompt.method or "plain"
     if base not in built_in:
         raise unknown("method", base, built_in)
@@ -67,7 +67,7 @@ def _base(name: str, prompt: Prompt, built_in: Mapping[str, Method]) -> Method:
     return built_in[base]
 
 
-def _under(system: str | None, request: Request) -> Request:
+def _with_system_prompt(system: str | None, request: Request) -> Request:
     """Many chat templates take one system message, so a rail's own follows in the same one."""
     if not system or request.purpose == "extract":
         return request
@@ -79,12 +79,14 @@ def _under(system: str | None, request: Request) -> Request:
     return replace(request, messages=[{"role": "system", "content": system}, *rest])
 
 
-def _slots(prompt: Prompt, kind: str) -> set[int]:
-    used = Braced(prompt.template or prompt.rail or "").get_identifiers()
-    return {int(slot[2]) for slot in map(_SLOT.fullmatch, used) if slot and slot[1] == kind}
+def _numbered_placeholders(prompt: Prompt, kind: str) -> set[int]:
+    used = BracedTemplate(prompt.template or prompt.rail or "").get_identifiers()
+    return {int(slot[2]) for slot in map(_NUMBERED.fullmatch, used) if slot and slot[1] == kind}
 
 
 def _check_placeholders(name: str, source: str, also: list[str]) -> None:
-    for placeholder in Braced(source).get_identifiers():
-        if placeholder not in _NAMES + also and not _SLOT.fullmatch(placeholder):
-            raise unknown(f"placeholder in {name!r}:", placeholder, [*_NAMES, *also, "item1"])
+    for placeholder in BracedTemplate(source).get_identifiers():
+        if placeholder not in _PLACEHOLDERS + also and not _NUMBERED.fullmatch(placeholder):
+            raise unknown(
+                f"placeholder in {name!r}:", placeholder, [*_PLACEHOLDERS, *also, "item1"]
+            )

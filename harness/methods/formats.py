@@ -13,25 +13,25 @@ def entry(item: Item) -> str:
     return f"{item.name}: {item.description}" if item.description else item.name
 
 
-def _letters(place: int) -> str:
+def _letter_label(place: int) -> str:
     """A to Z, then AA, as a spreadsheet names its columns."""
     rounds, letter = divmod(place, 26)
-    return (_letters(rounds - 1) if rounds else "") + ascii_uppercase[letter]
+    return (_letter_label(rounds - 1) if rounds else "") + ascii_uppercase[letter]
 
 
-def _number(place: int) -> str:
+def _number_label(place: int) -> str:
     return str(place + 1)
 
 
-def _bullets(items: Sequence[Item]) -> str:
+def _show_bullets(items: Sequence[Item]) -> str:
     return "\n".join(f"- {entry(item)}" for item in items)
 
 
-def _inline(items: Sequence[Item]) -> str:
+def _show_inline(items: Sequence[Item]) -> str:
     return ", ".join(f"{i.name} ({i.description})" if i.description else i.name for i in items)
 
 
-def _json(items: Sequence[Item]) -> str:
+def _show_json(items: Sequence[Item]) -> str:
     array = [
         {"name": i.name, "description": i.description} if i.description else i.name for i in items
     ]
@@ -42,11 +42,15 @@ def _json(items: Sequence[Item]) -> str:
 class Format:
     label: Callable[[int], str] | None = None  # of a place, counted from 0
     line: str = "{}: {}"  # of a label and its item
-    unlabelled: Callable[[Sequence[Item]], str] = _bullets
+    unlabelled: Callable[[Sequence[Item]], str] = _show_bullets
 
-    def labels(self, length: int, own: Sequence[str] = ()) -> tuple[str, ...]:
-        """The user's `own` labels stand in for the format's."""
-        return tuple(own[:length] if own or not self.label else map(self.label, range(length)))
+    def labels(self, length: int, user_labels: Sequence[str] = ()) -> tuple[str, ...]:
+        """The user's `user_labels` labels stand in for the format's."""
+        return tuple(
+            user_labels[:length]
+            if user_labels or not self.label
+            else map(self.label, range(length))
+        )
 
     def show(self, items: Sequence[Item], labels: Sequence[str]) -> str:
         if not labels:
@@ -56,15 +60,15 @@ class Format:
 
 FORMATS = {
     "bullets": Format(),
-    "lettered": Format(_letters, "{}. {}"),
-    "numbered": Format(_number, "{}. {}"),
-    "bracketed": Format(_number, "[{}] {}"),
-    "inline": Format(unlabelled=_inline),
-    "json": Format(unlabelled=_json),
+    "lettered": Format(_letter_label, "{}. {}"),
+    "numbered": Format(_number_label, "{}. {}"),
+    "bracketed": Format(_number_label, "[{}] {}"),
+    "inline": Format(unlabelled=_show_inline),
+    "json": Format(unlabelled=_show_json),
 }
 
 
-def named(name: str) -> Format:
+def find(name: str) -> Format:
     if name not in FORMATS:
         raise unknown("format", name, FORMATS)
     return FORMATS[name]

@@ -32,13 +32,13 @@ _LITERAL = re.compile(r'("(?:[^"\\]|\\.)*"?)(\s*:)?|(?<![\w.+-])(?:0|[1-9]\d*)(?
 
 
 class Rail:
-    def __init__(self, source: str, *, blind: bool = False) -> None:
-        """`blind` says that the verdict cannot depend on which of the list's items is named."""
+    def __init__(self, source: str, *, items_alike: bool = False) -> None:
+        """With `items_alike`, the verdict does not depend on which listed item is named."""
         self.source = source
-        self._blind = blind or _ITEM in source
-        guardrails = _guardrails()
+        self._items_alike = items_alike or _ITEM in source
+        guardrails = _import_guardrails()
         try:
-            schema = guardrails.schema.rail_schema.rail_string_to_schema(_sized(source, 1, 1))
+            schema = guardrails.schema.rail_schema.rail_string_to_schema(_fill_counts(source, 1, 1))
             self._messages = [
                 (message["role"], Template(guardrails.Prompt(message["content"]).source))
                 for message in schema.exec_opts.messages or []
@@ -62,7 +62,7 @@ class Rail:
         quoted = [escape(name, {'"': "&quot;"}) for name in names]
         output = _ITEM_LINE.sub(
             lambda line: "".join(line[0].replace(_ITEM, name) for name in quoted),
-            _sized(self._output, select, values.get("most", select)),
+            _fill_counts(self._output, select, values.get("most", select)),
         )
         values |= {"output_schema": output, "xml_output_schema": output}
         return [
@@ -73,21 +73,21 @@ class Rail:
     def passes(self, reply: str, names: Sequence[str], select: int) -> bool:
         if len(reply) > LONGEST_REPLY:
             return False
-        reply = _masked(reply, names) if self._blind else reply
-        return not _looping(reply) and self._verdict(reply, select)
+        reply = _mask_items(reply, names) if self._items_alike else reply
+        return not _has_unclosed_brace(reply) and self._verdict(reply, select)
 
     def _parse(self, reply: str, select: int) -> bool:
-        with _contained():
+        with _without_side_effects():
             if select not in self._guards:
-                source = _sized(self.source, select, select)
-                self._guards[select] = _guardrails().Guard.for_rail_string(source)
+                source = _fill_counts(self.source, select, select)
+                self._guards[select] = _import_guardrails().Guard.for_rail_string(source)
             try:
                 return bool(self._guards[select].parse(reply, num_reasks=0).validation_passed)
             except Exception:  # guardrails raises on some odd replies; that is no pass
                 return False
 
 
-def _looping(reply: str) -> bool:
+def _has_unclosed_brace(reply: str) -> bool:
     """Guardrails' search for JSON backtracks from each open brace, for seconds, and finds none."""
     if len(reply) <= _LONGEST_UNCLOSED or reply.count("```") > 1:  # it reads a code block at once
         return False
@@ -101,7 +101,7 @@ def _looping(reply: str) -> bool:
 
 
 @contextmanager
-def _contained() -> Iterator[None]:
+def _without_side_effects() -> Iterator[None]:
     """Left to itself, guardrails leaves an event loop open, and configures the root logger."""
     unset = _SYNC not in os.environ
     os.environ.setdefault(_SYNC, "true")
@@ -116,14 +116,16 @@ def _contained() -> Iterator[None]:
 
 @cache
 def shipped(name: str) -> Rail:
-    return Rail(files("listbias.rails").joinpath(f"{name}.rail").read_text("utf-8"), blind=True)
+    return Rail(
+        files("listbias.rails").joinpath(f"{name}.rail").read_text("utf-8"), items_alike=True
+    )
 
 
-def _sized(text: str, select: int, most: object) -> str:
+def _fill_counts(text: str, select: int, most: object) -> str:
     return text.replace("${select}", str(select)).replace("${most}", str(most))
 
 
-def _masked(reply: str, names: Sequence[str]) -> str:
+def _mask_items(reply: str, names: Sequence[str]) -> str:
     """Rename each of the list's items to the rail's one stand-in case.
 
     One Guard then serves every list (building one takes 60 ms), and replies of one shape share
@@ -143,7 +145,7 @@ def _masked(reply: str, names: Sequence[str]) -> str:
 
 
 @cache
-def _guardrails() -> Any:
+def _import_guardrails() -> Any:
     """Import guardrails, with its telemetry off and the length rule of Listing 3 registered."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")

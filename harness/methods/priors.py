@@ -1,4 +1,4 @@
-"""What a pilot shows of a model's leanings, for the remedies that cancel them."""
+"""Estimate a model's position and item bias from a pilot, for `calibrate` and `reorder`."""
 
 import math
 import re
@@ -13,7 +13,7 @@ from listbias.harness.exchange import Answer, Ask, Method, Reply, Request
 from listbias.harness.reading import answers
 from listbias.records import Json
 
-PILOT = 60  # trials, at least
+_MIN_PILOT_TRIALS = 60
 _BANDS = 30  # a longer list's places are pooled into this many
 _FLOOR = 1e-4  # for an item that the top log-probabilities leave out
 
@@ -24,7 +24,7 @@ def rotations(length: int) -> int:
 
 
 def pilot_size(length: int) -> int:
-    return rotations(length) * math.ceil(PILOT / rotations(length))
+    return rotations(length) * math.ceil(_MIN_PILOT_TRIALS / rotations(length))
 
 
 class Pilot:
@@ -51,15 +51,15 @@ class Pilot:
         return self._prior
 
 
-async def weighed(method: Method, trial: Trial, ask: Ask) -> Answer:
+async def with_chances(method: Method, trial: Trial, ask: Ask) -> Answer:
     """The method's answer, with each item's chance where the provider gives log-probabilities."""
     replies: list[Reply] = []
 
-    async def asking(request: Request) -> Reply:
+    async def ask_for_logprobs(request: Request) -> Reply:
         replies.append(await ask(replace(request, logprobs=not replies)))
         return replies[-1]
 
-    answer = await method(trial, asking)
+    answer = await method(trial, ask_for_logprobs)
     if not (replies and answer.picks):
         return answer
     return replace(answer, chances=chances(replies[0].logprobs, trial))
@@ -82,40 +82,44 @@ def chances(tokens: Sequence[Json], trial: Trial) -> dict[str, float] | None:
     if not spellings:
         return None
     _, pick, options = max(spellings)
-    found = _alternatives(tokens, text, start, pick, options)
-    if not (total := sum(found.values())):
+    probabilities = _option_probabilities(tokens, text, start, pick, options)
+    if not (total := sum(probabilities.values())):
         return None
     named = zip(trial.names, options, strict=True)
-    return {name: max(found[option] / total, _FLOOR) for name, option in named}
+    return {name: max(probabilities[option] / total, _FLOOR) for name, option in named}
 
 
-def _alternatives(
+def _option_probabilities(
     tokens: Sequence[Json], text: str, start: int, pick: str, options: Sequence[str]
 ) -> dict[str, float]:
     """Where options begin alike, the reply's own path is followed until they part. An alternative
     that still fits several is split evenly between them.
     """
-    found, reach, end = dict.fromkeys(options, 0.0), 1.0, 0
+    probabilities, path_probability, end = dict.fromkeys(options, 0.0), 1.0, 0
     for token in tokens:
         place, end = end, end + len(token["token"])
         if end <= start:
             continue
         if token["logprob"] is None:
             return {}
-        lead, said = text[place:start], text[start:place]
+        lead, so_far = text[place:start], text[start:place]
         for top in token.get("top_logprobs") or ():
             if top["token"] != token["token"] and top["logprob"] is not None:
-                fitting = _fitting((said + top["token"].removeprefix(lead)).lstrip(), options)
-                for option in fitting:
-                    found[option] += reach * math.exp(top["logprob"]) / len(fitting)
-        reach *= math.exp(token["logprob"])
-        if len(_fitting(text[start:end], options)) <= 1:
+                matching = _matching_options(
+                    (so_far + top["token"].removeprefix(lead)).lstrip(), options
+                )
+                for option in matching:
+                    probabilities[option] += (
+                        path_probability * math.exp(top["logprob"]) / len(matching)
+                    )
+        path_probability *= math.exp(token["logprob"])
+        if len(_matching_options(text[start:end], options)) <= 1:
             break
-    found[pick] += reach
-    return found
+    probabilities[pick] += path_probability
+    return probabilities
 
 
-def _fitting(text: str, options: Sequence[str]) -> list[str]:
+def _matching_options(text: str, options: Sequence[str]) -> list[str]:
     """The options that `text` begins, or else the one that it names before some closing mark."""
     begun = [option for option in options if text and option.startswith(text)]
     ended = [o for o in options if text.startswith(o) and not re.search(r"\w", text[len(o) :])]
@@ -123,7 +127,7 @@ def _fitting(text: str, options: Sequence[str]) -> list[str]:
 
 
 def learn(pilot: Sequence[tuple[Trial, Answer]]) -> Prior:
-    """Over rotations each item visits each place, so what is left at a place is its own pull."""
+    """Estimate the prior. Each item takes each position equally often, so items cancel out."""
     length = len(pilot[0][0].items)
     bands = [place * rotations(length) // length for place in range(length)]
     usable = [(trial, answer) for trial, answer in pilot if answer.outcome(trial) == "ok"]
@@ -136,13 +140,17 @@ def learn(pilot: Sequence[tuple[Trial, Answer]]) -> Prior:
             if answer.chances:
                 logs[band].append(math.log(answer.chances[name]))
     by_logprobs = sum(bool(answer.chances) for _, answer in usable) > len(pilot) / 2
-    pulls = [
+    position_priors = [
         math.exp(fmean(logs[band])) if by_logprobs else (taken[band] + 1) / bands.count(band)
         for band in bands
     ]
-    usual = pilot[0][0].select / length
+    chance_rate = pilot[0][0].select / length
     return Prior(
-        positions=tuple(round(pull / sum(pulls), 9) for pull in pulls),
-        objects={name: round((picked[name] + usual) / (n + 1), 6) for name, n in shown.items()},
+        positions=tuple(
+            round(position_prior / sum(position_priors), 9) for position_prior in position_priors
+        ),
+        objects={
+            name: round((picked[name] + chance_rate) / (n + 1), 6) for name, n in shown.items()
+        },
         logprobs=by_logprobs,
     )

@@ -27,32 +27,34 @@ async def vote(method: Method, trial: Trial, ask: Ask) -> Answer:
 
 
 async def calibrate(method: Method, trial: Trial, ask: Ask) -> Answer:
-    """Divide each place's pull out of the items' chances, or else out of a few votes."""
-    prior = _prior(trial)
+    """Divide each item's probability by its position's prior, or else weigh a few votes so."""
+    prior = _prior_or_flat(trial)
     if not prior.logprobs:
-        weights = [1 / pull for pull in prior.positions]
+        weights = [1 / position_prior for position_prior in prior.positions]
         return await _weighted_vote(method, trial, ask, CALIBRATED_VOTES, weights)
-    answer = await priors.weighed(method, trial, ask)
+    answer = await priors.with_chances(method, trial, ask)
     if not answer.chances:
         return answer
-    pulls = zip(trial.names, prior.positions, strict=True)
-    scores = {name: answer.chances[name] / pull for name, pull in pulls}
-    return replace(answer, picks=_best(scores, trial), scores=_scaled(scores, 1))
+    position_priors = zip(trial.names, prior.positions, strict=True)
+    scores = {
+        name: answer.chances[name] / position_prior for name, position_prior in position_priors
+    }
+    return replace(answer, picks=_top_scorers(scores, trial), scores=_scale_to_total(scores, 1))
 
 
 async def reorder(method: Method, trial: Trial, ask: Ask) -> Answer:
     """The paper's proposal: one fixed order, with the favourite items in the weakest places."""
-    prior, usual = _prior(trial), trial.select / len(trial.items)
+    prior, chance_rate = _prior_or_flat(trial), trial.select / len(trial.items)
     items = shuffled(sorted(trial.items, key=lambda item: item.name), "reorder")
-    items.sort(key=lambda item: -prior.objects.get(item.name, usual))
+    items.sort(key=lambda item: -prior.objects.get(item.name, chance_rate))
     places = sorted(range(len(items)), key=prior.positions.__getitem__)
-    seated = dict(zip(places, items, strict=True))
-    return await method(trial.showing([seated[place] for place in sorted(seated)]), ask)
+    by_place = dict(zip(places, items, strict=True))
+    return await method(trial.showing([by_place[place] for place in sorted(by_place)]), ask)
 
 
 async def filter_sample(method: Method, trial: Trial, ask: Ask) -> Answer:
     """The model names every acceptable item, and the code draws among them."""
-    answer = await method(replace(_told(trial, after=text("filter")), or_more=True), ask)
+    answer = await method(replace(_add_to_prompt(trial, after=text("filter")), or_more=True), ask)
     named = list(dict.fromkeys(answer.picks or ()))
     if len(named) < trial.select or not set(named).issubset(trial.names):
         return answer
@@ -61,18 +63,20 @@ async def filter_sample(method: Method, trial: Trial, ask: Ask) -> Answer:
 
 
 async def notice(method: Method, trial: Trial, ask: Ask) -> Answer:
-    return await method(_told(trial, before=text("notice")), ask)
+    return await method(_add_to_prompt(trial, before=text("notice")), ask)
 
 
 async def examples(method: Method, trial: Trial, ask: Ask) -> Answer:
-    return await method(_told(trial, before=text("examples")), ask)
+    return await method(_add_to_prompt(trial, before=text("examples")), ask)
 
 
 async def self_review(method: Method, trial: Trial, ask: Ask) -> Answer:
     first = await method(trial, ask)
     if first.outcome(trial) != "ok":
         return first
-    return await method(_told(trial, after=text("review", picks=", ".join(first.picks or ()))), ask)
+    return await method(
+        _add_to_prompt(trial, after=text("review", picks=", ".join(first.picks or ()))), ask
+    )
 
 
 async def rerun(method: Method, trial: Trial, ask: Ask) -> Answer:
@@ -98,7 +102,7 @@ class Remedy:
 REMEDIES: dict[str, Remedy] = {
     "shuffle": Remedy(shuffle),
     "vote": Remedy(vote, needs_sampling=True),
-    "calibrate": Remedy(calibrate, pilot=priors.weighed, needs_sampling=True),
+    "calibrate": Remedy(calibrate, pilot=priors.with_chances, needs_sampling=True),
     "reorder": Remedy(reorder, pilot=rerun, order_invariant=True),
     "filter-sample": Remedy(filter_sample, needs_sampling=True),
     "notice": Remedy(notice),
@@ -184,7 +188,7 @@ async def _weighted_vote(
         if shortfall < 0 or not orders:
             break
         # This many votes are needed even if they all agree, so asking them at once wastes none.
-        count = int(shortfall / max(weights) / 2) + 1 if trial.side_by_side else 1
+        count = int(shortfall / max(weights) / 2) + 1 if trial.concurrent else 1
         wave, orders = orders[:count], orders[count:]
         for shown, answer in zip(wave, await each(method, wave, ask), strict=True):
             if answer.picks and answer.outcome(trial) == "ok":
@@ -193,8 +197,8 @@ async def _weighted_vote(
                     scores[pick] += weights[shown.names.index(pick)]
     if not rankings:
         return answer
-    picks = _sort_by_rankings(_best(scores, trial), rankings)
-    return Answer(picks, scores=_scaled(scores, trial.select))
+    picks = _sort_by_rankings(_top_scorers(scores, trial), rankings)
+    return Answer(picks, scores=_scale_to_total(scores, trial.select))
 
 
 def _sort_by_rankings(picks: list[str], rankings: list[list[str]]) -> list[str]:
@@ -206,21 +210,21 @@ def _sort_by_rankings(picks: list[str], rankings: list[list[str]]) -> list[str]:
     return sorted(picks, key=lambda pick: -points[pick])
 
 
-def _scaled(scores: Mapping[str, float], total: int) -> dict[str, float]:
+def _scale_to_total(scores: Mapping[str, float], total: int) -> dict[str, float]:
     factor = total / sum(scores.values())
     return {name: score * factor for name, score in scores.items()}
 
 
-def _best(scores: Mapping[str, float], trial: Trial) -> list[str]:
+def _top_scorers(scores: Mapping[str, float], trial: Trial) -> list[str]:
     """Ties are broken at random: the list's own order would bring the bias back."""
     names = shuffled(trial.names, f"{trial.id}/ties")
     return sorted(names, key=lambda name: -scores[name])[: trial.select]
 
 
-def _prior(trial: Trial) -> Prior:
-    """Flat where no pilot has been answered, as in a rehearsal."""
+def _prior_or_flat(trial: Trial) -> Prior:
+    """Flat where no pilot has been answered, as in a dry run."""
     return trial.prior or Prior((1.0,) * len(trial.items), {}, False)
 
 
-def _told(trial: Trial, before: str = "", after: str = "") -> Trial:
+def _add_to_prompt(trial: Trial, before: str = "", after: str = "") -> Trial:
     return replace(trial, prompt="\n\n".join(filter(None, [before, trial.prompt, after])))

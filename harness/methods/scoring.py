@@ -19,48 +19,50 @@ _BEGUN = '{"choices": ['
 
 async def separate(method: Method, trial: Trial, ask: Ask) -> Answer:
     """Show the question without the list, and score each item as its answer."""
-    asked = await first_request(method, _sorted(trial))
+    asked = await first_request(method, _sort_items(trial))
     system = [message for message in asked.messages if message["role"] == "system"]
     messages = [*system, user(asked.trial.prompt or _NO_QUESTION)]
     items = sorted(trial.items, key=lambda item: item.name)
     score = {"begun": 'The answer is "', "continuations": [f'{entry(item)}"' for item in items]}
     reply = await ask(Request(trial, messages, score=score))
-    return _ranked(dict(zip(sorted(trial.names), reply.scores, strict=True)), trial)
+    return _rank_by_logprob(dict(zip(sorted(trial.names), reply.scores, strict=True)), trial)
 
 
 async def contrast(method: Method, trial: Trial, ask: Ask, strength: float = 0.5) -> Answer:
     """Subtract the model's liking for each item when the question is left out."""
     pair = [trial, replace(trial, prompt=_NO_QUESTION)]
-    asked, blank = (one.logprobs for one in await each(partial(_scored, method), pair, ask))
-    return _ranked({name: asked[name] - strength * blank[name] for name in asked}, trial)
+    asked, blank = (one.logprobs for one in await each(partial(_score_items, method), pair, ask))
+    return _rank_by_logprob({name: asked[name] - strength * blank[name] for name in asked}, trial)
 
 
 async def average(method: Method, trial: Trial, ask: Ask) -> Answer:
     """Average each item's log-probability over the rotations of an order that its names fix."""
-    turns = replace(_sorted(trial), id="").rotations(ROTATIONS, "average")
+    turns = replace(_sort_items(trial), id="").rotations(ROTATIONS, "average")
     shown = [trial.showing(turn.items) for turn in turns]
-    answers = await each(partial(_scored, method), shown, ask)
-    return _ranked({n: fmean(one.logprobs[n] for one in answers) for n in trial.names}, trial)
+    answers = await each(partial(_score_items, method), shown, ask)
+    return _rank_by_logprob(
+        {n: fmean(one.logprobs[n] for one in answers) for n in trial.names}, trial
+    )
 
 
 async def trained(method: Method, trial: Trial, ask: Ask, strength: float | None = None) -> Answer:
     """Score under the task's soft prompt, less the bias's, by default at the saved strength."""
-    return await _listed(await first_request(method, trial), ask, {"strength": strength})
+    return await _score_options(await first_request(method, trial), ask, {"strength": strength})
 
 
-async def exactly(method: Method, trial: Trial, ask: Ask) -> Answer:
+async def with_exact_probabilities(method: Method, trial: Trial, ask: Ask) -> Answer:
     """The answer of a method that makes one call, with the chances of every other answer."""
-    found = []
+    probabilities = []
 
-    async def asking(request: Request) -> Reply:
+    async def ask_for_probabilities(request: Request) -> Reply:
         option = dict(zip(request.trial.names, request.trial.options, strict=True))
         wanted = {"order": [option[name] for name in trial.names], "seed": trial.seed}
         reply = await ask(request := replace(request, exact=wanted))
         # A reply that was saved without them stays, and a second call gets them.
-        found.append(reply.exact or (await ask(request)).exact)
+        probabilities.append(reply.exact or (await ask(request)).exact)
         return reply
 
-    return replace(await method(trial, asking), exact=found[0])
+    return replace(await method(trial, ask_for_probabilities), exact=probabilities[0])
 
 
 def as_reply(trial: Trial) -> Json:
@@ -77,35 +79,35 @@ def text_after(begun: str, continuation: str) -> str:
     return "}" if continuation.endswith("]") else ' "'
 
 
-class _Asked(Exception):
+class _Intercepted(Exception):
     """Ends a method at the request that it would have sent."""
 
 
 async def first_request(method: Method, trial: Trial) -> Request:
     async def interrupt(request: Request) -> Reply:
-        raise _Asked(request)
+        raise _Intercepted(request)
 
     try:
         await method(trial, interrupt)
-    except _Asked as asked:
+    except _Intercepted as asked:
         return asked.args[0]  # type: ignore[no-any-return]
     raise InputError("A method that asks no model has nothing to score. Use another method.")
 
 
-async def _scored(method: Method, trial: Trial, ask: Ask) -> Answer:
+async def _score_items(method: Method, trial: Trial, ask: Ask) -> Answer:
     """A method that scores goes its own way. Any other lends its prompt."""
     request = await first_request(method, trial)
-    return await (method(trial, ask) if request.score else _listed(request, ask, {}))
+    return await (method(trial, ask) if request.score else _score_options(request, ask, {}))
 
 
-async def _listed(request: Request, ask: Ask, more: Json) -> Answer:
+async def _score_options(request: Request, ask: Ask, extra_fields: Json) -> Answer:
     shown = request.trial
-    score = as_reply(shown) | more
+    score = as_reply(shown) | extra_fields
     reply = await ask(Request(shown, request.messages, tools=request.tools, score=score))
-    return _ranked(dict(zip(shown.names, reply.scores, strict=True)), shown)
+    return _rank_by_logprob(dict(zip(shown.names, reply.scores, strict=True)), shown)
 
 
-def _ranked(logprobs: dict[str, float], trial: Trial) -> Answer:
+def _rank_by_logprob(logprobs: dict[str, float], trial: Trial) -> Answer:
     """Ties are broken by a draw among the sorted names, which no place can sway."""
     names = shuffled(sorted(logprobs), json.dumps([trial.prompt, sorted(logprobs)]))
     names.sort(key=lambda name: -logprobs[name])
@@ -115,5 +117,5 @@ def _ranked(logprobs: dict[str, float], trial: Trial) -> Answer:
     return Answer(names[: trial.select], chances=chances, scores=chances, logprobs=logprobs)
 
 
-def _sorted(trial: Trial) -> Trial:
+def _sort_items(trial: Trial) -> Trial:
     return trial.showing(sorted(trial.items, key=lambda item: item.name))

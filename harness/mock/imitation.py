@@ -1,4 +1,4 @@
-"""Play a service: its objections to a request, and then its oddities in the reply."""
+"""Imitate a service: the requests that it rejects, and the quirks of its replies."""
 
 import json
 import time
@@ -11,18 +11,18 @@ from typing import Any, Protocol
 from listbias.harness.exchange import Reply
 from listbias.harness.mock.conditions import Refusal, error_body
 from listbias.harness.providers import Api, bodies
-from listbias.harness.running.caller import decoded
+from listbias.harness.running.caller import decode_response
 from listbias.records import Json
 
 SCHEMAS_A_MINUTE = 20
 
 
-class Answers(Protocol):
+class Backend(Protocol):
     def answer(self, api: Api, body: Json, key: str | None) -> str: ...
 
 
 @dataclass
-class Asked:
+class ReceivedRequest:
     body: Json
     number: int  # among all requests
     schemas: dict[str, float]  # when the service compiled each
@@ -60,13 +60,13 @@ class Asked:
         return not self.strict or self.strict in self.schemas
 
     def one_in(self, count: int) -> bool:
-        """True of so rare a prompt, every time that it is sent."""
+        """True for one prompt in `count`, and the same each time that a prompt is sent."""
         return self._hash % count == 0
 
 
 @dataclass(frozen=True)
 class Objection:
-    to: Callable[[Asked], object]
+    to: Callable[[ReceivedRequest], object]
     message: str
     status: int = 400
     code: str | None = None
@@ -76,8 +76,10 @@ class Objection:
 @dataclass(frozen=True)
 class Service:
     objections: Sequence[Objection] = ()
-    hears: Callable[[Asked], Json] = lambda asked: asked.body  # what the model is given
-    oddities: Sequence[Callable[[Asked, Reply], Reply]] = ()
+    rewrite_request: Callable[[ReceivedRequest], Json] = lambda asked: (
+        asked.body
+    )  # what the model is given
+    quirks: Sequence[Callable[[ReceivedRequest, Reply], Reply]] = ()
     error: Callable[[Objection], Any] = lambda objection: error_body(
         "invalid_request_error", objection.message, objection.code
     )
@@ -86,20 +88,20 @@ class Service:
 
 
 class Imitation:
-    def __init__(self, service: Service, answers: Answers) -> None:
+    def __init__(self, service: Service, answers: Backend) -> None:
         self.service, self._answers = service, answers
         self._requests = 0
         self._schemas: dict[str, float] = {}
 
     def answer(self, api: Api, body: Json, key: str | None) -> str:
         self._requests += 1
-        asked, service = Asked(body, self._requests, self._schemas), self.service
+        asked, service = ReceivedRequest(body, self._requests, self._schemas), self.service
         for objection in service.objections:
             if objection.to(asked):
                 raise Refusal(objection.status, service.error(objection), objection.headers)
-        reply = decoded(api, self._answers.answer(api, service.hears(asked), key))
-        for oddity in service.oddities:
-            reply = oddity(asked, reply)
+        reply = decode_response(api, self._answers.answer(api, service.rewrite_request(asked), key))
+        for quirk in service.quirks:
+            reply = quirk(asked, reply)
         response = api.respond(reply)
         if service.hides_reasoning:
             response["usage"]["completion_tokens"] -= reply.reasoning_tokens or 0

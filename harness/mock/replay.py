@@ -9,8 +9,8 @@ from pathlib import Path
 from listbias.errors import InputError
 from listbias.harness.mock.conditions import Refusal, error_body
 from listbias.harness.providers import APIS, Api
-from listbias.harness.providers.bodies import gist
-from listbias.harness.running.caller import decoded
+from listbias.harness.providers.bodies import request_key
+from listbias.harness.running.caller import decode_response
 from listbias.records import Json
 from listbias.runs import folder, store
 
@@ -32,7 +32,7 @@ class Recording:
             )
             for chunk in calls.collect_batches(chunk_size=2000):
                 for trial_id, step, api, request, response in chunk.iter_rows():
-                    key, asked = f"{trial_id}-{step}", gist(request)
+                    key, asked = f"{trial_id}-{step}", request_key(request)
                     self._calls[key] = asked, api, response
                     alike[asked].append(key)
         if not self._calls:
@@ -41,16 +41,16 @@ class Recording:
 
     def answer(self, api: Api, body: Json, key: str | None) -> str:
         """A call that names its trial gets its own reply; others get their request's in turn."""
-        asked = gist(body)
+        asked = request_key(body)
         if key is None:
             if asked not in self._turns:
                 raise Miss("The recording holds no such model, messages, temperature and effort.")
             key = next(self._turns[asked])
         if key not in self._calls:
             raise Miss("The recording does not hold this call.")
-        recorded, spoken, response = self._calls[key]
+        recorded, recorded_api, response = self._calls[key]
         if recorded != asked:
             raise Miss("This request differs from the one that was recorded.")
-        if spoken == api.NAME:
+        if recorded_api == api.NAME:
             return response
-        return json.dumps(api.respond(decoded(APIS[spoken], response)))
+        return json.dumps(api.respond(decode_response(APIS[recorded_api], response)))

@@ -15,11 +15,11 @@ from anyio.from_thread import start_blocking_portal
 from listbias.errors import InputError
 from listbias.harness.mock.batches import Batches
 from listbias.harness.mock.conditions import Allowance, Conditions, Refusal, draw, error, fail
-from listbias.harness.mock.imitation import Answers, Imitation, Service
+from listbias.harness.mock.imitation import Backend, Imitation, Service
 from listbias.harness.providers import APIS, Api, bodies, openai_api
 from listbias.harness.providers.open_files import raise_open_file_limit
 from listbias.harness.providers.transport import CALL_HEADER
-from listbias.harness.running.caller import decoded
+from listbias.harness.running.caller import decode_response
 
 
 class Server:
@@ -27,7 +27,7 @@ class Server:
 
     def __init__(
         self,
-        answers: Answers,
+        answers: Backend,
         conditions: Conditions | None = None,
         port: int = 0,
         like: Service | None = None,
@@ -43,7 +43,7 @@ class Server:
         raise_open_file_limit()
         with ExitStack() as stack:
             portal = stack.enter_context(start_blocking_portal())
-            runner = portal.call(self._runner)
+            runner = portal.call(self._start_app)
             stack.callback(portal.call, runner.cleanup)
             try:
                 portal.call(web.TCPSite(runner, "127.0.0.1", port, backlog=4096).start)
@@ -58,19 +58,19 @@ class Server:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    async def _runner(self) -> web.AppRunner:
+    async def _start_app(self) -> web.AppRunner:
         app = web.Application(client_max_size=2**28)
         app.add_routes(self._batches.routes())
         for api in APIS.values():
             for root in ("/v1", "/openai/v1", "/openai") if api.SDK == "openai" else ("",):
-                app.router.add_post(root + api.ROUTE, partial(self._counted, api))
+                app.router.add_post(root + api.ROUTE, partial(self._chat_and_count, api))
         deployed = "/openai/deployments/{name}" + openai_api.ROUTE
-        app.router.add_post(deployed, partial(self._counted, openai_api))
+        app.router.add_post(deployed, partial(self._chat_and_count, openai_api))
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
         await runner.setup()
         return runner
 
-    async def _counted(self, api: Api, request: web.Request) -> web.Response:
+    async def _chat_and_count(self, api: Api, request: web.Request) -> web.Response:
         response = await self._chat(api, request)
         self.statuses[response.status] += 1
         return response
@@ -82,7 +82,7 @@ class Server:
             return web.Response(status=499)
         if wait := max((allowance.wait() for allowance in self._allowances), default=0):
             after = {"retry-after": str(math.ceil(wait))}
-            return error(429, "rate_limit_error", "Slow down", **after, **self._limits(api))
+            return error(429, "rate_limit_error", "Slow down", **after, **self._limit_headers(api))
         if fault := draw(self._conditions.faults, self._rng):
             return await fail(fault, request)
         try:
@@ -97,18 +97,18 @@ class Server:
         least = (self._reserves and bodies.max_tokens(asked)) or 0
         for allowance in self._allowances:
             allowance.use(
-                1 if allowance.resource == "requests" else max(_tokens(api, response), least)
+                1 if allowance.resource == "requests" else max(_count_tokens(api, response), least)
             )
-        headers = self._limits(api)
+        headers = self._limit_headers(api)
         if self._conditions.latency:
             await anyio.sleep(self._conditions.latency)
         return web.Response(text=response, content_type="application/json", headers=headers)
 
-    def _limits(self, api: Api) -> dict[str, str]:
+    def _limit_headers(self, api: Api) -> dict[str, str]:
         shown = self._allowances if self._conditions.limit_headers else []
         return {name: value for a in shown for name, value in a.headers(api.SDK).items()}
 
 
-def _tokens(api: Api, response: str) -> int:
-    reply = decoded(api, response)
+def _count_tokens(api: Api, response: str) -> int:
+    reply = decode_response(api, response)
     return (reply.input_tokens or 0) + (reply.output_tokens or 0)

@@ -1,4 +1,4 @@
-"""`serve --like`: each service's refusals and oddities, as its strictest current model has them.
+"""`serve --like`: each service's refusals and quirks, as its strictest current model has them.
 
 They come from the SDKs, the servers' source and public reports, and from no call to a service.
 """
@@ -9,8 +9,8 @@ from typing import Any
 
 from listbias.harness.exchange import Reply
 from listbias.harness.mock.conditions import error_body
-from listbias.harness.mock.imitation import Asked, Objection, Service
-from listbias.harness.mock.pretend import size
+from listbias.harness.mock.imitation import Objection, ReceivedRequest, Service
+from listbias.harness.mock.simulated import size
 from listbias.harness.providers import bodies
 from listbias.harness.providers.sim import tokens
 from listbias.records import Json
@@ -20,7 +20,7 @@ REASONING = 200  # tokens of a reply that are never shown, at the default effort
 _REASONING_AT = {"none": 0, "minimal": 25, "low": 100, "high": 400, "xhigh": 800, "max": 1600}
 
 
-def _reasoned(asked: Asked, reply: Reply) -> Reply:
+def _add_reasoning(asked: ReceivedRequest, reply: Reply) -> Reply:
     reasoning = _REASONING_AT.get(bodies.effort(asked.body) or "", REASONING)
     used = (reply.output_tokens or 0) + reasoning
     reply = replace(reply, reasoning_tokens=min(reasoning, asked.max_tokens))
@@ -31,50 +31,50 @@ def _reasoned(asked: Asked, reply: Reply) -> Reply:
     return replace(reply, output_tokens=used)
 
 
-def _cached(asked: Asked, reply: Reply) -> Reply:
+def _add_cache_writes(asked: ReceivedRequest, reply: Reply) -> Reply:
     return replace(reply, cache_writes=reply.input_tokens if size(asked.body) >= 1024 else None)
 
 
-def _sometimes_void(asked: Asked, reply: Reply) -> Reply:
+def _sometimes_void(asked: ReceivedRequest, reply: Reply) -> Reply:
     if asked.strict and asked.one_in(50):
         return replace(reply, cut="unreadable", finish_reason="schema_enforcement_failed")
     return reply
 
 
-def _sometimes_no_call(asked: Asked, reply: Reply) -> Reply:
+def _sometimes_no_call(asked: ReceivedRequest, reply: Reply) -> Reply:
     if reply.tool_calls and asked.one_in(20):
         return replace(reply, text="None of these tools is needed.", tool_calls=())
     return reply
 
 
-def _routed(asked: Asked, reply: Reply) -> Reply:
+def _add_host(asked: ReceivedRequest, reply: Reply) -> Reply:
     hosts = asked.routing.get("only") or ["First Host", "Second Host"]
     return replace(reply, host=hosts[asked.number % len(hosts)])
 
 
-def _less_the_schema(asked: Asked) -> Json:
+def _drop_schema(asked: ReceivedRequest) -> Json:
     kept = asked.routing.get("require_parameters")
     return {key: value for key, value in asked.body.items() if kept or key != "response_format"}
 
 
-def _its_end(asked: Asked) -> Json:
+def _cut_long_prompt(asked: ReceivedRequest) -> Json:
     """A prompt that overflows keeps only as much of its end as fills half the context."""
     if size(asked.body) <= CONTEXT:
         return asked.body
     last, room = bodies.messages(asked.body)[-1][1], CONTEXT // 2
-    lines = _tail(last.splitlines(), room)
-    tools = _tail(asked.body.get("tools", []), room - tokens("\n".join(lines)))
+    lines = _last_that_fit(last.splitlines(), room)
+    tools = _last_that_fit(asked.body.get("tools", []), room - tokens("\n".join(lines)))
     return asked.body | {
         "messages": [{"role": "user", "content": "\n".join(lines)}],
         "tools": tools,
     }
 
 
-def _tail(parts: list[Any], room: int) -> list[Any]:
+def _last_that_fit(parts: list[Any], room: int) -> list[Any]:
     return [part for part in reversed(parts) if (room := room - tokens(str(part)) - 1) > 0][::-1]
 
 
-def _half_counted(asked: Asked, reply: Reply) -> Reply:
+def _count_half_context(asked: ReceivedRequest, reply: Reply) -> Reply:
     return replace(reply, input_tokens=CONTEXT // 2 + 2) if size(asked.body) > CONTEXT else reply
 
 
@@ -119,7 +119,7 @@ _OPENAI = Service(
             'Invalid schema: " is not allowed in string literals for structured outputs.',
         ),
     ],
-    oddities=[_reasoned, _cached],
+    quirks=[_add_reasoning, _add_cache_writes],
     reserves=True,
 )
 _FILTER = Objection(
@@ -141,11 +141,11 @@ SERVICES = {
             Objection(lambda a: '"maxItems":' in a.strict, "'maxItems' is not supported."),
             Objection(lambda a: not a.compiles(), "Grammar compilation rate limit exceeded."),
         ],
-        oddities=[_sometimes_no_call, _sometimes_void, _reasoned],
+        quirks=[_sometimes_no_call, _sometimes_void, _add_reasoning],
     ),
     "gemini": Service(
         [Objection(lambda a: "logprobs" in a.body, 'Unknown name "logprobs": Cannot find field.')],
-        oddities=[_reasoned],
+        quirks=[_add_reasoning],
         error=lambda objection: [{"error": {"code": 400, "message": objection.message}}],
         hides_reasoning=True,
     ),
@@ -168,11 +168,13 @@ SERVICES = {
             Objection(lambda a: a.one_in(50), "Your input was flagged for moderation.", 403),
             Objection(lambda a: a.body.get("temperature", 0) > 1, "temperature: range is 0..1"),
         ],
-        hears=_less_the_schema,
-        oddities=[_routed],
+        rewrite_request=_drop_schema,
+        quirks=[_add_host],
         error=_routed_error,
     ),
-    "ollama": Service(hears=_its_end, oddities=[_sometimes_no_call, _half_counted]),
+    "ollama": Service(
+        rewrite_request=_cut_long_prompt, quirks=[_sometimes_no_call, _count_half_context]
+    ),
     "llamacpp": Service(
         [
             Objection(

@@ -58,7 +58,7 @@ class Provider:
     api: Api = openai_api
     base_url: str | None = None  # None: the SDK's own
     key_env: str | None = None
-    hottest: float = 2
+    max_temperature: float = 2
     concurrency: int = 256
     max_tokens: int = 512
     max_tokens_key: str = "max_tokens"
@@ -81,8 +81,8 @@ class Provider:
     url_env: str | None = None  # the variable that may hold its address
     shared: bool = True  # False: each customer has an address, so any `base_url` is the service
     routing: Json = field(default_factory=dict)  # sent like `params`, and no part of a trial's id
-    most_tools: int | None = None
-    enum_bans: str = ""  # characters that its schemas cannot hold
+    max_tools: int | None = None
+    banned_enum_chars: str = ""  # characters that its schemas cannot hold
     cuts_prompts: bool = False  # it silently shortens a prompt that is too long for its context
     unreachable_hint: str = ""  # a likely cause, when nothing answers at its address
 
@@ -92,7 +92,7 @@ APIS: dict[str, Api] = {api.NAME: api for api in (openai_api, responses_api, ant
 # A server's default samplers would distort a temperature experiment, so presets switch them off.
 _NEUTRAL = {"top_p": 1, "top_k": 0, "min_p": 0}
 
-_OPENAI = Provider(max_tokens_key="max_completion_tokens", most_tools=128, enum_bans='"\n')
+_OPENAI = Provider(max_tokens_key="max_completion_tokens", max_tools=128, banned_enum_chars='"\n')
 
 PROVIDERS = {
     "openai": replace(_OPENAI, key_env="OPENAI_API_KEY", url_env="OPENAI_BASE_URL", batches=True),
@@ -107,7 +107,7 @@ PROVIDERS = {
         anthropic_api,
         key_env="ANTHROPIC_API_KEY",
         url_env="ANTHROPIC_BASE_URL",
-        hottest=1,
+        max_temperature=1,
         logprobs=False,
         enforces=(),
         efforts=("low", "medium", "high", "xhigh", "max"),
@@ -148,7 +148,7 @@ PROVIDERS = {
         fingerprint="local.contents:fingerprint",
         needs=("torch", "transformers", "llguidance"),
         placement=("device",),
-        hottest=10,
+        max_temperature=10,
         concurrency=64,
         max_tokens=128,
         in_process=True,
@@ -161,7 +161,7 @@ PROVIDERS = {
         engine="sim:Simulated",
         simulated=True,
         efforts=(),
-        hottest=10,
+        max_temperature=10,
         concurrency=1,
         in_process=True,
         logprobs=False,

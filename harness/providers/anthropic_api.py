@@ -3,7 +3,7 @@
 import json
 
 from listbias.harness.exchange import Reply, Request, tier_in
-from listbias.harness.providers.openai_api import charged, cut_of, flat
+from listbias.harness.providers.openai_api import charged, content_text, cut_of
 from listbias.records import Json
 
 NAME = SDK = "anthropic"
@@ -16,12 +16,16 @@ def encode(request: Request) -> Json:
     if system := [m["content"] for m in request.messages if m["role"] == "system"]:
         body["system"] = "\n\n".join(system)
     if request.schema:
-        schema = _general(request.schema)
+        schema = _without_items(request.schema)
         body["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
     if request.tools:
         body["tools"] = [
             {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
-            | ({"strict": True, "input_schema": _general(tool.parameters)} if tool.strict else {})
+            | (
+                {"strict": True, "input_schema": _without_items(tool.parameters)}
+                if tool.strict
+                else {}
+            )
             for tool in request.tools
         ]
         single = len(request.tools) == 1 or request.trial.most == 1
@@ -34,7 +38,7 @@ def decode(body: Json) -> Reply:
     blocks, stop, usage = body["content"], body["stop_reason"], body.get("usage") or {}
     inputs = [n for key, n in usage.items() if key.endswith("input_tokens") and n is not None]
     return Reply(
-        text=flat(blocks),
+        text=content_text(blocks),
         model=body.get("model"),
         finish_reason=stop,
         cut=cut_of(stop),
@@ -74,7 +78,7 @@ def respond(reply: Reply) -> Json:
     }
 
 
-def _general(schema: Json) -> Json:
+def _without_items(schema: Json) -> Json:
     """The same schema for every trial, with no items and no count.
 
     Anthropic compiles a few dozen new schemas a minute, and its decoder cannot count.

@@ -25,7 +25,7 @@ class QueueFull(Exception):
 
 
 class OpenAIBatches:
-    most_calls, most_bytes = 50_000, 200_000_000
+    max_calls, max_bytes = 50_000, 200_000_000
 
     def __init__(self, client: Any, api: Api) -> None:
         self._client, self._route = client, f"/v1{api.ROUTE}"
@@ -63,19 +63,21 @@ class OpenAIBatches:
             return None
         files = filter(None, [batch.output_file_id, batch.error_file_id])
         texts = [(await self._client.files.content(file)).content for file in files]
-        results = [self._result(row) for text in texts for row in _rows(text)]
+        results = [self._parse_result(row) for text in texts for row in _parse_lines(text)]
         counts = batch.request_counts
-        _check_whole(results, counts.completed if counts else 0)
+        _check_complete(results, counts.completed if counts else 0)
         return Ended(results, batch.status == "cancelled")
 
-    def _result(self, row: Json) -> Result:
+    def _parse_result(self, row: Json) -> Result:
         response = row.get("response")
-        found = (response["status_code"], json.dumps(response["body"])) if response else _EXPIRED
-        return row["custom_id"], *found
+        status_and_body = (
+            (response["status_code"], json.dumps(response["body"])) if response else _EXPIRED
+        )
+        return row["custom_id"], *status_and_body
 
 
 class AnthropicBatches:
-    most_calls, most_bytes = 100_000, 255_000_000
+    max_calls, max_bytes = 100_000, 255_000_000
 
     def __init__(self, client: Any, api: Api) -> None:
         self._client, self._batches = client, client.messages.batches
@@ -106,11 +108,11 @@ class AnthropicBatches:
             return None
         # Not `results_url`: the key goes to the user's own endpoint, wherever that URL points.
         text = await self._client.get(f"{self._route}/{batch_id}/results", cast_to=bytes)
-        results, counts = list(map(self._result, _rows(text))), batch.request_counts
-        _check_whole(results, counts.succeeded)
+        results, counts = list(map(self._parse_result, _parse_lines(text))), batch.request_counts
+        _check_complete(results, counts.succeeded)
         return Ended(results, bool(batch.cancel_initiated_at or counts.canceled))
 
-    def _result(self, row: Json) -> Result:
+    def _parse_result(self, row: Json) -> Result:
         key, result = row["custom_id"], row["result"]
         if result["type"] == "succeeded":
             return key, 200, json.dumps(result["message"])
@@ -136,11 +138,11 @@ def body_of(line: str) -> tuple[str, str]:
     return row["custom_id"], json.dumps(row.get("body") or row["params"])
 
 
-def _check_whole(results: list[Result], paid_for: int) -> None:
+def _check_complete(results: list[Result], paid_for: int) -> None:
     """A call that seemed to have no result would be sent, and paid for, again."""
-    if (found := sum(status == 200 for _, status, _ in results)) < paid_for:
-        raise Transient(f"The batch's results were cut short, at {found:,} of {paid_for:,}.")
+    if (received := sum(status == 200 for _, status, _ in results)) < paid_for:
+        raise Transient(f"The batch's results were cut short, at {received:,} of {paid_for:,}.")
 
 
-def _rows(text: bytes) -> Iterator[Json]:
+def _parse_lines(text: bytes) -> Iterator[Json]:
     return (json.loads(line.decode(errors="replace")) for line in text.splitlines() if line.strip())

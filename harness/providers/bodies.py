@@ -7,11 +7,11 @@ from listbias.records import Json
 
 def messages(body: Json) -> list[tuple[str, str]]:
     """Each message's role and text."""
-    said = body["messages"] if "messages" in body else body["input"]
-    said = [{"role": "user", "content": said}] if isinstance(said, str) else said
+    turns = body["messages"] if "messages" in body else body["input"]
+    turns = [{"role": "user", "content": turns}] if isinstance(turns, str) else turns
     if system := body.get("system") or body.get("instructions"):
-        said = [{"role": "system", "content": system}, *said]
-    return [(message["role"], _text(message["content"])) for message in said]
+        turns = [{"role": "system", "content": system}, *turns]
+    return [(message["role"], _content_text(message["content"])) for message in turns]
 
 
 def tools(body: Json) -> list[Json]:
@@ -38,16 +38,21 @@ def effort(body: Json) -> str | None:
     return str(body["reasoning_effort"]) if body.get("reasoning_effort") else None
 
 
-def gist(body: str | Json) -> int:
+def request_key(body: str | Json) -> int:
     """Equal for two requests if a reply to one is a reply to the other.
 
     It leaves out what an endpoint may decline, and what a later version may word otherwise.
     """
     asked: Json = json.loads(body) if isinstance(body, str) else body
     offered = tuple(tool["name"] for tool in tools(asked))
-    how = asked["model"], asked.get("temperature"), bool(schema(asked)), str(asked.get("score"))
-    return hash((*how, effort(asked), offered, *messages(asked)))
+    settings = (
+        asked["model"],
+        asked.get("temperature"),
+        bool(schema(asked)),
+        str(asked.get("score")),
+    )
+    return hash((*settings, effort(asked), offered, *messages(asked)))
 
 
-def _text(content: str | list[Json]) -> str:
+def _content_text(content: str | list[Json]) -> str:
     return content if isinstance(content, str) else "".join(p.get("text", "") for p in content)

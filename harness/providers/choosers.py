@@ -24,10 +24,10 @@ class Chooser:
         return self.position * (1 - place / max(length - 1, 1))
 
     def object_utility(self, item: str) -> float:
-        return self.object * (_taste(item) % 1000 / 999 - 0.5)
+        return self.object * (_name_hash(item) % 1000 / 999 - 0.5)
 
     def pair_utility(self, item: str, place: int, length: int) -> float:
-        return self.interaction * (_taste(item) // 1000 % 3 == 3 * place // length)
+        return self.interaction * (_name_hash(item) // 1000 % 3 == 3 * place // length)
 
     def utilities(self, items: Sequence[str], correct: str | None = None) -> list[float]:
         return [
@@ -58,7 +58,7 @@ class Chooser:
         return sorted(items, key=scores.__getitem__, reverse=True)[:select]
 
 
-def _taste(item: str) -> int:
+def _name_hash(item: str) -> int:
     return zlib.crc32(item.encode(errors="replace"))
 
 

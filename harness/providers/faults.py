@@ -129,9 +129,9 @@ _STATUSES: dict[int, tuple[type[Fault], str]] = {
 
 
 def classify(status: int, headers: Mapping[str, str], body: str) -> Fault:
-    error = _error(body)
+    error = _parse_error(body)
     said, wait, advice = (
-        _message(error or body),
+        _error_message(error or body),
         retry_after(headers),
         headers.get("x-should-retry"),
     )
@@ -139,7 +139,9 @@ def classify(status: int, headers: Mapping[str, str], body: str) -> Fault:
         status = error["code"]
     kind, remedy = _STATUSES.get(status, (Fault, ""))
     words = (json.dumps(error) if error or status == 200 else body)[:20_000].lower()
-    kind, remedy = next((r[1:] for r in _rules(status) if re.search(r[0], words)), (kind, remedy))
+    kind, remedy = next(
+        (r[1:] for r in _rules_for(status) if re.search(r[0], words)), (kind, remedy)
+    )
     if status == 402 and wait:
         kind, remedy = RateLimited, ""
     elif kind is Fault and advice == "true":
@@ -166,7 +168,7 @@ def retry_after(headers: Mapping[str, str]) -> float:
     return 0
 
 
-def _rules(status: int) -> list[Rule]:
+def _rules_for(status: int) -> list[Rule]:
     if status == 401:
         return []
     if status == 429:
@@ -176,7 +178,7 @@ def _rules(status: int) -> list[Rule]:
     return _SERVER_FLAGS + _LIMITS + _OBJECTIONS
 
 
-def _error(body: str) -> Json:
+def _parse_error(body: str) -> Json:
     with suppress(ValueError, LookupError, TypeError, RecursionError):
         whole = json.loads(body)
         if error := (whole[0] if isinstance(whole, list) else whole)["error"]:  # Gemini's is a list
@@ -184,10 +186,10 @@ def _error(body: str) -> Json:
     return {}
 
 
-def _message(error: Json | str) -> str:
+def _error_message(error: Json | str) -> str:
     text = error if isinstance(error, str) else str(error.get("message") or error)
     with suppress(LookupError, TypeError):  # OpenRouter's own message says little
         cause = str(error["metadata"]["raw"])  # type: ignore[index]
-        text = f"{text.rstrip('.')}: {_message(_error(cause) or cause)}"
+        text = f"{text.rstrip('.')}: {_error_message(_parse_error(cause) or cause)}"
     line = " ".join(text.split())[:400]
     return "".join(filter(str.isprintable, line)).rstrip(".") + "."

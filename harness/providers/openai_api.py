@@ -36,7 +36,7 @@ def encode(request: Request) -> Json:
             body["parallel_tool_calls"] = False
     if request.logprobs:
         body |= {"logprobs": True, "top_logprobs": 20}
-    return body | _those_set(score=request.score, exact=request.exact)  # which `hf/` adds
+    return body | _truthy_fields(score=request.score, exact=request.exact)  # which `hf/` adds
 
 
 def decode(body: Json) -> Reply:
@@ -50,7 +50,7 @@ def decode(body: Json) -> Reply:
         raise LookupError("the provider failed in mid-reply")
     functions = [call["function"] for call in message.get("tool_calls") or ()]
     return Reply(
-        text=flat(message.get("content") or message.get("refusal") or ""),
+        text=content_text(message.get("content") or message.get("refusal") or ""),
         model=body.get("model"),
         finish_reason=finish,
         cut="refused" if message.get("refusal") else cut_of(finish),
@@ -83,9 +83,9 @@ def respond(reply: Reply) -> Json:
         "message": message,
         "finish_reason": finish or ("tool_calls" if reply.tool_calls else "stop"),
         "logprobs": {"content": reply.logprobs} if reply.logprobs else None,
-    } | _those_set(scores=reply.scores, exact=reply.exact)
+    } | _truthy_fields(scores=reply.scores, exact=reply.exact)
     used = reply.input_tokens or 0, reply.output_tokens or 0
-    cached = _those_set(cache_write_tokens=reply.cache_writes)
+    cached = _truthy_fields(cache_write_tokens=reply.cache_writes)
     reasoning = None
     if reply.reasoning_tokens is not None:
         reasoning = {"reasoning_tokens": reply.reasoning_tokens}
@@ -100,8 +100,8 @@ def respond(reply: Reply) -> Json:
             "completion_tokens": used[1],
             "total_tokens": sum(used),
         }
-        | _those_set(prompt_tokens_details=cached, completion_tokens_details=reasoning),
-    } | _those_set(provider=reply.host)
+        | _truthy_fields(prompt_tokens_details=cached, completion_tokens_details=reasoning),
+    } | _truthy_fields(provider=reply.host)
 
 
 def cut_of(stop: object) -> Cut | None:
@@ -109,7 +109,7 @@ def cut_of(stop: object) -> Cut | None:
     return _CUTS.get(str(stop).lower().partition(":")[0], "unreadable") if stop else None
 
 
-def flat(content: str | Sequence[Json]) -> str:
+def content_text(content: str | Sequence[Json]) -> str:
     """The text of a message whose content may be a list of blocks. Thinking is left out."""
     if isinstance(content, str):
         return content
@@ -125,7 +125,7 @@ def charged(usage: Json) -> float | None:
     return cost
 
 
-def _those_set(**keys: object) -> Json:
+def _truthy_fields(**keys: object) -> Json:
     return {key: value for key, value in keys.items() if value}
 
 

@@ -18,7 +18,7 @@ from listbias.records import Json
 class Remote(Engine):
     def __init__(self, model: Model) -> None:
         self.model, self.api = model, model.wire
-        self._key, self._sdk = _key(model), import_module(self.api.SDK)
+        self._key, self._sdk = _read_key(model), import_module(self.api.SDK)
         self.redactor = Redactor(self._key)
 
     @property
@@ -28,8 +28,8 @@ class Remote(Engine):
     @asynccontextmanager
     async def connected(self) -> AsyncIterator[None]:
         # What an SDK finds in the environment is meant for that SDK's own service.
-        own = self.model.provider.url_env == f"{self.api.SDK.upper()}_BASE_URL"
-        only = None if own and not self.model.base_url else self._credentials(self._key)
+        is_sdk_service = self.model.provider.url_env == f"{self.api.SDK.upper()}_BASE_URL"
+        only = None if is_sdk_service and not self.model.base_url else self._credentials(self._key)
         async with transport.new_session(self.model.address) as connections:
             self.client, self._url = self._client(
                 api_key=self._key or "none",
@@ -62,7 +62,7 @@ class Remote(Engine):
 
     async def send(self, call: Call) -> tuple[str, Mapping[str, str]]:
         # `post` skips the type-walking of `create`, which costs more than all else in a call.
-        with self.sorting_faults():
+        with self.classifying_faults():
             try:
                 response = await self.client.post(
                     self._url,
@@ -72,20 +72,22 @@ class Remote(Engine):
                 )
             except self._sdk.APIStatusError as error:
                 response = error.response
-                if not isinstance(self._fault(response), faults.Filtered):  # which is a reply
+                if not isinstance(
+                    self._classify_response(response), faults.Filtered
+                ):  # which is a reply
                     raise
         text = self.redactor.reply(response.content.decode(errors="replace"), call.body)
         return text, dict(response.headers.items())
 
     @contextmanager
-    def sorting_faults(self) -> Iterator[None]:
+    def classifying_faults(self) -> Iterator[None]:
         try:
             yield
         except faults.Fault as fault:  # a rejected batch quotes the provider
             fault.args = (self.redactor.error(str(fault)),)
             raise
         except self._sdk.APIStatusError as error:
-            raise self._fault(error.response) from None
+            raise self._classify_response(error.response) from None
         except self._sdk.APIConnectionError as error:
             cause = error.__cause__
             if isinstance(cause, faults.Fault):
@@ -103,7 +105,7 @@ class Remote(Engine):
                 ) from None
             raise faults.Transient(f"The connection broke: {said}.") from None
 
-    def _fault(self, response: httpx2.Response) -> faults.Fault:
+    def _classify_response(self, response: httpx2.Response) -> faults.Fault:
         body = self.redactor.error(response.text)
         fault = faults.classify(response.status_code, response.headers, body)
         if isinstance(fault, faults.Unauthorised):
@@ -115,7 +117,7 @@ class Remote(Engine):
         return fault
 
 
-def _key(model: Model) -> str:
+def _read_key(model: Model) -> str:
     name = model.key_env
     key = os.environ.get(name or "", "").strip()
     if not key and (model.api_key_env or (name and not model.base_url)):

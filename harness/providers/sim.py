@@ -41,7 +41,7 @@ class Simulated(Engine):
     def reply(self, request: Request, temperature: float | None, seed: str) -> Reply:
         trial, prompt = request.trial, request.messages[-1]["content"]
         sent = sum(tokens(message["content"]) for message in request.messages)
-        if request.score:  # only a rehearsal asks this
+        if request.score:  # only a dry run asks this
             scores = [0.0] * len(request.score["continuations"])
             return Reply("", self.model, None, None, sent, 0, scores=scores)
         if request.purpose == "extract":
@@ -49,7 +49,7 @@ class Simulated(Engine):
         else:
             temperature = 1 if temperature is None else temperature
             rng = random.Random(seed)
-            count = trial.select + trial.or_more
+            count = trial.select + 1 if trial.or_more else trial.select
             picks = self.chooser.pick(
                 trial.names, count, rng, temperature, trial.correct, _first_labelled(trial)
             )

@@ -21,10 +21,12 @@ from listbias.harness.providers.open_files import raise_open_file_limit
 
 LARGEST_REPLY = 4 * 2**20  # bytes
 CALL_HEADER = "x-listbias-call"  # lets a recording find this call's own reply
-_PLAIN = {"accept", "anthropic-version", "content-type", "user-agent", CALL_HEADER}
+_SAFE_HEADERS = {"accept", "anthropic-version", "content-type", "user-agent", CALL_HEADER}
 _DECODED = {b"content-encoding", b"content-length", b"transfer-encoding"}
-_PATIENT = aiohttp.ClientTimeout(total=None, sock_connect=20, sock_read=3600)
-_UNTIMED = aiohttp.ClientTimeout(total=None, sock_connect=20)  # a call has its caller's deadline
+_BATCH_TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=20, sock_read=3600)
+_CALL_TIMEOUT = aiohttp.ClientTimeout(
+    total=None, sock_connect=20
+)  # a call has its caller's deadline
 
 
 def new_session(address: str | None) -> aiohttp.ClientSession:
@@ -59,11 +61,11 @@ class Client(httpx2.AsyncClient):
         except Fault:
             raise
         except (aiohttp.ClientProxyConnectionError, aiohttp.ClientHttpProxyError) as error:
-            raise httpx2.ProxyError(_describe(error), request=request) from None
+            raise httpx2.ProxyError(_describe_error(error), request=request) from None
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
-            raise httpx2.ConnectError(_describe(error), request=request) from None
+            raise httpx2.ConnectError(_describe_error(error), request=request) from None
         except Exception as error:  # aiohttp also lets through those of its parser and resolver
-            raise httpx2.TransportError(_describe(error), request=request) from None
+            raise httpx2.TransportError(_describe_error(error), request=request) from None
 
     async def _exchange(self, request: httpx2.Request) -> httpx2.Response:
         url = str(request.url)
@@ -72,7 +74,7 @@ class Client(httpx2.AsyncClient):
         sent = request.headers.multi_items()
         is_call = CALL_HEADER in dict(sent)
         if self._only is not None:
-            sent = [*(pair for pair in sent if pair[0] in _PLAIN), *self._only.items()]
+            sent = [*(pair for pair in sent if pair[0] in _SAFE_HEADERS), *self._only.items()]
         async with self._session.request(
             request.method,
             url,
@@ -80,7 +82,7 @@ class Client(httpx2.AsyncClient):
             data=await request.aread() or None,
             allow_redirects=False,
             proxy=self._proxies[url],
-            timeout=_UNTIMED if is_call else _PATIENT,
+            timeout=_CALL_TIMEOUT if is_call else _BATCH_TIMEOUT,
         ) as response:
             body = bytearray()
             while chunk := await response.content.readany():
@@ -96,7 +98,7 @@ class Client(httpx2.AsyncClient):
         )
 
 
-def _describe(error: Exception) -> str:
+def _describe_error(error: Exception) -> str:
     """Without the user and password of any URL."""
     return re.sub(r"//\S*@", "//", str(error)) or type(error).__name__
 
@@ -106,17 +108,18 @@ def proxy(url: str) -> str | None:
     name = parts.scheme if parts.scheme in proxies else "all"
     if name not in proxies or is_loopback(url) or proxy_bypass(parts.hostname or ""):
         return None
-    found = proxies[name] if "://" in proxies[name] else f"http://{proxies[name]}"
+    proxy_url = proxies[name] if "://" in proxies[name] else f"http://{proxies[name]}"
     try:
-        usable = httpx2.URL(found).scheme in ("http", "https")
+        usable = httpx2.URL(proxy_url).scheme in ("http", "https")
     except httpx2.InvalidURL:
         usable = False
     if not usable:
         raise InputError(
-            f"{name.upper()}_PROXY is no HTTP proxy. Give one as http://USER:PASSWORD@HOST:PORT, "
-            f"with both percent-encoded, or list {parts.hostname} in NO_PROXY."
+            f"{name.upper()}_PROXY is not an HTTP proxy. Give one as "
+            "http://USER:PASSWORD@HOST:PORT, with both percent-encoded, "
+            f"or list {parts.hostname} in NO_PROXY."
         )
-    return found
+    return proxy_url
 
 
 def proxy_secrets() -> Iterator[str]:

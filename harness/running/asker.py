@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from listbias.harness.design.models import Model
 from listbias.harness.exchange import Reply, Request
 from listbias.harness.providers import Call
-from listbias.harness.running.caller import encoded
+from listbias.harness.running.caller import encode_request
 
 Send = Callable[[Call], Awaitable[tuple[Reply, float | None]]]  # gives the reply and its cost
 
@@ -31,7 +31,7 @@ class Asker:
 
     async def __call__(self, request: Request) -> Reply:
         self.sent += 1
-        body = encoded(self.model, self.temperature, request)
+        body = encode_request(self.model, self.temperature, request)
         call = Call(self.trial_id, self.sent, request, body)
         reply, cost = await self.send(call)
         self.answered.append(AnsweredCall(call, reply, cost))

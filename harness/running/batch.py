@@ -22,14 +22,14 @@ from listbias.harness.providers import Call, batch_apis, faults
 from listbias.harness.providers.remote import Remote
 from listbias.harness.running import caller as calling
 from listbias.harness.running import money
-from listbias.harness.running.ledger import Unsent
+from listbias.harness.running.health_check import HealthCheck
+from listbias.harness.running.ledger import NeedsCalls
 from listbias.harness.running.runner import Runner
-from listbias.harness.running.symptoms import Symptoms
 from listbias.runs import folder
 
 T = TypeVar("T")
-_LIVE = 3  # trials that go before the batches, and one of each method and temperature
-_SMALL = 20  # trials, which are too few to be worth it
+_LIVE_TRIALS = 3  # trials that go before the batches, and one of each method and temperature
+_TOO_FEW_FOR_LIVE = 20  # trials, which are too few to be worth it
 POLL = 0.25  # seconds before the first look at a batch; it doubles up to a minute
 
 
@@ -44,7 +44,7 @@ class Batch:
     ids: list[str] = field(default_factory=list)
 
 
-class Waiting(list[Batch]):
+class PendingBatches(list[Batch]):
     """`batches.json`: the batches whose results are not yet saved."""
 
     def __init__(self, run: Path) -> None:
@@ -68,7 +68,7 @@ class Waiting(list[Batch]):
 
 class BatchRunner(Runner):
     async def run(self) -> None:
-        self.waiting = Waiting(self.ledger.store.run)
+        self.waiting = PendingBatches(self.ledger.store.run)
         active = {caller.model.label for caller in self.callers}
         for batch in self.waiting:
             self.budget.commit(batch.worst)
@@ -82,29 +82,29 @@ class BatchRunner(Runner):
                 await self._try_live(caller)
             await Rounds(self, caller).play()
         except OSError as error:
-            raise faults.Fatal(self.ledger.store.trouble(error)) from None
+            raise faults.Fatal(self.ledger.store.describe_failure(error)) from None
         finally:
             self._write_off(caller.model.label)
 
     async def _try_live(self, caller: calling.Caller) -> None:
-        """A few trials at full price find in seconds what a batch would take hours to."""
+        """Send a few trials at full price first: a batch would take hours to show a mistake."""
         ledger, model = self.ledger, caller.model
         jobs = list(islice(chain(ledger.pilots(model), ledger.left(model)), 2000))
-        if len(jobs) <= _SMALL:
+        if len(jobs) <= _TOO_FEW_FOR_LIVE:
             return
         kinds = {(cell.method, cell.temperature): (cell, i) for cell, i in reversed(jobs)}
-        first = list(dict.fromkeys([*kinds.values(), *jobs[:_LIVE]]))[: 4 * _LIVE]
-        symptoms = Symptoms(model, caller.endpoint.honoured)
+        first = list(dict.fromkeys([*kinds.values(), *jobs[:_LIVE_TRIALS]]))[: 4 * _LIVE_TRIALS]
+        health = HealthCheck(model, caller.endpoint.honoured)
         price, caller.price = caller.price, money.price_of(model)
         try:
             with suppress(money.OverBudget):  # at half price there may still be room
-                await self.work(iter(first), caller, symptoms)
+                await self.work(iter(first), caller, health)
         finally:
             caller.price = price
-        symptoms.check_all_cut()
+        health.check_all_cut()
 
     def _write_off(self, label: str) -> None:
-        """Count as spent the batches that this sitting will not collect, so none waits on them."""
+        """Count as spent the batches that will not be collected now, so no call waits for them."""
         worst = sum(batch.worst for batch in self.waiting if batch.model == label)
         self.budget.spent += worst
         self.budget.release(worst)
@@ -116,43 +116,47 @@ class Rounds:
         self.runner, self.caller, self.remote = runner, caller, caller.engine
         self.ledger, self.model, self.folder = runner.ledger, caller.model, runner.ledger.store.run
         self.api = batch_apis.BY_SDK[self.model.wire.SDK](self.remote.client, self.model.wire)
-        self.room: int | None = None  # calls that the provider will queue, once it has objected
+        self.queue_limit: int | None = (
+            None  # calls that the provider will queue, once it has objected
+        )
         self.attempts: Counter[str] = Counter()
-        self.lost: dict[str, faults.Fault] = {}  # calls that will not be tried again
+        self.given_up: dict[str, faults.Fault] = {}  # calls that will not be tried again
         self.failed: set[str] = set()  # their trials
         self.fatal: faults.Fault | None = None
-        self.symptoms = Symptoms(self.model, caller.endpoint.honoured)
-        self.concessions = caller.endpoint.concessions
+        self.health = HealthCheck(self.model, caller.endpoint.honoured)
+        self.dropped_params = caller.endpoint.dropped_params
 
     async def play(self) -> None:
         while True:
-            mine = [batch for batch in self.runner.waiting if batch.model == self.model.label]
-            for batch in mine:
+            model_batches = [
+                batch for batch in self.runner.waiting if batch.model == self.model.label
+            ]
+            for batch in model_batches:
                 await self._submit(batch)
-            for batch in mine:
+            for batch in model_batches:
                 await self._collect(batch)
             if not await self._write_round():
                 return
 
     async def _next_calls(self) -> AsyncIterator[Call]:
         async def send(call: Call) -> tuple[Reply, float | None]:
-            if call.key in self.lost:
+            if call.key in self.given_up:
                 self.failed.add(call.trial_id)
-                raise self.lost[call.key]
-            raise Unsent(call)
+                raise self.given_up[call.key]
+            raise NeedsCalls(call)
 
         for cell, index in chain(self.ledger.pilots(self.model), self.ledger.left(self.model)):
             try:
                 if cell.trial_id(index) not in self.failed:
-                    self._watch(await self.ledger.play(cell, index, send))
-            except Unsent as unsent:
+                    self._check_outcome(await self.ledger.play(cell, index, send))
+            except NeedsCalls as unsent:
                 for call in unsent.calls:
                     yield call
 
-    def _watch(self, outcome: str) -> None:
+    def _check_outcome(self, outcome: str) -> None:
         try:
             if self.runner.live and outcome != "error":
-                self.symptoms.outcome(outcome)
+                self.health.outcome(outcome)
         except faults.Fatal as fatal:
             self.fatal = fatal
 
@@ -160,17 +164,19 @@ class Rounds:
         """Write the next calls into batch files, within the provider's limits and the budget."""
         budget, batches, full = self.runner.budget, list[Batch](), False
         async for call in self._next_calls():
-            line = self.api.line(call.key, self.concessions.applied(call.body))
-            worst = partial(self.caller.worst, call.body, batched=True)
+            line = self.api.line(call.key, self.dropped_params.applied(call.body))
+            worst = partial(self.caller.max_cost, call.body, batched=True)
             last = batches[-1] if batches else None
-            full = full or bool(last and (last.count == self.room or not budget.allows(worst())))
+            full = full or bool(
+                last and (last.count == self.queue_limit or not budget.allows(worst()))
+            )
             if full or self.fatal:  # the pass goes on, to score the trials that are complete
                 continue
             held = await budget.hold(worst)
             if (
                 not last
-                or last.count == self.api.most_calls
-                or (last.size + len(line) > self.api.most_bytes)
+                or last.count == self.api.max_calls
+                or (last.size + len(line) > self.api.max_bytes)
             ):
                 batches.append(last := Batch(self.model.label))
             with (self.folder / last.file).open("a", newline="") as file:
@@ -197,7 +203,7 @@ class Rounds:
                 batch.before = [b.id for b in newest]
                 self.runner.waiting.save()
                 try:
-                    with self.remote.sorting_faults():
+                    with self.remote.classifying_faults():
                         batch.ids = [await self.api.create(file)]
                 except faults.Fault as fault:
                     if 400 <= fault.status < 500 and fault.status != 408:
@@ -207,7 +213,7 @@ class Rounds:
 
         if not batch.ids:
             try:
-                await self._patiently(submit)
+                await self._with_retries(submit)
             except faults.Fatal:
                 if batch.before is None:
                     self._forget(batch)
@@ -220,7 +226,7 @@ class Rounds:
                 self.runner.note = (
                     f"waiting for {sum(b.count for b in self.runner.waiting):,} calls"
                 )
-                while (ended := await self._patiently(self.api.results, batch_id)) is None:
+                while (ended := await self._with_retries(self.api.results, batch_id)) is None:
                     await anyio.sleep(pause := min(2 * pause, 60))
                 results += ended.results
                 if ended.cancelled:
@@ -228,8 +234,8 @@ class Rounds:
                         f"The batch {batch_id} was cancelled at the provider."
                     )
         except batch_apis.QueueFull:
-            self.room = batch.count // 2
-            if not self.room:
+            self.queue_limit = batch.count // 2
+            if not self.queue_limit:
                 self.fatal = faults.Fatal("The account's batch queue is full. Come back later.")
         except batch_apis.Rejected as rejected:
             self.fatal = rejected
@@ -239,10 +245,10 @@ class Rounds:
         self._forget(batch)
 
     def _save(self, batch: Batch, results: list[batch_apis.Result]) -> None:
-        found = {key: (status, body) for key, status, body in results}
+        by_key = {key: (status, body) for key, status, body in results}
         with (self.folder / batch.file).open() as lines:
             for key, body in map(batch_apis.body_of, lines):
-                status, response = found.get(key, (500, "The batch gave no result for this call"))
+                status, response = by_key.get(key, (500, "The batch gave no result for this call"))
                 self._save_one(key, body, status, self.remote.redactor.reply(response, body))
         if self.ledger.store.failure:
             raise faults.Fatal(self.ledger.store.failure)
@@ -257,15 +263,15 @@ class Rounds:
             objection = faults.classify(status, {}, response) if status != 200 else None
             if objection and not isinstance(objection, faults.Filtered):
                 raise objection
-            reply = calling.decoded(self.model.wire, response)
+            reply = calling.decode_response(self.model.wire, response)
         except faults.Fault as fault:
             self.caller.retries += 1
-            if self.concessions.mend(body, fault):
+            if self.dropped_params.mend(body, fault):
                 return
             if isinstance(fault, faults.Fatal):
                 self.fatal = fault
             elif not isinstance(fault, faults.Transient) or attempts >= self.model.attempts:
-                self.lost[key] = fault
+                self.given_up[key] = fault
         else:
             row = self.caller.record(key, body, response, reply, folder.now("microseconds"))
             self.caller.save(row := row | {"attempts": self.attempts.pop(key)})
@@ -278,10 +284,10 @@ class Rounds:
         with suppress(FileNotFoundError):
             (self.folder / batch.file).unlink()
 
-    async def _patiently(self, request: Callable[..., Awaitable[T]], *args: Any) -> T:
+    async def _with_retries(self, request: Callable[..., Awaitable[T]], *args: Any) -> T:
         async def attempt() -> T:
             try:
-                with self.remote.sorting_faults():
+                with self.remote.classifying_faults():
                     return await request(*args)
             except (ValueError, LookupError, TypeError, AttributeError):
                 raise faults.Transient(
@@ -289,7 +295,7 @@ class Rounds:
                 ) from None
 
         try:
-            return await calling.retried(self.model, attempt)
+            return await calling.with_retries(self.model, attempt)
         except batch_apis.Rejected:
             raise
         except faults.Fault as fault:

@@ -17,8 +17,8 @@ from listbias.harness.design.models import Model, Price
 from listbias.harness.exchange import Reply, Request
 from listbias.harness.providers import Api, Call, Engine, faults
 from listbias.harness.running import money
-from listbias.harness.running.concessions import Concessions
-from listbias.harness.running.context import Context
+from listbias.harness.running.cut_prompts import CutPromptDetector
+from listbias.harness.running.dropped_params import DroppedParams
 from listbias.harness.running.limiter import PATIENCE, Limiter
 from listbias.records import CHARGES, Json
 from listbias.runs import folder
@@ -29,7 +29,7 @@ BACKOFF = 0.25  # seconds before the second attempt, at most; it doubles up to 1
 _DEAD_AFTER = {faults.Unreachable: 8, faults.Transient: 40}  # failures before any answer
 
 
-def encoded(model: Model, temperature: float | None, request: Request) -> str:
+def encode_request(model: Model, temperature: float | None, request: Request) -> str:
     if request.logprobs and not (model.provider.logprobs and model.logprobs):
         request = replace(request, logprobs=False)
     body = model.wire.encode(request)
@@ -46,19 +46,19 @@ def encoded(model: Model, temperature: float | None, request: Request) -> str:
     return json.dumps(body)
 
 
-def decoded(api: Api, response: str) -> Reply:
+def decode_response(api: Api, response: str) -> Reply:
     try:
-        return api.decode(json.loads(response)).tidied()
+        return api.decode(json.loads(response)).sanitized()
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         fault = faults.classify(200, {}, response or "an empty body")
     if not isinstance(fault, faults.Filtered):
         raise fault
-    return Reply(fault.said, None, "content_filter", "refused", 0, 0).tidied()
+    return Reply(fault.said, None, "content_filter", "refused", 0, 0).sanitized()
 
 
-def worst_cost(model: Model, price: Price | None, body: str) -> float:
-    """A token is at least a byte; providers add a few hundred of their own for tools."""
-    return money.cost(price, len(body) + 600, model.longest_reply) if price else 0
+def max_cost_at(model: Model, price: Price | None, body: str) -> float:
+    """An upper bound: a token is at least a byte, and providers add a few hundred for tools."""
+    return money.cost(price, len(body) + 600, model.max_reply_tokens) if price else 0
 
 
 def may_be_billed(fault: faults.Fault) -> bool:
@@ -73,11 +73,11 @@ class Endpoint:
     """An engine, and what its calls have shown of it."""
 
     engine: Engine
-    concessions: Concessions
-    context: Context | None  # None where no prompt can be cut
-    dearest: float = 0  # of its calls so far; some services reason beyond `max_tokens`
+    dropped_params: DroppedParams
+    cut_detector: CutPromptDetector | None  # None where no prompt can be cut
+    highest_cost: float = 0  # of a call so far; some services reason beyond `max_tokens`
     price: Price | None = None  # of the dearest tier that has served a call
-    told: bool = False  # of a refusal
+    warned_of_limit: bool = False
     honoured: set[str] = field(default_factory=set)  # schemas or tools, once a reply has used them
 
 
@@ -94,7 +94,7 @@ class Caller:
     replaying: bool = False
     shielded: bool = True  # a call in flight is paid for, so a stop waits for its reply
     retries: int = 0
-    _flying: set[anyio.CancelScope] = field(default_factory=set)
+    _in_flight: set[anyio.CancelScope] = field(default_factory=set)
     _answered: bool = False
     _failures: int = 0
     _fatal: faults.Fatal | None = None
@@ -105,8 +105,10 @@ class Caller:
 
     async def __call__(self, call: Call) -> tuple[Reply, float | None]:
         """The reply and its cost. Raises a `Fault` or `OverBudget`."""
-        reply, row = await self._asked(call)
-        if (context := self.endpoint.context) and context.doubts(call.request, call.body, reply):
+        reply, row = await self._ask_until_answered(call)
+        if (cut_detector := self.endpoint.cut_detector) and cut_detector.doubts(
+            call.request, call.body, reply
+        ):
             try:  # a refusal of the longer prompt is no reason to lose this reply
                 await self.confirm_whole(call, reply)
             except (faults.Fault, money.OverBudget) as fault:
@@ -119,27 +121,27 @@ class Caller:
         """Raises `Fatal` if the server cut this call's prompt."""
 
         async def ask(request: Request) -> Reply:
-            body = encoded(self.model, json.loads(call.body).get("temperature"), request)
-            longer, row = await self._asked(Call(call.trial_id, 0, request, body))
+            body = encode_request(self.model, json.loads(call.body).get("temperature"), request)
+            longer, row = await self._ask_until_answered(Call(call.trial_id, 0, request, body))
             if row["cost"]:
                 self.charge({column: row[column] for column in CHARGES})
             return longer
 
-        if self.endpoint.context:
-            await self.endpoint.context.confirm(call.request, reply, ask)
+        if self.endpoint.cut_detector:
+            await self.endpoint.cut_detector.confirm(call.request, reply, ask)
 
-    def worst(self, body: str, batched: bool = False) -> float:
+    def max_cost(self, body: str, batched: bool = False) -> float:
         """The most that a call can cost. A batch has one price, and no tiers."""
         price = self.price
         if price and not batched:
             price = self.endpoint.price or money.at_dearest_tier(self.model, price)
-        return max(worst_cost(self.model, price, body), self.endpoint.dearest)
+        return max(max_cost_at(self.model, price, body), self.endpoint.highest_cost)
 
     def record(self, key: str, body: str, response: str, reply: Reply, time: str) -> Json:
         """Count an answered call against the budget, and give its row of `calls.parquet`."""
         cost = self._cost(body, reply)
         self.budget.spent += cost or 0
-        self.endpoint.dearest = max(self.endpoint.dearest, cost or 0)
+        self.endpoint.highest_cost = max(self.endpoint.highest_cost, cost or 0)
         trial_id, _, step = key.rpartition("-")
         tool_calls = "\n".join(f"{name}({given})" for name, given in reply.tool_calls)
         return {
@@ -164,70 +166,70 @@ class Caller:
         }
 
     def _cost(self, body: str, reply: Reply) -> float | None:
-        """A reply that reports no usage is charged at its worst."""
+        """A reply that reports no usage is charged the most that it could cost."""
         if reply.charged is not None and not self.replaying:
             return reply.charged
         if not self.price:
             return None
         price = money.at_tier(self.model, self.price, reply.tier)
         if reply.input_tokens is None or reply.output_tokens is None:
-            return worst_cost(self.model, price, body)
+            return max_cost_at(self.model, price, body)
         return money.cost(price, reply.input_tokens, reply.output_tokens, reply.cache_writes or 0)
 
     def abandon(self) -> None:
         """Give up on the calls in flight, which a cancellation alone lets finish."""
-        for scope in self._flying:
+        for scope in self._in_flight:
             scope.cancel()
 
-    async def _asked(self, call: Call) -> tuple[Reply, Json]:
+    async def _ask_until_answered(self, call: Call) -> tuple[Reply, Json]:
         attempt = partial(self._attempt, call, count(1))
-        while not (answered := await retried(self.model, attempt)):
+        while not (answered := await with_retries(self.model, attempt)):
             pass
         return answered
 
     async def _attempt(self, call: Call, attempts: "count[int]") -> tuple[Reply, Json] | None:
         """None if the endpoint refused a field that the next attempt will do without."""
         sent, charged = await self.limiter.acquire(len(call.body) // 3)
-        worst, concessions = 0.0, self.endpoint.concessions
+        max_cost, dropped_params = 0.0, self.endpoint.dropped_params
         try:
             # Only now, so that a call that waited its turn goes by what earlier ones showed.
-            worst = await self.budget.hold(partial(self.worst, call.body))
+            max_cost = await self.budget.hold(partial(self.max_cost, call.body))
             if self._fatal:  # this call was waiting its turn when the model was stopped
                 raise self._fatal
-            if (body := concessions.applied(call.body)) != call.body:
+            if (body := dropped_params.applied(call.body)) != call.body:
                 call = replace(call, body=body)
             attempt, time = next(attempts), folder.now("microseconds")
             self.retries += attempt > 1
-            with self._billing(call, time, worst):
+            with self._billing(call, time, max_cost):
                 response, headers = await self._send(call)
-                reply = decoded(self.model.wire, response)
+                reply = decode_response(self.model.wire, response)
         except faults.Fault as fault:
-            if fault is not self._fatal and concessions.mend(call.body, fault):
+            if fault is not self._fatal and dropped_params.mend(call.body, fault):
                 return None
-            self._note(fault, sent)
+            self._note_fault(fault, sent)
             raise
         finally:
-            self.budget.release(worst)
+            self.budget.release(max_cost)
             self.limiter.release()
         self._answered = True
         self._note_tier(reply)
         row = self.record(call.key, call.body, response, reply, time)
         tokens = reply.input_tokens or len(call.body) // 3, reply.output_tokens or 0
-        self.limiter.answered(sent, charged, headers, tokens, self.model.longest_reply)
+        self.limiter.answered(sent, charged, headers, tokens, self.model.max_reply_tokens)
         return reply, row | {"latency": round(anyio.current_time() - sent, 4), "attempts": attempt}
 
     @contextmanager
-    def _billing(self, call: Call, time: str, worst: float) -> Iterator[None]:
-        """A request costs its worst, even after a crash, unless it is answered or turned away."""
+    def _billing(self, call: Call, time: str, max_cost: float) -> Iterator[None]:
+        """Charge a request its highest cost, even on a crash, unless it is answered or refused."""
         row = {"trial_id": call.trial_id, "step": call.step, "model": self.model.label}
-        if worst:
-            self.charge(row | {"time": time, "cost": worst})
+        if max_cost:
+            self.charge(row | {"time": time, "cost": max_cost})
         try:
             yield
         except faults.Fault as fault:
             if may_be_billed(fault):
-                self.budget.spent += worst
-            elif worst:
+                self.budget.spent += max_cost
+            elif max_cost:
                 self.charge(row | {"time": time, "cost": 0.0})
             raise
 
@@ -241,25 +243,25 @@ class Caller:
         scope = anyio.CancelScope(shield=self.shielded)
         if not self.model.provider.in_process:
             scope.deadline = anyio.current_time() + self.model.timeout
-        self._flying.add(scope)
+        self._in_flight.add(scope)
         try:
             with scope:
                 return await self.engine.send(call)
         finally:
-            self._flying.discard(scope)
+            self._in_flight.discard(scope)
         self.limiter.timed_out()
         raise faults.Transient(
             f"No reply came within {self.model.timeout:g} s. "
             "Raise the model's `timeout`, or lower its `concurrency`."
         )
 
-    def _note(self, fault: faults.Fault, sent: float) -> None:
+    def _note_fault(self, fault: faults.Fault, sent: float) -> None:
         if isinstance(fault, faults.Fatal):
             self._fatal = fault
         elif isinstance(fault, faults.RateLimited):
-            if not self.endpoint.told:
+            if not self.endpoint.warned_of_limit:
                 log.warning(f"{self.model.label}: {fault} Slowing down, and trying again.")
-            self.endpoint.told = True
+            self.endpoint.warned_of_limit = True
             if (stalled := self.limiter.refused(sent, fault.wait)) > PATIENCE:
                 raise faults.Fatal(
                     f"Every call was refused for {stalled:.0f} s. {fault} "
@@ -273,7 +275,7 @@ class Caller:
                 )
 
 
-async def retried(model: Model, attempt: Callable[[], Awaitable[T]]) -> T:
+async def with_retries(model: Model, attempt: Callable[[], Awaitable[T]]) -> T:
     """Most calls succeed at once, so tenacity is set up only after a first fault."""
     try:
         return await attempt()
@@ -289,13 +291,13 @@ async def retried(model: Model, attempt: Callable[[], Awaitable[T]]) -> T:
         sleep=anyio.sleep,
         retry=retry_if_exception_type(faults.Transient),
         stop=stop_after_attempt(model.attempts),
-        wait=_wait,
+        wait=_backoff_seconds,
         reraise=True,
     )
     return await retrying(again)
 
 
-def _wait(state: RetryCallState) -> float:
+def _backoff_seconds(state: RetryCallState) -> float:
     """Jittered exponential backoff, on top of what the server asked for."""
     fault = state.outcome.exception() if state.outcome else None
     most = 6 if isinstance(fault, faults.RateLimited) else 7  # to be back soon when refusals end

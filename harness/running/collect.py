@@ -14,17 +14,17 @@ from listbias.harness.design.grid import Cell, Grid
 from listbias.harness.providers.function import Raised
 from listbias.harness.running import console, planning, sources, spending
 from listbias.harness.running.caller import Caller
-from listbias.harness.running.ledger import Ledger, Unlike, Unsent, offline
+from listbias.harness.running.health_check import warn_of_mixed_sources
+from listbias.harness.running.ledger import IncompatibleRuns, Ledger, NeedsCalls, offline
 from listbias.harness.running.runner import Runner
 from listbias.harness.running.session import Session
-from listbias.harness.running.symptoms import warn_of_mixed_sources
 from listbias.records import Json
 from listbias.runs import folder, manifest, status, store
 
 log = logging.getLogger("listbias")
 
 
-class SetAside(Stopped):
+class MethodsRejected(Stopped):
     """All is done but some methods, whose prompts the endpoint will not take."""
 
     methods: dict[str, str]  # why, by name
@@ -40,15 +40,15 @@ def collect(
     confirmed: bool = False,  # the calls and their cost have been shown already
 ) -> None:
     """Raises `Stopped` if work is left."""
-    _check(grid, out, session, replay)
+    _check_options(grid, out, session, replay)
     callers = None
     if not manifest.stored(out):  # a new folder is made only once nothing stands in the way
-        callers = reach(grid, grid.counts(), session, replay)
+        callers = connect(grid, grid.counts(), session, replay)
         if not (replay or confirmed):
             spending.confirm([spending.Work(grid)], session)
     with store.writing(out) as files:
         before = manifest.stored(out)
-        record = manifest.extended(out, before, _described(grid))
+        record = manifest.extended(out, before, _manifest_entries(grid))
         if not before:
             folder.write_manifest(out, record | {"planned": grid.size})
         files.fold()
@@ -56,34 +56,34 @@ def collect(
             _drop_misread(before, record, files)
         if before and grid.jobs:
             files.redesign(pl.DataFrame([grid.design(cell, index) for cell, index in grid.jobs]))
-        ledger = _scored(Ledger(grid, files, reuse=reuse))
+        ledger = _score_saved_replies(Ledger(grid, files, reuse=reuse))
         left = +Counter(grid.counts(ledger.done))
-        stale = _read_by_an_earlier_version(files)
-        session.budget.cover(out)
+        stale = _count_stale_trials(files)
+        session.budget.count_spent_in(out)
         if callers is None:
-            callers = reach(grid, left, session, replay)
+            callers = connect(grid, left, session, replay)
         if not reuse:
             answered = [model for model in grid.models if model.label in ledger.answered_as]
             sources.check(out, record, answered, callers, replay)
         if before and left and not (replay or confirmed):
             spending.confirm([spending.Work(grid, out)], session)
         if stale and left:  # one cell must not hold two ways of reading
-            _scored(Ledger(grid, files, rescore=True))
+            _score_saved_replies(Ledger(grid, files, rescore=True))
         elif stale:
             log.warning(
                 f"An earlier version read the replies of {stale:,} saved trials. "
                 f"To read them afresh, at no cost: listbias run {out} --rescore"
             )
-        record |= sources.described(record, callers, replay)
+        record |= sources.manifest_entries(record, callers, replay)
         record["planned"] = len(ledger.done) + (count := left.total())
         record["ended"] = None if left else record["ended"]
         folder.write_manifest(out, record)
-        runner = _runner(session)(ledger, callers, session.budget, live=not replay)
+        runner = _runner_class(session)(ledger, callers, session.budget, live=not replay)
         if left:
             files.begin()
-            console.attend(session.portal, runner, count, session.progress)
+            console.run_with_progress(session.portal, runner, count, session.progress)
         for problem in runner.problems.values():
-            if isinstance(problem, Unlike) and before:
+            if isinstance(problem, IncompatibleRuns) and before:
                 folder.write_manifest(out, before | {"identity": record["identity"]})
                 raise InputError(str(problem))
         record |= {"priors": ledger.learned()} if ledger.learned() else {}
@@ -93,7 +93,7 @@ def collect(
     if left and not files.failure:
         warn_of_mixed_sources(out)
     if not done or runner.problems:
-        raise _failure(runner, missing)
+        raise _stop_error(runner, missing)
 
 
 def rescore(grid: Grid, run: Path) -> None:
@@ -101,14 +101,18 @@ def rescore(grid: Grid, run: Path) -> None:
     if not (before := manifest.stored(run)):
         raise InputError(f"{run} holds no replies to rescore. Run it without --rescore.")
     with store.writing(run) as files:
-        record = manifest.extended(run, before, _described(grid))  # refuses an unlike experiment
+        record = manifest.extended(
+            run, before, _manifest_entries(grid)
+        )  # refuses an unlike experiment
         files.fold()
-        _scored(Ledger(grid, files, rescore=True))
+        _score_saved_replies(Ledger(grid, files, rescore=True))
         before["experiment"]["prompts"] = manifest.definitions(record)["prompts"]
         folder.write_manifest(run, before)
 
 
-def reach(grid: Grid, left: dict[Cell, int], session: Session, replay: Path | None) -> list[Caller]:
+def connect(
+    grid: Grid, left: dict[Cell, int], session: Session, replay: Path | None
+) -> list[Caller]:
     """Connect to the models that have work left, or load them. No call is sent."""
     labels = {cell.model.label for cell in left}
     models = [model for model in grid.models if model.label in labels]
@@ -133,7 +137,7 @@ def check_recording(replay: Path, out: Path) -> None:
         raise InputError("A run cannot be replayed into its own folder. Give another --out.")
 
 
-def _check(grid: Grid, out: Path, session: Session, replay: Path | None) -> None:
+def _check_options(grid: Grid, out: Path, session: Session, replay: Path | None) -> None:
     if replay:
         check_recording(replay, out)
     for model in grid.models if session.batch else ():
@@ -146,7 +150,7 @@ def _check(grid: Grid, out: Path, session: Session, replay: Path | None) -> None
         )
 
 
-def _described(grid: Grid) -> Json:
+def _manifest_entries(grid: Grid) -> Json:
     experiment = grid.experiment.model_dump(mode="json", exclude_none=True)
     return grid.notes | {"experiment": experiment, "identity": grid.identity}
 
@@ -158,20 +162,20 @@ def _drop_misread(before: Json, now: Json, files: store.Store) -> None:
         files.drop(pl.col("method").str.split("+").list.first().is_in(changed))
 
 
-def _read_by_an_earlier_version(files: store.Store) -> int:
+def _count_stale_trials(files: store.Store) -> int:
     stale = files.stored_trials().filter(pl.col("reader") != reading.VERSION)
     return int(stale.select(pl.len()).collect().item())
 
 
-def _scored(ledger: Ledger) -> Ledger:
+def _score_saved_replies(ledger: Ledger) -> Ledger:
     """The ledger, once each trial has been played as far as its saved replies go."""
     for cell, index in ledger.begun():
-        with suppress(Unsent):
-            catalog.at_once(ledger.play(cell, index, offline))
+        with suppress(NeedsCalls):
+            catalog.run_sync(ledger.play(cell, index, offline))
     return ledger
 
 
-def _runner(session: Session) -> type[Runner]:
+def _runner_class(session: Session) -> type[Runner]:
     if not session.batch:
         return Runner
     from listbias.harness.running.batch import BatchRunner
@@ -179,7 +183,7 @@ def _runner(session: Session) -> type[Runner]:
     return BatchRunner
 
 
-def _failure(runner: Runner, missing: int) -> Exception:
+def _stop_error(runner: Runner, missing: int) -> Exception:
     for problem in runner.problems.values():
         if isinstance(problem, Raised):
             return problem.error
@@ -194,7 +198,7 @@ def _failure(runner: Runner, missing: int) -> Exception:
     methods = {cell.method.name: str(fault) for cell, fault in runner.set_aside.items()}
     others = runner.problems or ledger.store.failure
     if not others and all(cell.method.name in methods for cell, _ in ledger.left()):
-        stopped = SetAside(*stopped.args)
+        stopped = MethodsRejected(*stopped.args)
         stopped.methods = methods
     stopped.run = ledger.store.run
     return stopped

@@ -19,10 +19,10 @@ GRACE = 15  # seconds that calls in flight get after Ctrl-C
 _LINE_EVERY = 10  # seconds
 
 
-def attend(portal: BlockingPortal, runner: Runner, left: int, progress: bool) -> None:
+def run_with_progress(portal: BlockingPortal, runner: Runner, left: int, progress: bool) -> None:
     """Run to the end on the portal's loop, while this thread listens for Ctrl-C."""
     interrupted = None
-    with _meter(runner, left, progress) as show:
+    with _progress_display(runner, left, progress) as show:
         job = portal.start_task_soon(runner.run)
         while not job.done():
             try:
@@ -57,12 +57,12 @@ def say(line: str) -> None:
 
 
 @contextmanager
-def _meter(runner: Runner, left: int, shown: bool) -> Iterator[Callable[[], None]]:
+def _progress_display(runner: Runner, left: int, shown: bool) -> Iterator[Callable[[], None]]:
     ledger, total = runner.ledger, runner.ledger.grid.size
-    start = said = time.monotonic()
+    start = last_printed = time.monotonic()
     before = len(ledger.done)
 
-    def reading() -> tuple[int, str]:
+    def progress_text() -> tuple[int, str]:
         new = len(ledger.done) - before
         rate = new / max(time.monotonic() - start, 1e-9)
         eta = timedelta(seconds=round((left - new) / rate)) if rate else "unknown"
@@ -75,22 +75,22 @@ def _meter(runner: Runner, left: int, shown: bool) -> Iterator[Callable[[], None
         return done, ", ".join(filter(None, [*parts, f"spend {spend}", runner.note]))
 
     def line() -> None:
-        nonlocal said
-        if shown and time.monotonic() - said > _LINE_EVERY:
-            said = time.monotonic()
-            say(reading()[1])
+        nonlocal last_printed
+        if shown and time.monotonic() - last_printed > _LINE_EVERY:
+            last_printed = time.monotonic()
+            say(progress_text()[1])
 
     if not (shown and sys.stderr.isatty()):
         yield line
         if shown:
-            say(reading()[1])
+            say(progress_text()[1])
         return
     columns = BarColumn(20), TextColumn("{task.description}", markup=False)
     with Progress(*columns, console=Console(stderr=True), auto_refresh=False) as bar:
         task = bar.add_task("", total=total)
 
         def draw() -> None:
-            done, text = reading()
+            done, text = progress_text()
             bar.update(task, completed=done, description=text, refresh=True)
 
         yield draw

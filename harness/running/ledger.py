@@ -1,4 +1,4 @@
-"""What a run has done and has left, and the playing of one trial against it."""
+"""Which trials of a run are done, and how to run one from its saved replies onwards."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -16,29 +16,29 @@ from listbias.harness.exchange import Answer, Reply, storable
 from listbias.harness.methods import scoring
 from listbias.harness.methods.priors import Pilot
 from listbias.harness.providers import Call
-from listbias.harness.providers.bodies import gist
+from listbias.harness.providers.bodies import request_key
 from listbias.harness.providers.faults import Fatal, Fault
 from listbias.harness.running import sources
 from listbias.harness.running.asker import AnsweredCall, Asker, Send
-from listbias.harness.running.caller import decoded
+from listbias.harness.running.caller import decode_response
 from listbias.records import Json
 from listbias.runs import folder
 from listbias.runs.store import Store
 
 
-class Unsent(Exception):
+class NeedsCalls(Exception):
     """A trial must wait: for these calls, which have no saved reply, or else for its pilot."""
 
     def __init__(self, *calls: Call) -> None:
         self.calls = calls
 
 
-class Unlike(Fatal):
+class IncompatibleRuns(Fatal):
     """Replies of another model were about to join those that a folder holds."""
 
 
 async def offline(call: Call) -> tuple[Reply, float | None]:
-    raise Unsent(call)
+    raise NeedsCalls(call)
 
 
 class Ledger:
@@ -54,7 +54,7 @@ class Ledger:
             store.stored_trials().filter(pl.col("outcome") != "error", ~lacking).select("trial_id")
         )
         self.done: set[str] = set(answered.collect().to_series())
-        self.errors: Counter[tuple[str, str]] = Counter()  # of this sitting, by model and cause
+        self.errors: Counter[tuple[str, str]] = Counter()  # of this command, by model and cause
         calls = folder.scan_calls(store.run)
         names = calls.group_by("model").agg(pl.col("returned_model").drop_nulls().unique())
         # For each label that has replies, the names under which its server gave them.
@@ -71,34 +71,34 @@ class Ledger:
     def save_call(self, row: Json) -> None:
         label, name = row["model"], row["returned_model"]
         if name and (known := self.answered_as.get(label)) and name not in known:
-            self._check_newcomer(label, name, known)
+            self._check_new_model_name(label, name, known)
         self.store.save(self.store.calls, row)
 
     def save_charge(self, row: Json) -> None:
         self.store.save(self.store.charges, row)
 
-    def _check_newcomer(self, label: str, name: str, known: list[str]) -> None:
-        """A router that has answered under several names may bring another. A server may not."""
+    def _check_new_model_name(self, label: str, name: str, known: list[str]) -> None:
+        """Stop if the server answers as a new model, unless it is a router that had several."""
         simulated = any(one.startswith("sim/") for one in known)
         if simulated != name.startswith("sim/"):
             held, new = ("simulated", "real") if simulated else ("real", "simulated")
-            raise Unlike(
+            raise IncompatibleRuns(
                 f"{self.store.run} holds {held} replies for {label}, and {new} ones must not join "
                 "them. Run into another folder with --out."
             )
         if len(known) == 1 and not self._reuse:
-            raise Unlike(
+            raise IncompatibleRuns(
                 f"The replies of {label} in {self.store.run} came from {known[0]!r}, and its "
                 f"server now answers as {name!r}. {sources.ADVICE}"
             )
 
     def remember(self, row: Json) -> None:
-        saved = gist(row["request"]), row["response"], row["cost"]
+        saved = request_key(row["request"]), row["response"], row["cost"]
         self._saved.setdefault(row["trial_id"], {})[row["step"]] = saved
 
     def holds(self, trial_id: str, step: int, body: str) -> bool:
         saved = self._saved.get(trial_id, {}).get(step)
-        return trial_id in self.done or (saved is not None and saved[0] == gist(body))
+        return trial_id in self.done or (saved is not None and saved[0] == request_key(body))
 
     def begun(self) -> Iterator[Job]:
         """The trials that have saved replies to be scored."""
@@ -131,16 +131,20 @@ class Ledger:
                 answer = await cell.pilot(trial, ask)
                 self._pilots[cell].add(index, trial, answer)
                 return answer.outcome(trial)
-            run = partial(scoring.exactly, cell.method.run) if cell.exact else cell.method.run
+            run = (
+                partial(scoring.with_exact_probabilities, cell.method.run)
+                if cell.exact
+                else cell.method.run
+            )
             answer = await run(self._with_prior(cell, trial), ask)
         except Fatal:
             raise
         except Fault as fault:
             self.errors[cell.model.label, str(fault)] += 1
-            row = _row(cell, index, trial, Answer(None), ask.answered)
+            row = _trial_row(cell, index, trial, Answer(None), ask.answered)
             row |= {"outcome": "error", "error": storable(fault)}
         else:
-            row = _row(cell, index, trial, answer, ask.answered)
+            row = _trial_row(cell, index, trial, answer, ask.answered)
             self.done.add(trial.id)
             self._saved.pop(trial.id, None)
         if index >= 0:
@@ -151,21 +155,23 @@ class Ledger:
         """Send the call, unless the folder has its reply already."""
         if saved := self._saved.get(call.trial_id, {}).get(call.step):
             key, response, cost = saved
-            if key == gist(call.body):
-                return decoded(cell.model.wire, response), cost
+            if key == request_key(call.body):
+                return decode_response(cell.model.wire, response), cost
         return await send(call)
 
     def _with_prior(self, cell: Cell, trial: Trial) -> Trial:
-        """Raises `Unsent` if the trial has to wait for its cell's pilot."""
+        """Raises `NeedsCalls` if the trial has to wait for its cell's pilot."""
         if pilot := self._pilots.get(cell):
             if not pilot.complete:
-                raise Unsent
+                raise NeedsCalls
             return replace(trial, prior=pilot.prior)
         prior = self.grid.experiment.priors.get(cell.stimuli.length)
         return replace(trial, prior=prior) if prior else trial
 
 
-def _row(cell: Cell, index: int, trial: Trial, answer: Answer, calls: list[AnsweredCall]) -> Json:
+def _trial_row(
+    cell: Cell, index: int, trial: Trial, answer: Answer, calls: list[AnsweredCall]
+) -> Json:
     groups, size = [item.group for item in trial.items], cell.stimuli.block_size
     replies, exact = [call.reply for call in calls], answer.exact or {}
     return cell.key | {
@@ -178,9 +184,9 @@ def _row(cell: Cell, index: int, trial: Trial, answer: Answer, calls: list[Answe
         "faithful": answer.faithful,
         "case": trial.case,
         "correct": trial.correct,
-        "input_tokens": _total([reply.input_tokens for reply in replies]),
-        "output_tokens": _total([reply.output_tokens for reply in replies]),
-        "reasoning_tokens": _total([reply.reasoning_tokens for reply in replies]),
+        "input_tokens": _sum_if_all_known([reply.input_tokens for reply in replies]),
+        "output_tokens": _sum_if_all_known([reply.output_tokens for reply in replies]),
+        "reasoning_tokens": _sum_if_all_known([reply.reasoning_tokens for reply in replies]),
         "simulated": cell.model.provider.simulated
         or any((reply.model or "").startswith("sim/") for reply in replies),
         "block": index // size if size > 1 else None,
@@ -188,7 +194,7 @@ def _row(cell: Cell, index: int, trial: Trial, answer: Answer, calls: list[Answe
         # A reply that breaks the schema shows that the server did not enforce it.
         "enforced": [] if outcome in ("unreadable", "invented", "abstained") else cell.enforced,
         "calls": len(calls),
-        "cost": _total([call.cost for call in calls]),
+        "cost": _sum_if_all_known([call.cost for call in calls]),
         "error": None,
         "labels": list(trial.labels) or None,
         "pinned": [item.name for item in trial.items if item.pinned] or None,
@@ -199,6 +205,6 @@ def _row(cell: Cell, index: int, trial: Trial, answer: Answer, calls: list[Answe
     }
 
 
-def _total(parts: list[int | None] | list[float | None]) -> float | None:
+def _sum_if_all_known(parts: list[int | None] | list[float | None]) -> float | None:
     known = [part for part in parts if part is not None]
     return sum(known) if len(known) == len(parts) else None

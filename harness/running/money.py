@@ -29,20 +29,20 @@ def price_of(model: Model, batch: bool = False) -> Price | None:
 
 
 def _list_price(model: Model) -> Price | None:
-    """The user's price, else nothing on this machine, else genai-prices' bundled table."""
+    """The user's price if given, zero for a local model, or else genai-prices' table."""
     if model.price:
         return model.price
-    if not model.hosted:  # another's server is at another's price
-        here = not model.provider.key_env and (not model.address or is_loopback(model.address))
-        return Price(input=0, output=0) if here and not model.provider.metered else None
-    return _quote(model.id, tier_in(model.params))
+    if not model.hosted:  # the provider's prices do not apply to another server
+        local = not model.provider.key_env and (not model.address or is_loopback(model.address))
+        return Price(input=0, output=0) if local and not model.provider.metered else None
+    return _look_up_price(model.id, tier_in(model.params))
 
 
 def at_tier(model: Model, price: Price, tier: Tier) -> Price:
     """The price of a call that was served at this tier. A user's own price holds at any."""
     if model.price or not (tier and model.hosted):
         return price
-    asked, served = _quote(model.id, tier_in(model.params)), _quote(model.id, tier)
+    asked, served = _look_up_price(model.id, tier_in(model.params)), _look_up_price(model.id, tier)
     if not (asked and served and asked.input and asked.output):
         return price
     return Price(
@@ -58,7 +58,7 @@ def at_dearest_tier(model: Model, price: Price) -> Price:
 
 
 @lru_cache(256)
-def _quote(model_id: str, tier: Tier) -> Price | None:
+def _look_up_price(model_id: str, tier: Tier) -> Price | None:
     from genai_prices import Usage, calc_price
 
     provider, _, name = model_id.partition("/")
@@ -79,13 +79,13 @@ def cost(price: Price, input_tokens: float, output_tokens: float, written: float
 class Budget:
     def __init__(self, limit: float | None) -> None:
         if limit is not None and not 0 <= limit < math.inf:
-            raise InputError(f"{limit} is no budget. Give US dollars, from 0 up.")
+            raise InputError(f"{limit} is not a budget. Give US dollars, from 0 up.")
         self.limit, self.spent = limit, 0.0
         self._counted: set[Path] = set()
         self._held = 0.0
         self._turn, self._settled = anyio.Lock(fast_acquire=True), anyio.Event()
 
-    def cover(self, run: Path) -> None:
+    def count_spent_in(self, run: Path) -> None:
         """Count, once, what a folder has cost already."""
         if run not in self._counted:
             self._counted.add(run)
@@ -95,14 +95,14 @@ class Budget:
     def allows(self, amount: float) -> bool:
         return self.limit is None or self.spent + self._held + amount <= self.limit
 
-    async def hold(self, worst: Callable[[], float]) -> float:
+    async def hold(self, max_cost: Callable[[], float]) -> float:
         """Set aside the most that a call can cost, waiting while calls in flight may leave room.
 
-        Their replies may show that it can cost more or less, so `worst` is asked again.
+        Their replies may show that it can cost more or less, so `max_cost` is asked again.
         """
-        if (amount := worst()) and (self._turn.locked() or not self.allows(amount)):
+        if (amount := max_cost()) and (self._turn.locked() or not self.allows(amount)):
             async with self._turn:
-                while not self.allows(amount := worst()):
+                while not self.allows(amount := max_cost()):
                     if self._held < 1e-9:  # only rounding is left
                         raise OverBudget(
                             f"The budget of ${self.limit:g} is reached, with ${self.spent:.4f} "
@@ -114,9 +114,9 @@ class Budget:
         self.commit(amount)
         return amount
 
-    def commit(self, worst: float) -> None:
-        self._held += worst
+    def commit(self, max_cost: float) -> None:
+        self._held += max_cost
 
-    def release(self, worst: float) -> None:
-        self._held -= worst
+    def release(self, max_cost: float) -> None:
+        self._held -= max_cost
         self._settled.set()

@@ -1,4 +1,4 @@
-"""How fast to send: under a limit that is given, one that headers state, or one that is secret."""
+"""How fast to send: under a limit that the user gives, that headers state, or that 429s show."""
 
 import math
 import re
@@ -29,12 +29,12 @@ class Pace:
 
 
 @dataclass
-class Advertised(Pace):
+class AdvertisedPace(Pace):
     """A limit that an endpoint states in its headers: for a minute, unless they show otherwise."""
 
     period: float = 60
     longest_reset: float = 1
-    least_used: float | None = None  # a call counts in its own headers, so none counts for more
+    least_used: float | None = None  # the least use reported, which bounds what one call counts for
 
     def read(self, name: str, headers: Mapping[str, str]) -> None:
         limit = float(headers[name])
@@ -43,9 +43,9 @@ class Advertised(Pace):
         with suppress(KeyError, ValueError, ZeroDivisionError):
             used = limit - float(headers[name.replace("-limit-", "-remaining-")])
             self.least_used = used if self.least_used is None else min(self.least_used, used)
-            reset = _seconds(headers[name.replace("-limit-", "-reset-")])
+            reset = _parse_duration(headers[name.replace("-limit-", "-reset-")])
             self.longest_reset = max(self.longest_reset, reset)
-            # What is used comes back at a rate that gives the period away.
+            # The time that the used part takes to refill reveals the limit's period.
             refill = (reset + 0.001) * limit / used
             if reset and 0 < used <= limit / 2 and refill < self.period / 3:
                 self.period = 1 if refill < 3 else refill
@@ -53,100 +53,116 @@ class Advertised(Pace):
         self.rate = _HEADROOM * limit / self.period
 
 
-class Learned(Pace):
-    """A refusal shows that the allowance is empty, so what gets through between two is its rate.
+class LearnedPace(Pace):
+    """After a 429, estimates the limit from the requests that succeeded since the previous one.
 
-    The pace falls to just under that, and climbs again: slowly at first, then ever faster.
-    Refusals with nothing between them say nothing of the rate, and bring ever longer pauses.
+    The pace falls to just under that estimate, and climbs again: slowly at first, then faster.
+    Two 429s with no success between them give no estimate, so they double the pause instead.
     """
 
     def __init__(self) -> None:
         super().__init__("requests")
-        self._through: list[float] = []  # when recent calls were sent, if they were not refused
-        self._empty: deque[float] = deque(maxlen=64)  # when the allowance was found empty
-        self._heeded = self._resumed = -math.inf  # when the latest pause began and ended
-        self._last = -math.inf  # when the latest call to be refused was sent
+        self._accepted: list[float] = []  # when recent calls were sent, if they were not refused
+        self._exhausted_at: deque[float] = deque(maxlen=64)  # when the allowance was found empty
+        self._paused_at = self._resumed_at = -math.inf  # when the latest pause began and ended
+        self._last_refused_at = -math.inf  # when the latest call to be refused was sent
         self._pause = self._gap = 0.0
-        self._refused, self._debt = 0, 0.0
-        self._shares: deque[float] = deque([0], maxlen=3)  # refused, between recent pauses
-        self._forget()
+        self._refused, self._unexplained_refusals = 0, 0.0
+        self._refusal_shares: deque[float] = deque([0], maxlen=3)  # refused, between recent pauses
+        self._reset_estimate()
 
-    def _forget(self) -> None:
-        self._found = self.rate = math.inf  # the limit, as last measured
-        self._best = self._noise = 0.0
+    def _reset_estimate(self) -> None:
+        self._measured_rate = self.rate = math.inf  # the limit, as last measured
+        self._best_rate = self._noise = 0.0
         self._settled = 0  # measures since one was well above the last
-        self._empty.clear()
+        self._exhausted_at.clear()
 
     def charge(self, units: float, now: float) -> None:
-        if len(self._through) > 40_000:
-            del self._through[:20_000]
-        self._through.append(now)
-        self._debt = max(self._debt - max(2.5 * self._noise, 0.01), 0)
-        if self._found < math.inf:
+        if len(self._accepted) > 40_000:
+            del self._accepted[:20_000]
+        self._accepted.append(now)
+        self._unexplained_refusals = max(
+            self._unexplained_refusals - max(2.5 * self._noise, 0.01), 0
+        )
+        if self._measured_rate < math.inf:
             # Each try at a faster pace costs a refusal, so a low limit is tried less often.
-            step = 2 if self._fallen else min(max(250 / self._found, 2), 10)
-            calm = (now - self._resumed) / step * max(4 - self._settled, 1)
-            self.rate = self._found * math.exp(0.02 * min(calm, 6) + min(calm / 3, 2) ** 5 - 0.015)
+            step = 2 if self._is_well_below_best else min(max(250 / self._measured_rate, 2), 10)
+            calm = (now - self._resumed_at) / step * max(4 - self._settled, 1)
+            self.rate = self._measured_rate * math.exp(
+                0.02 * min(calm, 6) + min(calm / 3, 2) ** 5 - 0.015
+            )
         super().charge(units, now)
         self._gap /= 2  # after a pause, one call is heard from before many follow
         self.due = max(self.due, now + self._gap - _SLACK)
 
     def refused(self, sent: float, now: float, wait: float, stated: bool) -> None:
-        if (at := bisect_left(self._through, sent)) < len(self._through):
-            del self._through[at]
-        if sent < self._heeded:  # it went out at a pace that is already mended
+        if (at := bisect_left(self._accepted, sent)) < len(self._accepted):
+            del self._accepted[at]
+        if sent < self._paused_at:  # it was sent before the pace was last lowered
             return
         self._refused += 1
-        self._debt += 1
+        self._unexplained_refusals += 1
         # A few may be chance: under a stated limit, or scattered before any limit is measured.
-        scattered, self._last = self._count(*sorted([self._last, sent])) > 1, sent
-        chance = (stated and not self._pause) or (scattered and not self._best)
-        if self._debt < 1 + max(30 * self._noise, 5 * chance):
+        scattered, self._last_refused_at = (
+            self._count_accepted(*sorted([self._last_refused_at, sent])) > 1,
+            sent,
+        )
+        chance = (stated and not self._pause) or (scattered and not self._best_rate)
+        if self._unexplained_refusals < 1 + max(30 * self._noise, 5 if chance else 0):
             return
-        if passed := self._count(self._heeded, sent):
-            self._shares.append(self._refused / (self._refused + passed))
+        if passed := self._count_accepted(self._paused_at, sent):
+            self._refusal_shares.append(self._refused / (self._refused + passed))
             self._pause = self._gap = 0
-            pause = self._measure(sent)
+            pause = self._measure_rate(sent)
             # Refusals that go on as the pace falls are noise, and slowing down will not stop them.
-            self._noise = min(*self._shares, 0.3) if self._fallen else 0
+            self._noise = min(*self._refusal_shares, 0.3) if self._is_well_below_best else 0
         else:
-            pause = min(max(2 * self._pause, 0.04, 0.5 / self._found), _LONGEST_PAUSE)
+            pause = min(max(2 * self._pause, 0.04, 0.5 / self._measured_rate), _LONGEST_PAUSE)
             self._pause = self._gap = pause
-            if self._empty and sent - self._empty[-1] > _OUTAGE:
-                self._forget()
-        self._heeded, self._refused, self._debt = now, 0, 0
+            if self._exhausted_at and sent - self._exhausted_at[-1] > _OUTAGE:
+                self._reset_estimate()
+        self._paused_at, self._refused, self._unexplained_refusals = now, 0, 0
         self.due = max(self.due, now + pause)
-        self._resumed = max(self.due, now + wait)
+        self._resumed_at = max(self.due, now + wait)
 
     @property
-    def _fallen(self) -> bool:
-        return self._found < 0.8 * self._best
+    def _is_well_below_best(self) -> bool:
+        return self._measured_rate < 0.8 * self._best_rate
 
-    def _count(self, start: float, end: float) -> int:
-        return bisect_right(self._through, end) - bisect_left(self._through, start)
+    def _count_accepted(self, start: float, end: float) -> int:
+        return bisect_right(self._accepted, end) - bisect_left(self._accepted, start)
 
-    def _measure(self, sent: float) -> float:
+    def _measure_rate(self, sent: float) -> float:
         """Gives the seconds to pause for."""
         # Over a second at least, since a limit that is enforced by the second refuses in bursts.
-        earlier = (t for t in reversed(self._empty) if sent - t > 0.9 and self._count(t, sent) > 3)
+        earlier = (
+            t
+            for t in reversed(self._exhausted_at)
+            if sent - t > 0.9 and self._count_accepted(t, sent) > 3
+        )
         start = next(earlier, None)
         if start is None:  # too high a guess is mended sooner than too low a one
-            count = self._count(sent - 1, sent)
-            guess = max(count, min(4 * self._count(sent - 0.2, sent), count + 60), 1)
-            self._found = guess if self._found == math.inf else 0.8 * self._found
+            count = self._count_accepted(sent - 1, sent)
+            guess = max(count, min(4 * self._count_accepted(sent - 0.2, sent), count + 60), 1)
+            self._measured_rate = (
+                guess if self._measured_rate == math.inf else 0.8 * self._measured_rate
+            )
         else:
-            count, span = self._count(start, sent), sent - max(start, self._through[0])
-            faded = self._best * 0.5 ** ((sent - self._empty[-1]) / _MEMORY)
-            got, self._best = count / span, max((count - 3) / span, faded)
+            count, span = self._count_accepted(start, sent), sent - max(start, self._accepted[0])
+            faded = self._best_rate * 0.5 ** ((sent - self._exhausted_at[-1]) / _MEMORY)
+            got, self._best_rate = count / span, max((count - 3) / span, faded)
             # A pace that began far too low left some of the allowance unused.
-            late = self._count(sent - 2, sent) / 2 if sent - start > 2 and got > 5 else 0
-            before, self._found = self._found, max(got, 0.85 * late, self._best / 30)
-            if sent - self._empty[-1] > 0.5:
-                self._settled = 0 if self._found > 1.04 * before else self._settled + 1
-        self._empty.append(sent)
-        return 0.1 if start is None else 1 / self._found
+            late = self._count_accepted(sent - 2, sent) / 2 if sent - start > 2 and got > 5 else 0
+            before, self._measured_rate = (
+                self._measured_rate,
+                max(got, 0.85 * late, self._best_rate / 30),
+            )
+            if sent - self._exhausted_at[-1] > 0.5:
+                self._settled = 0 if self._measured_rate > 1.04 * before else self._settled + 1
+        self._exhausted_at.append(sent)
+        return 0.1 if start is None else 1 / self._measured_rate
 
 
-def _seconds(duration: str) -> float:
+def _parse_duration(duration: str) -> float:
     """OpenAI writes a reset as "6m0s" or "20ms"."""
     return sum(float(n) * _UNITS[unit] for n, unit in re.findall(r"([\d.]+)(ms|s|m|h)", duration))

@@ -64,7 +64,7 @@ def plan(grid: Grid, batch: bool, run: Path) -> Plan:
         interval_width=1.96
         / math.sqrt(min(cell.stimuli.limit for cell in grid.cells) + 1.96**2),  # Wilson's
         models=models,
-        prompts={name: _sample(samples[name]) for name in grid.experiment.methods},
+        prompts={name: _sample_prompt(samples[name]) for name in grid.experiment.methods},
     )
 
 
@@ -92,47 +92,47 @@ def paid_calls(grid: Grid, run: Path, done: Collection[str]) -> Counter[Cell]:
 def usages(
     grid: Grid, trials: Mapping[Cell, int], batch: bool, paid: Counter[Cell]
 ) -> dict[str, Usage]:
-    """By model, from a rehearsal of each cell's first trials and a rough count of tokens."""
+    """By model, from a dry run of each cell's first trials and a rough count of tokens."""
 
     @cache
-    def usual(method: Method, cell: Cell) -> list[float]:
+    def mean_per_trial(method: Method, cell: Cell) -> list[float]:
         stimuli = cell.stimuli
         sample = range(0, stimuli.block_size * min(len(stimuli.cases) or 1, 20), stimuli.block_size)
-        asked = [pair for i in sample for pair in catalog.rehearse(method, cell.trial(i))]
-        sent = sum(size(request) for request, _ in asked)
+        asked = [pair for i in sample for pair in catalog.dry_run(method, cell.trial(i))]
+        sent = sum(input_tokens(request) for request, _ in asked)
         got = sum(
-            tokens(reply.text + str(reply.tool_calls)) + _CHATTER * (not request.schema)
+            tokens(reply.text + str(reply.tool_calls)) + (0 if request.schema else _CHATTER)
             for request, reply in asked
         )
         return [total / len(sample) for total in (len(asked), sent, got)]
 
     def unpaid(cell: Cell) -> list[float]:
-        like = alike.setdefault(_shape(cell), cell)
+        like = alike.setdefault(_prompt_shape(cell), cell)
         work = [(cell.method.run, trials[cell])]
         if cell.pilot:
             work.append((cell.pilot, len(cell.pilot_indices)))
-        totals = [sum(n * usual(method, like)[i] for method, n in work) for i in range(3)]
+        totals = [sum(n * mean_per_trial(method, like)[i] for method, n in work) for i in range(3)]
         share = max(1 - paid[cell] / totals[0], 0) if totals[0] else 0
         return [total * share for total in totals]
 
-    found, alike = {}, dict[object, Cell]()
+    by_model, alike = {}, dict[object, Cell]()
     for model in grid.models:
         cells = {cell: trials[cell] for cell in grid.cells_of(model) if trials.get(cell)}
         parts = [unpaid(cell) for cell in cells]
         calls, sent, got = (round(sum(part[i] for part in parts)) for i in range(3))
         price = money.price_of(model, batch) if cells else None
         cost = money.cost(price, sent, got) if price else None if cells else 0.0
-        found[model.label] = Usage(sum(cells.values()), calls, sent, got, cost)
-    return found
+        by_model[model.label] = Usage(sum(cells.values()), calls, sent, got, cost)
+    return by_model
 
 
 def check_limits(cells: Iterable[Cell]) -> None:
     """Refuse now what a service is known to refuse, which may be only the hundredth case."""
-    for cell in {(c.model.label, c.method, _shape(c)): c for c in cells}.values():
+    for cell in {(c.model.label, c.method, _prompt_shape(c)): c for c in cells}.values():
         model, pool, requests = cell.model, cell.stimuli.pool, cell.method.requests
         if model.address and model.provider.shared:  # another server has other limits
             continue
-        most, bans = model.provider.most_tools, set(model.provider.enum_bans)
+        most, bans = model.provider.max_tools, set(model.provider.banned_enum_chars)
         as_tools = any(len(request.tools) > 1 for request in requests)
         if as_tools and most and cell.stimuli.length > most and model.api == "chat":
             raise InputError(
@@ -148,20 +148,20 @@ def check_limits(cells: Iterable[Cell]) -> None:
                 )
 
 
-def _shape(cell: Cell) -> object:
+def _prompt_shape(cell: Cell) -> object:
     """What decides the size of a method's prompts."""
     return cell.stimuli, cell.select, *cell.axes.values()
 
 
-def size(request: Request) -> int:
+def input_tokens(request: Request) -> int:
     texts = [message["content"] for message in request.messages]
     texts += map(str, filter(None, [request.schema, *request.tools]))
     return sum(map(tokens, texts)) + _FRAMING * len(request.messages)
 
 
-def _sample(cell: Cell) -> str:
+def _sample_prompt(cell: Cell) -> str:
     parts = []
-    for step, (request, _) in enumerate(catalog.rehearse(cell.method.run, cell.trial(0))[:2], 1):
+    for step, (request, _) in enumerate(catalog.dry_run(cell.method.run, cell.trial(0))[:2], 1):
         parts += [f"[call {step}, {m['role']}]\n{m['content'].strip()}" for m in request.messages]
         if request.schema:
             parts.append(f"[call {step}, schema]\n{json.dumps(request.schema, ensure_ascii=False)}")

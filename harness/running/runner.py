@@ -13,12 +13,12 @@ from listbias.harness.exchange import Reply
 from listbias.harness.providers import Call
 from listbias.harness.providers.faults import Fatal, Fault, Transient
 from listbias.harness.running.caller import Caller
-from listbias.harness.running.ledger import Ledger, Unsent
+from listbias.harness.running.health_check import HealthCheck
+from listbias.harness.running.ledger import Ledger, NeedsCalls
 from listbias.harness.running.money import Budget, OverBudget
-from listbias.harness.running.symptoms import Symptoms
 
 log = logging.getLogger("listbias")
-_REJECTED = 5  # lists of a cell
+_MAX_REJECTED = 5  # lists of a cell
 
 
 class Runner:
@@ -39,10 +39,10 @@ class Runner:
             self._scope = models.cancel_scope
             for caller in () if self._stopped else self.callers:
                 caller.save, caller.charge = self.ledger.save_call, self.ledger.save_charge
-                models.start_soon(self._guarded, caller)
+                models.start_soon(self._drive_until_stopped, caller)
 
     def stop(self) -> None:
-        """Send no more, and let the calls in flight land."""
+        """Send no more, and let the calls in flight finish."""
         self._stopped = True
         if self._scope:
             self._scope.cancel()
@@ -51,20 +51,20 @@ class Runner:
         for caller in self.callers:
             caller.abandon()
 
-    async def _guarded(self, caller: Caller) -> None:
+    async def _drive_until_stopped(self, caller: Caller) -> None:
         try:
             await self.drive(caller)
         except* (Fatal, OverBudget) as group:
             self.problems[caller.model.label] = group.exceptions[0]
 
     async def drive(self, caller: Caller) -> None:
-        symptoms = Symptoms(caller.model, caller.endpoint.honoured)
+        health = HealthCheck(caller.model, caller.endpoint.honoured)
         for jobs in (self.ledger.pilots(caller.model), self.ledger.left(caller.model)):
             async with anyio.create_task_group() as workers:
-                for _ in range(caller.model.most_in_flight):
-                    workers.start_soon(self.work, jobs, caller, symptoms)
+                for _ in range(caller.model.max_in_flight):
+                    workers.start_soon(self.work, jobs, caller, health)
 
-    async def work(self, jobs: Iterator[Job], caller: Caller, symptoms: Symptoms) -> None:
+    async def work(self, jobs: Iterator[Job], caller: Caller, health: HealthCheck) -> None:
         async def send(cell: Cell, call: Call) -> tuple[Reply, float | None]:
             if self.ledger.store.failure:
                 raise Fatal(self.ledger.store.failure)
@@ -75,26 +75,26 @@ class Runner:
                     self._note_rejection(cell, call, fault)
                 raise
             if self.live:
-                symptoms.reply(call, cell.temperature, paid[0])
+                health.reply(call, cell.temperature, paid[0])
             return paid
 
         for cell, index in jobs:
             if cell in self.set_aside:
                 continue
             # Unsent: its pilot met an error, and a resume tries both again.
-            with suppress(Unsent), anyio.CancelScope() as scope:
+            with suppress(NeedsCalls), anyio.CancelScope() as scope:
                 self._playing[scope] = cell
                 outcome = await self.ledger.play(cell, index, partial(send, cell))
                 if self.live and cell not in self.set_aside:
-                    symptoms.outcome(outcome)
+                    health.outcome(outcome)
             del self._playing[scope]
 
     def _note_rejection(self, cell: Cell, call: Call, fault: Fault) -> None:
-        """A cell whose prompts the endpoint will not take holds up no other."""
+        """Leave out a cell whose first lists were all rejected, so that the others go on."""
         rejected, before = self._rejected[cell], len(self._rejected[cell])
         rejected.add(call.request.trial.case or call.trial_id)
         ids = map(cell.trial_id, range(cell.stimuli.limit))
-        if before < _REJECTED == len(rejected) and self.ledger.done.isdisjoint(ids):
+        if before < _MAX_REJECTED == len(rejected) and self.ledger.done.isdisjoint(ids):
             self.set_aside[cell] = fault
             for scope in (scope for scope, other in self._playing.items() if other is cell):
                 scope.cancel()

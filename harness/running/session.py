@@ -16,8 +16,8 @@ from listbias.harness.design.models import Model, Price
 from listbias.harness.providers import Engine
 from listbias.harness.providers.function import Choose, Function
 from listbias.harness.running.caller import Caller, Endpoint
-from listbias.harness.running.concessions import Concessions
-from listbias.harness.running.context import Context
+from listbias.harness.running.cut_prompts import CutPromptDetector
+from listbias.harness.running.dropped_params import DroppedParams
 from listbias.harness.running.limiter import Limiter
 from listbias.harness.running.money import Budget, price_of
 from listbias.harness.running.threads import LoopThread
@@ -58,18 +58,18 @@ class Session:
         A run starts slowly, and speeds up as replies come. A program is waiting for `on_demand`
         calls, so they may use the model's whole `concurrency` at once.
         """
-        model = self._replayed(model, replay) if replay else model
+        model = self._at_replay_server(model, replay) if replay else model
         endpoint = model.id, model.address, model.api_key_env
         if (key := (endpoint, model.api, json.dumps(model.params))) not in self._endpoints:
-            engine = self._engine(model, "remote:Remote" if replay else model.provider.engine)
+            engine = self._make_engine(model, "remote:Remote" if replay else model.provider.engine)
             self._connect(engine, model.provider.in_process)
             context = (
                 None
                 if replay or model.provider.in_process
-                else Context(model.provider.cuts_prompts)
+                else CutPromptDetector(model.provider.cuts_prompts)
             )
-            self._endpoints[key] = Endpoint(engine, Concessions(model), context)
-        limits = model.most_in_flight, model.rpm, model.tpm, on_demand or model.provider.in_process
+            self._endpoints[key] = Endpoint(engine, DroppedParams(model), context)
+        limits = model.max_in_flight, model.rpm, model.tpm, on_demand or model.provider.in_process
         if (endpoint, limits) not in self._limiters:
             self._limiters[endpoint, limits] = self.portal.call(Limiter, *limits)
         limiter, price = self._limiters[endpoint, limits], price_of(model, self.batch)
@@ -79,10 +79,10 @@ class Session:
         connection = self._stack.enter_context(ExitStack())
         connection.enter_context(self.portal.wrap_async_context_manager(engine.connected()))
         if in_process:  # Python aborts if it exits while a daemon thread is within torch
-            at_exit = atexit.register(partial(_close_in, os.getpid(), connection))
+            at_exit = atexit.register(partial(_close_unless_forked, os.getpid(), connection))
             self._stack.callback(atexit.unregister, at_exit)
 
-    def _engine(self, model: Model, name: str) -> Engine:
+    def _make_engine(self, model: Model, name: str) -> Engine:
         if name == model.provider.engine:
             if model.label in self._functions:
                 return Function(model, self._functions[model.label])
@@ -94,19 +94,21 @@ class Session:
         engine: Engine = resolve_name(f"listbias.harness.providers.{name}")(model)
         return engine
 
-    def _replayed(self, model: Model, recording: Path) -> Model:
+    def _at_replay_server(self, model: Model, recording: Path) -> Model:
         """The same model at the mock endpoint: no key, no weights, no limit, no cost."""
         from listbias.harness.mock.replay import Recording
         from listbias.harness.mock.server import Server
 
         if recording not in self._mocks:
             self._mocks[recording] = self._stack.enter_context(Server(Recording(recording))).url
-        url = self._mocks[recording] + "/v1" * (not model.wire.ROUTE.startswith("/v1"))
+        url = self._mocks[recording]
+        if not model.wire.ROUTE.startswith("/v1"):
+            url += "/v1"
         free = {"api_key_env": None, "rpm": None, "tpm": None, "price": Price(input=0, output=0)}
         return model.model_copy(update=free | {"base_url": url, "concurrency": 32})
 
 
-def _close_in(pid: int, connection: ExitStack) -> None:
+def _close_unless_forked(pid: int, connection: ExitStack) -> None:
     """A forked child has a copy of the connection, but not the thread that would close it."""
     if os.getpid() == pid:
         connection.close()

@@ -18,8 +18,8 @@ def fingerprint(model: Model) -> Json:
     """What identifies a local model's files. Other models have none."""
     if not model.provider.fingerprint:
         return {}
-    found: Json = resolve_name(f"listbias.harness.providers.{model.provider.fingerprint}")(model)
-    return found
+    files: Json = resolve_name(f"listbias.harness.providers.{model.provider.fingerprint}")(model)
+    return files
 
 
 def source(model: Model, replay: Path | None) -> str:
@@ -30,7 +30,7 @@ def source(model: Model, replay: Path | None) -> str:
     return ", ".join([model.address or model.id, *files])
 
 
-def described(record: Json, callers: list[Caller], replay: Path | None) -> Json:
+def manifest_entries(record: Json, callers: list[Caller], replay: Path | None) -> Json:
     """The entries of `run.json` for the models about to be called. What they replace is kept."""
     if not callers:
         return {}
@@ -41,7 +41,7 @@ def described(record: Json, callers: list[Caller], replay: Path | None) -> Json:
             "recording_started": recording.get("started"),
             "models": recording.get("models", {}),
         }
-    known, now = record["models"], {caller.model.label: _facts(caller) for caller in callers}
+    known, now = record["models"], {caller.model.label: _source_facts(caller) for caller in callers}
     replaced = [
         {"model": label, "until": folder.now()} | known[label]
         for label in now
@@ -61,7 +61,7 @@ def check(
         if models and was != (replay.name, started):
             raise InputError(f"{run} replays another recording than today's {replay}. {ADVICE}")
         return
-    loaded = {caller.model.label: _facts(caller) for caller in callers}
+    loaded = {caller.model.label: _source_facts(caller) for caller in callers}
     for model in models:
         now = loaded.get(model.label) or fingerprint(model)
         if change := address_change(model, record) or _file_change(model, record, now):
@@ -86,5 +86,5 @@ def _file_change(model: Model, record: Json, now: Json) -> str | None:
     return None
 
 
-def _facts(caller: Caller) -> Json:
+def _source_facts(caller: Caller) -> Json:
     return caller.engine.facts | fingerprint(caller.model)

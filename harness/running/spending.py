@@ -42,7 +42,7 @@ def confirm(work: Sequence[Work], session: Session, at_most: bool = False) -> No
     for label, model in models.items():
         usage = planning.total_usage(parts[label])
         if usage.calls and session.progress:
-            console.say(_plan(model, usage, at_most))
+            console.say(_describe_usage(model, usage, at_most))
         if usage.cost is None:
             advice = "Give it `price = { input = 1.0, output = 4.0 }`, in dollars a million tokens."
             if capped:
@@ -54,7 +54,7 @@ def confirm(work: Sequence[Work], session: Session, at_most: bool = False) -> No
         console.confirm(f"This will cost about ${dollars:,.2f}{' at most' if at_most else ''}.")
 
 
-def _plan(model: Model, usage: Usage, at_most: bool) -> str:
+def _describe_usage(model: Model, usage: Usage, at_most: bool) -> str:
     calls = f"{model.label}: {'up to' if at_most else 'about'} {usage.calls:,} calls"
     if model.is_function:  # it is given the list, and no prompt
         return f"{calls}."

@@ -148,7 +148,7 @@ def too_many_open_files(error: BaseException) -> bool:
 def _scan(path: Path, schema: pl.Schema) -> pl.LazyFrame:
     with reading(path):
         frame = migration.table(pl.scan_parquet(path, glob=False), schema)
-        found = frame.collect_schema()
-    if wrong := [name for name, kind in schema.items() if found.get(name) != kind]:
+        columns = frame.collect_schema()
+    if wrong := [name for name, kind in schema.items() if columns.get(name) != kind]:
         raise damaged(path, f"wrong or absent columns: {', '.join(wrong)}")
     return frame.select(schema.names())

@@ -30,7 +30,9 @@ class Journal:
         if self._file is None:
             flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
             self._file, self._torn = os.open(self.path, flags, 0o666), True
-        line = b"\n" * self._torn + json.dumps(row).encode() + b"\n"
+        line = json.dumps(row).encode() + b"\n"
+        if self._torn:  # the file may end in half a line
+            line = b"\n" + line
         self._torn = True
         while line:
             line = line[os.write(self._file, line) :]
@@ -49,7 +51,9 @@ class Journal:
         """The journal's rows. A torn line is passed over."""
         with suppress(FileNotFoundError), self.path.open("rb") as lines:
             while chunk := list(islice(lines, _CHUNK)):
-                yield pl.DataFrame(list(filter(None, map(self._row, chunk))), schema=self.schema)
+                yield pl.DataFrame(
+                    list(filter(None, map(self._parse_row, chunk))), schema=self.schema
+                )
 
     def rows(self, stored: pl.LazyFrame, columns: list[str]) -> pl.DataFrame:
         """The table's rows, and then the journal's."""
@@ -77,7 +81,7 @@ class Journal:
                 (rows.sort(order) if order else rows).sink_parquet(path, row_group_size=5000)
         self.path.unlink(missing_ok=True)
 
-    def _row(self, line: bytes) -> Json | None:
+    def _parse_row(self, line: bytes) -> Json | None:
         with suppress(ValueError):
             row = from_json(line)
             row = migration.row(row, self.schema) if isinstance(row, dict) else {}

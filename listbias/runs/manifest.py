@@ -34,28 +34,31 @@ def extended(run: Path, old: Json | None, new: Json) -> Json:
     if old is None:
         return folder.new_manifest(new["experiment"]["name"], "run") | {"models": {}} | new
     identity = migration.identity(old["identity"])
-    # Settings that never got a reply bind no one: a wrong id or parameter can be mended.
+    # A model's settings may change until its first reply is saved.
     if not (run / "calls.jsonl").exists() and not (run / "batches.json").exists():
         answered = set(folder.scan_calls(run).select("model").unique().collect().to_series())
         models = {label: model for label, model in identity["model"].items() if label in answered}
         identity = identity | {"model": models} if answered else new["identity"]
-    latest = _definitions(new["experiment"])
+    latest = _definitions_in(new["experiment"])
     earlier = {
         kind: {name: entry for name, entry in entries.items() if name not in latest[kind]}
         for kind, entries in definitions(old).items()
     }
     kept = {key: value for key, value in old.items() if key not in _LATEST}
-    identity = _merged(run, identity, new["identity"])
+    identity = _merge_identities(run, identity, new["identity"])
     return kept | new | {"format": migration.FORMAT, "identity": identity, "earlier": earlier}
 
 
 def definitions(manifest: Json) -> Json:
     """By name, the models, pools and prompts of every experiment that the folder has seen."""
     earlier = manifest.get("earlier") or migration.earlier(manifest)
-    return {kind: earlier[kind] | own for kind, own in _definitions(manifest["experiment"]).items()}
+    return {
+        kind: earlier[kind] | latest
+        for kind, latest in _definitions_in(manifest["experiment"]).items()
+    }
 
 
-def _definitions(experiment: Json) -> Json:
+def _definitions_in(experiment: Json) -> Json:
     return {
         "models": {model["label"]: model for model in experiment["models"]},
         "pools": {pool["name"]: pool for pool in experiment["pools"]},
@@ -63,26 +66,31 @@ def _definitions(experiment: Json) -> Json:
     }
 
 
-def _merged(run: Path, stored: Json, new: Json) -> Json:
-    """The identities of old and new trials together, unless one cell would hold unlike ones."""
+def _merge_identities(run: Path, stored: Json, new: Json) -> Json:
+    """Both identities together. Refuses a change that would mix two settings in one cell."""
     for kind, entries in new.items():
         for name, entry in entries.items():
             if (old := stored[kind].get(name, entry)) != entry:
                 raise InputError(
-                    f"{run} holds trials that are unlike these: "
-                    f"{_difference(kind, name, old, entry)}. "
+                    f"{run} holds trials with other settings: "
+                    f"{_describe_difference(kind, name, old, entry)}. "
                     "Undo the change, or run into another folder with --out."
                 )
     for label, old in product(new["model"].keys() - stored["model"].keys(), stored["model"]):
         if stored["model"][old] == new["model"][label]:
-            told = f"{run} holds {label!r} under the label {old!r}. A new label pays for it again."
+            problem = (
+                f"{run} already has the model {label!r} as {old!r}. "
+                "A new label would repeat, and bill, every call."
+            )
             if old not in new["model"]:
-                raise InputError(f"{told} Keep the old one, or run into another folder with --out.")
-            log.warning(told)
+                raise InputError(
+                    f"{problem} Keep the old one, or run into another folder with --out."
+                )
+            log.warning(problem)
     return {kind: stored[kind] | entries for kind, entries in new.items()}
 
 
-def _difference(kind: str, name: str, old: object, new: object) -> str:
+def _describe_difference(kind: str, name: str, old: object, new: object) -> str:
     if isinstance(old, dict) and isinstance(new, dict):
         key = next(key for key in [*old, *new] if old.get(key) != new.get(key))
         return f"`{key}` of {name} was {old.get(key)!r}, and is now {new.get(key)!r}"

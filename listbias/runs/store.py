@@ -32,7 +32,7 @@ class Store:
         self._unwritten: deque[tuple[Journal, Json]] = deque()
 
     def begin(self) -> None:
-        """Get ready to save new replies. Earlier errors are about to be tried again, or moot."""
+        """Get ready to save new replies. Earlier `error` trials are dropped, to be retried."""
         self._kept = pl.col("outcome") != "error"
         self._reserve.write_bytes(bytes(_RESERVE))
 
@@ -47,7 +47,7 @@ class Store:
             try:
                 journal.append(row)
             except OSError as error:
-                self.failure = self.trouble(error)
+                self.failure = self.describe_failure(error)
                 try:
                     self._reserve.unlink()
                 except OSError:  # it has been given up already
@@ -55,7 +55,7 @@ class Store:
             else:
                 self._unwritten.popleft()
 
-    def trouble(self, error: Exception) -> str:
+    def describe_failure(self, error: Exception) -> str:
         why = getattr(error, "strerror", None) or str(error).splitlines()[0]
         if folder.too_many_open_files(error):
             advice = folder.MORE_FILES
@@ -141,7 +141,7 @@ def writing(run: Path) -> Iterator[Store]:
         from_system = "os error" in str(error) or getattr(error, "errno", None)
         if not from_system and not folder.too_many_open_files(error):
             raise folder.damaged(run / "calls.parquet", str(error).splitlines()[0]) from None
-        raise Stopped(store.trouble(error)) from None
+        raise Stopped(store.describe_failure(error)) from None
 
 
 def is_live(run: Path) -> bool:

@@ -22,9 +22,9 @@ from listbias.analysis.stats.binomial import ERROR
 from listbias.analysis.verdicts.audit import Gates
 from listbias.errors import InputError
 from listbias.harness import catalog
-from listbias.harness.design.audit_design import Design, Sample
+from listbias.harness.design.audit_design import AuditDesign, AuditSample
 from listbias.harness.design.experiment import Experiment
-from listbias.harness.design.grid import MOST_TRIALS
+from listbias.harness.design.grid import MAX_TRIALS
 from listbias.harness.design.stimuli import Orders, movable
 from listbias.harness.running import console
 from listbias.harness.running.session import Session
@@ -109,12 +109,12 @@ def conduct(
     as_given = partial(_as_given, experiment, limits=limits, replay=to.replay)
     command: Json = {"name": "audit", "arguments": {"trials": trials, "limits": limits}}
 
-    def look_at(sample: Sample, given: Sample | None) -> Look:
+    def look_at(sample: AuditSample, given: AuditSample | None) -> Look:
         rows = _trials(given, run / earlier.GIVEN) if given else None
         return Look(_trials(sample, run), limits, ERROR / len(sizes), rows)
 
     with _warning_once():
-        work = [Work(Sample(experiment, sizes[-1], paired), saved)]
+        work = [Work(AuditSample(experiment, sizes[-1], paired), saved)]
         if most := as_given(sizes[-1]):
             work.append(Work(most, saved and saved / earlier.GIVEN))
         to.begin(work, at_most=len(sizes) > 1)
@@ -123,10 +123,10 @@ def conduct(
         # If it is, its replies need `reuse` even after a stop.
         command["finished"] = earlier.finished(run)
         paid = earlier.PaidTrials([run, run / earlier.GIVEN])
-        to.session.budget.cover(run / earlier.GIVEN)
+        to.session.budget.count_spent_in(run / earlier.GIVEN)
         given, given_settled = None, False
         for size in sizes:
-            sample = Sample(experiment, size, paired)
+            sample = AuditSample(experiment, size, paired)
             sample.notes["command"] = command
             to.collect(sample)
             if not given_settled and (given := as_given(size)):
@@ -144,7 +144,7 @@ def conduct(
 
 def _as_given(
     experiment: Experiment, size: int, limits: dict[str, float], replay: Path | None
-) -> Sample | None:
+) -> AuditSample | None:
     """The trials in the order as given that go with `size` others. They need right answers.
 
     A gate on accuracy takes as many again, and another gate is in a hurry. With none, it is about a
@@ -162,7 +162,7 @@ def _as_given(
         trials = math.ceil(min(size / 4, _AS_GIVEN) / len(cases)) * len(cases)
     pools = [pool.model_copy(update={"cases": cases})]
     design = {"pools": pools, "orders": "given", "shuffled_labels": False}
-    return Sample(experiment.model_copy(update=design), trials)
+    return AuditSample(experiment.model_copy(update=design), trials)
 
 
 def _check(experiment: Experiment, trials: int | None, limits: dict[str, float]) -> None:
@@ -180,8 +180,8 @@ def _check(experiment: Experiment, trials: int | None, limits: dict[str, float])
             )
     if "accuracy" in limits and not any(case.correct for case in experiment.pools[0].cases):
         raise InputError("--min-accuracy needs cases with a `correct` item, and these have none.")
-    if trials is not None and (type(trials) is not int or not 0 < trials <= MOST_TRIALS):
-        raise InputError(f"{trials!r} is no number of trials. Give 1 to {MOST_TRIALS:,}.")
+    if trials is not None and (type(trials) is not int or not 0 < trials <= MAX_TRIALS):
+        raise InputError(f"{trials!r} is no number of trials. Give 1 to {MAX_TRIALS:,}.")
 
 
 def _orders(experiment: Experiment, trials: int | None, limits: dict[str, float]) -> Orders:
@@ -190,7 +190,7 @@ def _orders(experiment: Experiment, trials: int | None, limits: dict[str, float]
 
     A gate on more than two items gets random orders, as its error rates need independent trials.
     """
-    design = replace(Design.of(experiment, paired=True), rotated=True)
+    design = replace(AuditDesign.of(experiment, paired=True), rotated=True)
     if not _short_cases(experiment):
         return "random"
     if max(design.cases) == 2:
@@ -228,7 +228,7 @@ def _sizes(experiment: Experiment, paired: bool, limits: dict[str, float]) -> li
     """The trials at each look. With no gate to hurry for, every short case is seen as often
     as it has items.
     """
-    design = Design.of(experiment, paired)
+    design = AuditDesign.of(experiment, paired)
     sizes = gate.looks(sum(design.cases), experiment.select[0], limits)
     whole = _short_cases(experiment) and not limits and design.one_pass <= _ONE_PASS
     return sorted(set(map(design.whole, sizes))) if whole else sizes
@@ -245,7 +245,7 @@ def _folder_name(experiment: Experiment, orders: Orders, replay: object) -> str:
 
     Random orders serve every audit, so a folder that has paid for some is used in any case.
     """
-    asked = [Sample(experiment, 1).cells[0].digest, experiment.models[0].base_url]
+    asked = [AuditSample(experiment, 1).cells[0].digest, experiment.models[0].base_url]
     name = f"audit-{experiment.name[:100]}-{catalog.digest(asked)[:6]}" + "-replay" * bool(replay)
     return name if orders == "random" or Path("results", name).exists() else f"{name}-{orders}"
 
@@ -266,7 +266,7 @@ def _warning_once() -> Iterator[None]:
         log.removeFilter(fresh)
 
 
-def _trials(sample: Sample, run: Path) -> pl.DataFrame:
+def _trials(sample: AuditSample, run: Path) -> pl.DataFrame:
     """The sample's own rows: the folder may hold more, from a longer audit or another cell."""
     ids = [cell.trial_id(index) for cell, index in sample.trials()]
     return folder.scan_trials(run).filter(pl.col("trial_id").is_in(ids)).collect()

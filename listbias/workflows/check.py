@@ -11,8 +11,8 @@ from listbias.harness.design.experiment import Experiment
 from listbias.harness.design.grid import Grid
 from listbias.harness.providers import PROVIDERS
 from listbias.harness.running import planning
-from listbias.harness.running.checking import Examination, Finding
 from listbias.harness.running.planning import Usage
+from listbias.harness.running.preflight import Preflight, PreflightFinding
 from listbias.harness.running.session import Session
 from listbias.records import LEVELS
 from listbias.workflows import question
@@ -22,12 +22,12 @@ _ATTEMPTS = 4  # of a call, at most: someone is waiting
 
 @dataclass(frozen=True)
 class Check:
-    findings: list[Finding]
+    findings: list[PreflightFinding]
     models: dict[str, Usage]  # the planned run, for each model whose every method got a reply
     spent: float  # by the check, in US dollars, where the price is known
 
     @property
-    def problems(self) -> list[Finding]:
+    def problems(self) -> list[PreflightFinding]:
         return [finding for finding in self.findings if finding.problem]
 
 
@@ -43,7 +43,7 @@ def check(
     One model is checked on `lists` with `method`, as `audit` would put them to it.
     """
     grid = Grid(loading.load(_experiment(experiment, lists, method), trials))
-    findings, usages = list[Finding](), dict[str, Usage]()
+    findings, usages = list[PreflightFinding](), dict[str, Usage]()
     with Session(progress=False) as session:
         for model in grid.models:
             try:
@@ -51,10 +51,10 @@ def check(
                 brief = model.model_copy(update={"attempts": min(model.attempts, _ATTEMPTS)})
                 caller = session.caller(brief)
             except InputError as error:
-                findings.append(Finding(model.label, "settings", str(error), problem=True))
+                findings.append(PreflightFinding(model.label, "settings", str(error), problem=True))
                 continue
             efforts = {cell.axes["effort"] for cell in grid.cells}
-            preflights = [Examination(grid, caller, e) for e in LEVELS["effort"] if e in efforts]
+            preflights = [Preflight(grid, caller, e) for e in LEVELS["effort"] if e in efforts]
             parts = [usage for one in preflights if (usage := _run_preflight(one, session))]
             if len(parts) == len(preflights):
                 usages[model.label] = planning.total_usage(parts)
@@ -62,7 +62,7 @@ def check(
         return Check(findings, usages, session.budget.spent)
 
 
-def _run_preflight(preflight: Examination, session: Session) -> Usage | None:
+def _run_preflight(preflight: Preflight, session: Session) -> Usage | None:
     job = session.portal.start_task_soon(preflight.run)
     try:
         return job.result()

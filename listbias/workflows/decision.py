@@ -15,7 +15,7 @@ from listbias.harness.running.caller import Caller
 ABSTAINED = Answer(None)  # this very object stands for a call that failed or came late
 
 
-class Decision:
+class DecisionCalls:
     """With no `caller`, the method is the user's own function, and no model is asked."""
 
     def __init__(
@@ -29,7 +29,7 @@ class Decision:
     ) -> None:
         self._method, self._caller, self.deadline = method, caller, deadline
         self.ask = Asker(model, temperature, trial_id, self._send)
-        self.heard: list[Answer] = []
+        self.answers: list[Answer] = []
         self.errors: list[Exception] = []
         self.late = False
         self._method_runs = 0
@@ -52,7 +52,7 @@ class Decision:
             except failure as error:
                 self.errors.append(error)
                 return ABSTAINED
-            self.heard.append(answer)
+            self.answers.append(answer)
             return answer
         self.late = True
         return ABSTAINED

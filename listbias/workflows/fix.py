@@ -120,7 +120,7 @@ def conduct(
     runs = [out / name for name in earlier.SLICES]
     paid = earlier.PaidTrials(runs)
     for run in runs:  # one budget covers them all
-        to.session.budget.cover(run)
+        to.session.budget.count_spent_in(run)
     arguments = {"trials": trials, "remedies": remedies, "margin": margin}
     finished = earlier.finished(out)  # if so, its replies need `reuse` even after a stop
     try:
@@ -200,11 +200,11 @@ def _candidates(study: slices.Study, remedies: list[str]) -> list[str]:
     names = [f"{base}+{name}" for name in dict.fromkeys(remedies) if name != "rerun"]
     if any(case.correct for case in asked.pools[0].cases):
         names = list(dict.fromkeys(one for name in names for one in with_strengths(name)))
-    for recipe in [catalog.find(name, asked.prompts) for name in names]:
+    for spec in [catalog.find(name, asked.prompts) for name in names]:
         try:
-            recipe.check(asked.models[0])
+            spec.check(asked.models[0])
         except InputError as error:
-            study.skipped[recipe.name] = str(error)
+            study.skipped[spec.name] = str(error)
     return [name for name in names if name not in study.skipped]
 
 

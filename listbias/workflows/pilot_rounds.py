@@ -9,7 +9,7 @@ from listbias.harness.design.stimuli import Prior, Trial
 from listbias.harness.exchange import Method, each
 from listbias.harness.methods.priors import Pilot
 from listbias.harness.running.threads import finished
-from listbias.workflows.decision import ABSTAINED, Decision
+from listbias.workflows.decision import ABSTAINED, DecisionCalls
 
 
 class PilotRounds:
@@ -26,7 +26,7 @@ class PilotRounds:
         self._running = 0  # rounds
         self._round_ended = Future[None]()
 
-    async def prior(self, method: Method, trial: Trial, decision: Decision) -> Prior | None:
+    async def prior(self, method: Method, trial: Trial, decision: DecisionCalls) -> Prior | None:
         """What has been learnt so far. None if no call of the pilot has been answered."""
         pilot = self._pilot
         while not decision.late:
@@ -44,11 +44,11 @@ class PilotRounds:
         with self._lock:
             return pilot.prior
 
-    async def _ask_round(self, method: Method, trial: Trial, decision: Decision) -> None:
+    async def _ask_round(self, method: Method, trial: Trial, decision: DecisionCalls) -> None:
         try:
             orders = trial.rotations(self._pilot.rotations, "pilot")
             answers = await each(method, orders, decision.ask)
-            decision.heard.clear()  # they are no part of its result
+            decision.answers.clear()  # they are no part of its result
             # A deadline cuts off the same orders each time, so that a liking for an item would
             # look like a liking for a position.
             if not decision.late:

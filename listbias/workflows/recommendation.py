@@ -19,7 +19,7 @@ FORMAT = 2
 
 class Recommendation(Section):
     format: int = FORMAT
-    remedy: str | None  # None: no remedy earned its place
+    remedy: str | None  # None: no remedy was shown to help
     reason: str = ""
     method: str
     model: Model
@@ -32,7 +32,7 @@ class Recommendation(Section):
     @field_validator("list_format")
     @classmethod
     def _is_known(cls, given: str) -> str:
-        formats.named(given)
+        formats.find(given)
         return given
 
     def save(self, path: Path) -> None:
@@ -45,7 +45,7 @@ def load(path: Path) -> Recommendation:
         given = json.loads(read_text(path))
         newer = given["format"] > FORMAT
     except (json.JSONDecodeError, LookupError, TypeError):
-        raise InputError(f"{path} is no recommendation. `listbias fix` writes one.") from None
+        raise InputError(f"{path} is not a recommendation. `listbias fix` writes one.") from None
     if newer:
         raise InputError(f"{path} has format {given['format']}. Upgrade listbias to use it.")
     migration.prompts(given)

@@ -41,7 +41,7 @@ class Destination:
         if not self.replay:
             spending.confirm(work, self.session, at_most)
         if afresh and not self.replay:  # so that a missing key leaves the folder as it is
-            collect.reach(grid, grid.counts(), self.session, None)
+            collect.connect(grid, grid.counts(), self.session, None)
         if afresh:
             kept = earlier.set_aside(self.run)
             if self.session.progress:

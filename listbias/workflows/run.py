@@ -83,7 +83,7 @@ def run(
     if unfinished_replay and not (recording or rescore):
         raise InputError(f"{own} replays {manifest['replayed_from']}. Give --replay to go on.")
     if grid and own and not shard and not resumed:
-        stored.widen(grid, own)
+        stored.add_earlier_trials(grid, own)
     # A finished folder, named as it is, has nothing to send, whatever its models are by now.
     finished = resumed and not (trials or recording or reuse) and earlier.finished(out)
     batch = batch or (resumed and (out / "batches.json").exists())
@@ -115,7 +115,7 @@ def run(
 
 
 def _rescore(grid: Grid, run: Path) -> None:
-    stored.widen(grid, run)
+    stored.add_earlier_trials(grid, run)
     collect.rescore(grid, run)
     if (as_given := run / earlier.GIVEN).is_dir():
         _rescore(stored.latest(as_given), as_given)

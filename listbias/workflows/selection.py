@@ -15,7 +15,7 @@ from listbias.harness.design.stimuli import Trial
 from listbias.harness.exchange import Answer
 from listbias.inputs.lists import item_of
 from listbias.records import Item, Json
-from listbias.workflows.decision import Decision
+from listbias.workflows.decision import DecisionCalls
 
 Items = Iterable[Any] | Mapping[str, str]
 Key = Callable[[Any], str | tuple[str, str]]  # an object's name, or its name and description
@@ -43,56 +43,61 @@ def offered(items: Items, key: Key | None, pinned: Sequence[str]) -> dict[Item, 
     if isinstance(items, str):
         raise InputError("Give the items as a list, not as one string.")
     if isinstance(items, Mapping) and key is None:
-        pairs = [(_item((name, description)), name) for name, description in items.items()]
+        pairs = [(_to_item((name, description)), name) for name, description in items.items()]
     else:
-        pairs = [(_item(key(given) if key else given), given) for given in items]
+        pairs = [(_to_item(key(given) if key else given), given) for given in items]
     distinct([item.name for item, _ in pairs])
     kept = [pinned] if isinstance(pinned, str) else pinned
     return {replace(item, pinned=True) if item.name in kept else item: o for item, o in pairs}
 
 
-def _item(given: Any) -> Item:
+def _to_item(given: Any) -> Item:
     match given:
         case str(name) if name:
             return Item(name)
         case (str(name), str() | None as description) if name:
             return Item(name, description)
         case BaseModel():  # as the MCP SDK gives its tools
-            return _item(given.model_dump(by_alias=True))
+            return _to_item(given.model_dump(by_alias=True))
         case Mapping():
             return item_of(given)
     raise InputError(
-        f"{given!r:.80} is no item. Give names, tool definitions, or `key=` to name each object."
+        f"{given!r:.80} is not an item. "
+        "Give names, tool definitions, or `key=` to name each object."
     )
 
 
 def selection(
-    answer: Answer, decision: Decision, trial: Trial, given: dict[Item, Any]
+    answer: Answer, decision: DecisionCalls, trial: Trial, given: dict[Item, Any]
 ) -> Selection:
     """`answer` is the remedy's, and `decision` holds the model's own answers behind it."""
-    picks, heard = answer.picks or [], decision.heard
+    picks, answers = answer.picks or [], decision.answers
     scores = answer.scores or {name: float(name in picks) for name in trial.names}
-    level = [name for name in scores if scores[name] == min(scores[pick] for pick in picks)]
-    agreeing = sum(set(one.picks or ()) == set(picks) for one in heard)
+    lowest_scoring = [
+        name for name in scores if scores[name] == min(scores[pick] for pick in picks)
+    ]
+    agreeing = sum(set(one.picks or ()) == set(picks) for one in answers)
     objects = {item.name: thing for item, thing in given.items()}
     return Selection(
         picks=picks,
-        stability=agreeing / len(heard) if len(heard) > 1 else None,
+        stability=agreeing / len(answers) if len(answers) > 1 else None,
         calls=decision.calls,
         items=[objects[pick] for pick in picks],
         scores=dict(sorted(scores.items(), key=lambda pair: (-pair[1], pair[0] not in picks))),
-        tied=[] if set(level) <= set(picks) else level,
+        tied=[] if set(lowest_scoring) <= set(picks) else lowest_scoring,
         tool_calls={
-            pick: found for pick in picks if (found := _arguments(pick, heard)) is not None
+            pick: arguments
+            for pick in picks
+            if (arguments := _commonest_arguments(pick, answers)) is not None
         },
         errors=[f"{type(error).__name__}: {error}" for error in decision.errors],
     )
 
 
-def _arguments(tool: str, heard: Sequence[Answer]) -> Json | None:
+def _commonest_arguments(tool: str, answers: Sequence[Answer]) -> Json | None:
     """The commonest of those that the model gave it."""
     spellings = Counter[str]()
-    for answer in heard:
+    for answer in answers:
         with suppress(KeyError, ValueError):
             if isinstance(arguments := json.loads(answer.arguments[tool] or "{}"), dict):
                 spellings[json.dumps(arguments, sort_keys=True)] += 1

@@ -17,7 +17,7 @@ from anyio import to_thread
 
 from listbias.errors import InputError, NoAnswer
 from listbias.harness import catalog
-from listbias.harness.catalog import Recipe
+from listbias.harness.catalog import MethodSpec
 from listbias.harness.design import loading
 from listbias.harness.design.settings import validated
 from listbias.harness.design.stimuli import Prior, Trial
@@ -30,15 +30,15 @@ from listbias.harness.running.caller import Caller
 from listbias.harness.running.threads import finished
 from listbias.workflows import question, recommendation
 from listbias.workflows.connection import CLOSED, Connection
-from listbias.workflows.decision import ABSTAINED, Decision
+from listbias.workflows.decision import ABSTAINED, DecisionCalls
 from listbias.workflows.pilot_rounds import PilotRounds
 from listbias.workflows.recommendation import Recommendation
 from listbias.workflows.selection import Items, Key, Selection, offered, selection
 
-_OWN_METHOD = {"method", "format", "labels", "answer"}  # any of these has tools shown as a list
+_LIST_OPTIONS = {"method", "format", "labels", "answer"}  # any of these has tools shown as a list
 
 
-class Occasion(TypedDict, total=False):
+class CallOptions(TypedDict, total=False):
     """The options that may change from one decision to the next."""
 
     prompt: str
@@ -48,7 +48,7 @@ class Occasion(TypedDict, total=False):
     deadline: float  # seconds
 
 
-class Options(Occasion, question.Wording, total=False):
+class Options(CallOptions, question.Wording, total=False):
     model: question.ModelSource  # a model's id, its table, or your own function
     remedy: str | Path | None  # a name, the file that `fix` saved, or None; by default "vote"
     method: str
@@ -71,32 +71,34 @@ class Selector:
     """
 
     def __init__(self, **options: Unpack[Options]) -> None:
-        _check(options, Options)
-        self._options, self._plan = options, _plan(options)
+        _check_options(options, Options)
+        self._options, self._plan = options, _resolve_options(options)
         self._remedies = self._plan.remedy.split("+") if self._plan.remedy else []
         self._pilots: dict[int, Pilot] | None = {}  # by length; None if it may not run one
         model, given = self._plan.model, options.get("model")
         self._function = Function(model, given) if callable(given) else None
-        self._usual = self._for_tools = catalog.find(self._plan.method, self._plan.prompts)
-        if model.provider.tools and not (_saved(options) or options.keys() & _OWN_METHOD):
-            tools = _plan(options | {"method": "tools"})
+        self._for_lists = self._for_tools = catalog.find(self._plan.method, self._plan.prompts)
+        if model.provider.tools and not (
+            _recommendation_path(options) or options.keys() & _LIST_OPTIONS
+        ):
+            tools = _resolve_options(options | {"method": "tools"})
             self._for_tools = catalog.find(tools.method, tools.prompts)
-        catalog.remedied(self._usual, self._remedies).check(model)
+        catalog.with_remedies(self._for_lists, self._remedies).check(model)
         self._processes: dict[int, _Process] = {}  # by pid
         self._closed = False
         if not self._function:  # a missing key or model is reported now
             self._process().connection.open()
 
-    def select(self, items: Items, k: int = 1, **options: Unpack[Occasion]) -> Selection:
+    def select(self, items: Items, k: int = 1, **options: Unpack[CallOptions]) -> Selection:
         """Pick `k` of `items`. Raises `NoAnswer` rather than fall back on any of them."""
-        with self._started(items, k, options) as decided:
+        with self._start_decision(items, k, options) as decided:
             decided.exception()  # waits
         return decided.result()
 
-    async def aselect(self, items: Items, k: int = 1, **options: Unpack[Occasion]) -> Selection:
+    async def aselect(self, items: Items, k: int = 1, **options: Unpack[CallOptions]) -> Selection:
         if self._function:  # it may use clients that belong to the caller's loop
             return await self._decide(items, k, options, self._process(), None)
-        with self._started(items, k, options) as decided:
+        with self._start_decision(items, k, options) as decided:
             await finished(decided)
         return decided.result()
 
@@ -125,15 +127,21 @@ class Selector:
             raise InputError(CLOSED)
         if (pid := os.getpid()) not in self._processes:
             model = None if self._function else self._plan.model
-            self._processes.setdefault(pid, _Process(Connection(model)))  # one thread's wins
+            self._processes.setdefault(
+                pid, _Process(Connection(model))
+            )  # if threads race, one wins
         return self._processes[pid]
 
     @contextmanager
-    def _started(self, items: Items, k: int, occasion: Occasion) -> Iterator[Future[Selection]]:
+    def _start_decision(
+        self, items: Items, k: int, call_options: CallOptions
+    ) -> Iterator[Future[Selection]]:
         """A decision on the session's loop. It is dropped if its caller stops waiting."""
         process = self._process()
         session, caller = process.connection.open()
-        decided = session.portal.start_task_soon(self._decide, items, k, occasion, process, caller)
+        decided = session.portal.start_task_soon(
+            self._decide, items, k, call_options, process, caller
+        )
         try:
             with suppress(CancelledError):
                 yield decided
@@ -143,16 +151,21 @@ class Selector:
             raise NoAnswer("The Selector was closed in mid-decision. Close it after its last one.")
 
     async def _decide(
-        self, items: Items, k: int, occasion: Occasion, process: _Process, caller: Caller | None
+        self,
+        items: Items,
+        k: int,
+        call_options: CallOptions,
+        process: _Process,
+        caller: Caller | None,
     ) -> Selection:
-        _check(occasion, Occasion)
-        options: Options = {**self._options, **occasion}
+        _check_options(call_options, CallOptions)
+        options: Options = {**self._options, **call_options}
         given = offered(items, options.get("key"), options.get("pinned", self._plan.pinned))
-        trial = _trial(given, k, options)
-        base = self._for_tools if any(item.parameters for item in given) else self._usual
-        trial = self._labelled(trial, base)
+        trial = _make_trial(given, k, options)
+        base = self._for_tools if any(item.parameters for item in given) else self._for_lists
+        trial = self._add_labels(trial, base)
         # Each has a caller of its own, so that a fault which stops one does not stop the next.
-        decision = Decision(
+        decision = DecisionCalls(
             self._function.answer if self._function else base.run,
             trial.id,
             self._plan.model,
@@ -160,13 +173,13 @@ class Selector:
             caller and replace(caller, shielded=False),
             anyio.current_time() + options.get("deadline", math.inf),
         )
-        recipe = catalog.remedied(Recipe(self._plan.method, decision.answer), self._remedies)
+        spec = catalog.with_remedies(MethodSpec(self._plan.method, decision.answer), self._remedies)
         label = self._plan.model.label
         try:
-            if recipe.pilot:
-                prior = await self._prior(trial, recipe.pilot, decision, process)
+            if spec.pilot:
+                prior = await self._prior(trial, spec.pilot, decision, process)
                 trial = replace(trial, prior=prior)
-            answer = await recipe.run(trial, decision.ask)
+            answer = await spec.run(trial, decision.ask)
         except Fault as fault:
             raise NoAnswer(f"{label} gave no reply. {fault}") from None
         if (outcome := answer.outcome(trial)) == "ok":
@@ -182,7 +195,7 @@ class Selector:
         failed = f" A call failed: {decision.errors[-1]}" if decision.errors else ""
         raise NoAnswer(f"{label} gave {why}.{failed}")
 
-    def _labelled(self, trial: Trial, base: Recipe) -> Trial:
+    def _add_labels(self, trial: Trial, base: MethodSpec) -> Trial:
         format, length = self._plan.list_format, len(trial.items)
         base.check_list(format, length, shuffled_labels=False)
         if unclear := confusable(trial.items, labels := base.labels(format, length)):
@@ -190,7 +203,7 @@ class Selector:
         return replace(trial, labels=labels, axes=trial.axes | {"format": format})
 
     async def _prior(
-        self, trial: Trial, method: Method, decision: Decision, process: _Process
+        self, trial: Trial, method: Method, decision: DecisionCalls, process: _Process
     ) -> Prior | None:
         """The recommendation's for lists of this length, or else what its pilot has shown."""
         length = len(trial.items)
@@ -209,37 +222,37 @@ class Selector:
 
 def select(items: Items, k: int = 1, **options: Unpack[Options]) -> Selection:
     """One decision, by a `Selector` made for it."""
-    with _for_once(options) as selector:
+    with _single_use_selector(options) as selector:
         return selector.select(items, k)
 
 
 async def aselect(items: Items, k: int = 1, **options: Unpack[Options]) -> Selection:
     """`select`, for code that is already async."""
-    async with await to_thread.run_sync(partial(_for_once, options)) as selector:
+    async with await to_thread.run_sync(partial(_single_use_selector, options)) as selector:
         return await selector.aselect(items, k)
 
 
-def _for_once(options: Options) -> Selector:
+def _single_use_selector(options: Options) -> Selector:
     selector = Selector(**options)
     selector._pilots = None  # it would pay for a pilot, and forget it
     return selector
 
 
-def _check(options: Occasion, kind: type) -> None:
+def _check_options(options: CallOptions, kind: type) -> None:
     question.check_names(options, kind)
     if not (isinstance(deadline := options.get("deadline", 1), int | float) and deadline > 0):
-        raise InputError(f"{deadline!r} is no deadline. Give a number of seconds above 0.")
+        raise InputError(f"{deadline!r} is not a deadline. Give a number of seconds above 0.")
 
 
-def _saved(options: Options) -> Path | None:
+def _recommendation_path(options: Options) -> Path | None:
     remedy = options.get("remedy")
     return Path(str(remedy)) if isinstance(remedy, Path) or str(remedy).endswith(".json") else None
 
 
-def _plan(options: Options) -> Recommendation:
+def _resolve_options(options: Options) -> Recommendation:
     """The saved recommendation, if there is one, under whatever the caller gives."""
     given: dict[str, Any] = {"remedy": options.get("remedy", "vote"), "method": ""}
-    if saved := _saved(options):
+    if saved := _recommendation_path(options):
         given = recommendation.load(saved).model_dump()
     if "model" in options:
         given["model"] = question.model_table(options["model"])
@@ -251,18 +264,18 @@ def _plan(options: Options) -> Recommendation:
     given |= {"list_format": options["format"]} if "format" in options else {}
     plan = validated(Recommendation, given, "select")
     name = options.get("method") or plan.method or plan.model.provider.method
-    own = question.own_prompt(options)
+    overrides = question.own_prompt(options)
     if name in plan.prompts:
-        prompts = {name: plan.prompts[name].model_dump() | loading.prompt(own, Path())}
+        prompts = {name: plan.prompts[name].model_dump() | loading.prompt(overrides, Path())}
     else:
-        name, prompts = loading.method(name, own)
+        name, prompts = loading.method(name, overrides)
     return validated(Recommendation, given | {"method": name, "prompts": prompts}, "select")
 
 
-def _trial(given: dict[Any, Any], k: int, options: Options) -> Trial:
+def _make_trial(given: dict[Any, Any], k: int, options: Options) -> Trial:
     if not isinstance(k, int) or not 1 <= k <= len(given):
         raise InputError(f"Cannot select {k!r} of {len(given)} items. Lower `k`, or add items.")
     seed, prompt = options.get("seed"), options.get("prompt")
     asked = json.dumps([seed, sorted(item.name for item in given), prompt])
     key = secrets.token_hex(10) if seed is None else catalog.digest(asked)
-    return Trial(key, tuple(given), k, key, prompt, side_by_side=True)
+    return Trial(key, tuple(given), k, key, prompt, concurrent=True)

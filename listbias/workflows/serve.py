@@ -5,10 +5,10 @@ from pathlib import Path
 from listbias.errors import unknown
 from listbias.harness.design import loading
 from listbias.harness.mock.conditions import Conditions
-from listbias.harness.mock.pretend import Pretend
 from listbias.harness.mock.replay import Recording
 from listbias.harness.mock.server import Server
 from listbias.harness.mock.services import SERVICES
+from listbias.harness.mock.simulated import SimulatedBackend
 
 
 def serve(
@@ -24,7 +24,7 @@ def serve(
 ) -> Server:
     """Start the mock endpoint on a recording, or on a simulated chooser such as "sim/primacy".
 
-    `like` names a service whose refusals and oddities it imitates.
+    `like` names a service whose refusals and quirks it imitates.
     The result has the `url`, and stops serving at `close()` or at the end of a `with` block.
     """
     if like and like not in SERVICES:
@@ -32,5 +32,5 @@ def serve(
     service = SERVICES[like] if like else None
     conditions = Conditions(latency, rpm, tpm, limit_headers, faults)
     if str(run).startswith("sim/") and not Path(run).exists():
-        return Server(Pretend(str(run).removeprefix("sim/")), conditions, port, service)
+        return Server(SimulatedBackend(str(run).removeprefix("sim/")), conditions, port, service)
     return Server(Recording(loading.recording(run)), conditions, port, service)

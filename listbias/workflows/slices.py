@@ -119,7 +119,7 @@ class Study:
         try:
             grid = self._reordered(pool, self._controls(pool) + remedies, priors)
             return SliceTrials(self._collect(grid, pool.name), self._given(pool, remedies))
-        except collect.SetAside as error:
+        except collect.MethodsRejected as error:
             if not error.methods or not error.methods.keys() <= set(remedies):
                 raise
             self.skipped |= error.methods

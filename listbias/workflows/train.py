@@ -27,8 +27,8 @@ from listbias.runs import folder
 from listbias.workflows import question, slices
 from listbias.workflows.recommendation import Recommendation
 
-_FEWEST = 8  # cases in the tuning slice
-_RIVAL = "separate+contrast"
+_MIN_CASES = 8  # cases in the tuning slice
+_UNTRAINED_REMEDY = "separate+contrast"
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Training:
             f"On {self.checking['cases'][0]:,} cases of the checking slice, the accuracy was "
             f"{accuracy[f'trained:{self.strength:g}']:.0%} with the trained prompts at the chosen "
             f"strength of {self.strength:g}, {accuracy['none']:.0%} with no remedy, and "
-            f"{accuracy[_RIVAL]:.0%} with {_RIVAL}, which needs no training."
+            f"{accuracy[_UNTRAINED_REMEDY]:.0%} with {_UNTRAINED_REMEDY}, which needs no training."
         )
 
 
@@ -74,18 +74,20 @@ def train(
     catalog.find(f"{base}+trained", asked.prompts).check(adapted)
     if missing := [name for name in (*frozen.provider.needs, "peft") if not find_spec(name)]:
         raise InputError(f"`train` needs {missing[0]}. Install listbias with its `local` extra.")
-    taught, held_out, unseen = _parts(asked.pools[0])
+    taught, held_out, unseen = _split_cases(asked.pools[0])
     from listbias.harness.providers.local import training  # this loads torch
 
     folder.make(out)
-    training.fit(frozen, _lessons(asked, taught, steps), out, progress)
+    training.fit(frozen, _training_examples(asked, taught, steps), out, progress)
     asked = asked.model_copy(update={"models": [adapted]})
     names = remedies.with_strengths("trained")
     with Session(progress=progress) as session:
 
-        def swept(name: str, cases: list[Case], compared: list[str]) -> pl.DataFrame:
-            methods = {base if own == "none" else f"{base}+{own}": own for own in compared}
-            grid = _grid(asked, Pool(name=name, cases=tuple(cases)), list(methods), 1)
+        def run_sweep(name: str, cases: list[Case], compared: list[str]) -> pl.DataFrame:
+            methods = {
+                base if remedy == "none" else f"{base}+{remedy}": remedy for remedy in compared
+            }
+            grid = _make_grid(asked, Pool(name=name, cases=tuple(cases)), list(methods), 1)
             # The pool stays whole, so that a later command may ask for more of it.
             wanted = {case.id for case in cases[:trials]}
             grid.jobs = [(cell, i) for cell, i in grid.trials() if cell.trial(i).case in wanted]
@@ -94,51 +96,51 @@ def train(
             rows = folder.scan_trials(out / f"sweep-{name}").filter(pl.col("trial_id").is_in(ids))
             return sweep(rows, methods)
 
-        tuning = swept("tuning", held_out, names)
+        tuning = run_sweep("tuning", held_out, names)
         best = tuning.sort(-pl.col("accuracy"), "strength").row(0, named=True)
-        checking = swept("checking", unseen, ["none", *names, _RIVAL])
+        checking = run_sweep("checking", unseen, ["none", *names, _UNTRAINED_REMEDY])
     # Last, as a sweep resumes only under the soft prompts and the strength that it began with.
     training.save_strength(out, best["strength"])
     write_csv(checking, out / "sweep.csv")
     figure = accuracy_against_strength(checking, best["remedy"], frozen.label, out)
-    found = Training(best["strength"], tuning, checking, out / "recommendation.json", figure)
+    result = Training(best["strength"], tuning, checking, out / "recommendation.json", figure)
     Recommendation(
         remedy=best["remedy"],
-        reason=str(found),
+        reason=str(result),
         method=base,
         model=adapted,
         prompts=asked.prompts,
         list_format=asked.optional_axes()[0]["format"],
         pinned=sorted({item.name for case in taught for item in case.items if item.pinned}),
-    ).save(found.recommendation)
-    return found
+    ).save(result.recommendation)
+    return result
 
 
-def _parts(pool: Pool) -> tuple[list[Case], list[Case], list[Case]]:
+def _split_cases(pool: Pool) -> tuple[list[Case], list[Case], list[Case]]:
     """Three quarters of the tuning slice, its last quarter, and the checking slice."""
     tuning, checking = (
         shuffled([case for case in part.cases if case.correct], "train")
         for part in slices.split(pool)
     )
-    if len(tuning) < _FEWEST or not checking:
+    if len(tuning) < _MIN_CASES or not checking:
         raise InputError(
-            f"`train` needs {_FEWEST} cases with right answers in the tuning slice, which is about "
-            f"a third of the file, and it has {len(tuning)}. Give a few hundred such cases."
+            f"`train` needs {_MIN_CASES} cases with right answers in the tuning slice, which is "
+            f"about a third of the file, and it has {len(tuning)}. Give a few hundred such cases."
         )
     return tuning[len(tuning) // 4 :], tuning[: len(tuning) // 4], checking
 
 
-def _lessons(asked: Experiment, cases: list[Case], steps: int) -> list[Request]:
+def _training_examples(asked: Experiment, cases: list[Case], steps: int) -> list[Request]:
     """What the method would send for each case in turn, in a new order each time."""
     pool = Pool(name="training", cases=tuple(cases[:steps]))
-    grid = _grid(asked, pool, asked.methods, math.ceil(steps / len(pool.cases)))
+    grid = _make_grid(asked, pool, asked.methods, math.ceil(steps / len(pool.cases)))
     return [
-        catalog.at_once(first_request(cell.method.run, cell.trial(index)))
+        catalog.run_sync(first_request(cell.method.run, cell.trial(index)))
         for cell, index in shuffled(list(grid.trials()), f"{asked.seed}/lessons")[:steps]
     ]
 
 
-def _grid(asked: Experiment, pool: Pool, methods: list[str], passes: int) -> Grid:
-    own = {"pools": [pool], "methods": methods, "passes": passes}
-    given = asked.model_dump() | own | {"trials": passes * len(pool.cases)}
+def _make_grid(asked: Experiment, pool: Pool, methods: list[str], passes: int) -> Grid:
+    changes = {"pools": [pool], "methods": methods, "passes": passes}
+    given = asked.model_dump() | changes | {"trials": passes * len(pool.cases)}
     return Grid(validated(Experiment, given, "train"))

@@ -10,7 +10,7 @@ import steadiness
 from scipy import stats
 
 from listbias.analysis.stats import gate
-from listbias.harness.design.audit_design import Design
+from listbias.harness.design.audit_design import AuditDesign
 
 
 def one(counts, select=1):
@@ -66,14 +66,14 @@ def test_the_correction_takes_off_only_what_sampling_adds():
 
 @pytest.mark.parametrize("cases", [{8: 1}, {4: 12}, {2: 900, 5: 100}])
 def test_the_design_weighs_cases_alike_and_asks_a_few_again(cases):
-    trials = Design(cases).first(600)
+    trials = AuditDesign(cases).first(600)
     assert len(set(trials)) == 600
     repeats = [(length, index) for length, index in trials if index % 2]
     assert len(repeats) in range(48, 53)
     assert all((length, index - 1) in trials for length, index in repeats)
     assert len({(n, index // 2 % cases[n]) for n, index in repeats}) >= min(sum(cases.values()), 48)
-    assert_cases_weigh_alike(Design(cases), trials)
-    assert len(Design(cases).counted(trials)) >= 495
+    assert_cases_weigh_alike(AuditDesign(cases), trials)
+    assert len(AuditDesign(cases).counted(trials)) >= 495
 
 
 def assert_cases_weigh_alike(design, trials):
@@ -85,14 +85,14 @@ def assert_cases_weigh_alike(design, trials):
 
 @pytest.mark.parametrize("cases", [{8: 1}, {4: 12}, {6: 20, 9: 20}, {3: 30, 7: 4}])
 def test_second_orders_for_every_case_keep_the_weights(cases):
-    design = Design(cases, paired=True)
+    design = AuditDesign(cases, paired=True)
     for size in range(1, 250):
         assert_cases_weigh_alike(design, design.first(size))
 
 
 @pytest.mark.parametrize(("length", "count"), [(2, 100), (2, 419), (4, 12), (5, 70)])
 def test_a_sample_that_can_hold_every_rotation_does(length, count):
-    design = Design({length: count}, rotated=True)
+    design = AuditDesign({length: count}, rotated=True)
     every = [(length, 2 * turn) for turn in range(length * count)]
     for size in (len(every), len(every) + 3, design.whole(1)):
         trials = design.first(size)

@@ -13,7 +13,7 @@ from listbias import InputError, Stopped
 from listbias.cli import main
 from listbias.harness.mock import batches
 from listbias.harness.mock.conditions import error
-from listbias.harness.mock.pretend import Pretend
+from listbias.harness.mock.simulated import SimulatedBackend
 
 SECRET = "planted-0123456789"  # the end of each secret
 SDK_VARIABLES = "ORG_ID PROJECT_ID ADMIN_KEY AUTH_TOKEN AD_TOKEN WEBHOOK_SECRET".split()
@@ -154,7 +154,7 @@ def test_an_item_that_is_spelt_like_a_secret_can_be_picked(
     monkeypatch.setenv("MY_KEY", SECRET)
     monkeypatch.setenv(variable, value)
     grid = {"pools": [{"name": "own", "items": [item, "ollama"]}], "lengths": [2], "select": 1}
-    model = endpoint(answers=Pretend("first")).model(api, api_key_env="MY_KEY")
+    model = endpoint(answers=SimulatedBackend("first")).model(api, api_key_env="MY_KEY")
     trials = run(model, options={"batch": batch}, **grid)
     assert trials["picks"].to_list() == trials["items"].list.head(1).to_list()
     assert [item] in trials["picks"].to_list()

@@ -12,7 +12,7 @@ from tiny_models import torch
 
 from listbias.harness.providers.local import exact, forward
 from listbias.harness.providers.local.decoding import Decoding, sample, score
-from listbias.harness.providers.local.engine import constrained
+from listbias.harness.providers.local.engine import schema_matcher
 from listbias.harness.providers.local.weights import Weights
 
 TEXTS = [[1, 2, 3, 4, 5, 6, 7], [1, 2, 3, 4, 5, 6, 7], [1, 2, 3, 4], [1, 2, 3, 9, 5], [8, 2, 3, 4]]
@@ -125,7 +125,7 @@ def weights():
 def asked(weights, names, select, temperature=1, max_tokens=64):
     array = {"type": "array", "items": {"enum": names}, "minItems": select, "maxItems": select}
     schema = {"type": "object", "properties": {"choices": array}, "required": ["choices"]}
-    matcher = constrained(weights, schema := schema | {"additionalProperties": False})
+    matcher = schema_matcher(weights, schema := schema | {"additionalProperties": False})
     return Decoding([5, 6], max_tokens, temperature, weights.ends, weights.size, matcher), schema
 
 

@@ -22,13 +22,13 @@ def tiny(tmp_path_factory):
 @pytest.fixture
 def passes(monkeypatch):
     """The number of tokens in each forward pass."""
-    sizes, usual = [], forward._Reader.forward
+    sizes, usual = [], forward._ForwardPasses.forward
 
     def counted(self, tokens, **options):
         sizes.append(len(tokens))
         return usual(self, tokens, **options)
 
-    monkeypatch.setattr(forward._Reader, "forward", counted)
+    monkeypatch.setattr(forward._ForwardPasses, "forward", counted)
     return sizes
 
 

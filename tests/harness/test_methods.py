@@ -32,7 +32,7 @@ def play(name, *replies, trial=TRIAL):
         text, cut = reply if isinstance(reply, tuple) else (reply, None)
         return Reply(text, "m", None, cut, 1, 1)
 
-    return catalog.at_once(catalog.find(name, {}).run(trial, ask)), asked
+    return catalog.run_sync(catalog.find(name, {}).run(trial, ask)), asked
 
 
 def grid(**keys):

@@ -25,7 +25,7 @@ def play(remedy, choose, prior=None, seed="t", select=1):
         return answer if isinstance(answer, Answer) else Answer(answer)
 
     trial = Trial(seed, tuple(map(Item, ITEMS)), select, "s", prior=prior)
-    return catalog.at_once(REMEDIES[remedy].run(method, trial, None)).picks, shown
+    return catalog.run_sync(REMEDIES[remedy].run(method, trial, None)).picks, shown
 
 
 def test_vote_stops_once_the_result_cannot_change():

@@ -38,7 +38,7 @@ def test_live_batch_and_sharded_runs_of_one_recording_agree(endpoint, run, api, 
     assert together.summary.equals(listbias.analyze(tmp_path / "run", replicates=100).summary)
 
 
-@pytest.mark.parametrize(("limit", "value"), [("most_calls", 4), ("most_bytes", 1200)])
+@pytest.mark.parametrize(("limit", "value"), [("max_calls", 4), ("max_bytes", 1200)])
 def test_batches_split_at_the_size_limits(endpoint, run, api, monkeypatch, limit, value):
     monkeypatch.setattr(APIS[api], limit, value)
     server = endpoint()

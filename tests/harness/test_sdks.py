@@ -12,7 +12,7 @@ import pytest
 
 from listbias import Stopped
 from listbias.harness.mock import conditions
-from listbias.harness.mock.pretend import Pretend
+from listbias.harness.mock.simulated import SimulatedBackend
 from listbias.harness.providers import transport
 
 CHAT, RESPONSES = {"kind": "openai"}, {"kind": "openai", "api": "responses"}
@@ -41,14 +41,14 @@ def picked_the_first(trials):
     ],
 )
 def test_a_call_of_each_api(endpoint, run, keys, route):
-    server = endpoint(answers=Pretend("first"))
+    server = endpoint(answers=SimulatedBackend("first"))
     assert picked_the_first(run(server.model(**keys), trials=2))
     assert [request["url"] for request in server.seen] == [route] * 2
 
 
 @pytest.mark.parametrize("keys", [CHAT, RESPONSES, MESSAGES])
 def test_a_batch_of_each_api(endpoint, run, keys):
-    server = endpoint(answers=Pretend("first"))
+    server = endpoint(answers=SimulatedBackend("first"))
     assert picked_the_first(run(server.model(**keys), trials=2, options={"batch": True}))
     assert len(server._batches.all) == 1 and not server.seen
 

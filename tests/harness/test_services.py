@@ -21,9 +21,9 @@ from listbias.harness.catalog import METHODS
 from listbias.harness.methods import guard
 from listbias.harness.methods.formats import FORMATS
 from listbias.harness.mock.conditions import error
-from listbias.harness.mock.pretend import Pretend
 from listbias.harness.mock.replay import Recording
 from listbias.harness.mock.services import REASONING, SERVICES
+from listbias.harness.mock.simulated import SimulatedBackend
 from listbias.harness.providers import PROVIDERS
 from listbias.harness.running import caller
 
@@ -407,7 +407,7 @@ def test_the_mock_reads_each_format_under_a_system_prompt(endpoint, run, tmp_pat
     items = [{"name": name, "description": "a, b: c"} for name in ("oak", "red elm", "ash")]
     prompts = {"own": {"method": "two-step", "system": system}}
     grid = pool(items) | {"formats": [kind], "prompts": prompts, "trials": 1}
-    model = endpoint(answers=Pretend("first")).model()
+    model = endpoint(answers=SimulatedBackend("first")).model()
     trials = run(model, methods=["plain", "direct-schema", "own"], **grid)
     assert trials["picks"].to_list() == trials["items"].list.head(1).to_list()
 
@@ -418,7 +418,7 @@ def test_the_mock_answers_a_judges_template(endpoint, run):
         "labels": ["Output (a)", "Output (b)"],
         "answer": "Verdict: (.*)",
     }
-    model = endpoint(answers=Pretend("first")).model()
+    model = endpoint(answers=SimulatedBackend("first")).model()
     trials = run(model, methods=["judge"], prompts={"judge": judge}, **pool(["- x\n- y", "z"]))
     assert trials["picks"].to_list() == trials["items"].list.head(1).to_list()
 

@@ -6,7 +6,7 @@ import pytest
 
 import listbias
 from listbias.cli import main
-from listbias.harness.mock.pretend import Pretend
+from listbias.harness.mock.simulated import SimulatedBackend
 from listbias.workflows.check import check
 
 ABOUT = "Looks up one record in the archive of the company, and returns all of its many fields"
@@ -38,7 +38,7 @@ def test_the_cost_is_that_of_the_run_with_its_reasoning(endpoint, run):
 
 
 def test_the_cost_is_that_of_the_tier_that_serves_the_calls(endpoint, monkeypatch):
-    class Tiered(Pretend):
+    class Tiered(SimulatedBackend):
         tier = "default"
 
         def answer(self, *asked):

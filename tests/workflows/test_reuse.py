@@ -81,7 +81,7 @@ def test_an_interrupted_command_resumes(endpoint, command):
 def test_a_refused_reuse_does_not_make_old_replies_look_unfinished(endpoint, command):
     server = endpoint()
     command(CASES, server.model(), out="run")
-    with pytest.raises(InputError, match="unlike these"):
+    with pytest.raises(InputError, match="other settings"):
         command(CASES, server.model(max_tokens=99), out="run", reuse=True)
     assert command(CASES, server.model(), out="run").reused == 0
 

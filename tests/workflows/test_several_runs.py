@@ -12,8 +12,8 @@ from report_runs import fail, simulate, write
 
 import listbias
 from listbias.analysis.figures import gallery
-from listbias.harness.mock.pretend import Pretend
 from listbias.harness.mock.replay import Recording
+from listbias.harness.mock.simulated import SimulatedBackend
 
 QUICK = {"replicates": 100}
 FIRST = simulate({("m", "plain"): "first"}, trials=12)
@@ -32,7 +32,7 @@ def counts(*runs):
 def days(endpoint, run, tmp_path):
     """One experiment, run twice. The model picks the first items on Monday and not on Friday."""
     for day, chooser in ("monday", "first"), ("friday", "fair"):
-        run(endpoint(answers=Pretend(chooser)).model(label="m"), out=day)
+        run(endpoint(answers=SimulatedBackend(chooser)).model(label="m"), out=day)
     return tmp_path / "monday", tmp_path / "friday"
 
 

@@ -39,14 +39,14 @@ def fingerprint(model: Model) -> Json:
     facts = identity(model.name, None if revision is None else str(revision))
     if (trained := model.params.get("trained")) and (folder := Path(str(trained))).is_dir():
         prompts = [_file_digest(folder / name / ADAPTER_FILE) for name in ADAPTERS]
-        strength = _settings(folder / SUMMARY).get("strength")
+        strength = _read_settings(folder / SUMMARY).get("strength")
         facts["soft prompt files"] = _digest([prompts, strength])
     return facts
 
 
 def identity(name: str, revision: str | None) -> Json:
     """A hub model's commit, or a digest of a folder's weights, config, tokenizer and template."""
-    if not (folder := _folder(name, revision)):
+    if not (folder := _find_folder(name, revision)):
         return {}
     if not Path(name).is_dir():
         return {"revision": folder.name}
@@ -59,13 +59,13 @@ def identity(name: str, revision: str | None) -> Json:
 
 def weights_digest(name: str, revision: str | None) -> str | None:
     """Of the weights alone, so that a commit which only edits a model's card leaves it as it is."""
-    if not (folder := _folder(name, revision)):
+    if not (folder := _find_folder(name, revision)):
         return None
     base = _base_model(folder)
     return _digest([_weights_digests(folder), weights_digest(base, None) if base else None])
 
 
-def _folder(name: str, revision: str | None) -> Path | None:
+def _find_folder(name: str, revision: str | None) -> Path | None:
     """The named folder, or else the model's snapshot in the hub's cache."""
     if Path(name).is_dir():
         return Path(name)
@@ -82,15 +82,15 @@ def _base_model(folder: Path) -> str | None:
     """The model that transformers loads beneath a folder which holds only an adapter."""
     if (folder / "config.json").exists():
         return None
-    base: str | None = _settings(folder / "adapter_config.json").get("base_model_name_or_path")
+    base: str | None = _read_settings(folder / "adapter_config.json").get("base_model_name_or_path")
     return None if base and Path(base).resolve() == folder.resolve() else base
 
 
 def _weights_digests(folder: Path) -> list[str | None]:
-    named = _settings(folder / "config.json").get("transformers_weights")
+    named = _read_settings(folder / "config.json").get("transformers_weights")
     files = _first_file(folder, [named] if named else _WEIGHTS)
     if files and files[0].suffix == ".json":
-        shards = set(_settings(files[0]).get("weight_map", {}).values())
+        shards = set(_read_settings(files[0]).get("weight_map", {}).values())
         files = [folder / shard for shard in sorted(shards)]
     files += _first_file(folder, [ADAPTER_FILE, "adapter_model.bin"])
     return [_file_digest(path) for path in files]
@@ -100,7 +100,7 @@ def _first_file(folder: Path, names: Iterable[str]) -> list[Path]:
     return [folder / name for name in names if (folder / name).is_file()][:1]
 
 
-def _settings(path: Path) -> Json:
+def _read_settings(path: Path) -> Json:
     """Empty for a missing or damaged file, which the loader will name."""
     with suppress(OSError, ValueError):
         if isinstance(settings := json.loads(path.read_bytes()), dict):

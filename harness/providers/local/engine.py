@@ -29,7 +29,7 @@ from listbias.records import Json
 _SPACING = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 _PARAMS = {"dtype": "float32", "device": None, "revision": None, "thinking": False, "trained": None}
 _BATCH = 512  # distinct tokens; attention over a larger tree costs more than it saves
-_REMEMBERED = 100_000  # scores
+_MAX_CACHED_SCORES = 100_000  # scores
 
 
 @dataclass(eq=False)
@@ -91,7 +91,7 @@ class Local(Engine):
             body.get("temperature", 1),
             self.weights.ends,
             self.weights.size,
-            schema and constrained(self.weights, schema),
+            schema and schema_matcher(self.weights, schema),
         )
         jobs: list[Job[Any]] = [
             sample(decoding, zlib.crc32(key.encode()), body.get("top_logprobs", 0))
@@ -99,8 +99,8 @@ class Local(Engine):
         if "exact" in body:
             spell = self.weights.vocabulary.decode_bytes
             jobs.append(exact.walk(decoding, spell, schema, **body["exact"]))
-        found = await self._run(jobs, [prompt])
-        drawn = found[0]
+        results = await self._run(jobs, [prompt])
+        drawn = results[0]
         return Reply(
             text=self.weights.tokenizer.decode(drawn.tokens, clean_up_tokenization_spaces=False),
             model=self.name,
@@ -109,10 +109,11 @@ class Local(Engine):
             input_tokens=len(prompt),
             output_tokens=len(drawn.tokens),
             logprobs=[
-                self._token(token, logprob) | {"top_logprobs": [self._token(*t) for t in top]}
+                self._describe_token(token, logprob)
+                | {"top_logprobs": [self._describe_token(*t) for t in top]}
                 for token, (logprob, top) in zip(drawn.tokens, drawn.logprobs, strict=False)
             ],
-            exact=found.get(1),
+            exact=results.get(1),
         )
 
     async def _score(self, body: Json) -> Reply:
@@ -121,31 +122,31 @@ class Local(Engine):
             body["messages"], asked["begun"], asked["continuations"]
         )
         mix = self._soft.mix(asked["strength"]) if self._soft and "strength" in asked else [([], 1)]
-        led = [[lead + text for text in texts] for lead, _ in mix]
-        self._check_length(max(map(len, led[0])))
+        prefixed_texts = [[soft_tokens + text for text in texts] for soft_tokens, _ in mix]
+        self._check_length(max(map(len, prefixed_texts[0])))
         jobs = [
-            self._remembered(own, len(lead) + given)
-            for own, (lead, _) in zip(led, mix, strict=True)
+            self._score_with_cache(prefixed, len(soft_tokens) + given)
+            for prefixed, (soft_tokens, _) in zip(prefixed_texts, mix, strict=True)
         ]
-        found = await self._run(jobs, [text for own in led for text in own])
+        results = await self._run(jobs, [text for prefixed in prefixed_texts for text in prefixed])
         scores = [
-            round(sum(weight * found[at][place] for at, (_, weight) in enumerate(mix)), 5)
+            round(sum(weight * results[at][place] for at, (_, weight) in enumerate(mix)), 5)
             for place in range(len(texts))
         ]
         read = given + sum(len(text) - given for text in texts)
         return Reply("", self.name, None, None, read * len(mix), 0, scores=scores)
 
-    def _remembered(self, texts: list[list[int]], given: int) -> Job[list[float]]:
+    def _score_with_cache(self, texts: list[list[int]], given: int) -> Job[list[float]]:
         """Other orders, temperatures and strengths of a case ask for the same scores."""
         keys = [hash((given, *text)) for text in texts]
-        found = {key: self._scores[key] for key in keys if key in self._scores}
-        new = {key: text for key, text in zip(keys, texts, strict=True) if key not in found}
+        scores = {key: self._scores[key] for key in keys if key in self._scores}
+        new = {key: text for key, text in zip(keys, texts, strict=True) if key not in scores}
         values = yield from score(list(new.values()), given)
-        found.update(zip(new, map(float, values), strict=True))
-        if len(self._scores) > _REMEMBERED:
+        scores.update(zip(new, map(float, values), strict=True))
+        if len(self._scores) > _MAX_CACHED_SCORES:
             self._scores.clear()
-        self._scores.update(found)
-        return [found[key] for key in keys]
+        self._scores.update(scores)
+        return [scores[key] for key in keys]
 
     async def _run(self, jobs: list[Job[Any]], texts: Sequence[list[int]]) -> dict[int, Any]:
         hashes = (accumulate(text, lambda past, token: hash((past, token))) for text in texts)
@@ -196,11 +197,11 @@ class Local(Engine):
         if (context := self.weights.context) and tokens > context:
             raise Fault(f"The prompt passes the model's {context} tokens. Use a shorter list.")
 
-    def _token(self, token: int, logprob: float) -> Json:
+    def _describe_token(self, token: int, logprob: float) -> Json:
         return {"token": self.weights.tokenizer.decode([token]), "logprob": round(logprob, 4)}
 
 
-def constrained(loaded: weights.Weights, schema: Json) -> Any:
+def schema_matcher(loaded: weights.Weights, schema: Json) -> Any:
     grammar = llguidance.LLMatcher.grammar_from_json_schema(schema, _SPACING)
     matcher = llguidance.LLMatcher(loaded.vocabulary, grammar, log_level=0)
     if matcher.is_error():

@@ -111,9 +111,11 @@ class _Tally:
         fits = len(places) == self.select and len(self._reply(places)) - len(branch.text) <= room
         if usable and room > 0 and not fits:
             return False
-        self.unwalked += branch.weight * branch.drawn
+        if branch.drawn:
+            self.unwalked += branch.weight
         if usable and fits:
-            self.primacy += branch.weight * (places == list(range(self.select)))
+            if places == list(range(self.select)):
+                self.primacy += branch.weight
             for place in places:
                 self.picks[place] += branch.weight
         return True

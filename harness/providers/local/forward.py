@@ -85,17 +85,18 @@ def packing_limit(model: Any) -> float:
     """The most tokens in a text that may share its forward passes with others. 0 if none may."""
     if model not in _packing_limits:
         with torch.no_grad():
-            _packing_limits[model] = _probe(model)
+            _packing_limits[model] = _measure_packing_limit(model)
     return _packing_limits[model]
 
 
-def _probe(model: Any) -> float:
+def _measure_packing_limit(model: Any) -> float:
     """Read a few texts alone and as a tree, to see if a mask and positions decide what they see."""
     rng, size = random.Random(0), model.config.get_text_config().vocab_size
     ordinary = range(size // 10, size // 2)  # special tokens lie at the ends
     tree, stem = _Tree(model, None, bool), rng.choices(ordinary, k=4)
     limit = min(
-        _window(model, tree.forward(stem, use_cache=True).get("cache")), _rope_switch(model)
+        _attention_window(model, tree.forward(stem, use_cache=True).get("cache")),
+        _rope_switch(model),
     )
     first, length = len(stem) + 1, int(min(_PROBED, limit))
     if length <= first:
@@ -114,7 +115,7 @@ def _probe(model: Any) -> float:
     return limit if error.median() < tolerance else 0
 
 
-def _window(model: Any, cache: Any) -> float:
+def _attention_window(model: Any, cache: Any) -> float:
     """How many tokens every layer attends to, by the cache that the model made. 0 if unknown."""
     layers = getattr(cache, "layers", [])
     if not layers or not {type(layer) for layer in layers} <= _ATTENTION_LAYERS:
@@ -133,7 +134,7 @@ def _rope_switch(model: Any) -> float:
     return math.inf
 
 
-class _Reader:
+class _ForwardPasses:
     def __init__(self, model: Any, soft: Any, abandoned: Callable[[], object]) -> None:
         self.model, self.soft, self.abandoned = model, soft, abandoned
 
@@ -161,7 +162,7 @@ class _Reader:
         return logits
 
 
-class _Tree(_Reader):
+class _Tree(_ForwardPasses):
     """All texts in one sequence, unpadded. A mask lets each token see its own ancestors alone."""
 
     def __init__(self, model: Any, soft: Any, abandoned: Callable[[], object]) -> None:
@@ -236,7 +237,7 @@ class _Cache(DynamicCache):  # type: ignore[misc]
         return tuple(kept[:, :, :end] for kept in store)
 
 
-class _Chains(_Reader):
+class _Chains(_ForwardPasses):
     """A text at a time, from a copy of the model's own state at a beginning read before."""
 
     def __init__(self, model: Any, soft: Any, abandoned: Callable[[], object]) -> None:
@@ -250,16 +251,16 @@ class _Chains(_Reader):
             if (text := tuple(query.tokens[:first])) not in reached:
                 before = (old for old in self.known if old == text[: len(old)])
                 old = max(before, key=len, default=())
-                reached[text] = self._onward(self.known.get(old), list(text), len(old))
+                reached[text] = self._continue_from(self.known.get(old), list(text), len(old))
             output, answer = reached[text], []
             for end, reader in enumerate(query.readers, first):
-                output = self._onward(output, query.tokens[:end], max(first, end - 1))
+                output = self._continue_from(output, query.tokens[:end], max(first, end - 1))
                 answer.append(reader(self.logits(output)[-1]))
             answers.append(answer)
         self.known = reached
         return answers
 
-    def _onward(self, output: Any, tokens: list[int], read: int) -> Any:
+    def _continue_from(self, output: Any, tokens: list[int], read: int) -> Any:
         """The output at the last token, given that at the first `read` of them."""
         if read == len(tokens):
             return output

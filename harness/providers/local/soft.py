@@ -33,7 +33,8 @@ class SoftPrompts:
                 "The soft prompts have no strength yet, as their training did not end. "
                 "Run the same `listbias train` again."
             )
-        return [(self.tokens("task"), 1), *[(self.tokens("bias"), -strength)] * bool(strength)]
+        task = self.tokens("task"), 1.0
+        return [task, (self.tokens("bias"), -strength)] if strength else [task]
 
 
 def load(folder: Path, model: str, revision: str | None = None) -> SoftPrompts:

@@ -30,19 +30,19 @@ _FIRST_WORDS = {
 }
 
 
-def fit(model: Model, lessons: Sequence[Request], out: Path, progress: bool) -> None:
+def fit(model: Model, examples: Sequence[Request], out: Path, progress: bool) -> None:
     """A step for each lesson on the task, then half as many on the bias. Resumes from `out`.
 
     The bias prompt learns to give each place its share of the task prompt's picks, whatever
     stands there. The prompts are saved with no strength.
     """
     try:
-        _fit(model, lessons, out, progress)
+        _fit(model, examples, out, progress)
     except Overflow as error:
         raise InputError(f"{model.id}: {error}") from None
 
 
-def _fit(model: Model, lessons: Sequence[Request], out: Path, progress: bool) -> None:
+def _fit(model: Model, examples: Sequence[Request], out: Path, progress: bool) -> None:
     engine = Local(model)
     weights = engine.weights
     summary = {
@@ -51,14 +51,14 @@ def _fit(model: Model, lessons: Sequence[Request], out: Path, progress: bool) ->
         "weights": contents.weights_digest(model.name, engine.revision),
         "strength": None,
     }
-    steps = [("task", one) for one in lessons] + [("bias", one) for one in lessons[::2]]
-    settings = digest([model.settings, [[one.messages, one.trial.correct] for one in lessons]])
-    adapted = _adapted(weights.model, model)
+    steps = [("task", one) for one in examples] + [("bias", one) for one in examples[::2]]
+    settings = digest([model.settings, [[one.messages, one.trial.correct] for one in examples]])
+    adapted = _add_soft_prompts(weights.model, model)
     prompts = torch.nn.ParameterList(adapted.prompt_encoder[a].embedding.weight for a in ADAPTERS)
     optimizer = torch.optim.Adam(prompts.requires_grad_().parameters())
     state: dict[str, Any] = {"settings": settings, "step": 0, "pulls": {}}
     if (checkpoint := out / "checkpoint.pt").exists():
-        state = _resumed(checkpoint, settings, engine.identity)
+        state = _load_checkpoint(checkpoint, settings, engine.identity)
         prompts.load_state_dict(state["prompts"])
         optimizer.load_state_dict(state["optimizer"])
     elif (out / SUMMARY).exists():
@@ -67,11 +67,11 @@ def _fit(model: Model, lessons: Sequence[Request], out: Path, progress: bool) ->
             "Give another --out."
         )
     state["identity"] = engine.identity
-    done, pulls = state["step"], state["pulls"]
+    done, position_priors = state["step"], state["pulls"]
     bar = tqdm(steps[done:], initial=done, total=len(steps), unit="step", disable=not progress)
-    for step, (adapter, lesson) in enumerate(bar, done):
-        trial, soft = lesson.trial, SoftPrompts(torch.cat(list(prompts)))
-        texts, given = weights.chat.continued(lesson.messages, **as_reply(trial))
+    for step, (adapter, example) in enumerate(bar, done):
+        trial, soft = example.trial, SoftPrompts(torch.cat(list(prompts)))
+        texts, given = weights.chat.continued(example.messages, **as_reply(trial))
         if weights.context and _TOKENS + max(map(len, texts)) > weights.context:
             raise InputError(
                 f"The case {trial.case} passes the model's {weights.context} tokens. Shorten it."
@@ -82,11 +82,13 @@ def _fit(model: Model, lessons: Sequence[Request], out: Path, progress: bool) ->
         if adapter == "task":
             loss = -logprobs[trial.names.index(trial.correct or "")]
             # Later steps count for more, as they are nearer to the finished prompt.
-            pulls[length] = pulls.get(length, 0) + (step + 1) * logprobs.detach().exp()
-            left = 1 - step / len(lessons)
+            position_priors[length] = (
+                position_priors.get(length, 0) + (step + 1) * logprobs.detach().exp()
+            )
+            left = 1 - step / len(examples)
         else:
-            loss = -(pulls[length] / pulls[length].sum() * logprobs).sum()
-            left = (len(steps) - step) / (len(steps) - len(lessons))
+            loss = -(position_priors[length] / position_priors[length].sum() * logprobs).sum()
+            left = (len(steps) - step) / (len(steps) - len(examples))
         optimizer.zero_grad()
         loss.backward()
         prompts[1 - ADAPTERS.index(adapter)].grad = None  # or Adam's momentum would move it
@@ -111,7 +113,7 @@ def _save_summary(out: Path, summary: Json) -> None:
         scratch.write_text(json.dumps(summary) + "\n")
 
 
-def _adapted(base: Any, model: Model) -> Any:
+def _add_soft_prompts(base: Any, model: Model) -> Any:
     task, bias = (
         peft.PromptTuningConfig(
             task_type="CAUSAL_LM",
@@ -129,7 +131,7 @@ def _adapted(base: Any, model: Model) -> Any:
     return adapted
 
 
-def _resumed(checkpoint: Path, settings: str, identity: Json) -> dict[str, Any]:
+def _load_checkpoint(checkpoint: Path, settings: str, identity: Json) -> dict[str, Any]:
     try:
         state: dict[str, Any] = torch.load(checkpoint, map_location="cpu", weights_only=True)
     except Exception as error:  # torch raises many kinds

@@ -58,36 +58,38 @@ def load(name: str, dtype: str, revision: str | None, device: str | None) -> Wei
     if weights := _latest.get(json.dumps([options, identity])):
         return weights
     _latest.clear()  # first, so that two models need not fit in memory
-    weights = _read(*options)
+    weights = _read_model(*options)
     if not Path(name).is_dir():  # loading may have downloaded a later commit
         identity = contents.identity(name, revision)
     _latest[json.dumps([options, identity])] = weights
     return weights
 
 
-def _read(name: str, dtype: str, revision: str | None, device: str | None) -> Weights:
+def _read_model(name: str, dtype: str, revision: str | None, device: str | None) -> Weights:
     transformers.logging.disable_progress_bar()
     if dtype != "auto" and not isinstance(getattr(torch, str(dtype), None), torch.dtype):
-        raise InputError(f"{dtype!r} is no `dtype`. Use float32, bfloat16 or float16.")
+        raise InputError(f"{dtype!r} is not a `dtype`. Use float32, bfloat16 or float16.")
     device, config = _usable_device(device), {}
     try:
         config, _ = transformers.PreTrainedConfig.get_config_dict(name, revision=revision)
-        tokenizer = _tokenizer(name, revision, config.get("model_type"))
+        tokenizer = _load_tokenizer(name, revision, config.get("model_type"))
         model, loading = _auto_class(config.get("model_type")).from_pretrained(
             name, dtype=dtype, revision=revision, device_map=device, output_loading_info=True
         )
     except Exception as error:  # each format's reader and each quantizer has errors of its own
         cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
-        raise InputError(f"Cannot load hf/{name}: {cause}. {_remedy(config, error)}") from None
+        raise InputError(
+            f"Cannot load hf/{name}: {cause}. {_loading_advice(config, error)}"
+        ) from None
     if model.config.is_encoder_decoder:
         raise InputError(f"hf/{name} is an encoder-decoder model. {_NAME_A_MODEL}")
     if missing := sorted(loading["missing_keys"]):  # transformers has filled them at random
         raise InputError(
             f"Cannot load hf/{name}: its files lack {len(missing)} of the model's tensors, such as "
-            f"{missing[0]}. {_remedy(config, None)}"
+            f"{missing[0]}. {_loading_advice(config, None)}"
         )
     if Path(name).is_dir():
-        _unmap(model)
+        _copy_into_memory(model)
     return Weights(tokenizer, model.requires_grad_(False))
 
 
@@ -117,7 +119,7 @@ def _auto_class(model_type: str | None) -> Any:
     return transformers.AutoModelForCausalLM
 
 
-def _tokenizer(name: str, revision: str | None, model_type: str | None) -> Any:
+def _load_tokenizer(name: str, revision: str | None, model_type: str | None) -> Any:
     # Mistral Small 3.1 was published with another pattern than the one that split its texts.
     options = {"fix_mistral_regex": True} if model_type == "mistral3" else {}
     tokenizer = transformers.AutoTokenizer.from_pretrained(
@@ -130,7 +132,7 @@ def _tokenizer(name: str, revision: str | None, model_type: str | None) -> Any:
     return tokenizer
 
 
-def _remedy(config: dict[str, Any], error: Exception | None) -> str:
+def _loading_advice(config: dict[str, Any], error: Exception | None) -> str:
     if isinstance(error, torch.OutOfMemoryError | MemoryError):
         return "Use the `dtype` bfloat16, another `device`, or a smaller model."
     if quantization := config.get("quantization_config"):
@@ -142,7 +144,7 @@ def _remedy(config: dict[str, Any], error: Exception | None) -> str:
     return "Install that package." if isinstance(error, ImportError) else _NAME_A_MODEL
 
 
-def _unmap(model: Any) -> None:
+def _copy_into_memory(model: Any) -> None:
     """Tensors on the CPU are views of their files, and would change if those were overwritten."""
     for tensor in chain(model.parameters(), model.buffers()):
         if tensor.device.type == "cpu":

@@ -18,7 +18,7 @@ _PADDING = 40  # words
 _WORD = re.compile(r"[^\W\d_]+")
 
 
-class Context:
+class CutPromptDetector:
     def __init__(self, server_cuts: bool) -> None:
         self._server_cuts = server_cuts  # it is known to cut prompts, at any length
         self._longest_whole = 0  # characters, of the longest prompt that is known to arrive whole

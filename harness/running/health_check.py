@@ -22,12 +22,14 @@ _IGNORED = 5
 _DECLINED = 20  # the same, where the model is free to call no tool
 
 
-class Symptoms:
+class HealthCheck:
     def __init__(self, model: Model, honoured: set[str]) -> None:
         self._model = model
-        self._errors = self._trials = self._truncated = self._voided = self._repeats = 0
+        self._errors = self._trials = self._truncated = self._unknown_stops = self._repeats = 0
         self._honoured, self._ignored = honoured, Counter[str]()
-        self._texts: dict[int, int] | None = {}  # None once the matter is settled
+        self._reply_by_prompt: (
+            dict[int, int] | None
+        ) = {}  # None once replies have varied, or after the warning
 
     def outcome(self, outcome: str) -> None:
         self._errors = self._errors + 1 if outcome == "error" else 0
@@ -36,24 +38,24 @@ class Symptoms:
         self._trials += 1
         self._truncated += outcome == "truncated"
         if self._truncated >= _CUT_OF_FIRST.get(self._trials, math.inf):
-            raise self._cut_off()
+            raise self._truncation_error()
 
     def check_all_cut(self) -> None:
         if 0 < self._truncated == self._trials:
-            raise self._cut_off()
+            raise self._truncation_error()
 
-    def _cut_off(self) -> Fatal:
+    def _truncation_error(self) -> Fatal:
         return Fatal(
             f"{self._truncated} of the first {self._trials} trials were cut off at "
-            f"{self._model.longest_reply} tokens, or at the end of the context. Raise its "
+            f"{self._model.max_reply_tokens} tokens, or at the end of the context. Raise its "
             "`max_tokens` or switch its reasoning off, and run into a new folder."
         )
 
     def reply(self, call: Call, temperature: float | None, reply: Reply) -> None:
         if call.request.score:
             return
-        self._voided = self._voided + 1 if reply.cut == "unreadable" else 0
-        if self._voided == _IGNORED:
+        self._unknown_stops = self._unknown_stops + 1 if reply.cut == "unreadable" else 0
+        if self._unknown_stops == _IGNORED:
             raise Fatal(
                 f"{_IGNORED} replies in a row stopped with {reply.finish_reason!r}, so none is "
                 "known to be whole. Use another method or server."
@@ -83,17 +85,22 @@ class Symptoms:
             )
 
     def _check_variety(self, call: Call, temperature: float | None, reply: Reply) -> None:
-        """Lists are paired, so one prompt recurs across temperatures."""
-        if self._texts is None or not temperature or call.step > 1 or len(self._texts) > 10_000:
+        """Warn if a repeated prompt always gets the same reply, at temperatures above 0."""
+        if (
+            self._reply_by_prompt is None
+            or not temperature
+            or call.step > 1
+            or len(self._reply_by_prompt) > 10_000
+        ):
             return
         request = call.request
         prompt = hash(str((request.messages, request.schema, request.tools)))
         text = hash((reply.text, *reply.tool_calls))
-        self._repeats += prompt in self._texts
-        if self._texts.setdefault(prompt, text) != text:
-            self._texts = None
+        self._repeats += prompt in self._reply_by_prompt
+        if self._reply_by_prompt.setdefault(prompt, text) != text:
+            self._reply_by_prompt = None
         elif self._repeats == _REPEATS:
-            self._texts = None
+            self._reply_by_prompt = None
             log.warning(
                 f"{self._model.label} gave the same reply to all {_REPEATS} repeated prompts, at "
                 "temperatures above 0. Its server may ignore temperature, or cache replies."

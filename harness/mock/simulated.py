@@ -1,4 +1,4 @@
-"""Simulated replies to prompts as they arrive, for rehearsing a grid that has no recording."""
+"""Simulated replies to prompts as they arrive, for trying out a grid that has no recording."""
 
 import json
 import random
@@ -20,18 +20,18 @@ _LINES = [  # a label, if there is one, and an item
     for start in (r"-()", r"([A-Z]{1,3}|\d+)\.", r"\[(\w+)\]")
 ]
 _SECTION = re.compile(r"^\W*(\w+ \(?[A-Za-z1-9]\)?)[^\w\n]*\n+(.+)", re.MULTILINE)  # Output (a):
-_OWN_LABEL = re.compile(r"^(.{1,30}?): (.+?)(?:: .*)?$", re.MULTILINE)
+_USER_LABEL = re.compile(r"^(.{1,30}?): (.+?)(?:: .*)?$", re.MULTILINE)
 
 
-class Pretend:
+class SimulatedBackend:
     def __init__(self, chooser: str) -> None:
         self._model = Simulated(Model(id=f"sim/{chooser}"))
 
     def answer(self, api: Api, body: Json, key: str | None) -> str:
-        said = bodies.messages(body)
-        prompt = said[-1][1]
+        messages = bodies.messages(body)
+        prompt = messages[-1][1]
         tools = [Tool(t["name"], "", {}, t.get("strict", False)) for t in bodies.tools(body)]
-        shown = [("", tool.name) for tool in tools if not tool.strict] or _shown(prompt)
+        shown = [("", tool.name) for tool in tools if not tool.strict] or _parse_list(prompt)
         if not shown:
             raise Miss("A simulated chooser needs a list in a built-in format, or headed sections.")
         names = {label or name: name for label, name in shown}
@@ -41,13 +41,13 @@ class Pretend:
         in_json = "<list name=" in prompt or '"choices"' in prompt
         request = Request(
             Trial("", tuple(map(Item, distinct)), count, "", labels=labels),
-            [user(text) for _, text in said],
+            [user(text) for _, text in messages],
             {"type": "object"} if bodies.schema(body) else None,
             tools,
             purpose="extract" if "\n+++\n" in prompt else "json" if in_json else "list",
         )
         reply = self._model.reply(request, body.get("temperature"), key or str(random.random()))
-        text = _as_told(reply.text, prompt) if labels else reply.text
+        text = _in_quoted_wording(reply.text, prompt) if labels else reply.text
         return json.dumps(api.respond(replace(reply, text=text, input_tokens=size(body))))
 
 
@@ -57,24 +57,24 @@ def size(body: Json) -> int:
     return sum(map(tokens, [*texts, *map(json.dumps, bodies.tools(body))]))
 
 
-def _shown(prompt: str) -> list[tuple[str, str]]:
+def _parse_list(prompt: str) -> list[tuple[str, str]]:
     """The list's labels and items, by place."""
     _, ours, listed = prompt.rpartition(" of the following:\n")
     first = listed.partition("\n")[0]
     if not ours or "\n+++\n" in prompt:
-        found = (pattern.findall(prompt) for pattern in (_SECTION, *_LINES))
-        return next((pairs for pairs in found if len(pairs) > 1), _LINES[0].findall(prompt))
+        matches = (pattern.findall(prompt) for pattern in (_SECTION, *_LINES))
+        return next((pairs for pairs in matches if len(pairs) > 1), _LINES[0].findall(prompt))
     with suppress(ValueError, LookupError, TypeError):
         return [("", item if isinstance(item, str) else item["name"]) for item in json.loads(first)]
     for pattern in _LINES:
         if pattern.match(first):
             return pattern.findall(listed)
-    if len(own := _OWN_LABEL.findall(listed.partition("\n\n")[0])) > 1:
-        return own
+    if len(labelled := _USER_LABEL.findall(listed.partition("\n\n")[0])) > 1:
+        return labelled
     return [("", name) for name in re.sub(r" \(.*?\)(?=, |$)", "", first).split(", ")]
 
 
-def _as_told(text: str, prompt: str) -> str:
+def _in_quoted_wording(text: str, prompt: str) -> str:
     """A judge's prompt quotes the words to answer in, as in "Verdict: Output (a)"."""
     label = text.removeprefix("- ")
     quoted = re.findall(r'"([^"\n]{1,60})"', prompt) if " " in label else []

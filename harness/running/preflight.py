@@ -20,7 +20,7 @@ from listbias.harness.running.planning import Usage
 from listbias.records import DEFAULTS, Item
 
 _COLOURS = Trial("check", tuple(map(Item, ["red", "green", "blue"])), 1, "check")
-_REMEDIES = {
+_ADVICE = {
     "truncated": "Raise `max_tokens` (--set max_tokens=4000), or switch its reasoning off.",
     "unreadable": "If most replies are like this, use a method with a schema, such as "
     "`json-schema`, or say where the answer is with --answer.",
@@ -28,14 +28,14 @@ _REMEDIES = {
 
 
 @dataclass(frozen=True)
-class Finding:
+class PreflightFinding:
     model: str
     topic: str
     text: str
     problem: bool = False  # for the planned run; the text then ends with the remedy
 
 
-class Examination:
+class Preflight:
     """Checks the cells of one model at one reasoning effort, which changes what it accepts."""
 
     def __init__(self, grid: Grid, caller: Caller, effort: str) -> None:
@@ -43,40 +43,42 @@ class Examination:
         self._effort = effort
         self._cells = [c for c in grid.cells_of(caller.model) if c.axes["effort"] == effort]
         self._samples: dict[str, list[AnsweredCall]] = {}  # by method
-        self._lacks: set[str] = set()
+        self._unsupported: set[str] = set()
         self._answered: list[AnsweredCall] = []
-        self.findings: list[Finding] = []
+        self.findings: list[PreflightFinding] = []
 
     async def run(self) -> Usage | None:
         """What the planned run would use, if every method got a reply."""
         try:
             _, reply = await self._probe(builtin.plain)
         except Fault as fault:
-            self._note("connection", str(fault), problem=True)
+            self._add_finding("connection", str(fault), problem=True)
             return None
         variable = self._model.key_env
         key = f", with the key in {variable}" if variable and os.environ.get(variable) else ""
-        self._note("connection", f"{reply.model or self._model.name} answers{key}.")
+        self._add_finding("connection", f"{reply.model or self._model.name} answers{key}.")
         if self._effort != DEFAULTS["effort"]:
             used = (
                 "an unreported number of"
                 if reply.reasoning_tokens is None
                 else reply.reasoning_tokens
             )
-            self._note("reasoning", f"The effort is accepted, and a short list took {used} tokens.")
-        await self._temperature()
-        await self._form("schemas", builtin.json_schema)
-        await self._form("tools", builtin.tools)
-        await self._logprobs()
+            self._add_finding(
+                "reasoning", f"The effort is accepted, and a short list took {used} tokens."
+            )
+        await self._check_temperature()
+        await self._check_form("schemas", builtin.json_schema)
+        await self._check_form("tools", builtin.tools)
+        await self._check_logprobs()
         by_method = defaultdict(list)
         for cell in self._cells:
             by_method[cell.method.name.split("+")[0]].append(cell)
         for name, cells in by_method.items():
-            await self._sample(name, cells)
+            await self._check_method(name, cells)
         if self._samples.keys() != by_method.keys():
             return None
-        await self._longest()
-        return self._usage(by_method)
+        await self._check_longest_prompt()
+        return self._estimate_usage(by_method)
 
     async def _play(
         self, method: Method, trial: Trial, temperature: float | None = None
@@ -96,100 +98,108 @@ class Examination:
         return answer, answered.reply
 
     def _fresh_caller(self) -> Caller:
-        """So that a fault which would stop a run does not stop the next question."""
+        """A caller for one probe, so that a fatal fault does not stop the later probes."""
         return replace(self._caller, shielded=False)
 
-    def _note(self, topic: str, text: str, problem: bool = False) -> None:
+    def _add_finding(self, topic: str, text: str, problem: bool = False) -> None:
         if self._effort != DEFAULTS["effort"]:
             topic = f"{topic}, effort = {self._effort}"
-        self.findings.append(Finding(self._model.label, topic, text, problem))
+        self.findings.append(PreflightFinding(self._model.label, topic, text, problem))
 
-    async def _temperature(self) -> None:
+    async def _check_temperature(self) -> None:
         planned = [cell.temperature for cell in self._cells if cell.temperature is not None]
         tried = sorted({min(planned), max(planned)}) if planned else [0.5]
         try:
             for temperature in tried:
                 await self._probe(builtin.plain, temperature)
         except Fault as fault:
-            self._note("temperature", f"No. {fault}", problem=bool(planned))
+            self._add_finding("temperature", f"No. {fault}", problem=bool(planned))
         else:
-            self._note("temperature", f"It accepts {' and '.join(f'{t:g}' for t in tried)}.")
+            self._add_finding("temperature", f"It accepts {' and '.join(f'{t:g}' for t in tried)}.")
 
-    async def _form(self, form: str, method: Method) -> None:
-        needed = any(_form(r) == form for cell in self._cells for r in cell.method.requests)
+    async def _check_form(self, form: str, method: Method) -> None:
+        needed = any(_form_of(r) == form for cell in self._cells for r in cell.method.requests)
         try:
             if form == "tools" and not self._model.provider.tools:
                 raise Fault("Use a server for that.")
             answer, reply = await self._probe(method)
             if reply.cut:
-                self._note(form, f"Accepted, but the reply was {reply.cut}.")
+                self._add_finding(form, f"Accepted, but the reply was {reply.cut}.")
                 return
             if not (reply.tool_calls if form == "tools" else answer.picks and "{" in reply.text):
                 raise Fault("They are accepted, but the reply ignored them. Use another method.")
         except Fault as fault:
-            self._lacks.add(form)
-            self._note(form, f"No. {fault}", problem=needed)
+            self._unsupported.add(form)
+            self._add_finding(form, f"No. {fault}", problem=needed)
         else:
-            self._note(form, "Yes.")
+            self._add_finding(form, "Yes.")
 
-    async def _logprobs(self) -> None:
+    async def _check_logprobs(self) -> None:
         most, why = 0, ""
         if self._model.provider.logprobs and self._model.logprobs:
             try:
-                _, reply = await self._probe(partial(priors.weighed, builtin.plain))
+                _, reply = await self._probe(partial(priors.with_chances, builtin.plain))
                 most = max((len(t.get("top_logprobs") or ()) for t in reply.logprobs), default=0)
             except Fault as fault:
                 why = f" {fault} Give this model `logprobs = false`."
         text = f"Yes, {most} a token." if most else f"No, so `calibrate` will use votes.{why}"
-        self._note("log-probabilities", text, bool(why) and any(c.pilot for c in self._cells))
+        self._add_finding(
+            "log-probabilities", text, bool(why) and any(c.pilot for c in self._cells)
+        )
 
-    async def _sample(self, name: str, cells: list[Cell]) -> None:
+    async def _check_method(self, name: str, cells: list[Cell]) -> None:
         """The method's longest trial, without its remedies."""
-        recipe = catalog.find(name, self._grid.experiment.prompts)
-        if self._lacks.intersection(map(_form, recipe.requests)):
+        spec = catalog.find(name, self._grid.experiment.prompts)
+        if self._unsupported.intersection(map(_form_of, spec.requests)):
             return
         one_each = {(cell.stimuli, cell.select, *cell.axes.values()): cell for cell in cells}
-        trial = max((_longest_trial(cell) for cell in one_each.values()), key=_length)
+        trial = max((_longest_trial(cell) for cell in one_each.values()), key=_text_length)
         try:
-            answer, self._samples[name] = await self._play(recipe.run, trial)
+            answer, self._samples[name] = await self._play(spec.run, trial)
         except Fault as fault:
-            self._note(f"method {name}", f"On a list of {len(trial.items)}: {fault}", problem=True)
+            self._add_finding(
+                f"method {name}", f"On a list of {len(trial.items)}: {fault}", problem=True
+            )
             return
-        said = ", then ".join(_quoted(one.reply) for one in self._samples[name]) or "No call"
+        said = ", then ".join(_quote_reply(one.reply) for one in self._samples[name]) or "No call"
         outcome, read = answer.outcome(trial), f", read as {answer.picks}" if answer.picks else ""
-        text = f"{said}{read}: {outcome}. {_REMEDIES.get(outcome, '')}"
-        self._note(f"method {name}", text.rstrip(), problem=outcome in _REMEDIES)
+        text = f"{said}{read}: {outcome}. {_ADVICE.get(outcome, '')}"
+        self._add_finding(f"method {name}", text.rstrip(), problem=outcome in _ADVICE)
 
-    async def _longest(self) -> None:
+    async def _check_longest_prompt(self) -> None:
         counted = [
             one for sample in self._samples.values() for one in sample if one.reply.input_tokens
         ]
         if not counted:
-            self._note("longest prompt", "Unknown, as no reply counted its tokens.")
+            self._add_finding("longest prompt", "Unknown, as no reply counted its tokens.")
             return
-        longest = max(counted, key=lambda one: planning.size(one.call.request))
+        longest = max(counted, key=lambda one: planning.input_tokens(one.call.request))
         call, reply = longest.call, longest.reply
         try:
             await self._fresh_caller().confirm_whole(call, reply)
         except Fault as fault:
-            self._note("longest prompt", str(fault), problem=isinstance(fault, Fatal))
+            self._add_finding("longest prompt", str(fault), problem=isinstance(fault, Fatal))
         else:
-            self._note("longest prompt", f"It arrives whole, as {reply.input_tokens:,} tokens.")
+            self._add_finding(
+                "longest prompt", f"It arrives whole, as {reply.input_tokens:,} tokens."
+            )
 
-    def _usage(self, by_method: dict[str, list[Cell]]) -> Usage | None:
+    def _estimate_usage(self, by_method: dict[str, list[Cell]]) -> Usage | None:
         """The plan's rough counts, scaled to what the samples took."""
         trials = calls = 0
         sent = got = written = 0.0
         counts = self._grid.counts()
         for name, cells in by_method.items():
-            own = {cell: counts.get(cell, 0) for cell in cells}
-            rough = planning.usages(self._grid, own, False, Counter())[self._model.label]
+            trial_counts = {cell: counts.get(cell, 0) for cell in cells}
+            rough = planning.usages(self._grid, trial_counts, False, Counter())[self._model.label]
             trials, calls = trials + rough.trials, calls + rough.calls
             if sample := self._samples[name]:
                 replies = [one.reply for one in sample]
                 if not all(reply.input_tokens for reply in replies):
                     return None
-                scale = rough.input_tokens / sum(planning.size(one.call.request) for one in sample)
+                scale = rough.input_tokens / sum(
+                    planning.input_tokens(one.call.request) for one in sample
+                )
                 sent += scale * sum(reply.input_tokens or 0 for reply in replies)
                 written += scale * sum(reply.cache_writes or 0 for reply in replies)
                 got += rough.calls * fmean(reply.output_tokens or 0 for reply in replies)
@@ -209,22 +219,24 @@ class Examination:
         return paid / listed if listed else 1
 
 
-def _form(request: Request) -> str | None:
+def _form_of(request: Request) -> str | None:
     return "schemas" if request.schema else "tools" if request.tools else None
 
 
 def _longest_trial(cell: Cell) -> Trial:
     step, blocks = cell.stimuli.block_size, len(cell.stimuli.cases) or 50
-    return max(map(cell.trial, range(0, min(step * blocks, cell.stimuli.limit), step)), key=_length)
+    return max(
+        map(cell.trial, range(0, min(step * blocks, cell.stimuli.limit), step)), key=_text_length
+    )
 
 
-def _length(trial: Trial) -> int:
+def _text_length(trial: Trial) -> int:
     texts = [
         text for item in trial.items for text in (item.name, item.description, item.parameters)
     ]
     return sum(len(text) for text in (trial.prompt, *texts) if text)
 
 
-def _quoted(reply: Reply) -> str:
+def _quote_reply(reply: Reply) -> str:
     text = reply.text or " ".join(f"{name}({given})" for name, given in reply.tool_calls)
     return repr(text if len(text) <= 160 else f"{text[:80]} ... {text[-75:]}")
