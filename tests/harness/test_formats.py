@@ -90,7 +90,7 @@ def test_shuffled_labels_part_a_label_from_its_place(endpoint, run):
         ({"template": "${item1} or ${item2}?"}, "must place each of 5 items"),
         ({"labels": ["left", "right"]}, "2 labels for 5 items"),
         ({"answer": r"\w+"}, "in a group"),
-        ({"answer": "[[("}, "no regular expression"),
+        ({"answer": "[[("}, "not a regular expression"),
         ({"method": "twostep"}, "Did you mean 'two-step'"),
         ({"system": "missing.txt"}, "missing.txt"),
     ],

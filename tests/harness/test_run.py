@@ -92,7 +92,7 @@ def test_more_trials_lengths_or_models_send_only_the_new_calls(endpoint, run):
     [
         ({}, {"seed": 1}, "`seed` was 0, and is now 1"),
         ({"params": {"position": 9}}, {}, "`position` of sim/fair was None, and is now 9"),
-        ({"label": "new"}, {}, "under the label 'sim/fair'"),
+        ({"label": "new"}, {}, "as 'sim/fair'"),
         ({}, {"pools": [{"name": "letters", "items": list("abcde")}]}, "pool 'letters' changed"),
     ],
 )
@@ -200,7 +200,7 @@ MODEL = '\n[[models]]\nid = "sim/fair"\n'
         ("lengths = [5, 5]" + MODEL, "there twice"),
         ("lengths = [2]" + MODEL, "Cannot select 3 from a list of 2"),
         ("temperatures = [-1]" + MODEL, '"default"'),
-        ("temperatures = [nan]" + MODEL, "no temperature"),
+        ("temperatures = [nan]" + MODEL, "not a temperature"),
         ('temperatures = [1.5]\nmodels = ["anthropic/x"]', "from 0 to 1"),
         ('models = ["openai/x"]', "OPENAI_API_KEY is not set"),
         ('models = ["hf/x"]', 'pip install ".[local]"'),

@@ -193,7 +193,7 @@ def test_the_responses_api_live_replayed_and_in_batches(endpoint, run, tmp_path)
         assert run(model, out=out, options=options, **keys).drop("cost").equals(live.drop("cost"))
     rescored = run(server.model(api="responses"), options={"rescore": True}, **keys)
     assert rescored.equals(live)
-    with pytest.raises(InputError, match="unlike"):
+    with pytest.raises(InputError, match="other settings"):
         run(server.model(), **keys)
 
 
