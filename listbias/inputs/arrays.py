@@ -19,9 +19,8 @@ _OBJECTS_START = re.compile(r"""\s*(\[\s*)*\{\s*["']""")
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     values = dict(pairs)
     if len(values) < len(pairs):
-        raise ValueError(
-            f"The key {Counter(key for key, _ in pairs).most_common(1)[0][0]!r} is given twice"
-        )
+        repeated, _ = Counter(key for key, _ in pairs).most_common(1)[0]
+        raise ValueError(f"The key {repeated!r} is given twice")
     return values
 
 
@@ -30,15 +29,15 @@ JSON = json.JSONDecoder(parse_float=UserString, object_pairs_hook=_unique_keys, 
 
 
 def split(text: str, delimiter: str | None) -> list[str]:
-    """An empty entry is kept, unless it is the last: dropping it would shift the positions."""
+    """Split at `delimiter`. Empty entries, except the last, are kept so that no position shifts."""
     parts = [part.strip() for part in (text.split(delimiter) if delimiter else [text])]
     if delimiter in (" ", "\n"):
         return [part for part in parts if part]
     return parts if parts[-1] else parts[:-1]
 
 
-def array(text: str) -> list[Any] | None:
-    """An array as JSON, Python, NumPy, R or PostgreSQL prints it; None for any other text."""
+def parse_array(text: str) -> list[Any] | None:
+    """Parse an array as JSON, Python, NumPy, R or PostgreSQL prints it. None for other text."""
     if _QUOTED_LIST.fullmatch(text):
         text = f"[{text}]"
     if not (brackets := _BRACKETS.fullmatch(text)):
@@ -64,19 +63,19 @@ def _unquote(quoted: str) -> Any:
         return ast.literal_eval(quoted)
 
 
-def nested(value: Any) -> Any:
-    """The object or list of objects in a text of JSON or Python. Any other value is kept."""
+def parse_nested(value: Any) -> Any:
+    """Parse text that holds a JSON or Python object, or a list of them. Return the rest as is."""
     if not isinstance(value, str) or not _OBJECTS_START.match(value):
         return value
     with suppress(ValueError, RecursionError):
         return JSON.decode(value)
     with suppress(SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
-        found = ast.literal_eval(_Unwrapped().visit(ast.parse(value.strip(), mode="eval")))
-        return found if isinstance(found, list | dict) else value
+        parsed = ast.literal_eval(_UnwrapArrayCalls().visit(ast.parse(value.strip(), mode="eval")))
+        return parsed if isinstance(parsed, list | dict) else value
     return value
 
 
-class _Unwrapped(ast.NodeTransformer):
+class _UnwrapArrayCalls(ast.NodeTransformer):
     """pandas writes a list within an object as `array([...], dtype=object)`."""
 
     def visit_Call(self, node: ast.Call) -> ast.AST:

@@ -9,31 +9,32 @@ from pathlib import Path
 from listbias.errors import InputError
 from listbias.inputs import answers, chats, fields
 from listbias.inputs.answer_files import read_answer_rows
-from listbias.inputs.columns import Column, described, given_column
-from listbias.inputs.fields import Row, brief, log
-from listbias.inputs.items import MAX_ITEMS, too_long, with_json_schema
-from listbias.inputs.options import Options, listing, read_options, unlettered
-from listbias.inputs.shapes import Shape, are_written
+from listbias.inputs.columns import ColumnSpec, describe_spelling, given_column
+from listbias.inputs.fields import Row, log, short_repr
+from listbias.inputs.items import MAX_ITEMS, too_long_message, with_json_schema
+from listbias.inputs.options import ItemList, list_columns, read_options, strip_letters
+from listbias.inputs.shapes import Shape, are_whole_replies
 from listbias.records import Case, Item
 
 FIELDS = ("prompt", "items", "correct", "id")
-MOST_SKIPPED = 0.05  # more bad rows than this suggest that the file is misunderstood
-_AS_ARRAY = 'Write the items as a JSON array, like ["a", "b"].'
+MAX_SKIPPED_SHARE = 0.05  # more bad rows than this suggest that the file is misunderstood
+_ARRAY_HINT = 'Write the items as a JSON array, like ["a", "b"].'
 
 
 @dataclass
 class _Draft:
-    """A row on its way to being a case."""
+    """A row that is being read into a case. `fault` is set if it cannot be."""
 
     row: Row
     id: str
     fault: InputError | None
     prompt: str = ""
-    options: Options = field(default_factory=lambda: Options(()))
+    options: ItemList = field(default_factory=lambda: ItemList(()))
     correct: str | None = None
 
     @contextmanager
-    def reading(self) -> Iterator[Row]:
+    def catching_faults(self) -> Iterator[Row]:
+        """Give the row, and store any InputError as this draft's fault."""
         try:
             yield self.row
         except InputError as error:
@@ -46,7 +47,7 @@ def read_cases(
     shared: tuple[Item, ...] | None,
     answer_file: Path | None,
 ) -> tuple[Case, ...]:
-    """A case for each sound row. `shared` is one list for all of them."""
+    """A case for each valid row. `shared` is one list of items for all of them."""
     path, shape = rows[0].path, Shape(rows)
     if not shape.columns:
         fields.check_parsed(rows)
@@ -55,69 +56,85 @@ def read_cases(
         for name, text in columns.items()
         if name != "correct" or not answer_file
     }
-    # In listbias's own shape every field goes by its own name, and nothing is inferred.
-    own = {"prompt", "items"} <= set(shape.columns) - given.keys() and not shared
-    items, right = _items_column(path, shape, given, shared, own)
-    prompt = given.get("prompt") or (Column(("prompt",)) if own else shape.prompt(items.paths))
+    # In listbias's native shape every field goes by its own name, and nothing is inferred.
+    native = {"prompt", "items"} <= set(shape.columns) - given.keys() and not shared
+    items, correct_column = _items_column(path, shape, given, shared, native)
+    prompt = given.get("prompt") or (
+        ColumnSpec(("prompt",)) if native else shape.prompt(items.paths)
+    )
     drafts = [_Draft(row, str(number), row.fault) for number, row in enumerate(rows, 1)]
-    named_by = _name(drafts, shape, given.get("id"), strict=own or answer_file is not None, own=own)
-    _read_lists(drafts, prompt, items, shared, own)
+    must_be_unique = native or answer_file is not None
+    id_column = _assign_ids(drafts, shape, given.get("id"), strict=must_be_unique, native=native)
+    _read_lists(drafts, prompt, items, shared, native)
     if not prompt.paths and not any(draft.prompt for draft in drafts):
-        raise _missing(path, "prompt", shape.columns)
-    notes = {"prompt": str(prompt), "items": str(items), "id": named_by}
+        raise _missing_field_error(path, "prompt", shape.columns)
+    sources = {"prompt": str(prompt), "items": str(items), "id": id_column}
 
     if answer_file:
-        keys = read_answer_rows(answer_file, [draft.id for draft in drafts])
-        candidates = _answer_columns(answer_file, keys, columns.get("correct"))
+        answer_rows = read_answer_rows(answer_file, [draft.id for draft in drafts])
+        candidates = _answer_columns(answer_file, answer_rows, columns.get("correct"))
     else:
-        keys = list(rows)
-        candidates = _correct_columns(rows, shape, given.get("correct", right), items, own)
-    notes["correct"], spelling = _read_correct(drafts, keys, candidates, own)
-    if not candidates and not own and "correct" not in given and _read_marks(drafts):
-        notes["correct"] = "the item that its list marks"
+        answer_rows = list(rows)
+        candidates = _correct_columns(
+            rows, shape, given.get("correct", correct_column), items, native
+        )
+    sources["correct"], spelling = _read_correct(drafts, answer_rows, candidates, native)
+    if not candidates and not native and "correct" not in given and _read_marks(drafts):
+        sources["correct"] = "the item that its list marks"
 
-    cases = _sound(drafts, own)
-    if 2 * sum(map(_shows_its_items, cases[:20])) > len(cases[:20]):
+    cases = _valid_cases(drafts, native)
+    sample = cases[:20]
+    if sum(map(_prompt_lists_items, sample)) > len(sample) / 2:
         raise InputError(
             f"{path}: the prompts already list their items, in an order that shuffling cannot "
             "change. Name the question alone with --column prompt=PATH, or cut the list from it."
         )
-    if not own or spelling != "text":
-        said = ", ".join(f"{name} from {notes[name]}" for name in FIELDS if notes[name])
-        log.warning("%s: read %s, with %s. %s", path, _count(cases), said, _closing(cases))
+    if not native or spelling != "text":
+        summary = ", ".join(f"{name} from {sources[name]}" for name in FIELDS if sources[name])
+        log.warning(
+            "%s: read %s, with %s. %s", path, _count_text(cases), summary, _closing_hint(cases)
+        )
     return cases
 
 
-def _missing(path: Path, name: str, columns: Sequence[str]) -> InputError:
-    remedy = {
+def _missing_field_error(path: Path, name: str, columns: Sequence[str]) -> InputError:
+    hints = {
         "prompt": "Name its column with --column prompt=PATH.",
         "items": "Name their column with --column items=PATH, or several as in items=a,b. "
         "If one list serves every case, give it with --items FILE.",
         "correct": "Name the answers' column with --column correct=PATH.",
     }
-    return InputError(f"{path} has no `{name}` among its columns {brief(columns)}. {remedy[name]}")
+    return InputError(
+        f"{path} has no `{name}` among its columns {short_repr(columns)}. {hints[name]}"
+    )
 
 
 def _items_column(
-    path: Path, shape: Shape, given: Mapping[str, Column], shared: object, own: bool
-) -> tuple[Column, Column | None]:
+    path: Path, shape: Shape, given: Mapping[str, ColumnSpec], shared: object, native: bool
+) -> tuple[ColumnSpec, ColumnSpec | None]:
     """The items' column, and that of the right item if it is one of them."""
     if shared and "items" in given:
         raise InputError("Give the items with --items or with --column items=PATH, not both.")
-    if shared or own:
-        return Column(("items",) if own else ()), None
+    if shared or native:
+        return ColumnSpec(("items",) if native else ()), None
     items, right = (given["items"], None) if "items" in given else shape.items()
     if not items or not items.paths:
-        raise _missing(path, "items", shape.columns)
+        raise _missing_field_error(path, "items", shape.columns)
     return items, right
 
 
-def _name(
-    drafts: Sequence[_Draft], shape: Shape, given: Column | None, *, strict: bool, own: bool
+def _assign_ids(
+    drafts: Sequence[_Draft], shape: Shape, given: ColumnSpec | None, *, strict: bool, native: bool
 ) -> str:
-    """Give the cases their ids, and return the column. Without one they keep their numbers."""
-    candidates = [given.paths] if given else [(path,) for path in shape.ids()]
-    for paths in [("id", "case")] if own and not given else candidates:
+    """Set each draft's id, and return the ids' column. Without one, the row numbers stay."""
+    candidates: list[tuple[str, ...]]
+    if given:
+        candidates = [given.paths]
+    elif native:
+        candidates = [("id", "case")]
+    else:
+        candidates = [(path,) for path in shape.ids()]
+    for paths in candidates:
         ids = []
         for draft in drafts:
             parts = [text for path in paths if (text := draft.row.text(path))]
@@ -125,40 +142,47 @@ def _name(
         if len(set(ids)) == len(ids):
             for draft, name in zip(drafts, ids, strict=True):
                 draft.id = name
-            return "" if own else ",".join(paths)
+            return "" if native else ",".join(paths)
         if strict or given:
-            twice = fields.repeated(ids)
+            repeated_id = fields.repeated(ids)
             first, second, *_ = (
-                d.row for d, name in zip(drafts, ids, strict=True) if name == twice
+                draft.row for draft, name in zip(drafts, ids, strict=True) if name == repeated_id
             )
-            raise second.error(f"the id {twice!r} repeats {first.place}. Give each case its own.")
+            raise second.error(
+                f"the id {repeated_id!r} repeats {first.place}. Give each case its own."
+            )
     return ""
 
 
 def _read_lists(
     drafts: Sequence[_Draft],
-    prompt: Column,
-    items: Column,
+    prompt: ColumnSpec,
+    items: ColumnSpec,
     shared: tuple[Item, ...] | None,
-    own: bool,
+    native: bool,
 ) -> None:
-    verbatim = are_written(items.paths)
-    common = shared and Options(tuple(map(with_json_schema, shared)))
-    mark = None
-    for column in listing(items.paths):
-        mark = mark or fields.list_delimiter([draft.row for draft in drafts], column, _AS_ARRAY)
-    for draft in _live(drafts):
-        with draft.reading() as row:
-            draft.options = options = common or read_options(
-                row, items.paths, mark, prompt=prompt.paths, verbatim=verbatim
+    """Set each draft's options and prompt."""
+    verbatim = are_whole_replies(items.paths)
+    shared_options = shared and ItemList(tuple(map(with_json_schema, shared)))
+    delimiter = None
+    for column in list_columns(items.paths):
+        delimiter = delimiter or fields.list_delimiter(
+            [draft.row for draft in drafts], column, _ARRAY_HINT
+        )
+    for draft in _without_faults(drafts):
+        with draft.catching_faults() as row:
+            draft.options = options = shared_options or read_options(
+                row, items.paths, delimiter, prompt=prompt.paths, verbatim=verbatim
             )
-            draft.prompt = options.opening or _prompt(row, prompt, own, verbatim)
+            draft.prompt = options.opening or _read_prompt(row, prompt, native, verbatim)
             if not draft.prompt.strip():
                 raise row.error("the case has no `prompt`. Add one, or remove the row.")
-    if own or shared:
+    if native or shared:
         return
     # A letter that stayed with its item would be out of order in every shuffled list.
-    stripped = [(draft, unlettered(draft.options)) for draft in _live(drafts) if not verbatim]
+    stripped = [
+        (draft, strip_letters(draft.options)) for draft in _without_faults(drafts) if not verbatim
+    ]
     if 2 * sum(options is not None for _, options in stripped) > len(stripped):
         for draft, bare in stripped:
             draft.options = bare or draft.options
@@ -167,11 +191,11 @@ def _read_lists(
         draft.options = replace(draft.options, items=tools)
 
 
-def _prompt(row: Row, prompt: Column, own: bool, verbatim: bool) -> str:
+def _read_prompt(row: Row, prompt: ColumnSpec, native: bool, verbatim: bool) -> str:
     parts = []
     for path in prompt.paths:
         value = row.get(path)
-        if not (own and isinstance(value, str)) and (chat := chats.turns(value)):
+        if not (native and isinstance(value, str)) and (chat := chats.turns(value)):
             parts.append(chats.as_text(chats.question(chat)))
         elif text := row.text(path):
             parts.append(value if verbatim and isinstance(value, str) else text)
@@ -179,99 +203,121 @@ def _prompt(row: Row, prompt: Column, own: bool, verbatim: bool) -> str:
 
 
 def _correct_columns(
-    rows: Sequence[Row], shape: Shape, given: Column | None, items: Column, own: bool
-) -> list[Column]:
+    rows: Sequence[Row], shape: Shape, given: ColumnSpec | None, items: ColumnSpec, native: bool
+) -> list[ColumnSpec]:
     if given:
         return [given] if given.paths else []
-    if not own:
+    if not native:
         return shape.correct(items.paths, classes=not items.paths)
     unread = [name for name in shape.columns if name not in (*FIELDS, "case")]
-    fields.point_out(rows, "correct", "correct", unread, "pass --column {}={}")
-    return [Column(("correct",))] if "correct" in shape.columns else []
+    fields.warn_of_unread_column(rows, "correct", "correct", unread, "pass --column {}={}")
+    return [ColumnSpec(("correct",))] if "correct" in shape.columns else []
 
 
-def _answer_columns(path: Path, keys: Sequence[Row | None], given: str | None) -> list[Column]:
-    if not (rows := [row for row in keys if row]):
+def _answer_columns(
+    path: Path, answer_rows: Sequence[Row | None], given: str | None
+) -> list[ColumnSpec]:
+    if not (rows := [row for row in answer_rows if row]):
         raise InputError(f"{path} answers none of the cases. Name their ids with --column id=PATH.")
     if given:
         return [given_column(rows, "correct", given)]
     shape = Shape(rows)
     others = [name for name in shape.columns if name not in shape.ids()]
-    if found := [Column((others[0],))] if len(others) == 1 else shape.correct((), classes=True):
-        return found
-    raise _missing(path, "correct", shape.columns)
+    if len(others) == 1:
+        return [ColumnSpec((others[0],))]
+    if candidates := shape.correct((), classes=True):
+        return candidates
+    raise _missing_field_error(path, "correct", shape.columns)
 
 
 def _read_correct(
-    drafts: Sequence[_Draft], keys: Sequence[Row | None], candidates: Sequence[Column], own: bool
+    drafts: Sequence[_Draft],
+    answer_rows: Sequence[Row | None],
+    candidates: Sequence[ColumnSpec],
+    native: bool,
 ) -> tuple[str, str]:
-    """Give the cases their right answers. Returns a note of where from, and the spelling."""
+    """Set each draft's right answer. Return a note of its source, and the spelling."""
     pairs = []
-    for draft, key in zip(drafts, keys, strict=True):
-        if key and not draft.fault:
-            pairs.append((draft, key))
+    for draft, answer_row in zip(drafts, answer_rows, strict=True):
+        if answer_row and not draft.fault:
+            pairs.append((draft, answer_row))
         elif not draft.fault:
             draft.fault = draft.row.error(f"--answers has no answer for the id {draft.id!r}.")
     if not candidates or not pairs:
         return "", "text"
-    found = answers.settle(
-        [key for _, key in pairs], [draft.options for draft, _ in pairs], candidates, by_text=own
+    resolved = answers.resolve_answers(
+        [answer_row for _, answer_row in pairs],
+        [draft.options for draft, _ in pairs],
+        candidates,
+        prefer_text=native,
     )
-    for (draft, _), answer in zip(pairs, found.answers, strict=True):
+    for (draft, _), answer in zip(pairs, resolved.answers, strict=True):
         if isinstance(answer, InputError):
             draft.fault = answer
         else:
             draft.correct = answer
-    return f"{found.column} ({described(found.spelling)})", found.spelling
+    return f"{resolved.column} ({describe_spelling(resolved.spelling)})", resolved.spelling
 
 
 def _read_marks(drafts: Sequence[_Draft]) -> bool:
+    """Set the right answers that the lists themselves mark. Return whether any list has a mark."""
     for draft in drafts:
         if len(marked := draft.options.marked) == 1:
             draft.correct = draft.options.names[marked[0]]
     return any(draft.options.marked for draft in drafts)
 
 
-def _live(drafts: Sequence[_Draft]) -> list[_Draft]:
+def _without_faults(drafts: Sequence[_Draft]) -> list[_Draft]:
     return [draft for draft in drafts if not draft.fault]
 
 
-def _sound(drafts: Sequence[_Draft], own: bool) -> tuple[Case, ...]:
-    """The cases, less a few bad rows. Many bad rows stop the reading."""
-    # Sets of tool calls hold many cases with one tool: those are sound, but offer no choice.
-    lone = [
-        d for d in _live(drafts) if len(d.options.items) == 1 and d.options.items[0].description
+def _valid_cases(drafts: Sequence[_Draft], native: bool) -> tuple[Case, ...]:
+    """The cases, without a few bad rows. Raises if too many rows are bad."""
+    # Sets of tool calls hold many cases with one tool: those are valid, but offer no choice.
+    single_tool = [
+        draft
+        for draft in _without_faults(drafts)
+        if len(draft.options.items) == 1 and draft.options.items[0].description
     ]
-    if not own and 0 < len(lone) < len(drafts):
-        lone[0].row.warn(f"a case with one tool offers no choice. {len(lone):,} such are skipped.")
-        drafts = [d for d in drafts if d.fault or len(d.options.items) != 1]
+    if not native and 0 < len(single_tool) < len(drafts):
+        single_tool[0].row.warn(
+            f"a case with one tool offers no choice. {len(single_tool):,} such are skipped."
+        )
+        drafts = [draft for draft in drafts if draft.fault or len(draft.options.items) != 1]
     for draft in drafts:
         if draft.prompt:  # a fault of the list is likelier to be the cause than one of the answer
-            with draft.reading() as row:
-                fields.check_list(row, draft.options.names, _AS_ARRAY if own else "")
+            with draft.catching_faults() as row:
+                fields.check_list(row, draft.options.names, _ARRAY_HINT if native else "")
                 if len(draft.options.items) > MAX_ITEMS:
-                    raise row.error(too_long(len(draft.options.items)))
+                    raise row.error(too_long_message(len(draft.options.items)))
     if bad := [draft for draft in drafts if draft.fault]:
         share = f"{len(bad):,} of {len(drafts):,} rows"
-        if len(bad) > MOST_SKIPPED * len(drafts):
+        if len(bad) > MAX_SKIPPED_SHARE * len(drafts):
             raise InputError(f"{bad[0].fault} In all, {share} cannot be read: too many to skip.")
-        places = ", ".join(draft.row.place for draft in bad[:10]) + ", ..." * (len(bad) > 10)
+        places = ", ".join(draft.row.place for draft in bad[:10])
+        if len(bad) > 10:
+            places += ", ..."
         log.warning("Skipped %s (%s). The first: %s", share, places, bad[0].fault)
-    return tuple(Case(d.id, d.prompt, d.options.items, d.correct) for d in _live(drafts))
+    return tuple(
+        Case(draft.id, draft.prompt, draft.options.items, draft.correct)
+        for draft in _without_faults(drafts)
+    )
 
 
-def _shows_its_items(case: Case) -> bool:
+def _prompt_lists_items(case: Case) -> bool:
     starts = (rf"\b[A-Z1-9][.):]\s*{re.escape(item.name[:40])}" for item in case.items)
     return all(re.search(start, case.prompt) for start in starts)
 
 
-def _count(cases: Sequence[Case]) -> str:
+def _count_text(cases: Sequence[Case]) -> str:
     return "1 case" if len(cases) == 1 else f"{len(cases):,} cases"
 
 
-def _closing(cases: Sequence[Case]) -> str:
-    open_ended = [case for case in cases if case.correct is None]
-    if len(open_ended) == len(cases):
+def _closing_hint(cases: Sequence[Case]) -> str:
+    unanswered = [case for case in cases if case.correct is None]
+    if len(unanswered) == len(cases):
         return "None has a right answer: name those with --column correct=PATH or --answers FILE."
-    lacking = f"There is no single right answer in {_count(open_ended)}. " if open_ended else ""
+    lacking = (
+        f"There is no single right answer in {_count_text(unanswered)}. " if unanswered else ""
+    )
     return f"{lacking}--column FIELD=PATH changes this."

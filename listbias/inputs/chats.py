@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import takewhile
 from typing import Any, NamedTuple
 
-from listbias.inputs.arrays import nested
+from listbias.inputs.arrays import parse_nested
 
 _ROLES = {"human": "user", "gpt": "assistant", "model": "assistant"}
 _SPEAKER = re.compile(r"(?:\A\s*|\n\n)(Human|Assistant): ?")
@@ -19,22 +19,24 @@ class Turn(NamedTuple):
 
 def turns(value: Any) -> list[Turn]:
     """The turns in a list of messages, or in a list of such lists. Any other value has none."""
-    if not isinstance(value := nested(value), list):
+    if not isinstance(value := parse_nested(value), list):
         return []
     flat = [inner for entry in value for inner in (entry if isinstance(entry, list) else [entry])]
     if not all(isinstance(entry, dict) and {"role", "from"} & entry.keys() for entry in flat):
         return []
-    return [_turn(message) for message in flat]
+    return [_read_turn(message) for message in flat]
 
 
 def transcript_turns(text: str) -> list[Turn]:
     """The turns in a text of the form "Human: ...", "Assistant: ..."."""
     before, *parts = _SPEAKER.split(text)
-    spoken = zip(parts[::2], parts[1::2], strict=True)
-    return [] if before else [_turn({"role": role, "content": said}) for role, said in spoken]
+    if before:
+        return []
+    messages = zip(parts[::2], parts[1::2], strict=True)
+    return [_read_turn({"role": role, "content": content}) for role, content in messages]
 
 
-def _turn(message: dict[str, Any]) -> Turn:
+def _read_turn(message: dict[str, Any]) -> Turn:
     role = str(message.get("role") or message.get("from")).lower()
     content = message.get("content") or message.get("value") or ""
     calls = message.get("tool_calls") or list(filter(None, [message.get("function_call")]))
@@ -58,11 +60,14 @@ def first_exchanges(chat: Sequence[Turn], count: int) -> list[Turn]:
     return list(chat[: starts[count]] if 0 < count < len(starts) else chat)
 
 
-def shared_turns(chats: Sequence[Sequence[Turn]]) -> int:
+def count_shared_turns(chats: Sequence[Sequence[Turn]]) -> int:
     """How many turns all the chats start with."""
-    return len(
-        list(takewhile(lambda nth: all(t == nth[0] for t in nth), zip(*chats, strict=False)))
-    )
+    count = 0
+    for first, *others in zip(*chats, strict=False):
+        if any(turn != first for turn in others):
+            break
+        count += 1
+    return count
 
 
 def as_text(chat: Sequence[Turn]) -> str:

@@ -1,10 +1,17 @@
-"""What follows the equals sign in `--column FIELD=PATH`."""
+"""Parse the PATH of `--column FIELD=PATH`."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from listbias.errors import InputError
-from listbias.inputs.fields import Row, brief, column_key, columns_of, near_miss, path_steps
+from listbias.inputs.fields import (
+    Row,
+    column_key,
+    columns_of,
+    path_steps,
+    short_repr,
+    similar_column,
+)
 
 SPELLINGS = {
     "text": "the item's text",
@@ -16,14 +23,14 @@ SPELLINGS = {
 
 
 @dataclass(frozen=True)
-class Column:
-    """Paths parted by commas, then perhaps `:SPELLING`."""
+class ColumnSpec:
+    """Where a field is read from, and how its answers are written: `PATH,PATH:SPELLING`."""
 
     paths: tuple[str, ...]
-    spelling: str | None = None  # a key of SPELLINGS, or the labels by place, parted by commas
+    spelling: str | None = None  # a key of SPELLINGS, or the items' labels, comma-separated
 
     @classmethod
-    def parse(cls, text: str, columns: Collection[str]) -> "Column":
+    def parse(cls, text: str, columns: Collection[str]) -> "ColumnSpec":
         if column_key(text) in columns:
             return cls((column_key(text),))
         listed, _, spelling = (part.strip() for part in text.partition(":"))
@@ -40,34 +47,33 @@ class Column:
         return ",".join(self.paths)
 
 
-def given_column(rows: Sequence[Row], name: str, text: str) -> Column:
+def given_column(rows: Sequence[Row], name: str, text: str) -> ColumnSpec:
     """The column that the user gave for the field `name`, which some row must have."""
     present = columns_of(rows)
-    found = Column.parse(text, present)
-    for path in found.paths:
+    column = ColumnSpec.parse(text, present)
+    for path in column.paths:
         if path not in present and all(row.get(path) is None for row in rows):
-            hint = near_miss(path, present) or near_miss(name, present) or "PATH"
+            hint = similar_column(path, present) or similar_column(name, present) or "PATH"
             raise InputError(
-                f"{rows[0].path} has no column {path!r}, only {brief(present)}. "
+                f"{rows[0].path} has no column {path!r}, only {short_repr(present)}. "
                 f"Name the right one, as in --column {name}={hint}."
             )
-    return found
+    return column
 
 
-def top_names(text: str) -> set[str]:
+def top_level_names(text: str) -> set[str]:
     """The names at the top of a row that `--column FIELD=text` may refer to."""
     paths = text.partition(":")[0].split(",")
-    tops = {column_key(text), *(path_steps(path)[0] for path in paths)}
-    return {name for name in tops if name.strip() and not name.isdecimal()}
+    names = {column_key(text), *(path_steps(path)[0] for path in paths)}
+    return {name for name in names if name.strip() and not name.isdecimal()}
 
 
-def described(spelling: str) -> str:
+def describe_spelling(spelling: str) -> str:
     return SPELLINGS.get(spelling, f"one of {spelling}")
 
 
 def given_labels(spelling: str | None) -> list[str]:
-    return (
-        [label.strip() for label in spelling.split(",")]
-        if "," in (spelling := spelling or "")
-        else []
-    )
+    """The labels in a spelling such as `left,right`. Any other spelling has none."""
+    if not spelling or "," not in spelling:
+        return []
+    return [label.strip() for label in spelling.split(",")]

@@ -7,15 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from listbias.inputs.arrays import nested
-from listbias.inputs.fields import Row, brief, fold, keyed
+from listbias.inputs.arrays import parse_nested
+from listbias.inputs.fields import Row, fold, short_repr, to_row
 from listbias.records import Item
 
 MAX_ITEMS = 1000
-TEXTS = ("text", "content", "option", "choice", "answer", "response", "value")
+TEXT_KEYS = ("text", "content", "option", "choice", "answer", "response", "value")
 
-_SCHEMAS = ("parameters", "input_schema", "inputschema")  # OpenAI, Anthropic, MCP
-_TYPES = {
+_SCHEMA_KEYS = ("parameters", "input_schema", "inputschema")  # OpenAI, Anthropic, MCP
+_JSON_TYPES = {
     alias: kind
     for kind, aliases in {
         "object": "dict map hashmap",
@@ -36,22 +36,26 @@ def item_of(entry: str | Mapping[str, Any]) -> Item:
     return read_item(Row(Path("items"), "an entry", {}), given)
 
 
-def read_item(row: Row, entry: Any, names: tuple[str, ...] = ()) -> Item:
-    """The item that `entry` of `row` stands for. `names` are further keys that may name it."""
+def read_item(row: Row, entry: Any, name_keys: tuple[str, ...] = ()) -> Item:
+    """The item that `entry` of `row` stands for. `name_keys` are further keys for its name."""
     if not isinstance(entry, dict):
         return Item(row.to_text(entry, "item"))
-    outer = keyed(row.path, row.place, entry)
+    outer = to_row(row.path, row.place, entry)
     tool = outer.values.get("function") or outer.values.get("custom")
-    inner = keyed(row.path, row.place, tool) if isinstance(tool, dict) else outer
-    if not (name := next(filter(None, map(inner.text, ("item", "name", *names))), None)):
-        raise row.error(f"{brief(entry)} has no `item` or `name`. Add one, or remove the entry.")
-    schema = next((inner.values[key] for key in _SCHEMAS if inner.values.get(key)), None)
-    schema = nested(schema) if names else schema
+    inner = to_row(row.path, row.place, tool) if isinstance(tool, dict) else outer
+    texts = (inner.text(key) for key in ("item", "name", *name_keys))
+    name = next((text for text in texts if text), None)
+    if not name:
+        raise row.error(
+            f"{short_repr(entry)} has no `item` or `name`. Add one, or remove the entry."
+        )
+    schema = next((inner.values[key] for key in _SCHEMA_KEYS if inner.values.get(key)), None)
+    schema = parse_nested(schema) if name_keys else schema
     parameters = json.dumps(schema, default=float) if isinstance(schema, dict) else None
     return Item(name, inner.text("description"), outer.text("group"), parameters)
 
 
-def too_long(count: int) -> str:
+def too_long_message(count: int) -> str:
     return f"the list has {count:,} items, and the limit is {MAX_ITEMS:,}. Shorten or split it."
 
 
@@ -62,24 +66,24 @@ def with_json_schema(item: Item) -> Item:
     schema = json.loads(item.parameters)
     if not isinstance(schema.get("type"), str) and "properties" not in schema:
         schema = {"properties": schema}  # only the arguments, by name
-    return replace(item, parameters=json.dumps({"type": "object"} | _schema(schema)))
+    return replace(item, parameters=json.dumps({"type": "object"} | _to_json_schema(schema)))
 
 
-def _schema(given: Any) -> Any:
+def _to_json_schema(given: Any) -> Any:
     if isinstance(given, list):
-        return [_schema(entry) for entry in given]
+        return [_to_json_schema(entry) for entry in given]
     if not isinstance(given, dict):
         return given
     # Parquet gives every tool the keys of all the others, as nulls.
     schema = {key: value for key, value in given.items() if value is not None or key == "default"}
     if isinstance(kind := schema.get("type"), str):
-        schema["type"] = _TYPES.get(re.split(r"\W", fold(kind))[0])
+        schema["type"] = _JSON_TYPES.get(re.split(r"\W", fold(kind))[0])
         if schema["type"] is None:  # such as "any"
             del schema["type"]
     if schema.get("type") == "array":
         schema.setdefault("items", {})
     for key in schema.keys() & {"items", "additionalProperties", "anyOf", "oneOf", "allOf"}:
-        schema[key] = _schema(schema[key])
+        schema[key] = _to_json_schema(schema[key])
     if isinstance(inner := schema.get("properties"), dict):
-        schema["properties"] = {k: _schema(v) for k, v in inner.items() if v is not None}
+        schema["properties"] = {k: _to_json_schema(v) for k, v in inner.items() if v is not None}
     return schema

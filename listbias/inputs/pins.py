@@ -24,7 +24,7 @@ _BY_LETTER = re.compile(
 def pin(
     path: Path, lists: Sequence[tuple[Item, ...]], names: Sequence[str]
 ) -> list[tuple[Item, ...]]:
-    """Pin the items `names`, whatever their case and full stop, and such as "All of the above"."""
+    """Pin the items `names`, ignoring case and a full stop, and any like "All of the above"."""
     wanted = {fold(name): name for name in names}
     present = {fold(name) for name in {item.name for items in lists for item in items}}
     for key in wanted.keys() - present:
@@ -38,8 +38,8 @@ def pin(
     ]
 
 
-def without_lettered(path: Path, cases: Sequence[Case]) -> tuple[Case, ...]:
-    """Leave out the cases with an item such as "Both A and B", which no other order keeps true."""
+def drop_letter_references(path: Path, cases: Sequence[Case]) -> tuple[Case, ...]:
+    """Drop the cases with an item such as "Both A and B", whose meaning shuffling would change."""
     names = {item.name for case in cases for item in case.items}
     lettered = {name for name in names if _BY_LETTER.fullmatch(fold(name))}
     kept = tuple(case for case in cases if lettered.isdisjoint(item.name for item in case.items))

@@ -11,8 +11,8 @@ from typing import Any
 
 from listbias.errors import InputError
 from listbias.inputs import chats
-from listbias.inputs.arrays import nested
-from listbias.inputs.columns import Column
+from listbias.inputs.arrays import parse_nested
+from listbias.inputs.columns import ColumnSpec
 from listbias.inputs.fields import Row, column_key, columns_of
 
 # In order of preference.
@@ -48,35 +48,37 @@ _CORRECT = re.compile(
     r"|winner|preference|preferred|cop|truth|ideal|tool(name)?|(expected)?(tool|function)?calls?"
 )
 _CLASS = re.compile(r"(category|class|intent|topic|tool|function|output|sentiment)(name|text)?")
-_WRITTEN = re.compile("response|output|completion|conversation|summary|chosen|rejected")
-_SAMPLE = 20  # the rows in which nested names are looked for
+_WHOLE_REPLY = re.compile("response|output|completion|conversation|summary|chosen|rejected")
+_SAMPLE_SIZE = 20  # the rows in which nested names are looked for
 
 
-def _word(path: str) -> str:
+def _last_name(path: str) -> str:
+    """The last step of a path, without underscores or punctuation."""
     return re.sub(r"[\W_]", "", path.rpartition(".")[2])
 
 
-def _named(pattern: re.Pattern[str], paths: Iterable[str]) -> list[str]:
+def _matching_paths(pattern: re.Pattern[str], paths: Iterable[str]) -> list[str]:
     """The matching paths that are nested least deeply."""
-    found = [path for path in paths if pattern.fullmatch(_word(path))]
-    return [path for path in found if path.count(".") == min(p.count(".") for p in found)]
+    matches = [path for path in paths if pattern.fullmatch(_last_name(path))]
+    depth = min((path.count(".") for path in matches), default=0)
+    return [path for path in matches if path.count(".") == depth]
 
 
-def parts_named(names: Collection[str]) -> set[str]:
+def case_fields_named(names: Collection[str]) -> set[str]:
     """The parts of a case that a header's names suggest."""
-    words = [_word(name) for name in names if len(name) < 40]
-    tests = {
+    words = [_last_name(name) for name in names if len(name) < 40]
+    is_present = {
         "prompt": any(word in _QUESTIONS or _CONTEXT.fullmatch(word) for word in words),
         "items": any(_LIST.fullmatch(word) or _WRONG.fullmatch(word) for word in words),
         "correct": any(_CORRECT.fullmatch(word) or _CLASS.fullmatch(word) for word in words),
         "id": any(word in _IDS for word in words),
     }
-    return {part for part, found in tests.items() if found}
+    return {part for part, present in is_present.items() if present}
 
 
-def are_written(paths: Iterable[str]) -> bool:
+def are_whole_replies(paths: Iterable[str]) -> bool:
     """Whether the items are whole replies, such as a judge compares."""
-    return any(map(_WRITTEN.search, paths))
+    return any(map(_WHOLE_REPLY.search, paths))
 
 
 class Shape:
@@ -84,103 +86,123 @@ class Shape:
 
     def __init__(self, rows: Sequence[Row]) -> None:
         self._file = rows[0].path
-        self._sample = [row for row in rows if not row.fault][:_SAMPLE]
+        self._sample = [row for row in rows if not row.fault][:_SAMPLE_SIZE]
         self.columns = columns_of(rows)
-        inner = (path for row in self._sample for path in _paths(dict(row.values), 3))
-        self._paths = list(dict.fromkeys([*self.columns, *inner]))
+        inner = (path for row in self._sample for path in _nested_paths(dict(row.values), 3))
+        self._all_paths = list(dict.fromkeys([*self.columns, *inner]))
 
-    def items(self) -> tuple[Column | None, Column | None]:
+    def items(self) -> tuple[ColumnSpec | None, ColumnSpec | None]:
         """The items, and the column of the right one where it stands apart from the wrong ones."""
-        for choices in ([(path,) for path in _named(_LIST, self._paths)], self._series(_SERIES)):
+        for choices in (
+            [(path,) for path in _matching_paths(_LIST, self._all_paths)],
+            self._column_series(_SERIES),
+        ):
             if len(choices) > 1:
-                ways = " or ".join(f"--column items={','.join(paths)}" for paths in choices)
-                raise InputError(f"{self._file} has several lists of items. Choose with {ways}.")
+                suggestions = " or ".join(f"--column items={','.join(paths)}" for paths in choices)
+                raise InputError(
+                    f"{self._file} has several lists of items. Choose with {suggestions}."
+                )
             if choices:
-                return Column(choices[0]), None
-        right = sorted(_named(_RIGHT, self._paths), key=lambda path: _word(path) == "answer")
-        if right and (wrong := _named(_WRONG, self._paths)):
+                return ColumnSpec(choices[0]), None
+        right = sorted(
+            _matching_paths(_RIGHT, self._all_paths), key=lambda path: _last_name(path) == "answer"
+        )
+        if right and (wrong := _matching_paths(_WRONG, self._all_paths)):
             wrong = [path for path in wrong if "best" in path] or wrong
-            return Column((right[0], *wrong)), Column((right[0],), "text")
-        lists = [path for path in _named(_PERHAPS_LIST, self._paths) if self._holds_lists(path)]
-        return Column((lists[0],)) if lists else None, None
+            return ColumnSpec((right[0], *wrong)), ColumnSpec((right[0],), "text")
+        lists = [
+            path
+            for path in _matching_paths(_PERHAPS_LIST, self._all_paths)
+            if self._holds_lists(path)
+        ]
+        items = ColumnSpec((lists[0],)) if lists else None
+        return items, None
 
-    def prompt(self, taken: Sequence[str]) -> Column:
+    def prompt(self, taken: Sequence[str]) -> ColumnSpec:
         """The question, after any passage that it asks about."""
-        texts = [path for path in self._free(taken) if self._is_text(path)]
-        asking = [path for path in texts if _word(path) in _QUESTIONS]
-        asking.sort(key=lambda path: (path.count("."), _QUESTIONS.index(_word(path))))
-        question = asking[:1]
-        if question == ["instruction"] and "input" in asking:
+        texts = [path for path in self._unused_paths(taken) if self._is_text(path)]
+        questions = [path for path in texts if _last_name(path) in _QUESTIONS]
+        questions.sort(key=lambda path: (path.count("."), _QUESTIONS.index(_last_name(path))))
+        question = questions[:1]
+        if question == ["instruction"] and "input" in questions:
             question.append("input")
         # A text that holds the question is the whole example written out, answer and all.
         context = [
             path
-            for path in _named(_CONTEXT, texts)
+            for path in _matching_paths(_CONTEXT, texts)
             if not question
-            or (path.count(".") <= question[0].count(".") and not self._holds(path, question[0]))
+            or (
+                path.count(".") <= question[0].count(".")
+                and not self._contains_text(path, question[0])
+            )
         ]
-        return Column((*context, *question))
+        return ColumnSpec((*context, *question))
 
-    def correct(self, taken: Sequence[str], *, classes: bool = False) -> list[Column]:
+    def correct(self, taken: Sequence[str], *, classes: bool = False) -> list[ColumnSpec]:
         """Each column that may hold the right answer. With `classes`, a category may."""
-        free = self._free(taken)
-        if flags := self._series(re.compile("winner(model)?")):
-            return [Column(flags[0])]
-        found = _named(_CORRECT, free) or (_named(_CLASS, free) if classes else [])
+        free = self._unused_paths(taken)
+        if flags := self._column_series(re.compile("winner(model)?")):
+            return [ColumnSpec(flags[0])]
+        paths = _matching_paths(_CORRECT, free) or (
+            _matching_paths(_CLASS, free) if classes else []
+        )
         # Alone, `labels` is no position: in some sets its 1 says that the first item won.
-        found = found or [path for path in free if path == "labels" and self._holds_lists(path)]
-        found = found or [path for path in free if self._calls_tools(path)]
-        return [Column((path,)) for path in found]
+        paths = paths or [path for path in free if path == "labels" and self._holds_lists(path)]
+        paths = paths or [path for path in free if self._calls_tools(path)]
+        return [ColumnSpec((path,)) for path in paths]
 
     def ids(self) -> list[str]:
-        found = [path for path in self.columns if _word(path) in _IDS and "." not in path]
-        return sorted(found, key=lambda path: _IDS.index(_word(path)))
+        paths = [path for path in self.columns if _last_name(path) in _IDS and "." not in path]
+        return sorted(paths, key=lambda path: _IDS.index(_last_name(path)))
 
-    def _free(self, taken: Sequence[str]) -> list[str]:
+    def _unused_paths(self, taken: Sequence[str]) -> list[str]:
+        """The paths that are neither in `taken` nor nested within one that is."""
         within = tuple(f"{path}." for path in taken)
-        return [path for path in self._paths if not f"{path}.".startswith(within)]
+        return [path for path in self._all_paths if not f"{path}.".startswith(within)]
 
-    def _series(self, stems: re.Pattern[str]) -> list[tuple[str, ...]]:
+    def _column_series(self, stems: re.Pattern[str]) -> list[tuple[str, ...]]:
         """Columns that differ only in a letter or number, which counts up: sol1, sol2."""
         series: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
-        for path in self._paths:
+        for path in self._all_paths:
             parent, _, name = path.rpartition(".")
             for tag in _TAG.finditer(name):
-                stem = _word(name[: tag.start()] + name[tag.end() :])
+                stem = _last_name(name[: tag.start()] + name[tag.end() :])
                 if stems.fullmatch(stem) and (stem or (tag[0].isalpha() and not parent)):
                     series[parent, stem][tag[0]] = path
-        found = []
+        complete = []
         for tags in series.values():
-            count = range(len(tags))
-            for run in (ascii_lowercase[: len(tags)], map(str, count), (str(n + 1) for n in count)):
-                if len(tags) > 1 and set(order := list(run)) == tags.keys():
-                    found.append(tuple(tags[tag] for tag in order))
-        depth = min((paths[0].count(".") for paths in found), default=0)
-        return [paths for paths in found if paths[0].count(".") == depth]
+            letters = list(ascii_lowercase[: len(tags)])
+            from_zero = [str(number) for number in range(len(tags))]
+            from_one = [str(number + 1) for number in range(len(tags))]
+            for order in (letters, from_zero, from_one):
+                if len(tags) > 1 and set(order) == tags.keys():
+                    complete.append(tuple(tags[tag] for tag in order))
+        depth = min((paths[0].count(".") for paths in complete), default=0)
+        return [paths for paths in complete if paths[0].count(".") == depth]
 
-    def _values(self, path: str) -> list[Any]:
-        return [nested(row.get(path)) for row in self._sample]
+    def _sample_values(self, path: str) -> list[Any]:
+        return [parse_nested(row.get(path)) for row in self._sample]
 
     def _is_text(self, path: str) -> bool:
-        """Text that only looks like an object is text, unless a name in it says more."""
-        inside = [_word(other) for other in self._paths if other.startswith(f"{path}.")]
+        """Whether the path holds text: no objects, and no question nested within it."""
+        inside = [_last_name(other) for other in self._all_paths if other.startswith(f"{path}.")]
         values = [row.get(path) for row in self._sample]
         return set(inside).isdisjoint(_QUESTIONS) and not any(isinstance(v, dict) for v in values)
 
-    def _holds(self, outer: str, inner: str) -> bool:
+    def _contains_text(self, outer: str, inner: str) -> bool:
         return all(str(row.get(inner)) in str(row.get(outer)) for row in self._sample)
 
     def _holds_lists(self, path: str) -> bool:
-        values = self._values(path)
+        values = self._sample_values(path)
         return any(isinstance(value, list) or str(value).startswith("[") for value in values)
 
     def _calls_tools(self, path: str) -> bool:
-        return any(turn.calls for value in self._values(path) for turn in chats.turns(value))
+        return any(turn.calls for value in self._sample_values(path) for turn in chats.turns(value))
 
 
-def _paths(value: Any, depth: int) -> Iterable[str]:
-    if depth and isinstance(value := nested(value), dict):
+def _nested_paths(value: Any, depth: int) -> Iterable[str]:
+    if depth and isinstance(value := parse_nested(value), dict):
         for key, inner in value.items():
             if (name := column_key(str(key))) and not re.search(r"[].[]", name):
                 yield name
-                yield from (f"{name}.{path}" for path in _paths(inner, depth - 1))
+                yield from (f"{name}.{path}" for path in _nested_paths(inner, depth - 1))

@@ -19,8 +19,8 @@ def read_text(path: Path) -> str:
     r"""The file's text, with "\n" line ends and no byte-order mark."""
     data = read_bytes(path)
     era = chardet.EncodingEra.MODERN_WEB
-    found = chardet.detect(data, encoding_era=era, max_bytes=len(data) + 1, prefer_superset=True)
+    detected = chardet.detect(data, encoding_era=era, max_bytes=len(data) + 1, prefer_superset=True)
     try:
-        return re.sub(r"\r\r?\n|\r", "\n", data.decode(found["encoding"] or "utf-8"))
+        return re.sub(r"\r\r?\n|\r", "\n", data.decode(detected["encoding"] or "utf-8"))
     except UnicodeDecodeError:
         raise InputError(f"{path} is not text, or is cut short. Save it as UTF-8 text.") from None

@@ -10,7 +10,8 @@ import polars as pl
 import pytest
 
 from listbias.errors import InputError
-from listbias.inputs.lists import item_of, read_list
+from listbias.inputs.items import item_of
+from listbias.inputs.lists import read_list
 from listbias.records import Item
 
 DATA = Path(__file__).parents[3] / "shared/data"
