@@ -75,32 +75,32 @@ def main(argv: Sequence[str] | None = None) -> int:
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's Ctrl-C
         if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
-            signal.signal(signal.SIGHUP, _hang_up)  # under nohup it stays ignored
+            signal.signal(signal.SIGHUP, _handle_hangup)  # under nohup it stays ignored
     gc.set_threshold(20_000)  # calls in flight are many and short-lived; rescanning them is waste
     atexit.register(gc.freeze)  # and so is a last scan of the SDKs' thousands of classes
     logging.getLogger("listbias").addFilter(_escape_record)
-    words = list(sys.argv[1:] if argv is None else argv)
-    as_json = "--json" in words
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    as_json = "--json" in arguments
     try:
-        args = parser().parse_args(words)
+        args = parser().parse_args(arguments)
         with redirect_stdout(_EscapedOutput(sys.stdout)):
             status: int = args.handler(args)
         sys.stdout.flush()
     except _UsageError as error:
-        failed, message = error.args
-        failed.print_usage(sys.stderr)
-        sys.exit(_fail(message, 2, as_json))
+        failed_parser, message = error.args
+        failed_parser.print_usage(sys.stderr)
+        sys.exit(_report_error(message, 2, as_json))
     except ListbiasError as error:
-        return _fail(str(error), 2 if isinstance(error, InputError) else 3, as_json)
+        return _report_error(str(error), 2 if isinstance(error, InputError) else 3, as_json)
     except KeyboardInterrupt:
-        return _fail("Interrupted. The same command picks up from here.", 130, as_json)
+        return _report_error("Interrupted. The same command picks up from here.", 130, as_json)
     except BrokenPipeError:  # as in `listbias plan paper | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     return status
 
 
-def _fail(message: str, status: int, as_json: bool) -> int:
+def _report_error(message: str, status: int, as_json: bool) -> int:
     print(escaped(f"listbias: {message}"), file=sys.stderr)
     if as_json:
         print(json.dumps({"error": message, "status": status}, indent=2))
@@ -112,8 +112,8 @@ def _escape_record(record: logging.LogRecord) -> bool:
     return True
 
 
-def _hang_up(number: int, _: object) -> None:
-    """The terminal is gone. It may say so twice, which must not drop the calls in flight."""
+def _handle_hangup(number: int, _: object) -> None:
+    """Treat a closed terminal as Ctrl-C, and ignore a repeat, which would drop calls in flight."""
     signal.signal(number, signal.SIG_IGN)
     for descriptor in (1, 2):
         if stat.S_ISCHR(os.fstat(descriptor).st_mode):

@@ -27,9 +27,9 @@ def register(commands: Commands) -> None:
             "--replicates", metavar="N", type=int, default=3000, help="(default: 3000)"
         )
         parser.set_defaults(handler=handler)
-    for handler, usual in (_analyze, "RUN/analysis"), (_report, "RUN"):
+    for handler, default_folder in (_analyze, "RUN/analysis"), (_report, "RUN"):
         parsers[handler].add_argument(
-            "--out", metavar="DIR", type=Path, help=f"(default: the first {usual})"
+            "--out", metavar="DIR", type=Path, help=f"(default: the first {default_folder})"
         )
 
     figure, table, export = parsers[_figure], parsers[_table], parsers[_export]
@@ -45,7 +45,7 @@ def register(commands: Commands) -> None:
     table.add_argument("--out", metavar="FILE", type=Path, help="a .tex, or a .csv for its numbers")
     export.add_argument("--out", metavar="DIR", type=Path, required=True)
     for parser in figure, table, export:
-        repeated: dict[str, Any] = {"action": "append", "default": [], "type": _pair}
+        repeated: dict[str, Any] = {"action": "append", "default": [], "type": _parse_pair}
         parser.add_argument(
             "--where",
             metavar="AXIS=A,B",
@@ -60,32 +60,32 @@ def register(commands: Commands) -> None:
         )
 
 
-def announce(page: Path) -> None:
+def print_report_paths(page: Path) -> None:
     if (figure := page.parent / "figures" / "rates.png").exists():
         print(f"Figure: {figure}")
     print(f"Report: {page}")
 
 
-def _pair(text: str) -> tuple[str, str]:
+def _parse_pair(text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not (name and equals):
         raise argparse.ArgumentTypeError(f"{text!r} needs a name, then =, then a value")
     return name.strip(), value.strip()
 
 
-def _number(text: str) -> str | float:
-    """A new name that is a number puts its level on a scale."""
+def _number_or_text(text: str) -> str | float:
+    """The text as a number if it is one, so that a level renamed to it goes on a numeric axis."""
     with suppress(ValueError):
         if math.isfinite(float(text)) and f"{float(text):g}" == text:
             return float(text)
     return text
 
 
-def _options(args: argparse.Namespace) -> dict[str, Any]:
+def _display_options(args: argparse.Namespace) -> dict[str, Any]:
     where: dict[str, list[str]] = {}
     for axis, values in args.where:
         where.setdefault(axis, []).extend(x.strip() for x in next(csv.reader([values]), []))
-    rename = {old: _number(new) for old, new in args.rename}
+    rename = {old: _number_or_text(new) for old, new in args.rename}
     return {"where": where, "rename": rename, "seed": args.seed, "replicates": args.replicates}
 
 
@@ -97,30 +97,32 @@ def _analyze(args: argparse.Namespace) -> int:
 
 
 def _report(args: argparse.Namespace) -> int:
-    announce(listbias.report(args.runs, args.out, seed=args.seed, replicates=args.replicates))
+    print_report_paths(
+        listbias.report(args.runs, args.out, seed=args.seed, replicates=args.replicates)
+    )
     return 0
 
 
 def _figure(args: argparse.Namespace) -> int:
     out = args.out or Path(f"{args.kind}.pdf")
-    places = {
+    layout = {
         "x": args.x,
         "color": args.color,
         "panels": args.panels.split(",") if args.panels else [],
     }
     drawn = listbias.figure(
-        args.runs, args.kind, width=args.width, out=out, **places, **_options(args)
+        args.runs, args.kind, width=args.width, out=out, **layout, **_display_options(args)
     )
     print(f"{vars(drawn)['caption']}\n\nFigure: {out}")
     return 0
 
 
 def _table(args: argparse.Namespace) -> int:
-    text = listbias.table(args.runs, args.kind, out=args.out, **_options(args))
+    text = listbias.table(args.runs, args.kind, out=args.out, **_display_options(args))
     print(f"Table: {args.out}" if args.out else text.rstrip())
     return 0
 
 
 def _export(args: argparse.Namespace) -> int:
-    print(f"Paper: {listbias.export(args.runs, args.out, **_options(args))}")
+    print(f"Paper: {listbias.export(args.runs, args.out, **_display_options(args))}")
     return 0

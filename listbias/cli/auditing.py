@@ -4,7 +4,7 @@ import argparse
 
 import listbias
 from listbias.cli.printing import Commands
-from listbias.cli.question import add_inputs, inputs
+from listbias.cli.question import add_question_flags, question_options
 
 _GATES = {
     "--max-flips": "another order is shown to change at most X of the answers",
@@ -15,9 +15,9 @@ _GATES = {
 
 def register(commands: Commands) -> None:
     audit = commands.add_parser("audit", help="measure how much the order of your list decides")
-    add_inputs(audit)
-    for flag, what in _GATES.items():
-        audit.add_argument(flag, metavar="X", type=float, help=f"exit 1 unless {what}")
+    add_question_flags(audit)
+    for flag, condition in _GATES.items():
+        audit.add_argument(flag, metavar="X", type=float, help=f"exit 1 unless {condition}")
     audit.set_defaults(handler=_audit)
 
 
@@ -25,6 +25,6 @@ def _audit(args: argparse.Namespace) -> int:
     limits = {
         name: getattr(args, name) for name in ("max_flips", "min_accuracy", "max_position_tv")
     }
-    found = listbias.audit(**inputs(args), **limits)
-    print(found.to_json() if args.json else f"{found}\nRun: {found.run}")
-    return int(found.verdict in ("fail", "inconclusive"))
+    result = listbias.audit(**question_options(args), **limits)
+    print(result.to_json() if args.json else f"{result}\nRun: {result.run}")
+    return 1 if result.verdict in ("fail", "inconclusive") else 0

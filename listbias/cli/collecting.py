@@ -29,7 +29,7 @@ def register(commands: Commands) -> None:
     run.add_argument(
         "--rescore", action="store_true", help="read the saved replies afresh; send nothing"
     )
-    add_spending(run)
+    add_spending_flags(run)
     run.set_defaults(handler=_run)
 
     status = commands.add_parser("status", help="show a run's progress, outcomes and spend")
@@ -37,7 +37,7 @@ def register(commands: Commands) -> None:
     status.set_defaults(handler=_status)
 
 
-def add_spending(parser: argparse.ArgumentParser) -> None:
+def add_spending_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--budget", metavar="USD", type=float, help="the most the folder may cost")
     parser.add_argument("--yes", action="store_true", help="do not ask before spending over $5")
     parser.add_argument(
@@ -58,8 +58,12 @@ def _plan(args: argparse.Namespace) -> int:
     for method, sample in plan.prompts.items():
         print(f"--- {method} ---\n{sample}\n")
     rows = [
-        [label, *(f"{n:,}" for n in (m.calls, m.input_tokens, m.output_tokens)), dollars(m.cost)]
-        for label, m in plan.models.items()
+        [
+            label,
+            *(f"{n:,}" for n in (usage.calls, usage.input_tokens, usage.output_tokens)),
+            dollars(usage.cost),
+        ]
+        for label, usage in plan.models.items()
     ]
     print(table(["model", "calls", "input tokens", "output tokens", "cost"], rows))
     print(f"\n{plan.cells:,} cells, {plan.trials:,} trials, {plan.calls:,} calls.")
@@ -83,37 +87,40 @@ def _run(args: argparse.Namespace) -> int:
     names = "trials", "replay", "budget", "yes", "batch", "shard", "rescore", "reuse"
     options = {name: getattr(args, name) for name in names}
     try:
-        done = listbias.run(args.experiment, args.out, report=False, **options)
+        run = listbias.run(args.experiment, args.out, report=False, **options)
     except listbias.Stopped as stopped:
         if stopped.run and (partial := listbias.status(stopped.run)).answered:
             print(headline(partial.rates()), flush=True)
         raise
-    if done.answered:
-        print(headline(done.rates()), end="\n\n")
-    print(f"Run:    {done.path}", flush=True)
-    if done.answered and not args.no_report:
-        analysing.announce(listbias.report(done))
+    if run.answered:
+        print(headline(run.rates()), end="\n\n")
+    print(f"Run:    {run.path}", flush=True)
+    if run.answered and not args.no_report:
+        analysing.print_report_paths(listbias.report(run))
     return 0
 
 
 def _status(args: argparse.Namespace) -> int:
     run = listbias.status(args.run)
-    unpriced = f", and {run.unpriced_calls:,} calls of unknown price" * bool(run.unpriced_calls)
+    total_spend = dollars(run.spend)
+    if run.unpriced_calls:
+        total_spend += f", and {run.unpriced_calls:,} calls of unknown price"
     rows = [
         ["trials", f"{run.answered:,} of {run.planned:,} answered"],
         ["outcomes", ", ".join(f"{n:,} {name}" for name, n in run.outcomes.items()) or "none"],
         ["calls", f"{run.calls:,}"],
         ["tokens", f"{run.input_tokens:,} in, {run.output_tokens:,} out"],
-        ["spend", dollars(run.spend) + unpriced],
+        ["spend", total_spend],
     ]
-    parts = {
+    unsettled = {
         "waiting": (run.waiting_calls, run.waiting_spend, "calls in batches"),
         "no reply": (run.unsaved_calls, run.unsaved_spend, "calls that may have been billed"),
     }
     rows += [
-        [name, f"{calls:,} {what}, which the spend counts at their most, {dollars(spend)}"]
-        for name, (calls, spend, what) in parts.items()
+        [name, f"{calls:,} {description}, which the spend counts at their most, {dollars(spend)}"]
+        for name, (calls, spend, description) in unsettled.items()
         if calls
     ]
-    print(table(["state", run.state + " (simulated)" * run.simulated], rows))
+    state = f"{run.state} (simulated)" if run.simulated else run.state
+    print(table(["state", state], rows))
     return 0

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import listbias
 from listbias.cli.printing import Commands, dollars, table
-from listbias.cli.question import add_inputs, inputs
+from listbias.cli.question import add_question_flags, question_options
 from listbias.formatting import points_text
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ _SHARES = {
 
 def register(commands: Commands) -> None:
     parser = commands.add_parser("fix", help="find the remedy that the evidence supports")
-    add_inputs(parser)
+    add_question_flags(parser)
     parser.add_argument(
         "--remedies",
         metavar="A,B",
@@ -41,61 +41,62 @@ def register(commands: Commands) -> None:
 
 
 def _fix(args: argparse.Namespace) -> int:
-    found = listbias.fix(**inputs(args), remedies=args.remedies, margin=args.margin)
-    slices = {"tuning": found.tuning, "checking": found.checking}
+    result = listbias.fix(**question_options(args), remedies=args.remedies, margin=args.margin)
+    slices = {"tuning": result.tuning, "checking": result.checking}
     if args.json:
-        frames = slices | {"lengths": found.lengths}
+        frames = slices | {"lengths": result.lengths}
         tables = {name: None if rows is None else rows.to_dicts() for name, rows in frames.items()}
-        print(json.dumps(vars(found) | tables, indent=2, default=str))
-        return int(found.inconclusive)
-    if found.inconclusive:
-        print(fill(str(found), 100))
+        print(json.dumps(vars(result) | tables, indent=2, default=str))
+        return 1 if result.inconclusive else 0
+    if result.inconclusive:
+        print(fill(str(result), 100))
         return 1
     for name, rows in slices.items():
         if rows is not None:
-            simulated = " (simulated)" * rows["simulated"].any()
+            simulated = " (simulated)" if rows["simulated"].any() else ""
             print(f"The {name} slice, {rows['trials'][0]:,} reordered decisions a row{simulated}")
-            print(_table(rows), end="\n\n")
-    if found.lengths["length"].n_unique() > 1:
-        print(f"Bias by length of list, on the tuning slice\n{_lengths(found.lengths)}\n")
-    print(fill(_legend(found), 100))
-    for name, why in found.skipped.items():
-        print(fill(f"Left out, as it could not run: {name}. {why}", 100))
-    print(f"\n{fill(str(found), 100)}\n")
-    print(f"Looks at the checking slice: {len(found.looks)}")
-    for number, look in enumerate(found.looks, 1):
+            print(_remedy_table(rows), end="\n\n")
+    if result.lengths["length"].n_unique() > 1:
+        print(f"Bias by length of list, on the tuning slice\n{_length_table(result.lengths)}\n")
+    print(fill(_legend(result), 100))
+    for name, reason in result.skipped.items():
+        print(fill(f"Left out, as it could not run: {name}. {reason}", 100))
+    print(f"\n{fill(str(result), 100)}\n")
+    print(f"Looks at the checking slice: {len(result.looks)}")
+    for number, look in enumerate(result.looks, 1):
         print(f"  {number}. {look['time']}  {look['method']}")
-    print(f"Figure:         {found.figure}\nRecommendation: {found.recommendation}")
+    print(f"Figure:         {result.figure}\nRecommendation: {result.recommendation}")
     return 0
 
 
-def _legend(found: "listbias.Fix") -> str:
-    if found.tuning["accuracy"][0] is None:
-        base = found.tuning["flip_rate_random"][0]
-        legend = "Gain is the fall in flips, in points" + (
-            "." if base is None else f", from the {base:.0%} that independent random orders give."
-        )
-        if "answers" in found.tuning["gain_in"]:
+def _legend(result: "listbias.Fix") -> str:
+    if result.tuning["accuracy"][0] is None:
+        base = result.tuning["flip_rate_random"][0]
+        legend = "Gain is the fall in flips, in points"
+        if base is not None:
+            legend += f", from the {base:.0%} that independent random orders give"
+        legend += "."
+        if "answers" in result.tuning["gain_in"]:
             legend += " Where marked, it is the rise in usable answers in the order as given."
         return legend
     return (
         "Accuracy is shown in the order as given and in a random order, and gain is in points over "
-        f"the order as given. A loss of more than {100 * found.margin:g} must be ruled out."
+        f"the order as given. A loss of more than {100 * result.margin:g} must be ruled out."
     )
 
 
-def _table(rows: "pl.DataFrame") -> str:
+def _remedy_table(rows: "pl.DataFrame") -> str:
     shares = {title: name for title, name in _SHARES.items() if rows[name].is_not_null().any()}
     numbers = {"group ratio": "group_gap"} if rows["group_gap"].count() else {}
     numbers["bias"] = "bias"
     lines = [
         [
             row["remedy"],
-            *(_or_dash(row[name], ".0%") for name in shares.values()),
-            *(_or_dash(row[name], ".2f") for name in numbers.values()),
-            _gain(row),
+            *(_format_or_dash(row[name], ".0%") for name in shares.values()),
+            *(_format_or_dash(row[name], ".2f") for name in numbers.values()),
+            _format_gain(row),
             f"{row['calls']:.1f}",
-            _or_dash(row["tokens"], ",.0f"),
+            _format_or_dash(row["tokens"], ",.0f"),
             dollars(row["cost"] and 1000 * row["cost"]),
         ]
         for row in rows.iter_rows(named=True)
@@ -103,19 +104,23 @@ def _table(rows: "pl.DataFrame") -> str:
     return table(["remedy", *shares, *numbers, "gain", "calls", "tokens", "per 1,000"], lines)
 
 
-def _lengths(rows: "pl.DataFrame") -> str:
-    """A column for each of the commonest lengths."""
-    shown = dict(
-        sorted(rows.filter(remedy="none").top_k(6, by="trials")["length", "trials"].rows())
+def _length_table(rows: "pl.DataFrame") -> str:
+    """A table of each remedy's bias, with a column for each of the commonest list lengths."""
+    commonest = rows.filter(remedy="none").top_k(6, by="trials")
+    trials_by_length = dict(sorted(commonest["length", "trials"].rows()))
+    wide = rows.pivot("length", index="remedy", values="bias").select(
+        "remedy", *map(str, trials_by_length)
     )
-    wide = rows.pivot("length", index="remedy", values="bias").select("remedy", *map(str, shown))
-    lines = [[name, *(_or_dash(bias, ".2f") for bias in row)] for name, *row in wide.iter_rows()]
+    lines = [
+        [name, *(_format_or_dash(bias, ".2f") for bias in row)] for name, *row in wide.iter_rows()
+    ]
     return table(
-        ["remedy", *(f"n = {n} ({trials:,} trials)" for n, trials in shown.items())], lines
+        ["remedy", *(f"n = {n} ({trials:,} trials)" for n, trials in trials_by_length.items())],
+        lines,
     )
 
 
-def _gain(row: dict[str, Any]) -> str:
+def _format_gain(row: dict[str, Any]) -> str:
     if row["frozen"] and row["gain_in"] == "flips":
         return "frozen"
     if row["remedy"] == "none" or row["gain"] is None:
@@ -124,5 +129,5 @@ def _gain(row: dict[str, Any]) -> str:
     return f"{text} answers" if row["gain_in"] == "answers" else text
 
 
-def _or_dash(value: float | None, spec: str) -> str:
+def _format_or_dash(value: float | None, spec: str) -> str:
     return "-" if value is None else format(value, spec)

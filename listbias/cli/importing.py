@@ -4,7 +4,7 @@ import argparse
 import shlex
 from pathlib import Path
 
-from listbias.cli.printing import Commands, assignment
+from listbias.cli.printing import Commands, parse_assignment
 
 
 def register(commands: Commands) -> None:
@@ -22,7 +22,7 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "--column",
         metavar="FIELD=PATH",
-        type=assignment,
+        type=parse_assignment,
         action="append",
         default=[],
         help="read FIELD from PATH, as in picks=result.chosen; add :0 or :1 for positions, or "

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 
-def assignment(text: str) -> tuple[str, str]:
+def parse_assignment(text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not equals:
         raise argparse.ArgumentTypeError(f"write NAME=VALUE, not {text!r}")
@@ -20,7 +20,7 @@ def assignment(text: str) -> tuple[str, str]:
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
-    lines = [[_printable(str(cell)) for cell in line] for line in (header, *rows)]
+    lines = [[_escape_unprintable(str(cell)) for cell in line] for line in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
 
@@ -35,13 +35,14 @@ def headline(rates: "pl.DataFrame") -> str:
     """The three rates of each cell, under a title for each model, pool and count."""
     from listbias.records import DEFAULTS
 
-    lossy = (rates["usable"] < rates["answered"]).any()
-    primacy = ["primacy", "among usable"] if lossy else ["primacy"]
+    has_unusable = (rates["usable"] < rates["answered"]).any()
+    primacy = ["primacy", "among usable"] if has_unusable else ["primacy"]
+    primacy_rates = ["primacy", "primacy_usable"] if has_unusable else ["primacy"]
     header = "method", "temp", "length", "usable", *primacy, "chance", "correspondence"
-    moved = [axis for axis, usual in DEFAULTS.items() if (rates[axis] != usual).any()]
+    varied_axes = [axis for axis, default in DEFAULTS.items() if (rates[axis] != default).any()]
     parts = []
     for (model, pool, select, *levels), cells in rates.group_by(
-        "model", "pool", "select", *moved, maintain_order=True
+        "model", "pool", "select", *varied_axes, maintain_order=True
     ):
         rows = [
             [
@@ -49,34 +50,34 @@ def headline(rates: "pl.DataFrame") -> str:
                 "default" if cell["temperature"] is None else f"{cell['temperature']:g}",
                 cell["length"],
                 f"{cell['usable']}/{cell['answered']}",
-                _rate(cell, "primacy"),
-                *[_rate(cell, "primacy_usable")] * lossy,
+                *(_format_rate(cell, name) for name in primacy_rates),
                 f"{100 * (cell['primacy_chance'] or 0):.2g}%".replace("1e+02", "100"),
-                _rate(cell, "correspondence"),
-                _rate(cell, "correct_count"),
+                _format_rate(cell, "correspondence"),
+                _format_rate(cell, "correct_count"),
             ]
             for cell in cells.iter_rows(named=True)
         ]
         title = ", ".join([f"{model}: {select} from {pool}", *map(str, levels)])
-        title += " (simulated)" * cells["simulated"].any()
-        parts.append(f"{_printable(title)}\n{table([*header, 'correct count'], rows)}")
-    enforced = "; * marks a rate that the decoder enforces" * bool(
-        rates["enforced"].list.len().sum()
-    )
-    notes = f"Brackets hold 95% intervals{enforced}."
-    if lossy:
+        if cells["simulated"].any():
+            title += " (simulated)"
+        parts.append(f"{_escape_unprintable(title)}\n{table([*header, 'correct count'], rows)}")
+    notes = "Brackets hold 95% intervals"
+    if rates["enforced"].list.len().sum():
+        notes += "; * marks a rate that the decoder enforces"
+    notes += "."
+    if has_unusable:
         notes += "\nPrimacy is a share of all answers, so unusable ones lower it."
         notes += " Set chance against its share among the usable."
     return "\n\n".join([*parts, notes])
 
 
-def _rate(cell: dict[str, Any], name: str) -> str:
+def _format_rate(cell: dict[str, Any], name: str) -> str:
     if cell[name] is None:
         return "-"
-    ends = cell[name], cell[f"{name}_low"], cell[f"{name}_high"]
-    text = with_interval(*ends, "5.1f", scale=100, unit="%", limit_spec=".0f")
+    estimate = cell[name], cell[f"{name}_low"], cell[f"{name}_high"]
+    text = with_interval(*estimate, "5.1f", scale=100, unit="%", limit_spec=".0f")
     return f"{text}*" if name in cell["enforced"] else text
 
 
-def _printable(text: str) -> str:
+def _escape_unprintable(text: str) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

@@ -5,32 +5,32 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from listbias.cli.collecting import add_spending
-from listbias.cli.printing import assignment
+from listbias.cli.collecting import add_spending_flags
+from listbias.cli.printing import parse_assignment
 from listbias.errors import InputError
 
-_PASSED = "lists base_url select temperature trials out replay budget yes reuse"
-_READING = (
+_RUN_OPTIONS = "lists base_url select temperature trials out replay budget yes reuse"
+_READING_OPTIONS = (
     "method prompt seed format shuffled_labels system labels answer abstain items answers pinned"
 )
 
 
-def add_inputs(parser: argparse.ArgumentParser) -> None:
+def add_question_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("lists", metavar="FILE", help="a list of items or tools, or a set of cases")
     add("--model", metavar="ID", required=True, help="as in openai/NAME, hf/REPO or sim/primacy")
-    add_model(parser)
+    add_model_flags(parser)
     add("--select", metavar="K", type=int, default=1, help="items to pick (default: 1)")
-    add("--temperature", metavar="T", type=_value, default="default", help="default: none")
+    add("--temperature", metavar="T", type=_parse_value, default="default", help="default: none")
     add("--trials", metavar="N", type=int, help="a fixed number of trials")
     add("--out", metavar="RUN", help="the run folder (default: under results/)")
     add("--replay", metavar="RUN", help="take every reply from this recording")
     add("--json", action="store_true", help="print the result as JSON")
-    add_spending(parser)
-    add_reading(parser)
+    add_spending_flags(parser)
+    add_reading_flags(parser)
 
 
-def add_reading(parser: argparse.ArgumentParser) -> None:
+def add_reading_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--seed", metavar="S", type=int, default=0, help="of the orders (default: 0)"
     )
@@ -38,7 +38,7 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
     add(
         "--column",
         metavar="FIELD=PATH",
-        type=assignment,
+        type=parse_assignment,
         action="append",
         default=[],
         help="read a field from this column, as in prompt=question.stem",
@@ -62,22 +62,22 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
     add("--abstain", metavar="TEXT", action="append", help="an answer that means a tie, or none")
 
 
-def add_model(parser: argparse.ArgumentParser) -> None:
+def add_model_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--base-url", metavar="URL", help="a compatible server, which is sent no key by default")
     add("--api-key-env", metavar="NAME", help="the environment variable that holds the key")
     add(
         "--set",
         metavar="KEY=VALUE",
-        type=assignment,
+        type=parse_assignment,
         action="append",
         default=[],
         help="any key of a model, as in max_tokens=2000 or params.reasoning_effort=low",
     )
 
 
-def model_of(args: argparse.Namespace) -> dict[str, Any]:
-    """The model's table."""
+def model_settings(args: argparse.Namespace) -> dict[str, Any]:
+    """The model's settings, as an experiment file would give them."""
     model = {"id": args.model, "base_url": args.base_url, "api_key_env": args.api_key_env}
     for path, text in args.set:
         *parents, key = path.split(".")
@@ -85,22 +85,25 @@ def model_of(args: argparse.Namespace) -> dict[str, Any]:
         for parent in parents:
             if not isinstance(table := table.setdefault(parent, {}), dict):
                 raise InputError(f"--set {path}: `{parent}` holds a value, not keys. Set it whole.")
-        table[key] = _value(text)
+        table[key] = _parse_value(text)
     return model
 
 
-def inputs(args: argparse.Namespace) -> dict[str, Any]:
+def question_options(args: argparse.Namespace) -> dict[str, Any]:
     """The keyword arguments that `audit` and `fix` share."""
-    passed = {name: getattr(args, name) for name in _PASSED.split()}
-    return passed | reading(args) | {"model": model_of(args)}
+    passed = {name: getattr(args, name) for name in _RUN_OPTIONS.split()}
+    return passed | reading_options(args) | {"model": model_settings(args)}
 
 
-def reading(args: argparse.Namespace) -> dict[str, Any]:
-    return {name: getattr(args, name) for name in _READING.split()} | {"columns": dict(args.column)}
+def reading_options(args: argparse.Namespace) -> dict[str, Any]:
+    """The keyword arguments that say how the user's file is read and the prompt is built."""
+    return {name: getattr(args, name) for name in _READING_OPTIONS.split()} | {
+        "columns": dict(args.column)
+    }
 
 
-def _value(text: str) -> Any:
-    """A number or other JSON value, or else the text, which the experiment's own check judges."""
+def _parse_value(text: str) -> Any:
+    """Parse a number or other JSON value. Other text is kept, for the experiment to validate."""
     for read in (json.loads, float):
         with suppress(ValueError):
             return read(text)
