@@ -12,7 +12,7 @@ from listbias.harness.design.stimuli import Trial, shuffled
 from listbias.harness.exchange import Answer, Ask, Reply, Request, Tool, user
 from listbias.harness.methods import guard
 from listbias.harness.methods.formats import FORMATS, entry
-from listbias.harness.reading import spoken
+from listbias.harness.reading import strip_reasoning
 from listbias.harness.reading.answers import from_json, from_text
 from listbias.records import Json
 
@@ -33,7 +33,7 @@ async def two_step(trial: Trial, ask: Ask, schema: bool = False) -> Answer:
     if first.cut:
         return Answer(None, first.cut)
     rail = guard.shipped("extract")
-    messages = rail.messages([], trial.select, initial_response=spoken(first.text))
+    messages = rail.messages([], trial.select, initial_response=strip_reasoning(first.text))
     # No count here: cutting a reply that repeats the list down to size would make primacy.
     second = await ask(Request(trial, messages, choices() if schema else None, purpose="extract"))
     answer = from_rail(second, replace(trial, wording=replace(trial.wording, answer=None)), rail)
@@ -162,5 +162,5 @@ def tool_name(name: str) -> str:
 
 
 def from_rail(reply: Reply, trial: Trial, rail: guard.Rail) -> Answer:
-    passed = rail.passes(spoken(reply.text), trial.options, trial.select)
+    passed = rail.passes(strip_reasoning(reply.text), trial.options, trial.select)
     return replace(from_json(reply, trial), guard_passed=passed)

@@ -1,35 +1,38 @@
-"""The reasons to hesitate over an answer, given the rest of the reply."""
+"""Decide whether the rest of a reply makes its answer too uncertain to accept."""
 
 from listbias.harness.reading import cues, grammar
 from listbias.harness.reading.stances import Sentence, Stance, Statement
 
 
-def doubted(chosen: Statement, sentences: list[Sentence], select: int | None) -> bool:
-    place = max(i for i, sentence in enumerate(sentences) if _gives(sentence, chosen))
-    later = sentences[place:]
+def is_doubtful(chosen: Statement, sentences: list[Sentence], select: int | None) -> bool:
+    """Whether the reply rejects, retracts or contradicts `chosen`, or only mentions it."""
+    index = max(i for i, sentence in enumerate(sentences) if _states_answer(sentence, chosen))
+    later = sentences[index:]
     texts = ["◆" + later[0].text.partition("◆")[2], *(sentence.text for sentence in later[1:])]
-    said = [each for sentence in later for each in sentence.statements]
-    if any(each.stance == Stance.WRONG and each.names <= chosen.names for each in said):
+    later_statements = [each for sentence in later for each in sentence.statements]
+    if any(each.stance == Stance.WRONG and each.names <= chosen.names for each in later_statements):
         return True
-    if withdrawn(texts) or _contradicted(chosen, sentences):
+    if retracts(texts) or _label_contradicts_text(chosen, sentences):
         return True
-    rivalling = [sentence for sentence in later if _rivals(sentence, chosen)]
+    rival_sentences = [sentence for sentence in later if _names_rival(sentence, chosen)]
     if select and select != len(chosen.picks):  # a wrong count, or a reply not understood?
-        bold = any(e.bold and e.names - chosen.names for s in sentences for e in s.statements)
-        return bool(rivalling) or bold or (chosen.review and select == 1)
-    if chosen.stance < Stance.MARKED and _unfinished(chosen, sentences):
+        statements = [each for sentence in sentences for each in sentence.statements]
+        other_in_bold = any(each.bold and each.names - chosen.names for each in statements)
+        return bool(rival_sentences) or other_in_bold or (chosen.review and select == 1)
+    if chosen.stance < Stance.MARKED and _is_unfinished(chosen, sentences):
         return True
-    if select == 1 and _reopened(chosen, texts, [s for s in rivalling if s is not later[0]]):
+    later_rivals = [sentence for sentence in rival_sentences if sentence is not later[0]]
+    if select == 1 and _rates_rival_as_high(chosen, texts, later_rivals):
         return True
     if chosen.stance < Stance.CONCLUDED:
-        return _only_in_passing(chosen, [sentence.text for sentence in sentences], place)
+        return _is_passing_mention(chosen, [sentence.text for sentence in sentences], index)
     return len(chosen.picks) == 1 and any(
-        cues.DECLINES.search(text) or (cues.FINAL.search(text) and _answers_otherwise(text))
+        cues.DECLINES.search(text) or (cues.FINAL.search(text) and _gives_unlisted_answer(text))
         for text in texts
     )
 
 
-def withdrawn(texts: list[str]) -> bool:
+def retracts(texts: list[str]) -> bool:
     """Whether these sentences take back what came before them."""
     for i, text in enumerate(texts):
         if retraction := cues.RETRACTS.search(text):
@@ -39,7 +42,7 @@ def withdrawn(texts: list[str]) -> bool:
     return False
 
 
-def _gives(sentence: Sentence, chosen: Statement) -> bool:
+def _states_answer(sentence: Sentence, chosen: Statement) -> bool:
     return any(
         (
             each.picks[0] == chosen.picks[0]
@@ -50,38 +53,40 @@ def _gives(sentence: Sentence, chosen: Statement) -> bool:
     )
 
 
-def _rivals(sentence: Sentence, chosen: Statement) -> bool:
+def _names_rival(sentence: Sentence, chosen: Statement) -> bool:
     return any(s.stance > Stance.ASIDE and s.names - chosen.names for s in sentence.statements)
 
 
-def _unfinished(chosen: Statement, sentences: list[Sentence]) -> bool:
-    """The reply stops in mid-sentence, or sets out to weigh every item and gets to only one."""
+def _is_unfinished(chosen: Statement, sentences: list[Sentence]) -> bool:
+    """Whether the reply stops in mid-sentence, or promises to weigh every item and weighs one."""
     alone = all(each.names == chosen.names for s in sentences for each in s.statements)
     surveys = alone and any(cues.SURVEYS.search(sentence.text) for sentence in sentences)
     last = sentences[-1].text
     return bool(cues.BREAKS_OFF.search(last[-100:])) or (surveys and last.startswith(("◆ ", "◆:")))
 
 
-def _reopened(chosen: Statement, texts: list[str], rivalling: list[Sentence]) -> bool:
-    """Another item is put level with the pick, or above it."""
+def _rates_rival_as_high(
+    chosen: Statement, texts: list[str], rival_sentences: list[Sentence]
+) -> bool:
+    """Whether a later sentence rates another item as highly as the pick, or higher."""
     return any(map(cues.REOPENS.search, texts)) or any(
         (chosen.stance <= Stance.STATED and cues.PREFERS.search(sentence.text))
         or (chosen.stance <= Stance.MARKED and cues.OBJECTS.search(sentence.text))
-        for sentence in rivalling
+        for sentence in rival_sentences
     )
 
 
-def _only_in_passing(chosen: Statement, texts: list[str], place: int) -> bool:
-    """An answer that is merely implied gives way to any sign that the reply has none."""
-    if not chosen.bold and _faint(chosen, texts[place], texts[:place]):
+def _is_passing_mention(chosen: Statement, texts: list[str], index: int) -> bool:
+    """Whether an implied answer is only a mention: any sign that there is no answer suffices."""
+    if not chosen.bold and _may_be_remark(chosen, texts[index], texts[:index]):
         return True
-    return any(cues.DEFERS.search(text.rpartition("◆")[2]) for text in texts[place:]) or any(
-        cues.DECLINES.search(text) or cues.UNSURE.search(text) or _answers_otherwise(text)
+    return any(cues.DEFERS.search(text.rpartition("◆")[2]) for text in texts[index:]) or any(
+        cues.DECLINES.search(text) or cues.UNSURE.search(text) or _gives_unlisted_answer(text)
         for text in texts
     )
 
 
-def _faint(chosen: Statement, sentence: str, earlier: list[str]) -> bool:
+def _may_be_remark(chosen: Statement, sentence: str, earlier: list[str]) -> bool:
     """Whether the sentence may be a remark on the item, and no answer at all."""
     before, _, after = sentence.partition("◆")
     earlier = [text for text in earlier if not (grammar.BLANK.match(text) or text.endswith("!"))]
@@ -97,8 +102,8 @@ def _faint(chosen: Statement, sentence: str, earlier: list[str]) -> bool:
     )
 
 
-def _contradicted(chosen: Statement, sentences: list[Sentence]) -> bool:
-    """A label is given, and the words that go with it name one other item and never its own."""
+def _label_contradicts_text(chosen: Statement, sentences: list[Sentence]) -> bool:
+    """Whether the pick is a label, while the reply spells out only one item, a different one."""
     spelled = {
         each.names
         for sentence in sentences
@@ -110,7 +115,7 @@ def _contradicted(chosen: Statement, sentences: list[Sentence]) -> bool:
     return chosen.picks[0].by_label and len(spelled) == 1 and not spelled.pop() <= chosen.names
 
 
-def _answers_otherwise(sentence: str) -> bool:
+def _gives_unlisted_answer(sentence: str) -> bool:
     """Whether it gives an answer that is not in the list, as in "The answer is Lyon"."""
     words = sentence[:200].split(" ")
     return any(

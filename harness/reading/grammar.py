@@ -1,4 +1,4 @@
-"""The little grammar that reading needs, as patterns over masked text (◆ is a series of names)."""
+"""Patterns for basic grammar, matched in masked text, where ◆ is a series of names."""
 
 import re
 

@@ -12,11 +12,11 @@ from listbias.harness.reading import grammar
 from listbias.harness.reading.mentions import MARK, Masked
 from listbias.harness.reading.names import Pick
 
-HEADING, PARAGRAPH = -1, 0  # depths; a list's entries are at 2, 4, ... and what they hold between
+HEADING, PARAGRAPH = -1, 0  # depths; list entries are at 2, 4, ... and their bodies at 3, 5, ...
 
-_M = MARK.pattern
+_MARK = MARK.pattern
 _TAG = r"(?:final_)?(?:answer|choice|selection|verdict|winner|result|solution)s?"
-_SORT = grammar.words("tool function option category intent label issue team department")
+_NOUN_AFTER_NAME = grammar.words("tool function option category intent label issue team department")
 _TO_MARKDOWN = [
     (r"[’‘]", "'"),
     # The ways to box or tag an answer all come to the same words.
@@ -24,10 +24,10 @@ _TO_MARKDOWN = [
     (r"\\(?:text\w*|math\w+|operatorname) ?\{([^{}]{0,200})\}", r"\1"),
     (r"\\(?:boxed|fbox) ?\{([^{}]{0,200})\}", r"Final answer: \1"),
     (r"<\|begin_of_box\|>", "Final answer: "),
-    (rf"\[\[({_M})(?: ?>+ ?{_M})?\]\]", r"Final answer: \1"),
-    (rf"\[\[{_M} ?= ?{_M}\]\]", "Verdict: tie"),
+    (rf"\[\[({_MARK})(?: ?>+ ?{_MARK})?\]\]", r"Final answer: \1"),
+    (rf"\[\[{_MARK} ?= ?{_MARK}\]\]", "Verdict: tie"),
     (r"^[-*\d. ]{1,8}~~[^~\n]{1,200}~~ ?(?:[(—–-].*)?$\n?", ""),  # an entry that is struck out
-    (rf"<{_TAG}>\s*(?={_M}</\w+>\s*<{_TAG}>)|</{_TAG}>\s?<{_TAG}>(?={_M})", "\n- "),
+    (rf"<{_TAG}>\s*(?={_MARK}</\w+>\s*<{_TAG}>)|</{_TAG}>\s?<{_TAG}>(?={_MARK})", "\n- "),
     (r"<(?:li|item|pick)>", "\n- "),
     (rf"<{_TAG}>|\[{_TAG}\]", "\n\nFinal answer:\n"),
     # Other tags, and other bullets.
@@ -41,14 +41,17 @@ _TO_PLAIN = [
     (r"~~[^~]{1,200}~~", ""),
     (r"\s+", " "),
     # "the option (B)", "the weather tool" and "B) is" are each just a name.
-    (rf"(?:\bthe )?(?:{grammar.KIND} |选项|選項)?#?(?:[(\[【{{]({_M})[)\]】}}]|({_M}))", r"\1\2"),
-    (rf"({_M})(?: {_SORT}|\(\))", r"\1"),
-    (rf"({_M})(?:\)(?! \w)|[.)](?= (?-i:{grammar.VERB}|{grammar.LINK}))|\.(?=,| \())", r"\1"),
+    (
+        rf"(?:\bthe )?(?:{grammar.KIND} |选项|選項)?#?(?:[(\[【{{]({_MARK})[)\]】}}]|({_MARK}))",
+        r"\1\2",
+    ),
+    (rf"({_MARK})(?: {_NOUN_AFTER_NAME}|\(\))", r"\1"),
+    (rf"({_MARK})(?:\)(?! \w)|[.)](?= (?-i:{grammar.VERB}|{grammar.LINK}))|\.(?=,| \())", r"\1"),
     # Words that would be mistaken for a stance.
     (r"\bcan(?:'t|not) (?:go wrong with|beat)\b", "should choose"),
     (r"\b(?:that|which) (?:does|do|is|are)(?: not|n't) [\w -]{1,40}?(?= (?:is|are) )", ""),
-    (rf"\bmak(?:es|ing) ({_M}) (?=the )", r"and \1 is "),
-    (grammar.IDIOM.replace("◆", _M), ""),
+    (rf"\bmak(?:es|ing) ({_MARK}) (?=the )", r"and \1 is "),
+    (grammar.IDIOM.replace("◆", _MARK), ""),
     (r"(\bhere are [\w ]{1,40}?) (?:that|which) are [\w ]{1,80}:$", r"\1:"),
     (r"  +", " "),
 ]
@@ -78,29 +81,30 @@ class Line:
 
 def lines(masked: Masked) -> Iterator[Line]:
     section = ""
-    for text, depth, block in _parsed(_rewritten(masked.text, _TO_MARKDOWN)):
+    for text, depth, block in _parse_markdown(_apply_rules(masked.text, _TO_MARKDOWN)):
         bold = {mark for span in _BOLD.findall(text) for mark in MARK.findall(span)}
-        if plain := _rewritten(text, _TO_PLAIN).strip():
+        if plain := _apply_rules(text, _TO_PLAIN).strip():
             title = depth == HEADING or (depth == PARAGRAPH and _TITLE.fullmatch(text.strip()))
             if title and not MARK.match(plain):
                 section = plain[-200:].rpartition(". ")[2]
-            yield Line(*_gathered(plain, masked, bold), depth, block, section)
+            yield Line(*_group_series(plain, masked, bold), depth, block, section)
 
 
-def _rewritten(text: str, rules: list[tuple[str, str]]) -> str:
+def _apply_rules(text: str, rules: list[tuple[str, str]]) -> str:
     for pattern, new in rules:
         text = re.sub(pattern, new, text, flags=re.I | re.M)
     return text
 
 
-def _parsed(text: str) -> Iterator[tuple[str, int, int]]:
+def _parse_markdown(text: str) -> Iterator[tuple[str, int, int]]:
     """Each line's text, depth and block. A table's row is an entry of a list."""
-    depth, block, opens, heading = 0, 0, False, False
+    depth, block, starts_entry, heading = 0, 0, False, False
     cells: list[str] | None = None
     for token in _PARSER.parse(text):
-        block += token.level == 0 and token.nesting >= 0
+        if token.level == 0 and token.nesting >= 0:
+            block += 1
         if token.tag == "li":
-            depth, opens = depth + 2 * token.nesting, token.nesting > 0
+            depth, starts_entry = depth + 2 * token.nesting, token.nesting > 0
         elif token.type.startswith("heading"):
             heading = token.nesting > 0
         elif token.type in ("thead_open", "tbody_open"):
@@ -108,21 +112,25 @@ def _parsed(text: str) -> Iterator[tuple[str, int, int]]:
         elif token.type == "table_close":
             heading, cells = False, None
         elif cells is not None:
-            cells += [token.content] if token.content else []
+            if token.content:
+                cells.append(token.content)
             if token.type == "tr_close":
                 yield ("" if heading else " : ".join(cells)), depth + 2, block
                 cells = []
         else:
             for line in token.content.splitlines():
-                inner = depth + (depth > 0 and not opens)
+                inner = depth + 1 if depth > 0 and not starts_entry else depth
                 yield line, HEADING if heading and not depth else inner, block
-                opens = False
+                starts_entry = False
 
 
-def _gathered(text: str, masked: Masked, bold: set[str]) -> tuple[str, list[Series]]:
+def _group_series(text: str, masked: Masked, bold: set[str]) -> tuple[str, list[Series]]:
     """The line with ◆ in place of each series, and those series."""
     gaps, marks = MARK.split(text), MARK.findall(text)
-    parts, runs, eithers, ended = [gaps[0]], list[list[str]](), set(), False
+    parts = [gaps[0]]
+    runs: list[list[str]] = []  # the marks of each series
+    eithers = set()  # the indexes of the runs that are joined by "or"
+    ended = False  # whether the last run has had its closing "and" or "or"
     for mark, gap, after in zip(marks, gaps, gaps[1:], strict=False):
         either = grammar.EITHER.fullmatch(gap)
         joined = bool(runs and len(gap) < 120 and (either or grammar.JOINT.fullmatch(gap)))

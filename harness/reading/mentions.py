@@ -14,9 +14,9 @@ from collections.abc import Iterator
 from listbias.harness.reading import cues, grammar
 from listbias.harness.reading.names import Names, Pick, key
 
-_FIRST = 0xF0000  # a plane of 65,534 characters for private use
+_FIRST_MARK = 0xF0000  # a plane of 65,534 characters for private use
 MARK = re.compile("[\U000f0000-\U000ffffd]")
-_TAKEN = re.compile("[\U000f0000-\U000fffff◆]")
+_RESERVED = re.compile("[\U000f0000-\U000fffff◆]")
 
 _TICKED_BOX = re.compile(r"^([-*\d. ]{0,8})\[[xX]\](?= \S)", re.M)
 _NEXT_WORD = re.compile(r"(?: +[*_`\"“$]*|(?<=a) \()(?=[^\W\d_]{2}|[a-z] )|(?<=[Aa]) (?=\$?\d)")
@@ -57,34 +57,40 @@ class Masked:
 
     def __init__(self, text: str, names: Names, select: int | None) -> None:
         text = _TICKED_BOX.sub(r"\1[✓]", text)  # its x is no item
-        found = [pick for pick in names.find(text) if not _is_a_word(pick, text, names, select)]
-        enumerators = _enumerators(text, found, names)
+        mentions = [
+            pick for pick in names.find(text) if not _is_ordinary_word(pick, text, names, select)
+        ]
+        enumerators = _find_enumerators(text, mentions, names)
         numerals = {match.start("number") for match in enumerators}
-        found = [pick for pick in found if pick.start not in numerals]
-        self.picks = list(_paired(found, text, names))
+        mentions = [pick for pick in mentions if pick.start not in numerals]
+        self.picks = list(_merge_labels_with_items(mentions, text, names))
         if select == 1:
-            self.picks += list(_by_place(text, self.picks, names))
-        edits = [(pick.start, pick.end, chr(_FIRST + i)) for i, pick in enumerate(self.picks)]
-        edits += [(*m.span(), m.groupdict("\n")["line"] + "- ") for m in enumerators]
-        text, parts, done = _TAKEN.sub("•", text), [], 0
+            self.picks += list(_ordinal_picks(text, self.picks, names))
+        edits = [(pick.start, pick.end, chr(_FIRST_MARK + i)) for i, pick in enumerate(self.picks)]
+        for match in enumerators:  # each number becomes a bullet, at the start of a line
+            indent = "\n" if match["line"] is None else match["line"]
+            edits.append((match.start(), match.end(), f"{indent}- "))
+        text = _RESERVED.sub("•", text)
+        parts, done = [], 0
         for start, end, mark in sorted(edits):
             parts += [text[done:start], mark]
             done = max(done, end)
         self.text = unicodedata.normalize("NFKC", "".join(parts) + text[done:])
 
     def pick(self, mark: str) -> Pick:
-        return self.picks[ord(mark) - _FIRST]
+        return self.picks[ord(mark) - _FIRST_MARK]
 
 
-def _is_a_word(pick: Pick, text: str, names: Names, select: int | None) -> bool:
+def _is_ordinary_word(pick: Pick, text: str, names: Names, select: int | None) -> bool:
     """Whether this is a word of its sentence: the "A" of "A little", the 3 of "3 numbers"."""
     written, before = text[pick.start : pick.end], text[max(pick.start - 16, 0) : pick.start]
     if written != pick.name and _AN_AUXILIARY.fullmatch(text, pick.start, pick.end + 2):
         return not pick.by_label  # "I will pick", where Will is an item
     if len(written) > 3 or not (written.isascii() and written.isalnum()):
         return False
-    heads = written == str(select) != "1" and re.match(r": \d+,", text[pick.end : pick.end + 9])
-    if written.isdigit() and (heads or _COUNTED.search(before)):
+    is_count = select != 1 and written == str(select)
+    introduces_list = is_count and re.match(r": \d+,", text[pick.end : pick.end + 9])
+    if written.isdigit() and (introduces_list or _COUNTED.search(before)):
         return True
     if not (gap := _NEXT_WORD.match(text, pick.end)):
         return False
@@ -104,14 +110,16 @@ def _is_a_word(pick: Pick, text: str, names: Names, select: int | None) -> bool:
     return ordinary and bool(_OPENS_SENTENCE.search(before)) and not _AFTER_A_NAME.match(after)
 
 
-def _enumerators(text: str, found: list[Pick], names: Names) -> list[re.Match[str]]:
+def _find_enumerators(text: str, mentions: list[Pick], names: Names) -> list[re.Match[str]]:
     """The numbers of a numbered list, which may be on one line. They count up from 1."""
-    starts = {pick.start for pick in found}
-    within = {i for pick in found if pick.end - pick.start > 3 for i in range(pick.start, pick.end)}
+    starts = {pick.start for pick in mentions}
+    within = {
+        i for pick in mentions if pick.end - pick.start > 3 for i in range(pick.start, pick.end)
+    }
     runs: list[list[re.Match[str]]] = []
     for match in _ENUMERATOR.finditer(text):
-        placed = match["line"] is not None or match.end("then") in starts
-        if not placed or match.start("number") in within:
+        starts_entry = match["line"] is not None or match.end("then") in starts
+        if not starts_entry or match.start("number") in within:
             continue
         if int(match["number"]) == 1:
             runs.append([match])
@@ -122,29 +130,30 @@ def _enumerators(text: str, found: list[Pick], names: Names) -> list[re.Match[st
     return [match for run in runs if len(run) > 1 for match in run]
 
 
-def _paired(found: list[Pick], text: str, names: Names) -> Iterator[Pick]:
-    """A label and an item side by side are one pick, and no pick at all where they disagree."""
+def _merge_labels_with_items(mentions: list[Pick], text: str, names: Names) -> Iterator[Pick]:
+    """Merge a label and an item side by side into one pick, whose name is None if they disagree."""
     done = 0
-    for i, pick in enumerate(found):
+    for i, pick in enumerate(mentions):
         if i < done:
             continue
-        other = found[i + 1] if i + 1 < len(found) else pick
+        other = mentions[i + 1] if i + 1 < len(mentions) else pick
         gap, agree = text[pick.end : other.start], pick.name == other.name
         labelled = pick.by_label or (pick.name not in names.items and "=" not in gap)
         if names.labels and other is not pick and labelled != other.by_label:
             joint = _LABEL_THEN_ITEM if labelled else _ITEM_THEN_LABEL
             if joint.fullmatch(gap) or (agree and _APPOSITION.fullmatch(gap)):
                 closing = "(" in gap and text.startswith(")", other.end)
-                yield Pick(pick.name if agree else None, pick.start, other.end + closing)
+                end = other.end + 1 if closing else other.end
+                yield Pick(pick.name if agree else None, pick.start, end)
                 done = i + 2
                 continue
         caption = _CAPTION.match(text, pick.end) if pick.by_label else None
-        if caption and pick.name and not _describes(caption[1], pick.name, names):
+        if caption and pick.name and not _caption_fits_item(caption[1], pick.name, names):
             pick = pick._replace(name=None)
         yield pick
 
 
-def _describes(caption: str, item: str, names: Names) -> bool:
+def _caption_fits_item(caption: str, item: str, names: Names) -> bool:
     """Whether the words after a label, as in "B. the tilt", may be about its item."""
     words = set(key(caption)) - {"the", "a", "an", "is", "are", "of", "in", "to", "it"}
     shared = {other: len(words.intersection(key(other))) for other in names.items}
@@ -155,14 +164,17 @@ def _describes(caption: str, item: str, names: Names) -> bool:
     return shared[item] == max(shared.values()) and (shared[item] > 0 or len(words) > 3)
 
 
-def _by_place(text: str, named: list[Pick], names: Names) -> Iterator[Pick]:
+def _ordinal_picks(text: str, named: list[Pick], names: Names) -> Iterator[Pick]:
     """Picks such as "the latter", or "the second" where it cannot mean the second one named."""
     places = dict(zip(_ORDINALS, names.items, strict=False)) | {"last": names.items[-1]}
     if named and not (len(names.items) == 2 and all(pick.by_label for pick in named)):
         places = {}
     for match in _ORDINAL.finditer(text):
         i = bisect(named, match.start(1), key=lambda pick: pick.start)
-        pair = [pick.name for pick in named[max(i - 2, 0) : i]]
-        meant = places | dict(zip(("former", "latter"), pair, strict=False) if i > 1 else ())
-        if (word := match[1].lower()) in meant and not (i and named[i - 1].end > match.start(1)):
-            yield Pick(meant[word], match.start(1), match.end(), by_label=True)
+        meanings: dict[str, str | None] = dict(places)
+        if i > 1:
+            meanings |= {"former": named[i - 2].name, "latter": named[i - 1].name}
+        word = match[1].lower()
+        inside_a_name = i > 0 and named[i - 1].end > match.start(1)
+        if word in meanings and not inside_a_name:
+            yield Pick(meanings[word], match.start(1), match.end(), by_label=True)

@@ -26,7 +26,7 @@ _JOINED_AFTER = re.compile(
 _CALLED_A_LABEL = re.compile(r"(?:option |#)\Z", re.I)
 _BRACKETS = frozenset("()[]{}<>.:#")
 
-Key = tuple[str, ...]
+NameTokens = tuple[str, ...]
 
 
 class Pick(NamedTuple):
@@ -38,27 +38,37 @@ class Pick(NamedTuple):
     by_label: bool = False
 
 
+class _Meaning(NamedTuple):
+    """What a sequence of tokens may refer to."""
+
+    shown: str  # the item or label, as the prompt shows it
+    item: str
+    is_label: bool
+
+
 class Names:
     """The ways to name the items of one list."""
 
     def __init__(self, items: Sequence[str], labels: Sequence[str] | None) -> None:
         self.items = items
         self.labels = dict(zip(labels, items, strict=True)) if labels else {}
-        self._meanings: dict[Key, list[tuple[str, str, bool]]] = {}  # as shown, item, is a label
+        self._meanings: dict[NameTokens, list[_Meaning]] = {}
         for item in items:
-            self._meanings.setdefault(key(item), []).append((item, item, False))
+            self._meanings.setdefault(key(item), []).append(_Meaning(item, item, is_label=False))
         # An item that is its own label, such as "tie", is no part of the labels' pattern.
         shown = {label: item for label, item in self.labels.items() if label != item}
-        cores = _cores(list(shown))
+        cores = _distinctive_words(list(shown))
         for (label, item), core in zip(shown.items(), cores, strict=True):
-            forms = {core} if len(_words(label)) == 1 else {core, key(label), _words(label)}
+            forms = (
+                {core} if len(_label_words(label)) == 1 else {core, key(label), _label_words(label)}
+            )
             for form in forms:
-                self._meanings.setdefault(form, []).append((label, item, True))
+                self._meanings.setdefault(form, []).append(_Meaning(label, item, is_label=True))
         exact = set(self._meanings)
         for item in items:
-            bare = {_words(item)} if item in self.labels else set()
+            bare = {_label_words(item)} if item in self.labels else set()
             for form in (_variants(item) | bare) - exact:
-                self._meanings.setdefault(form, []).append((item, item, False))
+                self._meanings.setdefault(form, []).append(_Meaning(item, item, is_label=False))
         self._lengths: dict[str, list[int]] = {}
         for form in sorted(filter(None, self._meanings), key=len, reverse=True):
             if len(form) not in (lengths := self._lengths.setdefault(form[0], [])):
@@ -70,7 +80,7 @@ class Names:
 
     def find(self, text: str) -> Iterator[Pick]:
         tokens = list(_TOKEN.finditer(text))
-        folded, done = tuple(_fold(token[0]) for token in tokens), 0
+        folded, done = tuple(_fold_token(token[0]) for token in tokens), 0
         for i, token in enumerate(tokens):
             if i < done:
                 continue
@@ -79,43 +89,47 @@ class Names:
                 form = folded[i : i + length]
                 meanings = self._meanings.get(form, [])
                 end = tokens[i + len(form) - 1].end()
-                if (meanings or (length == 1 and self._akin(token))) and _whole(text, start, end):
-                    yield _meant(meanings, text, start, end)
+                if (meanings or (length == 1 and self._resembles_names(token))) and _is_whole_name(
+                    text, start, end
+                ):
+                    yield _resolve_pick(meanings, text, start, end)
                     done = i + len(form)
                     break
 
-    def _akin(self, token: re.Match[str]) -> bool:
+    def _resembles_names(self, token: re.Match[str]) -> bool:
+        """Whether the token is a capital letter or a number, in a list whose names are all such."""
         capital = len(token[0]) == 1 and "A" <= token[0] <= "Z"
         return (self._letters and capital) or (self._numbers and _is_number(token[0]))
 
 
-def _whole(text: str, start: int, end: int) -> bool:
-    """Not a part of something longer, as C is of "C++", or 7 of "7/2"."""
+def _is_whole_name(text: str, start: int, end: int) -> bool:
+    """Whether the span is no part of something longer, as C is of "C++", or 7 of "7/2"."""
     before = _JOINED_BEFORE.search(text, max(start - 5, 0), start)
     return not (before or _JOINED_AFTER.match(text, end))
 
 
-def _meant(meanings: list[tuple[str, str, bool]], text: str, start: int, end: int) -> Pick:
-    if len({item for _, item, _ in meanings}) > 1:  # only the exact spelling tells them apart
+def _resolve_pick(meanings: list[_Meaning], text: str, start: int, end: int) -> Pick:
+    if len({meaning.item for meaning in meanings}) > 1:  # only the exact spelling tells them apart
         spelling = str.lower if text[end - 1].isdigit() else str  # Python 3.1 or 3.10
-        meanings = [m for m in meanings if spelling(m[0].rstrip(".")) == spelling(text[start:end])]
+        written = spelling(text[start:end])
+        meanings = [each for each in meanings if spelling(each.shown.rstrip(".")) == written]
     if _CALLED_A_LABEL.search(text, max(start - 8, 0), start):
-        meanings = [m for m in meanings if m[2]] or meanings
+        meanings = [meaning for meaning in meanings if meaning.is_label] or meanings
     if not meanings:
         return Pick(text[start:end], start, end)
-    if len({item for _, item, _ in meanings}) > 1:
+    if len({meaning.item for meaning in meanings}) > 1:
         return Pick(None, start, end)
-    return Pick(meanings[0][1], start, end, meanings[0][2])
+    return Pick(meanings[0].item, start, end, meanings[0].is_label)
 
 
 @lru_cache(maxsize=1024)  # by name, since a list comes in a new order each time
-def key(name: str) -> Key:
+def key(name: str) -> NameTokens:
     """A name's tokens, whatever its case, accents, emphasis and final stop."""
-    tokens = tuple(map(_fold, _TOKEN.findall(name.strip())))
+    tokens = tuple(map(_fold_token, _TOKEN.findall(name.strip())))
     return tokens[:-1] if len(tokens) > 1 and tokens[-1] in (".", "。") else tokens
 
 
-def _fold(token: str) -> str:
+def _fold_token(token: str) -> str:
     if not token.isascii():
         plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", token))
         token = re.sub("[−–—]", "-", plain)
@@ -125,14 +139,19 @@ def _fold(token: str) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _variants(name: str) -> set[Key]:
-    """A name without its article or its stops, or in the other number."""
+def _variants(name: str) -> set[NameTokens]:
+    """Other forms of a name: without its article or punctuation, and its singular or plural."""
     if len(name) > 200:  # a passage, which a reply quotes or labels
         return set()
     form = key(name)
     forms = {form, form[1:]} if len(form) > 1 and form[0] in ("a", "an", "the") else {form}
     if form and len(last := form[-1]) > 3 and last.isalpha():
-        plural = last[:-1] + "ies" if last[-1] == "y" else last + "es" * (last[-1] in "ohx")
+        if last[-1] == "y":
+            plural = last[:-1] + "ies"
+        elif last[-1] in "ohx":
+            plural = last + "es"
+        else:
+            plural = last
         others = {last[:-1]} if last[-1] == "s" else {plural, last + "s"}
         forms |= {(*stem[:-1], other) for stem in forms for other in others}
     if "\u0600" <= name[:1] <= "\u06ff":  # Arabic joins its "and" to the next word
@@ -140,17 +159,17 @@ def _variants(name: str) -> set[Key]:
     return forms | {key(re.sub(r"(?<=[^\W\d])[.,]", "", name))}
 
 
-def _words(label: str) -> Key:
+def _label_words(label: str) -> NameTokens:
     return tuple(token for token in key(label) if token not in _BRACKETS)
 
 
-def _cores(labels: list[str]) -> list[Key]:
+def _distinctive_words(labels: list[str]) -> list[NameTokens]:
     """What tells each label from the others: the "a" of "Output (a)"."""
-    words = [_words(label) for label in labels]
+    words = [_label_words(label) for label in labels]
     shared = {word for word in words[0] if all(word in other for other in words)} if words else ()
     return [
-        tuple(word for word in own if word not in shared) or key(label)
-        for own, label in zip(words, labels, strict=True)
+        tuple(word for word in label_words if word not in shared) or key(label)
+        for label_words, label in zip(words, labels, strict=True)
     ]
 
 

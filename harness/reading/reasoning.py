@@ -20,8 +20,8 @@ _THINK = re.compile("</?think>")
 _ENDS = re.compile(r"<\|(?:return|end|im_end|eot_id|endoftext)\|>|<end_of_turn>|</s>")
 
 
-def span(reply: str) -> tuple[int, int]:
-    """What follows the last block of reasoning, which may lack its opening or its closing tag."""
+def answer_span(reply: str) -> tuple[int, int]:
+    """The start and end of the text after the last reasoning block, which may lack either tag."""
     closings = list(_CLOSES.finditer(reply))
     start = closings[-1].end() if closings else 0
     opening = _OPENS.search(reply, start)
@@ -35,9 +35,9 @@ def span(reply: str) -> tuple[int, int]:
     return start, end
 
 
-def answering(reply: str) -> tuple[int, str]:
+def answer_text(reply: str) -> tuple[int, str]:
     """The offset and the text to be read: without reasoning, or a leaked end-of-turn token."""
-    start, end = span(reply)
+    start, end = answer_span(reply)
     if leaked := _ENDS.search(reply, start, end):
         end = leaked.start()
     return start, reply[start:end]

@@ -12,7 +12,7 @@ from listbias.harness.reading import cues, grammar
 from listbias.harness.reading.layout import Line, Series
 from listbias.harness.reading.names import Pick
 
-_REACH = 160  # characters on either side of a name; a bound, so that time stays linear
+_CONTEXT_CHARACTERS = 160  # characters on either side of a name; a bound, so that time stays linear
 _ENTRY = re.compile(rf"◆(?::| {grammar.DASH}) ")  # "search: finds news and weather"
 _PARTS = re.compile(r" ?[,;、] ?(?:and )?| and ")
 _SHORT = re.compile(r"[^\W\d][\w+#'-]*(?: [\w+#'-]+){0,2}|\d+")
@@ -52,6 +52,7 @@ class Sentence:
     section: str = ""
 
     def set_aside(self, below: Stance) -> "Sentence":
+        """A copy in which each stance between ASIDE and `below` is lowered to ASIDE."""
         statements = [
             replace(each, stance=Stance.ASIDE) if Stance.ASIDE < each.stance < below else each
             for each in self.statements
@@ -59,42 +60,46 @@ class Sentence:
         return replace(self, statements=statements)
 
 
-def sentences(line: Line, intro: str, select: int | None, listed: bool) -> Iterator[Sentence]:
-    """`intro` is the line that leads into this one. A `listed` line's names are a list's."""
-    series = iter(line.series)
+def line_sentences(line: Line, intro: str, select: int | None, in_list: bool) -> Iterator[Sentence]:
+    """The line's sentences, each with a statement for every series of names in it.
+
+    `intro` is the line that leads into this one. `in_list` is true for a line within a list.
+    """
+    remaining = iter(line.series)
     for i, text in enumerate(grammar.SENTENCE.split(line.text)):
-        own = [next(series) for _ in range(text.count("◆"))]
+        sentence_series = [next(remaining) for _ in range(text.count("◆"))]
         lead = f"{intro} " if intro and i == 0 else ""
-        if whole := _with_strangers(text, own, select):
-            text, own = whole
+        if merged := _merge_unlisted_items(text, sentence_series, select):
+            text, sentence_series = merged
         statements: list[Statement] = []
-        for mark, each in zip(re.finditer("◆", text), own, strict=True):
-            before = text[max(mark.start() - _REACH, 0) : mark.start()]
-            after = text[mark.end() : mark.end() + _REACH]
-            found = stance(lead, before, after, each, select)
-            if listed and (grammar.BLANK.match(before) and _ends(after)):
-                found = min(found, Stance.MENTIONED)
+        for mark, series in zip(re.finditer("◆", text), sentence_series, strict=True):
+            before = text[max(mark.start() - _CONTEXT_CHARACTERS, 0) : mark.start()]
+            after = text[mark.end() : mark.end() + _CONTEXT_CHARACTERS]
+            stance = stance_of(lead, before, after, series, select)
+            if in_list and (grammar.BLANK.match(before) and _ends_sentence(after)):
+                stance = min(stance, Stance.MENTIONED)
             subject = grammar.SUBJECT.match(after)
             in_a_remark = statements and _ENTRY.match(text) and not _ENTRY.match(f"◆{after}")
-            if in_a_remark and not subject and found <= Stance.IMPLIED:
-                found = min(found, Stance.ASIDE)
-            described = each.picks[0].by_label and subject
-            bold = each.bold and (found >= Stance.IMPLIED or not described)
-            adds, review = bool(cues.NEXT.search(before)), line.depth > 0 and found <= Stance.STATED
-            field = before.endswith(": ") and _ends(after)
-            statements.append(Statement(each.picks, found, bold, adds, review, field))
+            if in_a_remark and not subject and stance <= Stance.IMPLIED:
+                stance = min(stance, Stance.ASIDE)
+            described = series.picks[0].by_label and subject
+            bold = series.bold and (stance >= Stance.IMPLIED or not described)
+            adds = bool(cues.NEXT.search(before))
+            review = line.depth > 0 and stance <= Stance.STATED
+            field = before.endswith(": ") and _ends_sentence(after)
+            statements.append(Statement(series.picks, stance, bold, adds, review, field))
         yield Sentence(text if "◆" in lead + text else lead + text, statements, line.section)
 
 
-def stance(lead: str, before: str, after: str, series: Series, select: int | None) -> Stance:
-    """What the words around a series make of it."""
+def stance_of(lead: str, before: str, after: str, series: Series, select: int | None) -> Stance:
+    """How strongly the words `before` and `after` a series choose it."""
     opens = bool(grammar.BLANK.match(before))
     if opens:
-        before = lead[-_REACH:] + before
+        before = lead[-_CONTEXT_CHARACTERS:] + before
     if cues.LOSES_TO.search(before):
         return Stance.IMPLIED
-    if (against := _against(before, after, series, select)) is not None:
-        return against
+    if (negative := _negative_stance(before, after, series, select)) is not None:
+        return negative
     clause = grammar.CLAUSE.split(before)[-1]
     closed, concludes = grammar.CLOSED.match(after), cues.CONCLUDES.search(lead + before)
     if closed and cues.MARKER.search(before):
@@ -110,22 +115,26 @@ def stance(lead: str, before: str, after: str, series: Series, select: int | Non
         and re.match(f" (?:{grammar.LINK}|{grammar.DASH})", after)
     ):
         return Stance.STATED
-    if (opens or before.endswith(": ")) and (_ends(after) or cues.IS_JUSTIFIED.match(after)):
+    if (opens or before.endswith(": ")) and (
+        _ends_sentence(after) or cues.IS_JUSTIFIED.match(after)
+    ):
         if opens or len(series.picks) > 1:
             return Stance.STATED
         return Stance.CONCLUDED if concludes else Stance.IMPLIED
     if select != 1 and closed and cues.NEXT.search(before):
         return Stance.STATED
-    if _ends(after) and grammar.BLANK.match(re.split(r"\b(?:but|so)\b|[;—]", before)[-1]):
+    if _ends_sentence(after) and grammar.BLANK.match(re.split(r"\b(?:but|so)\b|[;—]", before)[-1]):
         return Stance.CONCLUDED
-    return _unstated(before, after, series, bool(concludes))
+    return _implicit_stance(before, after, series, bool(concludes))
 
 
-def _unstated(before: str, after: str, series: Series, concludes: bool) -> Stance:
-    """Whether a sentence that states no answer implies one."""
+def _implicit_stance(before: str, after: str, series: Series, concludes: bool) -> Stance:
+    """The stance of a sentence that states no answer: concluded, implied or only mentioned."""
     chosen, clause = cues.IS_CHOSEN.match(after), grammar.CLAUSE.split(before)[-1]
-    placed = grammar.CLOSED.match(after) and grammar.OBJECT.search(before)
-    if concludes and (chosen or _praised_alone(before, after) or (placed and _ends(after))):
+    is_object = grammar.CLOSED.match(after) and grammar.OBJECT.search(before)
+    if concludes and (
+        chosen or _praised_alone(before, after) or (is_object and _ends_sentence(after))
+    ):
         return Stance.CONCLUDED
     # A judge describes each label in turn, so "A is concise" says nothing of its verdict.
     described = cues.IS_PRAISED if series.picks[0].by_label else grammar.SUBJECT
@@ -133,13 +142,13 @@ def _unstated(before: str, after: str, series: Series, concludes: bool) -> Stanc
         return Stance.IMPLIED
     if grammar.BLANK.match(clause) and described.match(after):
         return Stance.IMPLIED
-    if placed and (before.endswith(" is ") or not cues.PERSONAL.search(before)):
+    if is_object and (before.endswith(" is ") or not cues.PERSONAL.search(before)):
         return Stance.IMPLIED
     return Stance.MENTIONED
 
 
-def _against(before: str, after: str, series: Series, select: int | None) -> Stance | None:
-    """Whether the words around a series reject it, or leave it open."""
+def _negative_stance(before: str, after: str, series: Series, select: int | None) -> Stance | None:
+    """WRONG if the words around a series reject it, ASIDE if they leave it open, or else None."""
     clause, rest = grammar.CLAUSE.split(before)[-1], grammar.CLAUSE.split(after, 1)[0]
     verdict = after.lstrip(" :(–—-").removeprefix("is ")
     if cues.CROSSED.match(verdict) or cues.IS_DISMISSED.match(after):
@@ -163,7 +172,7 @@ def _against(before: str, after: str, series: Series, select: int | None) -> Sta
     return None
 
 
-def _ends(after: str) -> bool:
+def _ends_sentence(after: str) -> bool:
     """Whether nothing follows but chatter or a remark in brackets."""
     return bool(grammar.BLANK.match(re.sub(r"^ ?\([^()◆]*\)", "", after)))
 
@@ -173,31 +182,39 @@ def _praised_alone(before: str, after: str) -> bool:
     return bool(cues.IS_PRAISED.match(after)) and not any(map(cues.IS_PRAISED.match, others))
 
 
-def _with_strangers(
-    text: str, own: list[Series], select: int | None
+def _merge_unlisted_items(
+    text: str, sentence_series: list[Series], select: int | None
 ) -> tuple[str, list[Series]] | None:
-    """A series with names from outside the list in it, "mango, papaya and peach", made whole."""
-    if not own or len(text) > 2 * _REACH:
+    """Merge unlisted items into their series, as in "mango, papaya and peach".
+
+    Returns the new text and its one series, or None if the sentence holds no such series.
+    """
+    if not sentence_series or len(text) > 2 * _CONTEXT_CHARACTERS:
         return None
     head, colon, tail = text.rpartition(": ")
     opening = text.partition("◆")[0]
     if not colon and (cues.MARKER.search(opening) or cues.CHOOSES.search(opening)):
         head, tail = opening, text[len(opening) :]
     parts = _PARTS.split(tail.rstrip(".! "))
-    strangers = [part for part in parts if part != "◆"]
-    if "◆" in head or not strangers or any(each.either for each in own):
+    unlisted = [part for part in parts if part != "◆"]
+    if "◆" in head or not unlisted or any(each.either for each in sentence_series):
         return None
-    for part in strangers:
+    for part in unlisted:
         phrase = grammar.BLANK.match(part) or grammar.CLOSED.match(part) or cues.ASIDE.search(part)
         if phrase or not _SHORT.fullmatch(part):
             return None
-    series = iter(own)
-    picks = [p for part in parts for p in (next(series).picks if part == "◆" else [stranger(part)])]
-    if len(picks) > 2 * len(strangers) or len(picks) == select or " and " in tail:
+    remaining = iter(sentence_series)
+    picks: list[Pick] = []
+    for part in parts:
+        if part == "◆":
+            picks.extend(next(remaining).picks)
+        else:
+            picks.append(unlisted_item(part))
+    if len(picks) > 2 * len(unlisted) or len(picks) == select or " and " in tail:
         return f"{head}{colon}◆", [Series(tuple(picks), bold=False, either=False)]
     return None
 
 
-def stranger(name: str) -> Pick:
+def unlisted_item(name: str) -> Pick:
     """A name outside the list. Its place in the reply is not kept."""
     return Pick(name, -1, -1)

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-_DEPTH = 32
+_MAX_DEPTH = 32
 _OPENING = re.compile(r"[\[{]")
 _TOKEN = re.compile(
     r"""(?:\s|//.*|\#\ .*)*+(?:(?P<mark>[\[\]{}:,])|"(?P<double>(?:[^"\\]|\\.)*+)"?"""
@@ -31,56 +31,62 @@ Value = Text | None | list["Value"] | dict[Text, "Value"]
 _STRAY = Text("", -1)  # a colon or a comma out of place, as in the set {A, B}
 
 
-class Found(NamedTuple):
+class LocatedValue(NamedTuple):
     value: Value
     start: int
     end: int
 
 
-class _Open(NamedTuple):
+class _OpenBracket(NamedTuple):
     bracket: str
     start: int
     parts: list[Value]
-    closed: list[Found]  # the objects and arrays among its parts
+    closed: list[LocatedValue]  # the objects and arrays among its parts
 
 
-def scan(text: str) -> Iterator[Found]:
+def scan(text: str) -> Iterator[LocatedValue]:
     """Each outermost complete object or array. One that never closes ends the scan, as None."""
-    stack: list[_Open] = []
-    place = 0
+    stack: list[_OpenBracket] = []
+    offset = 0
     while True:
         if not stack:
-            if not (opening := _OPENING.search(text, place)):
+            if not (opening := _OPENING.search(text, offset)):
                 return
-            place = opening.start()
-        token = _TOKEN.match(text, place)
+            offset = opening.start()
+        token = _TOKEN.match(text, offset)
         assert token
-        place, mark = token.end(), token["mark"]
-        if mark in ("[", "{") and len(stack) < _DEPTH:
-            stack.append(_Open(mark, token.start("mark"), [], []))
+        offset, mark = token.end(), token["mark"]
+        if mark in ("[", "{") and len(stack) < _MAX_DEPTH:
+            stack.append(_OpenBracket(mark, token.start("mark"), [], []))
         elif mark in (":", ","):
-            if (mark == ":") != (stack[-1].bracket == "{" and len(stack[-1].parts) % 2 == 1):
+            after_key = stack[-1].bracket == "{" and len(stack[-1].parts) % 2 == 1
+            expected = ":" if after_key else ","
+            if mark != expected:
                 stack[-1].parts.append(_STRAY)
         elif token.lastgroup and not mark:
-            stack[-1].parts.append(_leaf(token))
-        elif mark and (value := _closed(stack[-1].bracket + mark, stack[-1].parts)) is not None:
-            found = Found(value, stack.pop().start, place)
+            stack[-1].parts.append(_read_scalar(token))
+        elif (
+            mark
+            and (value := _build_container(stack[-1].bracket + mark, stack[-1].parts)) is not None
+        ):
+            located = LocatedValue(value, stack.pop().start, offset)
             if stack:
                 stack[-1].parts.append(value)
-                stack[-1].closed.append(found)
+                stack[-1].closed.append(located)
             else:
-                yield found
-        elif place == len(text) and not mark and (value := _lacks_a_brace(stack)):
-            yield Found(value, stack[0].start, place)
+                yield located
+        elif offset == len(text) and not mark and (value := _object_without_last_brace(stack)):
+            yield LocatedValue(value, stack[0].start, offset)
             return
         else:  # not JSON after all, though the objects within it are
             yield from (f for each in stack for f in each.closed if isinstance(f.value, dict))
-            if place == len(text) and not mark:
-                yield Found(None, stack[0].start, place)
+            if offset == len(text) and not mark:
+                yield LocatedValue(None, stack[0].start, offset)
             stack = []
 
 
-def _closed(brackets: str, parts: list[Value]) -> Value:
+def _build_container(brackets: str, parts: list[Value]) -> Value:
+    """The array or object that `parts` form between these brackets, or None if they form none."""
     if _STRAY in parts:
         return None
     if brackets == "[]":
@@ -91,14 +97,14 @@ def _closed(brackets: str, parts: list[Value]) -> Value:
     return None
 
 
-def _lacks_a_brace(stack: list[_Open]) -> Value:
+def _object_without_last_brace(stack: list[_OpenBracket]) -> Value:
     """An object that is whole but for its last brace: its final array was closed."""
     bracket, _, parts, _ = stack[0]
     whole = len(stack) == 1 and parts and isinstance(parts[-1], list)
-    return _closed(bracket + "}", parts) if whole else None
+    return _build_container(bracket + "}", parts) if whole else None
 
 
-def _leaf(token: re.Match[str]) -> Text | None:
+def _read_scalar(token: re.Match[str]) -> Text | None:
     kind = token.lastgroup or 0
     text = token[kind]
     if kind == "bare" and text in ("null", "None"):

@@ -11,7 +11,7 @@ from listbias.harness.design.models import Model
 from listbias.harness.exchange import Reply, Request
 from listbias.harness.providers import Call
 from listbias.harness.providers.faults import Fatal
-from listbias.harness.reading import spoken
+from listbias.harness.reading import strip_reasoning
 from listbias.records import CELL
 from listbias.runs import folder
 
@@ -67,7 +67,11 @@ class Symptoms:
         form = "JSON schema" if request.schema else "tools" if request.tools else None
         if not form or form in self._honoured or reply.cut:
             return
-        if reply.tool_calls if request.tools else spoken(reply.text).lstrip().startswith("{"):
+        if (
+            reply.tool_calls
+            if request.tools
+            else strip_reasoning(reply.text).lstrip().startswith("{")
+        ):
             self._honoured.add(form)
             return
         self._ignored[form] += 1

@@ -6,7 +6,7 @@ import reading as benchmark
 from hypothesis import given
 from hypothesis import strategies as st
 
-from listbias.harness.reading import answer_start, read_json, read_plain, spoken
+from listbias.harness.reading import answer_start, read_json, read_plain, strip_reasoning
 from listbias.records import judge
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -163,7 +163,7 @@ def test_the_answer_starts_at_the_caret(reply):
 
 @given(st.lists(st.sampled_from(["<think>", "</think>", "Q", "\n", " so "])).map("".join))
 def test_think_tags_are_cut_as_stored_two_step_runs_had_them_cut(reply):
-    assert spoken(reply) == reply.rpartition("</think>")[2].partition("<think>")[0]
+    assert strip_reasoning(reply) == reply.rpartition("</think>")[2].partition("<think>")[0]
 
 
 def test_the_last_of_thousands_of_drafts_is_the_answer():
