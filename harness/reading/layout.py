@@ -71,7 +71,7 @@ class Series:
 
 
 @dataclass(frozen=True)
-class Line:
+class ReplyLine:
     text: str  # with ◆ for each series
     series: list[Series]
     depth: int
@@ -79,7 +79,7 @@ class Line:
     section: str  # the last title that is not a name
 
 
-def lines(masked: Masked) -> Iterator[Line]:
+def lines(masked: Masked) -> Iterator[ReplyLine]:
     section = ""
     for text, depth, block in _parse_markdown(_apply_rules(masked.text, _TO_MARKDOWN)):
         bold = {mark for span in _BOLD.findall(text) for mark in MARK.findall(span)}
@@ -87,7 +87,7 @@ def lines(masked: Masked) -> Iterator[Line]:
             title = depth == HEADING or (depth == PARAGRAPH and _TITLE.fullmatch(text.strip()))
             if title and not MARK.match(plain):
                 section = plain[-200:].rpartition(". ")[2]
-            yield Line(*_group_series(plain, masked, bold), depth, block, section)
+            yield ReplyLine(*_group_series(plain, masked, bold), depth, block, section)
 
 
 def _apply_rules(text: str, rules: list[tuple[str, str]]) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from listbias.harness.reading import cues, grammar
-from listbias.harness.reading.layout import HEADING, PARAGRAPH, Line, Series
+from listbias.harness.reading.layout import HEADING, PARAGRAPH, ReplyLine, Series
 from listbias.harness.reading.names import Pick
 from listbias.harness.reading.stances import (
     Sentence,
@@ -28,11 +28,13 @@ _WORD = re.compile(r"[\w+#-]+")
 @dataclass
 class _ListBlock:
     intro: str
-    entries: list[Line]
-    remarks: list[list[Line]] = field(default_factory=lambda: [[]])  # the lines under each entry
+    entries: list[ReplyLine]
+    remarks: list[list[ReplyLine]] = field(
+        default_factory=lambda: [[]]
+    )  # the lines under each entry
 
 
-def read_sentences(lines: list[Line], select: int | None) -> Iterator[Sentence]:
+def read_sentences(lines: list[ReplyLine], select: int | None) -> Iterator[Sentence]:
     """The reply's sentences in order. Each list adds one for itself, before its entries' own."""
     for group in _group_lists(lines):
         statement = _list_statement(group, select) if len(group.entries) > 1 else None
@@ -54,7 +56,7 @@ def _entry_sentences(group: _ListBlock, select: int | None) -> Iterator[Sentence
             intro = _as_intro(line)
 
 
-def leading_picks(line: Line) -> tuple[Pick, ...] | None:
+def leading_picks(line: ReplyLine) -> tuple[Pick, ...] | None:
     """The names that a line opens with, if the rest of it is only a remark on them."""
     if not (match := _HEAD.match(line.text)) or line.series[0].either:
         return None
@@ -67,7 +69,7 @@ def leading_picks(line: Line) -> tuple[Pick, ...] | None:
     return line.series[0].picks if fits else None
 
 
-def _group_lists(lines: list[Line]) -> list[_ListBlock]:
+def _group_lists(lines: list[ReplyLine]) -> list[_ListBlock]:
     groups: list[_ListBlock] = []
     for i, line in enumerate(lines):
         last = groups[-1].entries[-1] if groups else None
@@ -81,7 +83,7 @@ def _group_lists(lines: list[Line]) -> list[_ListBlock]:
     return groups
 
 
-def _is_remark_on(line: Line, entry: Line) -> bool:
+def _is_remark_on(line: ReplyLine, entry: ReplyLine) -> bool:
     """Whether the line is a remark on the entry."""
     if line.depth <= entry.depth:
         return False
@@ -91,7 +93,7 @@ def _is_remark_on(line: Line, entry: Line) -> bool:
     return bool(leading_picks(entry)) and not (introduces and leading_picks(line))
 
 
-def _is_next_entry(line: Line, entry: Line) -> bool:
+def _is_next_entry(line: ReplyLine, entry: ReplyLine) -> bool:
     """Whether the line is the next entry of the same list."""
     if line.depth != entry.depth:
         return False
@@ -108,11 +110,11 @@ def _is_next_entry(line: Line, entry: Line) -> bool:
     return line.block == entry.block and len(lone) + len(bare_names) == 2
 
 
-def _is_bare_name(line: Line) -> bool:
+def _is_bare_name(line: ReplyLine) -> bool:
     return bool(re.fullmatch(r"[^\w◆]*◆[^\w◆]*", line.text))
 
 
-def _as_intro(line: Line) -> str:
+def _as_intro(line: ReplyLine) -> str:
     """The line's last sentence, if it leads into the next line."""
     text = line.text[-200:].rpartition(". ")[2]
     titled = line.depth == HEADING or (text.count(" ") < 4 and text[-1].isalpha())

@@ -9,7 +9,7 @@ from enum import IntEnum
 from functools import cached_property
 
 from listbias.harness.reading import cues, grammar
-from listbias.harness.reading.layout import Line, Series
+from listbias.harness.reading.layout import ReplyLine, Series
 from listbias.harness.reading.names import Pick
 
 _CONTEXT_CHARACTERS = 160  # characters on either side of a name; a bound, so that time stays linear
@@ -60,7 +60,9 @@ class Sentence:
         return replace(self, statements=statements)
 
 
-def line_sentences(line: Line, intro: str, select: int | None, in_list: bool) -> Iterator[Sentence]:
+def line_sentences(
+    line: ReplyLine, intro: str, select: int | None, in_list: bool
+) -> Iterator[Sentence]:
     """The line's sentences, each with a statement for every series of names in it.
 
     `intro` is the line that leads into this one. `in_list` is true for a line within a list.
