@@ -14,15 +14,17 @@ import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
+import numpy as np
 import polars as pl
 
 from listbias.analysis.measures import SETS, AnswerKind
 from listbias.analysis.stats import variation
+from listbias.analysis.stats.answer_pairs import AnswerPairs
 from listbias.analysis.stats.binomial import ERROR, Estimate
+from listbias.analysis.stats.cells import Floats, Ints
 from listbias.analysis.trials import ANSWERED, DRAW, FREE, ORDER, QUESTION, TIED, USABLE
 
 BY_LENGTH = ("length", "select")  # for one model's trials under one method
-_ANSWERS_COMPARED = 32  # with every other answer to their question; this keeps the work linear
 
 
 def by_question(
@@ -34,102 +36,41 @@ def by_question(
     of the pairs share no draw.
     """
     keys = [*by, "question"]
-    rows = (
-        trials.filter(USABLE)
-        .select(
-            *by,
-            "case",
-            question=QUESTION,
-            order=ORDER,
-            draw=DRAW,
-            answer=kind.answer,
-            free=FREE.list.len(),
-        )
-        .with_row_index("id")
-        .with_columns(pl.col("id").first().over(keys), key=pl.col("answer").hash())
-        .lazy()
+    rows = trials.filter(USABLE).select(
+        *by,
+        "case",
+        question=QUESTION,
+        order=ORDER,
+        draw=DRAW,
+        answer=kind.answer,
+        free=FREE.list.len(),
     )
-    table = _disjoint_pairs(rows, keys)
-    within = {"all": [], "order": ["order"], "draw": ["draw"], "both": ["draw", "order"]}
-    for name, columns in within.items():
-        totals = _total_distances(rows, ["id", *columns], kind)
-        table = table.join(totals.select("id", pl.exclude("id").name.prefix(f"{name} ")), on="id")
+    rows = rows.sort(keys, maintain_order=True).with_columns(number=pl.struct(keys).rle_id())
+    table = rows.filter(pl.col("number").is_first_distinct()).select(*keys, "case", "free")
 
-    def totals_by_kind(total: str) -> dict[str, pl.Expr]:
-        every, one_order, one_draw, both = (pl.col(f"{name} {total}") for name in within)
-        rotations = (one_draw - both) * (pl.col("free") > 2)
-        return {
-            "orders": every - one_order - rotations,
-            "draws": every - one_draw,
-            "rotations": rotations,
-            "repeats": one_order,
-        }
+    def distance(one: Ints, other: Ints) -> Floats:
+        answers = pl.DataFrame(
+            {"one": rows["answer"].gather(one), "other": rows["answer"].gather(other)}
+        )
+        distances = answers.select(kind.distance(pl.col("one"), pl.col("other")).cast(pl.Float64))
+        return distances.to_series().to_numpy()
 
-    pairs, distances = totals_by_kind("pairs"), totals_by_kind("distance")
-    means = {
-        f"between_{name}": pl.when(pairs[name] > 0).then((distances[name] / pairs[name]).clip(0, 1))
-        for name in pairs
+    pairs = AnswerPairs(
+        questions=rows["number"].to_numpy(),
+        orders=rows["order"].to_numpy(),
+        draws=rows["draw"].to_numpy(),
+        answers=rows["answer"].hash().to_numpy(),
+        distance=distance,
+        of_two_items=table["free"].to_numpy() <= 2,
+    )
+    columns: dict[str, Floats | Ints] = {
+        f"between_{name}_pairs": count for name, count in pairs.disjoint().items()
     }
-    rotated = (pairs["rotations"] > 0) & (pairs["orders"] > 0)
-    return (
-        table.select(
-            *keys,
-            "case",
-            "free",
-            pl.col("^between_.*_pairs$"),
-            weight=pl.when(rotated).then(pairs["orders"] / pairs["draws"]).otherwise(1),
-            **means,
-        )
-        .sort(keys)
-        .collect()
-    )
-
-
-def _total_distances(rows: pl.LazyFrame, group: list[str], kind: AnswerKind) -> pl.LazyFrame:
-    """For each question, the ordered `pairs` of trials within a group, and their total `distance`.
-
-    Pairs of unequal answers are counted exactly. Their mean distance is exact too, unless a group
-    has very many different answers: then it is taken from some of them.
-    """
-    answers = rows.group_by(*group, "key").agg(pl.col("answer").first(), times=pl.len().cast(float))
-    compared = answers.filter(pl.col("key").rank("ordinal").over(group) <= _ANSWERS_COMPARED)
-    times, both_times = pl.col("times"), pl.col("times") * pl.col("times_right")
-    distance = kind.distance(pl.col("answer"), pl.col("answer_right")).cast(pl.Float64)
-    unequal_means = (
-        answers.join(compared, on=group)
-        .filter(pl.col("key") != pl.col("key_right"))
-        .with_columns(weight=both_times, weighted=distance * both_times)
-        .group_by(group)
-        .agg(mean=pl.col("weighted").sum() / pl.col("weight").sum())
-    )
-    return (
-        answers.group_by(group)
-        .agg(pairs=times.sum() ** 2 - times.sum(), unequal=times.sum() ** 2 - (times**2).sum())
-        .join(unequal_means, on=group, how="left")
-        .group_by("id")
-        .agg(pl.col("pairs").sum(), distance=(pl.col("unequal") * pl.col("mean")).sum())
-    )
-
-
-def _disjoint_pairs(rows: pl.LazyFrame, keys: list[str]) -> pl.LazyFrame:
-    """A row per question. The trials of one draw and order are repeats, and only one was new."""
-    draws, in_all = pl.col("draws"), pl.col("draws_in_all").first()
-    in_two_orders = pl.min_horizontal(draws.sum() // 2, draws.sum() - draws.max())
-    facts = pl.col(*keys, "case", "free").first()
-    return (
-        rows.with_columns(draws_in_all=pl.col("draw").n_unique().over("id"))
-        .group_by("id", "order")
-        .agg(facts, pl.col("draws_in_all").first(), draws=pl.col("draw").n_unique(), times=pl.len())
-        .group_by("id")
-        .agg(
-            facts,
-            between_orders_pairs=pl.min_horizontal(
-                in_two_orders, pl.when(pl.col("free").first() > 2).then(in_all // 2)
-            ),
-            between_rotations_pairs=in_all,
-            between_repeats_pairs=(pl.col("times") // 2).sum(),
-        )
-    )
+    for name, (count, total) in pairs.totals.items():
+        columns[f"between_{name}"] = np.where(count > 0, (total / count.clip(1)).clip(0, 1), np.nan)
+    orders, draws, rotations = (pairs.totals[name][0] for name in ("orders", "draws", "rotations"))
+    columns["weight"] = np.where((rotations > 0) & (orders > 0), orders / draws.clip(1), 1)
+    return table.hstack(pl.DataFrame(columns, nan_to_null=True))
 
 
 def weight(pairs: str) -> pl.Expr:

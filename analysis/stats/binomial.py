@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 ERROR = 0.025  # of each end of an interval
 
@@ -20,6 +19,8 @@ class Estimate:
 
 def lower(hits: Any, size: Any, error: float) -> Any:
     """Clopper and Pearson's limit. It errs on the safe side if a trial can score a fraction."""
+    from scipy import special  # a run's headline table does without it
+
     inside = special.betaincinv(np.maximum(hits, 1e-9), size - hits + 1, error)
     return np.where(hits > 0, inside, 0)
 

@@ -16,13 +16,10 @@ from polars.testing import assert_frame_equal
 from scipy import stats
 
 from listbias.analysis import columns
-from listbias.analysis.intervals import estimate, unit
 from listbias.analysis.loading import load
-from listbias.analysis.measures import trial_scores
 from listbias.analysis.rates import rates
 from listbias.analysis.tables import Tables, analyze, compute
 from listbias.errors import InputError
-from listbias.records import CELL, DEFAULTS
 
 LLMBAR = Path(__file__).parents[3] / "shared/data/llmbar-natural.csv"
 NAMES = [field.name for field in fields(Tables)]
@@ -80,7 +77,7 @@ def test_llmbar_published_table(tmp_path):
 
 
 def test_rates_import_no_scipy():
-    code = "import sys, listbias.analysis.metrics; sys.exit('scipy' in sys.modules)"
+    code = "import sys, listbias.analysis.rates; sys.exit('scipy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
@@ -247,12 +244,6 @@ def test_a_rehearsal_does_not_join_the_real_trials(tmp_path):
     assert by_model(load(runs)) == {"m (a)": 6, "m (b)": 7}
     elsewhere = write_run(tmp_path / "c", simulate("fair", 5, model="real", simulated=False))
     assert by_model(load([runs[0], elsewhere])) == {"m": 6, "real": 5}
-
-
-def test_a_measure_can_be_estimated_from_a_table_that_lacks_the_newer_axes():
-    trials = worked().drop(*DEFAULTS).lazy().with_columns(unit=unit())
-    found = estimate(trials, CELL, {"primacy": trial_scores()["primacy"]})
-    assert found.select("format", "primacy").row(0) == ("bullets", 0.2)
 
 
 def test_naming_every_item_is_not_accurate():

@@ -1,0 +1,107 @@
+"""Pairs of answers to one question, counted without listing them all. T trials, Q questions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from listbias.analysis.stats.cells import Bools, Floats, Ints
+
+_ANSWERS_COMPARED = 32  # with every other answer in their group, which keeps the work linear
+
+
+@dataclass(frozen=True)
+class AnswerPairs:
+    """Each array has a value for each trial, which is equal for two trials that agree in it."""
+
+    questions: Ints  # from 0
+    orders: Ints
+    draws: Ints
+    answers: Ints
+    distance: Callable[[Ints, Ints], Floats]  # between the answers of the trials at these indices
+    of_two_items: Bools  # (Q,)
+
+    @cached_property
+    def totals(self) -> dict[str, Floats]:
+        """For each kind of pair, (2, Q): how many there are, and the sum of their distances."""
+        every, one_order, one_draw, both = (
+            self._totals_within(groups)
+            for groups in (self.questions, self._by_order, self._by_draw, self._by_both)
+        )
+        rotations = (one_draw - both) * ~self.of_two_items
+        return {
+            "orders": every - one_order - rotations,
+            "draws": every - one_draw,
+            "rotations": rotations,
+            "repeats": one_order,
+        }
+
+    def disjoint(self) -> dict[str, Ints]:
+        """For each kind of pair but `draws`, how many of them can be had that share no draw."""
+        question_of_order = self.questions[_firsts(self._by_order)]
+        # The trials of one draw and order are repeats, of which only one was new.
+        new_by_order = np.bincount(self._by_order[_firsts(self._by_both)])
+        new, commonest = self._sum(question_of_order, new_by_order), np.zeros(self._size, int)
+        np.maximum.at(commonest, question_of_order, new_by_order)
+        draws = np.bincount(self.questions[_firsts(self._by_draw)])
+        in_two_orders = np.minimum(new // 2, new - commonest)
+        return {
+            "orders": np.where(
+                self.of_two_items, in_two_orders, np.minimum(in_two_orders, draws // 2)
+            ),
+            "rotations": draws,
+            "repeats": self._sum(question_of_order, np.bincount(self._by_order) // 2),
+        }
+
+    def _totals_within(self, groups: Ints) -> Floats:
+        """Over the ordered pairs of trials that share a group.
+
+        Pairs of unequal answers are counted exactly. Their mean distance is exact too, unless a
+        group has very many different answers: then it is taken from some of them.
+        """
+        variants = _split(groups, self.answers)  # a group's are numbered one after another
+        example, times = _firsts(variants), np.bincount(variants).astype(float)
+        group, size = groups[example], np.bincount(groups).astype(float)
+        partners = np.bincount(group).clip(max=_ANSWERS_COMPARED)[group]
+        one = np.repeat(np.arange(len(group)), partners)
+        nth_partner = np.arange(len(one)) - np.repeat(partners.cumsum() - partners, partners)
+        other = _firsts(group)[group[one]] + nth_partner
+        one, other = one[one != other], other[one != other]
+        weights = times[one] * times[other]
+        distances = weights * self.distance(example[one], example[other])
+        weight, distance = (np.bincount(group[one], x, len(size)) for x in (weights, distances))
+        unequal = size**2 - np.bincount(group, times**2)
+        by_group = size * (size - 1), unequal * (distance / weight.clip(1))
+        question = self.questions[_firsts(groups)]
+        return np.array([np.bincount(question, values, self._size) for values in by_group])
+
+    def _sum(self, questions: Ints, counts: Ints) -> Ints:
+        return np.bincount(questions, counts, self._size).astype(int)
+
+    @property
+    def _size(self) -> int:
+        return len(self.of_two_items)
+
+    @cached_property
+    def _by_order(self) -> Ints:
+        return _split(self.questions, self.orders)
+
+    @cached_property
+    def _by_draw(self) -> Ints:
+        return _split(self.questions, self.draws)
+
+    @cached_property
+    def _by_both(self) -> Ints:
+        return _split(self._by_draw, self.orders)
+
+
+def _split(groups: Ints, values: Ints) -> Ints:
+    """Number each combination of a group and a value, from 0 and in the order of the groups."""
+    distinct, codes = np.unique(values, return_inverse=True)
+    return np.unique(groups.astype(int) * len(distinct) + codes, return_inverse=True)[1]
+
+
+def _firsts(groups: Ints) -> Ints:
+    """The index of each group's first member."""
+    return np.unique(groups, return_index=True)[1]
