@@ -168,3 +168,15 @@ def test_a_recurrent_model_runs_a_grid(run, tmp_path):
 def test_a_folder_without_weights_is_explained(run, tmp_path):
     with pytest.raises(listbias.InputError, match="Cannot load"):
         run(f"hf/{tmp_path}")
+
+
+def test_a_run_stops_when_its_folder_holds_other_weights(run, tmp_path):
+    model, keys = tiny_models.saved(tmp_path / "model"), {"methods": ["json-schema"]}
+    run(model, trials=2, **keys)
+    tiny_models.saved(tmp_path / "model", seed=1)
+    for trials in (2, 4):
+        with pytest.raises(listbias.InputError, match="other files: weights"):
+            run(model, trials=trials, **keys)
+    run(model, trials=4, options={"reuse": True}, **keys)
+    sources = pl.read_parquet(tmp_path / "run/calls.parquet")["source"]
+    assert sources.value_counts()["count"].to_list() == [2, 2]

@@ -81,15 +81,19 @@ def test_an_interrupted_training_resumes_to_the_same_prompts(tiny, tmp_path, mon
     assert whole.allclose(parts) and len(steps) == 9 + 2
 
 
-def test_a_run_warns_when_its_prompts_were_trained_anew(tiny, tmp_path, caplog):
+def test_a_run_stops_when_its_prompts_were_trained_anew(tiny, tmp_path):
     model = {"id": tiny, "params": {"trained": str(folder := tmp_path / "prompts")}}
     grid = {"models": [model], "methods": ["json-schema+trained"], "lengths": [4], "select": 1}
-    for trials, steps in enumerate([2, 2, 3], 1):
-        assert "changed after" not in caplog.text
+
+    def train_and_run(steps, trials):
         shutil.rmtree(folder, ignore_errors=True)
         listbias.train(CASES, tiny, folder, steps=steps, trials=1, progress=False)
-        listbias.run(grid, tmp_path / "run", trials=trials, report=False, progress=False)
-    assert "The soft prompts of" in caplog.text
+        return listbias.run(grid, tmp_path / "run", trials=trials, report=False, progress=False)
+
+    assert [train_and_run(2, trials).answered for trials in (1, 2)] == [1, 2]
+    with pytest.raises(listbias.InputError, match="soft prompt"):
+        train_and_run(3, 3)
+    assert listbias.status(tmp_path / "run").answered == 2
 
 
 def test_a_training_on_other_weights_is_neither_resumed_nor_used(tmp_path):
