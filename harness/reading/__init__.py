@@ -17,7 +17,7 @@ from functools import lru_cache
 from listbias.harness.reading import reasoning
 from listbias.harness.reading.names import Names, Pick
 
-VERSION = 2  # stored with each trial; raise it with any change to what is read
+VERSION = 3  # stored with each trial; raise it with any change to what is read
 
 
 def strip_reasoning(reply: str) -> str:

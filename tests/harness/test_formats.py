@@ -133,14 +133,14 @@ def test_a_judges_prompt_runs_as_written_and_a_new_pattern_is_free(endpoint, tmp
     command += ["--system", "You judge.", "--abstain", "tie", "--trials", "16"]
     command += ["--set", "params.seed=3", "--set", "max_tokens=9", "--out", str(tmp_path / "run")]
 
-    def outcomes(pattern):
-        assert main([*command, "--answer", pattern]) == 0
+    def outcomes(pattern, status):
+        assert main([*command, "--reuse", "--answer", pattern]) == status
         trials = pl.read_parquet(tmp_path / "run" / "trials.parquet")
         return {(o, p and p[0][:3]) for o, p in trials["outcome", "picks"].rows()}
 
-    assert outcomes(r"Winner: (\w+)") == {("unreadable", None)}
-    assert outcomes(r"Verdict: (\w+)") == {("ok", "goo"), ("abstained", None)}
-    assert len(server.seen) == 16
+    assert outcomes(r"Winner: (\w+)", 1) == {("unreadable", None)}
+    assert outcomes(r"Verdict: (\w+)", 0) == {("ok", "goo"), ("abstained", None)}
+    assert len(server.seen) == 16 + 4  # the trials, and each case in the order as given
     bodies = [request["body"] for request in server.seen]
     assert (bodies[0]["seed"], bodies[0]["max_completion_tokens"]) == (3, 9)
     assert {body["messages"][1]["content"] for body in bodies} <= {

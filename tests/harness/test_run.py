@@ -111,9 +111,9 @@ def test_a_changed_prompt_is_refused(run, tmp_path):
         run("sim/fair", methods=[str(file)])
 
 
-def test_a_rehearsal_is_not_continued_on_a_real_endpoint(endpoint, run):
+def test_a_run_is_not_continued_on_another_endpoint(endpoint, run):
     run(endpoint().model())
-    with pytest.raises(InputError, match="simulated replies"):
+    with pytest.raises(InputError, match="another address"):
         run(endpoint().model(), trials=7)
 
 

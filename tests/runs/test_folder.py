@@ -23,7 +23,10 @@ ITEMS = list("abcd")
 
 
 def picks(run):
-    return sorted(folder.scan_trials(run).select("trial_id", "picks").collect().rows())
+    """The winners of a vote are compared as a set: older folders hold them in a random order."""
+    voted = pl.col("method").str.contains("vote")
+    chosen = pl.when(voted).then(pl.col("picks").list.sort()).otherwise("picks")
+    return sorted(folder.scan_trials(run).select("trial_id", chosen).collect().rows())
 
 
 def files(run):
@@ -107,7 +110,7 @@ def test_a_verdict_rests_on_no_other_server_and_no_label_pays_twice(
         command(ITEMS, second.model(), out=used, **options)
     assert not second.seen
     command(ITEMS, second.model(), **options)
-    with pytest.raises(InputError, match="new label pays"):
+    with pytest.raises(InputError, match="new label"):
         command(ITEMS, first.model(label="renamed"), **options)
     assert len(first.seen) == sent and second.seen
 
@@ -115,7 +118,7 @@ def test_a_verdict_rests_on_no_other_server_and_no_label_pays_twice(
 def test_a_second_label_for_one_model_is_warned_of(run, caplog):
     run("sim/fair")
     run("sim/fair", {"id": "sim/fair", "label": "twin"})
-    assert "A new label pays" in caplog.text
+    assert "'twin'" in caplog.text
 
 
 def test_a_plan_leaves_out_what_is_done(run, tmp_path, monkeypatch):
