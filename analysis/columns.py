@@ -52,14 +52,15 @@ _TYPE |= {axis.name: axis.dtype for axis in AXES}
 
 
 def schema(table: str) -> pl.Schema:
+    """The table's column names and types, in order."""
     suffixes = {"±": ("", "_low", "_high"), "†": ("", "_holm")}
-    words = _COLUMNS[table].split()
+    entries = _COLUMNS[table].split()
     if table == "summary":
-        words += [f"{name}±" for name in MEASURES if name not in words]
+        entries += [f"{name}±" for name in MEASURES if name not in entries]
     names = [
-        word.rstrip("±†") + suffix
-        for word in [*words, "simulated"]
-        for suffix in suffixes.get(word[-1], ("",))
+        entry.rstrip("±†") + suffix
+        for entry in [*entries, "simulated"]
+        for suffix in suffixes.get(entry[-1], ("",))
     ]
     types = _TYPE | ({"enforced": pl.List(pl.String())} if table == "summary" else {})
     return pl.Schema({name: types.get(name, pl.Float64()) for name in names})
@@ -71,6 +72,6 @@ def conform(table: str, rows: pl.DataFrame | None = None) -> pl.DataFrame:
     if rows is None or rows.is_empty():
         return wanted.to_frame()
     return rows.select(
-        (pl.col(name) if name in rows else pl.lit(None)).cast(kind).alias(name)
-        for name, kind in wanted.items()
+        (pl.col(name) if name in rows else pl.lit(None)).cast(dtype).alias(name)
+        for name, dtype in wanted.items()
     )

@@ -1,4 +1,7 @@
-"""Which runs of a model may share its cells: shards, copies and replays, but no second asking."""
+"""Decides which runs of a model may share its cells.
+
+Shards, copies and replays may. Runs that asked the same trials afresh may not.
+"""
 
 import json
 from collections import defaultdict
@@ -37,15 +40,19 @@ def conflicts(
     repeated = collected.filter(ANSWERED).filter(pl.col("trial_id").is_duplicated())
     readings = repeated.with_columns(reading=pl.struct("picks", "outcome").hash())
     differences = {
-        "one is simulated and the other is real": [_differing(cells, CELL, "simulated")],
+        "one is simulated and the other is real": [_runs_that_differ(cells, CELL, "simulated")],
         "their seed, prompt, items or model settings differ": [
-            _differing(collected, [*CELL, "index"], "trial_id"),
-            _differing(models, CELL, "settings"),
+            _runs_that_differ(collected, [*CELL, "index"], "trial_id"),
+            _runs_that_differ(models, CELL, "settings"),
         ],
-        "the model's files differ": [_differing(models, CELL, name) for name in _MODEL_FILES],
+        "the model's files differ": [
+            _runs_that_differ(models, CELL, name) for name in _MODEL_FILES
+        ],
         "they hold different replies to the same trial": [
-            _differing(readings, ["model", "trial_id", "reader"], "reading"),
-            _differing(_replies(repeated, folders), ["model", "trial_id", "step"], "reply"),
+            _runs_that_differ(readings, ["model", "trial_id", "reader"], "reading"),
+            _runs_that_differ(
+                _reply_hashes(repeated, folders), ["model", "trial_id", "step"], "reply"
+            ),
         ],
     }
     pairs = pl.concat(
@@ -57,7 +64,7 @@ def conflicts(
 
 
 def groups(trials: pl.DataFrame, conflicting: pl.DataFrame) -> list[Group]:
-    """The runs of one model, given its trials and its rows of `conflicts`.
+    """Group the runs of one model, given its trials and its rows of `conflicts`.
 
     Runs go together if they conflict with the same others. So the shards of one run stay
     together beside another run, but nothing guesses which shards of two runs belong together.
@@ -80,7 +87,7 @@ def groups(trials: pl.DataFrame, conflicting: pl.DataFrame) -> list[Group]:
     return list(by_rivals.values())
 
 
-def _differing(rows: pl.DataFrame, keys: list[str], column: str) -> pl.DataFrame:
+def _runs_that_differ(rows: pl.DataFrame, keys: list[str], column: str) -> pl.DataFrame:
     """The pairs of runs that agree in `keys`, which include the model, and differ in `column`."""
     known = rows.select(*keys, "run", value=column).drop_nulls("value")
     disputed = known.filter(pl.col("value").n_unique().over(keys) > 1)
@@ -95,13 +102,13 @@ def _model_facts(cells: pl.DataFrame, manifests: Sequence[Json]) -> pl.DataFrame
     for run, model in cells.select("run", "model").unique().iter_rows():
         settings = manifests[run].get("identity", {}).get("model", {}).get(model)
         facts = (manifests[run].get("models") or {}).get(model) or {}
-        spelt = settings and json.dumps(settings, sort_keys=True)
-        rows.append((run, model, spelt, *map(facts.get, _MODEL_FILES)))
+        settings_json = settings and json.dumps(settings, sort_keys=True)
+        rows.append((run, model, settings_json, *map(facts.get, _MODEL_FILES)))
     texts = dict.fromkeys(["model", "settings", *_MODEL_FILES], pl.String())
     return pl.DataFrame(rows, schema={"run": cells.schema["run"]} | texts, orient="row")
 
 
-def _replies(trials: pl.DataFrame, folders: Sequence[Path]) -> pl.DataFrame:
+def _reply_hashes(trials: pl.DataFrame, folders: Sequence[Path]) -> pl.DataFrame:
     """A hash of each reply to these trials, which tells two replies of the same words apart.
 
     It leaves out the rest of the body, which a replay through a batch spells differently.
@@ -111,8 +118,8 @@ def _replies(trials: pl.DataFrame, folders: Sequence[Path]) -> pl.DataFrame:
     empty = trials.select("model", "run", "trial_id").clear()
     calls = [empty.with_columns(step=pl.lit(None, pl.Int64), reply=pl.lit(None, pl.UInt64))]
     for run in trials["run"].unique():
-        own = trials.lazy().filter(run=run).select("model", "run", "trial_id")
+        run_trials = trials.lazy().filter(run=run).select("model", "run", "trial_id")
         hashed = folder.scan_calls(folders[run]).select("trial_id", "step", reply=reply.hash())
         with folder.reading(folders[run] / "calls.parquet"):
-            calls.append(own.join(hashed, "trial_id").collect(engine="streaming"))
+            calls.append(run_trials.join(hashed, "trial_id").collect(engine="streaming"))
     return pl.concat(calls)

@@ -19,14 +19,14 @@ class Limits(NamedTuple):
 
 
 def unit() -> pl.Expr:
-    """What is independent within a cell: a case, else a block, else a trial.
+    """Each trial's unit of resampling within its cell: its case, else its block, else itself.
 
     A cell's only case is the whole population, so there the blocks or trials count.
     """
     case, block = pl.col("case"), pl.col("block")
-    several = case.n_unique().over(cs.by_name(CELL, require_all=False)) > 1
+    has_several_cases = case.n_unique().over(cs.by_name(CELL, require_all=False)) > 1
     return pl.coalesce(
-        pl.when(several).then("c" + case),
+        pl.when(has_several_cases).then("c" + case),
         "b" + block.cast(pl.String),
         "t" + pl.int_range(pl.len()).cast(pl.String),
     )
@@ -40,16 +40,22 @@ def wilson(rate: Any, variance: Any, trials: Any, squares: Any) -> Limits:
     sizes. The size is never less than if each unit's trials were identical, which is also all
     that is known at a rate of 0 or 1. For independent trials it is their number.
     """
-    units, spread = np.square(trials, dtype=float) / squares, rate * (1 - rate)
+    units = np.square(trials, dtype=float) / squares
+    bernoulli_variance = rate * (1 - rate)
     # The 97.5% point of Student's t, by its series in 1/freedom: within 0.5% of the truth.
     x = 1 / np.maximum(units - 1, 1)
     t = Z + x * (2.37227 + x * (2.82250 + x * (2.55585 + x * (1.58953 + x * x * 1.406))))
-    seen = np.where(variance > 1e-14, np.divide(spread, variance), trials)
-    size = np.maximum(seen * (1 - 1 / units) * (Z / t) ** 2 * (spread > 1e-12), units)
-    pull = Z**2 / size
-    middle, reach = rate + pull / 2, np.sqrt(pull * np.maximum(spread, 0) + pull**2 / 4)
-    low = np.where(rate <= 0, 0, (middle - reach) / (1 + pull))
-    return Limits(low, np.where(rate >= 1, 1, (middle + reach) / (1 + pull)), size)
+    size_from_variance = np.where(variance > 1e-14, np.divide(bernoulli_variance, variance), trials)
+    corrected_size = np.where(
+        bernoulli_variance > 1e-12, size_from_variance * (1 - 1 / units) * (Z / t) ** 2, 0
+    )
+    size = np.maximum(corrected_size, units)
+    shrinkage = Z**2 / size
+    middle = rate + shrinkage / 2
+    half_width = np.sqrt(shrinkage * np.maximum(bernoulli_variance, 0) + shrinkage**2 / 4)
+    low = np.where(rate <= 0, 0, (middle - half_width) / (1 + shrinkage))
+    high = np.where(rate >= 1, 1, (middle + half_width) / (1 + shrinkage))
+    return Limits(low, high, size)
 
 
 def mean(name: str, scores: Any, units: Any) -> dict[str, float]:
@@ -80,11 +86,11 @@ def estimate(
             f"{name} {term}": (value * 2**40).round().sum() / 2**40 for term, value in terms.items()
         }
     table = units.group_by(by).agg(**sums).collect()
-    found: dict[str, Any] = {}
+    columns: dict[str, Any] = {}
     for name in hits:
         h, n, hh, hn, nn = (table[f"{name} {term}"].to_numpy() for term in terms)
         n = np.where(n > 0, n, np.nan)
         rate = h / n
         low, high, _ = wilson(rate, (hh - 2 * rate * hn + rate**2 * nn) / n**2, n, nn)
-        found |= {name: rate, f"{name}_low": low, f"{name}_high": high}
-    return table.select(by).hstack(pl.DataFrame(found, nan_to_null=True))
+        columns |= {name: rate, f"{name}_low": low, f"{name}_high": high}
+    return table.select(by).hstack(pl.DataFrame(columns, nan_to_null=True))

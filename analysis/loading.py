@@ -1,4 +1,4 @@
-"""Several run folders as one set of trials, which lacks no reply and counts none twice."""
+"""Loads several run folders as one set of trials, with each reply counted exactly once."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -39,8 +39,8 @@ class Combined:
 
 def load(runs: Sequence[Path]) -> pl.DataFrame:
     """The trials of `combined`, without `source`."""
-    with combined(runs) as together:
-        return together.trials.drop("source")
+    with combined(runs) as loaded:
+        return loaded.trials.drop("source")
 
 
 @contextmanager
@@ -56,14 +56,16 @@ def combined(runs: Sequence[Path]) -> Iterator[Combined]:
     ranked = sorted(paths, key=_precedence)
     with ExitStack() as stack:
         sources = []
-        for path, name in zip(paths, _names(paths), strict=True):
+        for path, name in zip(paths, _run_names(paths), strict=True):
             saved = stack.enter_context(store.snapshot(path))
             sources.append(Source(ranked.index(path), name, saved, folder.read_manifest(saved)))
-        trials = pl.concat(map(_read, sources), rechunk=True)
+        trials = pl.concat(map(_read_trials, sources), rechunk=True)
         notices = []
         if len(sources) > 1:
-            notices = _label_apart(trials, sorted(sources, key=lambda source: source.rank))
-            trials = _once_each(_relabelled(trials, sources))
+            notices = _label_conflicting_runs(
+                trials, sorted(sources, key=lambda source: source.rank)
+            )
+            trials = _deduplicate(_apply_labels(trials, sources))
         for notice in notices:
             log.warning(notice)
         trials = trials.drop("imported").rename({"run": "source"})
@@ -71,12 +73,13 @@ def combined(runs: Sequence[Path]) -> Iterator[Combined]:
 
 
 def _precedence(run: Path) -> tuple[bool, str, Path]:
-    """A recording comes before its replay, and an earlier run before a later."""
+    """A sort key: a recording comes before its replay, and an earlier run before a later."""
     manifest = folder.read_manifest(run)
     return "replayed_from" in manifest, manifest.get("started") or "", run.resolve()
 
 
-def _names(paths: Sequence[Path]) -> list[str]:
+def _run_names(paths: Sequence[Path]) -> list[str]:
+    """Each folder's name, or its path where two folders have one name."""
     names = [path.resolve().name for path in paths]
     return [
         name if names.count(name) == 1 else str(path)
@@ -84,16 +87,17 @@ def _names(paths: Sequence[Path]) -> list[str]:
     ]
 
 
-def _read(source: Source) -> pl.DataFrame:
+def _read_trials(source: Source) -> pl.DataFrame:
     imported = source.manifest["kind"] != "run"
     with folder.reading(source.folder / "trials.parquet"):
         trials = folder.scan_trials(source.folder).collect()
     return trials.with_columns(run=source.rank, imported=imported)
 
 
-def _label_apart(trials: pl.DataFrame, sources: Sequence[Source]) -> list[str]:
+def _label_conflicting_runs(trials: pl.DataFrame, sources: Sequence[Source]) -> list[str]:
     """Give the sources, sorted by rank, their new labels. Returns a notice for each split."""
-    folders, manifests = [one.folder for one in sources], [one.manifest for one in sources]
+    folders = [source.folder for source in sources]
+    manifests = [source.manifest for source in sources]
     conflicts, notices = grouping.conflicts(trials, folders, manifests), []
     for (model,), pairs in conflicts.group_by("model", maintain_order=True):
         labels = []
@@ -113,7 +117,7 @@ def _label_apart(trials: pl.DataFrame, sources: Sequence[Source]) -> list[str]:
     return notices
 
 
-def _relabelled(trials: pl.DataFrame, sources: Sequence[Source]) -> pl.DataFrame:
+def _apply_labels(trials: pl.DataFrame, sources: Sequence[Source]) -> pl.DataFrame:
     model = pl.col("model")
     labels = [
         pl.when(run=source.rank).then(model.replace(source.labels))
@@ -123,8 +127,8 @@ def _relabelled(trials: pl.DataFrame, sources: Sequence[Source]) -> pl.DataFrame
     return trials.with_columns(model=pl.coalesce(*labels, model))
 
 
-def _once_each(trials: pl.DataFrame) -> pl.DataFrame:
-    """Of a trial's copies, an answer is preferred to an error, and then the newest reading."""
+def _deduplicate(trials: pl.DataFrame) -> pl.DataFrame:
+    """Keep one copy of each trial: an answer before an error, and then the newest reading."""
     ranked = trials.with_row_index("row").sort(
         ANSWERED, "reader", "run", descending=[True, True, False], nulls_last=True
     )

@@ -29,7 +29,7 @@ _WORDS = {
 }
 
 
-def words(column: str) -> str:
+def column_title(column: str) -> str:
     """An axis or a measure, as a title."""
     if column in MEASURES:
         return MEASURES[column].label
@@ -44,26 +44,28 @@ def level(key: str, value: Any) -> str:
 
 
 def describe(row: Record, keys: Iterable[str]) -> str:
+    """The row's levels on `keys`, as in "gpt, T = 0.5"."""
     return ", ".join(level(key, row[key]) for key in keys)
 
 
 def varying(cells: pl.DataFrame, keys: Sequence[str] = KEYS) -> list[str]:
+    """Those of `keys` that have more than one level in `cells`."""
     return [key for key in keys if key in cells.columns and cells[key].n_unique() > 1]
 
 
-def telling(cells: pl.DataFrame, keys: Sequence[str] = KEYS) -> list[str]:
+def keys_worth_naming(cells: pl.DataFrame, keys: Sequence[str] = KEYS) -> list[str]:
     """`keys`, less each optional axis that stands at its default in all of `cells`."""
     known = [key for key in keys if key in cells.columns]
     return [key for key in known if key not in DEFAULTS or cells[key].ne(DEFAULTS[key]).any()]
 
 
-def overall(contrasts: pl.DataFrame) -> pl.DataFrame:
+def overall_contrasts(contrasts: pl.DataFrame) -> pl.DataFrame:
     """Each pair's pooled contrasts, or its only cell's."""
     return contrasts.filter(pl.col("pooled") | ~pl.col("pooled").any().over(*PAIR, "measure"))
 
 
 def percent(rate: float | None) -> str:
-    """Never rounded to 0% or 100% unless it is so."""
+    """A rate as a percentage, never rounded to 0% or 100% unless it is exactly so."""
     if rate is None:
         return "n/a"
     if rate in (0, 1):
@@ -74,31 +76,39 @@ def percent(rate: float | None) -> str:
 
 
 def interval(row: Record, name: str) -> str:
+    """The row's rate `name`, with its interval."""
     return rate_text(row[name], row[f"{name}_low"], row[f"{name}_high"])
 
 
 def p_value(p: float | None) -> str:
     if p is None:
         return "not tested"
-    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}" if p < 0.1 else f"p = {p:.2f}"
+    if p < 0.001:
+        return "p < 0.001"
+    return f"p = {p:.3f}" if p < 0.1 else f"p = {p:.2f}"
 
 
-def span(counts: pl.Series) -> str:
+def range_text(counts: pl.Series) -> str:
+    """The range of the counts, as in "90 to 100", or the one count if they are equal."""
     return " to ".join(dict.fromkeys(f"{end:,}" for end in (min(counts), max(counts))))
 
 
-def sizes(cells: pl.DataFrame) -> str:
+def sample_size_text(cells: pl.DataFrame) -> str:
+    """A sentence on how many trials each cell has."""
     each = "Each cell" if cells.height > 1 else "The cell"
-    usable = "all" if cells["usable"].equals(cells["answered"]) else span(cells["usable"])
-    return f"{each} has {span(cells['answered'])} answered trials, {usable} of them usable."
+    usable = "all" if cells["usable"].equals(cells["answered"]) else range_text(cells["usable"])
+    return f"{each} has {range_text(cells['answered'])} answered trials, {usable} of them usable."
 
 
-def simulation(simulated: pl.Series) -> str:
+def simulation_warning(simulated: pl.Series) -> str:
     """The warning that every figure and table of simulated trials bears."""
-    return ("PARTLY " * (not simulated.all()) + "SIMULATED DATA") * simulated.any()
+    if not simulated.any():
+        return ""
+    return "SIMULATED DATA" if simulated.all() else "PARTLY SIMULATED DATA"
 
 
 def count(number: int, noun: str) -> str:
+    """A number with its noun, as in "1 trial" or "2 trials"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 

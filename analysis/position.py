@@ -13,7 +13,7 @@ from listbias.analysis import flips
 from listbias.analysis.intervals import unit
 from listbias.analysis.stats import gate
 from listbias.analysis.stats.binomial import ERROR, Estimate, Observed
-from listbias.analysis.stats.cells import CellArrays, Ints, encode, keyed
+from listbias.analysis.stats.cells import CellArrays, Ints, encode, with_shared_keys
 from listbias.analysis.trials import ANSWERED, COUNTED, FREE, NO_PINNED_PICK, RECURS, USABLE
 
 
@@ -34,7 +34,7 @@ class Unevenness:
         answered = trials.filter(COUNTED, ANSWERED)
         lengths = answered.filter(USABLE).with_columns(unit=unit()).partition_by("length")
         return cls(
-            [encode(keyed(rows)) for rows in lengths],
+            [encode(with_shared_keys(rows)) for rows in lengths],
             answered.height,
             answered.filter("independent").height / max(answered.height, 1),
             flips.between(questions, "orders").observed(),
@@ -72,7 +72,7 @@ class Unevenness:
                 high = max(min(high, most(gate.rate(flipped, error / 2).high)), low)
             return low, high
 
-        value, usual = float(gate.corrected(picks)[0]), limits(ERROR)
+        value, usual = float(gate.corrected_tv(picks)[0]), limits(ERROR)
         if flipped:
             value = min(value, most(flipped.share))
         return Estimate(

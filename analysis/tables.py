@@ -1,4 +1,4 @@
-"""Trials become tables."""
+"""Computes the tables of an analysis from trials, and writes them as Parquet files."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields
@@ -8,6 +8,7 @@ import polars as pl
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from listbias.analysis import accuracy, flips
+from listbias.analysis.cell_pass import CellPass
 from listbias.analysis.columns import conform
 from listbias.analysis.estimators import agreements
 from listbias.analysis.exact import with_exact
@@ -18,7 +19,6 @@ from listbias.analysis.rates import rates
 from listbias.analysis.stats import trend
 from listbias.analysis.stats.contrasts import contrasts
 from listbias.analysis.stats.significance import holm
-from listbias.analysis.sweep import Sweep
 from listbias.analysis.trials import COUNTED, RECURS
 from listbias.analysis.verdicts import ALPHA
 from listbias.analysis.verdicts import contrasts as contrast_verdicts
@@ -98,10 +98,11 @@ def compute(
     replicates: int = 3000,
     only: Collection[str] = NAMES,
 ) -> Tables:
-    """The tables named in `only`, from `replicates` replicates and a third as many draws a test.
+    """Compute the tables named in `only`. The others are left empty.
 
-    The others are empty, but "rates" gives the summary without its tests. A cell's numbers depend
-    on no other cell or table, apart from Holm's adjustment.
+    The bootstrap makes `replicates` replicates, and each test a third as many draws. The name
+    "rates" gives the summary without its tests. A cell's numbers depend on no other cell or table,
+    apart from Holm's adjustment.
     """
     if replicates < 100:
         raise InputError(f"{replicates} replicates are too few for a test. Ask for 100 or more.")
@@ -111,37 +112,42 @@ def compute(
     # First what polars does alone, so that its memory is free again when the arrays need theirs.
     questions = flips.by_question(recurring, CELL)
     tables = {"accuracy": accuracy.by_position(rows.lazy())}
-    summary = _rates(rows, questions, tables["accuracy"]) if "rates" in wanted else None
+    summary = _summary_rates(rows, questions, tables["accuracy"]) if "rates" in wanted else None
     if "variation" in wanted:
-        tables["variation"] = _variation(questions, recurring)
-    sweep = Sweep(wanted, questions, seed, replicates)
+        tables["variation"] = _variation_table(questions, recurring)
+    cell_pass = CellPass(wanted, questions, seed, replicates)
     if wanted - {"rates", "accuracy", "variation"}:
         # The matrices are small, and on a busy machine BLAS threads mostly wait on each other.
         with threadpool_limits(1, "blas"):
-            sweep.over(counted)
-    tables = {name: sweep.table(name) for name in NAMES} | tables
+            cell_pass.add_trials(counted)
+    tables = {name: cell_pass.table(name) for name in NAMES} | tables
 
     tested = holm(tables["summary"], "randomised_p", *(f"{name}_p" for name in _TESTS))
     # A low bar, so that truly random orders are flagged in one analysis in a thousand.
-    ordered = (pl.col("randomised_p_holm") < 0.001).fill_null(False)
-    tested = tested.with_columns(randomised=~ordered & pl.col("randomised"))
-    tables["summary"] = conform("summary", None if summary is None else _joined(summary, tested))
-    tables["pooled"] = _pooled(tables["pooled"], tested)
+    not_random = (pl.col("randomised_p_holm") < 0.001).fill_null(False)
+    tested = tested.with_columns(randomised=~not_random & pl.col("randomised"))
+    tables["summary"] = conform(
+        "summary", None if summary is None else _join_by_cell(summary, tested)
+    )
+    tables["pooled"] = _finish_pooled(tables["pooled"], tested)
     for key in ("position", "object"):
         tables[f"{key}s"] = with_exact(tables[f"{key}s"], counted, key)
     significant = (pl.col("p_holm") < ALPHA).alias("significant")
     tables["pairs"] = holm(tables["pairs"], "p").with_columns(significant)
     tables["trend_points"] = trend.points(tables["information"])
     tables["trend"] = trend.lines(tables["trend_points"]).with_columns(significant)
-    tables["contrasts"] = contrast_verdicts.judged(conform("contrasts", contrasts(sweep.sides)))
+    tables["contrasts"] = contrast_verdicts.judged(conform("contrasts", contrasts(cell_pass.sides)))
     if "verdicts" in wanted:
         tables["verdicts"] = verdicts.make(tables["summary"], tables["pooled"], tables["variation"])
     kept = {*only, "summary"}
     return Tables(**{name: conform(name, tables[name] if name in kept else None) for name in NAMES})
 
 
-def _rates(trials: pl.DataFrame, questions: pl.DataFrame, positions: pl.DataFrame) -> pl.DataFrame:
-    return _joined(
+def _summary_rates(
+    trials: pl.DataFrame, questions: pl.DataFrame, positions: pl.DataFrame
+) -> pl.DataFrame:
+    """The columns of the summary that need no test."""
+    return _join_by_cell(
         rates(trials, trial_scores()),
         agreements(questions, CELL),
         accuracy.circular(trials.lazy(), CELL),
@@ -149,21 +155,24 @@ def _rates(trials: pl.DataFrame, questions: pl.DataFrame, positions: pl.DataFram
     )
 
 
-def _variation(questions: pl.DataFrame, trials: pl.DataFrame) -> pl.DataFrame:
+def _variation_table(questions: pl.DataFrame, trials: pl.DataFrame) -> pl.DataFrame:
     shares = conform("variation", flips.variation_table(questions, trials, CELL)).drop("simulated")
     simulated = trials.group_by(CELL).agg(pl.col("simulated").any())
-    return _joined(shares, simulated).sort(CELL, nulls_last=True)
+    return _join_by_cell(shares, simulated).sort(CELL, nulls_last=True)
 
 
-def _joined(cells: pl.DataFrame, *others: pl.DataFrame) -> pl.DataFrame:
-    """With the others' columns that it lacks."""
-    for more in others:
-        fresh = more.select(*CELL, pl.exclude(cells.columns))
-        cells = cells.join(fresh, on=CELL, how="left", nulls_equal=True, maintain_order="left")
+def _join_by_cell(cells: pl.DataFrame, *others: pl.DataFrame) -> pl.DataFrame:
+    """Join to `cells`, by cell, each column of the `others` that it lacks."""
+    for other in others:
+        new_columns = other.select(*CELL, pl.exclude(cells.columns))
+        cells = cells.join(
+            new_columns, on=CELL, how="left", nulls_equal=True, maintain_order="left"
+        )
     return cells
 
 
-def _pooled(tests: pl.DataFrame, cells: pl.DataFrame) -> pl.DataFrame:
+def _finish_pooled(tests: pl.DataFrame, cells: pl.DataFrame) -> pl.DataFrame:
+    """Add `p_holm` to the pooled tests, and whether all of their cells were randomised."""
     series = cells.group_by(trend.SERIES).agg(pl.col("randomised").all(ignore_nulls=False))
     table = tests.drop("randomised").join(
         series, on=trend.SERIES, nulls_equal=True, maintain_order="left"

@@ -26,7 +26,7 @@ from threadpoolctl import threadpool_limits
 
 from listbias.analysis.intervals import estimate
 from listbias.analysis.power import detectable_difference
-from listbias.analysis.stats.cells import stream
+from listbias.analysis.stats.cells import seeded_rng
 
 BALANCED = [
     {"rotate": True},
@@ -108,7 +108,7 @@ def difference_rows(cells):
 
 def exact_rows(cells):
     """Exact primacy, whose value for each list is a draw from a beta distribution."""
-    rng = stream(0, ["exact"])
+    rng = seeded_rng(0, ["exact"])
     for trials, shape in itertools.product((12, 50), ((8, 4), (2, 18))):
         values = rng.beta(*shape, size=(cells, trials))
         rows = {"cell": np.arange(cells).repeat(trials), "value": values.ravel()}

@@ -11,11 +11,11 @@ from simulation import LETTERS, lists
 from listbias.analysis import accuracy
 from listbias.analysis.intervals import estimate
 from listbias.analysis.stats import choice, claim_tests
-from listbias.analysis.stats.bootstrap import shares
-from listbias.analysis.stats.cells import stream
+from listbias.analysis.stats.bootstrap import pick_rates
+from listbias.analysis.stats.cells import seeded_rng
 from listbias.analysis.stats.contrasts import contrasts
-from listbias.analysis.stats.design import randomised_p
-from listbias.analysis.stats.pairs import together
+from listbias.analysis.stats.order_checks import randomised_p
+from listbias.analysis.stats.pairs import picked_together
 from listbias.analysis.stats.sides import Rate, Side
 from listbias.harness.providers.choosers import CHOOSERS
 from listbias.records import CELL, TRIALS
@@ -42,7 +42,7 @@ def means(found, names=None):
 
 def alarms(design, cells):
     """The share of cells in which each test gives p <= 0.05."""
-    rng, raised = stream(0, [repr(design)]), defaultdict(list)
+    rng, raised = seeded_rng(0, [repr(design)]), defaultdict(list)
     for _ in range(cells):
         cell = design.cell(rng)
         found = claim_tests.in_cell(cell, lambda _: rng, DRAWS)[0]
@@ -55,7 +55,7 @@ def alarms(design, cells):
 
 def pooled_alarms(design, cells):
     """The same for the claims pooled over three lengths. Repeats stand for the temperatures."""
-    rng, raised = stream(0, [repr(design)]), defaultdict(list)
+    rng, raised = seeded_rng(0, [repr(design)]), defaultdict(list)
     for _ in range(cells):
         strata = [replace(design, length=design.length + more).cell(rng) for more in (0, 3, 6)]
         for row in claim_tests.pooled(strata, lambda _: rng, DRAWS):
@@ -91,7 +91,7 @@ def covered(table, truth, prefix=""):
 
 def coverage(design, cells):
     """The share of 95% intervals that hold the truth."""
-    rng, length = stream(0, [repr(design)]), design.length
+    rng, length = seeded_rng(0, [repr(design)]), design.length
 
     def kinds(cell):
         objects = np.array([LETTERS.index(name) for name in cell.objects])[cell.items]
@@ -109,7 +109,7 @@ def coverage(design, cells):
         cell = design.cell(rng)
         hits.append(pl.DataFrame(scores(cell) | {"unit": cell.units, "cell": at}))
         for kind, entries in kinds(cell).items():
-            codes, table = shares(cell, entries, rng, REPLICATES)
+            codes, table = pick_rates(cell, entries, rng, REPLICATES)
             held[kind].extend(covered(table, truth[kind][codes]))
     true = scores(whole)
     rates = estimate(pl.concat(hits).lazy(), ["cell"], {name: pl.col(name) for name in true})
@@ -120,7 +120,7 @@ def coverage(design, cells):
 
 def limits(design, cells):
     """How often the mean position's interval, and the limits of each size, are right."""
-    rng, held = stream(0, [repr(design)]), defaultdict(list)
+    rng, held = seeded_rng(0, [repr(design)]), defaultdict(list)
     whole, even = population(design, rng), 1 / design.length
     entropy = [
         -(shares := spread(codes))[shares > 0] @ np.log(shares[shares > 0])
@@ -143,7 +143,7 @@ def limits(design, cells):
 
 def circular(design, cells):
     """The coverage of circular accuracy, for a judge asked each case in all its rotations."""
-    rng, parts = stream(0, [repr(design)]), []
+    rng, parts = seeded_rng(0, [repr(design)]), []
     for at in range(cells):
         cell = design.cell(rng)
         right = cell.items[np.arange(design.trials), cell.correct]
@@ -160,7 +160,7 @@ def circular(design, cells):
 @cache
 def measures(design):
     """The true first-k rate, mean position and position TV."""
-    whole = population(design, stream(0, [repr(design)]))
+    whole = population(design, seeded_rng(0, [repr(design)]))
     depth, tv = whole.places.mean() / (whole.length - 1), distance(whole.places, 1 / whole.length)
     return np.array([scores(whole)["first_k"].mean(), depth, tv])
 
@@ -177,7 +177,7 @@ def compared(design, rival, cells, temperatures=1, paired=True, lose=None):
     Those cells also share their answers, the worst case for a pooled contrast. `lose` gives each
     of the rival's trials its chance of being unusable.
     """
-    rng, found = stream(0, [repr(design), repr(rival), temperatures, paired]), {}
+    rng, found = seeded_rng(0, [repr(design), repr(rival), temperatures, paired]), {}
     for at in range(cells):
         blocks = design.trials // (design.repeats * (design.length if design.rotate else 1))
         base = lists(rng, blocks, design.length) if paired else None
@@ -202,7 +202,7 @@ def compared(design, rival, cells, temperatures=1, paired=True, lose=None):
 
 def recovery(design, cells):
     """The choice model against the planted utilities, and the false alarms among pairs."""
-    rng, chooser = stream(0, [repr(design)]), CHOOSERS[design.chooser]
+    rng, chooser = seeded_rng(0, [repr(design)]), CHOOSERS[design.chooser]
     places = np.array([chooser.position_utility(at, design.length) for at in range(design.length)])
     labels = (design.label or 0) * ((np.arange(design.length) == 0) - 1 / design.length)
     held, errors = defaultdict(list), defaultdict(list)
@@ -225,7 +225,7 @@ def recovery(design, cells):
             errors[name].append(miss)
         held["copying"].append(covered(fit.summary, design.copying, "copying_"))
         if design.select > 1:
-            p = together(cell, fit, rng)["p"]
+            p = picked_together(cell, fit, rng)["p"]
             held["pair alarms"].extend(p <= 0.05)
             held["any pair, adjusted"].append(p.min() * len(p) <= 0.05)
     bias = max(abs(np.mean(values)) for values in errors.values())

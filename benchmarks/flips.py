@@ -200,7 +200,9 @@ def verdicts(measure, limit, truth, simulations):
 
     @cache
     def verdict(hit, size):
-        return gate.side(measure, gate.rate(Observed(hit / size, size), ERROR / len(sizes)), limit)
+        return gate.gate_verdict(
+            measure, gate.rate(Observed(hit / size, size), ERROR / len(sizes)), limit
+        )
 
     def ending(row):
         seen = zip(map(verdict, row, draws), sizes, strict=True)

@@ -17,7 +17,7 @@ import numpy as np
 
 from listbias.analysis.stats import gate
 from listbias.analysis.stats.binomial import ERROR
-from listbias.analysis.stats.cells import stream
+from listbias.analysis.stats.cells import seeded_rng
 from listbias.harness.design.audit_design import Design
 from listbias.harness.providers.choosers import Chooser
 
@@ -112,7 +112,7 @@ def samples(cases, sizes, simulations, rng):
 
 def audits(cases, limit, sizes, simulations):
     """Each audit's verdict, its calls, and whether its last interval held the truth."""
-    rng, error = stream(0, [repr(cases), limit, sizes]), ERROR / len(sizes)
+    rng, error = seeded_rng(0, [repr(cases), limit, sizes]), ERROR / len(sizes)
     verdicts, truth = np.full(simulations, "inconclusive"), true_tv(cases)
     calls, held = np.zeros((2, simulations))
     for size, picks in zip(sizes, samples(cases, sizes, simulations, rng), strict=True):
@@ -208,7 +208,7 @@ def main():
     print("\n| chooser | true TV | mean plug-in TV, 500 trials | mean corrected |")
     for name, cases in CLEAR.items():
         [picks] = samples(cases, [500], min(simulations, 100), np.random.default_rng(0))
-        value = gate.corrected(picks).clip(*gate.interval(picks, ERROR)).mean()
+        value = gate.corrected_tv(picks).clip(*gate.interval(picks, ERROR)).mean()
         print(f"| {name} | {true_tv(cases):.3f} | {picks.plug_in.mean():.3f} | {value:.3f} |")
     print(f"\n{simulations:,} simulations a row; {time.process_time() - start:.0f} s of CPU.")
 

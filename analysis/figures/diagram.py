@@ -8,7 +8,7 @@ from listbias.analysis.figures.canvas import COLUMN, PAGE, TALLEST, PrintFigure,
 from listbias.analysis.figures.lettering import tall, wrap
 from listbias.analysis.figures.looks import GREY, RED
 from listbias.analysis.figures.view import View
-from listbias.analysis.naming import count, percent, simulation, sizes
+from listbias.analysis.naming import count, percent, sample_size_text, simulation_warning
 
 _EDGE, _ARROW, _MOST_CALLS = 0.05, 0.16, 2
 
@@ -23,7 +23,7 @@ def figure(
         "method",
         maintain_order="left",
     )
-    warning = simulation(cells["simulated"])
+    warning = simulation_warning(cells["simulated"])
     with styled():
         drawn = PrintFigure((width, TALLEST))
         ax = drawn.add_axes((0, 0, 1, 1), xlim=(0, width))
@@ -71,7 +71,7 @@ def figure(
         f"{warning}. "
         * bool(warning)
         + f"The calls of {count(rows.height, 'method')}: each prompt's length and opening in one"
-        f" trial, and the range of primacy over the method's cells. {sizes(cells)}"
+        f" trial, and the range of primacy over the method's cells. {sample_size_text(cells)}"
     )
     drawn.data = rows.explode("prompts").rename(
         {"prompts": "prompt", "low": "least_primacy", "high": "most_primacy"}

@@ -15,12 +15,12 @@ from listbias.analysis.measures import PAPER_RATES
 from listbias.analysis.naming import (
     KEYS,
     SYMBOLS,
+    column_title,
     count,
     p_value,
-    simulation,
-    sizes,
+    sample_size_text,
+    simulation_warning,
     varying,
-    words,
 )
 from listbias.analysis.tables import Tables
 from listbias.errors import InputError
@@ -123,15 +123,17 @@ def caption(plot: Plot, cells: pl.DataFrame) -> str:
         ", ".join(view.name("measure", m) for m in plot.levels("measure")) if chosen else kind.title
     )
     shared = view.shared(cells)
-    symbols = [f"{SYMBOLS[key]} is the {words(key).lower()}" for key in KEYS if key in SYMBOLS]
-    pooled = [
-        f"{words(key).lower()} {', '.join(view.name(key, x) for x in view.order(cells, key))}"
-        for key in varying(cells)
-        if key not in plot.keys and key != "model"
+    symbols = [
+        f"{SYMBOLS[key]} is the {column_title(key).lower()}" for key in KEYS if key in SYMBOLS
     ]
+    pooled = []
+    for key in varying(cells):
+        if key not in plot.keys and key != "model":
+            levels = ", ".join(view.name(key, level) for level in view.order(cells, key))
+            pooled.append(f"{column_title(key).lower()} {levels}")
     shown = plot.levels("measure") if kind.of_measures else []
     failed = (cells["usable"] < cells["answered"]).any()
-    warning = simulation(rows["simulated"])
+    warning = simulation_warning(rows["simulated"])
     parts = [
         warning and f"{warning}.",
         f"{title}: {shared}." if shared else f"{title}.",
@@ -140,7 +142,7 @@ def caption(plot: Plot, cells: pl.DataFrame) -> str:
         "Long lists are pooled into bands of positions, without intervals."
         * (rows["span"] > 1).any(),
         f"It covers {'; '.join(pooled)}." * bool(pooled),
-        sizes(cells),
+        sample_size_text(cells),
         "An unusable answer counts as no primacy." * bool(failed and "primacy" in shown),
         _whiskers(plot),
         f"{'; '.join(symbols)}.",
@@ -150,6 +152,6 @@ def caption(plot: Plot, cells: pl.DataFrame) -> str:
 
 def _note(plot: Plot) -> str:
     """The sentences that define the measures shown."""
-    shown = tuple(f"{words(measure)}:" for measure in plot.levels("measure"))
+    shown = tuple(f"{column_title(measure)}:" for measure in plot.levels("measure"))
     sentences = [f"{sentence.rstrip('.')}." for sentence in plot.kind.note.split(". ")]
     return " ".join(one for one in sentences if one.startswith(shown))

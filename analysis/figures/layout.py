@@ -17,7 +17,7 @@ from listbias.analysis.figures.lettering import SIZE, tall, wrap
 from listbias.analysis.figures.looks import INK, RED
 from listbias.analysis.figures.panes import Pane
 from listbias.analysis.figures.plot import Plot
-from listbias.analysis.naming import simulation
+from listbias.analysis.naming import simulation_warning
 
 _SMALL = 3.8  # inches; a figure that would be taller in a column takes the page's width
 
@@ -63,7 +63,7 @@ def into(plot: Plot, ax: Axes) -> Figure:
             ax.legend(handles=entries, frameon=True, borderpad=0.3, borderaxespad=0.3)
         if panel.y:
             _key(ax.figure, plot, ax=ax)
-        if warning := simulation(plot.rows["simulated"]):
+        if warning := simulation_warning(plot.rows["simulated"]):
             ax.text(1, 1.01, warning, transform=ax.transAxes, ha="right", va="bottom", color=RED)
         lettering.dress(ax)
     return cast(Figure, ax.get_figure(root=True))
@@ -76,7 +76,7 @@ class _Header:
         room, self.height = frame.width - 2 * EDGE, EDGE
         self.texts: list[tuple[float, str, dict[str, Any]]] = []
         self.legends: list[tuple[float, list[Artist], int]] = []
-        texts = [*(heading or ["", ""]), simulation(frame.plot.rows["simulated"])]
+        texts = [*(heading or ["", ""]), simulation_warning(frame.plot.rows["simulated"])]
         for text, size, colour in zip(texts, (9, SIZE, SIZE), (INK, "#555555", RED), strict=True):
             if lines := wrap(text, room, size):
                 self.texts.append((self.height, lines, {"size": size, "color": colour}))

@@ -12,7 +12,7 @@ from listbias.analysis.figures import lettering
 from listbias.analysis.figures.kinds import Kind
 from listbias.analysis.figures.looks import Look, looks
 from listbias.analysis.figures.view import View, choices
-from listbias.analysis.naming import KEYS, NAMED, SYMBOLS, varying, words
+from listbias.analysis.naming import KEYS, NAMED, SYMBOLS, column_title, varying
 from listbias.errors import InputError
 
 MOST_SERIES, MOST_PANELS = 10, 60
@@ -151,7 +151,7 @@ class Plot:
     @property
     def x_title(self) -> str:
         symbol = f" ({SYMBOLS[self.x]})" if self.x in SYMBOLS else ""
-        usual = words(self.x) + symbol
+        usual = column_title(self.x) + symbol
         title = self.view.title(usual, self.x)
         plain = title == usual and self.x in NAMED and not self.panels[0].x.ordered
         return "" if plain or self.x in ("measure", "pair") else title

@@ -8,8 +8,8 @@ import polars as pl
 from listbias.analysis.figures import lettering
 from listbias.analysis.figures.view import View
 from listbias.analysis.measures import MEASURES, PAPER_RATES
-from listbias.analysis.naming import ARM, KEYS, OUTER, overall
-from listbias.analysis.stats.cells import natural
+from listbias.analysis.naming import ARM, KEYS, OUTER, overall_contrasts
+from listbias.analysis.stats.cells import natural_sort_key
 from listbias.analysis.stats.trend import TREND_MEASURES
 from listbias.analysis.tables import Tables
 from listbias.errors import InputError
@@ -204,7 +204,7 @@ def contrasts(between: str | None, tables: Tables, view: View) -> pl.DataFrame:
     if between in view.placed:
         raise InputError(f"This figure compares each {between} with the others: place `pair`.")
     cellwise = any(key in CELL and key not in ARM for key in view.placed)
-    table = table.filter(~pl.col("pooled")) if cellwise else overall(table)
+    table = table.filter(~pl.col("pooled")) if cellwise else overall_contrasts(table)
     sides = pl.concat([table["baseline"], table["other"]]).unique(maintain_order=True).to_list()
     short = lettering.labels(
         [view.level(between, side) for side in sides], 2.25 if len(sides) < 8 else 1.1
@@ -248,7 +248,7 @@ def _extremes(rows: pl.DataFrame, table: pl.DataFrame, term: str, view: View) ->
     parts = []
     for (pool,), part in table.group_by("pool", maintain_order=True):
         ranked = part.group_by(term).agg(lean=lean).sort("lean", term, descending=[True, False])
-        names, aside = sorted(ranked[term], key=natural), None
+        names, aside = sorted(ranked[term], key=natural_sort_key), None
         if len(names) > MOST_ROWS and term not in view.where:
             end = MOST_ROWS // 2 - 2
             aside = (

@@ -7,8 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from listbias.analysis.naming import KEYS, NAMED, SYMBOLS, Record, telling, words
-from listbias.analysis.stats.cells import natural
+from listbias.analysis.naming import KEYS, NAMED, SYMBOLS, Record, column_title, keys_worth_naming
+from listbias.analysis.stats.cells import natural_sort_key
 from listbias.errors import InputError
 from listbias.records import AXES, CELL
 
@@ -41,7 +41,7 @@ class View:
             model: of or {} for run in manifests for model, of in (run.get("models") or {}).items()
         }
         checkpoints = {of["checkpoint"] for of in facts.values() if of.get("checkpoint")}
-        levels["checkpoint"] = sorted(checkpoints, key=natural)
+        levels["checkpoint"] = sorted(checkpoints, key=natural_sort_key)
         return cls(levels, simulated=frozenset(marked), facts=facts)
 
     def asking(self, where: Mapping[str, Any] | None, rename: Mapping[Any, Any] | None) -> "View":
@@ -110,7 +110,7 @@ class View:
         """A level by itself: "0.5", or a model's name."""
         new = self.renamed(key, value)
         if new is None:
-            new = words(value) if key == "measure" else value
+            new = column_title(value) if key == "measure" else value
         return _text(new) + " (simulated)" * (key == "model" and value in self.simulated)
 
     def level(self, key: str, value: Any) -> str:
@@ -126,7 +126,7 @@ class View:
 
     def shared(self, cells: pl.DataFrame) -> str:
         """What all of `cells` have in common."""
-        fixed = [key for key in telling(cells) if cells[key].n_unique() == 1]
+        fixed = [key for key in keys_worth_naming(cells) if cells[key].n_unique() == 1]
         return self.describe(cells.row(0, named=True), fixed) if fixed else ""
 
     def title(self, usual: str, key: str = "") -> str:

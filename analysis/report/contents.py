@@ -14,11 +14,11 @@ from listbias.analysis.naming import (
     CONDITIONS,
     KEYS,
     Record,
-    overall,
+    column_title,
+    overall_contrasts,
     percent,
-    sizes,
+    sample_size_text,
     varying,
-    words,
 )
 from listbias.analysis.report.biases import BIASES
 from listbias.analysis.report.sheets import (
@@ -52,7 +52,7 @@ def make(name: str, tables: Tables, view: View) -> Sheet | None:
     """None if the tables have nothing for it."""
     found = CONTENTS[name].make(name, tables, view)
     if found and name not in ("chance", "outcomes"):
-        return replace(found, caption=f"{found.caption} {sizes(tables.summary)}")
+        return replace(found, caption=f"{found.caption} {sample_size_text(tables.summary)}")
     return found
 
 
@@ -171,12 +171,12 @@ def _outcomes(name: str, tables: Tables, view: View) -> Sheet | None:
         pl.col("simulated").any(), pl.col("^n_.*$").sum()
     )
     seen = ["ok", *(outcome for outcome in OUTCOMES if counts[f"n_{outcome}"].sum())]
-    columns = {words(x).replace("Ok", "Usable"): number(f"n_{x}") for x in seen}
+    columns = {column_title(x).replace("Ok", "Usable"): number(f"n_{x}") for x in seen}
     return sheet(name, "Trials by outcome", "", counts, view, columns)
 
 
 def _contrasts(name: str, tables: Tables, view: View) -> Sheet | None:
-    table = tables.contrasts if name == "contrasts" else overall(tables.contrasts)
+    table = tables.contrasts if name == "contrasts" else overall_contrasts(tables.contrasts)
     if name != "contrasts" and "between" not in view.where and table["between"].is_in(ARM).any():
         table = table.filter(pl.col("between").is_in(ARM))
     if name != "contrasts" and "measure" not in view.where:
@@ -226,7 +226,7 @@ def _plain(
 
 
 def _rates(*names: str) -> dict[str, Column]:
-    return {words(name): rate(name) for name in names}
+    return {column_title(name): rate(name) for name in names}
 
 
 _COUNTS = {"Shown": number("shown"), "Picked": number("picked")}
@@ -352,7 +352,7 @@ CONTENTS = {
         "information",
         "Mutual information by object",
         "In nats.",
-        {words(name): number(name, ".4f") for name in _NATS},
+        {column_title(name): number(name, ".4f") for name in _NATS},
         "object",
     ),
     "trend_points": _plain(

@@ -8,11 +8,11 @@ from listbias.analysis.naming import (
     PAIR,
     SYMBOLS,
     Record,
+    column_title,
     count,
-    overall,
+    overall_contrasts,
     p_value,
     percent,
-    words,
 )
 from listbias.analysis.report.finding import Finding, largest, where
 from listbias.analysis.tables import Tables
@@ -38,7 +38,7 @@ def along(tables: Tables, axis: Axis) -> Finding | None:
     if table.is_empty():
         return None
     topic = f"Differences between {'numbers of picks' if axis.name == 'select' else axis.key}"
-    verdict, whole = contrasts.along_axis(table), overall(table)
+    verdict, whole = contrasts.along_axis(table), overall_contrasts(table)
     if verdict != "found":
         return Finding(topic, verdict, _none_clear(tables, whole))
     sentences, found = [], whole.filter(verdict="found")
@@ -56,7 +56,9 @@ def along(tables: Tables, axis: Axis) -> Finding | None:
 
 def validity(tables: Tables) -> list[str]:
     """The widest clear gap in how often replies are valid, if there is one."""
-    found = overall(tables.contrasts).filter(_MEASURE.is_in(contrasts.VALIDITY), verdict="found")
+    found = overall_contrasts(tables.contrasts).filter(
+        _MEASURE.is_in(contrasts.VALIDITY), verdict="found"
+    )
     return [_gap(tables, largest(found, pl.col("difference").abs()))] if found.height else []
 
 
@@ -94,7 +96,7 @@ def _gap(tables: Tables, row: Record) -> str:
     place, lost = _place(tables, row), row["bound_low"] < row["bound_high"]
     less = "lower" if lost or measure == "position_tv" else f"{percent(1 - low / high)} lower"
     low, high = percent(low), percent(high)
-    name = (_CHOICES | _VALIDITY).get(measure, words(measure)).capitalize()
+    name = (_CHOICES | _VALIDITY).get(measure, column_title(measure)).capitalize()
     told = {
         "mean_position": f"{lower} picks nearer the start than {higher}{place}: its mean pick"
         f" lies {low} of the way down the list, against {high}",

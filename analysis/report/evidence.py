@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from listbias.analysis.loading import Source
-from listbias.analysis.naming import ARM, KEYS, NAMED, SYMBOLS, describe, telling
+from listbias.analysis.naming import ARM, KEYS, NAMED, SYMBOLS, describe, keys_worth_naming
 from listbias.runs import folder
 
 _MOST = 30  # examples of each sort from a run
@@ -76,7 +76,7 @@ def gather(source: Source) -> Evidence:
     def quote(row: dict[str, Any]) -> QuotedTrial:
         own = steps.filter(trial_id=row["trial_id"]).sort("step").drop("trial_id", "step")
         return QuotedTrial(
-            describe(row, telling(kinds) + list(SYMBOLS)),
+            describe(row, keys_worth_naming(kinds) + list(SYMBOLS)),
             row,
             [_call(*step) for step in own.iter_rows()],
         )

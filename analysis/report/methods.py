@@ -6,7 +6,7 @@ from importlib.metadata import version
 import polars as pl
 
 from listbias.analysis.figures.view import View
-from listbias.analysis.naming import count, span, telling, words
+from listbias.analysis.naming import column_title, count, keys_worth_naming, range_text
 from listbias.analysis.report.evidence import Evidence
 from listbias.analysis.report.findings import FAILURES
 
@@ -35,12 +35,12 @@ def paragraph(cells: pl.DataFrame, view: View, runs: Sequence[Evidence], replica
 
 
 def _design(cells: pl.DataFrame, view: View) -> Iterator[str]:
-    keys = [key for key in telling(cells) if key != "model"]
-    axes = [
-        f"{words(key).lower()} {_and(view.name(key, level) for level in view.order(cells, key))}"
-        for key in keys
-    ]
-    each = f", {span(cells['trials'])} in each" * (cells.height > 1)
+    keys = [key for key in keys_worth_naming(cells) if key != "model"]
+    axes = []
+    for key in keys:
+        levels = _and(view.name(key, level) for level in view.order(cells, key))
+        axes.append(f"{column_title(key).lower()} {levels}")
+    each = f", {range_text(cells['trials'])} in each" * (cells.height > 1)
     yield (
         f"There were {count(int(cells['trials'].sum()), 'trial')} in {count(cells.height, 'cell')}"
         f"{each}, over these conditions: {'; '.join(axes)}."
@@ -52,7 +52,9 @@ def _design(cells: pl.DataFrame, view: View) -> Iterator[str]:
         methods = _and(
             view.name("method", x) for x in enforced["method"].unique(maintain_order=True)
         )
-        rates = _and(words(x).lower() for x in enforced["enforced"].explode().unique().sort())
+        rates = _and(
+            column_title(x).lower() for x in enforced["enforced"].explode().unique().sort()
+        )
         yield f"Under {methods}, the decoder enforced {rates}."
 
 

@@ -9,7 +9,7 @@ import polars as pl
 from listbias.analysis.figures.gallery import Picture, draw
 from listbias.analysis.figures.view import View
 from listbias.analysis.loading import combined
-from listbias.analysis.naming import ARM, SYMBOLS, count, percent, telling
+from listbias.analysis.naming import ARM, SYMBOLS, count, keys_worth_naming, percent
 from listbias.analysis.report import contents
 from listbias.analysis.report.evidence import Evidence, gather
 from listbias.analysis.report.export import export, sweeping, write_text
@@ -81,7 +81,9 @@ def _unreadable(summary: pl.DataFrame) -> str:
 def _size(summary: pl.DataFrame) -> str:
     models, methods = (count(summary[key].n_unique(), key) for key in ARM)
     trials = count(int(summary["trials"].sum()), "trial")
-    axes = [f"{key} ({SYMBOLS[key]})" if key in SYMBOLS else key for key in telling(summary)]
+    axes = [
+        f"{key} ({SYMBOLS[key]})" if key in SYMBOLS else key for key in keys_worth_naming(summary)
+    ]
     return (
         f"{trials} in {count(summary.height, 'cell')}: {models}, {methods}."
         f" A cell is one {', '.join(axes[:-1])} and {axes[-1]}."

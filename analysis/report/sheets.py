@@ -6,7 +6,14 @@ from dataclasses import dataclass
 import polars as pl
 
 from listbias.analysis.figures.view import View
-from listbias.analysis.naming import SYMBOLS, Record, percent, simulation, varying, words
+from listbias.analysis.naming import (
+    SYMBOLS,
+    Record,
+    column_title,
+    percent,
+    simulation_warning,
+    varying,
+)
 from listbias.formatting import with_interval
 
 MOST_ROWS = 2000
@@ -66,7 +73,7 @@ def sheet(
         if key == "position" and row.get("position_end") not in (None, row[key]):
             return f"{row[key]} to {row['position_end']}"
         if key in ("term", "claim"):
-            return words(row[key])
+            return column_title(row[key])
         return "" if row[key] is None and key not in SYMBOLS else view.name(key, row[key])
 
     def write(row: Record, column: Column) -> str:
@@ -78,7 +85,7 @@ def sheet(
         groups.setdefault(view.describe(row, above), []).append(cells)
     common = "" if heading else view.shared(table)
     parts = [
-        f"{simulation(simulated)}." * simulated.any(),
+        f"{simulation_warning(simulated)}." * simulated.any(),
         common and f"For {common}.",
         note,
         "† The decoder enforces this rate."
@@ -86,7 +93,7 @@ def sheet(
         f"The first {MOST_ROWS:,} of {table.height:,} rows; the CSV file has them all."
         * (table.height > MOST_ROWS),
     ]
-    header = [view.title(SYMBOLS.get(key) or words(key), key) for key in keys]
+    header = [view.title(SYMBOLS.get(key) or column_title(key), key) for key in keys]
     header += [view.title(head, column.source) for head, column in columns.items()]
     return Sheet(name, title, " ".join(filter(None, parts)), header, len(keys), groups, table)
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-ERROR = 0.025  # of each end of an interval
+ERROR = 0.025  # the chance that each end of an interval is on the wrong side of the truth
 
 
 @dataclass(frozen=True)
@@ -19,12 +19,13 @@ class Estimate:
 
 
 def lower(hits: Any, size: Any, error: float) -> Any:
-    """Clopper and Pearson's limit. It errs on the safe side if a trial can score a fraction."""
-    inside = special.betaincinv(np.maximum(hits, 1e-9), size - hits + 1, error)
-    return np.where(hits > 0, inside, 0)
+    """The Clopper-Pearson lower limit. It is conservative if a trial can score a fraction."""
+    limit = special.betaincinv(np.maximum(hits, 1e-9), size - hits + 1, error)
+    return np.where(hits > 0, limit, 0)
 
 
 def upper(hits: Any, size: Any, error: float) -> Any:
+    """The Clopper-Pearson upper limit."""
     return 1 - lower(size - hits, size, error)
 
 

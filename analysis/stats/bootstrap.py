@@ -6,37 +6,44 @@ import numpy as np
 from scipy import sparse, special
 
 from listbias.analysis.intervals import wilson
-from listbias.analysis.stats.cells import CellArrays, Floats, Ints, batches, dense
-from listbias.analysis.stats.randomisation import fair
+from listbias.analysis.stats.cells import CellArrays, Floats, Ints, batch_sizes, unique_codes
+from listbias.analysis.stats.randomisation import fair_chances
 
 
-def shares(
+def pick_rates(
     cell: CellArrays, entries: Ints, rng: np.random.Generator, replicates: int
 ) -> tuple[Ints, dict[str, Any]]:
-    """The distinct codes of the lists' (T, n) entries, and their rates. A code of -1 has none."""
-    codes, rows = dense(entries + 1)
-    size, units, chosen = len(codes), int(cell.units.max()) + 1, cell.picked(rows)
+    """The distinct codes among the (T, n) `entries`, and the columns of their pick rates.
+
+    An entry whose code is -1 is left out.
+    """
+    codes, rows = unique_codes(entries + 1)
+    size = len(codes)
+    units = int(cell.units.max()) + 1
+    chosen = cell.picked(rows)
     shown, picked = (np.bincount(part.ravel(), minlength=size) for part in (rows, chosen))
 
-    def by_unit(part: Ints) -> sparse.csr_array:
-        where = part.ravel(), cell.units.repeat(part.shape[1])
-        return sparse.csr_array((np.ones(part.size, np.float32), where), shape=(size, units))
+    def count_by_unit(part: Ints) -> sparse.csr_array:
+        coordinates = part.ravel(), cell.units.repeat(part.shape[1])
+        return sparse.csr_array((np.ones(part.size, np.float32), coordinates), shape=(size, units))
 
-    if np.diff(np.sort((rows * units + cell.units[:, None])[entries >= 0])).all():
-        squares, se = shown, _binomial_errors(picked, shown, units, rng, replicates)
+    row_unit_pairs = (rows * units + cell.units[:, None])[entries >= 0]
+    no_unit_repeats_a_row = np.diff(np.sort(row_unit_pairs)).all()
+    if no_unit_repeats_a_row:
+        squares = shown
+        se = _binomial_errors(picked, shown, units, rng, replicates)
     else:
-        times = by_unit(rows)
-        squares = times.astype(float).power(2).sum(axis=1)
-        se = _resampled_errors(by_unit(chosen), times, rng, replicates)
-    rate, primacy = picked / shown, (cell.picked(cell.ranks) == np.arange(cell.select)).all(axis=1)
+        shown_by_unit = count_by_unit(rows)
+        squares = shown_by_unit.astype(float).power(2).sum(axis=1)
+        se = _resampled_errors(count_by_unit(chosen), shown_by_unit, rng, replicates)
+    rate = picked / shown
+    primacy = (cell.picked(cell.ranks) == np.arange(cell.select)).all(axis=1)
     low, high, _ = wilson(rate, np.nan_to_num(se) ** 2, shown, squares)
     chance = np.full(size, cell.select / cell.length)
-    if (
-        not cell.free.all()
-    ):  # a pinned item is not there by chance, and the rest share what it leaves
-        chance = (
-            np.bincount(rows.ravel(), np.where(cell.free, fair(cell), chance[0]).ravel()) / shown
-        )
+    if not cell.free.all():
+        # A pinned item is not there by chance, and the rest share the picks that it leaves.
+        entry_chances = np.where(cell.free, fair_chances(cell), chance[0])
+        chance = np.bincount(rows.ravel(), entry_chances.ravel()) / shown
     table = {
         "shown": shown,
         "picked": picked,
@@ -54,36 +61,44 @@ def shares(
 def _binomial_errors(
     picked: Ints, shown: Ints, units: int, rng: np.random.Generator, replicates: int
 ) -> Floats:
-    """The same bootstrap where no unit shows a row twice, so a replicate's counts are binomial.
+    """The bootstrap SD where no unit shows a row twice, so a replicate's counts are binomial.
 
-    Only the first count that varies is drawn. Given the times shown, the rate's variance is known.
+    For a row that every unit shows, the times picked are drawn. For any other, only the times shown
+    are drawn, since the rate's variance is known once those are given.
     """
     rate, errors = picked / shown, np.where(shown > 1, 0, np.nan)
     varies = (shown > 1) & (picked > 0) & (picked < shown)
-    some, every = varies & (shown < units), varies & (shown == units)
-    times, often = _replicated(shown[some], units, rng, replicates)
-    often *= times > 0
-    inverse = (often / times.clip(1)).sum(axis=1) / often.sum(axis=1)
-    errors[some] = np.sqrt(rate[some] * (1 - rate[some]) * inverse[dense(shown[some])[1]])
-    hits, often = _replicated(picked[every], units, rng, replicates)
-    about = hits - np.vecdot(often, hits)[:, None] / replicates
-    spread = np.sqrt(np.vecdot(often, about**2) / (replicates - 1)) / units
-    errors[every] = spread[dense(picked[every])[1]]
+    in_some_units = varies & (shown < units)
+    in_all_units = varies & (shown == units)
+    times_shown, frequencies = _draw_count_histograms(shown[in_some_units], units, rng, replicates)
+    frequencies *= times_shown > 0
+    mean_inverse_shown = (frequencies / times_shown.clip(1)).sum(axis=1) / frequencies.sum(axis=1)
+    errors[in_some_units] = np.sqrt(
+        rate[in_some_units]
+        * (1 - rate[in_some_units])
+        * mean_inverse_shown[unique_codes(shown[in_some_units])[1]]
+    )
+    hits, frequencies = _draw_count_histograms(picked[in_all_units], units, rng, replicates)
+    deviations = hits - np.vecdot(frequencies, hits)[:, None] / replicates
+    sd = np.sqrt(np.vecdot(frequencies, deviations**2) / (replicates - 1)) / units
+    errors[in_all_units] = sd[unique_codes(picked[in_all_units])[1]]
     return errors
 
 
-def _replicated(
+def _draw_count_histograms(
     counts: Ints, units: int, rng: np.random.Generator, replicates: int
 ) -> tuple[Ints, Ints]:
-    """For each distinct count of units, the values that it may take in a replicate, and how many
-    replicates gave each. To draw that tally at once is far quicker than one by one.
+    """The values that each distinct count may take in a replicate, and how many replicates gave
+    each.
+
+    Drawing that histogram at once is far quicker than drawing the replicates one by one.
     """
     counts = np.unique(counts)[:, None]
-    reach = int(6 * np.sqrt((counts * (1 - counts / units)).max(initial=0))) + 4
-    values = counts + np.arange(-reach, reach + 1)
-    logs = values * special.logit(counts / units)
-    logs -= special.gammaln(values + 1) + special.gammaln(units - values + 1)
-    return values, rng.multinomial(replicates, special.softmax(logs, axis=1))
+    half_width = int(6 * np.sqrt((counts * (1 - counts / units)).max(initial=0))) + 4
+    values = counts + np.arange(-half_width, half_width + 1)
+    log_pmf = values * special.logit(counts / units)
+    log_pmf -= special.gammaln(values + 1) + special.gammaln(units - values + 1)
+    return values, rng.multinomial(replicates, special.softmax(log_pmf, axis=1))
 
 
 def _resampled_errors(
@@ -96,18 +111,20 @@ def _resampled_errors(
     # A rate of 0 or 1 is the same in every replicate, and long lists have a million such rows.
     varies = (errors == 0) & (rate > 0) & (rate < 1)
     # By columns, each product reads the weights once, in order.
-    picked, shown, rate = picked[varies].tocsc(), shown[varies].tocsc(), rate[varies, None]
+    picked = picked[varies].tocsc()
+    shown = shown[varies].tocsc()
+    rate = rate[varies, None]
     count, total, squares = np.zeros((3, len(rate)))
-    for size in batches(replicates, max(units, len(rate)), least=64):
+    for size in batch_sizes(replicates, max(units, len(rate)), least=64):
         drawn = rng.integers(units, size=(size, units), dtype=np.min_scalar_type(units))
         weights = np.array(
             [np.bincount(row, minlength=units) for row in drawn], np.float32
         ).T.copy()
-        times = shown @ weights
-        errs = (picked @ weights - rate * times) / np.maximum(times, 1)
-        count += np.count_nonzero(times, axis=1)
-        total += errs.sum(axis=1)
-        squares += (errs * errs).sum(axis=1)
+        times_shown = shown @ weights
+        deviations = (picked @ weights - rate * times_shown) / np.maximum(times_shown, 1)
+        count += np.count_nonzero(times_shown, axis=1)
+        total += deviations.sum(axis=1)
+        squares += (deviations * deviations).sum(axis=1)
     count[count < 2] = np.nan
     errors[varies] = np.sqrt(np.maximum(squares - total**2 / count, 0) / (count - 1))
     return errors

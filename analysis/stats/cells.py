@@ -16,10 +16,12 @@ Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 Floats = NDArray[np.floating[Any]]
 
-_CACHE = 50_000  # array elements in a batch: beyond the processor's cache, all runs slower
+_BATCH_ELEMENTS = 50_000  # a larger array outgrows the processor's cache, and is slower
 
 
 class Coded(NamedTuple):
+    """A name for each entry of each list, stored as integer codes."""
+
     names: Sequence[Any]  # in natural order
     codes: Ints  # (T, n), indices of `names`, or -1
 
@@ -45,7 +47,7 @@ class CellArrays:
         return int(self.places.shape[1])
 
     def picked(self, entries: NDArray[Any]) -> NDArray[Any]:
-        """(T, n) values become (T, k): those at the places picked."""
+        """From (T, n) values, one for each entry, the (T, k) values at the places picked."""
         return entries.take(self.places + np.arange(0, entries.size, self.length)[:, None])
 
     @cached_property
@@ -65,37 +67,37 @@ class CellArrays:
         return np.where(self.free, self.ranks / last, np.nan)
 
     @cached_property
-    def grain(self) -> int:
-        """The most trials that one random order decides."""
+    def largest_block(self) -> int:
+        """The number of trials in the largest block."""
         return int(np.bincount(self.blocks).max())
 
     @cached_property
-    def plain(self) -> bool:
-        """Whether each trial's whole order was drawn on its own."""
-        return self.grain == 1 and bool(self.free.all())
+    def independent_orders(self) -> bool:
+        """Whether each trial's whole order was drawn on its own: no blocks and no pinned items."""
+        return self.largest_block == 1 and bool(self.free.all())
 
     def take(self, rows: Ints | Bools) -> "CellArrays":
-        """Some trials, as they would be encoded without the others."""
+        """The trials at `rows`, renumbered as if they had been encoded without the others."""
 
-        def part(coded: Coded | None) -> Coded | None:
+        def take_coded(coded: Coded | None) -> Coded | None:
             if coded is None or not (known := coded.codes[rows] >= 0).any():
                 return None
-            used, codes = dense(coded.codes[rows][known])
-            every = np.full(known.shape, -1)
-            every[known] = codes
-            return Coded([coded.names[at] for at in used], every)
+            used, codes = unique_codes(coded.codes[rows][known])
+            recoded = np.full(known.shape, -1)
+            recoded[known] = codes
+            return Coded([coded.names[code] for code in used], recoded)
 
-        used, items = dense(self.items[rows])
+        used, items = unique_codes(self.items[rows])
         return CellArrays(
-            [self.objects[at] for at in used],
+            [self.objects[code] for code in used],
             items,
             self.places[rows],
-            numbered(self.units[rows]),
-            numbered(self.blocks[rows]),
+            renumber(self.units[rows]),
+            renumber(self.blocks[rows]),
             self.correct[rows],
             self.free[rows],
-            part(self.groups),
-            part(self.labels),
+            take_coded(self.groups),
+            take_coded(self.labels),
         )
 
     def by_label(self) -> "CellArrays | None":
@@ -105,12 +107,16 @@ class CellArrays:
         names, codes = self.labels
         if len(np.unique(codes * self.length + np.arange(self.length))) == len(names):
             return None
-        return replace(self, objects=names, items=codes, blocks=same_items(self.blocks, codes))
+        return replace(
+            self, objects=names, items=codes, blocks=split_by_item_set(self.blocks, codes)
+        )
 
 
-def keyed(trials: pl.DataFrame) -> pl.DataFrame:
-    """Replace `unit` and `block` by numbers that are equal in all the cells that share them, and
-    add `showing`: the same for the same showing of the same list. `trials` are in order.
+def with_shared_keys(trials: pl.DataFrame) -> pl.DataFrame:
+    """Replace `unit` and `block` by integer keys, and add the key `showing`.
+
+    Each key is equal in all the cells that share what it stands for. A showing is the nth time that
+    one list was shown, so `trials` must be in the order of asking.
     """
     shown, unit = pl.col("shown"), pl.col("unit")
     # A log may show a case in both orders, or twice in one, so each of its cases is one block.
@@ -133,37 +139,43 @@ def keyed(trials: pl.DataFrame) -> pl.DataFrame:
 
 
 def encode(trials: pl.DataFrame) -> CellArrays:
-    """`trials` are `keyed`, and of one length and count. Only usable ones have true `places`."""
+    """Trials of one length and one number of picks, from `with_shared_keys`, as arrays.
+
+    `places` is meaningful only for the usable trials.
+    """
     length, select = trials["length"][0], trials["select"][0]
 
-    def codes(lists: pl.Series, names: Sequence[str], width: int) -> Ints:
+    def to_codes(lists: pl.Series, names: Sequence[str], width: int) -> Ints:
         sizes = lists.list.len().fill_null(0).to_numpy().astype(int)
         entries = lists.filter(sizes > 0).explode().cast(pl.Enum(names), strict=False)
-        found = np.full((len(lists), max(sizes.max(), width)), -1)
-        filled = np.arange(found.shape[1]) < sizes[:, None]
-        found[filled] = entries.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
-        return found
+        padded = np.full((len(lists), max(sizes.max(), width)), -1)
+        filled = np.arange(padded.shape[1]) < sizes[:, None]
+        padded[filled] = entries.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
+        return padded
 
-    def coded(lists: pl.Series) -> Coded:
-        names = sorted(lists.explode().drop_nulls().unique(), key=natural)
-        return Coded(names, codes(lists, names, length))
+    def encode_column(lists: pl.Series) -> Coded:
+        names = sorted(lists.explode().drop_nulls().unique(), key=natural_sort_key)
+        return Coded(names, to_codes(lists, names, length))
 
-    objects, items = coded(trials["items"])
-    picks = codes(trials["picks"].list.head(select), objects, select)
+    objects, items = encode_column(trials["items"])
+    picks = to_codes(trials["picks"].list.head(select), objects, select)
     places = np.stack([(items == pick[:, None]).argmax(axis=1) for pick in picks.T], axis=1)
-    right = items == codes(trials["correct"].reshape((-1, 1)).arr.to_list(), objects, 1)
+    is_correct = items == to_codes(trials["correct"].reshape((-1, 1)).arr.to_list(), objects, 1)
     free = np.ones(items.shape, bool)
-    for pinned in codes(trials["pinned"], objects, 0).T:
+    for pinned in to_codes(trials["pinned"], objects, 0).T:
         free &= items != pinned[:, None]
     return CellArrays(
         objects,
         items,
         places,
-        numbered(trials["unit"].to_numpy()),
-        same_items(trials["block"].to_numpy(), items),
-        np.where(right.any(axis=1), right.argmax(axis=1), -1),
+        renumber(trials["unit"].to_numpy()),
+        split_by_item_set(trials["block"].to_numpy(), items),
+        np.where(is_correct.any(axis=1), is_correct.argmax(axis=1), -1),
         free,
-        *(coded(trials[name]) if trials[name].count() else None for name in ("groups", "labels")),
+        *(
+            encode_column(trials[name]) if trials[name].count() else None
+            for name in ("groups", "labels")
+        ),
     )
 
 
@@ -172,55 +184,57 @@ def total_variation(shares: Any, fair: Any) -> Any:
     return abs(shares - fair).sum(axis=-1) / 2
 
 
-def dense(codes: Ints) -> tuple[Ints, Ints]:
+def unique_codes(codes: Ints) -> tuple[Ints, Ints]:
     """The distinct codes in order, and each code's index among them."""
     if codes.max(initial=0) > 4 * codes.size:
         return np.unique(codes, return_inverse=True)
-    seen = np.bincount(codes.ravel()) > 0
-    return np.flatnonzero(seen), (seen.cumsum() - 1).take(codes)
+    present = np.bincount(codes.ravel()) > 0
+    return np.flatnonzero(present), (present.cumsum() - 1).take(codes)
 
 
-def numbered(keys: Ints) -> Ints:
-    """Equal keys get one number, from 0 in order of appearance."""
+def renumber(keys: Ints) -> Ints:
+    """Number the distinct keys from 0, in order of first appearance."""
     _, first, codes = np.unique(keys, return_index=True, return_inverse=True)
     return first.argsort().argsort().take(codes)
 
 
-def same_items(groups: Ints, items: Ints) -> Ints:
-    """Split the groups of trials, so that each shows one set of items."""
+def split_by_item_set(groups: Ints, items: Ints) -> Ints:
+    """New group numbers, which split each group of trials until it shows one set of items."""
     hashes = np.random.default_rng(0).integers(2**64, size=items.max() + 1, dtype=np.uint64)
-    return numbered(hashes.take(items).sum(axis=1) + groups.astype(np.uint64))
+    return renumber(hashes.take(items).sum(axis=1) + groups.astype(np.uint64))
 
 
-def natural(name: str) -> tuple[float, list[str], str]:
+def natural_sort_key(name: str) -> tuple[float, list[str], str]:
     """A sort key: numbers by value, then text without regard to case, "a2" before "a10"."""
     value = float(name) if re.fullmatch(r"[-+]?[0-9]*\.?[0-9]+", name) else np.inf
     parts = re.split("([0-9]+)", name.casefold())
-    return value, [part.zfill(30) if at % 2 else part for at, part in enumerate(parts)], name
+    # The odd parts are runs of digits, which sort by value once they are padded.
+    padded = [part.zfill(30) if index % 2 else part for index, part in enumerate(parts)]
+    return value, padded, name
 
 
-def stream(seed: int, key: Sequence[object]) -> np.random.Generator:
-    """A cell's own random numbers, whatever other cells there are."""
+def seeded_rng(seed: int, key: Sequence[object]) -> np.random.Generator:
+    """A generator seeded by `seed` and `key`, so that no cell's draws depend on another's."""
     digest = hashlib.sha256(json.dumps([seed, *key]).encode()).digest()
     return np.random.default_rng(int.from_bytes(digest))
 
 
-def batches(replicates: int, width: int, least: int = 1) -> Iterator[int]:
+def batch_sizes(replicates: int, width: int, least: int = 1) -> Iterator[int]:
     """Batch sizes that add up to `replicates`, each replicate being `width` elements."""
-    size = max(_CACHE // width, least)
+    size = max(_BATCH_ELEMENTS // width, least)
     return (min(size, replicates - done) for done in range(0, replicates, size))
 
 
-def tally(codes: Ints, size: int) -> Ints:
-    """(B, ...) values below `size` become (B, size) counts."""
-    rows = len(codes)
+def bincount_rows(codes: Ints, size: int) -> Ints:
+    """Count the codes of each row: (B, ...) codes below `size` give (B, size) counts."""
+    row_count = len(codes)
     if codes[0].size > 1000:  # then a call for each costs less than shifting them apart
         return np.array([np.bincount(row.ravel(), minlength=size) for row in codes])
-    shifted = codes.reshape(rows, -1) + np.arange(rows)[:, None] * size
-    return np.bincount(shifted.ravel(), minlength=rows * size).reshape(rows, size)
+    shifted = codes.reshape(row_count, -1) + np.arange(row_count)[:, None] * size
+    return np.bincount(shifted.ravel(), minlength=row_count * size).reshape(row_count, size)
 
 
-def one_each(groups: Ints, rng: np.random.Generator) -> Ints:
+def sample_one_per_group(groups: Ints, rng: np.random.Generator) -> Ints:
     """The index of one random trial from each group."""
     order = rng.permutation(len(groups))
     return order[np.unique(groups[order], return_index=True)[1]]

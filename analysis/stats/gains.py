@@ -11,7 +11,7 @@ from listbias.analysis.stats.binomial import Estimate
 from listbias.analysis.stats.cells import Floats
 
 MARGIN = 0.02  # the loss of accuracy, against the order as given, that must be ruled out
-_POWER = 2.8  # standard errors at which a difference is found four times in five
+_Z_FOR_POWER = 2.8  # standard errors at which a difference is found four times in five
 
 
 def mean(scores: Floats, alpha: float = 0.05) -> Estimate | None:
@@ -26,52 +26,64 @@ def mean(scores: Floats, alpha: float = 0.05) -> Estimate | None:
     size = len(known) + 1
     centre = known.sum() / size
     error = math.sqrt((((known**2).sum() + 1) / size - centre**2) / len(known))
-    reach = float(special.stdtrit(max(len(known) - 1, 1), 1 - alpha / 2)) * error
-    return Estimate(*np.clip([known.mean(), centre - reach, centre + reach], -1, 1).tolist())
+    half_width = float(special.stdtrit(max(len(known) - 1, 1), 1 - alpha / 2)) * error
+    return Estimate(
+        *np.clip([known.mean(), centre - half_width, centre + half_width], -1, 1).tolist()
+    )
 
 
 @dataclass(frozen=True)
 class Gain:
-    """What a remedy gains in accuracy over each baseline. For flips, the two are one."""
+    """A remedy's gain over each baseline. A gain in flips has the same value in both fields."""
 
     over_given: Estimate
     over_random: Estimate
     calls: float
 
     def slack(self, margin: float) -> float:
-        """A remedy that beats a random order need only rule out a loss against the given one."""
-        return margin * (self.over_random.low > 0)
+        """The loss against the given order that is tolerated: `margin` if it beats a random one."""
+        return margin if self.over_random.low > 0 else 0.0
 
     def measured(self, margin: float) -> bool:
+        """Whether it gains over the given order, and any loss beyond the tolerated is ruled out."""
         return self.over_given.value > 0 and self.over_given.low > -self.slack(margin)
 
     @property
     def promising(self) -> bool:
-        """Worth a look at the checking slice, which is larger and has the last word."""
-        own = self.over_given
-        return own.value > 0 and (own.value > _error(own) or self.over_random.low > 0)
+        """Whether it is worth trying on the checking slice, which is larger and decides."""
+        gain = self.over_given
+        return gain.value > 0 and (gain.value > _standard_error(gain) or self.over_random.low > 0)
 
     @property
     def merit(self) -> float:
-        """The given order is measured in fewer trials, and would alone rank remedies by luck."""
+        """The mean of the two gains, by which remedies are ranked.
+
+        The given order is measured in fewer trials, and would alone rank remedies by luck.
+        """
         return (self.over_given.value + self.over_random.value) / 2
 
     def growth(self, margin: float) -> float:
         """By what factor the cases must grow to show a positive gain of this size."""
-        return (
-            _POWER * _error(self.over_given) / (self.over_given.value + self.slack(margin))
-        ) ** 2
+        gain_to_show = self.over_given.value + self.slack(margin)
+        return (_Z_FOR_POWER * _standard_error(self.over_given) / gain_to_show) ** 2
 
 
 def winner(gains: Mapping[str, Gain]) -> str | None:
     """The cheapest promising remedy within a standard error of the best one."""
-    fit = {name: gain for name, gain in gains.items() if gain.promising}
-    if not fit:
+    candidates = {name: gain for name, gain in gains.items() if gain.promising}
+    if not candidates:
         return None
-    best = max(fit.values(), key=lambda gain: gain.merit)
-    near = [name for name in fit if fit[name].merit >= best.merit - _error(best.over_random)]
-    return min(near, key=lambda name: (round(fit[name].calls, 1), -fit[name].merit))
+    best = max(candidates.values(), key=lambda gain: gain.merit)
+    near_best = [
+        name
+        for name in candidates
+        if candidates[name].merit >= best.merit - _standard_error(best.over_random)
+    ]
+    return min(
+        near_best, key=lambda name: (round(candidates[name].calls, 1), -candidates[name].merit)
+    )
 
 
-def _error(estimate: Estimate) -> float:
+def _standard_error(estimate: Estimate) -> float:
+    """A quarter of the 95% interval's width."""
     return (estimate.high - estimate.low) / 4

@@ -18,11 +18,12 @@ from listbias.analysis.stats.cells import Floats, Ints, total_variation
 GateVerdict = Literal["pass", "fail", "inconclusive"]
 WIDTH = 0.15  # of the interval at which an audit with no gate stops
 LEAST_USABLE = 0.5
-_FIRST_LOOK, _GROWTH, _CAP_UNGATED, _CAP = 30, 1.5, 2_000, 50_000
-_PER_PAIR = 3  # trials that bring one more pair of orders, with the repeats and some to spare
-MOST_NEEDED = 1_000_000
-_FACTORS = 1.25 ** np.arange(1, 63)
-_CUTS = [0, 1e-9, 0.01, 0.04, *(np.arange(1, 8) / 8 - 1e-9), 0.96, 1]  # 0 is first, 1 is last
+_FIRST_LOOK, _GROWTH, _MAX_TRIALS_UNGATED, _MAX_TRIALS = 30, 1.5, 2_000, 50_000
+_TRIALS_PER_PAIR = 3  # for one more pair of orders, with the repeats and some to spare
+MAX_TRIALS_NEEDED = 1_000_000
+_GROWTH_FACTORS = 1.25 ** np.arange(1, 63)
+# Where a stretch of the list may start or end, from 0 for the first place to 1 for the last.
+_STRETCH_ENDS = [0, 1e-9, 0.01, 0.04, *(np.arange(1, 8) / 8 - 1e-9), 0.96, 1]
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class Picks:
 
     @property
     def size(self) -> int:
+        """The number of usable trials, over all lengths."""
         return round(float(np.sum(self.trials / self.lengths)))
 
     def thinned(self, share: float) -> Self:
@@ -57,6 +59,7 @@ class Picks:
 
     @property
     def fair(self) -> Floats:
+        """(M,), each position's share of a fair chooser's picks."""
         return self.trials / self.lengths / self.size
 
     @property
@@ -66,18 +69,21 @@ class Picks:
 
     @property
     def plug_in(self) -> Floats:
+        """(B,), the TV of the shares as they were seen, with no correction for noise."""
         tv: Floats = total_variation(self.counts / (self.size * self.select), self.fair)
         return tv
 
 
 def interval(picks: Picks, error: float) -> tuple[Floats, Floats]:
-    """Each end is on the wrong side of the true TV with a chance of at most `error`."""
-    low = np.maximum(_low_by_stretches(picks, 0.9 * error), _low_by_any_set(picks, 0.1 * error))
-    return low.clip(0, picks.most), _high(picks, error).clip(0, picks.most)
+    """The limits of position TV. Each is wrong with a chance of at most `error`."""
+    low = np.maximum(
+        _lower_limit_by_stretches(picks, 0.9 * error), _lower_limit_by_any_set(picks, 0.1 * error)
+    )
+    return low.clip(0, picks.most), _upper_limit(picks, error).clip(0, picks.most)
 
 
-def _high(picks: Picks, error: float) -> Floats:
-    """One set attains the true TV. Whichever it is, its upper limit is at most the highest."""
+def _upper_limit(picks: Picks, error: float) -> Floats:
+    """The highest upper limit of any set of positions. One of those sets attains the true TV."""
     order = np.argsort(-picks.counts / picks.fair, axis=1)
     # In halves of a position: with lists of several lengths, a set can lie between two steps.
     hits = np.take_along_axis(picks.counts, order, axis=1).repeat(2, axis=1).cumsum(axis=1)
@@ -88,9 +94,12 @@ def _high(picks: Picks, error: float) -> Floats:
     return high
 
 
-def _low_by_stretches(picks: Picks, error: float) -> Floats:
-    """Real biases favour one stretch of the list, or both ends. Those few sets share the error."""
-    cuts = np.unique(np.searchsorted(picks.places, _CUTS))
+def _lower_limit_by_stretches(picks: Picks, error: float) -> Floats:
+    """The highest lower limit of any stretch of the list, or of all that lies outside one.
+
+    Real biases favour one stretch or both ends. Those sets are few, so each gets much of `error`.
+    """
+    cuts = np.unique(np.searchsorted(picks.places, _STRETCH_ENDS))
     starts, ends = np.triu_indices(len(cuts), 1)
     positions = np.arange(len(picks.places))[:, None]
     within = (cuts[starts] <= positions) & (positions < cuts[ends])
@@ -102,10 +111,10 @@ def _low_by_stretches(picks: Picks, error: float) -> Floats:
     return low
 
 
-def _low_by_any_set(picks: Picks, error: float) -> Floats:
-    """Hoeffding's bound, for all the 2^M sets at once."""
-    sets = len(picks.fair) * math.log(2)
-    return picks.plug_in - math.sqrt((sets - math.log(error)) / (2 * picks.size))
+def _lower_limit_by_any_set(picks: Picks, error: float) -> Floats:
+    """Hoeffding's lower limit, which holds for all the 2^M sets of positions at once."""
+    log_set_count = len(picks.fair) * math.log(2)
+    return picks.plug_in - math.sqrt((log_set_count - math.log(error)) / (2 * picks.size))
 
 
 def rate(observed: Observed, error: float) -> Estimate:
@@ -114,91 +123,116 @@ def rate(observed: Observed, error: float) -> Estimate:
     A flawless run can be tested at every look for the price of one, since a later one contains
     all the earlier ones. That is what lets a steady chooser pass early.
     """
-    share, usual, flawless = observed.share, observed.estimate(error), observed.estimate(ERROR / 2)
-    low = max(usual.low, flawless.low) if share == 1 else usual.low
-    return Estimate(usual.value, low, min(usual.high, flawless.high) if share == 0 else usual.high)
+    usual, flawless = observed.estimate(error), observed.estimate(ERROR / 2)
+    low = max(usual.low, flawless.low) if observed.share == 1 else usual.low
+    high = min(usual.high, flawless.high) if observed.share == 0 else usual.high
+    return Estimate(usual.value, low, high)
 
 
-def beyond(measure: str, value: float, limit: float) -> bool:
+def breaks_limit(measure: str, value: float, limit: float) -> bool:
+    """Whether `value` is on the failing side of a gate's limit."""
     return value < limit if measure in ("accuracy", "accuracy_given", "replies") else value > limit
 
 
-def side(measure: str, seen: Estimate | None, limit: float) -> GateVerdict:
-    ends = {beyond(measure, end, limit) for end in (seen.low, seen.high)} if seen else set()
-    return "inconclusive" if len(ends) != 1 else "fail" if ends.pop() else "pass"
+def gate_verdict(measure: str, estimate: Estimate | None, limit: float) -> GateVerdict:
+    """A gate's verdict: inconclusive unless the whole interval is on one side of the limit."""
+    if estimate is None:
+        return "inconclusive"
+    low_fails = breaks_limit(measure, estimate.low, limit)
+    high_fails = breaks_limit(measure, estimate.high, limit)
+    if low_fails != high_fails:
+        return "inconclusive"
+    return "fail" if low_fails else "pass"
 
 
 def overall(verdicts: Iterable[GateVerdict]) -> GateVerdict:
+    """The worst of the verdicts."""
     return max(verdicts, key=["pass", "inconclusive", "fail"].index)
 
 
 def looks(positions: int, select: int, limits: Mapping[str, float]) -> list[int]:
-    """The trials at each look. At the last, a chooser well within each limit passes."""
-    caps = [_cap(positions / select, *gate) for gate in limits.items()]
-    anchor = cap = min(max(*caps, _FIRST_LOOK), _CAP) if caps else _CAP_UNGATED
+    """The number of trials at each look. By the last, a chooser well within each limit passes."""
+    caps = [_max_trials(positions / select, *gate) for gate in limits.items()]
+    anchor = cap = min(max(*caps, _FIRST_LOOK), _MAX_TRIALS) if caps else _MAX_TRIALS_UNGATED
     if "flips" in limits:  # one look falls just where a chooser that never flips can pass
         pairs = math.ceil(math.log(ERROR / 2, 1 - limits["flips"]))
-        anchor = min(max(_PER_PAIR * pairs, _FIRST_LOOK), cap)
-    down, up = math.log(anchor / _FIRST_LOOK, _GROWTH), math.log(cap / anchor, _GROWTH)
-    steps = range(int(down), -math.ceil(up) - 1, -1)
+        anchor = min(max(_TRIALS_PER_PAIR * pairs, _FIRST_LOOK), cap)
+    steps_below = math.log(anchor / _FIRST_LOOK, _GROWTH)
+    steps_above = math.log(cap / anchor, _GROWTH)
+    steps = range(int(steps_below), -math.ceil(steps_above) - 1, -1)
     return [min(round(anchor / _GROWTH**step), cap) for step in steps]
 
 
-def _cap(positions: float, measure: str, limit: float) -> int:
+def _max_trials(positions: float, measure: str, limit: float) -> int:
+    """The trials in which a chooser that is well within this limit passes."""
     if measure == "position_tv":
         return math.ceil(((math.sqrt(positions) / 2 + 3.5) / max(limit, 1e-6)) ** 2)
     gap = max(min(limit / 2, (1 - limit) / 2, 0.05), 1e-6)
-    return math.ceil(14 * limit * (1 - limit) / gap**2 * (_PER_PAIR if measure == "flips" else 1))
+    trials_per_draw = _TRIALS_PER_PAIR if measure == "flips" else 1
+    return math.ceil(14 * limit * (1 - limit) / gap**2 * trials_per_draw)
 
 
-def corrected(picks: Picks) -> Floats:
+def corrected_tv(picks: Picks) -> Floats:
     """The TV of a chooser whose plug-in TV would, on average, be the one seen.
 
     That chooser is sought on the line from fair to the shares seen. So nothing is taken off
     where sampling adds nothing, as it would be by subtracting a fair chooser's score.
     """
-    seen, chance, trials = picks.plug_in, picks.select / picks.lengths, picks.trials
-    least = np.floor(trials * chance + 1e-9)  # a count above this is an excess
-    weight = np.full((len(seen), 1), 0.5)
+    plug_in_tv = picks.plug_in
+    chance = picks.select / picks.lengths
+    trials = picks.trials
+    fair_count = np.floor(trials * chance + 1e-9)  # a count above this is an excess
+    weight = np.full((len(plug_in_tv), 1), 0.5)
     for step in range(2, 14):
-        picked = _between(picks, weight)
-        above = special.bdtrc(least, trials, picked)
-        hits_above = trials * picked * special.bdtrc(least - 1, trials - 1, picked)
-        mean = np.nansum(hits_above - trials * chance * above, axis=1) / picks.size / picks.select
-        weight += np.where(mean < seen - 1e-9, 1, -1)[:, None] * 0.5**step
-    tv: Floats = weight[:, 0].round(3) * seen
+        picked = _interpolate_chances(picks, weight)
+        chance_above = special.bdtrc(fair_count, trials, picked)
+        hits_above = trials * picked * special.bdtrc(fair_count - 1, trials - 1, picked)
+        expected_tv = (
+            np.nansum(hits_above - trials * chance * chance_above, axis=1)
+            / picks.size
+            / picks.select
+        )
+        weight += np.where(expected_tv < plug_in_tv - 1e-9, 1, -1)[:, None] * 0.5**step
+    tv: Floats = weight[:, 0].round(3) * plug_in_tv
     return tv
 
 
-def _between(picks: Picks, weight: Any) -> Floats:
+def _interpolate_chances(picks: Picks, weight: Any) -> Floats:
     """Each position's chance of being picked: fair at a weight of 0, as seen at 1."""
     chance = picks.select / picks.lengths
     picked: Floats = chance + weight * (picks.counts / picks.trials - chance)
     return picked.clip(0, 1)
 
 
-def needed(picks: Picks, tv: float, limit: float) -> float:
+def growth_needed(picks: Picks, tv: float, limit: float) -> float:
     """The factor by which one sample must grow to settle the gate 4 times in 5, at this `tv`."""
-    rng, chances = np.random.default_rng(0), _between(picks, tv / max(picks.plug_in[0], 1e-9))[0]
-    for factor in _FACTORS[picks.size * _FACTORS <= MOST_NEEDED]:
+    rng = np.random.default_rng(0)
+    chances = _interpolate_chances(picks, tv / max(picks.plug_in[0], 1e-9))[0]
+    for factor in _GROWTH_FACTORS[picks.size * _GROWTH_FACTORS <= MAX_TRIALS_NEEDED]:
         trials = np.round(picks.trials * factor).astype(int)
         counts = np.zeros((50, len(chances)), int)
         for length in np.unique(picks.lengths):
-            own = picks.lengths == length
-            shares = chances[own] / chances[own].sum()
-            counts[:, own] = rng.multinomial(trials[own][0] * picks.select, shares, len(counts))
+            of_length = picks.lengths == length
+            shares = chances[of_length] / chances[of_length].sum()
+            counts[:, of_length] = rng.multinomial(
+                trials[of_length][0] * picks.select, shares, len(counts)
+            )
         low, high = interval(replace(picks, counts=counts, trials=trials), ERROR)
         if np.mean((low > limit) | (high <= limit)) >= 0.8:
             return float(factor)
     return math.inf
 
 
-def needed_for_rate(observed: Observed, limit: float) -> float:
-    """The same for a rate. A fifth of samples fall 0.84 standard errors nearer to the limit."""
-    share, sizes = observed.share, observed.draws * _FACTORS
+def growth_needed_for_rate(observed: Observed, limit: float) -> float:
+    """The factor by which a sample must grow to settle a gate on a rate 4 times in 5.
+
+    A fifth of samples fall 0.84 standard errors nearer to the limit.
+    """
+    share, sizes = observed.share, observed.draws * _GROWTH_FACTORS
     unlucky = share + np.sign(limit - share) * 0.84 * np.sqrt(share * (1 - share) / sizes)
     hits = unlucky.clip(0, 1) * sizes
-    settled = (
-        upper(hits, sizes, ERROR) < limit if share < limit else lower(hits, sizes, ERROR) > limit
-    )
-    return float(np.min(_FACTORS[settled], initial=math.inf))
+    if share < limit:
+        settled = upper(hits, sizes, ERROR) < limit
+    else:
+        settled = lower(hits, sizes, ERROR) > limit
+    return float(np.min(_GROWTH_FACTORS[settled], initial=math.inf))

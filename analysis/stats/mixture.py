@@ -17,7 +17,9 @@ PRIOR_SD = 4  # of each effect: too weak to matter, but it keeps separated effec
 
 
 @dataclass(frozen=True)
-class Design:
+class ChoiceDesign:
+    """The design matrix in compact form: which effects apply to each entry of each list."""
+
     codes: Ints  # (terms, T, n): each entry's effect in each term. `size` stands for none.
     size: int  # P, the number of effects
     places: Ints  # (T, k)
@@ -28,15 +30,17 @@ class Design:
         return utilities
 
     def counts(self, codes: Ints) -> Ints:
+        """How often each effect occurs in `codes`."""
         return np.bincount(codes.ravel(), minlength=self.size + 1)[:-1]
 
     @cached_property
     def chosen(self) -> Ints:
+        """(terms, T, k), the codes of the entries that were picked."""
         return np.take_along_axis(self.codes, self.places[None], axis=2)
 
 
 @dataclass(frozen=True)
-class Point:
+class Posterior:
     """The log posterior at some weights, with the copying share at its best for them.
 
     The derivatives have one more parameter than the weights: the share's log odds.
@@ -46,51 +50,60 @@ class Point:
     copying: float
     value: float
     scores: Floats  # (T, P + 1), each trial's gradient
-    curvature: Floats  # the negated Hessian, made positive where it is not
+    negative_hessian: Floats  # made positive definite where it is not
 
 
-def maximise(design: Design) -> Point:
-    """By Newton's method, from the odds of each effect in the trials that are surely no copy."""
-    rest = ~design.copies
-    picked, shown = design.counts(design.chosen[:, rest]), design.counts(design.codes[:, rest])
+def maximise(design: ChoiceDesign) -> Posterior:
+    """Find the posterior mode by Newton's method.
+
+    It starts from each effect's odds in the trials that are surely not copies.
+    """
+    not_copies = ~design.copies
+    picked = design.counts(design.chosen[:, not_copies])
+    shown = design.counts(design.codes[:, not_copies])
     chance = design.places.shape[1] / design.codes.shape[2]
     # -log(1 - p) is proportional to the weight of an item that is picked with chance p.
     rate = (picked + chance) / (shown + 1)
     point = evaluate(design, np.log(np.log1p(-rate) / np.log1p(-chance)))
     for _ in range(100):
         gradient = np.append(point.scores[:, :-1].sum(axis=0) - point.weights / PRIOR_SD**2, 0)
-        step = linalg.solve(point.curvature, gradient, assume_a="pos")
+        step = linalg.solve(point.negative_hessian, gradient, assume_a="pos")
         if gradient @ step < 0.01 or np.abs(step).max() < 0.1:  # too small to move the curvature
             copying = special.expit(special.logit(point.copying) + step[-1].clip(-0.1, 0.1))
             value = point.value + gradient @ step / 2
             return replace(point, weights=point.weights + step[:-1], copying=copying, value=value)
         step = step[:-1] / max(1, np.abs(step[:-1]).max() / 4)
-        while (tried := evaluate(design, point.weights + step)).value < point.value - 1e-9:
+        while (candidate := evaluate(design, point.weights + step)).value < point.value - 1e-9:
             step /= 2
-        point = tried
+        point = candidate
     return point
 
 
-def evaluate(design: Design, weights: Floats) -> Point:
-    (_, trials, _), width, chosen = design.codes.shape, design.size + 1, design.chosen
+def evaluate(design: ChoiceDesign, weights: Floats) -> Posterior:
+    """The log posterior and its derivatives at `weights`."""
+    trials = design.codes.shape[1]
+    width = design.size + 1
+    chosen = design.chosen
     utilities = design.utilities(weights)
     picked = np.take_along_axis(utilities, design.places, axis=1)
     np.put_along_axis(utilities, design.places, -np.inf, axis=1)
-    top = utilities.max(axis=1, keepdims=True)
-    share = np.exp(utilities - top)  # of each item that was passed over
+    max_utility = utilities.max(axis=1, keepdims=True)
+    share = np.exp(utilities - max_utility)  # of each item that was passed over
     total = share.sum(axis=1, keepdims=True)
     share /= total
-    logs, slope, bend = _race(picked - top - np.log(total))
+    log_chances, lead_gradient, lead_hessian = _log_set_probability(
+        picked - max_utility - np.log(total)
+    )
 
-    chances = np.exp(logs[design.copies]).clip(1e-100)
-    copying = _best_share(chances, trials)
+    chances = np.exp(log_chances[design.copies]).clip(1e-100)
+    copying = _best_copying_share(chances, trials)
     mixed = copying + (1 - copying) * chances
-    chose = np.ones(trials)  # the chance that each trial was not copied
-    chose[design.copies] -= copying / mixed
-    value = np.log(mixed).sum() + logs[~design.copies].sum()
+    not_copied = np.ones(trials)  # the chance that each trial was not copied
+    not_copied[design.copies] -= copying / mixed
+    value = np.log(mixed).sum() + log_chances[~design.copies].sum()
     value += (trials + 0.5 - len(chances)) * np.log1p(-copying)
 
-    def summed(factors: Floats, codes: Ints, rows: Ints, height: int) -> Floats:
+    def scatter_sum(factors: Floats, codes: Ints, rows: Ints, height: int) -> Floats:
         """A (height, width) table of the factors' sums."""
         cells = rows * width + codes
         sums = np.bincount(
@@ -99,34 +112,41 @@ def evaluate(design: Design, weights: Floats) -> Point:
         return sums.reshape(height, width).astype(float, copy=False)
 
     # The chain rule, from each pick's lead over the rest back to the weights.
-    each = np.arange(trials)[:, None]
-    pull, rest = slope.sum(axis=1, keepdims=True), summed(share, design.codes, each, trials)
-    scores = summed(slope, chosen, each, trials) - pull * rest
-    bend, pull = bend * chose[:, None, None], pull * chose[:, None]
-    lever = summed(bend.sum(axis=2), chosen, each, trials)
-    lever -= (bend.sum(axis=(1, 2))[:, None] + pull) * rest / 2
-    half = lever.T @ rest + np.diag(pull[:, 0] @ rest) / 2
-    for one, other in combinations(design.codes, 2):
-        half += summed(pull * share, one, other, width)
-    for one in chosen:
-        half -= summed(bend, chosen[:, :, None], one[:, :, None], width) / 2
+    trial_rows = np.arange(trials)[:, None]
+    total_gradient = lead_gradient.sum(axis=1, keepdims=True)
+    rest_shares = scatter_sum(share, design.codes, trial_rows, trials)
+    scores = scatter_sum(lead_gradient, chosen, trial_rows, trials) - total_gradient * rest_shares
+    lead_hessian = lead_hessian * not_copied[:, None, None]
+    total_gradient = total_gradient * not_copied[:, None]
+    cross_terms = scatter_sum(lead_hessian.sum(axis=2), chosen, trial_rows, trials)
+    cross_terms -= (lead_hessian.sum(axis=(1, 2))[:, None] + total_gradient) * rest_shares / 2
+    half_hessian = cross_terms.T @ rest_shares + np.diag(total_gradient[:, 0] @ rest_shares) / 2
+    for first_term, second_term in combinations(design.codes, 2):
+        half_hessian += scatter_sum(total_gradient * share, first_term, second_term, width)
+    for term in chosen:
+        half_hessian -= scatter_sum(lead_hessian, chosen[:, :, None], term[:, :, None], width) / 2
 
     # The last row and column, of no effect, now serve the log odds of copying.
-    complete = half + half.T + np.eye(width) / PRIOR_SD**2
-    complete[-1], complete[:, -1], scores[:, -1] = 0, 0, -1
-    complete[-1, -1] = (trials + 0.5) * copying * (1 - copying) or 1
-    doubt = scores[design.copies] * np.sqrt(chose * (1 - chose))[design.copies, None]
-    curvature = complete - doubt.T @ doubt
-    if linalg.lapack.dpotrf(curvature)[1]:
-        # A mixture need not be concave. With its bends turned, Newton's step still climbs.
-        bends, axes = linalg.eigh(curvature)
-        curvature = (axes * np.abs(bends).clip(1e-3)) @ axes.T
-    scores *= chose[:, None]
+    complete_information = half_hessian + half_hessian.T + np.eye(width) / PRIOR_SD**2
+    complete_information[-1] = 0
+    complete_information[:, -1] = 0
+    scores[:, -1] = -1
+    complete_information[-1, -1] = (trials + 0.5) * copying * (1 - copying) or 1
+    missing_scores = (
+        scores[design.copies] * np.sqrt(not_copied * (1 - not_copied))[design.copies, None]
+    )
+    hessian = complete_information - missing_scores.T @ missing_scores
+    _, not_positive_definite = linalg.lapack.dpotrf(hessian)
+    if not_positive_definite:
+        # A mixture need not be concave. With the eigenvalues made positive, Newton's step climbs.
+        eigenvalues, eigenvectors = linalg.eigh(hessian)
+        hessian = (eigenvectors * np.abs(eigenvalues).clip(1e-3)) @ eigenvectors.T
+    scores *= not_copied[:, None]
     scores[:, -1] += 1 - copying
-    return Point(weights, copying, value - weights @ weights / PRIOR_SD**2 / 2, scores, curvature)
+    return Posterior(weights, copying, value - weights @ weights / PRIOR_SD**2 / 2, scores, hessian)
 
 
-def _best_share(chances: Floats, trials: int) -> float:
+def _best_copying_share(chances: Floats, trials: int) -> float:
     """The likeliest copying share, given the chance of choosing each set that looks copied.
 
     Half a trial is counted as chosen, which keeps the share below 1.
@@ -142,7 +162,7 @@ def _best_share(chances: Floats, trials: int) -> float:
     return share if share > 1e-6 else 0.0
 
 
-def _race(lead: Floats) -> tuple[Floats, Floats, Floats]:
+def _log_set_probability(lead: Floats) -> tuple[Floats, Floats, Floats]:
     """The log chance that the picks all come before the rest, and its derivatives in `lead`.
 
     With exponential waiting times, the first of the rest arrives at x ~ Exp(1), and a pick
@@ -155,15 +175,20 @@ def _race(lead: Floats) -> tuple[Floats, Floats, Floats]:
         return special.log_expit(lead[:, 0]), 1 - chance, (chance * (chance - 1))[..., None]
     step = min(0.5, (select + 1) ** -0.5)
     lead = np.ascontiguousarray(lead.T).clip(-30, 60)
-    least = min(max(lead.max(), 0) + 14 / (select + 1), 16)
-    log_x = np.arange(np.log(select + 1) + 2, -least, -step)[:, None]
+    log_x_depth = min(max(lead.max(), 0) + 14 / (select + 1), 16)
+    log_x = np.arange(np.log(select + 1) + 2, -log_x_depth, -step)[:, None]
     z = np.exp(lead)[:, None] * np.exp(log_x)  # (k, nodes, T)
-    come = -np.expm1(-z.clip(max=40, out=z))
-    mass = come.prod(axis=0) * np.exp(log_x - np.exp(log_x)) * step
+    arrived = -np.expm1(-z.clip(max=40, out=z))
+    mass = arrived.prod(axis=0) * np.exp(log_x - np.exp(log_x)) * step
     total = mass.sum(axis=0)
-    first = z / come - z
-    weighted = first * (mass / total)
-    slope = weighted.sum(axis=1).T
-    bend = np.einsum("ixt,jxt->tij", weighted, first) - slope[:, :, None] * slope[:, None]
-    bend[:, range(select), range(select)] += slope - np.einsum("ixt,ixt->ti", weighted, z + first)
-    return np.log(total), slope, bend
+    log_derivative = z / arrived - z
+    weighted = log_derivative * (mass / total)
+    gradient = weighted.sum(axis=1).T
+    hessian = (
+        np.einsum("ixt,jxt->tij", weighted, log_derivative)
+        - gradient[:, :, None] * gradient[:, None]
+    )
+    hessian[:, range(select), range(select)] += gradient - np.einsum(
+        "ixt,ixt->ti", weighted, z + log_derivative
+    )
+    return np.log(total), gradient, hessian

@@ -26,7 +26,7 @@ class Flips:
     weights: Floats
 
     def mean(self, of: Floats | float | None = None) -> float:
-        """Of the shares, or of other values, over the cases that have a pair."""
+        """The weighted mean of `of`, by default the shares, over the cases that have a pair."""
         known = ~np.isnan(self.shares)
         values = np.broadcast_to(self.shares if of is None else of, known.shape)
         return float(np.average(values[known], weights=self.weights[known]))
@@ -58,30 +58,42 @@ class Variation:
 def split(
     orders: Flips, repeats: Flips, chance: Floats, same: Floats, error: float = ERROR
 ) -> Variation | None:
-    """None if no case was answered in two orders.
+    """The shares of content, order and noise. None if no case was answered in two orders.
 
     `same` is each case's chance that two independent draws from the design give one order.
     Such pairs belong to the total, and `orders` leaves them out.
     """
     if not orders.size:
         return None
-    total, twice, most = orders.mean(chance), orders.mean(same), float(np.max(1 - same))
-    apart = Observed(orders.mean(orders.shares * (1 - same)) / most, orders.size).estimate(error)
+    total, same_order_chance = orders.mean(chance), orders.mean(same)
+    max_different_chance = float(np.max(1 - same))
+    between_orders = Observed(
+        orders.mean(orders.shares * (1 - same)) / max_different_chance, orders.size
+    ).estimate(error)
     # Two replies in one order cannot differ more often than two in different orders.
-    alike = repeats.estimate(error) or Estimate(math.nan, 0, apart.high * most / (1 - twice))
+    between_repeats = repeats.estimate(error) or Estimate(
+        math.nan, 0, between_orders.high * max_different_chance / (1 - same_order_chance)
+    )
 
-    def share(base: float, by_apart: float, by_alike: float) -> Estimate:
-        terms = (by_apart * most / total, apart), (by_alike / total, alike)
-        value = base + sum(times * part.value for times, part in terms)
-        lows, highs = zip(*(sorted((t * p.low, t * p.high)) for t, p in terms), strict=True)
+    def share(base: float, orders_weight: float, repeats_weight: float) -> Estimate:
+        """`base` plus a weighted sum of the two flip rates, each as a share of the total."""
+        terms = (
+            (orders_weight * max_different_chance / total, between_orders),
+            (repeats_weight / total, between_repeats),
+        )
+        value = base + sum(weight * part.value for weight, part in terms)
+        ends = [sorted((weight * part.low, weight * part.high)) for weight, part in terms]
+        lows, highs = zip(*ends, strict=True)
         low, high = base + sum(lows), base + sum(highs)
         if repeats.size:  # the two errors seldom add up in full (Zou and Donner's MOVER)
-            middles = [times * part.value for times, part in terms]
-            low, high = value - math.dist(lows, middles), value + math.dist(highs, middles)
+            middles = [weight * part.value for weight, part in terms]
+            low = value - math.dist(lows, middles)
+            high = value + math.dist(highs, middles)
         return Estimate(*np.clip([value, low, high], 0, 1).tolist())
 
-    parts = share(1, -1, -twice), share(0, 1, twice - 1), share(0, 0, 1)
+    parts = share(1, -1, -same_order_chance), share(0, 1, same_order_chance - 1), share(0, 0, 1)
     whole = sum(part.value for part in parts)  # above 1 if a part came out negative
-    return Variation(
-        *(Estimate(p.value / whole, min(p.low, p.value / whole), p.high) for p in parts)
-    )
+    rescaled = [
+        Estimate(part.value / whole, min(part.low, part.value / whole), part.high) for part in parts
+    ]
+    return Variation(*rescaled)

@@ -28,13 +28,13 @@ class Gates:
         if not look.limits:
             return {}
         checks = {
-            measure: gate.side(measure, look.estimate(measure), limit)
+            measure: gate.gate_verdict(measure, look.estimate(measure), limit)
             for measure, limit in self._limits.items()
         }
         if "position_tv" in checks and look.case_tv_low > look.limits["position_tv"]:
             checks["position_tv"] = "fail"
         if lapses := self.counted_lapses:
-            with_lapses = gate.side("flips", lapses.flips, look.limits["flips"])
+            with_lapses = gate.gate_verdict("flips", lapses.flips, look.limits["flips"])
             if with_lapses == "fail" and not lapses.follow_order:
                 with_lapses = "inconclusive"
             checks["flips"] = gate.overall([checks["flips"], with_lapses])
@@ -74,7 +74,7 @@ class Gates:
     def trials_needed(self) -> int | None:
         """In all, to settle an inconclusive gate if the estimates are right. Two figures."""
         growth = self._growth() if self.verdict == "inconclusive" else None
-        if not growth or (needed := growth * self.look.trials.height) > gate.MOST_NEEDED:
+        if not growth or (needed := growth * self.look.trials.height) > gate.MAX_TRIALS_NEEDED:
             return None
         step: int = 10 ** max(len(str(int(needed))) - 2, 0)
         return math.ceil(needed / step) * step
@@ -104,7 +104,7 @@ class Gates:
     def _replies(self) -> GateVerdict:
         replies = self.look.observed.get("replies")
         usable = replies.estimate(self.look.error) if replies else None
-        return gate.side("replies", usable, gate.LEAST_USABLE)
+        return gate.gate_verdict("replies", usable, gate.LEAST_USABLE)
 
     def _growth(self) -> float | None:
         """The factor by which the sample must grow. One failure settles the verdict."""
@@ -116,7 +116,7 @@ class Gates:
             if verdict == "inconclusive" and (need := self._need(measure, limit)):
                 value, factor = need
                 factors.append(factor)
-                if gate.beyond(measure, value, limit):
+                if gate.breaks_limit(measure, value, limit):
                     failing.append(factor)
         return min(failing) if failing else max(factors, default=None)
 
@@ -124,9 +124,11 @@ class Gates:
         """The measure's value, and the growth that would settle it."""
         if measure != "position_tv":
             observed = self.look.observed.get(measure)
-            return (observed.share, gate.needed_for_rate(observed, limit)) if observed else None
+            return (
+                (observed.share, gate.growth_needed_for_rate(observed, limit)) if observed else None
+            )
         tv, places = self.look.estimate(measure), self.look.unevenness.places
-        return (tv.value, gate.needed(places, tv.value, limit)) if tv and places else None
+        return (tv.value, gate.growth_needed(places, tv.value, limit)) if tv and places else None
 
 
 def _bounds(measure: str, value: float, lost: float) -> tuple[float, float]:

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from listbias.analysis.naming import KEYS, PAIR, overall
+from listbias.analysis.naming import KEYS, PAIR, overall_contrasts
 from listbias.analysis.verdicts import ALPHA, Verdict
 
 VALIDITY = (
@@ -46,6 +46,6 @@ def along_axis(rows: pl.DataFrame) -> Verdict:
     """From `of_picks`."""
     if "found" in rows["verdict"]:
         return "found"
-    sized = overall(rows).filter(_measure.is_in(SIZED))["verdict"]
+    sized = overall_contrasts(rows).filter(_measure.is_in(SIZED))["verdict"]
     ruled_out = (sized == "not found").any() and "too few trials" not in sized
     return "not found" if ruled_out else "too few trials"

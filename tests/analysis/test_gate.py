@@ -56,12 +56,12 @@ def test_lengths_weigh_by_their_trials():
 
 
 def test_the_correction_takes_off_only_what_sampling_adds():
-    assert gate.corrected(one([[50] + [0] * 7])) == pytest.approx(7 / 8)
-    assert gate.corrected(one([[1] * 30 + [0] * 970])) < 0.05
-    assert gate.corrected(one([[1, 0]])) == 0
+    assert gate.corrected_tv(one([[50] + [0] * 7])) == pytest.approx(7 / 8)
+    assert gate.corrected_tv(one([[1] * 30 + [0] * 970])) < 0.05
+    assert gate.corrected_tv(one([[1, 0]])) == 0
     [picks] = benchmark.samples([benchmark.primacy(200)], [500], 20, np.random.default_rng(0))
     assert picks.plug_in.mean() > 0.3
-    assert gate.corrected(picks).mean() == pytest.approx(0.238, abs=0.025)
+    assert gate.corrected_tv(picks).mean() == pytest.approx(0.238, abs=0.025)
 
 
 @pytest.mark.parametrize("cases", [{8: 1}, {4: 12}, {2: 900, 5: 100}])

@@ -15,7 +15,7 @@ from listbias.analysis.stats import mixture
 from listbias.analysis.stats.cells import CellArrays
 from listbias.analysis.stats.information import mutual_information
 from listbias.analysis.stats.randomisation import relabeller
-from listbias.analysis.stats.significance import holm, monte_carlo
+from listbias.analysis.stats.significance import holm, monte_carlo_p
 from listbias.analysis.tables import compute
 
 
@@ -31,7 +31,7 @@ def test_holm():
 @pytest.mark.parametrize("null", [stats.norm(), stats.chi2(4), stats.halfnorm()])
 def test_p_values_beyond_the_draws_are_small_but_not_too_small(null):
     draws = null.rvs(999, random_state=0)
-    assert 1e-9 < monte_carlo(null.isf(1e-9), draws, 0) < 1e-4
+    assert 1e-9 < monte_carlo_p(null.isf(1e-9), draws, 0) < 1e-4
 
 
 @pytest.mark.parametrize("blocks", [[0, 0], [0, 1]])
@@ -96,7 +96,7 @@ def test_the_likelihood_and_its_derivatives(select, copied):
     codes = np.stack([rng.integers(2, size=(12, 6)), rng.integers(2, 5, size=(12, 6))])
     places = rng.random((12, 6)).argsort(axis=1)[:, :select]
     design, weights = (
-        mixture.Design(codes, 4, places, np.arange(12) < copied),
+        mixture.ChoiceDesign(codes, 4, places, np.arange(12) < copied),
         rng.normal(size=4) / 4,
     )
 
@@ -118,7 +118,7 @@ def test_the_likelihood_and_its_derivatives(select, copied):
     slope = optimize.approx_fprime(weights, by_orders, 1e-7, point.copying)
     assert gradient(weights) == pytest.approx(slope, abs=4e-3)
     top = mixture.evaluate(design, mixture.maximise(design).weights)
-    profile = np.linalg.inv(np.linalg.inv(top.curvature)[:-1, :-1])
+    profile = np.linalg.inv(np.linalg.inv(top.negative_hessian)[:-1, :-1])
     assert profile == pytest.approx(-optimize.approx_fprime(top.weights, gradient, 1e-5), abs=4e-3)
 
 

@@ -14,17 +14,17 @@ from listbias.analysis import flips
 from listbias.analysis.columns import conform
 from listbias.analysis.measures import contrasted, trial_scores
 from listbias.analysis.position import Unevenness
-from listbias.analysis.stats import choice, claim_tests, design
-from listbias.analysis.stats.bootstrap import shares
-from listbias.analysis.stats.cells import CellArrays, Coded, encode, keyed, stream
+from listbias.analysis.stats import choice, claim_tests, order_checks
+from listbias.analysis.stats.bootstrap import pick_rates
+from listbias.analysis.stats.cells import CellArrays, Coded, encode, seeded_rng, with_shared_keys
 from listbias.analysis.stats.claim_tests import Columns, Streams
-from listbias.analysis.stats.pairs import together
+from listbias.analysis.stats.pairs import picked_together
 from listbias.analysis.stats.sides import Rate, Side
 from listbias.analysis.stats.trend import SERIES
 from listbias.analysis.trials import ANSWERED, ENFORCED, USABLE
 from listbias.records import CELL, DEFAULTS
 
-_SHARES = {
+_PICK_RATE_KEYS = {
     "positions": ["position"],
     "objects": ["object"],
     "joint": ["object", "position"],
@@ -33,7 +33,9 @@ _SHARES = {
 }
 
 
-class Sweep:
+class CellPass:
+    """Collects the rows of the `wanted` tables: call `add_trials`, then `table` for each."""
+
     def __init__(
         self, wanted: Collection[str], questions: pl.DataFrame, seed: int, replicates: int
     ) -> None:
@@ -47,8 +49,8 @@ class Sweep:
         self.sides: dict[tuple[Any, ...], Side] = {}
         self._parts: dict[str, list[tuple[Columns, Columns]]] = defaultdict(list)
 
-    def over(self, trials: pl.DataFrame) -> None:
-        """`trials` have a `unit` column, and none is extra."""
+    def add_trials(self, trials: pl.DataFrame) -> None:
+        """Compute every cell's rows. `trials` have a `unit` column, and none is extra."""
         # Once glibc has freed a large block, it keeps smaller ones for reuse. Otherwise it returns
         # each batch's arrays to the system, and a sixth of the time goes on getting them back.
         np.empty(8 * 2**20, np.uint8)
@@ -59,49 +61,51 @@ class Sweep:
         for values, rows in index.group_by(SERIES, maintain_order=True):
             series = dict(zip(SERIES, values, strict=True))
             # The cells of one length may share their lists, so they are encoded together.
-            found = [
-                self._stratum(series | {"length": length}, trials[part["row"]])
+            strata = [
+                self._add_stratum(series | {"length": length}, trials[part["row"]])
                 for (length,), part in rows.group_by("length", maintain_order=True)
             ]
-            if "pooled" in self.wanted and (cells := rows.filter("usable").n_unique(CELL)) > 1:
-                about = series | {"cells": cells, "simulated": rows["simulated"].any()}
-                for row in claim_tests.pooled(
-                    list(filter(None, found)), self._streams(series), self.draws
-                ):
-                    self._add("pooled", about, row)
+            cells = rows.filter("usable").n_unique(CELL) if "pooled" in self.wanted else 0
+            if cells > 1:
+                identity = series | {"cells": cells, "simulated": rows["simulated"].any()}
+                usable_strata = [stratum for stratum in strata if stratum is not None]
+                for row in claim_tests.pooled(usable_strata, self._rng_streams(series), self.draws):
+                    self._add_rows("pooled", identity, row)
 
     def table(self, name: str) -> pl.DataFrame:
-        """In order of cell."""
+        """Take out one table's rows, sorted by cell."""
         if not (parts := self._parts.pop(name, [])):
             return conform(name)
         if name in ("summary", "pooled"):  # each part is one row
-            rows = pl.DataFrame([about | row for about, row in parts], infer_schema_length=None)
+            rows = pl.DataFrame(
+                [identity | row for identity, row in parts], infer_schema_length=None
+            )
         else:
-            abouts, blocks = zip(*parts, strict=True)
-            columns = {key: _joined([block[key] for block in blocks]) for key in blocks[0]}
+            identities, blocks = zip(*parts, strict=True)
+            columns = {key: _concatenate([block[key] for block in blocks]) for key in blocks[0]}
             sizes = [len(next(iter(block.values()))) for block in blocks]
-            about = pl.DataFrame(abouts, infer_schema_length=None)
-            rows = about[np.repeat(np.arange(len(sizes)), sizes)].hstack(pl.DataFrame(columns))
+            identity = pl.DataFrame(identities, infer_schema_length=None)
+            rows = identity[np.repeat(np.arange(len(sizes)), sizes)].hstack(pl.DataFrame(columns))
         table = conform(name, rows.fill_nan(None))
         keys = [key for key in CELL if key in table.columns]
         return table.sort(keys, nulls_last=True, maintain_order=True)
 
-    def _add(self, table: str, about: Columns, columns: Columns) -> None:
-        self._parts[table].append((about, columns))
+    def _add_rows(self, table: str, identity: Columns, columns: Columns) -> None:
+        self._parts[table].append((identity, columns))
 
-    def _streams(self, key: Columns) -> Streams:
+    def _rng_streams(self, key: Columns) -> Streams:
         # Without the axes at their defaults, so that a new axis changes no stored run's numbers.
         named = [
             [name, value] for name, value in key.items() if (name, value) not in DEFAULTS.items()
         ]
-        return lambda purpose: stream(self.seed, [*named, purpose])
+        return lambda purpose: seeded_rng(self.seed, [*named, purpose])
 
-    def _stratum(self, key: Columns, trials: pl.DataFrame) -> CellArrays | None:
-        """Describe each temperature's cell, and return the usable trials of all."""
-        numbers = keyed(trials)
-        arrays, scores = encode(numbers), trial_scores()
+    def _add_stratum(self, key: Columns, trials: pl.DataFrame) -> CellArrays | None:
+        """Add the rows of each temperature's cell, and return all their usable trials as arrays."""
+        keyed_trials = with_shared_keys(trials)
+        arrays, scores = encode(keyed_trials), trial_scores()
         compared = contrasted() if "contrasts" in self.wanted else []
-        facts = numbers.select(
+        facts = keyed_trials.select(
             pl.col("temperature", "showing", "unit", "simulated", "enforced"),
             pl.col("random_order", "independent"),
             answered=ANSWERED,
@@ -109,39 +113,48 @@ class Sweep:
             row=pl.int_range(pl.len()),
             **{measure.name: scores[measure.name].cast(pl.Float32) for measure in compared},
         )
-        for (temperature,), own in facts.partition_by("temperature", as_dict=True).items():
-            cell, rows = key | {"temperature": temperature}, own["row"].to_numpy()
-            about, whole = cell | {"simulated": own["simulated"].any()}, arrays.take(rows)
-            for table, columns in self._describe(cell, whole, own):
-                self._add(table, about, columns)
-            if "contrasts" in self.wanted and own["answered"].any():
-                self.sides[tuple(cell[name] for name in CELL)] = _side(whole, own)
+        for (temperature,), cell_facts in facts.partition_by("temperature", as_dict=True).items():
+            cell = key | {"temperature": temperature}
+            rows = cell_facts["row"].to_numpy()
+            identity = cell | {"simulated": cell_facts["simulated"].any()}
+            all_trials = arrays.take(rows)
+            for table, columns in self._cell_rows(cell, all_trials, cell_facts):
+                self._add_rows(table, identity, columns)
+            if "contrasts" in self.wanted and cell_facts["answered"].any():
+                self.sides[tuple(cell[name] for name in CELL)] = _contrast_side(
+                    all_trials, cell_facts
+                )
         usable = facts["usable"].to_numpy()
         return arrays.take(usable) if usable.any() else None
 
-    def _describe(
-        self, key: Columns, whole: CellArrays, facts: pl.DataFrame
+    def _cell_rows(
+        self, key: Columns, all_trials: CellArrays, facts: pl.DataFrame
     ) -> Iterator[tuple[str, Columns]]:
-        """One cell's rows of each table. All its lists show whether their orders are random, as
-        which trials fail may well depend on their order.
+        """One cell's rows of each table, with the table's name.
+
+        The test of random orders reads all the lists, usable or not, since which trials fail may
+        well depend on their order.
         """
         wanted, usable = set(self.wanted), facts["usable"].to_numpy()
-        streams = self._streams(key)
+        streams = self._rng_streams(key)
+        drawn_by_listbias = facts["random_order"].fill_null(False).all()
         summary: Columns = {
             "units": 0,
-            "order_chance": 1 / math.factorial(whole.select) if whole.select > 1 else None,
-            "randomised_p": design.randomised_p(whole, streams("randomised")),
-            "randomised": facts["random_order"].fill_null(False).all()
-            or design.moved(whole)
-            or None,
+            "order_chance": 1 / math.factorial(all_trials.select)
+            if all_trials.select > 1
+            else None,
+            "randomised_p": order_checks.randomised_p(all_trials, streams("randomised")),
+            "randomised": True
+            if drawn_by_listbias or order_checks.most_items_moved(all_trials)
+            else None,
         }
         if usable.any():
-            cell = whole if usable.all() else whole.take(usable)
+            cell = all_trials if usable.all() else all_trials.take(usable)
             summary["units"] = int(cell.units.max()) + 1
-            for table in wanted & _SHARES.keys():
-                yield from _shares(table, cell, streams(table), self.replicates)
+            for table in wanted & _PICK_RATE_KEYS.keys():
+                yield from _pick_rate_rows(table, cell, streams(table), self.replicates)
             if "summary" in wanted:
-                summary |= self._corrected(key, cell, facts.filter("answered"))
+                summary |= self._corrected_tvs(key, cell, facts.filter("answered"))
             if wanted & {"summary", "information"}:
                 tested, by_object = claim_tests.in_cell(cell, streams, self.draws)
                 summary |= tested
@@ -151,10 +164,10 @@ class Sweep:
                 summary |= fit.summary
                 yield "choice", fit.effects
                 if "pairs" in wanted and cell.select > 1:
-                    yield "pairs", together(cell, fit, streams("pairs"))
+                    yield "pairs", picked_together(cell, fit, streams("pairs"))
         yield "summary", summary
 
-    def _corrected(self, key: Columns, cell: CellArrays, answered: pl.DataFrame) -> Columns:
+    def _corrected_tvs(self, key: Columns, cell: CellArrays, answered: pl.DataFrame) -> Columns:
         """The estimates of position TV and label TV that an audit gives."""
         independent = answered.filter("independent").height / answered.height
         flipped = self._flips.get(tuple(key[axis] for axis in CELL))
@@ -163,38 +176,44 @@ class Sweep:
         return {f"{name}_tv_corrected": tv and tv.value for name, tv in estimates.items()}
 
 
-def _shares(
+def _pick_rate_rows(
     table: str, cell: CellArrays, rng: np.random.Generator, replicates: int
 ) -> Iterator[tuple[str, Columns]]:
-    """One of the tables of `_SHARES`, if the cell has what it is keyed by."""
+    """A cell's rows of one table of pick rates. Nothing if it has no groups or labels for it."""
     labelled = cell.by_label()
-    every: dict[str, Coded | None] = {
+    coded_by_key: dict[str, Coded | None] = {
         "position": Coded(
             range(1, cell.length + 1), np.where(cell.free, np.arange(cell.length), -1)
         ),
         "object": Coded(cell.objects, cell.items),
         "group": cell.groups,
-        "label": Coded(labelled.objects, np.where(cell.free, labelled.items, -1))
-        if labelled
-        else None,
+        "label": None,
     }
-    keys = {name: coded for name in _SHARES[table] if (coded := every[name])}
-    if keys:
-        shape, parts = (
-            [len(key.names) for key in keys.values()],
-            [key.codes for key in keys.values()],
-        )
-        entries = np.where(parts[-1] < 0, -1, np.ravel_multi_index(parts, shape, mode="clip"))
-        codes, columns = shares(cell, entries, rng, replicates)
-        levels = zip(keys.items(), np.unravel_index(codes, shape), strict=True)
-        yield table, {name: np.array(key.names, object)[at] for (name, key), at in levels} | columns
+    if labelled:
+        coded_by_key["label"] = Coded(labelled.objects, np.where(cell.free, labelled.items, -1))
+    keys = {name: coded for name in _PICK_RATE_KEYS[table] if (coded := coded_by_key[name])}
+    if not keys:
+        return
+    # One code for each combination of the keys' levels.
+    shape = [len(key.names) for key in keys.values()]
+    parts = [key.codes for key in keys.values()]
+    entries = np.where(parts[-1] < 0, -1, np.ravel_multi_index(parts, shape, mode="clip"))
+    codes, columns = pick_rates(cell, entries, rng, replicates)
+    levels = zip(keys.items(), np.unravel_index(codes, shape), strict=True)
+    key_columns = {name: np.array(key.names, object)[index] for (name, key), index in levels}
+    yield table, key_columns | columns
 
 
-def _side(whole: CellArrays, facts: pl.DataFrame) -> Side:
+def _contrast_side(all_trials: CellArrays, facts: pl.DataFrame) -> Side:
+    """The cell's answered trials, as one side of a contrast."""
     answered = facts.filter("answered")
-    cell = whole if answered.height == facts.height else whole.take(facts["answered"].to_numpy())
+    cell = (
+        all_trials
+        if answered.height == facts.height
+        else all_trials.take(facts["answered"].to_numpy())
+    )
     showings, units, usable = (answered[name].to_numpy() for name in ("showing", "unit", "usable"))
-    rates = _rates(cell)
+    rates = _contrasted_rates(cell)
     hits = answered.select(rate.name for rate in rates).to_numpy()
     return replace(
         Side.of(cell, showings, units, rates, hits, usable),
@@ -203,7 +222,7 @@ def _side(whole: CellArrays, facts: pl.DataFrame) -> Side:
     )
 
 
-def _rates(cell: CellArrays) -> list[Rate]:
+def _contrasted_rates(cell: CellArrays) -> list[Rate]:
     """The measures that are contrasted, with the chances of those that are biases."""
     free = max(int(np.median(cell.free.sum(axis=1))), cell.select)
     row = {
@@ -214,12 +233,15 @@ def _rates(cell: CellArrays) -> list[Rate]:
     }
     measures = contrasted()
     chances = pl.DataFrame([row]).select(
-        **{one.name: one.chance if one.is_bias else 0 for one in measures}
+        **{measure.name: measure.chance if measure.is_bias else 0 for measure in measures}
     )
-    return [Rate(one.name, chances[one.name].item(), one.needs_usable) for one in measures]
+    return [
+        Rate(measure.name, chances[measure.name].item(), measure.needs_usable)
+        for measure in measures
+    ]
 
 
-def _joined(parts: Sequence[Any]) -> Any:
+def _concatenate(parts: Sequence[Any]) -> Any:
     if all(isinstance(part, np.ndarray) and part.dtype != object for part in parts):
         return np.concatenate(parts)
     return list(chain.from_iterable(parts))
