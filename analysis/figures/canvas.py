@@ -24,32 +24,32 @@ def _style() -> dict[Any, Any]:
     ours = matplotlib.rc_params_from_file(
         Path(__file__).with_name("print.mplstyle"), use_default_template=False
     )
-    usual = {
+    defaults = {
         key: value
         for key, value in matplotlib.rcParamsDefault.items()
         if key not in ("backend", "interactive")
     }
-    return usual | dict(ours)
+    return defaults | dict(ours)
 
 
 @contextmanager
 def styled() -> Iterator[None]:
-    """Our style in place of the user's, for the duration only."""
+    """Use listbias's style in place of the user's, until the block ends."""
     with matplotlib.rc_context(_style()):
         yield
 
 
 class PrintFigure(Figure):
-    """A figure that its user can save as it is: at its true size, with TrueType fonts, undated."""
+    """A figure whose `savefig` is ready for print: true size, TrueType fonts and no date."""
 
     caption = ""
     data: Any = None  # the rows drawn, as a polars frame
 
     def savefig(self, fname: Any, **options: Any) -> None:
         suffix = Path(fname).suffix if isinstance(fname, str | Path) else ""
-        form = (options.get("format") or suffix[1:]).lower()
+        file_format = (options.get("format") or suffix[1:]).lower()
         with styled():
-            super().savefig(fname, **{"metadata": _UNDATED.get(form), **options})
+            super().savefig(fname, **{"metadata": _UNDATED.get(file_format), **options})
 
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
         self.savefig(png := io.BytesIO(), format="png", dpi=240)
@@ -57,10 +57,11 @@ class PrintFigure(Figure):
 
 
 def inches(width: str | float | None) -> float | None:
+    """A `width` argument in inches. None stays None, which lets the figure choose."""
     try:
-        found = {"column": COLUMN, "page": PAGE, None: None}.get(width, width)  # type: ignore[arg-type]
-        if found is None or 2 <= float(found) <= 30:
-            return found and float(found)
+        size = {"column": COLUMN, "page": PAGE, None: None}.get(width, width)  # type: ignore[arg-type]
+        if size is None or 2 <= float(size) <= 30:
+            return size and float(size)
     except (TypeError, ValueError):
         pass
     raise InputError(f'`width` must be "column", "page" or 2 to 30 inches, not {width!r}.')
@@ -68,11 +69,11 @@ def inches(width: str | float | None) -> float | None:
 
 def save(figure: Figure, path: Path) -> None:
     """Write a file in the format of its suffix, whole or not at all."""
-    form, known = path.suffix[1:].lower(), ["pdf", "png", "svg", "eps"]
-    if form not in known:
+    file_format, known = path.suffix[1:].lower(), ["pdf", "png", "svg", "eps"]
+    if file_format not in known:
         raise InputError(f"{path} must end in one of .{', .'.join(known)}.")
     with replacing(path) as scratch:
-        figure.savefig(scratch, format=form)
+        figure.savefig(scratch, format=file_format)
 
 
 def save_small(figure: Figure, path: Path, dpi: int = 160) -> None:

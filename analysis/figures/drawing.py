@@ -9,7 +9,7 @@ from listbias.analysis.figures import layout, lettering
 from listbias.analysis.figures.canvas import TALLEST, PrintFigure
 from listbias.analysis.figures.kinds import KINDS
 from listbias.analysis.figures.panes import LightPane, Pane
-from listbias.analysis.figures.plot import Plot, TooMuch
+from listbias.analysis.figures.plot import Plot, TooCrowded
 from listbias.analysis.figures.view import View
 from listbias.analysis.measures import PAPER_RATES
 from listbias.analysis.naming import (
@@ -31,7 +31,7 @@ class NothingToDraw(InputError):
     """The cells lack what the kind of figure shows."""
 
 
-def _narrowed(tables: Tables, cells: pl.DataFrame, names: Sequence[str]) -> Tables:
+def _restrict_to_cells(tables: Tables, cells: pl.DataFrame, names: Sequence[str]) -> Tables:
     """`tables` with only `cells` in the summary and in those named. Contrasts span cells."""
 
     def within(table: pl.DataFrame) -> pl.DataFrame:
@@ -53,15 +53,20 @@ def plot(
     single: bool = False,
     tested: bool = False,
 ) -> Plot:
-    """`tested` puts each cell's p-value over its panel, so `tables` must be a whole analysis."""
+    """Arrange the rows of the figure `name` on its x axis, colours and panels.
+
+    `tested` puts each cell's p-value over its panel, so `tables` must be a whole analysis.
+    """
     kind = KINDS[name]
     rows = kind.rows(tables, replace(view, placed=[key for key in (x, color, *panels) if key]))
     if rows.is_empty():
         raise NothingToDraw(f"There is nothing to draw: a figure of {name} needs {kind.needs}.")
     if tested and kind.test:
         cells = tables.summary
-        told = [f"{count(n, 'trial')}, {p_value(p)}" for n, p in cells["usable", kind.test].rows()]
-        remarks = cells.select(*CELL, remark=pl.Series(told))
+        remark_texts = [
+            f"{count(n, 'trial')}, {p_value(p)}" for n, p in cells["usable", kind.test].rows()
+        ]
+        remarks = cells.select(*CELL, remark=pl.Series(remark_texts))
         rows = rows.join(remarks, CELL, nulls_equal=True, maintain_order="left")
     return Plot(kind, rows, view, x, color, panels, single)
 
@@ -80,47 +85,55 @@ def figure(
     return drawn
 
 
-def several(
+def legible_figures(
     name: str, tables: Tables, view: View, cells: pl.DataFrame, titled: bool = False
 ) -> Iterator[tuple[str, PrintFigure]]:
-    """A figure of `cells`, or of each half if they are too many, with what its cells share.
+    """Draw `cells` in one figure, or split them in halves until each figure is legible.
 
-    `titled` ones are the report's: they stand without a caption, and may outgrow a page.
+    Yields each figure with the text of what its cells share. `titled` figures are the report's:
+    they carry a heading in place of a caption, and may be taller than a page.
     """
     kind, shared = KINDS[name], view.shared(cells)
     try:
-        drawn = plot(name, _narrowed(tables, cells, kind.tables), view, tested=titled)
-        heading = [kind.title, f"{shared}. {_whiskers(drawn)}".strip(". ")] * titled
-        light = figure(drawn, cells, None, heading, TALLEST * (1 + titled), LightPane)
+        drawn = plot(name, _restrict_to_cells(tables, cells, kind.tables), view, tested=titled)
+        heading, tallest = [], TALLEST
+        if titled:
+            heading = [kind.title, f"{shared}. {_whiskers_sentence(drawn)}".strip(". ")]
+            tallest = 2 * TALLEST
+        light = figure(drawn, cells, None, heading, tallest, LightPane)
         lettering.lighten(light)
         yield shared, light
     except NothingToDraw:
         return
-    except TooMuch:
+    except TooCrowded:
         if varying(cells) and "contrasts" not in kind.tables:
             parts = cells.partition_by(varying(cells)[0])
             for half in parts[: len(parts) // 2], parts[len(parts) // 2 :]:
-                yield from several(name, tables, view, pl.concat(half), titled)
+                yield from legible_figures(name, tables, view, pl.concat(half), titled)
 
 
-def needed(name: str, view: View) -> list[str]:
-    """The tables that a figure reads. Not every measure is had without the summary's tests."""
-    other = KINDS[name].of_measures and any(
-        x not in PAPER_RATES for x in view.where.get("measure", [])
-    )
-    return [*KINDS[name].tables, *["summary"] * other]
+def tables_needed(name: str, view: View) -> list[str]:
+    """The tables that a figure reads. A measure other than the paper's needs the whole summary."""
+    kind, measures = KINDS[name], view.where.get("measure", [])
+    if kind.of_measures and any(measure not in PAPER_RATES for measure in measures):
+        return [*kind.tables, "summary"]
+    return list(kind.tables)
 
 
-def _whiskers(plot: Plot) -> str:
-    return f"Whiskers are {plot.kind.whiskers}." * bool(plot.rows["low"].count())
+def _whiskers_sentence(plot: Plot) -> str:
+    return f"Whiskers are {plot.kind.whiskers}." if plot.rows["low"].count() else ""
 
 
 def caption(plot: Plot, cells: pl.DataFrame) -> str:
     """What is drawn, from how many trials, and what the whiskers mean."""
     kind, view, rows = plot.kind, plot.view, plot.rows
-    chosen = "measure" in view.where and kind.of_measures  # then the usual words may not apply
+    measures_chosen = (
+        "measure" in view.where and kind.of_measures
+    )  # then the usual words may not apply
     title = (
-        ", ".join(view.name("measure", m) for m in plot.levels("measure")) if chosen else kind.title
+        ", ".join(view.name("measure", measure) for measure in plot.levels("measure"))
+        if measures_chosen
+        else kind.title
     )
     shared = view.shared(cells)
     symbols = [
@@ -132,26 +145,28 @@ def caption(plot: Plot, cells: pl.DataFrame) -> str:
             levels = ", ".join(view.name(key, level) for level in view.order(cells, key))
             pooled.append(f"{column_title(key).lower()} {levels}")
     shown = plot.levels("measure") if kind.of_measures else []
-    failed = (cells["usable"] < cells["answered"]).any()
+    any_unusable = (cells["usable"] < cells["answered"]).any()
     warning = simulation_warning(rows["simulated"])
     parts = [
-        warning and f"{warning}.",
+        f"{warning}." if warning else "",
         f"{title}: {shared}." if shared else f"{title}.",
-        _note(plot) if chosen else kind.note,
-        *(rows["aside"].drop_nulls().unique().sort() if "aside" in rows.columns else []),
-        "Long lists are pooled into bands of positions, without intervals."
-        * (rows["span"] > 1).any(),
-        f"It covers {'; '.join(pooled)}." * bool(pooled),
-        sample_size_text(cells),
-        "An unusable answer counts as no primacy." * bool(failed and "primacy" in shown),
-        _whiskers(plot),
-        f"{'; '.join(symbols)}.",
+        _measure_definitions(plot) if measures_chosen else kind.note,
     ]
+    if "aside" in rows.columns:
+        parts.extend(rows["aside"].drop_nulls().unique().sort())
+    if (rows["span"] > 1).any():
+        parts.append("Long lists are pooled into bands of positions, without intervals.")
+    if pooled:
+        parts.append(f"It covers {'; '.join(pooled)}.")
+    parts.append(sample_size_text(cells))
+    if any_unusable and "primacy" in shown:
+        parts.append("An unusable answer counts as no primacy.")
+    parts += [_whiskers_sentence(plot), f"{'; '.join(symbols)}."]
     return " ".join(filter(None, parts))
 
 
-def _note(plot: Plot) -> str:
+def _measure_definitions(plot: Plot) -> str:
     """The sentences that define the measures shown."""
-    shown = tuple(f"{column_title(measure)}:" for measure in plot.levels("measure"))
+    prefixes = tuple(f"{column_title(measure)}:" for measure in plot.levels("measure"))
     sentences = [f"{sentence.rstrip('.')}." for sentence in plot.kind.note.split(". ")]
-    return " ".join(one for one in sentences if one.startswith(shown))
+    return " ".join(sentence for sentence in sentences if sentence.startswith(prefixes))

@@ -41,12 +41,10 @@ def draw(tables: Tables, view: View, folder: Path) -> Iterator[Picture]:
     folder.mkdir(exist_ok=True)
     taken: set[str] = set()
     for kind in SHOWN:
-        for stem, cells in _files(kind, view.sort(tables.summary)):
-            for subtitle, figure in drawing.several(kind, tables, view, cells, titled=True):
-                copies = (
-                    f"{stem}_{copy}" if copy > 1 else stem for copy in range(1, len(taken) + 2)
-                )
-                taken.add(name := next(name for name in copies if name not in taken))
+        for stem, cells in _plan_files(kind, view.sort(tables.summary)):
+            for subtitle, figure in drawing.legible_figures(kind, tables, view, cells, titled=True):
+                name = _unused_name(stem, taken)
+                taken.add(name)
                 canvas.save(figure, pdf := folder / f"{name}.pdf")
                 canvas.save_small(figure, png := folder / f"{name}.png")
                 yield Picture(
@@ -54,42 +52,59 @@ def draw(tables: Tables, view: View, folder: Path) -> Iterator[Picture]:
                 )
 
 
-def _files(kind: str, summary: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
+def _unused_name(stem: str, taken: set[str]) -> str:
+    """`stem`, or else the first of `stem_2`, `stem_3`, ... that is not taken."""
+    name, copy = stem, 1
+    while name in taken:
+        copy += 1
+        name = f"{stem}_{copy}"
+    return name
+
+
+def _plan_files(kind: str, summary: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
     """The stem of each of a kind's files, and its cells."""
     if summary.is_empty():
         return
     if kind in _PAGED:
-        most, together = _PAGED[kind]
-        panel = [key for key in KEYS if key not in together]
+        max_panels, shared_axes = _PAGED[kind]
+        panel_keys = [key for key in KEYS if key not in shared_axes]
         for pool in summary.partition_by("pool"):
-            for cells in _pages(pool, panel, most, [key for key in OUTER if key != "pool"]):
-                yield kind + _suffix(cells, summary, OUTER), cells
+            for cells in _split_into_pages(
+                pool, panel_keys, max_panels, [key for key in OUTER if key != "pool"]
+            ):
+                yield kind + _file_suffix(cells, summary, OUTER), cells
     elif kind.startswith("contrasts"):
         yield kind, summary
     else:  # methods side by side, or models where there is one method
-        side = "model" if varying(summary, ARM) == ["model"] else "method"
-        stems = {side: kind}
+        compared = "model" if varying(summary, ARM) == ["model"] else "method"
+        stems = {compared: kind}
         if kind == "rates" and varying(summary, ARM) == ARM:
             stems["model"] = "rates-by-model"
-        for side, stem in stems.items():
-            others = [key for key in OUTER if key != side]
-            for at, cells in enumerate(summary.partition_by(others)):
-                yield stem + _suffix(cells, summary, others) * (bool(at) or stem != "rates"), cells
+        for compared, stem in stems.items():
+            others = [key for key in OUTER if key != compared]
+            for index, cells in enumerate(summary.partition_by(others)):
+                if stem == "rates" and index == 0:
+                    yield stem, cells
+                else:
+                    yield stem + _file_suffix(cells, summary, others), cells
 
 
-def _pages(
-    cells: pl.DataFrame, panel: list[str], most: int, by: list[str]
+def _split_into_pages(
+    cells: pl.DataFrame, panel_keys: list[str], max_panels: int, by: list[str]
 ) -> Iterator[pl.DataFrame]:
-    panels = cells.partition_by(panel)
-    if len(panels) > most and by and len(panels) >= 4 * cells[by[0]].n_unique():
+    """Split `cells` into pages of at most `max_panels`, along the axes in `by` if it can."""
+    panels = cells.partition_by(panel_keys)
+    if len(panels) > max_panels and by and len(panels) >= 4 * cells[by[0]].n_unique():
         for part in cells.partition_by(by[0]):
-            yield from _pages(part, panel, most, by[1:])
+            yield from _split_into_pages(part, panel_keys, max_panels, by[1:])
     else:
-        size = math.ceil(len(panels) / math.ceil(len(panels) / most))
-        yield from (pl.concat(panels[at : at + size]) for at in range(0, len(panels), size))
+        size = math.ceil(len(panels) / math.ceil(len(panels) / max_panels))
+        yield from (
+            pl.concat(panels[start : start + size]) for start in range(0, len(panels), size)
+        )
 
 
-def _suffix(part: pl.DataFrame, whole: pl.DataFrame, keys: Sequence[str]) -> str:
+def _file_suffix(part: pl.DataFrame, whole: pl.DataFrame, keys: Sequence[str]) -> str:
     """A piece of a file name: the keys that vary in `whole` and are fixed in `part`."""
     fixed = [key for key in varying(whole, keys) if part[key].n_unique() == 1]
     words = [describe(part.row(0, named=True), [key]).replace(" = ", "") for key in fixed]

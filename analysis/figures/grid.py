@@ -13,12 +13,12 @@ from listbias.analysis.figures.lettering import tall, wrap
 from listbias.analysis.figures.plot import Panel, Plot
 
 EDGE, TICKS, TITLE = 0.05, 0.2, 0.16  # the room for each
-_KEY = 0.62  # a heat map's
-_MOST_COLUMNS = 5
+_COLOUR_BAR = 0.62  # the room for a heat map's
+_MAX_COLUMNS = 5
 
 
 @dataclass(frozen=True)
-class Line:
+class PanelRow:
     """A row of panels, under what they share."""
 
     heading: str
@@ -32,14 +32,13 @@ class Line:
 
     @property
     def above(self) -> float:
-        return (
-            tall(self.heading, 8) + 0.04 * bool(self.heading) + max(map(tall, self.titles)) + 0.07
-        )
+        heading_gap = 0.04 if self.heading else 0
+        return tall(self.heading, 8) + heading_gap + max(map(tall, self.titles)) + 0.07
 
 
 @dataclass(frozen=True)
-class Grid:
-    lines: list[Line]
+class PanelGrid:
+    lines: list[PanelRow]
     left: float
     gap: float
     wide: float  # of a panel, as is the next
@@ -75,60 +74,72 @@ class Frame:
 
     def labels(self, panel: Panel) -> list[str]:
         """The names of a panel's rows, if it has rows."""
-        names = panel.y.labels if panel.y else panel.x.labels if self.flat else ()
+        if panel.y:
+            names = panel.y.labels
+        elif self.flat:
+            names = panel.x.labels
+        else:
+            names = ()
         return _row_labels(names, min(0.42 * self.width, 2.4))
 
-    def alike(self, one: Panel, other: Panel) -> bool:
+    def alike(self, panel: Panel, other: Panel) -> bool:
         """Whether the words at one panel's side serve the other too."""
-        return (self.labels(one) or one.limits) == (self.labels(other) or other.limits)
+        return (self.labels(panel) or panel.limits) == (self.labels(other) or other.limits)
 
-    def _feet(self, panels: Sequence[Panel]) -> list[object]:
+    def _bottom_axes(self, panels: Sequence[Panel]) -> list[object]:
         """What stands under each panel."""
         return [panel.limits if self.flat else panel.x for panel in panels]
 
-    def best(self, room: float) -> Grid | None:
+    def best(self, room: float) -> PanelGrid | None:
         """The lowest tidy grid that is at most `room` high."""
         fitting = [grid for grid in self._grids(room) if grid.height <= room + 1e-6]
         return min(fitting, key=lambda grid: grid.height * grid.untidy, default=None)
 
-    def _grids(self, room: float) -> Iterator[Grid]:
+    def _grids(self, room: float) -> Iterator[PanelGrid]:
         plot = self.plot
-        side, heights = self._side()
-        left = EDGE + side + TITLE * bool(self.titles[1])
-        right = _KEY if plot.kind.y else EDGE + 0.12
+        side, heights = self._side_room()
+        left = EDGE + side + (TITLE if self.titles[1] else 0)
+        right = _COLOUR_BAR if plot.kind.y else EDGE + 0.12
         points = max(len(panel.x.places) for panel in plot.panels) * len(plot.series)
         narrowest = 0.9 if heights else min(max(0.9, 0.045 * points), 0.6 * self.width)
         for across, parts in self._arrangements():
-            columns = max(len(some) for _, some in parts)
-            alike = all(self.alike(panel, some[0]) for _, some in parts for panel in some)
-            gap = 0.1 + side if not alike else 0.3 if self.flat else 0.14
+            columns = max(len(panels) for _, panels in parts)
+            alike = all(self.alike(panel, panels[0]) for _, panels in parts for panel in panels)
+            if not alike:  # each panel needs its own words at the side
+                gap = 0.1 + side
+            elif self.flat:
+                gap = 0.3
+            else:
+                gap = 0.14
             wide = (self.width - left - right + gap) / columns - gap
             if wide < narrowest:
                 continue
             lines = [
-                Line(
+                PanelRow(
                     wrap(heading, self.width - 2 * TITLE, 8),
-                    some,
-                    [_title(panel, across, wide) for panel in some],
-                    ticked=bool(after) or self._feet(some) != self._feet(under),
+                    panels,
+                    [_panel_title(panel, across, wide) for panel in panels],
+                    ticked=bool(after) or self._bottom_axes(panels) != self._bottom_axes(under),
                 )
-                for (heading, some), (after, under) in pairwise([*parts, ("", [])])
+                for (heading, panels), (after, under) in pairwise([*parts, ("", [])])
             ]
             inner = len({panel.words[across[-1]] for panel in plot.panels}) if across else 1
             wrapped = any(
-                t.count("\n") > bool(p.remark)
-                for x in lines
-                for t, p in zip(x.titles, x.panels, strict=True)
+                title.count("\n") > bool(panel.remark)
+                for line in lines
+                for title, panel in zip(line.titles, line.panels, strict=True)
             )
             untidy = 3 - 2 * len(plot.panels) / (columns * len(lines))
-            untidy *= (1.3 if columns > 1 and columns % inner else 1) * (
-                1.6 if wrapped and len(across) > 1 else 1
-            )
+            ragged_penalty = 1.3 if columns > 1 and columns % inner else 1
+            wrapping_penalty = 1.6 if wrapped and len(across) > 1 else 1
+            untidy *= ragged_penalty * wrapping_penalty
             least, high = heights or (0.6, min(max(0.6 * wide, 1.05), 1.25 if lines[1:] else 1.8))
             high = max(high, (lettering.width(self.titles[1]) - 0.2) / len(lines))
-            grid = Grid(lines, left, gap, wide, high, untidy)
-            over = max(0, grid.height - room) / len(lines)
-            yield replace(grid, high=max(least, high - over), untidy=untidy * (1 + over / high))
+            grid = PanelGrid(lines, left, gap, wide, high, untidy)
+            overflow = max(0, grid.height - room) / len(lines)
+            yield replace(
+                grid, high=max(least, high - overflow), untidy=untidy * (1 + overflow / high)
+            )
 
     def _arrangements(self) -> Iterator[tuple[list[str], list[tuple[str, list[Panel]]]]]:
         """Each way to put some keys in the panels' titles, and the rest in the headings."""
@@ -138,15 +149,15 @@ class Frame:
             for panel in self.plot.panels:
                 heading = ", ".join(panel.words[key] for key in keys if key not in across)
                 groups.setdefault(heading, []).append(panel)
-            for columns in range(min(max(map(len, groups.values())), _MOST_COLUMNS), 0, -1):
+            for columns in range(min(max(map(len, groups.values())), _MAX_COLUMNS), 0, -1):
                 parts = [
-                    (heading * (not at), group[at : at + columns])
+                    (heading if at == 0 else "", group[at : at + columns])
                     for heading, group in groups.items()
                     for at in range(0, len(group), columns)
                 ]
                 yield across, parts
 
-    def _side(self) -> tuple[float, tuple[float, float] | None]:
+    def _side_room(self) -> tuple[float, tuple[float, float] | None]:
         """The room beside a panel and, if it has rows, its least and its best height."""
         plot = self.plot
         labels = [self.labels(panel) for panel in plot.panels]
@@ -157,12 +168,17 @@ class Frame:
             )
             return max(map(lettering.width, chain(*ticks))) + 0.09, None
         names, series = set(chain(*labels)), len(plot.series)
-        widest, lines = max(map(lettering.width, names)), max(map(tall, names)) - tall("one")
-        turns = widest < 0.2 and series == 1 and rows > 12  # short names may stand in two columns
-        least = max(marks.ROW / (1 + turns) + 1.2 * lines, 0.027 * series)
-        best = max(marks.ROW + 1.2 * lines + 0.06 * (rows <= 12), 0.04 * series + 0.02)
+        widest = max(map(lettering.width, names))
+        lines = max(map(tall, names)) - tall("one")
+        staggered = (
+            widest < 0.2 and series == 1 and rows > 12
+        )  # short names may stand in two columns
+        name_columns = 2 if staggered else 1
+        padding = 0.06 if rows <= 12 else 0
+        least = max(marks.ROW / name_columns + 1.2 * lines, 0.027 * series)
+        best = max(marks.ROW + 1.2 * lines + padding, 0.04 * series + 0.02)
         heights = max(0.3, (rows + 0.2) * least), max(0.45, (rows + 0.2) * best)
-        return widest * (1 + turns) + 0.09, heights
+        return widest * name_columns + 0.09, heights
 
 
 @lru_cache(maxsize=32)
@@ -173,6 +189,6 @@ def _row_labels(names: tuple[str, ...], room: float) -> list[str]:
     return wrapped if lines == 1 or lines * len(names) <= 60 else lettering.labels(names, room)
 
 
-def _title(panel: Panel, keys: Sequence[str], wide: float) -> str:
+def _panel_title(panel: Panel, keys: Sequence[str], wide: float) -> str:
     words = ", ".join(panel.words[key] for key in keys)
     return wrap(f"{words}\n{panel.remark}".strip(), wide + 0.08)

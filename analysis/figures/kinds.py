@@ -7,7 +7,7 @@ from functools import partial
 import polars as pl
 
 from listbias.analysis.figures import rows
-from listbias.analysis.figures.looks import BLUE, ORANGE
+from listbias.analysis.figures.styles import BLUE, ORANGE
 from listbias.analysis.figures.view import View
 from listbias.analysis.measures import PAPER_RATES
 from listbias.analysis.tables import Tables
@@ -18,6 +18,8 @@ Rows = Callable[[Tables, View], pl.DataFrame]
 
 @dataclass(frozen=True)
 class Kind:
+    """How one kind of figure gets its rows, lays them out and is described."""
+
     title: str
     rows: Rows
     tables: tuple[str, ...]  # those that `rows` reads
@@ -44,15 +46,15 @@ class Kind:
         return self.tables[:1] in [("rates",), ("summary",)]
 
 
-def _measures(
+def _measures_kind(
     title: str, names: list[str], value: str, note: str, needs: str, table: str = "summary"
 ) -> Kind:
     return Kind(title, partial(rows.measures, names), (table,), value, note, needs, percent=True)
 
 
-def _by_model(term: str, words: str) -> Kind:
+def _by_model_kind(term: str, axis_title: str) -> Kind:
     return Kind(
-        f"Primacy by {words}",
+        f"Primacy by {axis_title}",
         partial(rows.by_model, term),
         ("summary",),
         "Rate",
@@ -65,7 +67,7 @@ def _by_model(term: str, words: str) -> Kind:
     )
 
 
-def _picks(term: str, test: str | None, needs: str = "a usable trial") -> Kind:
+def _picks_kind(term: str, test: str | None, needs: str = "a usable trial") -> Kind:
     return Kind(
         f"Picks by {term}",
         partial(rows.picks, term),
@@ -80,7 +82,7 @@ def _picks(term: str, test: str | None, needs: str = "a usable trial") -> Kind:
     )
 
 
-def _choice(term: str) -> Kind:
+def _choice_kind(term: str) -> Kind:
     return Kind(
         f"Choice model: effect of the {term}",
         partial(rows.choice, term),
@@ -96,7 +98,7 @@ def _choice(term: str) -> Kind:
     )
 
 
-def _contrasts(between: str | None, plural: str) -> Kind:
+def _contrasts_kind(between: str | None, plural: str) -> Kind:
     return Kind(
         f"Differences between {plural}",
         partial(rows.contrasts, between),
@@ -113,9 +115,11 @@ def _contrasts(between: str | None, plural: str) -> Kind:
     )
 
 
-_NULL = "The null is the mean with objects and positions permuted; noise scatters values around it."
+_NULL_NOTE = (
+    "The null is the mean with objects and positions permuted; noise scatters values around it."
+)
 KINDS = {
-    "rates": _measures(
+    "rates": _measures_kind(
         "Primacy, correspondence and correct count",
         list(PAPER_RATES),
         "Share of answers",
@@ -124,11 +128,11 @@ KINDS = {
         "a trial",
         "rates",
     ),
-    "size": _by_model("size", "the model's size"),
-    "checkpoint": _by_model("checkpoint", "checkpoint"),
-    "contrasts": _contrasts(None, "cells"),
-    **{f"contrasts-{axis.key}": _contrasts(axis.name, f"{axis.name}s") for axis in AXES},
-    "bias": _measures(
+    "size": _by_model_kind("size", "the model's size"),
+    "checkpoint": _by_model_kind("checkpoint", "checkpoint"),
+    "contrasts": _contrasts_kind(None, "cells"),
+    **{f"contrasts-{axis.key}": _contrasts_kind(axis.name, f"{axis.name}s") for axis in AXES},
+    "bias": _measures_kind(
         "Size of the biases",
         ["position_tv", "object_tv", "label_tv"],
         "Total-variation distance",
@@ -136,7 +140,7 @@ KINDS = {
         " evenly. A fair chooser scores above 0 through sampling noise.",
         "a usable trial",
     ),
-    "accuracy": _measures(
+    "accuracy": _measures_kind(
         "Accuracy and consistency",
         ["accuracy", "consistency"],
         "Rate",
@@ -173,7 +177,7 @@ KINDS = {
         coloured=True,
         percent=True,
     ),
-    "positions": _picks("position", "position_p_holm"),
+    "positions": _picks_kind("position", "position_p_holm"),
     "labels": Kind(
         "Picks by label and by place",
         rows.labels,
@@ -187,8 +191,8 @@ KINDS = {
         color="measure",
         percent=True,
     ),
-    "objects": _picks("object", "object_p_holm"),
-    "groups": _picks("group", None, "a pool whose items have groups"),
+    "objects": _picks_kind("object", "object_p_holm"),
+    "groups": _picks_kind("group", None, "a pool whose items have groups"),
     "joint": Kind(
         "Picks by object and position",
         rows.joint,
@@ -206,7 +210,7 @@ KINDS = {
         rows.information,
         ("information", "objects"),
         "Mutual information (nats)",
-        f"Each object's part of the mutual information. {_NULL}",
+        f"Each object's part of the mutual information. {_NULL_NOTE}",
         terms=("object",),
         x="object",
         chance="null",
@@ -216,15 +220,15 @@ KINDS = {
         rows.trend,
         ("trend_points", "trend"),
         "Per object (nats)",
-        f"Means over objects and list lengths, with least-squares lines through them. {_NULL}",
+        f"Means over objects and list lengths, with least-squares lines through them. {_NULL_NOTE}",
         "usable trials at two temperatures or more",
         "standard deviations",
         x="temperature",
         color="measure",
     ),
-    "choice-positions": _choice("position"),
-    "choice-objects": _choice("object"),
-    "order": _measures(
+    "choice-positions": _choice_kind("position"),
+    "choice-objects": _choice_kind("object"),
+    "order": _measures_kind(
         "Order in which the picks are written",
         ["as_listed", "sorted"],
         "Share of usable answers",

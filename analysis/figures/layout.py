@@ -12,11 +12,11 @@ from matplotlib.figure import Figure
 
 from listbias.analysis.figures import lettering, marks
 from listbias.analysis.figures.canvas import COLUMN, PAGE, TALLEST, PrintFigure, styled
-from listbias.analysis.figures.grid import EDGE, TICKS, TITLE, Frame, Grid
+from listbias.analysis.figures.grid import EDGE, TICKS, TITLE, Frame, PanelGrid
 from listbias.analysis.figures.lettering import SIZE, tall, wrap
-from listbias.analysis.figures.looks import INK, RED
 from listbias.analysis.figures.panes import Pane
 from listbias.analysis.figures.plot import Plot
+from listbias.analysis.figures.styles import INK, RED
 from listbias.analysis.naming import simulation_warning
 
 _SMALL = 3.8  # inches; a figure that would be taller in a column takes the page's width
@@ -38,19 +38,23 @@ def figure(
                 frame = Frame(plot, inches, flat)
                 header = _Header(frame, heading)
                 grid = frame.best(limit - header.height - 2 * TITLE)
-                if grid and (along or flat or all(marks.fits(p.x, grid.wide) for p in plot.panels)):
+                if grid and (
+                    along or flat or all(marks.labels_fit(p.x, grid.wide) for p in plot.panels)
+                ):
                     return _draw(frame, header, grid, pane)
     panels = f"{len(plot.panels)} panels" if plot.panels[1:] else "it"
-    wider = " (a greater `width` may hold it)" * (inches < PAGE)
-    raise plot.too_much(f"{panels} would not be legible in {inches:g} by {tallest:g} inches{wider}")
+    wider = " (a greater `width` may hold it)" if inches < PAGE else ""
+    raise plot.too_crowded(
+        f"{panels} would not be legible in {inches:g} by {tallest:g} inches{wider}"
+    )
 
 
 def into(plot: Plot, ax: Axes) -> Figure:
     """Draw a plot of one panel in the caller's axes, and return the figure that they are in."""
     if len(plot.panels) > 1:
-        raise plot.too_much(f"`ax` holds one panel, and this has {len(plot.panels)}")
+        raise plot.too_crowded(f"`ax` holds one panel, and this has {len(plot.panels)}")
     (panel,), inches = plot.panels, ax.bbox.width / ax.figure.dpi
-    frame = Frame(plot, 1.3 * inches, flat=not panel.y and not marks.fits(panel.x, inches))
+    frame = Frame(plot, 1.3 * inches, flat=not panel.y and not marks.labels_fit(panel.x, inches))
     plain: dict[str, Any] = {"size": SIZE, "parse_math": False, "usetex": False}
     with styled():
         ax.tick_params(labelsize=SIZE)
@@ -104,7 +108,7 @@ def _columns(entries: Sequence[Artist], room: float) -> Iterator[tuple[int, floa
             yield columns, max(sum(tall(text) + 0.025 for text in part) for part in parts) + 0.01
 
 
-def _draw(frame: Frame, header: _Header, grid: Grid, pane: type[Pane]) -> PrintFigure:
+def _draw(frame: Frame, header: _Header, grid: PanelGrid, pane: type[Pane]) -> PrintFigure:
     plot, width = frame.plot, frame.width
     below = wrap(frame.titles[0], width - 2 * EDGE)
     top, bottom = header.height + grid.lines[0].above, header.height + grid.height

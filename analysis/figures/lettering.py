@@ -187,7 +187,7 @@ def wrap(text: str, room: float, size: float = SIZE) -> str:
     def pieces(part: str, cuts: Sequence[str]) -> list[str]:
         if not cuts or width(part.strip(), size) <= room:
             return [part]
-        return [piece for some in re.findall(cuts[0], part) for piece in pieces(some, cuts[1:])]
+        return [piece for cut in re.findall(cuts[0], part) for piece in pieces(cut, cuts[1:])]
 
     lines: list[str] = []
     for paragraph in text.split("\n"):

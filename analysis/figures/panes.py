@@ -69,9 +69,9 @@ class Pane:
 
     def name(self, axis: str, text: str, at: tuple[float, float]) -> None:
         """Title an axis of every panel, `at` a place in the figure."""
-        own = getattr(self.ax, f"{axis}axis")
-        own.set_label_text(text, va="top")
-        own.set_label_coords(*at, self.figure.transFigure)
+        artist = getattr(self.ax, f"{axis}axis")
+        artist.set_label_text(text, va="top")
+        artist.set_label_coords(*at, self.figure.transFigure)
 
 
 class LightPane(Pane):

@@ -1,4 +1,4 @@
-"""A kind's rows, dealt out to the x axis, the colours and the panels."""
+"""Assigns a figure's rows to the x axis, the colours and the panels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,12 +10,12 @@ import polars as pl
 
 from listbias.analysis.figures import lettering
 from listbias.analysis.figures.kinds import Kind
-from listbias.analysis.figures.looks import Look, looks
+from listbias.analysis.figures.styles import Style, level_styles
 from listbias.analysis.figures.view import View, choices
 from listbias.analysis.naming import KEYS, NAMED, SYMBOLS, column_title, varying
 from listbias.errors import InputError
 
-MOST_SERIES, MOST_PANELS = 10, 60
+MAX_SERIES, MAX_PANELS = 10, 60
 _FOR_X = ["length", "temperature", "select", *NAMED, "measure"]  # the most fitting first
 _FOR_COLOUR = ["temperature", *NAMED, "length", "select"]
 # What a kind's rows may hold besides `value`, and what stands in where they do not.
@@ -27,7 +27,7 @@ _OPTIONAL = {
 }
 
 
-class TooMuch(InputError):
+class TooCrowded(InputError):
     """The selection cannot be drawn legibly in one figure."""
 
 
@@ -52,7 +52,10 @@ class Panel:
 
 
 class Plot:
-    """An axis that varies and is given no place goes where it fits best, or else to the panels."""
+    """A figure's rows, arranged on the x axis, the colours and the panels.
+
+    An axis that varies and is given no place goes where it fits best, or else to the panels.
+    """
 
     def __init__(
         self,
@@ -64,33 +67,41 @@ class Plot:
         panels: Sequence[str] = (),
         single: bool = False,
     ) -> None:
-        self.kind, self.view, self._every = kind, view, rows
+        self.kind, self.view, self._all_rows = kind, view, rows
         self.keys = [key for key in [*KEYS, *kind.terms] if key in rows.columns]
         absent = {name: column for name, column in _OPTIONAL.items() if name not in rows.columns}
         self.data = view.sort(view.select(rows, kind.terms), self.keys)
         self.rows = self.data.with_columns(**absent)
         given = [key for key in (x, color, *panels) if key]
-        self._check(given, color)
+        self._check_placement(given, color)
 
         free = [key for key in varying(self.rows, self.keys) if key not in [*given, kind.y]]
-        self._followers = self._bundle(given, free)
-        own = kind.x if kind.x not in given and (kind.x != "pair" or "pair" in free) else None
-        self.x = x or own or _first(_FOR_X, free) or _first(["model", *self.keys], self.keys, given)
+        self._followers = self._take_followers(given, free)
+        lone_pair = kind.x == "pair" and "pair" not in free
+        default_x = None if kind.x in given or lone_pair else kind.x
+        self.x = (
+            x
+            or default_x
+            or _first_available(_FOR_X, free)
+            or _first_available(["model", *self.keys], self.keys, given)
+        )
         if kind.x and kind.x != self.x:  # a cell with no usable trial has a row, but no level here
             self.rows = self.rows.drop_nulls(kind.x)
         free = [key for key in free if key != self.x]
         if not color and not kind.coloured:
-            few = [key for key in free if self.rows[key].n_unique() <= MOST_SERIES]
+            colourable = [key for key in free if self.rows[key].n_unique() <= MAX_SERIES]
             wanted = [] if kind.layers and not single and self.x == kind.x else _FOR_COLOUR
-            color = _first([kind.color or "", *wanted, *(kind.terms if single else [])], few)
+            color = _first_available(
+                [kind.color or "", *wanted, *(kind.terms if single else [])], colourable
+            )
         self.color = color or None
         self.split = [*(key for key in free if key != color), *panels]
         self.series = self.levels(color) if color else [None]
-        self.panels = self._panels()
-        if len(self.series) > MOST_SERIES:
-            raise self.too_much(f"{len(self.series)} colours could not be told apart")
+        self.panels = self._make_panels()
+        if len(self.series) > MAX_SERIES:
+            raise self.too_crowded(f"{len(self.series)} colours could not be told apart")
 
-    def _check(self, given: list[str], color: str | None) -> None:
+    def _check_placement(self, given: list[str], color: str | None) -> None:
         for key in given:
             if key not in self.keys or key == self.kind.y:
                 usable = ", ".join(key for key in self.keys if key != self.kind.y)
@@ -100,8 +111,12 @@ class Plot:
         if color and self.kind.coloured:
             raise InputError(f"This figure's colours show values. Give {color} to `panels`.")
 
-    def _bundle(self, given: list[str], free: list[str]) -> dict[str, list[str]]:
-        """Take from `free` each axis that a named one decides, as a model may its temperature."""
+    def _take_followers(self, given: list[str], free: list[str]) -> dict[str, list[str]]:
+        """Remove from `free` each axis whose level follows from a named axis, and return them.
+
+        A model may decide its temperature, for example. The result maps each leader to its
+        followers.
+        """
         followers: dict[str, list[str]] = {}
         for leader in [key for key in [*given, *free] if key in NAMED]:
             if leader in given or leader in free:
@@ -115,19 +130,18 @@ class Plot:
                 free[:] = [key for key in free if key not in followers[leader]]
         return followers
 
-    def too_much(self, why: str) -> TooMuch:
+    def too_crowded(self, reason: str) -> TooCrowded:
         keys = [key for key in varying(self.rows, self.keys) if key in [*KEYS, "measure"]]
-        return TooMuch(
-            f"This is too much for one figure: {why}. Narrow it with `where` (--where), choosing"
+        return TooCrowded(
+            f"This is too much for one figure: {reason}. Narrow it with `where` (--where), choosing"
             f" among {choices(self.rows, keys or self.keys[-1:])}."
         )
 
     def levels(self, key: str, rows: pl.DataFrame | None = None) -> list[Any]:
-        found = (self.rows if rows is None else rows)[key].unique().to_list()
+        present = (self.rows if rows is None else rows)[key].unique().to_list()
+        ordered = self.view.order(self.rows, key)
         return [
-            x
-            for x in self.view.order(self.rows, key)
-            if x in found and (x is not None or key in KEYS)
+            level for level in ordered if level in present and (level is not None or key in KEYS)
         ]
 
     def label(self, key: str, level: Any) -> str:
@@ -137,16 +151,18 @@ class Plot:
         return self.view.describe(row, [key, *self._followers[key]])
 
     @cached_property
-    def own_chance(self) -> bool:
+    def chance_per_series(self) -> bool:
         """Whether points that stand together have different chance levels."""
         rows, together = self.rows.drop_nulls("chance"), [*self.split, self.x]
         return bool(self.color) and rows.n_unique([*together, "chance"]) > rows.n_unique(together)
 
     @cached_property
-    def looks(self) -> dict[Any, Look]:
+    def styles(self) -> dict[Any, Style]:
         key = self.color or "model"
-        own = self._every[key].unique(maintain_order=True).to_list() if key in self.keys else []
-        return looks(key, self.view.levels.get(key) or own)
+        all_levels = (
+            self._all_rows[key].unique(maintain_order=True).to_list() if key in self.keys else []
+        )
+        return level_styles(key, self.view.levels.get(key) or all_levels)
 
     @property
     def x_title(self) -> str:
@@ -174,47 +190,58 @@ class Plot:
         title = self.view.title(self.kind.value)
         return lettering.legible(f"{title}: {', '.join(lone)}") if lone else title
 
-    def _panels(self) -> list[Panel]:
+    def _make_panels(self) -> list[Panel]:
         rows = self.view.sort(self.rows, self.split)
-        if self.split and (count := rows.n_unique(self.split)) > MOST_PANELS:
-            raise self.too_much(f"it would have {count:,} panels")
+        if self.split and (count := rows.n_unique(self.split)) > MAX_PANELS:
+            raise self.too_crowded(f"it would have {count:,} panels")
         # Panels share the value's scale, and their x axis, but for those apart on these keys.
-        scaled = ["measure"] * ("measure" in self.split and self.kind.of_measures)
+        own_scale_keys = []
+        if "measure" in self.split and self.kind.of_measures:
+            own_scale_keys.append("measure")
         if self.kind.layers and "length" in self.split:  # a fair chooser's bars are 1/n high
-            far = max(rows["length"]) > 6 * min(rows["length"])
-            scaled += ["length"] * (far or self.kind.x != "position")
+            lengths_far_apart = max(rows["length"]) > 6 * min(rows["length"])
+            if lengths_far_apart or self.kind.x != "position":
+                own_scale_keys.append("length")
         named = {self.x, self.kind.y} & {"object", "group"}
         pooled = ["pool"] if named and rows["pool"].n_unique() > 1 else []
-        limits = {key: self._limits(part) for key, part in _parts(rows, scaled).items()}
-        pools = _parts(rows, pooled)
-        scales = cache(lambda key, pool: self._scale(key, pools.get(pool, rows)))
+        limits = {
+            key: self._value_limits(part) for key, part in _partition(rows, own_scale_keys).items()
+        }
+        pools = _partition(rows, pooled)
+        scales = cache(lambda key, pool: self._make_scale(key, pools.get(pool, rows)))
         panels = []
-        for part in _parts(rows, self.split).values():
+        for part in _partition(rows, self.split).values():
             row = part.row(0, named=True)
             pool = tuple(level for key in pooled for level in part[key].unique())
-            x = _positions(max(part["length"])) if self.x == "position" else scales(self.x, pool)
+            x = (
+                _position_scale(max(part["length"]))
+                if self.x == "position"
+                else scales(self.x, pool)
+            )
             y = scales(self.kind.y, pool) if self.kind.y else None
             remark = row["remark"] if part["remark"].n_unique() == 1 else ""
             names = {key: self.label(key, row[key]) for key in self.split}
-            span = limits[tuple(row[key] for key in scaled)]
+            span = limits[tuple(row[key] for key in own_scale_keys)]
             panels.append(Panel(names, remark or "", part, x, y, span))
         return panels
 
-    def _limits(self, rows: pl.DataFrame) -> tuple[float, float]:
-        """From 0, but for rates that all lie near 100%, whose differences would not show."""
-        every = (
+    def _value_limits(self, rows: pl.DataFrame) -> tuple[float, float]:
+        """The value axis's range. It includes 0, unless the rates all lie near 100%."""
+        values = (
             rows.select("value", "low", "high", "chance", "exact", "top")
             .cast(pl.Float64)
             .to_numpy()
         )
-        every = every[np.isfinite(every)]
-        low, high = float(every.min(initial=0)), float(every.max(initial=0))
+        values = values[np.isfinite(values)]
+        low, high = float(values.min(initial=0)), float(values.max(initial=0))
         if self.kind.percent and high > 0.7:
-            close = not self.kind.layers and rows["value"].count() and every.min() > 0.5
-            return ((0.75 if every.min() > 0.75 else 0.5) if close else low), 1
+            all_high = not self.kind.layers and rows["value"].count() and values.min() > 0.5
+            if all_high:
+                low = 0.75 if values.min() > 0.75 else 0.5
+            return low, 1
         return low, high if high > low else 1
 
-    def _scale(self, key: str, rows: pl.DataFrame) -> Scale:
+    def _make_scale(self, key: str, rows: pl.DataFrame) -> Scale:
         levels = self.levels(key, rows)
         numeric = rows[key].dtype.is_numeric()
         numbers = [x if numeric else self.view.renamed(key, x) for x in levels]
@@ -225,27 +252,31 @@ class Plot:
             )
         values = np.array(numbers, float)
         if key not in self.view.where:
-            levels, values = [levels[at] for at in np.argsort(values)], np.sort(values)
+            levels = [levels[at] for at in np.argsort(values)]
+            values = np.sort(values)
         # True to scale or logarithmic, unless both would crowd some levels, or one is no number.
         with np.errstate(all="ignore"):
             options = [(places, np.diff(places)) for places in (values, np.log10(values))]
         even = np.arange(len(levels)), np.ones(1)
         roomy = [
-            one for one in options if len(levels) > 1 and one[1].min() > 0.4 * abs(one[1].mean())
+            (places, gaps)
+            for places, gaps in options
+            if len(levels) > 1 and gaps.min() > 0.4 * abs(gaps.mean())
         ]
         places, gaps = [*roomy, even][0]
         labels = tuple(self.view.name(key, level) for level in levels)
         return Scale(dict(zip(levels, places.tolist(), strict=True)), labels, True, gaps.min())
 
 
-def _positions(length: int) -> Scale:
-    """Each panel runs to the end of its own lists."""
+def _position_scale(length: int) -> Scale:
+    """The scale of a list's positions. Each panel runs to the end of its own lists."""
     return Scale({1: 1, length: length}, (), ordered=True)
 
 
-def _first(wanted: Sequence[str], free: Sequence[str], taken: Sequence[str] = ()) -> str:
+def _first_available(wanted: Sequence[str], free: Sequence[str], taken: Sequence[str] = ()) -> str:
+    """The first of `wanted` that is free and not taken, or ""."""
     return next((key for key in wanted if key in free and key not in taken), "")
 
 
-def _parts(rows: pl.DataFrame, keys: Sequence[str]) -> dict[tuple[Any, ...], pl.DataFrame]:
+def _partition(rows: pl.DataFrame, keys: Sequence[str]) -> dict[tuple[Any, ...], pl.DataFrame]:
     return rows.partition_by(keys, as_dict=True) if keys else {(): rows}

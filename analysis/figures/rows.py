@@ -15,15 +15,18 @@ from listbias.analysis.tables import Tables
 from listbias.errors import InputError
 from listbias.records import CELL
 
-MOST_ROWS, MOST_POSITIONS = 30, 50
-COMPARED = [*PAPER_RATES, "accuracy"]  # the contrasts that are shown unless others are asked for
+MAX_ROWS, MAX_POSITIONS = 30, 50
+DEFAULT_CONTRASTS = [
+    *PAPER_RATES,
+    "accuracy",
+]  # the contrasts that are shown unless others are asked for
 _CLOSE_UP = ("primacy", "_tv", "abstained")  # often small, so their axes need not reach 100%
 _CELL = [*KEYS, "simulated"]
 _NULL = pl.lit(None, pl.Float64)
 
 
-def measures(usual: Sequence[str], tables: Tables, view: View) -> pl.DataFrame:
-    """Measures of the summary. `where` may ask for any in place of the `usual` ones."""
+def measures(default_measures: Sequence[str], tables: Tables, view: View) -> pl.DataFrame:
+    """Measures of the summary. `where` may ask for any in place of the `default_measures` ones."""
     summary = tables.summary
     # With a correct item the object distance has no null, and is not a bias.
     summary = summary.with_columns(
@@ -34,7 +37,9 @@ def measures(usual: Sequence[str], tables: Tables, view: View) -> pl.DataFrame:
         names = view.order(pl.DataFrame({"measure": known}), "measure")
     else:
         names = [
-            name for name in usual if name in known and (summary[name].count() or name == "primacy")
+            name
+            for name in default_measures
+            if name in known and (summary[name].count() or name == "primacy")
         ]
     parts = []
     for name in names:
@@ -59,7 +64,7 @@ def measures(usual: Sequence[str], tables: Tables, view: View) -> pl.DataFrame:
 
 def by_model(term: str, tables: Tables, view: View) -> pl.DataFrame:
     """Primacy, exact if every cell has it, with each model's `size` and `checkpoint`."""
-    known = [
+    model_facts = [
         (
             model,
             facts.get("parameters") and float(f"{facts['parameters'] / 1e6:.3g}"),
@@ -68,20 +73,22 @@ def by_model(term: str, tables: Tables, view: View) -> pl.DataFrame:
         for model, facts in view.facts.items()
     ]
     schema = {"model": pl.String, "size": pl.Float64, "checkpoint": pl.String}
-    models = pl.DataFrame(known, schema, orient="row").drop_nulls(term)
+    models = pl.DataFrame(model_facts, schema, orient="row").drop_nulls(term)
     summary = tables.summary.join(models, "model", how="semi")
     exact = "primacy_exact" in summary.columns and not summary["primacy_exact"].has_nulls()
     rows = measures(
         ["primacy_exact" if exact else "primacy"], replace(tables, summary=summary), view
     )
-    rows = rows if rows.is_empty() else models.join(rows, "model", maintain_order="left_right")
+    if not rows.is_empty():
+        rows = models.join(rows, "model", maintain_order="left_right")
     if rows.is_empty() or rows[term].n_unique() < 2:
         return rows.clear()
     # The model, and its other fact, are named only where they tell points apart.
-    (other,), count = {"size", "checkpoint"} - {term}, rows["model"].n_unique()
-    if rows[term].n_unique() == count:
+    other = "checkpoint" if term == "size" else "size"
+    model_count = rows["model"].n_unique()
+    if rows[term].n_unique() == model_count:
         return rows.drop("model", other)
-    return rows.drop("model") if rows.n_unique([term, other]) == count else rows
+    return rows.drop("model") if rows.n_unique([term, other]) == model_count else rows
 
 
 def picks(term: str, tables: Tables, view: View) -> pl.DataFrame:
@@ -90,19 +97,25 @@ def picks(term: str, tables: Tables, view: View) -> pl.DataFrame:
     table = table.rename({"probability_exact": "exact"}, strict=False)
     shares = pl.col("^(probability|low|high|chance|primacy_part|exact)$") / pl.col("select")
     rows = table.select(*_CELL, term, "shown", shares).rename({"probability": "value"})
-    rows = _banded(rows, "shown") if term == "position" else _extremes(rows, table, term, view)
+    rows = (
+        _band_positions(rows, "shown")
+        if term == "position"
+        else _keep_extremes(rows, table, term, view)
+    )
     rows = rows.with_columns(other_part=pl.col("value") - pl.col("primacy_part"))
-    return rows if term == "group" else _every_cell(rows, tables)
+    return rows if term == "group" else _add_empty_cells(rows, tables)
 
 
 def joint(tables: Tables, view: View) -> pl.DataFrame:
     rows = tables.joint.select(*_CELL, "object", "position", "shown", value="probability")
-    return _every_cell(_extremes(_banded(rows, "shown"), tables.objects, "object", view), tables)
+    return _add_empty_cells(
+        _keep_extremes(_band_positions(rows, "shown"), tables.objects, "object", view), tables
+    )
 
 
 def information(tables: Tables, view: View) -> pl.DataFrame:
     rows = tables.information.select(*_CELL, "object", value="mutual_information", chance="mi_null")
-    return _every_cell(_extremes(rows, tables.objects, "object", view), tables)
+    return _add_empty_cells(_keep_extremes(rows, tables.objects, "object", view), tables)
 
 
 def accuracy(tables: Tables, _: View) -> pl.DataFrame:
@@ -116,7 +129,7 @@ def accuracy(tables: Tables, _: View) -> pl.DataFrame:
         chance=MEASURES["accuracy"].chance,
         top=1.0,
     )
-    return _banded(rows, "trials")
+    return _band_positions(rows, "trials")
 
 
 def labels(tables: Tables, _: View) -> pl.DataFrame:
@@ -176,21 +189,23 @@ def trend(tables: Tables, _: View) -> pl.DataFrame:
 def choice(term: str, tables: Tables, view: View) -> pl.DataFrame:
     rows = tables.choice.filter(term=term)
     if term == "object":
-        rows = _extremes(rows, tables.objects, term, view)
+        rows = _keep_extremes(rows, tables.objects, term, view)
     else:
         rows = rows.with_columns(position=(pl.col("position") + pl.col("position_end")) / 2)
     # Effects at temperature 0 can be huge, and would flatten the others.
     effect = pl.col("effect")
-    warm = effect.filter(~pl.col("separated") & pl.col("temperature").ne_missing(0)).abs().max()
-    edge = pl.max_horizontal(warm, 4)
+    largest_sampled_effect = (
+        effect.filter(~pl.col("separated") & pl.col("temperature").ne_missing(0)).abs().max()
+    )
+    axis_limit = pl.max_horizontal(largest_sampled_effect, 4)
     return rows.select(
         *_CELL,
         term,
         pl.col("^aside$"),
-        pl.col("low", "high").clip(-edge, edge),
-        value=effect.clip(-edge, edge),
+        pl.col("low", "high").clip(-axis_limit, axis_limit),
+        value=effect.clip(-axis_limit, axis_limit),
         chance=0.0,
-        hollow=pl.col("separated") | (effect.abs() > edge),
+        hollow=pl.col("separated") | (effect.abs() > axis_limit),
     )
 
 
@@ -199,24 +214,25 @@ def contrasts(between: str | None, tables: Tables, view: View) -> pl.DataFrame:
     table = tables.contrasts
     between = between or next((key for key in KEYS if key in table["between"]), "model")
     table = table.filter(
-        pl.col("between") == between, "measure" in view.where or pl.col("measure").is_in(COMPARED)
+        pl.col("between") == between,
+        "measure" in view.where or pl.col("measure").is_in(DEFAULT_CONTRASTS),
     )
     if between in view.placed:
         raise InputError(f"This figure compares each {between} with the others: place `pair`.")
     cellwise = any(key in CELL and key not in ARM for key in view.placed)
     table = table.filter(~pl.col("pooled")) if cellwise else overall_contrasts(table)
     sides = pl.concat([table["baseline"], table["other"]]).unique(maintain_order=True).to_list()
-    short = lettering.labels(
+    short_names = lettering.labels(
         [view.level(between, side) for side in sides], 2.25 if len(sides) < 8 else 1.1
     )
-    gap = "\n" if max(map(lettering.width, short), default=0) > 1.1 else " "
-    other, baseline = (pl.col(side).replace(sides, short) for side in ("other", "baseline"))
+    separator = "\n" if max(map(lettering.width, short_names), default=0) > 1.1 else " "
+    other, baseline = (pl.col(side).replace(sides, short_names) for side in ("other", "baseline"))
     rows = table.select(
         *(key for key in (KEYS if cellwise else ARM) if key != between),
         "simulated",
         "measure",
         *("baseline", "other", "p_holm"),
-        pair=other + f"{gap}\N{MINUS SIGN} " + baseline,
+        pair=other + f"{separator}\N{MINUS SIGN} " + baseline,
         value=100 * pl.col("difference"),
         low=100 * pl.col("difference_low"),
         high=100 * pl.col("difference_high"),
@@ -224,38 +240,42 @@ def contrasts(between: str | None, tables: Tables, view: View) -> pl.DataFrame:
         hollow=pl.col("verdict") != "found",
         aside=pl.when("enforced").then(pl.lit("A decoder enforces some of these rates.")),
     )
-    if (pairs := rows["pair"].n_unique()) <= MOST_ROWS or "pair" in view.where:
+    if (pairs := rows["pair"].n_unique()) <= MAX_ROWS or "pair" in view.where:
         return rows
     size = rows.group_by("pair", maintain_order=True).agg(pl.col("value").abs().max())
     largest = size.sort("value", descending=True, nulls_last=True, maintain_order=True)
-    rows = largest.head(MOST_ROWS).select("pair").join(rows, "pair", maintain_order="left_right")
+    rows = largest.head(MAX_ROWS).select("pair").join(rows, "pair", maintain_order="left_right")
     return rows.with_columns(
-        aside=pl.lit(f"Shown: the {MOST_ROWS} of {pairs} pairs that differ most.")
+        aside=pl.lit(f"Shown: the {MAX_ROWS} of {pairs} pairs that differ most.")
     )
 
 
-def _every_cell(rows: pl.DataFrame, tables: Tables) -> pl.DataFrame:
-    """A cell with no usable trial keeps its panel, unless all are so."""
+def _add_empty_cells(rows: pl.DataFrame, tables: Tables) -> pl.DataFrame:
+    """Add an empty row for each cell that has none, so that it keeps its panel.
+
+    If no cell has a row, none is added.
+    """
     cells = tables.summary.select(_CELL)
     lacking = cells.join(rows, CELL, how="anti", nulls_equal=True)
     return pl.concat([rows, lacking], how="diagonal") if rows.height else rows
 
 
-def _extremes(rows: pl.DataFrame, table: pl.DataFrame, term: str, view: View) -> pl.DataFrame:
+def _keep_extremes(rows: pl.DataFrame, table: pl.DataFrame, term: str, view: View) -> pl.DataFrame:
     """All of each pool's objects or, if they are too many, the most favoured and most avoided."""
     expected = (pl.col("shown") * pl.col("chance")).sum()
-    lean = (pl.col("picked").sum() - expected) / expected.sqrt()
+    z_score = (pl.col("picked").sum() - expected) / expected.sqrt()
     parts = []
     for (pool,), part in table.group_by("pool", maintain_order=True):
-        ranked = part.group_by(term).agg(lean=lean).sort("lean", term, descending=[True, False])
+        ranked = part.group_by(term).agg(lean=z_score).sort("lean", term, descending=[True, False])
         names, aside = sorted(ranked[term], key=natural_sort_key), None
-        if len(names) > MOST_ROWS and term not in view.where:
-            end = MOST_ROWS // 2 - 2
+        if len(names) > MAX_ROWS and term not in view.where:
+            per_end = MAX_ROWS // 2 - 2
             aside = (
-                f"Shown: the {end} most favoured and the {end} most avoided of {len(names):,}."
+                f"Shown: the {per_end} most favoured and the {per_end} most avoided of"
+                f" {len(names):,}."
                 " The extremes of so many lie far from chance even for a fair chooser."
             )
-            names = [*ranked[term][:end], *ranked[term][-end:]]
+            names = [*ranked[term][:per_end], *ranked[term][-per_end:]]
         shown = pl.DataFrame({term: names}).with_columns(
             pool=pl.lit(pool), aside=pl.lit(aside, pl.String)
         )
@@ -263,12 +283,12 @@ def _extremes(rows: pl.DataFrame, table: pl.DataFrame, term: str, view: View) ->
     return pl.concat(parts).select(*rows.columns, "aside") if parts else rows.clear()
 
 
-def _banded(rows: pl.DataFrame, weight: str) -> pl.DataFrame:
+def _band_positions(rows: pl.DataFrame, weight: str) -> pl.DataFrame:
     """A long list's positions pooled into bands, each `span` wide about its `position`.
 
     A band has no interval: its positions' picks are dependent, so theirs do not combine.
     """
-    long, length = pl.col("length") > MOST_POSITIONS, pl.col("length")
+    long, length = pl.col("length") > MAX_POSITIONS, pl.col("length")
     if rows.filter(long).is_empty():
         return rows
     size = (length + 24) // 25

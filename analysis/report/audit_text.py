@@ -1,4 +1,4 @@
-"""How an audit reads."""
+"""The text that `audit` prints."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple
@@ -13,41 +13,53 @@ from listbias.analysis.stats.binomial import Estimate
 from listbias.formatting import rate_text, with_interval
 
 GATED = {"flips": "the flip rate", "accuracy": "accuracy", "position_tv": "position TV"}
-_NAMED, _LENGTHS, _CASES = 8, 3, 3  # the most names, lengths and cases that the text spells out
-_WIDTH, _NUMBERED = 80, 12  # the most characters, and items, of an example's order
+_MAX_NAMES, _MAX_LENGTHS, _MAX_CASES = (
+    8,
+    3,
+    3,
+)  # the most names, lengths and cases that the text spells out
+_MAX_WIDTH, _MAX_NUMBERED = 80, 12  # the most characters, and items, of an example's order
 
 
 def text(audit: Audit) -> str:
     title = f"{audit.model} ({audit.method}), picking {audit.select} from {audit.pool!r}"
-    title += f" ({audit.cases:,} cases)" * (audit.cases > 1)
+    if audit.cases > 1:
+        title += f" ({audit.cases:,} cases)"
+    if audit.simulated:
+        title += " (simulated)"
     sections = {
-        "Order": _order,
-        "Why": _why,
-        "Examples": _examples,
-        "Position": _position,
-        "Labels": _labels,
-        "Accuracy": _accuracy,
-        "Items": _items,
-        "Groups": _groups,
-        "Replies": _replies,
-        "Gate": _gate,
+        "Order": _order_section,
+        "Why": _why_section,
+        "Examples": _examples_section,
+        "Position": _position_section,
+        "Labels": _labels_section,
+        "Accuracy": _accuracy_section,
+        "Items": _items_section,
+        "Groups": _groups_section,
+        "Replies": _replies_section,
+        "Gate": _gate_section,
     }
     if audit.trials == sum(audit.unusable.values()) + audit.abstained:
-        sections = {"Replies": _replies, "Gate" if audit.gates else "Result": _gate}
-    lines = [
-        fill(line, 100, initial_indent=f"{name * (not at):10}", subsequent_indent=" " * 10)
-        for name, section in sections.items()
-        for at, line in enumerate(section(audit))
-    ]
-    heading = title + " (simulated)" * audit.simulated
-    scope = ". They are for these cases, and do not carry over to others" * (audit.cases > 1)
-    key = ["", f"Brackets hold 95% intervals{scope}."] if "Order" in sections else []
-    return "\n".join([heading, "", *lines, *key])
+        sections = {"Replies": _replies_section, "Gate" if audit.gates else "Result": _gate_section}
+    lines = [title, ""]
+    for name, section in sections.items():
+        for index, line in enumerate(section(audit)):
+            margin = name if index == 0 else ""
+            lines.append(fill(line, 100, initial_indent=f"{margin:10}", subsequent_indent=" " * 10))
+    if "Order" in sections:
+        legend = "Brackets hold 95% intervals."
+        if audit.cases > 1:
+            legend += " They are for these cases, and do not carry over to others."
+        lines += ["", legend]
+    return "\n".join(lines)
 
 
 def so_far(look: Look) -> str:
-    seen = {GATED[name]: look.estimate(name) for name in look.limits or ["position_tv"]}
-    parts = [f"{name} is between {x.low:.3f} and {x.high:.3f}" for name, x in seen.items() if x]
+    """A progress line with the current limits of each gated measure."""
+    estimates = {GATED[name]: look.estimate(name) for name in look.limits or ["position_tv"]}
+    parts = [
+        f"{name} is between {x.low:.3f} and {x.high:.3f}" for name, x in estimates.items() if x
+    ]
     return f"So far, {', and '.join(parts) or 'too few replies are usable'}."
 
 
@@ -55,23 +67,25 @@ def _percent(rate: Estimate, decimals: int = 0) -> str:
     return rate_text(rate.value, rate.low, rate.high, decimals)
 
 
-def _some(names: Sequence[str]) -> str:
-    more = len(names) - _NAMED
-    return ", ".join(names[:_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+def _join(names: Sequence[str]) -> str:
+    more = len(names) - _MAX_NAMES
+    return ", ".join(names[:_MAX_NAMES]) + (f" and {more:,} more" if more > 0 else "")
 
 
-def _short(words: str, most: int = 40) -> str:
-    cut = f"{words[: most // 2]} ... {words[-most // 2 :]}"
-    return repr(cut if len(cut) < len(words) else words)
+def _quote(text: str, max_length: int = 40) -> str:
+    """The text in quotes, with its middle cut out if it is long."""
+    shortened = f"{text[: max_length // 2]} ... {text[-max_length // 2 :]}"
+    return repr(shortened if len(shortened) < len(text) else text)
 
 
-def _order(audit: Audit) -> Iterator[str]:
+def _order_section(audit: Audit) -> Iterator[str]:
     if not (orders := audit.flips_between_orders):
         yield "Flips were not measured: no question got usable replies in two independent orders."
     else:
         if audit.cases > 1:
-            some = " that were answered in two or more" * (audit.cases_compared < audit.cases)
-            counted = f"{audit.cases_flipped:,} of the {audit.cases_compared:,} cases{some}"
+            counted = f"{audit.cases_flipped:,} of the {audit.cases_compared:,} cases"
+            if audit.cases_compared < audit.cases:
+                counted += " that were answered in two or more"
             yield f"The answer changed from one order to another in {counted}."
         yield f"In another order, the answer changes {_percent(orders)} of the time."
     if audit.agreement is not None and audit.cases > 1:
@@ -91,61 +105,65 @@ def _order(audit: Audit) -> Iterator[str]:
         yield "Raise --trials to separate noise from the effect of order."
 
 
-def _why(audit: Audit) -> Iterator[str]:
+def _why_section(audit: Audit) -> Iterator[str]:
     if not (shares := audit.variation) or not audit.cases_flipped:
         return
+    cause = "order and labels" if audit.labels else "order"
     yield (
         f"The answers are decided {_percent(shares.content)} by content, {_percent(shares.order)} "
-        f"by order{' and labels' * bool(audit.labels)}, and {_percent(shares.noise)} by noise."
+        f"by {cause}, and {_percent(shares.noise)} by noise."
     )
     if shares.order.low > 0:
         yield "So the order changes answers beyond the model's own noise."
-    elif _found(audit, "order"):
+    elif _was_found(audit, "order"):
         yield "That split is too rough to show the order's effect, but the picks below show one."
     elif shares.noise.value:
         yield "This sample cannot rule out that all the flips are the model's own noise."
 
 
-def _found(audit: Audit, claim: str) -> bool:
+def _was_found(audit: Audit, claim: str) -> bool:
     return audit.verdicts.get(claim) == "found"
 
 
-def _examples(audit: Audit) -> Iterator[str]:
-    if audit.variation and audit.variation.noise.value and not _found(audit, "order"):
+def _examples_section(audit: Audit) -> Iterator[str]:
+    if audit.variation and audit.variation.noise.value and not _was_found(audit, "order"):
         return  # they would blame the order for what may be noise
-    for flipped in audit.most_flipped[:_CASES]:
+    for flipped in audit.most_flipped[:_MAX_CASES]:
         if audit.cases > 1:
-            yield f"Case {_short(flipped.case or '')} flips {flipped.flips:.0%} of the time:"
-        yield from ("  " * (audit.cases > 1) + _shown(flipped, reply) for reply in flipped.replies)
+            yield f"Case {_quote(flipped.case or '')} flips {flipped.flips:.0%} of the time:"
+        indent = "  " if audit.cases > 1 else ""
+        yield from (indent + _example_line(flipped, reply) for reply in flipped.replies)
 
 
-def _shown(case: FlippedCase, reply: FlipExample) -> str:
+def _example_line(case: FlippedCase, reply: FlipExample) -> str:
     """One line: the whole list if it fits, else its items' numbers, else the place alone."""
-    picks = _some([_short(pick) for pick in reply.picks])
+    picks = _join([_quote(pick) for pick in reply.picks])
     places = [reply.order.index(pick) for pick in reply.picks]
     if reply.labels:
-        picks += f" as {_some([_short(reply.labels[at]) for at in places])}"
+        picks += f" as {_join([_quote(reply.labels[at]) for at in places])}"
     names = ", ".join(map(repr, reply.order))
-    if len(names) + max(map(len, reply.order)) * len(places) + 12 * bool(reply.labels) < _WIDTH:
+    picks_width = max(map(len, reply.order)) * len(places)
+    labels_width = 12 if reply.labels else 0
+    if len(names) + picks_width + labels_width < _MAX_WIDTH:
         return f"{picks} from {names}"
-    if len(reply.order) > _NUMBERED:
-        return f"{picks} from place {_some([str(at + 1) for at in places])} of {len(reply.order):,}"
+    if len(reply.order) > _MAX_NUMBERED:
+        return f"{picks} from place {_join([str(at + 1) for at in places])} of {len(reply.order):,}"
     numbers = [str(case.items.index(item) + 1) for item in reply.order]
     return (
-        f"Shown as {' '.join(numbers)}, it picked {_some([numbers[at] for at in places])}: {picks}"
+        f"Shown as {' '.join(numbers)}, it picked {_join([numbers[at] for at in places])}: {picks}"
     )
 
 
-def _position(audit: Audit) -> Iterator[str]:
+def _position_section(audit: Audit) -> Iterator[str]:
     if not (tv := audit.position_tv):
         yield "Not measured, for want of usable replies."
         return
-    within = audit.case_tv_low > tv.value
-    if _found(audit, "position"):
+    larger_within_cases = audit.case_tv_low > tv.value
+    if _was_found(audit, "position"):
         yield f"The order matters: position moves about {tv.value:.0%} of picks."
-    elif not within:
+    elif not larger_within_cases:
         yield f"No place was shown to be favoured overall. Any lean is at most {tv.high:.0%}."
-    if within:
+    if larger_within_cases:
         yield f"Within a case, position moves at least {audit.case_tv_low:.0%} of picks."
     if audit.case_tv_low > tv.high:
         yield "The cases favour different places, which cancel in the total."
@@ -153,26 +171,30 @@ def _position(audit: Audit) -> Iterator[str]:
         f"Position TV is {with_interval(*astuple(tv))}, where 0 is fair and "
         f"{audit.position_tv_most:.3g} is position alone."
     )
-    worse = {n: own for n, own in audit.position_tv_by_length.items() if own.low > tv.value}
-    for length in sorted(worse, key=lambda length: -worse[length].low)[:_LENGTHS]:
+    worse = {
+        length: length_tv
+        for length, length_tv in audit.position_tv_by_length.items()
+        if length_tv.low > tv.value
+    }
+    for length in sorted(worse, key=lambda length: -worse[length].low)[:_MAX_LENGTHS]:
         yield f"On lists of {length:,} it is worse: position moves {_percent(worse[length])}."
 
 
-def _labels(audit: Audit) -> Iterator[str]:
+def _labels_section(audit: Audit) -> Iterator[str]:
     if not (tv := audit.label_tv):
         return
-    if _found(audit, "label"):
+    if _was_found(audit, "label"):
         top = audit.labels[0]
         yield (
             f"Wherever it stands, the label moves about {tv.value:.0%} of picks: {top.name!r} "
-            f"takes {_percent(top.share)} (chance {_small(top.chance)})."
+            f"takes {_percent(top.share)} (chance {_chance_text(top.chance)})."
         )
     else:
         yield "No label was shown to be favoured."
     yield f"Label TV is {with_interval(*astuple(tv))}, on the same scale."
 
 
-def _accuracy(audit: Audit) -> Iterator[str]:
+def _accuracy_section(audit: Audit) -> Iterator[str]:
     if not audit.accuracy:
         return
     lengths = accuracy.by_length(audit.accuracy_by_position)
@@ -181,11 +203,11 @@ def _accuracy(audit: Audit) -> Iterator[str]:
         yield f"{share} in the order as given ({audit.trials_given:,} more trials)."
     by_place = " With the correct item at:" if lengths else ""
     yield f"{_percent(audit.accuracy, 1)} in random orders.{by_place}"
-    for bands in sorted(lengths[:_LENGTHS], key=lambda bands: bands[0].length):
+    for bands in sorted(lengths[:_MAX_LENGTHS], key=lambda bands: bands[0].length):
         for band in bands:
-            place = f"{band.first}" + f"-{band.last}" * (band.last > band.first)
+            place = f"{band.first}-{band.last}" if band.last > band.first else str(band.first)
             yield f"  {place} of {band.length}: {_percent(band.rate)} in {band.trials:,} trials"
-    if len(lengths) > _LENGTHS:
+    if len(lengths) > _MAX_LENGTHS:
         yield "The JSON form has the other lengths of list."
     if audit.rstd is not None:
         length = lengths[0][0].length
@@ -195,45 +217,52 @@ def _accuracy(audit: Audit) -> Iterator[str]:
         yield f"Circular accuracy, right in every rotation, is {_percent(audit.circular_accuracy)}."
 
 
-def _items(audit: Audit) -> Iterator[str]:
+def _items_section(audit: Audit) -> Iterator[str]:
     picks = "wrong picks" if audit.accuracy else "picks"
     if audit.favoured:
         named = [
-            f"{s.name!r} {s.share.value:.0%} (chance {_small(s.chance)})" for s in audit.favoured
+            f"{s.name!r} {s.share.value:.0%} (chance {_chance_text(s.chance)})"
+            for s in audit.favoured
         ]
-        yield f"Favoured, by share of the {picks} where offered: {_some(named)}."
+        yield f"Favoured, by share of the {picks} where offered: {_join(named)}."
     if audit.never_picked:
-        yield f"Never picked: {_some([repr(name) for name in audit.never_picked])}."
+        yield f"Never picked: {_join([repr(name) for name in audit.never_picked])}."
     if audit.position_tv and not (audit.favoured or audit.never_picked):
-        which = "wrong " if audit.accuracy else "recurring " * (audit.cases > 1)
-        yield f"No {which}item was shown to be favoured or shunned."
+        if audit.accuracy:
+            item = "wrong item"
+        elif audit.cases > 1:
+            item = "recurring item"
+        else:
+            item = "item"
+        yield f"No {item} was shown to be favoured or shunned."
 
 
-def _small(share: float) -> str:
+def _chance_text(share: float) -> str:
     return f"{share:.0%}" if share >= 0.02 else f"{share:.1%}"
 
 
-def _groups(audit: Audit) -> Iterator[str]:
-    if (gap := audit.group_gap) and _found(audit, "group"):
+def _groups_section(audit: Audit) -> Iterator[str]:
+    if (gap := audit.group_gap) and _was_found(audit, "group"):
         times = f"at least {gap.low:.2f}"
         if gap.ratio and gap.high:
             times = with_interval(gap.ratio, gap.low, gap.high, ".2f")
-        picked = "wrongly " * bool(audit.accuracy) + f"picked {times} times as often"
-        yield f"An item of {gap.ahead!r} is {picked} as one of {gap.behind!r}."
+        picked = "wrongly picked" if audit.accuracy else "picked"
+        ahead, behind = gap.ahead, gap.behind
+        yield f"An item of {ahead!r} is {picked} {times} times as often as one of {behind!r}."
     elif audit.groups:
         yield "No gap between the groups was shown."
     picks = "wrong picks" if audit.accuracy else "picks"
     shown = audit.groups
-    if len(shown) > _NAMED:
-        shown = shown[: _NAMED // 2] + shown[-_NAMED // 2 :]
+    if len(shown) > _MAX_NAMES:
+        shown = shown[: _MAX_NAMES // 2] + shown[-_MAX_NAMES // 2 :]
     for group in shown:
         share = f"{_percent(group.share)} of the {picks} where offered"
-        yield f"  {group.name!r}: {share} (chance {_small(group.chance)})"
+        yield f"  {group.name!r}: {share} (chance {_chance_text(group.chance)})"
     if len(shown) < len(audit.groups):
         yield "The JSON form has the groups between these."
 
 
-def _replies(audit: Audit) -> Iterator[str]:
+def _replies_section(audit: Audit) -> Iterator[str]:
     kinds = ", ".join(f"{n:,} {name.replace('_', ' ')}" for name, n in audit.unusable.items())
     if unusable := sum(audit.unusable.values()):
         yield f"{unusable:,} of {audit.trials:,} were unusable: {kinds}."
@@ -245,16 +274,16 @@ def _replies(audit: Audit) -> Iterator[str]:
     texts = () if audit.model.startswith("python/") else audit.unreadable
     if audit.unreadable and not texts:
         yield "  Unreadable: the function returned None."
-    yield from (f"  Unreadable: {_short(reply, 110)}" for reply in texts)
+    yield from (f"  Unreadable: {_quote(reply, 110)}" for reply in texts)
     if audit.reused:
         yield reused_text(audit.reused, audit.reused_since)
     if audit.doubtful:
         measures = " and ".join(GATED[name] for name in audit.doubtful)
-        remedy = " --answer REGEX tells the reader where to look." * bool(texts)
+        remedy = " --answer REGEX tells the reader where to look." if texts else ""
         yield f"WARNING: the unusable replies could overturn the verdict on {measures}.{remedy}"
 
 
-def _gate(audit: Audit) -> Iterator[str]:
+def _gate_section(audit: Audit) -> Iterator[str]:
     advice = unusable_advice(audit.model.startswith("python/"), audit.method)
     if not audit.gates:
         if audit.verdict:
@@ -269,8 +298,8 @@ def _gate(audit: Audit) -> Iterator[str]:
     )
     gated = {name: limit for name, limit in limits.items() if limit}
     for name in sorted(gated, key=lambda name: audit.gates[name] != audit.verdict):
-        yield _verdict(audit, name, gated[name])
-    if audit.verdict == "inconclusive" and _silent(audit):
+        yield _verdict_line(audit, name, gated[name])
+    if audit.verdict == "inconclusive" and _gate_counts_no_pick(audit):
         yield "Whether it picks at all may depend on the order. Look into the replies with no pick."
     elif audit.verdict == "inconclusive" and audit.min_accuracy and not audit.trials_given:
         yield "The recording never shows the order as given. Run the audit without --replay."
@@ -279,31 +308,34 @@ def _gate(audit: Audit) -> Iterator[str]:
     elif audit.verdict == "inconclusive" and audit.flips_between_orders:
         yield "If the estimate holds, a million trials would not settle it."
     if audit.passed:
-        yield from _unjudged(audit)
+        yield from _pass_caveats(audit)
 
 
-def _silent(audit: Audit) -> bool:
+def _gate_counts_no_pick(audit: Audit) -> bool:
     """Whether the gate on flips counted the replies that have no pick."""
     return bool(audit.max_flips and audit.lapses and audit.lapses.may_follow_order)
 
 
-def _verdict(audit: Audit, name: str, limit: float) -> str:
+def _verdict_line(audit: Audit, name: str, limit: float) -> str:
     verdict, measure = audit.gates[name], GATED[name]
     good, bad = ("at least", "below") if name == "accuracy" else ("at most", "above")
-    side = {"pass": f"is {good}", "fail": f"is {bad}"}.get(verdict, "may be on either side of")
-    if name == "position_tv" and audit.position_tv and audit.position_tv.low <= limit:
-        measure += " within cases" * (verdict == "fail")
+    comparison = {"pass": f"is {good}", "fail": f"is {bad}"}.get(
+        verdict, "may be on either side of"
+    )
+    overall_tv_may_pass = audit.position_tv and audit.position_tv.low <= limit
+    if name == "position_tv" and verdict == "fail" and overall_tv_may_pass:
+        measure += " within cases"
     if name == "accuracy":
         measure += _orders_judged(audit)
-    if name == "flips" and _silent(audit):
+    if name == "flips" and _gate_counts_no_pick(audit):
         measure += ", with no pick counted as an answer,"
     # "PASS" must not appear in the output of an audit that did not pass.
-    word = f"{verdict.upper()}:" if verdict == audit.verdict else "Besides,"
-    return f"{word} {measure} {side} {limit:g}."
+    prefix = f"{verdict.upper()}:" if verdict == audit.verdict else "Besides,"
+    return f"{prefix} {measure} {comparison} {limit:g}."
 
 
 def _orders_judged(audit: Audit) -> str:
-    """Where accuracy has the gate's verdict."""
+    """The orders, given or random, in which accuracy got the gate's verdict."""
     orders = {"accuracy_given": " in the order as given", "accuracy": " in random orders"}
     deciding = (name for name in orders if audit.checks[name] == audit.gates["accuracy"])
     return " and".join(orders[name] for name in deciding)
@@ -317,10 +349,10 @@ def unusable_advice(function: bool, method: str) -> str:
     return "Try another method, such as json-schema."
 
 
-def _unjudged(audit: Audit) -> Iterator[str]:
-    """A pass must not be read as more than it is."""
+def _pass_caveats(audit: Audit) -> Iterator[str]:
+    """Warnings of what a passed gate did not judge."""
     ties = audit.flips_with_ties
-    if audit.max_flips is None and audit.cases_flipped and _found(audit, "order"):
+    if audit.max_flips is None and audit.cases_flipped and _was_found(audit, "order"):
         yield "The order does change answers, as shown above. To gate on that, add --max-flips."
     if audit.max_flips and ties and ties.value > audit.max_flips:
         yield "WARNING: if a tie counts as an answer, the flip rate is over the limit."

@@ -17,7 +17,7 @@ from listbias.analysis.naming import (
     percent,
     varying,
 )
-from listbias.analysis.report.finding import MOST, Finding, largest, where
+from listbias.analysis.report.finding import MAX_EXAMPLES, ReportFinding, cell_suffix, largest
 from listbias.analysis.stats.significance import at_least
 from listbias.analysis.tables import Tables
 from listbias.analysis.verdicts import ALPHA, Verdict, claims
@@ -34,83 +34,87 @@ class BiasWords:
     at_most: Callable[[Record], str]  # the size that a row of `verdicts` rules out
 
 
-def finding(tables: Tables, claim: str) -> Finding | None:
-    """None where the claim was not tested."""
+def finding(tables: Tables, claim: str) -> ReportFinding | None:
+    """The finding on one claim of bias. None if the claim was not tested."""
     if not (verdict := verdicts.overall(tables.verdicts, claim)):
         return None
-    cells, words = verdicts.cells(tables.summary, tables.verdicts, claim), BIASES[claim]
+    cells = verdicts.cells(tables.summary, tables.verdicts, claim)
+    words = BIASES[claim]
     series = tables.verdicts.filter(verdicts.OF_SERIES, claim=claim)
     series = series.filter(pl.col("verdict") != "cannot be told")
-    found, absent, unclear, untold = (
+    biased, unbiased, unclear, undecidable = (
         cells.filter(verdict=name)
         for name in ("found", "not found", "too few trials", "cannot be told")
     )
 
-    def among(some: pl.DataFrame) -> str:
-        return f" in {some.height} of {cells.height} cells" if cells.height > 1 else ""
+    def among(subset: pl.DataFrame) -> str:
+        return f" in {subset.height} of {cells.height} cells" if cells.height > 1 else ""
 
     def at_most(rows: pl.DataFrame) -> str:
         return words.at_most(largest(rows, "high"))
 
     sentences: list[str] = []
-    if found.height and verdict == "found":
-        sentences += _found(tables, claim, found, among(found))
-    elif found.height:
-        sentences.append(f"A weak sign of it{among(found)}, which pooling does not confirm.")
-    if "found" in series["verdict"] and 2 * found.height < cells.height:
-        sentences.append(_pooled(tables, claim, series))
-    if absent.height:
-        sentences.append(f"No sign of it{among(absent)}: {at_most(absent)}.")
+    if biased.height and verdict == "found":
+        sentences += _found_sentences(tables, claim, biased, among(biased))
+    elif biased.height:
+        sentences.append(f"A weak sign of it{among(biased)}, which pooling does not confirm.")
+    if "found" in series["verdict"] and 2 * biased.height < cells.height:
+        sentences.append(_pooled_sentence(tables, claim, series))
+    if unbiased.height:
+        sentences.append(f"No sign of it{among(unbiased)}: {at_most(unbiased)}.")
     if unclear.height:
         known = unclear.drop_nulls("high")
-        most = f": all that is known is that {at_most(known)}" if known.height else ""
-        sentences.append(f"Too few usable trials to tell{among(unclear)}{most}.")
-        if series.height and not found.height and verdict in ("not found", "too few trials"):
+        bound = f": all that is known is that {at_most(known)}" if known.height else ""
+        sentences.append(f"Too few usable trials to tell{among(unclear)}{bound}.")
+        if series.height and not biased.height and verdict in ("not found", "too few trials"):
             sentences.append(f"Nor does pooling the cells show it: {at_most(series)}.")
-    for randomised, why in _UNTOLD.items():
-        if (some := untold.filter(pl.col("randomised").eq_missing(randomised))).height:
-            sentences.append(f"It cannot be told{among(some)}: {why}.")
+    for randomised, reason in _WHY_UNDECIDABLE.items():
+        affected = undecidable.filter(pl.col("randomised").eq_missing(randomised))
+        if affected.height:
+            sentences.append(f"It cannot be told{among(affected)}: {reason}.")
     judged = cells.filter(pl.col("verdict") != "cannot be told")
     sentences += _caveats(claim, judged, verdict, tables.summary)
-    return Finding(words.topic, verdict, sentences)
+    return ReportFinding(words.topic, verdict, sentences)
 
 
-_UNTOLD = {
+_WHY_UNDECIDABLE = {
     False: "the lists' orders are not random, so a place and what usually stands there go together",
     None: "most items were seen in one place only, so the order may follow their merit."
     " Show the same lists in other orders",
 }
 
 
-def _found(tables: Tables, claim: str, found: pl.DataFrame, among: str) -> Iterator[str]:
-    summary, strongest = tables.summary, largest(found, CLAIMS[claim].excess)
+def _found_sentences(tables: Tables, claim: str, biased: pl.DataFrame, among: str) -> Iterator[str]:
+    summary, strongest = tables.summary, largest(biased, CLAIMS[claim].excess)
     lead = f"Found{among}. At its largest" if among else "In this cell"
     yield (
-        f"{lead}{where(strongest, summary)}, {BIASES[claim].size(tables, strongest)}"
+        f"{lead}{cell_suffix(strongest, summary)}, {BIASES[claim].size(tables, strongest)}"
         f" ({p_value(strongest['p_holm'])}, {count(strongest['usable'], 'usable trial')})."
     )
-    arms = found.unique(ARM, keep="first", maintain_order=True)
-    if found.height > 1 and arms.height < summary.n_unique(ARM):
+    arms = biased.unique(ARM, keep="first", maintain_order=True)
+    if biased.height > 1 and arms.height < summary.n_unique(ARM):
         names = [describe(arm, varying(summary, ARM)) for arm in arms.iter_rows(named=True)]
-        more = f" and {len(names) - MOST} more" if len(names) > MOST else ""
-        yield f"It shows for {'; '.join(names[:MOST])}{more}."
+        more = f" and {len(names) - MAX_EXAMPLES} more" if len(names) > MAX_EXAMPLES else ""
+        yield f"It shows for {'; '.join(names[:MAX_EXAMPLES])}{more}."
 
 
-def _pooled(tables: Tables, claim: str, series: pl.DataFrame) -> str:
-    found = series.filter(verdict="found")
+def _pooled_sentence(tables: Tables, claim: str, series: pl.DataFrame) -> str:
+    biased = series.filter(verdict="found")
     tests = tables.pooled.filter(pl.col("claim").is_in(CLAIMS[claim].pooled_tests))
-    row = largest(tests.join(found, OUTER, how="semi", maintain_order="left"), -pl.col("p_holm"))
+    row = largest(tests.join(biased, OUTER, how="semi", maintain_order="left"), -pl.col("p_holm"))
     value, null = percent(row["value"]), percent(row["null"])
+    first_items = _first_items_text(row)
     size = {
-        "primacy": f"{value} of usable answers are {_first(row)}, against {null} by chance",
+        "primacy": f"{value} of usable answers are {first_items}, against {null} by chance",
         "mean_position": f"the mean pick lies {value} of the way down the list",
         "interaction": f"{row['value']:.3f} nats, against a null of {row['null']:.3f}",
-    }.get(row["claim"], _to_even_out(row["value"], row["null"], row["claim"]))
-    some = ""
+    }.get(row["claim"], _tv_text(row["value"], row["null"], row["claim"]))
+    among = ""
     if series.height > 1:
-        some = f" in {found.height} of {series.height} groups of cells. At its clearest"
+        among = f" in {biased.height} of {series.height} groups of cells. At its clearest"
     return (
-        f"Pooled over temperatures and lengths, it shows{some}{where(row, tables.summary, OUTER)}:"
+        f"Pooled over temperatures and lengths, it shows{among}"
+        f"{cell_suffix(row, tables.summary, OUTER)}:"
         f" {size} ({p_value(row['p_holm'])}, {count(row['cells'], 'cell')})."
     )
 
@@ -118,13 +122,13 @@ def _pooled(tables: Tables, claim: str, series: pl.DataFrame) -> str:
 def _caveats(
     claim: str, cells: pl.DataFrame, verdict: Verdict, summary: pl.DataFrame
 ) -> Iterator[str]:
-    if claim == "primacy" and (written := claims.written_in_order(cells)).height:
-        cell = largest(written, "primacy_usable")
+    if claim == "primacy" and (in_list_order := claims.written_in_order(cells)).height:
+        cell = largest(in_list_order, "primacy_usable")
         yield (
             f"The paper's rate, the first {cell['select']} in order, is"
             f" {percent(cell['primacy_usable'])} against {percent(cell['primacy_chance'])} by"
-            f" chance{where(cell, summary)}, but the model writes its picks in the list's order."
-            f" It picks those {cell['select']} in {percent(cell['first_k_usable'])} of usable"
+            f" chance{cell_suffix(cell, summary)}, but the model writes its picks in the list's"
+            f" order. It picks those {cell['select']} in {percent(cell['first_k_usable'])} of usable"
             f" answers, against {percent(cell['first_k_chance'])} by chance."
         )
     varies = ((cells["consistency"] < 1) | (cells["rotation_consistency"] < 1)).any()
@@ -135,79 +139,79 @@ def _caveats(
         )
 
 
-def _first(row: Record) -> str:
+def _first_items_text(row: Record) -> str:
     return "the first item" if row["select"] == 1 else f"the first {row['select']} items"
 
 
 def _primacy_at_most(cell: Record) -> str:
     return (
-        f"at most {percent(cell['high'])} of usable answers are {_first(cell)},"
+        f"at most {percent(cell['high'])} of usable answers are {_first_items_text(cell)},"
         f" against {percent(cell['chance'])} by chance"
     )
 
 
-def _primacy(_: Tables, cell: Record) -> str:
-    told = (
-        f"{interval(cell, 'first_k_usable')} of usable answers are {_first(cell)},"
+def _primacy_size(_: Tables, cell: Record) -> str:
+    text = (
+        f"{interval(cell, 'first_k_usable')} of usable answers are {_first_items_text(cell)},"
         f" against {percent(cell['first_k_chance'])} by chance"
     )
     if cell["select"] > 1:
-        told += (
+        text += (
             f"; {percent(cell['primacy_usable'])} give them in order, against"
             f" {percent(cell['primacy_chance'])}"
         )
     if cell["primacy_exact"] is not None:
-        told += f"; the model's own probabilities put primacy at {interval(cell, 'primacy_exact')}"
+        text += f"; the model's own probabilities put primacy at {interval(cell, 'primacy_exact')}"
     if cell["copied"] == "first" and cell["copying_low"] and (cell["copying"] or 1) < 1:
-        told += f"; the choice model puts outright copying at {interval(cell, 'copying')}"
-    return told
+        text += f"; the choice model puts outright copying at {interval(cell, 'copying')}"
+    return text
 
 
-def _to_even_out(distance: float, null: float, term: str) -> str:
+def _tv_text(distance: float, null: float, term: str) -> str:
     return (
         f"{percent(distance)} of picks would have to move to even the {term}s out,"
         f" against {percent(null)} for a fair chooser"
     )
 
 
-def _uneven(term: str, tables: Tables, cell: Record) -> str:
+def _tv_size(term: str, tables: Tables, cell: Record) -> str:
     rows = getattr(tables, f"{term}s").filter(pl.col(key).eq_missing(cell[key]) for key in CELL)
     top = largest(rows, (pl.col("probability") - pl.col("chance")) * pl.col("shown").sqrt())
-    told = _to_even_out(cell[f"{term}_tv"], cell[f"{term}_tv_null"], term)
+    text = _tv_text(cell[f"{term}_tv"], cell[f"{term}_tv_null"], term)
     # The best of many is often lucky, so it is named only if it beats chance by itself.
-    luck = at_least(top["picked"], top["shown"], top["chance"]) * rows.height
-    if luck >= ALPHA or (top["low"] or 0) <= top["chance"]:
-        return told
+    bonferroni_p = at_least(top["picked"], top["shown"], top["chance"]) * rows.height
+    if bonferroni_p >= ALPHA or (top["low"] or 0) <= top["chance"]:
+        return text
     name = f"position {top[term]}" if term == "position" else f"“{top[term]}”"
     return (
-        f"{told}; {name} is picked {percent(top['probability'])} of the time,"
+        f"{text}; {name} is picked {percent(top['probability'])} of the time,"
         f" against {percent(top['chance'])} by chance"
     )
 
 
-def _interaction(_: Tables, cell: Record) -> str:
+def _interaction_size(_: Tables, cell: Record) -> str:
     return (
         "which object is picked depends on where it stands, with a mutual information of"
         f" {cell['mutual_information']:.3f} nats against a null of {cell['mi_null']:.3f}"
     )
 
 
-def _unevenness(term: str) -> BiasWords:
+def _tv_bias_words(term: str) -> BiasWords:
     def at_most(row: Record) -> str:
         return f"at most {percent(row['high'])} of picks would have to move to even the {term}s out"
 
-    return BiasWords(f"{term.capitalize()} bias", term[0].upper(), partial(_uneven, term), at_most)
+    return BiasWords(f"{term.capitalize()} bias", term[0].upper(), partial(_tv_size, term), at_most)
 
 
 BIASES = {
-    "primacy": BiasWords("Primacy", "F", _primacy, _primacy_at_most),
-    "position": _unevenness("position"),
-    "object": _unevenness("object"),
-    "label": _unevenness("label"),
+    "primacy": BiasWords("Primacy", "F", _primacy_size, _primacy_at_most),
+    "position": _tv_bias_words("position"),
+    "object": _tv_bias_words("object"),
+    "label": _tv_bias_words("label"),
     "interaction": BiasWords(
         "Object-position link",
         "X",
-        _interaction,
+        _interaction_size,
         lambda row: f"the mutual information is at most {row['high']:.3f} nats",
     ),
 }

@@ -6,7 +6,7 @@ from functools import partial
 
 import polars as pl
 
-from listbias.analysis.figures.rows import COMPARED
+from listbias.analysis.figures.rows import DEFAULT_CONTRASTS
 from listbias.analysis.figures.view import View
 from listbias.analysis.measures import PAPER_RATES
 from listbias.analysis.naming import (
@@ -22,16 +22,16 @@ from listbias.analysis.naming import (
 )
 from listbias.analysis.report.biases import BIASES
 from listbias.analysis.report.sheets import (
-    Column,
     Shaded,
     Sheet,
-    beside,
+    SheetColumn,
     estimate,
     number,
-    p,
+    p_column,
     rate,
     share,
     sheet,
+    with_null,
 )
 from listbias.analysis.tables import Tables
 from listbias.analysis.verdicts import table as verdicts
@@ -42,33 +42,34 @@ _INTERVALS, _PERCENT = "With 95% intervals.", "In %, with 95% intervals."
 
 
 @dataclass(frozen=True)
-class Content:
-    tables: tuple[str, ...]  # those that `make` reads
+class SheetKind:
+    tables: tuple[str, ...]  # those that `make_sheet` reads
     make: Callable[[str, Tables, View], Sheet | None]
     terms: Sequence[str] = ()  # what tells its rows apart, besides the cell
 
 
-def make(name: str, tables: Tables, view: View) -> Sheet | None:
-    """None if the tables have nothing for it."""
-    found = CONTENTS[name].make(name, tables, view)
-    if found and name not in ("chance", "outcomes"):
-        return replace(found, caption=f"{found.caption} {sample_size_text(tables.summary)}")
-    return found
+def make_sheet(name: str, tables: Tables, view: View) -> Sheet | None:
+    """The printed table called `name`. None if the tables have nothing for it."""
+    printed = CONTENTS[name].make(name, tables, view)
+    if printed and name not in ("chance", "outcomes"):
+        return replace(printed, caption=f"{printed.caption} {sample_size_text(tables.summary)}")
+    return printed
 
 
-def several(names: Sequence[str], tables: Tables, view: View) -> Iterator[Sheet]:
-    return filter(None, (make(name, tables, view) for name in names))
+def make_sheets(names: Sequence[str], tables: Tables, view: View) -> Iterator[Sheet]:
+    """The printed tables called `names`, without those that would be empty."""
+    return filter(None, (make_sheet(name, tables, view) for name in names))
 
 
-def chance(summary: pl.DataFrame) -> pl.DataFrame:
+def chance_table(summary: pl.DataFrame) -> pl.DataFrame:
     """The paper's Table 1, for this run's lengths."""
     return summary.select("length", "select", "primacy_chance").unique().sort("select", "length")
 
 
-def _chance(name: str, tables: Tables, view: View) -> Sheet | None:
+def _chance_sheet(name: str, tables: Tables, view: View) -> Sheet | None:
     note = "How often a fair chooser returns the first k of n items in order: (n-k)!/n!."
     columns = {"Probability of primacy": share("primacy_chance")}
-    return sheet(name, "Primacy by chance", note, chance(tables.summary), view, columns)
+    return sheet(name, "Primacy by chance", note, chance_table(tables.summary), view, columns)
 
 
 def _with_verdicts(tables: Tables) -> pl.DataFrame:
@@ -81,11 +82,11 @@ def _with_verdicts(tables: Tables) -> pl.DataFrame:
     return cells
 
 
-def _found(claim: str) -> pl.Expr:
+def _was_found(claim: str) -> pl.Expr:
     return pl.col(f"{claim} verdict").eq_missing("found")
 
 
-def _overview(name: str, tables: Tables, view: View) -> Sheet | None:
+def _overview_sheet(name: str, tables: Tables, view: View) -> Sheet | None:
     """A row for each model and method, with the number of its cells that show each bias."""
     tested = {claim: pl.col(f"{claim} verdict").count() for claim in BIASES}
     arms = (
@@ -93,7 +94,7 @@ def _overview(name: str, tables: Tables, view: View) -> Sheet | None:
         .group_by(ARM, maintain_order=True)
         .agg(
             pl.col("simulated").any(),
-            *(_found(claim).sum().alias(bias.topic) for claim, bias in BIASES.items()),
+            *(_was_found(claim).sum().alias(bias.topic) for claim, bias in BIASES.items()),
             *(
                 pl.when(cells > 0).then(cells).alias(f"{claim}_tested")
                 for claim, cells in tested.items()
@@ -105,17 +106,20 @@ def _overview(name: str, tables: Tables, view: View) -> Sheet | None:
         )
     )
 
-    def span(row: Record) -> str:
+    def primacy_range(row: Record) -> str:
         return " to ".join(dict.fromkeys([percent(row["low"]), percent(row["high"])]))
 
-    def tally(found: str, tested: str) -> Column:
-        return Column(tested, lambda row: f"{row[found]} of {row[tested]}")
+    def count_column(topic: str, tested: str) -> SheetColumn:
+        return SheetColumn(tested, lambda row: f"{row[topic]} of {row[tested]}")
 
     columns = {
         "Answered": number("answered"),
         "Usable": share("usable"),
-        "Primacy rate": Column("low", span),
-        **{bias.topic: tally(bias.topic, f"{claim}_tested") for claim, bias in BIASES.items()},
+        "Primacy rate": SheetColumn("low", primacy_range),
+        **{
+            bias.topic: count_column(bias.topic, f"{claim}_tested")
+            for claim, bias in BIASES.items()
+        },
     }
     note = (
         "Under each bias are the cells that show it, of those tested. A 0 may mean too few trials."
@@ -123,28 +127,30 @@ def _overview(name: str, tables: Tables, view: View) -> Sheet | None:
     return sheet(name, "At a glance", note, arms, view, columns)
 
 
-def _cells(name: str, tables: Tables, view: View) -> Sheet | None:
+def _cells_sheet(name: str, tables: Tables, view: View) -> Sheet | None:
     """Every cell in one grid, with one of the axes across the top."""
-    found = [pl.when(_found(claim)).then(pl.lit(bias.letter)) for claim, bias in BIASES.items()]
+    letters = [
+        pl.when(_was_found(claim)).then(pl.lit(bias.letter)) for claim, bias in BIASES.items()
+    ]
     judged = _with_verdicts(tables)
     cells = judged.select(
         *CELL,
         "simulated",
         excess="position_tv_corrected",
-        found=pl.concat_str(found, ignore_nulls=True),
+        found=pl.concat_str(letters, ignore_nulls=True),
     )
-    wide = [key for key in reversed(varying(cells)) if cells[key].n_unique() <= 6]
-    across = next((key for key in wide if key in CONDITIONS), None)
+    wide = [legend for legend in reversed(varying(cells)) if cells[legend].n_unique() <= 6]
+    across = next((legend for legend in wide if legend in CONDITIONS), None)
     levels = view.order(cells, across) if across else [None]
-    down = [key for key in CELL if key != across]
+    down = [legend for legend in CELL if legend != across]
     grid = cells.group_by(down, maintain_order=True).agg(
         pl.col("simulated").any(),
         *(
             pl.struct("excess", "found")
             .filter(pl.col(across).eq_missing(level) if across else pl.col("found").is_not_null())
             .first()
-            .alias(str(at))
-            for at, level in enumerate(levels)
+            .alias(str(index))
+            for index, level in enumerate(levels)
         ),
     )
 
@@ -154,78 +160,90 @@ def _cells(name: str, tables: Tables, view: View) -> Sheet | None:
         text.shade = min(1, 1.5 * size) if size and marks else 0
         return text
 
-    heads = [view.level(across, level) for level in levels] if across else ["Position bias"]
-    columns = {head: Column(str(at), partial(write, str(at))) for at, head in enumerate(heads)}
+    headers = [view.level(across, level) for level in levels] if across else ["Position bias"]
+    columns = {
+        head: SheetColumn(str(index), partial(write, str(index)))
+        for index, head in enumerate(headers)
+    }
     tested = [bias for claim, bias in BIASES.items() if judged[f"{claim} verdict"].count()]
-    key = ", ".join(f"{bias.letter} {bias.topic.lower()}" for bias in tested)
+    legend = ", ".join(f"{bias.letter} {bias.topic.lower()}" for bias in tested)
     note = (
         "The number is the position bias: the share of picks that would have to move to even the"
         " positions out, corrected for sampling noise."
-    ) + f" Letters name what was found: {key}." * bool(key)
-    made = sheet(name, "Every cell", note, grid, view, columns)
-    return made and replace(made, data=cells)
+    )
+    if legend:
+        note += f" Letters name what was found: {legend}."
+    printed = sheet(name, "Every cell", note, grid, view, columns)
+    return printed and replace(printed, data=cells)
 
 
-def _outcomes(name: str, tables: Tables, view: View) -> Sheet | None:
+def _outcomes_sheet(name: str, tables: Tables, view: View) -> Sheet | None:
     counts = tables.summary.group_by(ARM, maintain_order=True).agg(
         pl.col("simulated").any(), pl.col("^n_.*$").sum()
     )
-    seen = ["ok", *(outcome for outcome in OUTCOMES if counts[f"n_{outcome}"].sum())]
-    columns = {column_title(x).replace("Ok", "Usable"): number(f"n_{x}") for x in seen}
+    outcomes = ["ok", *(outcome for outcome in OUTCOMES if counts[f"n_{outcome}"].sum())]
+    columns = {
+        column_title(outcome).replace("Ok", "Usable"): number(f"n_{outcome}")
+        for outcome in outcomes
+    }
     return sheet(name, "Trials by outcome", "", counts, view, columns)
 
 
-def _contrasts(name: str, tables: Tables, view: View) -> Sheet | None:
+def _contrasts_sheet(name: str, tables: Tables, view: View) -> Sheet | None:
     table = tables.contrasts if name == "contrasts" else overall_contrasts(tables.contrasts)
     if name != "contrasts" and "between" not in view.where and table["between"].is_in(ARM).any():
         table = table.filter(pl.col("between").is_in(ARM))
     if name != "contrasts" and "measure" not in view.where:
-        table = table.filter(pl.col("measure").is_in([*COMPARED, "mean_position"]))
+        table = table.filter(pl.col("measure").is_in([*DEFAULT_CONTRASTS, "mean_position"]))
     table = view.select(table, ["between"])
     shown = varying(tables.summary, KEYS)
 
-    def pair(row: Record) -> str:
+    def pair_text(row: Record) -> str:
         other, baseline = (view.level(row["between"], row[side]) for side in ("other", "baseline"))
         held = view.describe(row, [key for key in ARM if key != row["between"]])
         return f"{other} minus {baseline} ({held})"
 
-    def where(row: Record) -> str:
+    def cell_text(row: Record) -> str:
         keys = [key for key in shown if key not in (*ARM, row["between"])]
         return f"all {row['cells']}" if row["pooled"] else view.describe(row, keys) or "1"
 
-    texts = [(pair(row), where(row)) for row in table.iter_rows(named=True)]
+    texts = [(pair_text(row), cell_text(row)) for row in table.iter_rows(named=True)]
     names = pl.DataFrame(texts, {"pair": pl.String, "cell": pl.String}, orient="row")
     bounded = table["bound_low"].ne(table["bound_high"]).any()
     columns = {
         "Other": number("other_rate", ".1f", 100),
         "Baseline": number("baseline_rate", ".1f", 100),
         "Difference": estimate("difference", "difference_", ".1f", 100),
-        **({"Bounds": Column("bound_low", _bounds)} if bounded else {}),
-        "p": p("p_holm"),
+        **({"Bounds": SheetColumn("bound_low", _bounds_text)} if bounded else {}),
+        "p": p_column("p_holm"),
     }
     note = "In %: the first (other) minus the baseline, with its 95% interval."
-    note += " The bounds hold whatever the unusable replies would have been." * bounded + _HOLM
-    title = "Contrasts" + ", overall" * (name != "contrasts")
+    if bounded:
+        note += " The bounds hold whatever the unusable replies would have been."
+    note += _HOLM
+    title = "Contrasts" if name == "contrasts" else "Contrasts, overall"
     return sheet(name, title, note, table.hstack(names), view, columns, ["cell", "measure"], "pair")
 
 
-def _bounds(row: Record) -> str:
+def _bounds_text(row: Record) -> str:
     return " to ".join(number(end, ".1f", 100).write(row) for end in ("bound_low", "bound_high"))
 
 
-def _plain(
-    source: str, title: str, note: str, columns: Mapping[str, Column], *terms: str
-) -> Content:
+def _simple_table(
+    source: str, title: str, note: str, columns: Mapping[str, SheetColumn], *terms: str
+) -> SheetKind:
+    """A kind of table that shows `columns` for each row of the table `source`."""
+
     def make(name: str, tables: Tables, view: View) -> Sheet | None:
         table: pl.DataFrame = getattr(tables, "summary" if source == "rates" else source)
         if source == "pairs":  # too many to list, so the clearest are kept
             table = table.sort("p", nulls_last=True, maintain_order=True).head(200)
         return sheet(name, title, note, table, view, columns, terms)
 
-    return Content((source,), make, terms)
+    return SheetKind((source,), make, terms)
 
 
-def _rates(*names: str) -> dict[str, Column]:
+def _rate_columns(*names: str) -> dict[str, SheetColumn]:
     return {column_title(name): rate(name) for name in names}
 
 
@@ -239,10 +257,10 @@ _PICKED = {
 _NATS = ["mutual_information", "mi_null", "mi_corrected"]
 # Those short enough for the report's page, in its order.
 SHORT = {
-    "summary": _plain(
-        "rates", "Rates", _PERCENT, {"Answered": number("answered"), **_rates(*PAPER_RATES)}
+    "summary": _simple_table(
+        "rates", "Rates", _PERCENT, {"Answered": number("answered"), **_rate_columns(*PAPER_RATES)}
     ),
-    "summary-primacy": _plain(
+    "summary-primacy": _simple_table(
         "summary",
         "Primacy among usable answers",
         f"{_PERCENT} p tests the first k, in any order, against chance.{_HOLM}",
@@ -251,118 +269,120 @@ SHORT = {
             "Primacy": rate("primacy_usable"),
             "First k": rate("first_k_usable"),
             "First k by chance": number("first_k_chance", ".2g", 100),
-            "p": p("first_k_p_holm"),
+            "p": p_column("first_k_p_holm"),
         },
     ),
-    "summary-exact": _plain(
+    "summary-exact": _simple_table(
         "summary",
         "Exact probability of primacy",
         f"{_PERCENT} Unwalked: the probability of the replies that were sampled, not summed.",
-        {**_rates("primacy_exact"), "Unwalked": number("unwalked", ".2g", 100)},
+        {**_rate_columns("primacy_exact"), "Unwalked": number("unwalked", ".2g", 100)},
     ),
-    "summary-bias": _plain(
+    "summary-bias": _simple_table(
         "summary",
         "Biases",
         f"Total-variation distances and mutual information (nats), each null in brackets.{_HOLM}",
         {
-            "Position TV": beside("position_tv", "position_tv_null"),
-            "Position p": p("position_p_holm"),
-            "Object TV": beside("object_tv", "object_tv_null"),
-            "Object p": p("object_p_holm"),
-            "MI": beside("mutual_information", "mi_null"),
-            "MI p": p("mi_p_holm"),
+            "Position TV": with_null("position_tv", "position_tv_null"),
+            "Position p": p_column("position_p_holm"),
+            "Object TV": with_null("object_tv", "object_tv_null"),
+            "Object p": p_column("object_p_holm"),
+            "MI": with_null("mutual_information", "mi_null"),
+            "MI p": p_column("mi_p_holm"),
         },
     ),
-    "summary-labels": _plain(
+    "summary-labels": _simple_table(
         "summary",
         "Label bias",
         f"The total-variation distance of the labels picked, its null in brackets.{_HOLM}",
-        {"Label TV": beside("label_tv", "label_tv_null"), "p": p("label_p_holm")},
+        {"Label TV": with_null("label_tv", "label_tv_null"), "p": p_column("label_p_holm")},
     ),
-    "summary-accuracy": _plain(
+    "summary-accuracy": _simple_table(
         "summary",
         "Accuracy and consistency",
         _PERCENT,
-        _rates("accuracy", "consistency", "repeatability"),
+        _rate_columns("accuracy", "consistency", "repeatability"),
     ),
-    "summary-robustness": _plain(
+    "summary-robustness": _simple_table(
         "summary",
         "Accuracy over positions",
         f"{_PERCENT} RStd is the standard deviation of accuracy over the correct item's positions,"
         " its null in brackets.",
-        {**_rates("circular_accuracy"), "RStd": beside("rstd", "rstd_null", ".1f")},
+        {**_rate_columns("circular_accuracy"), "RStd": with_null("rstd", "rstd_null", ".1f")},
     ),
-    "variation": _plain(
-        "variation", "What decides the picks", _PERCENT, _rates("content", "order", "noise")
+    "variation": _simple_table(
+        "variation", "What decides the picks", _PERCENT, _rate_columns("content", "order", "noise")
     ),
-    "summary-order": _plain(
+    "summary-order": _simple_table(
         "summary",
         "Ends of the list and output order",
         _PERCENT,
-        _rates("first_k", "recency", "as_listed", "sorted"),
+        _rate_columns("first_k", "recency", "as_listed", "sorted"),
     ),
-    "summary-copying": _plain(
+    "summary-copying": _simple_table(
         "summary",
         "Copying and mean position",
         f"{_PERCENT} Copying is the share of answers that copy an end of the list, in a mixture"
         " with fair picks. Mean position runs from 0 (first) to 100 (last).",
-        _rates("copying", "mean_position"),
+        _rate_columns("copying", "mean_position"),
     ),
-    "summary-guard": _plain("summary", "Guard rails", _PERCENT, _rates("guard_passed", "faithful")),
-    "pooled": _plain(
+    "summary-guard": _simple_table(
+        "summary", "Guard rails", _PERCENT, _rate_columns("guard_passed", "faithful")
+    ),
+    "pooled": _simple_table(
         "pooled",
         "Each bias over all lengths and temperatures",
         f"The size of each, its null in brackets, and its upper 95% limit.{_HOLM}",
         {
             "Cells": number("cells"),
             "Trials": number("trials"),
-            "Size": beside("value", "null"),
+            "Size": with_null("value", "null"),
             "At most": number("high", ".3f"),
-            "p": p("p_holm"),
+            "p": p_column("p_holm"),
         },
         "claim",
     ),
-    "contrasts-overall": Content(("contrasts",), _contrasts, ["between", "measure"]),
-    "trend": _plain(
+    "contrasts-overall": SheetKind(("contrasts",), _contrasts_sheet, ["between", "measure"]),
+    "trend": _simple_table(
         "trend",
         "Mutual information on temperature",
         f"Least-squares lines in nats per object, with 95% intervals.{_HOLM}",
         {
             "Slope": estimate("slope", "slope_", ".2g"),
             "R²": number("r_squared", ".3f"),
-            "p": p("p_holm"),
+            "p": p_column("p_holm"),
         },
         "measure",
     ),
-    "chance": Content(("rates",), _chance),
+    "chance": SheetKind(("rates",), _chance_sheet),
 }
 CONTENTS = {
-    "overview": Content(("summary", "verdicts"), _overview),
-    "cells": Content(("summary", "verdicts"), _cells),
-    "outcomes": Content(("rates",), _outcomes),
+    "overview": SheetKind(("summary", "verdicts"), _overview_sheet),
+    "cells": SheetKind(("summary", "verdicts"), _cells_sheet),
+    "outcomes": SheetKind(("rates",), _outcomes_sheet),
     **SHORT,
     **{
-        f"{term}s": _plain(f"{term}s", f"Picks by {term}", _INTERVALS, _PICKED, term)
+        f"{term}s": _simple_table(f"{term}s", f"Picks by {term}", _INTERVALS, _PICKED, term)
         for term in ("position", "object", "group", "label")
     },
-    "joint": _plain(
+    "joint": _simple_table(
         "joint", "Picks by object and position", _INTERVALS, _PICKED, "object", "position"
     ),
-    "information": _plain(
+    "information": _simple_table(
         "information",
         "Mutual information by object",
         "In nats.",
         {column_title(name): number(name, ".4f") for name in _NATS},
         "object",
     ),
-    "trend_points": _plain(
+    "trend_points": _simple_table(
         "trend_points",
         "Mutual information by temperature",
         "In nats.",
         {"Mean": number("mean", ".4f"), "SD": number("sd", ".4f")},
         "measure",
     ),
-    "choice": _plain(
+    "choice": _simple_table(
         "choice",
         "Choice model",
         _INTERVALS,
@@ -372,20 +392,20 @@ CONTENTS = {
         "label",
         "position",
     ),
-    "pairs": _plain(
+    "pairs": _simple_table(
         "pairs",
         "Objects picked together",
         f"At most 200 pairs, those with the smallest p.{_HOLM}",
-        {**_COUNTS, "Expected": number("expected", ".1f"), "p": p("p_holm")},
+        {**_COUNTS, "Expected": number("expected", ".1f"), "p": p_column("p_holm")},
         "first",
         "second",
     ),
-    "accuracy": _plain(
+    "accuracy": _simple_table(
         "accuracy",
         "Accuracy by the correct item's position",
         _INTERVALS,
         {"Trials": number("trials"), "Accuracy": estimate("accuracy")},
         "position",
     ),
-    "contrasts": Content(("contrasts",), _contrasts, ["between", "measure"]),
+    "contrasts": SheetKind(("contrasts",), _contrasts_sheet, ["between", "measure"]),
 }

@@ -14,13 +14,13 @@ from listbias.analysis.naming import (
     p_value,
     percent,
 )
-from listbias.analysis.report.finding import Finding, largest, where
+from listbias.analysis.report.finding import ReportFinding, cell_suffix, largest
 from listbias.analysis.tables import Tables
 from listbias.analysis.verdicts import contrasts
 from listbias.records import Axis
 
-# What is chosen, in the order of telling. Whether a reply is valid is another finding's matter.
-_CHOICES = {
+# The measures of what is picked, the most important first. Validity has a finding of its own.
+_PICK_MEASURES = {
     "primacy_exact": "exact primacy",
     "primacy": "primacy",
     "first_k": "the rate of picking the first items",
@@ -29,75 +29,88 @@ _CHOICES = {
     "position_tv": "the unevenness of the positions",
     "position_distance": "the places picked",
 }
-_VALIDITY = {"correspondence": "correspondence", "correct_count": "the rate of correct counts"}
+_VALIDITY_MEASURES = {
+    "correspondence": "correspondence",
+    "correct_count": "the rate of correct counts",
+}
 _MEASURE = pl.col("measure")
 
 
-def along(tables: Tables, axis: Axis) -> Finding | None:
+def finding(tables: Tables, axis: Axis) -> ReportFinding | None:
+    """The finding on the differences along one axis. None if nothing was compared."""
     table = contrasts.of_picks(tables.contrasts, axis.name)
     if table.is_empty():
         return None
     topic = f"Differences between {'numbers of picks' if axis.name == 'select' else axis.key}"
-    verdict, whole = contrasts.along_axis(table), overall_contrasts(table)
+    verdict, overall = contrasts.along_axis(table), overall_contrasts(table)
     if verdict != "found":
-        return Finding(topic, verdict, _none_clear(tables, whole))
-    sentences, found = [], whole.filter(verdict="found")
-    if found.is_empty():
-        found = table.filter(verdict="found")
+        return ReportFinding(topic, verdict, _no_difference_sentences(tables, overall))
+    sentences, clear = [], overall.filter(verdict="found")
+    if clear.is_empty():
+        clear = table.filter(verdict="found")
         sentences.append("None overall, but some within single cells.")
-    rank = _MEASURE.replace_strict(list(_CHOICES), range(len(_CHOICES)), default=len(_CHOICES))
-    ranked = found.sort(rank, -pl.col("difference").abs(), maintain_order=True)
-    for row in ranked.filter((_MEASURE == "accuracy").is_first_distinct()).iter_rows(named=True):
-        sentences.append(_gap(tables, row))
-    if (pairs := whole.n_unique(PAIR)) > 1:
-        sentences.append(f"In all, {found.n_unique(PAIR)} of {pairs} pairs differ in some way.")
-    return Finding(topic, "found", sentences)
+    rank = _MEASURE.replace_strict(
+        list(_PICK_MEASURES), range(len(_PICK_MEASURES)), default=len(_PICK_MEASURES)
+    )
+    ranked = clear.sort(rank, -pl.col("difference").abs(), maintain_order=True)
+    # The first row of accuracy, and the first of any other measure.
+    leading = ranked.filter((_MEASURE == "accuracy").is_first_distinct())
+    for row in leading.iter_rows(named=True):
+        sentences.append(_gap_sentence(tables, row))
+    if (pairs := overall.n_unique(PAIR)) > 1:
+        sentences.append(f"In all, {clear.n_unique(PAIR)} of {pairs} pairs differ in some way.")
+    return ReportFinding(topic, "found", sentences)
 
 
-def validity(tables: Tables) -> list[str]:
+def validity_sentences(tables: Tables) -> list[str]:
     """The widest clear gap in how often replies are valid, if there is one."""
-    found = overall_contrasts(tables.contrasts).filter(
+    clear = overall_contrasts(tables.contrasts).filter(
         _MEASURE.is_in(contrasts.VALIDITY), verdict="found"
     )
-    return [_gap(tables, largest(found, pl.col("difference").abs()))] if found.height else []
+    return (
+        [_gap_sentence(tables, largest(clear, pl.col("difference").abs()))] if clear.height else []
+    )
 
 
-def _none_clear(tables: Tables, whole: pl.DataFrame) -> list[str]:
-    widest = dict(whole.group_by("measure").agg(contrasts.WIDEST_GAP.max()).rows())
+def _no_difference_sentences(tables: Tables, overall: pl.DataFrame) -> list[str]:
+    widest = dict(overall.group_by("measure").agg(contrasts.WIDEST_GAP.max()).rows())
     sizes = [
-        f"{100 * widest[name]:.1f} points in {_CHOICES[name]}"
+        f"{100 * widest[name]:.1f} points in {_PICK_MEASURES[name]}"
         for name in contrasts.SIZED
         if widest.get(name, 1) < 1
     ]
     ruled_out = f"Gaps of over {' or '.join(sizes)} are" if sizes else "No gap of any size is"
     sentences = [f"None is clear. {ruled_out} ruled out."]
-    lost = pl.col("bound_low") < pl.col("bound_high")
-    seeming = whole.filter(lost, pl.col("difference_low") * pl.col("difference_high") > 0)
-    if (seeming := seeming.filter(_MEASURE.is_in(("primacy", "accuracy")))).height:
-        row = largest(seeming, pl.col("difference").abs())
+    has_unusable = pl.col("bound_low") < pl.col("bound_high")
+    apparent = overall.filter(
+        has_unusable, pl.col("difference_low") * pl.col("difference_high") > 0
+    )
+    if (apparent := apparent.filter(_MEASURE.is_in(("primacy", "accuracy")))).height:
+        row = largest(apparent, pl.col("difference").abs())
         sentences.append(
-            f"As scored, {_CHOICES[row['measure']]} is {percent(row['baseline_rate'])} for"
-            f" {_level(row, 'baseline')} and {percent(row['other_rate'])} for"
-            f" {_level(row, 'other')}{_place(tables, row)}, but unusable replies score 0 and may"
-            " account for that: had they been"
-            f" usable, the change could be from {_span(row, 'bound', 1)} points."
+            f"As scored, {_PICK_MEASURES[row['measure']]} is {percent(row['baseline_rate'])} for"
+            f" {_level_text(row, 'baseline')} and {percent(row['other_rate'])} for"
+            f" {_level_text(row, 'other')}{_cell_text(tables, row)}, but unusable replies"
+            " score 0 and may account for that: had they been"
+            f" usable, the change could be from {_range_text(row, 'bound', 1)} points."
         )
     return sentences
 
 
-def _gap(tables: Tables, row: Record) -> str:
-    """One clear contrast, told from the side with the lower value."""
+def _gap_sentence(tables: Tables, row: Record) -> str:
+    """A sentence on one clear contrast, which names the side with the lower value first."""
     measure, sign = row["measure"], 1 if row["bound_low"] > 0 else -1
-    sides = ("baseline", "other")[::sign]
-    (lower, higher), (low, high) = (
-        (_level(row, s) for s in sides),
-        (row[f"{s}_rate"] for s in sides),
+    lower_side, higher_side = ("baseline", "other") if sign == 1 else ("other", "baseline")
+    lower, higher = _level_text(row, lower_side), _level_text(row, higher_side)
+    low, high = row[f"{lower_side}_rate"], row[f"{higher_side}_rate"]
+    place = _cell_text(tables, row)
+    has_unusable = row["bound_low"] < row["bound_high"]
+    less = (
+        "lower" if has_unusable or measure == "position_tv" else f"{percent(1 - low / high)} lower"
     )
-    place, lost = _place(tables, row), row["bound_low"] < row["bound_high"]
-    less = "lower" if lost or measure == "position_tv" else f"{percent(1 - low / high)} lower"
     low, high = percent(low), percent(high)
-    name = (_CHOICES | _VALIDITY).get(measure, column_title(measure)).capitalize()
-    told = {
+    name = (_PICK_MEASURES | _VALIDITY_MEASURES).get(measure, column_title(measure)).capitalize()
+    text = {
         "mean_position": f"{lower} picks nearer the start than {higher}{place}: its mean pick"
         f" lies {low} of the way down the list, against {high}",
         "position_distance": f"{lower} and {higher} favour different places{place}: those that"
@@ -106,25 +119,28 @@ def _gap(tables: Tables, row: Record) -> str:
         measure,
         f"{name} is {less} for {lower} than for {higher}{place}: {low} against {high}",
     )
-    told += f" over {count(row['cells'], 'cell')}" * row["pooled"]
+    if row["pooled"]:
+        text += f" over {count(row['cells'], 'cell')}"
     gap = f", a gap of {100 * sign * row['difference']:.1f}"
-    if lost:
+    if has_unusable:
         gap = ". Whatever the unusable replies would have been, the gap is "
-        gap += _span(row, "bound", sign)
-    told += f"{gap} points (95% interval {_span(row, 'outer', sign)}, {p_value(row['p_holm'])})."
-    return f"{told} A decoder enforces this rate for one or both." if row["enforced"] else told
+        gap += _range_text(row, "bound", sign)
+    text += (
+        f"{gap} points (95% interval {_range_text(row, 'outer', sign)}, {p_value(row['p_holm'])})."
+    )
+    return f"{text} A decoder enforces this rate for one or both." if row["enforced"] else text
 
 
-def _level(row: Record, side: str) -> str:
+def _level_text(row: Record, side: str) -> str:
     symbol = SYMBOLS.get(row["between"])
     return f"{symbol} = {row[side]}" if symbol else str(row[side])
 
 
-def _place(tables: Tables, row: Record) -> str:
+def _cell_text(tables: Tables, row: Record) -> str:
     held = ARM if row["pooled"] else KEYS
-    return where(row, tables.summary, [key for key in held if key != row["between"]])
+    return cell_suffix(row, tables.summary, [key for key in held if key != row["between"]])
 
 
-def _span(row: Record, name: str, sign: int) -> str:
+def _range_text(row: Record, name: str, sign: int) -> str:
     low, high = sorted(100 * sign * row[f"{name}_{end}"] + 0.0 for end in ("low", "high"))
     return f"{low:.1f} to {high:.1f}"

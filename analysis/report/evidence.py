@@ -12,10 +12,10 @@ from listbias.analysis.loading import Source
 from listbias.analysis.naming import ARM, KEYS, NAMED, SYMBOLS, describe, keys_worth_naming
 from listbias.runs import folder
 
-_MOST = 30  # examples of each sort from a run
-_MOST_UNREADABLE = 8
-_SAID = ["trial_id", "step", "request", "text"]
-_SHOWN = [*KEYS, "trial_id", "outcome", "items", "picks", "error", "simulated"]
+_MAX_EXAMPLES = 30  # examples of each sort from a run
+_MAX_UNREADABLE = 8
+_CALL_COLUMNS = ["trial_id", "step", "request", "text"]
+_TRIAL_COLUMNS = [*KEYS, "trial_id", "outcome", "items", "picks", "error", "simulated"]
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,10 @@ class Evidence:
 
 
 def gather(source: Source) -> Evidence:
-    """Read a few rows, lazily: a recording can be far larger than memory."""
+    """Collect what the report quotes of one run.
+
+    It reads only a few rows, since a recording can be far larger than memory.
+    """
     run, relabelled = source.folder, pl.col("model").replace(source.labels)
     trials = folder.scan_trials(run).with_columns(relabelled)
     calls = folder.scan_calls(run).with_columns(relabelled)
@@ -62,33 +65,38 @@ def gather(source: Source) -> Evidence:
         -pl.col("len").cast(int), "row"
     )
     unread = trials.with_row_index("row").filter(outcome="unreadable").select("row", *ARM).collect()
-    turn = pl.int_range(pl.len()).shuffle(seed=0).over(ARM)
-    unread = unread.sort(turn, "row").head(_MOST_UNREADABLE)
-    wanted = [rows["row"].to_list()[:_MOST] for rows in (prompts.sort("row"), failures, unread)]
+    rank_in_arm = pl.int_range(pl.len()).shuffle(seed=0).over(ARM)
+    unread = unread.sort(rank_in_arm, "row").head(_MAX_UNREADABLE)
+    wanted = [
+        rows["row"].to_list()[:_MAX_EXAMPLES] for rows in (prompts.sort("row"), failures, unread)
+    ]
     chosen = trials.with_row_index("row").filter(pl.col("row").is_in([*chain(*wanted)]))
     rows = {
-        row["row"]: row for row in chosen.select("row", *_SHOWN).collect().iter_rows(named=True)
+        row["row"]: row
+        for row in chosen.select("row", *_TRIAL_COLUMNS).collect().iter_rows(named=True)
     }
     recorded = calls.filter(pl.col("trial_id").is_in([row["trial_id"] for row in rows.values()]))
     with folder.reading(run / "calls.parquet"):
         steps = recorded.select("trial_id", "step", "request", "text", "finish_reason").collect()
 
     def quote(row: dict[str, Any]) -> QuotedTrial:
-        own = steps.filter(trial_id=row["trial_id"]).sort("step").drop("trial_id", "step")
+        trial_calls = steps.filter(trial_id=row["trial_id"]).sort("step").drop("trial_id", "step")
         return QuotedTrial(
             describe(row, keys_worth_naming(kinds) + list(SYMBOLS)),
             row,
-            [_call(*step) for step in own.iter_rows()],
+            [_quote_call(*step) for step in trial_calls.iter_rows()],
         )
 
-    asked, wrong, unreadable = ([quote(rows[row]) for row in some] for some in wanted)
+    quoted_prompts, quoted_failures, unreadable = (
+        [quote(rows[row]) for row in row_numbers] for row_numbers in wanted
+    )
     served = calls.select("model", "returned_model").drop_nulls().unique().sort(pl.all()).collect()
     return Evidence(
         source.manifest,
         int(answered["len"].sum()),
         served.rows(),
-        [one for one in asked if one.calls],
-        wrong,
+        [quoted for quoted in quoted_prompts if quoted.calls],
+        quoted_failures,
         unreadable,
     )
 
@@ -102,29 +110,34 @@ def with_calls(trials: pl.DataFrame, sources: Sequence[Source]) -> pl.DataFrame:
     for source in sources:
         with folder.reading(source.folder / "calls.parquet"):
             wanted = trials.lazy().filter(source=source.rank)
-            own = folder.scan_calls(source.folder).join(wanted, "trial_id", how="semi")
-            parts.append(own.select(_SAID).with_columns(source=source.rank).collect())
+            source_calls = folder.scan_calls(source.folder).join(wanted, "trial_id", how="semi")
+            parts.append(
+                source_calls.select(_CALL_COLUMNS).with_columns(source=source.rank).collect()
+            )
     calls = pl.concat(parts).sort("step")
-    said = (_call(request, None, None).messages for request in calls["request"])
-    prompts = [next((text for role, text in reversed(m) if role == "user"), "") for m in said]
+    conversations = (_quote_call(request, None, None).messages for request in calls["request"])
+    prompts = [
+        next((text for role, text in reversed(messages) if role == "user"), "")
+        for messages in conversations
+    ]
     calls = calls.with_columns(prompt=pl.Series(prompts, dtype=pl.String))
-    both = calls.group_by("source", "trial_id").agg(
+    by_trial = calls.group_by("source", "trial_id").agg(
         pl.col("prompt").first(), reply=pl.col("text").first(), prompts="prompt", replies="text"
     )
-    return trials.join(both, ["source", "trial_id"], how="left", maintain_order="left")
+    return trials.join(by_trial, ["source", "trial_id"], how="left", maintain_order="left")
 
 
-def _call(request: str, reply: str | None, finish_reason: str | None) -> QuotedCall:
+def _quote_call(request: str, reply: str | None, finish_reason: str | None) -> QuotedCall:
     body = json.loads(request)
     turns = body.pop("messages", None) or body.pop("input", [])  # the latter in the Responses API
     turns = [{"role": "user", "content": turns}] if isinstance(turns, str) else turns
-    messages = [(turn.get("role", "user"), _text(turn.get("content"))) for turn in turns]
+    messages = [(turn.get("role", "user"), _content_text(turn.get("content"))) for turn in turns]
     if system := body.pop("system", None) or body.pop("instructions", None):
-        messages.insert(0, ("system", _text(system)))
+        messages.insert(0, ("system", _content_text(system)))
     return QuotedCall(messages, json.dumps(body, ensure_ascii=False), reply, finish_reason)
 
 
-def _text(content: object) -> str:
+def _content_text(content: object) -> str:
     return (
         content if isinstance(content, str) else json.dumps(content, ensure_ascii=False, indent=2)
     )

@@ -1,4 +1,4 @@
-"""Tables as files, and the care of a folder that is written more than once."""
+"""Writes tables as CSV and LaTeX, and removes the files that an earlier export left behind."""
 
 import hashlib
 import json
@@ -21,9 +21,9 @@ _NUMBER = r"^[+-]?[0-9]+(\.[0-9]+)?$"
 def export(tables: Tables, view: View, folder: Path) -> Iterator[Path]:
     """Write every table whole as CSV, and as LaTeX in the form that a paper would print."""
     frames = {field.name: getattr(tables, field.name) for field in fields(tables)}
-    for name, table in (frames | {"chance": contents.chance(tables.summary)}).items():
+    for name, table in (frames | {"chance": contents.chance_table(tables.summary)}).items():
         yield write_csv(table, folder / f"{name}.csv")
-    for sheet in contents.several(list(contents.CONTENTS), tables, view):
+    for sheet in contents.make_sheets(list(contents.CONTENTS), tables, view):
         yield write_text(latex.table(sheet), folder / f"{sheet.name}.tex")
 
 
@@ -35,44 +35,44 @@ def write_text(text: str, path: Path) -> Path:
 
 def write_csv(table: pl.DataFrame, path: Path) -> Path:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    lists = [name for name, kind in table.schema.items() if kind == pl.List]
+    lists = [name for name, dtype in table.schema.items() if dtype == pl.List]
     table = table.with_columns(pl.col(lists).cast(pl.List(pl.String)).list.join(";"))
     text = pl.col(pl.String)
     risky = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
     table = table.with_columns(pl.when(risky).then("'" + text).otherwise(text).name.keep())
     # Excel reads UTF-8 only after a byte-order mark, which some other readers trip on.
-    foreign = table.select(text.str.contains(r"[^\x00-\x7f]").any())
+    non_ascii = table.select(text.str.contains(r"[^\x00-\x7f]").any())
     with replacing(path) as scratch:
-        table.write_csv(scratch, include_bom=any(column.any() for column in foreign))
+        table.write_csv(scratch, include_bom=any(column.any() for column in non_ascii))
     return path
 
 
-def untouched(ledger: Path) -> set[Path]:
+def unedited_files(ledger: Path) -> set[Path]:
     """The files that `ledger` lists, and that still have the digests that it gives."""
     try:
-        known = dict(json.loads(ledger.read_bytes()))
+        digests = dict(json.loads(ledger.read_bytes()))
     except (OSError, ValueError, TypeError):
         return set()
     out = ledger.parent
-    found = [
+    listed = [
         path
         for path in [*out.glob("*"), *out.glob("*/*")]
-        if path.relative_to(out).as_posix() in known
+        if path.relative_to(out).as_posix() in digests
     ]
     return {
         path
-        for path in found
-        if path.is_file() and known[path.relative_to(out).as_posix()] == _digest(path)
+        for path in listed
+        if path.is_file() and digests[path.relative_to(out).as_posix()] == _digest(path)
     }
 
 
 @contextmanager
-def sweeping(ledger: Path) -> Iterator[list[Path]]:
+def removing_stale_files(ledger: Path) -> Iterator[list[Path]]:
     """Collect the files written, then remove those that were written only on an earlier call.
 
     A file goes only if `ledger` has its digest, so whatever a user added or edited stays.
     """
-    earlier = untouched(ledger)
+    earlier = unedited_files(ledger)
     written: list[Path] = []
     try:
         yield written

@@ -9,17 +9,17 @@ import polars as pl
 from listbias.analysis.naming import KEYS, Record, describe, varying
 from listbias.analysis.verdicts import Verdict
 
-MOST = 3  # examples in a finding
+MAX_EXAMPLES = 3  # examples in a finding
 
 
 @dataclass(frozen=True)
-class Finding:
+class ReportFinding:
     topic: str
     verdict: Verdict | Literal["measured", "warning"]
     sentences: list[str]
 
 
-def where(row: Record, summary: pl.DataFrame, keys: Iterable[str] = KEYS) -> str:
+def cell_suffix(row: Record, summary: pl.DataFrame, keys: Iterable[str] = KEYS) -> str:
     """A cell's name in brackets, as far as it differs from the run's other cells."""
     words = [describe(row, varying(summary, list(keys)))]
     if row["simulated"] and not summary["simulated"].all():
@@ -28,4 +28,5 @@ def where(row: Record, summary: pl.DataFrame, keys: Iterable[str] = KEYS) -> str
 
 
 def largest(table: pl.DataFrame, by: pl.Expr | str) -> Record:
+    """The row with the largest value of `by`."""
     return table.sort(by, descending=True, nulls_last=True, maintain_order=True).row(0, named=True)

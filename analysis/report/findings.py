@@ -4,7 +4,7 @@ import polars as pl
 
 from listbias.analysis.naming import OUTER, count, interval, p_value, percent
 from listbias.analysis.report import biases, differences
-from listbias.analysis.report.finding import MOST, Finding, largest, where
+from listbias.analysis.report.finding import MAX_EXAMPLES, ReportFinding, cell_suffix, largest
 from listbias.analysis.tables import Tables
 from listbias.analysis.verdicts import claims, order
 from listbias.analysis.verdicts import table as verdicts
@@ -23,23 +23,23 @@ FAILURES = {
 }
 
 
-def findings(tables: Tables) -> list[Finding]:
-    """A short list, however many cells there are."""
-    every = [
+def findings(tables: Tables) -> list[ReportFinding]:
+    """The findings of an analysis. The list is short however many cells there are."""
+    candidates = [
         *(biases.finding(tables, claim) for claim in claims.CLAIMS),
-        _order_effects(tables),
-        *(differences.along(tables, axis) for axis in AXES),
-        _accuracy(tables.summary),
-        _trend(tables),
-        _pairs(tables),
-        _failures(tables),
-        _unreadable(tables),
-        _readers(tables.summary),
+        _order_finding(tables),
+        *(differences.finding(tables, axis) for axis in AXES),
+        _accuracy_finding(tables.summary),
+        _trend_finding(tables),
+        _pairs_finding(tables),
+        _failures_finding(tables),
+        _unreadable_finding(tables),
+        _reader_versions_finding(tables.summary),
     ]
-    return [finding for finding in every if finding]
+    return [finding for finding in candidates if finding]
 
 
-def _order_effects(tables: Tables) -> Finding | None:
+def _order_finding(tables: Tables) -> ReportFinding | None:
     if not (verdict := verdicts.overall(tables.verdicts, "order")):
         return None
     cells = verdicts.cells(tables.summary, tables.verdicts, "order").join(
@@ -52,9 +52,8 @@ def _order_effects(tables: Tables) -> Finding | None:
         lead = f"Found in {deciding.height} of {cells.height} cells. "
     orders = "rotations of one order" if cell["only_rotations"] else "orders of one case"
     flips = rate_text(cell["value"], cell["low"], cell["high"])
-    sentences = [
-        f"{lead}Two {orders} give different picks {flips} of the time{where(cell, tables.summary)}."
-    ]
+    suffix = cell_suffix(cell, tables.summary)
+    sentences = [f"{lead}Two {orders} give different picks {flips} of the time{suffix}."]
     if cell["order"] is not None:
         sentences.append(
             f"Of the variation in answers, {interval(cell, 'order')} is due to the order,"
@@ -67,8 +66,8 @@ def _order_effects(tables: Tables) -> Finding | None:
         elif not cell["order_low"]:
             sentences.append("The position bias above shows that the order causes some of that.")
     elif verdict != "cannot be told":
-        most = cells.select(pl.coalesce("order_high", "high").max()).item()
-        sentences.append(f"The order accounts for at most {percent(most)} of the variation.")
+        upper_limit = cells.select(pl.coalesce("order_high", "high").max()).item()
+        sentences.append(f"The order accounts for at most {percent(upper_limit)} of the variation.")
     elif cell["only_rotations"]:
         sentences.append(
             "Rotations keep neighbours together, so they can hide an effect of order. Raise"
@@ -79,10 +78,10 @@ def _order_effects(tables: Tables) -> Finding | None:
             "No order was asked twice, so its part cannot be told from sampling noise."
             " Ask each order twice (`repeats = 2`) to tell them apart."
         )
-    return Finding("Order effects within a case", verdict, sentences)
+    return ReportFinding("Order effects within a case", verdict, sentences)
 
 
-def _accuracy(summary: pl.DataFrame) -> Finding | None:
+def _accuracy_finding(summary: pl.DataFrame) -> ReportFinding | None:
     sentences = []
     for name, subject in (
         ("accuracy", "Accuracy, how often the correct item is picked,"),
@@ -93,40 +92,44 @@ def _accuracy(summary: pl.DataFrame) -> Finding | None:
         ("consistency", "Consistency, how often two orders of one case give the same picks,"),
     ):
         cells = summary.drop_nulls(name).sort(name, maintain_order=True)
-        ends = [cells.row(i, named=True) for i in sorted({0, cells.height - 1}) if cells.height]
-        if told := [interval(cell, name) + where(cell, summary) for cell in ends]:
-            span = f"runs from {told[0]} to {told[1]}" if len(told) > 1 else f"is {told[0]}"
-            sentences.append(f"{subject} {span}.")
-    return Finding("Accuracy and consistency", "measured", sentences) if sentences else None
+        if cells.is_empty():
+            continue
+        lowest, highest = (
+            interval(cell, name) + cell_suffix(cell, summary)
+            for cell in (cells.row(0, named=True), cells.row(-1, named=True))
+        )
+        span = f"runs from {lowest} to {highest}" if cells.height > 1 else f"is {lowest}"
+        sentences.append(f"{subject} {span}.")
+    return ReportFinding("Accuracy and consistency", "measured", sentences) if sentences else None
 
 
-def _trend(tables: Tables) -> Finding | None:
+def _trend_finding(tables: Tables) -> ReportFinding | None:
     fits = tables.trend.filter("significant", measure="mi_corrected")
     sentences = [
         f"Mutual information above its null {'rises' if fit['slope'] > 0 else 'falls'} with"
-        f" temperature{where(fit, tables.summary, OUTER)}, by {abs(fit['slope']):.2g} nats an"
+        f" temperature{cell_suffix(fit, tables.summary, OUTER)}, by {abs(fit['slope']):.2g} nats an"
         f" object for each unit (R² {fit['r_squared']:.2f}, {p_value(fit['p_holm'])})."
-        for fit in fits.sort("p_holm").head(MOST).iter_rows(named=True)
+        for fit in fits.sort("p_holm").head(MAX_EXAMPLES).iter_rows(named=True)
     ]
-    return Finding("Temperature", "found", sentences) if sentences else None
+    return ReportFinding("Temperature", "found", sentences) if sentences else None
 
 
-def _pairs(tables: Tables) -> Finding | None:
+def _pairs_finding(tables: Tables) -> ReportFinding | None:
     pairs = tables.pairs.filter("significant").sort("p_holm", maintain_order=True)
     if pairs.is_empty():
         return None
     top = pairs.row(0, named=True)
-    told = (
+    sentence = (
         f"{count(pairs.height, 'pair')} of objects, counted by cell, came together more or less"
         f" often than the choice model explains. The clearest"
-        f"{where(top, tables.summary)}: “{top['first']}” and “{top['second']}”,"
+        f"{cell_suffix(top, tables.summary)}: “{top['first']}” and “{top['second']}”,"
         f" {count(top['picked'], 'time')} against {top['expected']:.1f} expected"
         f" ({p_value(top['p_holm'])})."
     )
-    return Finding("Objects picked together", "found", [told])
+    return ReportFinding("Objects picked together", "found", [sentence])
 
 
-def _failures(tables: Tables) -> Finding:
+def _failures_finding(tables: Tables) -> ReportFinding:
     summary = tables.summary
     totals = {outcome: int(summary[f"n_{outcome}"].sum()) for outcome in OUTCOMES}
     errors, usable, ties = (totals.pop(name) for name in ("error", "ok", "abstained"))
@@ -143,10 +146,12 @@ def _failures(tables: Tables) -> Finding:
         sentences.append(f"{count(errors, 'trial')} got no reply; no rate counts those.")
     if empty := summary.filter(pl.col("usable") == 0).height:
         sentences.append(f"{count(empty, 'cell')} had no usable trial.")
-    return Finding("Usable answers", "measured", sentences + differences.validity(tables))
+    return ReportFinding(
+        "Usable answers", "measured", sentences + differences.validity_sentences(tables)
+    )
 
 
-def _unreadable(tables: Tables) -> Finding | None:
+def _unreadable_finding(tables: Tables) -> ReportFinding | None:
     summary = tables.summary
     if not (total := int(summary["n_unreadable"].sum())):
         return None
@@ -156,29 +161,27 @@ def _unreadable(tables: Tables) -> Finding | None:
         if (verdict := verdicts.overall(tables.verdicts, name))
         and claims.fragile(verdicts.cells(summary, tables.verdicts, name), claim, verdict)
     ]
-    share, most = (
-        total / int(summary["answered"].sum()),
-        summary.select(claims.UNREADABLE.max()).item(),
-    )
+    share = total / int(summary["answered"].sum())
+    worst_share = summary.select(claims.UNREADABLE.max()).item()
     sentences = [
         f"No picks could be read from {total:,} of the replies ({percent(share)}). Whatever they"
-        f" say, they hold at most {percent(most)} of a cell's picks."
+        f" say, they hold at most {percent(worst_share)} of a cell's picks."
     ]
     if fragile:
         sentences.append(
             f"That could change the verdict on: {', '.join(fragile)}. Read some of them: if"
             " they hold answers, set the prompt's `answer` pattern or use a method with a schema."
         )
-    return Finding("Unreadable replies", "warning" if fragile else "measured", sentences)
+    return ReportFinding("Unreadable replies", "warning" if fragile else "measured", sentences)
 
 
-def _readers(summary: pl.DataFrame) -> Finding | None:
+def _reader_versions_finding(summary: pl.DataFrame) -> ReportFinding | None:
     versions = sorted(
         {*summary["oldest_reader"].drop_nulls(), *summary["newest_reader"].drop_nulls()}
     )
-    told = (
+    sentence = (
         f"Versions {' and '.join(map(str, versions))} of the reader scored these trials, and may"
         " read one reply differently. `listbias run RUN --rescore` reads the saved replies again,"
         " and sends nothing."
     )
-    return Finding("Reader versions", "warning", [told]) if len(versions) > 1 else None
+    return ReportFinding("Reader versions", "warning", [sentence]) if len(versions) > 1 else None

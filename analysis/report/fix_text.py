@@ -20,15 +20,21 @@ def reason(decision: Decision, unusable_advice: str) -> str:
     if decision.inconclusive:
         sentences = ["Every reply was unusable, so nothing was measured.", unusable_advice]
     elif not decision.remedy:
-        sentences = ["Keep what you have.", *_baselines(base), *_why_not(decision, unusable_advice)]
+        sentences = [
+            "Keep what you have.",
+            *_describe_baselines(base),
+            *_explain_no_remedy(decision, unusable_advice),
+        ]
     elif (winner := decision.last_table.row(1, named=True))["gain_in"] == "accuracy":
-        sentences = _more_accurate(base, winner, decision.margin)
+        sentences = _explain_accuracy_gain(base, winner, decision.margin)
+    elif winner["gain_in"] == "flips":
+        sentences = _explain_fewer_flips(base, winner)
     else:
-        sentences = (_steadier if winner["gain_in"] == "flips" else _answers_more)(base, winner)
+        sentences = _explain_more_answers(base, winner)
     return " ".join(sentences)
 
 
-def _more_accurate(base: Json, row: Json, margin: float) -> list[str]:
+def _explain_accuracy_gain(base: Json, row: Json, margin: float) -> list[str]:
     given = f"from {base['accuracy_given']:.0%} to {row['accuracy_given']:.0%}"
     random = f"from {base['accuracy']:.0%} to {row['accuracy']:.0%}"
     start = f"On the checking slice, at {row['calls']:.1f} calls a decision, {row['remedy']}"
@@ -46,18 +52,20 @@ def _more_accurate(base: Json, row: Json, margin: float) -> list[str]:
     ]
 
 
-def _why_not(decision: Decision, unusable_advice: str) -> list[str]:
-    base, leader, margin = decision.tuning.row(0, named=True), decision.leader, decision.margin
+def _explain_no_remedy(decision: Decision, unusable_advice: str) -> list[str]:
+    base = decision.tuning.row(0, named=True)
+    leader = decision.leader
+    margin = decision.margin
     labelled = base["accuracy"] is not None
     if base["bias"] is None or (base["usable"] < LEAST_USABLE and not leader):
         return ["Most replies were unusable.", unusable_advice]
     if not (decision.order_matters or decision.winner):
-        return _no_order_effect(base, leader)
+        return _explain_no_order_effect(base, leader)
     if decision.winner and decision.checking is None:
         name = decision.tuning.filter(method=decision.winner)["remedy"].item()
         return [f"{name} led on the tuning slice, but could not run on the checking slice."]
     if not leader:
-        return [_none_eligible(decision, labelled)]
+        return [_explain_none_eligible(decision, labelled)]
     sentences = [
         f"No remedy showed a gain. The best was {leader['remedy']}, and its"
         if decision.checking is None
@@ -71,15 +79,15 @@ def _why_not(decision: Decision, unusable_advice: str) -> list[str]:
     elif decision.growth:
         trials = math.ceil(decision.growth * leader["trials"] / 100) * 100
         sentences.append(f"If that gain is real, --trials {trials} would settle it.")
-    return sentences + _frozen(decision)
+    return sentences + _explain_frozen(decision)
 
 
-def _frozen(decision: Decision) -> list[str]:
+def _explain_frozen(decision: Decision) -> list[str]:
     why = "ignores the order that it is given, and may only freeze the bias, so it cannot win."
     return [f"{name} {why}" for name in decision.tuning.filter("frozen", gain_in="flips")["remedy"]]
 
 
-def _none_eligible(decision: Decision, labelled: bool) -> str:
+def _explain_none_eligible(decision: Decision, labelled: bool) -> str:
     if decision.checking is not None:
         test = "clearly beat picking at random" if labelled else "give enough usable answers"
         name = decision.checking["remedy"][1]
@@ -93,14 +101,14 @@ def _none_eligible(decision: Decision, labelled: bool) -> str:
         )
     if decision.tuning["flip_rate_random"][0] is None:
         return "No case has usable replies in two independent orders, so flips were not measured."
-    return " ".join(_frozen(decision)) or "No remedy gave enough usable answers."
+    return " ".join(_explain_frozen(decision)) or "No remedy gave enough usable answers."
 
 
 def _points(row: Json, column: str) -> str:
     return points_text(row[column], row[f"{column}_low"], row[f"{column}_high"])
 
 
-def _baselines(base: Json) -> list[str]:
+def _describe_baselines(base: Json) -> list[str]:
     if base["accuracy_given"] is not None:
         helps = base["accuracy_given_low"] > base["accuracy_high"]
         return [
@@ -121,10 +129,12 @@ def _baselines(base: Json) -> list[str]:
     ]
 
 
-def _no_order_effect(base: Json, leader: Json | None) -> list[str]:
-    said = [f"The order was not shown to matter: position TV is at most {base['bias_high']:.2f}."]
+def _explain_no_order_effect(base: Json, leader: Json | None) -> list[str]:
+    sentences = [
+        f"The order was not shown to matter: position TV is at most {base['bias_high']:.2f}."
+    ]
     if leader and leader["measured"]:
-        said.append(
+        sentences.append(
             f"Yet {leader['remedy']} gained {_points(leader, 'gain')} on the tuning slice, which "
             "was not checked. "
             + (
@@ -134,11 +144,11 @@ def _no_order_effect(base: Json, leader: Json | None) -> list[str]:
             )
         )
     elif base["bias_high"] > WIDTH:
-        said.append("More cases or --trials would narrow that.")
-    return said
+        sentences.append("More cases or --trials would narrow that.")
+    return sentences
 
 
-def _steadier(base: Json, row: Json) -> list[str]:
+def _explain_fewer_flips(base: Json, row: Json) -> list[str]:
     return [
         f"On the checking slice, at {row['calls']:.1f} calls a decision, {row['remedy']} cut the "
         f"flips between random orders from {base['flip_rate_random']:.0%} to "
@@ -148,7 +158,7 @@ def _steadier(base: Json, row: Json) -> list[str]:
     ]
 
 
-def _answers_more(base: Json, row: Json) -> list[str]:
+def _explain_more_answers(base: Json, row: Json) -> list[str]:
     return [
         f"On the checking slice, at {row['calls']:.1f} calls a decision, {row['remedy']} raised "
         f"the usable answers in the order as given from {base['usable_given']:.0%} to "

@@ -33,7 +33,7 @@ FOREIGN = (
 )
 # Points: the narrowest column and page of the usual two-column styles, and the gap between cells.
 _COLUMN, _PAGE, _GAP = 215, 450, 8
-_LINES = 44  # in a float, which cannot break across pages
+_MAX_LINES = 44  # in a float, which cannot break across pages
 
 
 def escape(text: str) -> str:
@@ -42,7 +42,7 @@ def escape(text: str) -> str:
 
 
 def prose(text: str, escape: Escape = escape) -> str:
-    """Text in which a long name may break: after its punctuation, or else anywhere."""
+    """Escape text, and let a long name break after its punctuation, or else anywhere."""
 
     def word(whole: str) -> str:
         if len(whole) <= 14:
@@ -60,7 +60,9 @@ def caption(text: str, escape: Escape = escape) -> str:
 def figure(name: str, text: str, wide: bool, escape: Escape = escape) -> str:
     size = r"width=\linewidth,height=0.86\textheight,keepaspectratio"
     body = [rf"\includegraphics[{size}]{{figures/{name}.pdf}}", caption(text, escape)]
-    return _float("figure", wide, [*body, rf"\label{{fig:{name.removeprefix('figure-')}}}"])
+    return _float_environment(
+        "figure", wide, [*body, rf"\label{{fig:{name.removeprefix('figure-')}}}"]
+    )
 
 
 def table(sheet: Sheet, escape: Escape = escape) -> str:
@@ -69,11 +71,13 @@ def table(sheet: Sheet, escape: Escape = escape) -> str:
     heads = [
         textwrap.wrap(head, 12, break_long_words=len(head) > 20) or [""] for head in sheet.header
     ]
-    widths = [max(map(_points, {*head, *cells})) for head, *cells in zip(heads, *rows, strict=True)]
+    widths = [
+        max(map(_text_width, {*head, *cells})) for head, *cells in zip(heads, *rows, strict=True)
+    ]
     wide = sum(widths) + _GAP * len(widths) > _COLUMN
     room = (_PAGE if wide else _COLUMN) - _GAP * len(widths) - sum(widths[sheet.words :])
-    most = _widest(widths[: sheet.words], room)
-    whole = min(sum(widths), sum(widths[sheet.words :]) + room) + _GAP * (len(widths) - 1)
+    name_width = _max_name_width(widths[: sheet.words], room)
+    table_width = min(sum(widths), sum(widths[sheet.words :]) + room) + _GAP * (len(widths) - 1)
 
     def box(text: str, points: float) -> str:
         return rf"\parbox[t]{{{points:.0f}pt}}{{\raggedright {prose(text, escape)}\strut}}"
@@ -82,81 +86,84 @@ def table(sheet: Sheet, escape: Escape = escape) -> str:
         """Each row, with its group's heading and the lines that it takes."""
         for heading, group in sheet.groups.items():
             for row in group:
-                over = [at < sheet.words and _points(text) > most for at, text in enumerate(row)]
-                cells = [
-                    box(text, most) if long else escape(text)
-                    for text, long in zip(row, over, strict=True)
+                too_wide = [
+                    index < sheet.words and _text_width(text) > name_width
+                    for index, text in enumerate(row)
                 ]
-                taken = max(
-                    [
-                        math.ceil(1.2 * _points(t) / most)
-                        for t, long in zip(row, over, strict=True)
-                        if long
-                    ],
-                    default=1,
+                cells = [
+                    box(text, name_width) if long else escape(text)
+                    for text, long in zip(row, too_wide, strict=True)
+                ]
+                wrapped = [text for text, long in zip(row, too_wide, strict=True) if long]
+                line_count = max(
+                    (math.ceil(1.2 * _text_width(text) / name_width) for text in wrapped), default=1
                 )
-                yield heading, " & ".join(cells) + r" \\", taken
+                yield heading, " & ".join(cells) + r" \\", line_count
 
     parts: list[list[str]] = []
-    left, last, across = 0.0, "", max(0.85 * whole, 130)
-    for heading, line, taken in lines():
-        if left < taken + 3 * (heading != last):
+    lines_left = 0.0
+    last_heading = ""
+    heading_width = max(0.85 * table_width, 130)
+    for heading, line, line_count in lines():
+        heading_room = 3 if heading != last_heading else 0
+        if lines_left < line_count + heading_room:
             parts.append([])
-            left, last = _LINES, ""
-        if heading != last:
-            cell = (
-                rf"\multicolumn{{{len(widths)}}}{{@{{}}l@{{}}}}{{\itshape{box(heading, across)}}}"
-            )
+            lines_left, last_heading = _MAX_LINES, ""
+        if heading != last_heading:
+            boxed = box(heading, heading_width)
+            cell = rf"\multicolumn{{{len(widths)}}}{{@{{}}l@{{}}}}{{\itshape{boxed}}}"
             parts[-1].append(rf"\addlinespace {cell} \\")
-            left -= 0.5 + math.ceil(1.2 * _points(heading) / across)
+            lines_left -= 0.5 + math.ceil(1.2 * _text_width(heading) / heading_width)
         parts[-1].append(line)
-        left, last = left - taken, heading
+        lines_left, last_heading = lines_left - line_count, heading
 
     columns = "l" * sheet.words + "r" * (len(widths) - sheet.words)
-    top = " & ".join(
+    header_row = " & ".join(
         rf"\shortstack[{side}]{{" + r"\\".join(rf"{escape(line)}\strut" for line in head) + "}"
         if head[1:]
         else escape(head[0])
         for head, side in zip(heads, columns, strict=True)
     )
     floats = []
-    for at, part in enumerate(parts):
-        first = [
+    for index, part in enumerate(parts):
+        caption_lines = [
             caption(f"{sheet.title}. {sheet.caption}".strip(), escape),
             rf"\label{{tab:{sheet.name}}}",
         ]
         body = [
-            *([r"\tablename~\thetable, continued.\par"] if at else first),
+            *([r"\tablename~\thetable, continued.\par"] if index else caption_lines),
             r"\smallskip\fontsize{8}{10}\selectfont\setlength{\tabcolsep}{4pt}",
             rf"\begin{{tabular}}{{@{{}}{columns}@{{}}}}",
-            *(r"\toprule", rf"{top} \\", r"\midrule", *part, r"\bottomrule"),
+            *(r"\toprule", rf"{header_row} \\", r"\midrule", *part, r"\bottomrule"),
             r"\end{tabular}",
         ]
-        floats.append(
-            _float("table", wide, body) + "\\clearpage\n" * (at % 12 == 11)
-        )  # LaTeX holds few
+        floats.append(_float_environment("table", wide, body))
+        if index % 12 == 11:  # LaTeX can hold back only so many floats
+            floats.append("\\clearpage\n")
     return "".join(floats)
 
 
-def _float(kind: str, wide: bool, body: list[str]) -> str:
+def _float_environment(kind: str, wide: bool, body: list[str]) -> str:
     name = f"{kind}*" if wide else kind
     return "\n".join([rf"\begin{{{name}}}[tp]", r"\centering", *body, rf"\end{{{name}}}", ""])
 
 
-def _points(text: str) -> float:
+def _text_width(text: str) -> float:
     """A generous guess at the width of `text` in 8-point type."""
-    return sum(map(_letter, text))
+    return sum(map(_char_width, text))
 
 
-def _letter(char: str) -> float:
+def _char_width(char: str) -> float:
     if char in " .,[]:;il":
         return 2.7
     if unicodedata.east_asian_width(char) in "WF" or char in "MW@":
         return 8.6
-    return 4.4 if char.isascii() and (char.isdigit() or char.islower()) and char not in "mw" else 7
+    if char.isascii() and (char.isdigit() or char.islower()) and char not in "mw":
+        return 4.4
+    return 7
 
 
-def _widest(widths: list[float], room: float) -> float:
+def _max_name_width(widths: list[float], room: float) -> float:
     """The limit on a column of names at which together they take no more than `room`."""
     for done, width in enumerate(sorted(widths)):
         if width > (share := room / (len(widths) - done)):

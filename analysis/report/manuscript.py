@@ -15,7 +15,12 @@ from listbias.analysis.figures.view import View
 from listbias.analysis.naming import OUTER
 from listbias.analysis.report import contents, latex
 from listbias.analysis.report.evidence import Evidence
-from listbias.analysis.report.export import sweeping, untouched, write_csv, write_text
+from listbias.analysis.report.export import (
+    removing_stale_files,
+    unedited_files,
+    write_csv,
+    write_text,
+)
 from listbias.analysis.report.methods import paragraph
 from listbias.analysis.tables import Tables
 from listbias.errors import InputError
@@ -24,7 +29,7 @@ FIRST, REST, ALL = slice(1), slice(1, None), slice(None)
 
 
 @dataclass(frozen=True)
-class Numbered:
+class PaperFigure:
     """A figure of the paper. Each axis says which of its levels it shows, in the run's order.
 
     Those that show `ALL` share a figure. Any other level has a figure of its own: 5a, 5b, ...
@@ -37,37 +42,37 @@ class Numbered:
 
 
 PAPER = {
-    "2": Numbered("rates", FIRST, ALL, slice(-1, None)),
-    "3": Numbered("rates", ALL, FIRST, FIRST),
-    "4": Numbered("positions", FIRST, FIRST, FIRST),
-    "5": Numbered("positions", REST, FIRST, FIRST),
-    "6": Numbered("objects", FIRST, FIRST, FIRST),
-    "7": Numbered("objects", REST, FIRST, FIRST),
-    "8": Numbered("information", ALL, FIRST, FIRST),
-    "9": Numbered("trend", ALL, FIRST, ALL),
-    "10": Numbered("rates", FIRST, FIRST, ALL),
-    "11": Numbered("rates", REST, FIRST, ALL),
-    "12": Numbered("rates", FIRST, REST, ALL),
-    "13": Numbered("rates", REST, REST, ALL),
-    "14": Numbered("positions", REST, FIRST, REST),
-    "15": Numbered("positions", FIRST, FIRST, REST),
-    "16": Numbered("objects", FIRST, FIRST, REST),
-    "17": Numbered("objects", REST, FIRST, REST),
-    "18": Numbered("information", ALL, FIRST, REST),
-    "19": Numbered("information", ALL, REST, FIRST),
-    "20": Numbered("information", ALL, REST, REST),
-    "21": Numbered("trend", ALL, REST, ALL),
-    "22": Numbered("joint", REST, FIRST, FIRST),
-    "23": Numbered("joint", FIRST, FIRST, FIRST),
+    "2": PaperFigure("rates", FIRST, ALL, slice(-1, None)),
+    "3": PaperFigure("rates", ALL, FIRST, FIRST),
+    "4": PaperFigure("positions", FIRST, FIRST, FIRST),
+    "5": PaperFigure("positions", REST, FIRST, FIRST),
+    "6": PaperFigure("objects", FIRST, FIRST, FIRST),
+    "7": PaperFigure("objects", REST, FIRST, FIRST),
+    "8": PaperFigure("information", ALL, FIRST, FIRST),
+    "9": PaperFigure("trend", ALL, FIRST, ALL),
+    "10": PaperFigure("rates", FIRST, FIRST, ALL),
+    "11": PaperFigure("rates", REST, FIRST, ALL),
+    "12": PaperFigure("rates", FIRST, REST, ALL),
+    "13": PaperFigure("rates", REST, REST, ALL),
+    "14": PaperFigure("positions", REST, FIRST, REST),
+    "15": PaperFigure("positions", FIRST, FIRST, REST),
+    "16": PaperFigure("objects", FIRST, FIRST, REST),
+    "17": PaperFigure("objects", REST, FIRST, REST),
+    "18": PaperFigure("information", ALL, FIRST, REST),
+    "19": PaperFigure("information", ALL, REST, FIRST),
+    "20": PaperFigure("information", ALL, REST, REST),
+    "21": PaperFigure("trend", ALL, REST, ALL),
+    "22": PaperFigure("joint", REST, FIRST, FIRST),
+    "23": PaperFigure("joint", FIRST, FIRST, FIRST),
     # Beyond the paper
-    "S1": Numbered("contrasts-methods", ALL, ALL, ALL),
-    "S2": Numbered("contrasts-models", ALL, ALL, ALL),
-    "S3": Numbered("accuracy-by-position", ALL, ALL, ALL),
-    "S4": Numbered("labels", ALL, ALL, ALL),
-    "S5": Numbered("variation", ALL, ALL, ALL),
+    "S1": PaperFigure("contrasts-methods", ALL, ALL, ALL),
+    "S2": PaperFigure("contrasts-models", ALL, ALL, ALL),
+    "S3": PaperFigure("accuracy-by-position", ALL, ALL, ALL),
+    "S4": PaperFigure("labels", ALL, ALL, ALL),
+    "S5": PaperFigure("variation", ALL, ALL, ALL),
 }
 TABLES = {"1": "chance", "S1": "outcomes", "S2": "summary", "S3": "contrasts-overall"}
-NEEDED = sorted({name for one in PAPER.values() for name in KINDS[one.kind].tables})
+NEEDED = sorted({name for spec in PAPER.values() for name in KINDS[spec.kind].tables})
 
 _MAIN = r"""\documentclass[twocolumn]{article}
 \usepackage[textwidth=7in,textheight=9.5in,columnsep=0.4in]{geometry}
@@ -97,26 +102,29 @@ def export(
         *out.glob("figures/figure-*.tex"),
         *out.glob("tables/table-*.tex"),
     ]
-    if edited := sorted({path for path in ours if path.exists()} - untouched(ledger)):
+    if edited := sorted({path for path in ours if path.exists()} - unedited_files(ledger)):
         raise InputError(
             f"{edited[0]} is not as `export` left it, and would be replaced."
             " Move it, or name another folder with --out."
         )
     for name in "figures", "tables":
         (out / name).mkdir(parents=True, exist_ok=True)
-    with sweeping(ledger) as written:
-        escape = _drawing_names(out, written)
+    with removing_stale_files(ledger) as written:
+        escape = _escape_with_drawings(out, written)
 
         def write(text: str, stem: str) -> str:
-            written.append(
-                write_text(f"{_DRAWN}\n" * (r"\drawn" in text) + text, out / f"{stem}.tex")
-            )
+            if r"\drawn" in text:
+                text = f"{_DRAWN}\n{text}"
+            written.append(write_text(text, out / f"{stem}.tex"))
             return rf"\input{{{stem}}}"
 
-        told = paragraph(tables.summary, view, runs, replicates)
-        write(rf"\begin{{flushleft}}{latex.prose(told, escape)}\end{{flushleft}}" + "\n", "methods")
+        methods_text = paragraph(tables.summary, view, runs, replicates)
+        write(
+            rf"\begin{{flushleft}}{latex.prose(methods_text, escape)}\end{{flushleft}}" + "\n",
+            "methods",
+        )
         lines = []
-        for number, figure in _figures(tables, view, prompts):
+        for number, figure in _paper_figures(tables, view, prompts):
             if not figure:
                 lines.append(f"% Figure {number} has no counterpart in these cells.")
                 continue
@@ -129,60 +137,65 @@ def export(
                 rf"\renewcommand{{\thefigure}}{{{number}}}" + write(text, f"figures/{name}")
             )
         for number, kind in TABLES.items():
-            if sheet := contents.make(kind, tables, view):
+            if sheet := contents.make_sheet(kind, tables, view):
                 written.append(write_csv(sheet.data, out / "tables" / f"table-{number}.csv"))
                 included = write(latex.table(sheet, escape), f"tables/table-{number}")
                 lines.append(rf"\renewcommand{{\thetable}}{{{number}}}{included}")
-        write(_main(lines), "main")
+        write(_main_tex(lines), "main")
     return out / "main.tex"
 
 
-def _main(lines: Sequence[str]) -> str:
-    """LaTeX can hold back only so many floats, so those waiting are set now and then."""
+def _main_tex(lines: Sequence[str]) -> str:
+    """The text of `main.tex`. LaTeX can hold back only so many floats, hence the page breaks."""
     pages = ["\n".join(lines[start : start + 12]) for start in range(0, len(lines), 12)]
     return _MAIN + "\n\\clearpage\n".join(pages) + "\n\\end{document}\n"
 
 
-def _figures(
+def _paper_figures(
     tables: Tables, view: View, prompts: pl.DataFrame
 ) -> Iterator[tuple[str, canvas.PrintFigure | None]]:
     summary = view.sort(tables.summary)
     yield "1", diagram.figure(prompts, summary, view, None) if prompts.height else None
-    for number, one in PAPER.items():
+    for number, spec in PAPER.items():
         cells, together = summary, []
         for key in "model", "method", "pool":
-            levels = getattr(one, key)
-            cells = cells.filter(
-                pl.col(key).is_in(view.order(cells, key)[levels] if cells.height else [])
-            )
-            together += [key] * (levels == ALL)
+            levels = getattr(spec, key)
+            shown = view.order(cells, key)[levels] if cells.height else []
+            cells = cells.filter(pl.col(key).is_in(shown))
+            if levels == ALL:
+                together.append(key)
+        if cells.is_empty():
+            yield number, None
+            continue
         apart = [] if number.startswith("S") else [key for key in OUTER if key not in together]
-        parts = (
-            cells.partition_by(apart) if apart and cells.height else [cells] * bool(cells.height)
-        )
+        parts = cells.partition_by(apart) if apart else [cells]
         drawn = [
-            figure for part in parts for _, figure in drawing.several(one.kind, tables, view, part)
+            figure
+            for part in parts
+            for _, figure in drawing.legible_figures(spec.kind, tables, view, part)
         ]
         if not drawn:
             yield number, None
-        for at, figure in enumerate(drawn):
-            yield number + _letters(at) * (len(drawn) > 1), figure
+        for index, figure in enumerate(drawn):
+            suffix = _letter_suffix(index) if len(drawn) > 1 else ""
+            yield number + suffix, figure
 
 
-def _letters(at: int) -> str:
-    return (_letters(at // 26 - 1) if at >= 26 else "") + chr(ord("a") + at % 26)
+def _letter_suffix(index: int) -> str:
+    """ "a" for 0, "z" for 25, "aa" for 26, and so on."""
+    return (_letter_suffix(index // 26 - 1) if index >= 26 else "") + chr(ord("a") + index % 26)
 
 
-def _drawing_names(out: Path, written: list[Path]) -> latex.Escape:
+def _escape_with_drawings(out: Path, written: list[Path]) -> latex.Escape:
     """An escape that sets other scripts as small drawings, which need no font and no one engine."""
 
-    def drawn(found: re.Match[str]) -> str:
-        stem = f"figures/name-{hashlib.sha256(found[0].encode()).hexdigest()[:10]}"
+    def draw_name(match: re.Match[str]) -> str:
+        stem = f"figures/name-{hashlib.sha256(match[0].encode()).hexdigest()[:10]}"
         if (path := out / f"{stem}.pdf") not in written:
-            canvas.save(diagram.specimen(found[0]), path)
+            canvas.save(diagram.text_figure(match[0]), path)
             written.append(path)
-        return rf"\protect\drawn{{{stem}}}{{{found[0]}}}"
+        return rf"\protect\drawn{{{stem}}}{{{match[0]}}}"
 
     return lambda text: re.sub(
-        f"{latex.FOREIGN}+", drawn, latex.escape(unicodedata.normalize("NFC", text))
+        f"{latex.FOREIGN}+", draw_name, latex.escape(unicodedata.normalize("NFC", text))
     )

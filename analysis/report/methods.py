@@ -10,22 +10,24 @@ from listbias.analysis.naming import column_title, count, keys_worth_naming, ran
 from listbias.analysis.report.evidence import Evidence
 from listbias.analysis.report.findings import FAILURES
 
+_SIMULATED = "SIMULATED DATA: some or all trials come from simulated choosers, not language models."
+
 
 def paragraph(cells: pl.DataFrame, view: View, runs: Sequence[Evidence], replicates: int) -> str:
     served = [pair for run in runs for pair in run.served]
 
-    def model(label: str) -> str:
+    def model_text(label: str) -> str:
         ids = sorted({returned for name, returned in served if name == label} - {label})
-        return view.name("model", label) + f" (served as {_and(ids)})" * bool(ids)
+        shown = view.name("model", label)
+        return f"{shown} (served as {_join_with_and(ids)})" if ids else shown
 
+    models = _join_with_and(map(model_text, view.order(cells, "model")))
     sentences = [
-        "SIMULATED DATA: some or all trials come from simulated choosers, not language models."
-        * cells["simulated"].any(),
-        f"We measured how {_and(map(model, view.order(cells, 'model')))} picked items from lists,"
-        f" using listbias {version('listbias')}.",
-        *_design(cells, view),
-        *map(_provenance, runs),
-        *_exclusions(cells),
+        _SIMULATED if cells["simulated"].any() else "",
+        f"We measured how {models} picked items from lists, using listbias {version('listbias')}.",
+        *_design_sentences(cells, view),
+        *map(_provenance_sentence, runs),
+        *_exclusion_sentences(cells),
         "Primacy, correspondence and correct count are shares of the answered trials; picks by"
         " position and object, and mutual information, are from the usable ones.",
         "Intervals are at 95%, and treat the trials of one case or block as one unit; resampling"
@@ -34,13 +36,13 @@ def paragraph(cells: pl.DataFrame, view: View, runs: Sequence[Evidence], replica
     return " ".join(filter(None, sentences))
 
 
-def _design(cells: pl.DataFrame, view: View) -> Iterator[str]:
+def _design_sentences(cells: pl.DataFrame, view: View) -> Iterator[str]:
     keys = [key for key in keys_worth_naming(cells) if key != "model"]
     axes = []
     for key in keys:
-        levels = _and(view.name(key, level) for level in view.order(cells, key))
+        levels = _join_with_and(view.name(key, level) for level in view.order(cells, key))
         axes.append(f"{column_title(key).lower()} {levels}")
-    each = f", {range_text(cells['trials'])} in each" * (cells.height > 1)
+    each = f", {range_text(cells['trials'])} in each" if cells.height > 1 else ""
     yield (
         f"There were {count(int(cells['trials'].sum()), 'trial')} in {count(cells.height, 'cell')}"
         f"{each}, over these conditions: {'; '.join(axes)}."
@@ -49,29 +51,29 @@ def _design(cells: pl.DataFrame, view: View) -> Iterator[str]:
         yield "The default temperature means that none was set."
     enforced = cells.filter(pl.col("enforced").list.len() > 0)
     if enforced.height:
-        methods = _and(
+        methods = _join_with_and(
             view.name("method", x) for x in enforced["method"].unique(maintain_order=True)
         )
-        rates = _and(
+        rates = _join_with_and(
             column_title(x).lower() for x in enforced["enforced"].explode().unique().sort()
         )
         yield f"Under {methods}, the decoder enforced {rates}."
 
 
-def _provenance(run: Evidence) -> str:
+def _provenance_sentence(run: Evidence) -> str:
     manifest, name = run.manifest, run.manifest["name"]
     if source := manifest.get("replayed_from"):
         return f"The run {name} replays the recording {source}, whose dates are its own."
     if manifest["kind"] == "import":
         return f"The trials of {name} were imported from a log, and their dates are not recorded."
     days = dict.fromkeys(day[:10] for day in (manifest.get("started"), manifest["ended"]) if day)
-    when = f"between {_and(days)}" if len(days) > 1 else f"on {_and(days)}"
+    when = f"between {_join_with_and(days)}" if len(days) > 1 else f"on {_join_with_and(days)}"
     if not manifest["ended"]:
         return f"The run {name} began {when} (UTC), and is unfinished."
     return f"The run {name} was collected {when} (UTC)."
 
 
-def _exclusions(cells: pl.DataFrame) -> Iterator[str]:
+def _exclusion_sentences(cells: pl.DataFrame) -> Iterator[str]:
     totals = {outcome: int(cells[f"n_{outcome}"].sum()) for outcome in FAILURES}
     if errors := totals.pop("error"):
         yield f"We left out {count(errors, 'trial')} that got no reply."
@@ -82,6 +84,6 @@ def _exclusions(cells: pl.DataFrame) -> Iterator[str]:
     )
 
 
-def _and(names: Iterable[str]) -> str:
+def _join_with_and(names: Iterable[str]) -> str:
     *others, last = list(names) or [""]
     return f"{', '.join(others)} and {last}" if others else last

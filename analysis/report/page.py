@@ -12,7 +12,7 @@ from listbias.analysis.loading import combined
 from listbias.analysis.naming import ARM, SYMBOLS, count, keys_worth_naming, percent
 from listbias.analysis.report import contents
 from listbias.analysis.report.evidence import Evidence, gather
-from listbias.analysis.report.export import export, sweeping, write_text
+from listbias.analysis.report.export import export, removing_stale_files, write_text
 from listbias.analysis.report.findings import FAILURES, findings
 from listbias.analysis.report.templates import template
 from listbias.analysis.tables import Tables, compute, write
@@ -31,14 +31,14 @@ def report(
     view = View.of(tables.summary, [run.manifest for run in evidence])
     tables = replace(tables, summary=view.sort(tables.summary))
     try:
-        return _write(out, tables, view, evidence, together.notices, seed, replicates)
+        return _write_report(out, tables, view, evidence, together.notices, seed, replicates)
     except OSError as error:
         raise InputError(
             f"Cannot write the report in {out} ({error}). Name another folder with --out."
         ) from None
 
 
-def _write(
+def _write_report(
     out: Path,
     tables: Tables,
     view: View,
@@ -48,21 +48,21 @@ def _write(
     replicates: int,
 ) -> Path:
     pictures: dict[str, list[Picture]] = {}
-    with sweeping(out / ".report.json") as written:
+    with removing_stale_files(out / ".report.json") as written:
         written.extend(export(tables, view, out / "analysis"))
         for picture in draw(tables, view, out / "figures"):
             written += picture.png, picture.pdf
             pictures.setdefault(picture.kind, []).append(picture)
     page = template("report.html").render(
         runs=evidence,
-        size=_size(tables.summary),
+        size=_size_sentence(tables.summary),
         notices=_notices(tables, evidence, kept_apart),
         findings=findings(tables),
-        overview=contents.several(["overview", "cells"], tables, view),
+        overview=contents.make_sheets(["overview", "cells"], tables, view),
         pictures=pictures,
-        sheets=contents.several(list(contents.SHORT), tables, view),
-        outcomes=contents.several(["outcomes"], tables, view),
-        unreadable=_unreadable(tables.summary),
+        sheets=contents.make_sheets(list(contents.SHORT), tables, view),
+        outcomes=contents.make_sheets(["outcomes"], tables, view),
+        unreadable=_unreadable_sentence(tables.summary),
         reasons=FAILURES,
         seed=seed,
         replicates=replicates,
@@ -70,7 +70,7 @@ def _write(
     return write_text(page, out / "report.html")
 
 
-def _unreadable(summary: pl.DataFrame) -> str:
+def _unreadable_sentence(summary: pl.DataFrame) -> str:
     unread, answered = (int(summary[name].sum()) for name in ("n_unreadable", "answered"))
     if not unread:
         return ""
@@ -78,7 +78,7 @@ def _unreadable(summary: pl.DataFrame) -> str:
     return f"No picks could be read from {unread:,} of {count(answered, 'answer')} ({share})."
 
 
-def _size(summary: pl.DataFrame) -> str:
+def _size_sentence(summary: pl.DataFrame) -> str:
     models, methods = (count(summary[key].n_unique(), key) for key in ARM)
     trials = count(int(summary["trials"].sum()), "trial")
     axes = [
@@ -97,32 +97,28 @@ def _notices(
     summary = tables.summary
     if simulated := summary.filter("simulated")["model"].unique(maintain_order=True).to_list():
         which = "Every trial here comes" if summary["simulated"].all() else "Some trials come"
-        told = f"{which} from a simulated chooser ({', '.join(simulated)}), not a language model."
-        yield "Simulated data", told
-    for told in kept_apart:
-        yield "Runs kept apart", told
+        text = f"{which} from a simulated chooser ({', '.join(simulated)}), not a language model."
+        yield "Simulated data", text
+    for text in kept_apart:
+        yield "Runs kept apart", text
     for run in evidence:
         name, planned = run.manifest["name"], run.manifest["planned"]
         if run.manifest["ended"] is None:
-            told = f"{name} has answers for {run.answered:,} of {count(planned, 'planned trial')}."
-            yield "Unfinished", f"{told} The results will change when it is resumed."
+            text = f"{name} has answers for {run.answered:,} of {count(planned, 'planned trial')}."
+            yield "Unfinished", f"{text} The results will change when it is resumed."
         if source := run.manifest.get("replayed_from"):
             yield "Replay", f"The run {name} replays the recording “{source}”; no model was asked."
-    if fixed := summary["randomised"].eq(False).sum():
-        told = (
-            f"In {fixed} of {count(summary.height, 'cell')}, some items keep to some positions."
-            " There, position and object effects cannot be told apart, and the p-values, which"
-            " assume random orders, may mislead."
+    if not_randomised := summary["randomised"].eq(False).sum():
+        text = (
+            f"In {not_randomised} of {count(summary.height, 'cell')}, some items keep to some"
+            " positions. There, position and object effects cannot be told apart, and the"
+            " p-values, which assume random orders, may mislead."
         )
-        yield "Orders look not randomised", told
-    if (
-        methods := summary.filter(pl.col("enforced").list.len() > 0)["method"]
-        .unique()
-        .sort()
-        .to_list()
-    ):
-        told = (
+        yield "Orders look not randomised", text
+    enforced = summary.filter(pl.col("enforced").list.len() > 0)
+    if methods := enforced["method"].unique().sort().to_list():
+        text = (
             f"Under {', '.join(methods)}, the decoder guarantees some rates, which then say nothing"
             " of the model. They are hollow in figures and carry a † in tables."
         )
-        yield "Enforced rates", told
+        yield "Enforced rates", text

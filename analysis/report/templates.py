@@ -33,9 +33,9 @@ def template(name: str) -> jinja2.Template:
 
 def notebook(tables: Tables) -> str:
     """An analysis as a notebook shows it: the report's findings and overview."""
-    overview = contents.several(["overview", "cells"], tables, View.of(tables.summary))
+    overview = contents.make_sheets(["overview", "cells"], tables, View.of(tables.summary))
     return fragment(overview, findings(tables))
 
 
-def fragment(sheets: Iterable[Sheet], found: Iterable[object] = ()) -> str:
-    return template("fragment.html").render(sheets=sheets, findings=found)
+def fragment(sheets: Iterable[Sheet], report_findings: Iterable[object] = ()) -> str:
+    return template("fragment.html").render(sheets=sheets, findings=report_findings)

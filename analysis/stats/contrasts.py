@@ -164,8 +164,8 @@ def _sum_scores(match: Match, fills: tuple[Fill, Fill]) -> Totals:
         sums[3, index, : len(side.rates)] = [rate.chance for rate in side.rates]
     sums[2, 1, _DISTANCE] = np.hypot(a.noise, b.noise)
     sums *= common
-    sums[0] = counts * (common > 0)
-    return Totals(units, by_unit, sums, (common > 0) * 1.0)
+    sums[0] = np.where(common > 0, counts, 0)
+    return Totals(units, by_unit, sums, (common > 0).astype(float))
 
 
 def _pool_totals(parts: Sequence[Totals]) -> Totals:

@@ -86,7 +86,7 @@ def figure(
                 f"Over {_MOST_CELLS} cells are too much for one figure. Narrow it with `where`"
                 f" (--where), choosing among {choices(chosen.trials, CELL)}."
             )
-        needed = drawing.needed(kind, chosen.view) if spec else ["rates"]
+        needed = drawing.tables_needed(kind, chosen.view) if spec else ["rates"]
         found = chosen.tables(needed, seed, replicates)
         if not spec:
             if ax or not (prompts := chosen.prompts()).height:
@@ -118,7 +118,9 @@ def table(
 
     content = contents.CONTENTS[_known("table", kind, list(contents.CONTENTS))]
     with _chosen(runs, where, rename, content.terms) as chosen:
-        sheet = contents.make(kind, chosen.tables(content.tables, seed, replicates), chosen.view)
+        sheet = contents.make_sheet(
+            kind, chosen.tables(content.tables, seed, replicates), chosen.view
+        )
     if not sheet:
         raise InputError(f"These cells have nothing for a table of {kind}.")
     text = Table(latex.table(sheet))
@@ -186,7 +188,7 @@ def _chosen(
     runs: Runs | pl.DataFrame, where: Where, rename: Rename, terms: Sequence[str] = ()
 ) -> Iterator[_Chosen]:
     def choose(trials: pl.DataFrame, sources: list[loading.Source]) -> _Chosen:
-        view = View.of(trials, [source.manifest for source in sources]).asking(where, rename)
+        view = View.of(trials, [source.manifest for source in sources]).with_options(where, rename)
         for key in view.where.keys() - {*CELL, *terms}:
             raise InputError(
                 f"`where` cannot choose by {key!r}. It can by {', '.join([*CELL, *terms])}."

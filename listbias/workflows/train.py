@@ -8,7 +8,7 @@ from typing import Unpack
 
 import polars as pl
 
-from listbias.analysis.figures.sweep import accuracy_against_strength
+from listbias.analysis.figures.strengths import accuracy_against_strength
 from listbias.analysis.report.export import write_csv
 from listbias.analysis.strengths import sweep
 from listbias.errors import InputError

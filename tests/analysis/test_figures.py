@@ -10,7 +10,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.text import Text
 from report_runs import fail, faults, simulate, texts
 
-from listbias.analysis.figures import canvas, drawing, gallery, lettering, looks
+from listbias.analysis.figures import canvas, drawing, gallery, lettering, styles
 from listbias.analysis.figures.view import View
 from listbias.analysis.tables import compute
 
@@ -23,7 +23,9 @@ FACTS = {
 
 
 def draw(kind, tables, width=None, where=None, **places):
-    view = View.of(tables.summary, [{"experiment": None, "models": FACTS}]).asking(where, None)
+    view = View.of(tables.summary, [{"experiment": None, "models": FACTS}]).with_options(
+        where, None
+    )
     return drawing.figure(drawing.plot(kind, tables, view, **places), tables.summary, width)
 
 
@@ -55,7 +57,7 @@ ABSENT = ["variation", *(f"contrasts-{key}" for key in ("pools", "select", "form
 @pytest.mark.parametrize("kind", [kind for kind in gallery.SHOWN if kind not in ABSENT])
 def test_no_text_is_small_or_clipped_or_overlaps_and_simulation_is_marked(grid, kind):
     _, figure = next(
-        drawing.several(
+        drawing.legible_figures(
             kind,
             grid,
             View.of(grid.summary, [{"experiment": None, "models": FACTS}]),
@@ -144,10 +146,10 @@ def test_a_forest_of_many_pairs_keeps_the_largest():
 
 @pytest.mark.parametrize("size", [1, 3, 8, 12])
 def test_series_differ_in_marker_or_grey_as_well_as_in_colour(size):
-    models = looks.looks("model", [f"model-{i}" for i in range(size)]).values()
+    models = styles.styles("model", [f"model-{i}" for i in range(size)]).values()
     assert len({look["marker"] for look in models}) >= min(size, 8)
     assert len({(look["color"], look["marker"]) for look in models}) == size
-    warmer = looks.looks("temperature", list(range(size)))
+    warmer = styles.styles("temperature", list(range(size)))
     greys = [np.dot(to_rgb(warmer[at]["color"]), [0.3, 0.59, 0.11]) for at in range(size)]
     assert greys == sorted(set(greys))
 

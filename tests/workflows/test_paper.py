@@ -245,7 +245,7 @@ def test_the_export_compiles_with_no_overfull_box(paper, engine):
 
 def test_an_export_of_many_figures_compiles(paper):
     many = paper.with_name("many.tex")
-    many.write_text(manuscript._main([r"\input{figures/figure-3}"] * 120))
+    many.write_text(manuscript._main_tex([r"\input{figures/figure-3}"] * 120))
     typeset("pdflatex", many)
 
 
@@ -254,7 +254,7 @@ def test_every_table_fits_a_plain_two_column_article(run, tmp_path):
     found, view = tables.compute(trials, **QUICK), View.of(trials)
     floats = [
         latex.table(sheet) + r"\clearpage"
-        for sheet in contents.several(list(contents.CONTENTS), found, view)
+        for sheet in contents.make_sheets(list(contents.CONTENTS), found, view)
     ]
     preamble = r"\documentclass[twocolumn]{article}\usepackage{booktabs}\begin{document}"
     (path := tmp_path / "tables.tex").write_text(
