@@ -30,7 +30,9 @@ def figure(
     pane: type[Pane] = Pane,
 ) -> PrintFigure:
     """`heading` is a title and a subtitle. Without a `width`, a small figure takes a column."""
-    sizes = [(COLUMN, _SMALL)] * (not width and len(plot.panels) <= 2) + [(width or PAGE, tallest)]
+    sizes = [(width or PAGE, tallest)]
+    if not width and len(plot.panels) <= 2:
+        sizes.insert(0, (COLUMN, _SMALL))
     along = plot.kind.y or plot.panels[0].x.ordered  # then x stays along the bottom
     with styled():
         for inches, limit in sizes:
@@ -126,7 +128,7 @@ def _draw(frame: Frame, header: _Header, grid: PanelGrid, pane: type[Pane]) -> P
     for line in grid.lines:
         if line.heading:
             figure.text(
-                *at(EDGE + TITLE * bool(frame.titles[1]), y + 0.04),
+                *at(EDGE + (TITLE if frame.titles[1] else 0), y + 0.04),
                 line.heading,
                 va="top",
                 size=8,

@@ -128,8 +128,8 @@ def _caveats(
             f"The paper's rate, the first {cell['select']} in order, is"
             f" {percent(cell['primacy_usable'])} against {percent(cell['primacy_chance'])} by"
             f" chance{cell_suffix(cell, summary)}, but the model writes its picks in the list's"
-            f" order. It picks those {cell['select']} in {percent(cell['first_k_usable'])} of usable"
-            f" answers, against {percent(cell['first_k_chance'])} by chance."
+            f" order. It picks those {cell['select']} in {percent(cell['first_k_usable'])} of"
+            f" usable answers, against {percent(cell['first_k_chance'])} by chance."
         )
     varies = ((cells["consistency"] < 1) | (cells["rotation_consistency"] < 1)).any()
     if claim == "position" and verdict != "found" and varies:

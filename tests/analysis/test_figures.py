@@ -146,10 +146,10 @@ def test_a_forest_of_many_pairs_keeps_the_largest():
 
 @pytest.mark.parametrize("size", [1, 3, 8, 12])
 def test_series_differ_in_marker_or_grey_as_well_as_in_colour(size):
-    models = styles.styles("model", [f"model-{i}" for i in range(size)]).values()
+    models = styles.level_styles("model", [f"model-{i}" for i in range(size)]).values()
     assert len({look["marker"] for look in models}) >= min(size, 8)
     assert len({(look["color"], look["marker"]) for look in models}) == size
-    warmer = styles.styles("temperature", list(range(size)))
+    warmer = styles.level_styles("temperature", list(range(size)))
     greys = [np.dot(to_rgb(warmer[at]["color"]), [0.3, 0.59, 0.11]) for at in range(size)]
     assert greys == sorted(set(greys))
 
