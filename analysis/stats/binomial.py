@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 ERROR = 0.025  # the chance that each end of an interval is on the wrong side of the truth
 
@@ -20,6 +19,8 @@ class Estimate:
 
 def lower(hits: Any, size: Any, error: float) -> Any:
     """The Clopper-Pearson lower limit. It is conservative if a trial can score a fraction."""
+    from scipy import special  # a run's headline table does without it
+
     limit = special.betaincinv(np.maximum(hits, 1e-9), size - hits + 1, error)
     return np.where(hits > 0, limit, 0)
 
