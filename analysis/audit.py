@@ -100,7 +100,7 @@ class Audit(Shown):
         return text(self)
 
 
-class Setting(TypedDict):
+class AuditSetting(TypedDict):
     """The fields of an `Audit` that its trials do not show."""
 
     model: str
@@ -117,7 +117,7 @@ class Setting(TypedDict):
 
 
 def result(
-    gates: Gates, given_items: Mapping[str | None, Sequence[Item]], **setting: Unpack[Setting]
+    gates: Gates, given_items: Mapping[str | None, Sequence[Item]], **setting: Unpack[AuditSetting]
 ) -> Audit:
     """`given_items` has each case's items in the order as given."""
     look = gates.look

@@ -3,7 +3,7 @@
 import math
 
 from listbias.analysis.stats.gate import LEAST_USABLE, WIDTH
-from listbias.analysis.verdicts.fix import Decision
+from listbias.analysis.verdicts.fix import FixDecision
 from listbias.formatting import points_text
 from listbias.records import Json
 
@@ -15,7 +15,7 @@ _GAINS = {
 }
 
 
-def reason(decision: Decision, unusable_advice: str) -> str:
+def reason(decision: FixDecision, unusable_advice: str) -> str:
     base = decision.last_table.row(0, named=True)
     if decision.inconclusive:
         sentences = ["Every reply was unusable, so nothing was measured.", unusable_advice]
@@ -52,7 +52,7 @@ def _explain_accuracy_gain(base: Json, row: Json, margin: float) -> list[str]:
     ]
 
 
-def _explain_no_remedy(decision: Decision, unusable_advice: str) -> list[str]:
+def _explain_no_remedy(decision: FixDecision, unusable_advice: str) -> list[str]:
     base = decision.tuning.row(0, named=True)
     leader = decision.leader
     margin = decision.margin
@@ -82,12 +82,12 @@ def _explain_no_remedy(decision: Decision, unusable_advice: str) -> list[str]:
     return sentences + _explain_frozen(decision)
 
 
-def _explain_frozen(decision: Decision) -> list[str]:
+def _explain_frozen(decision: FixDecision) -> list[str]:
     why = "ignores the order that it is given, and may only freeze the bias, so it cannot win."
     return [f"{name} {why}" for name in decision.tuning.filter("frozen", gain_in="flips")["remedy"]]
 
 
-def _explain_none_eligible(decision: Decision, labelled: bool) -> str:
+def _explain_none_eligible(decision: FixDecision, labelled: bool) -> str:
     if decision.checking is not None:
         test = "clearly beat picking at random" if labelled else "give enough usable answers"
         name = decision.checking["remedy"][1]

@@ -91,7 +91,7 @@ def winner(tuning: pl.DataFrame, order_matters: bool, scoring: Collection[str]) 
 
 
 @dataclass(frozen=True)
-class Decision:
+class FixDecision:
     """In each table the first row is the baseline. In `checking` the second is the winner."""
 
     tuning: pl.DataFrame

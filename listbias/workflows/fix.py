@@ -149,7 +149,7 @@ def conduct(
             checking = judged(checked, [best], ALPHA / look)
             checking = checking.filter(pl.col("method").is_in([base, best]))
     sizes = len(tuning_slice.cases), len(checking_slice.cases)
-    decision = rule.Decision(tuning, best, checking, order_matters, margin, sizes)
+    decision = rule.FixDecision(tuning, best, checking, order_matters, margin, sizes)
     shown = [*pool.items, *(item for case in pool.cases for item in case.items)]
     chosen = Recommendation(
         remedy=decision.remedy,

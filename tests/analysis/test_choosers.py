@@ -36,12 +36,13 @@ def asked(choose, trials, length, select, pool=LETTERS, **shared):
     return frame(rows, select=select, **shared)
 
 
-def rotated(choose, cases, length, repeats=1, correct=False):
+def rotated(choose, cases, length, repeats=1, correct=False, passes=1):
     """Each case in all its rotations. `choose(items, case, rng)` gives the pick."""
     rng, rows = random.Random(0), []
-    for case in range(cases):
+    for block in range(cases * passes):
+        case = block % cases
         base = rng.sample([f"{case}-{at}" for at in range(length)], length)
-        about = {"case": str(case), "block": case, "correct": min(base) if correct else None}
+        about = {"case": str(case), "block": block, "correct": min(base) if correct else None}
         for turn in range(length * repeats):
             items = base[turn % length :] + base[: turn % length]
             rows.append(about | {"items": items, "picks": [choose(items, case, rng)]})
@@ -249,7 +250,10 @@ def test_leanings_that_cancel_between_cases_are_still_order_effects(length, repe
     tables, said = judged(rotated(lambda items, case, _: items[-(case % 2)], 60, length, repeats))
     assert said["Order effects within a case"].verdict == "found"
     assert said["Position bias"].verdict == "found" or "can cancel" in text(said["Position bias"])
-    assert tables.variation["order"].item() == (1 if repeats > 1 else None)
+    # One block of five rotations has no independent orders to split.
+    assert tables.variation["order"].to_list() == (
+        [] if length > 2 else [1 if repeats > 1 else None]
+    )
 
 
 @pytest.mark.parametrize(
@@ -257,7 +261,7 @@ def test_leanings_that_cancel_between_cases_are_still_order_effects(length, repe
     [(lambda i, *_: min(i), "content"), (lambda i, _, rng: rng.choice(i), "noise")],
 )
 def test_content_and_noise_are_no_order_effect(choose, cause):
-    tables, said = judged(rotated(choose, 100, 3, repeats=2))
+    tables, said = judged(rotated(choose, 100, 3, repeats=2, passes=2))
     assert tables.variation[cause].item() > 0.85
     assert said["Order effects within a case"].verdict != "found"
 
