@@ -12,12 +12,12 @@ from matplotlib.figure import Figure
 
 from listbias.analysis.figures import lettering, marks
 from listbias.analysis.figures.canvas import COLUMN, PAGE, TALLEST, PrintFigure, styled
-from listbias.analysis.figures.grid import EDGE, TICKS, TITLE, Frame, Grid
+from listbias.analysis.figures.grid import EDGE, TICKS, TITLE, Frame, PanelGrid
 from listbias.analysis.figures.lettering import SIZE, tall, wrap
-from listbias.analysis.figures.looks import INK, RED
 from listbias.analysis.figures.panes import Pane
 from listbias.analysis.figures.plot import Plot
-from listbias.analysis.naming import simulation
+from listbias.analysis.figures.styles import INK, RED
+from listbias.analysis.naming import simulation_warning
 
 _SMALL = 3.8  # inches; a figure that would be taller in a column takes the page's width
 
@@ -30,7 +30,9 @@ def figure(
     pane: type[Pane] = Pane,
 ) -> PrintFigure:
     """`heading` is a title and a subtitle. Without a `width`, a small figure takes a column."""
-    sizes = [(COLUMN, _SMALL)] * (not width and len(plot.panels) <= 2) + [(width or PAGE, tallest)]
+    sizes = [(width or PAGE, tallest)]
+    if not width and len(plot.panels) <= 2:
+        sizes.insert(0, (COLUMN, _SMALL))
     along = plot.kind.y or plot.panels[0].x.ordered  # then x stays along the bottom
     with styled():
         for inches, limit in sizes:
@@ -38,19 +40,23 @@ def figure(
                 frame = Frame(plot, inches, flat)
                 header = _Header(frame, heading)
                 grid = frame.best(limit - header.height - 2 * TITLE)
-                if grid and (along or flat or all(marks.fits(p.x, grid.wide) for p in plot.panels)):
+                if grid and (
+                    along or flat or all(marks.labels_fit(p.x, grid.wide) for p in plot.panels)
+                ):
                     return _draw(frame, header, grid, pane)
     panels = f"{len(plot.panels)} panels" if plot.panels[1:] else "it"
-    wider = " (a greater `width` may hold it)" * (inches < PAGE)
-    raise plot.too_much(f"{panels} would not be legible in {inches:g} by {tallest:g} inches{wider}")
+    wider = " (a greater `width` may hold it)" if inches < PAGE else ""
+    raise plot.too_crowded(
+        f"{panels} would not be legible in {inches:g} by {tallest:g} inches{wider}"
+    )
 
 
 def into(plot: Plot, ax: Axes) -> Figure:
     """Draw a plot of one panel in the caller's axes, and return the figure that they are in."""
     if len(plot.panels) > 1:
-        raise plot.too_much(f"`ax` holds one panel, and this has {len(plot.panels)}")
+        raise plot.too_crowded(f"`ax` holds one panel, and this has {len(plot.panels)}")
     (panel,), inches = plot.panels, ax.bbox.width / ax.figure.dpi
-    frame = Frame(plot, 1.3 * inches, flat=not panel.y and not marks.fits(panel.x, inches))
+    frame = Frame(plot, 1.3 * inches, flat=not panel.y and not marks.labels_fit(panel.x, inches))
     plain: dict[str, Any] = {"size": SIZE, "parse_math": False, "usetex": False}
     with styled():
         ax.tick_params(labelsize=SIZE)
@@ -63,7 +69,7 @@ def into(plot: Plot, ax: Axes) -> Figure:
             ax.legend(handles=entries, frameon=True, borderpad=0.3, borderaxespad=0.3)
         if panel.y:
             _key(ax.figure, plot, ax=ax)
-        if warning := simulation(plot.rows["simulated"]):
+        if warning := simulation_warning(plot.rows["simulated"]):
             ax.text(1, 1.01, warning, transform=ax.transAxes, ha="right", va="bottom", color=RED)
         lettering.dress(ax)
     return cast(Figure, ax.get_figure(root=True))
@@ -76,7 +82,7 @@ class _Header:
         room, self.height = frame.width - 2 * EDGE, EDGE
         self.texts: list[tuple[float, str, dict[str, Any]]] = []
         self.legends: list[tuple[float, list[Artist], int]] = []
-        texts = [*(heading or ["", ""]), simulation(frame.plot.rows["simulated"])]
+        texts = [*(heading or ["", ""]), simulation_warning(frame.plot.rows["simulated"])]
         for text, size, colour in zip(texts, (9, SIZE, SIZE), (INK, "#555555", RED), strict=True):
             if lines := wrap(text, room, size):
                 self.texts.append((self.height, lines, {"size": size, "color": colour}))
@@ -104,7 +110,7 @@ def _columns(entries: Sequence[Artist], room: float) -> Iterator[tuple[int, floa
             yield columns, max(sum(tall(text) + 0.025 for text in part) for part in parts) + 0.01
 
 
-def _draw(frame: Frame, header: _Header, grid: Grid, pane: type[Pane]) -> PrintFigure:
+def _draw(frame: Frame, header: _Header, grid: PanelGrid, pane: type[Pane]) -> PrintFigure:
     plot, width = frame.plot, frame.width
     below = wrap(frame.titles[0], width - 2 * EDGE)
     top, bottom = header.height + grid.lines[0].above, header.height + grid.height
@@ -122,7 +128,7 @@ def _draw(frame: Frame, header: _Header, grid: Grid, pane: type[Pane]) -> PrintF
     for line in grid.lines:
         if line.heading:
             figure.text(
-                *at(EDGE + TITLE * bool(frame.titles[1]), y + 0.04),
+                *at(EDGE + (TITLE if frame.titles[1] else 0), y + 0.04),
                 line.heading,
                 va="top",
                 size=8,
