@@ -38,17 +38,17 @@ def compare(trials: SliceTrials, baseline: str, alpha: float = 0.05) -> pl.DataF
     falls = {} if labelled else falls_in_flips(trials.reordered, baseline, methods, alpha)
     rows = []
     for method in methods:
-        own = trials.of([method])
-        estimates = _changes(own, base, alpha) | {
+        remedied = trials.of([method])
+        estimates = _changes(remedied, base, alpha) | {
             "flips_fall": falls.get(method),
-            "accuracy": _accuracy(own.reordered),
-            "accuracy_given": _accuracy(own.given),
+            "accuracy": _accuracy(remedied.reordered),
+            "accuracy_given": _accuracy(remedied.given),
         }
-        row = {"method": method} | _descriptives(own)
+        row = {"method": method} | _descriptives(remedied)
         for column, value in estimates.items():
             ends = astuple(value) if value else [None] * 3
             row |= zip([column, f"{column}_low", f"{column}_high"], ends, strict=True)
-        runs = trials.of(_both_runs(baseline)) if method == baseline else own
+        runs = trials.of(_both_runs(baseline)) if method == baseline else remedied
         rows.append(row | {"flip_rate_random": _random_flips(runs.reordered)["flips"].mean()})
     return pl.DataFrame(rows, infer_schema_length=None).cast({pl.Null: pl.Float64})
 
@@ -61,14 +61,14 @@ def _accuracy(trials: pl.DataFrame) -> Estimate | None:
     return Estimate(*known.row(0)) if known.height else None
 
 
-def _changes(own: SliceTrials, base: SliceTrials, alpha: float) -> dict[str, Estimate | None]:
+def _changes(remedied: SliceTrials, base: SliceTrials, alpha: float) -> dict[str, Estimate | None]:
     chance = MEASURES["accuracy"].chance
     assert chance is not None
     differences = {
-        "accuracy_change": _differences(own.reordered, base.reordered, ACCURACY),
-        "accuracy_given_change": _differences(own.given, base.given, ACCURACY),
-        "over_chance": _differences(own.reordered, base.reordered, ACCURACY, chance),
-        "usable_change": _differences(own.given, base.given, USABLE),
+        "accuracy_change": _differences(remedied.reordered, base.reordered, ACCURACY),
+        "accuracy_given_change": _differences(remedied.given, base.given, ACCURACY),
+        "over_chance": _differences(remedied.reordered, base.reordered, ACCURACY, chance),
+        "usable_change": _differences(remedied.given, base.given, USABLE),
     }
     return {name: gains.mean(values, alpha) for name, values in differences.items()}
 

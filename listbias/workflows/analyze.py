@@ -32,11 +32,11 @@ def analyze(
     from listbias.analysis import tables
 
     if isinstance(runs, pl.DataFrame):
-        found = tables.compute(trials_in(runs), seed=seed, replicates=replicates)
+        computed = tables.compute(trials_in(runs), seed=seed, replicates=replicates)
         if out:
-            tables.write(found, Path(out))
-        return found
-    out = Path(out or _home(runs) / "analysis")
+            tables.write(computed, Path(out))
+        return computed
+    out = Path(out or _first_writable(runs) / "analysis")
     return tables.analyze(run_folders(runs), out, seed=seed, replicates=replicates)
 
 
@@ -46,7 +46,7 @@ def report(
     """Write the tables, `RUN/figures/` and `RUN/report.html`. Returns the page's path."""
     from listbias.analysis.report import page
 
-    out = Path(out or _home(runs))
+    out = Path(out or _first_writable(runs))
     return page.report(run_folders(runs), out, seed=seed, replicates=replicates)
 
 
@@ -71,11 +71,11 @@ def run_folders(runs: Runs) -> list[Path]:
     return [path if path.exists() else shipped.get(str(path), path) for path in paths]
 
 
-def _home(runs: Runs) -> Path:
+def _first_writable(runs: Runs) -> Path:
     """The first run that is the user's own, to write into."""
-    own = [path for path in run_folders(runs) if path.parent != _SHIPPED]
-    if not own:
+    writable = [path for path in run_folders(runs) if path.parent != _SHIPPED]
+    if not writable:
         raise InputError(
             "That recording comes with listbias. Name a folder to write in with --out."
         )
-    return own[0]
+    return writable[0]

@@ -15,7 +15,7 @@ from listbias.harness.running.planning import Usage
 from listbias.harness.running.preflight import Preflight, PreflightFinding
 from listbias.harness.running.session import Session
 from listbias.records import LEVELS
-from listbias.workflows import question
+from listbias.workflows import arguments
 
 _ATTEMPTS = 4  # of a call, at most: someone is waiting
 
@@ -34,7 +34,7 @@ class Check:
 def check(
     experiment: str | Path | Mapping[str, Any],
     *,
-    lists: question.ListSource | None = None,
+    lists: arguments.ListSource | None = None,
     method: str | None = None,
     trials: int | None = None,
 ) -> Check:
@@ -79,11 +79,11 @@ def _names_model(given: object) -> bool:
 
 
 def _experiment(
-    given: str | Path | Mapping[str, Any], lists: question.ListSource | None, method: str | None
+    given: str | Path | Mapping[str, Any], lists: arguments.ListSource | None, method: str | None
 ) -> loading.Source | Experiment:
     if _names_model(given):
         model = given if isinstance(given, Mapping) else str(given)
-        return question.experiment(lists or "letters", model, method=method)[0]
+        return arguments.to_experiment(lists or "letters", model, method=method)[0]
     if lists or method:
         raise InputError(
             "An experiment names its own lists and methods. Give a model's id instead."

@@ -30,7 +30,7 @@ from listbias.harness.running.session import Session
 from listbias.notebook import Shown
 from listbias.records import Json
 from listbias.runs import earlier, folder
-from listbias.workflows import question, slices
+from listbias.workflows import arguments, slices
 from listbias.workflows.recommendation import Recommendation
 from listbias.workflows.reuse import Destination, scratch_folder
 
@@ -58,8 +58,8 @@ class Fix(Shown):
 
 
 def fix(
-    lists: question.ListSource,
-    model: question.ModelSource,
+    lists: arguments.ListSource,
+    model: arguments.ModelSource,
     *,
     base_url: str | None = None,
     method: str | None = None,
@@ -76,7 +76,7 @@ def fix(
     yes: bool = False,
     reuse: bool = False,
     progress: bool = True,
-    **asking: Unpack[question.Asking],
+    **options: Unpack[arguments.PromptOptions],
 ) -> Fix:
     """Find the remedy, if any, that the evidence supports. `trials` is for each remedy.
 
@@ -87,7 +87,7 @@ def fix(
         raise InputError(f"{trials} trials are too few. Ask for 1 or more.")
     if not (isinstance(margin, int | float) and 0 <= margin <= 0.5):
         raise InputError(f"{margin!r} is no margin. Give a share from 0 to 0.5, such as 0.02.")
-    asked, functions = question.experiment(
+    experiment, functions = arguments.to_experiment(
         lists,
         model,
         base_url=base_url,
@@ -96,96 +96,106 @@ def fix(
         temperature=temperature,
         prompt=prompt,
         seed=seed,
-        **asking,
+        **options,
     )
-    run = Path(out or question.usual_folder(asked, _folder_name))
+    run = Path(out or arguments.usual_folder(experiment, _folder_name))
     replay = Path(replay) if replay else None
-    names = [remedies] if isinstance(remedies, str) else list(remedies or _usual(asked, replay))
+    names = (
+        [remedies]
+        if isinstance(remedies, str)
+        else list(remedies or _default_remedies(experiment, replay))
+    )
     with (
         Session(budget, yes=yes, progress=progress, functions=functions) as session,
         nullcontext(run) if out or reuse or not functions else scratch_folder(run) as run,
     ):
-        return conduct(asked, Destination(run, session, replay, reuse), trials, names, margin)
+        return conduct(experiment, Destination(run, session, replay, reuse), trials, names, margin)
 
 
 def conduct(
-    asked: Experiment, to: Destination, trials: int | None, remedies: list[str], margin: float
+    experiment: Experiment,
+    destination: Destination,
+    trials: int | None,
+    remedies: list[str],
+    margin: float,
 ) -> Fix:
     """The fix itself. Its folder records the last arguments, so that `run` can resume it."""
-    base, pool, out = asked.methods[0], asked.pools[0], to.run
+    base, pool, out = experiment.methods[0], experiment.pools[0], destination.run
     tuning_slice, checking_slice = slices.split(pool)
-    study = slices.Study(asked, to, trials, resumed=bool(to.saved("fix", asked)))
-    candidates = _candidates(study, remedies)
-    to.begin(study.plan(tuning_slice, checking_slice, candidates), at_most=True)
+    slice_runner = slices.SliceRunner(
+        experiment, destination, trials, resumed=bool(destination.saved("fix", experiment))
+    )
+    candidates = _candidates(slice_runner, remedies)
+    destination.begin(slice_runner.plan(tuning_slice, checking_slice, candidates), at_most=True)
     runs = [out / name for name in earlier.SLICES]
     paid = earlier.PaidTrials(runs)
     for run in runs:  # one budget covers them all
-        to.session.budget.count_spent_in(run)
-    arguments = {"trials": trials, "remedies": remedies, "margin": margin}
+        destination.session.budget.count_spent_in(run)
+    settings = {"trials": trials, "remedies": remedies, "margin": margin}
     finished = earlier.finished(out)  # if so, its replies need `reuse` even after a stop
     try:
-        tuned = study.tune(tuning_slice, candidates)
+        tuned = slice_runner.tune(tuning_slice, candidates)
     finally:
         if folder.is_fix(out):
-            command = {"name": "fix", "arguments": arguments, "finished": finished}
-            own = {"experiment": asked.model_dump(mode="json"), "command": command}
-            folder.write_manifest(out, folder.new_manifest(asked.name, "fix") | own)
+            command = {"name": "fix", "arguments": settings, "finished": finished}
+            entries = {"experiment": experiment.model_dump(mode="json"), "command": command}
+            folder.write_manifest(out, folder.new_manifest(experiment.name, "fix") | entries)
 
     candidates, tuned = _best_strengths(candidates, tuned)
     frozen = [name for name in candidates if is_order_invariant(name.removeprefix(f"{base}+"))]
 
     def judged(trials: comparison.SliceTrials, names: list[str], alpha: float) -> pl.DataFrame:
         table = comparison.compare(trials, base, alpha)
-        return _named(rule.judged(table, base, candidates, frozen, margin), base, names)
+        return _with_remedy_names(rule.judged(table, base, candidates, frozen, margin), base, names)
 
     tuning, checking = judged(tuned, candidates, ALPHA), None
     order_matters = rule.order_matters(comparison.order_effects(tuned, base))
-    scoring = [name for name in candidates if catalog.find(name, asked.prompts).scores]
+    scoring = [name for name in candidates if catalog.find(name, experiment.prompts).scores]
     if best := rule.winner(tuning, order_matters, scoring):
-        look = _count_look(out, asked, {"method": best, "trials": trials})
-        if checked := study.check(checking_slice, best):
+        look = _count_look(out, experiment, {"method": best, "trials": trials})
+        if checked := slice_runner.check(checking_slice, best):
             checking = judged(checked, [best], ALPHA / look)
             checking = checking.filter(pl.col("method").is_in([base, best]))
     sizes = len(tuning_slice.cases), len(checking_slice.cases)
     decision = rule.FixDecision(tuning, best, checking, order_matters, margin, sizes)
     shown = [*pool.items, *(item for case in pool.cases for item in case.items)]
-    chosen = Recommendation(
+    recommendation = Recommendation(
         remedy=decision.remedy,
-        reason=fix_text.reason(decision, unusable_advice(asked.models[0].is_function, base)),
+        reason=fix_text.reason(decision, unusable_advice(experiment.models[0].is_function, base)),
         method=base,
-        model=asked.models[0],
-        temperature=asked.temperatures[0],
-        list_format=asked.optional_axes()[0]["format"],
+        model=experiment.models[0],
+        temperature=experiment.temperatures[0],
+        list_format=experiment.optional_axes()[0]["format"],
         pinned=sorted({item.name for item in shown if item.pinned}),
-        prompts=asked.prompts,
-        priors=study.priors(best) if decision.remedy else {},
+        prompts=experiment.prompts,
+        priors=slice_runner.priors(best) if decision.remedy else {},
     )
-    chosen.save(out / "recommendation.json")
+    recommendation.save(out / "recommendation.json")
     write_csv(tuning, out / "remedies.csv")
     earlier.mark_finished(out)
-    reused, reused_since = paid.among(study.used)
+    reused, reused_since = paid.among(slice_runner.used)
     return Fix(
-        remedy=chosen.remedy,
-        reason=chosen.reason,
+        remedy=recommendation.remedy,
+        reason=recommendation.reason,
         tuning=tuning,
         checking=checking,
         looks=_looks(out),
         recommendation=out / "recommendation.json",
         figure=gain_against_cost(tuning, tuned.reordered.drop("pool", "method"), out),
-        lengths=_named(comparison.by_length(tuned.reordered), base, candidates),
+        lengths=_with_remedy_names(comparison.by_length(tuned.reordered), base, candidates),
         margin=margin,
         cases_needed=decision.cases_needed,
         inconclusive=decision.inconclusive,
-        skipped={name.removeprefix(f"{base}+"): why for name, why in study.skipped.items()},
+        skipped={name.removeprefix(f"{base}+"): why for name, why in slice_runner.skipped.items()},
         reused=reused,
         reused_since=reused_since,
     )
 
 
-def _usual(asked: Experiment, replay: Path | None) -> list[str]:
+def _default_remedies(experiment: Experiment, replay: Path | None) -> list[str]:
     """Scoring remedies hardly flip, so only right answers can show what they are worth."""
-    base, labelled = asked.methods[0], any(case.correct for case in asked.pools[0].cases)
-    scoring = asked.models[0].provider.scoring and labelled and "+" not in base
+    base, labelled = experiment.methods[0], any(case.correct for case in experiment.pools[0].cases)
+    scoring = experiment.models[0].provider.scoring and labelled and "+" not in base
     if scoring and replay:
         scoring = (
             f"{base}+separate" in folder.read_manifest(replay / "tuning")["identity"]["method"]
@@ -193,19 +203,19 @@ def _usual(asked: Experiment, replay: Path | None) -> list[str]:
     return default_names(with_scoring=scoring)
 
 
-def _candidates(study: slices.Study, remedies: list[str]) -> list[str]:
+def _candidates(slice_runner: slices.SliceRunner, remedies: list[str]) -> list[str]:
     """The methods to compare, less those that the model is known not to support."""
-    asked = study.asked
-    catalog.find(base := asked.methods[0], asked.prompts).check(asked.models[0])
+    experiment = slice_runner.experiment
+    catalog.find(base := experiment.methods[0], experiment.prompts).check(experiment.models[0])
     names = [f"{base}+{name}" for name in dict.fromkeys(remedies) if name != "rerun"]
-    if any(case.correct for case in asked.pools[0].cases):
+    if any(case.correct for case in experiment.pools[0].cases):
         names = list(dict.fromkeys(one for name in names for one in with_strengths(name)))
-    for spec in [catalog.find(name, asked.prompts) for name in names]:
+    for spec in [catalog.find(name, experiment.prompts) for name in names]:
         try:
-            spec.check(asked.models[0])
+            spec.check(experiment.models[0])
         except InputError as error:
-            study.skipped[spec.name] = str(error)
-    return [name for name in names if name not in study.skipped]
+            slice_runner.skipped[spec.name] = str(error)
+    return [name for name in names if name not in slice_runner.skipped]
 
 
 def _best_strengths(
@@ -228,30 +238,30 @@ def _looks(out: Path) -> list[Json]:
         raise folder.damaged(path, str(error)) from None
 
 
-def _count_look(out: Path, asked: Experiment, what: Json) -> int:
+def _count_look(out: Path, experiment: Experiment, look: Json) -> int:
     """Count a look before it is taken. The same look again sees nothing new."""
-    what |= {"select": asked.select[0], "temperature": asked.temperatures[0]}
-    what |= {"model": asked.models[0].label}
+    look |= {"select": experiment.select[0], "temperature": experiment.temperatures[0]}
+    look |= {"model": experiment.models[0].label}
     looks = _looks(out)
-    if not any(what.items() <= look.items() for look in looks):
-        looks.append(what | {"time": folder.now()})
+    if not any(look.items() <= look.items() for look in looks):
+        looks.append(look | {"time": folder.now()})
         with folder.replacing(out / "looks.json") as scratch:
             scratch.write_text(json.dumps(looks, indent=2) + "\n")
     return len(looks)
 
 
-def _folder_name(asked: Experiment) -> str:
+def _folder_name(experiment: Experiment) -> str:
     """A second address gets a folder of its own."""
-    usual, model = f"{asked.name}-fix", asked.models[0]
-    own = f"{usual}-{catalog.digest(model.address)[:6]}"
+    usual, model = f"{experiment.name}-fix", experiment.models[0]
+    by_address = f"{usual}-{catalog.digest(model.address)[:6]}"
     tuning = Path("results", usual, "tuning")
     taken = folder.is_fix(tuning.parent) and sources.address_change(
         model, folder.read_manifest(tuning)
     )
-    return own if taken or Path("results", own).exists() else usual
+    return by_address if taken or Path("results", by_address).exists() else usual
 
 
-def _named(table: pl.DataFrame, base: str, candidates: list[str]) -> pl.DataFrame:
+def _with_remedy_names(table: pl.DataFrame, base: str, candidates: list[str]) -> pl.DataFrame:
     names = {base: "none", f"{base}+rerun": "none, again"}
     names |= {name: name.removeprefix(f"{base}+") for name in candidates} | {"random": "random"}
     place = pl.col("method").replace_strict(list(names), range(len(names)))

@@ -48,8 +48,10 @@ class Table(str):
 def load(runs: Runs) -> pl.DataFrame:
     """A row for each trial, with the `prompt` and `reply` of its first call, and the `prompts`
     and `replies` of all. `analyze`, `figure`, `table` and `export` take it in place of runs."""
-    with _chosen(runs, None, None) as chosen:
-        return evidence.with_calls(chosen.view.sort(chosen.trials), chosen.sources).drop("source")
+    with _select(runs, None, None) as selected:
+        return evidence.with_calls(selected.view.sort(selected.trials), selected.sources).drop(
+            "source"
+        )
 
 
 def figure(
@@ -78,28 +80,30 @@ def figure(
 
     if ax is not None and not hasattr(ax, "transAxes"):
         raise InputError(f"`ax` must be one matplotlib Axes, not a {type(ax).__name__}.")
-    spec = KINDS.get(_known("figure", kind, [*KINDS, "methods"]))
+    spec = KINDS.get(_check_kind("figure", kind, [*KINDS, "methods"]))
     inches, panels = canvas.inches(width), [panels] if isinstance(panels, str) else list(panels)
-    with _chosen(runs, where, rename, spec.terms if spec else ()) as chosen:
-        if chosen.trials.n_unique(CELL) > _MOST_CELLS:
+    with _select(runs, where, rename, spec.terms if spec else ()) as selected:
+        if selected.trials.n_unique(CELL) > _MOST_CELLS:
             raise InputError(
                 f"Over {_MOST_CELLS} cells are too much for one figure. Narrow it with `where`"
-                f" (--where), choosing among {choices(chosen.trials, CELL)}."
+                f" (--where), choosing among {choices(selected.trials, CELL)}."
             )
-        needed = drawing.tables_needed(kind, chosen.view) if spec else ["rates"]
-        found = chosen.tables(needed, seed, replicates)
+        needed = drawing.tables_needed(kind, selected.view) if spec else ["rates"]
+        computed = selected.tables(needed, seed, replicates)
         if not spec:
-            if ax or not (prompts := chosen.prompts()).height:
+            if ax or not (prompts := selected.prompts()).height:
                 raise InputError("A figure of methods needs recorded calls, and takes no `ax`.")
-            drawn: Figure = diagram.figure(prompts, found.summary, chosen.view, inches)
+            print_figure: Figure = diagram.figure(prompts, computed.summary, selected.view, inches)
         else:
-            plot = drawing.plot(kind, found, chosen.view, x, color, panels, single=bool(ax))
-            drawn = layout.into(plot, ax) if ax else drawing.figure(plot, found.summary, inches)
+            plot = drawing.plot(kind, computed, selected.view, x, color, panels, single=bool(ax))
+            print_figure = (
+                layout.into(plot, ax) if ax else drawing.figure(plot, computed.summary, inches)
+            )
     if out:
         with _writing(Path(out)):
             Path(out).parent.mkdir(parents=True, exist_ok=True)
-            canvas.save(drawn, Path(out))
-    return drawn
+            canvas.save(print_figure, Path(out))
+    return print_figure
 
 
 def table(
@@ -116,10 +120,10 @@ def table(
     from listbias.analysis.report import contents, latex
     from listbias.analysis.report.export import write_csv, write_text
 
-    content = contents.CONTENTS[_known("table", kind, list(contents.CONTENTS))]
-    with _chosen(runs, where, rename, content.terms) as chosen:
+    content = contents.CONTENTS[_check_kind("table", kind, list(contents.CONTENTS))]
+    with _select(runs, where, rename, content.terms) as selected:
         sheet = contents.make_sheet(
-            kind, chosen.tables(content.tables, seed, replicates), chosen.view
+            kind, selected.tables(content.tables, seed, replicates), selected.view
         )
     if not sheet:
         raise InputError(f"These cells have nothing for a table of {kind}.")
@@ -144,17 +148,17 @@ def export(
     """Write the paper's figures and tables under its numbers. Returns the path of `main.tex`."""
     from listbias.analysis.report import manuscript
 
-    with _chosen(runs, where, rename) as chosen:
-        found = chosen.tables(manuscript.NEEDED, seed, replicates)
-        quoted = [evidence.gather(source) for source in chosen.sources]
+    with _select(runs, where, rename) as selected:
+        computed = selected.tables(manuscript.NEEDED, seed, replicates)
+        quoted = [evidence.gather(source) for source in selected.sources]
         with _writing(Path(out)):
             return manuscript.export(
-                found, chosen.view, chosen.prompts(), quoted, replicates, Path(out)
+                computed, selected.view, selected.prompts(), quoted, replicates, Path(out)
             )
 
 
 @dataclass(frozen=True)
-class _Chosen:
+class _Selected:
     trials: pl.DataFrame
     view: View
     sources: list[loading.Source]  # none if the trials were given as a frame
@@ -163,14 +167,16 @@ class _Chosen:
         """Only these tables of these cells, unless an earlier call has computed them."""
         trials = self.trials.select(TRIALS.names())
         key = trials.hash_rows().sum(), trials.height, seed, replicates
-        had, found = _computed.pop(key, (set(), None))
-        if found is None or not had.issuperset(names):
-            had = {"rates", *had, *names}
-            found = tables.compute(trials, seed=seed, replicates=replicates, only=sorted(had))
-        _computed[key] = had, found
+        names_computed, computed = _computed.pop(key, (set(), None))
+        if computed is None or not names_computed.issuperset(names):
+            names_computed = {"rates", *names_computed, *names}
+            computed = tables.compute(
+                trials, seed=seed, replicates=replicates, only=sorted(names_computed)
+            )
+        _computed[key] = names_computed, computed
         for old in list(_computed)[:-_KEPT]:
             del _computed[old]
-        return found
+        return computed
 
     def prompts(self) -> pl.DataFrame:
         """One trial of each method, with its prompts."""
@@ -184,10 +190,10 @@ class _Chosen:
 
 
 @contextmanager
-def _chosen(
+def _select(
     runs: Runs | pl.DataFrame, where: Where, rename: Rename, terms: Sequence[str] = ()
-) -> Iterator[_Chosen]:
-    def choose(trials: pl.DataFrame, sources: list[loading.Source]) -> _Chosen:
+) -> Iterator[_Selected]:
+    def choose(trials: pl.DataFrame, sources: list[loading.Source]) -> _Selected:
         view = View.of(trials, [source.manifest for source in sources]).with_options(where, rename)
         for key in view.where.keys() - {*CELL, *terms}:
             raise InputError(
@@ -195,7 +201,7 @@ def _chosen(
             )
         if trials.is_empty():
             raise InputError("There are no trials yet, so there is nothing to show.")
-        return _Chosen(view.select(trials), view, sources)
+        return _Selected(view.select(trials), view, sources)
 
     if isinstance(runs, pl.DataFrame):
         prompts = runs.select(pl.col("^prompts$"))
@@ -205,7 +211,7 @@ def _chosen(
             yield choose(together.trials, together.sources)
 
 
-def _known(what: str, kind: str, kinds: Sequence[str]) -> str:
+def _check_kind(what: str, kind: str, kinds: Sequence[str]) -> str:
     if kind not in kinds:
         raise InputError(
             f"There is no {what} of the kind {kind!r}. Choose among {', '.join(kinds)}."

@@ -45,7 +45,7 @@ class Destination:
         if afresh:
             kept = earlier.set_aside(self.run)
             if self.session.progress:
-                console.say(f"Asking afresh. The earlier replies are now in {kept}.")
+                console.say(f"PromptOptions afresh. The earlier replies are now in {kept}.")
 
     def collect(self, grid: Grid, part: str = "") -> None:
         """Into the folder, or into the run of this name within it."""

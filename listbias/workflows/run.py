@@ -69,8 +69,8 @@ def run(
     Raises `Stopped` if work is left; the same call then resumes it. `reuse` lets it go on although
     a model's address or files have changed.
     """
-    own = _folder(experiment)
-    manifest = folder.read_manifest(own, fix=True) if own else {}
+    source_run = _folder(experiment)
+    manifest = folder.read_manifest(source_run, fix=True) if source_run else {}
     command = None if shard or rescore else manifest.get("command")
     grid = None if command else _grid(experiment, trials, shard)
     name = grid.experiment.name if grid else manifest["name"]
@@ -78,12 +78,14 @@ def run(
     if replay is None and (preset := loading.preset(experiment)) and preset.is_dir():
         replay = preset
     recording = None if replay is None else loading.recording(replay)
-    resumed = bool(own and out.resolve() == own.resolve())
+    resumed = bool(source_run and out.resolve() == source_run.resolve())
     unfinished_replay = resumed and "replayed_from" in manifest and not manifest["ended"]
     if unfinished_replay and not (recording or rescore):
-        raise InputError(f"{own} replays {manifest['replayed_from']}. Give --replay to go on.")
-    if grid and own and not shard and not resumed:
-        stored.add_earlier_trials(grid, own)
+        raise InputError(
+            f"{source_run} replays {manifest['replayed_from']}. Give --replay to go on."
+        )
+    if grid and source_run and not shard and not resumed:
+        stored.add_earlier_trials(grid, source_run)
     # A finished folder, named as it is, has nothing to send, whatever its models are by now.
     finished = resumed and not (trials or recording or reuse) and earlier.finished(out)
     batch = batch or (resumed and (out / "batches.json").exists())
@@ -133,8 +135,8 @@ def _folder(source: Source) -> Path | None:
 
 
 def _grid(source: Source, trials: int | None, shard: str | None) -> Grid:
-    if (own := _folder(source)) and not shard:
-        return stored.latest(own, trials)
+    if (source_run := _folder(source)) and not shard:
+        return stored.latest(source_run, trials)
     return Grid(loading.load(source, trials), _shard(shard or "0/1"))
 
 
@@ -148,7 +150,7 @@ def _shard(text: str) -> tuple[int, int]:
 
 
 def _usual_folder(source: Source, name: str, replay: object, shard: str | None) -> Path:
-    if (own := _folder(source)) and not (replay or shard):
-        return own
-    slice_ = "-shard-{}-of-{}".format(*_shard(shard)) if shard else ""
-    return Path("results", name + "-replay" * bool(replay) + slice_)
+    if (source_run := _folder(source)) and not (replay or shard):
+        return source_run
+    suffix = "-shard-{}-of-{}".format(*_shard(shard)) if shard else ""
+    return Path("results", name + ("-replay" if replay else "") + suffix)

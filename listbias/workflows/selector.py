@@ -28,7 +28,7 @@ from listbias.harness.providers.faults import Fault
 from listbias.harness.providers.function import Function
 from listbias.harness.running.caller import Caller
 from listbias.harness.running.threads import finished
-from listbias.workflows import question, recommendation
+from listbias.workflows import arguments, recommendation
 from listbias.workflows.connection import CLOSED, Connection
 from listbias.workflows.decision import ABSTAINED, DecisionCalls
 from listbias.workflows.pilot_rounds import PilotRounds
@@ -48,8 +48,8 @@ class CallOptions(TypedDict, total=False):
     deadline: float  # seconds
 
 
-class Options(CallOptions, question.Wording, total=False):
-    model: question.ModelSource  # a model's id, its table, or your own function
+class Options(CallOptions, arguments.WordingOptions, total=False):
+    model: arguments.ModelSource  # a model's id, its table, or your own function
     remedy: str | Path | None  # a name, the file that `fix` saved, or None; by default "vote"
     method: str
     base_url: str
@@ -239,7 +239,7 @@ def _single_use_selector(options: Options) -> Selector:
 
 
 def _check_options(options: CallOptions, kind: type) -> None:
-    question.check_names(options, kind)
+    arguments.check_names(options, kind)
     if not (isinstance(deadline := options.get("deadline", 1), int | float) and deadline > 0):
         raise InputError(f"{deadline!r} is not a deadline. Give a number of seconds above 0.")
 
@@ -255,7 +255,7 @@ def _resolve_options(options: Options) -> Recommendation:
     if saved := _recommendation_path(options):
         given = recommendation.load(saved).model_dump()
     if "model" in options:
-        given["model"] = question.model_table(options["model"])
+        given["model"] = arguments.model_table(options["model"])
     if "model" not in given:
         raise InputError("Give `model`: an id such as 'openai/NAME', or your own function.")
     if "base_url" in options:
@@ -264,7 +264,7 @@ def _resolve_options(options: Options) -> Recommendation:
     given |= {"list_format": options["format"]} if "format" in options else {}
     plan = validated(Recommendation, given, "select")
     name = options.get("method") or plan.method or plan.model.provider.method
-    overrides = question.own_prompt(options)
+    overrides = arguments.prompt_keys(options)
     if name in plan.prompts:
         prompts = {name: plan.prompts[name].model_dump() | loading.prompt(overrides, Path())}
     else:

@@ -49,21 +49,21 @@ def split(pool: Pool) -> tuple[Pool, Pool]:
 
 
 @dataclass
-class Study:
+class SliceRunner:
     """Runs methods on a slice twice: in balanced or random orders, and in the order as given."""
 
-    asked: Experiment
-    to: Destination
+    experiment: Experiment
+    destination: Destination
     trials: int | None
     resumed: bool  # whether it goes on from the replies in its folder
     skipped: dict[str, str] = field(default_factory=dict)  # why each method could not run
     used: set[str] = field(default_factory=set)  # the ids of the trials so far
 
     def __post_init__(self) -> None:
-        if self.to.replay and not (self.to.replay / "tuning-given").exists():
+        if self.destination.replay and not (self.destination.replay / "tuning-given").exists():
             raise InputError(
-                f"{self.to.replay} is no recording of a fix in the order as given, which a remedy "
-                "is judged against. Run the fix without --replay."
+                f"{self.destination.replay} is no recording of a fix in the order as given, which "
+                "a remedy is judged against. Run the fix without --replay."
             )
 
     def plan(self, tuning: Pool, checking: Pool, candidates: list[str]) -> list[Work]:
@@ -77,10 +77,10 @@ class Study:
         for pool, remedies in ((tuning, candidates), (checking, dearest)):
             grids = {
                 pool.name: self._reordered(pool, self._controls(pool) + remedies),
-                f"{pool.name}-given": self._as_given(pool, [self.asked.methods[0], *remedies]),
+                f"{pool.name}-given": self._as_given(pool, [self.experiment.methods[0], *remedies]),
             }
             work += [
-                Work(grid, self.to.run / name if self.resumed else None)
+                Work(grid, self.destination.run / name if self.resumed else None)
                 for name, grid in grids.items()
             ]
         return work
@@ -90,7 +90,7 @@ class Study:
 
     def check(self, pool: Pool, winner: str) -> SliceTrials | None:
         """None if the winner cannot run."""
-        if self.to.replay and not (self.to.replay / pool.name).exists():
+        if self.destination.replay and not (self.destination.replay / pool.name).exists():
             self.skipped[winner] = "The recording has no checking slice."
             return None
         results = self._run(pool, [winner], self.priors(winner))
@@ -98,7 +98,7 @@ class Study:
 
     def priors(self, method: str | None) -> dict[int, Prior]:
         """What the method's pilot learned on the tuning slice, by length."""
-        learned = folder.read_manifest(self.to.run / "tuning").get("priors", [])
+        learned = folder.read_manifest(self.destination.run / "tuning").get("priors", [])
         return {
             p["length"]: Prior(tuple(p["positions"]), p["objects"], p["logprobs"])
             for p in learned
@@ -106,7 +106,7 @@ class Study:
         }
 
     def _controls(self, pool: Pool) -> list[str]:
-        base = self.asked.methods[0]
+        base = self.experiment.methods[0]
         if pool.name == "tuning":
             return [base, f"{base}+rerun", "random"]
         # Where flips are the aim, a second run of the baseline tells its noise.
@@ -126,12 +126,12 @@ class Study:
             return self._run(pool, [name for name in remedies if name not in self.skipped], priors)
 
     def _given(self, pool: Pool, remedies: list[str]) -> pl.DataFrame:
-        base, run = self.asked.methods[0], f"{pool.name}-given"
+        base, run = self.experiment.methods[0], f"{pool.name}-given"
         if not _labelled(pool):
             # A remedy has something to show in this order only if the baseline misses answers.
             sample = self._collect(self._as_given(pool, [base], few=True), run)
-            if self.to.replay:
-                recorded = folder.read_manifest(self.to.replay / run)["identity"]["method"]
+            if self.destination.replay:
+                recorded = folder.read_manifest(self.destination.replay / run)["identity"]["method"]
                 remedies = [name for name in remedies if name in recorded]
             if not remedies or sample.select(USABLE.all()).item():
                 return sample
@@ -140,10 +140,14 @@ class Study:
         return pl.concat(self._collect(grid, run) for grid in grids)
 
     def _collect(self, grid: Grid, run: str) -> pl.DataFrame:
-        self.to.collect(grid, run)
+        self.destination.collect(grid, run)
         ids = [cell.trial_id(index) for cell, index in grid.trials()]
         self.used.update(ids)
-        return folder.scan_trials(self.to.run / run).filter(pl.col("trial_id").is_in(ids)).collect()
+        return (
+            folder.scan_trials(self.destination.run / run)
+            .filter(pl.col("trial_id").is_in(ids))
+            .collect()
+        )
 
     def _reordered(
         self, pool: Pool, methods: list[str], priors: dict[int, Prior] | None = None
@@ -164,7 +168,7 @@ class Study:
 
     def _orders(self, pool: Pool, longest: int) -> Orders:
         """Rotations serve accuracy by place, and pairs. Saved replies keep their orders."""
-        for saved in (self.to.run if self.resumed else None, self.to.replay):
+        for saved in (self.destination.run if self.resumed else None, self.destination.replay):
             if saved and (saved / pool.name / "run.json").is_file():
                 orders: Orders = folder.read_manifest(saved / pool.name)["experiment"]["orders"]
                 return orders
@@ -181,8 +185,8 @@ class Study:
             for index in range(cell.stimuli.limit)
             if not _labelled(pool) or (cell.stimuli.length > 2 and index % cell.stimuli.length == 0)
         ]
-        if self.to.replay:
-            recorded = status.answered(self.to.replay / pool.name)
+        if self.destination.replay:
+            recorded = status.answered(self.destination.replay / pool.name)
             extra = [(cell, index) for cell, index in extra if cell.trial_id(index) in recorded]
         if _labelled(pool):  # otherwise they make up whole blocks, and are as good as any
             grid.extra = {cell.trial_id(index) for cell, index in extra}
@@ -197,7 +201,7 @@ class Study:
     ) -> Grid:
         """Half as many decisions. At temperature 0, a case asked again would tell nothing new."""
         cases, trials = len(pool.cases) or 1, self.trials or TRIALS
-        if self.asked.temperatures == [0] and (few or pool.cases):
+        if self.experiment.temperatures == [0] and (few or pool.cases):
             trials = 1
         passes = max(trials // 10 // cases, 2) if few else math.ceil(trials / 2 / cases)
         least = 1 if _labelled(pool) else 2
@@ -213,8 +217,8 @@ class Study:
         one_pass: int,
     ) -> Grid:
         design: Json = {"orders": orders, "passes": passes, "trials": passes * one_pass}
-        own = {"pools": [pool], "methods": methods, "priors": priors or {}}
-        return Grid(validated(Experiment, self.asked.model_dump() | design | own, "fix"))
+        arms = {"pools": [pool], "methods": methods, "priors": priors or {}}
+        return Grid(validated(Experiment, self.experiment.model_dump() | design | arms, "fix"))
 
 
 def _labelled(pool: Pool) -> bool:

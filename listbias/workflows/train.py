@@ -24,7 +24,7 @@ from listbias.harness.running import collect
 from listbias.harness.running.session import Session
 from listbias.records import Case
 from listbias.runs import folder
-from listbias.workflows import question, slices
+from listbias.workflows import arguments, slices
 from listbias.workflows.recommendation import Recommendation
 
 _MIN_CASES = 8  # cases in the tuning slice
@@ -50,8 +50,8 @@ class Training:
 
 
 def train(
-    lists: question.ListSource,
-    model: question.ModelSource,
+    lists: arguments.ListSource,
+    model: arguments.ModelSource,
     out: str | Path,
     *,
     method: str | None = None,
@@ -60,13 +60,13 @@ def train(
     trials: int = 150,
     seed: int = 0,
     progress: bool = True,
-    **asking: Unpack[question.Asking],
+    **options: Unpack[arguments.PromptOptions],
 ) -> Training:
     """Train on the tuning slice, or resume. The sweep uses up to `trials` cases of each slice."""
     if not all(isinstance(count, int) and count > 0 for count in (steps, trials)):
         raise InputError("Give `steps` and `trials` as whole numbers above 0.")
-    asked, _ = question.experiment(
-        lists, model, method=method, temperature=0, prompt=prompt, seed=seed, **asking
+    asked, _ = arguments.to_experiment(
+        lists, model, method=method, temperature=0, prompt=prompt, seed=seed, **options
     )
     base, frozen, out = asked.methods[0], asked.models[0], Path(out)
     params = frozen.params | {"trained": str(out.resolve())}

@@ -169,7 +169,13 @@ def test_format_1_is_analysed_without_a_write_to_it(old, tmp_path, name):
 @pytest.mark.parametrize(
     "name",
     [f"format-1/{name}" for name in "grid shard two-models audit fix/tuning fix/checking".split()]
-    + ["format-2/grid", "format-2/exact", "format-2/fix/tuning"],
+    + [
+        "format-2/grid",
+        "format-2/exact",
+        "format-2/fix/tuning",
+        "format-3/audit",
+        "format-3/audit/given",
+    ],
 )
 def test_a_stored_folder_resumes_rescores_and_replays_to_the_same_picks(tmp_path, name):
     run = shutil.copytree(FORMAT_1.parent / name, tmp_path / "run")

@@ -21,7 +21,7 @@ ListSource = str | Path | Sequence[str | Mapping[str, Any]]  # a file, or its co
 ModelSource = str | Mapping[str, Any] | Choose  # a model's id, its table, or a function
 
 
-class Wording(TypedDict, total=False):
+class WordingOptions(TypedDict, total=False):
     """How the list is shown, and how a reply is read."""
 
     format: str
@@ -31,7 +31,7 @@ class Wording(TypedDict, total=False):
     abstain: str | Sequence[str]
 
 
-class Asking(Wording, total=False):
+class PromptOptions(WordingOptions, total=False):
     shuffled_labels: bool
     columns: Mapping[str, str]
     items: str | Path
@@ -44,12 +44,12 @@ def check_names(given: Mapping[str, object], kind: type) -> None:
         raise unknown("argument", key, kind.__annotations__)
 
 
-def own_prompt(given: Mapping[str, Any]) -> Json:
+def prompt_keys(given: Mapping[str, Any]) -> Json:
     """The keys of a `Prompt` among the arguments."""
     return {key: given[key] for key in ("system", "labels", "answer", "abstain") if given.get(key)}
 
 
-def experiment(
+def to_experiment(
     lists: ListSource,
     model: ModelSource,
     *,
@@ -59,25 +59,25 @@ def experiment(
     temperature: float | str = "default",
     prompt: str | None = None,
     seed: int = 0,
-    **asking: Unpack[Asking],
+    **options: Unpack[PromptOptions],
 ) -> tuple[Experiment, dict[str, Choose]]:
     """The experiment, and the user's function by its label, if the model is one."""
-    check_names(asking, Asking)
-    table, own = model_table(model, base_url), own_prompt(asking)
-    if callable(model) and (method not in (None, "plain") or own or asking.get("format")):
+    check_names(options, PromptOptions)
+    table, wording = model_table(model, base_url), prompt_keys(options)
+    if callable(model) and (method not in (None, "plain") or wording or options.get("format")):
         raise InputError("A function is given the list itself, so it takes no method or wording.")
     method, prompts = loading.method(
-        method or validated(Model, table, "model").provider.method, own
+        method or validated(Model, table, "model").provider.method, wording
     )
-    reading = {k: v for k, v in asking.items() if v and k in loading.PoolFile.model_fields}
+    reading = {k: v for k, v in options.items() if v and k in loading.PoolFile.model_fields}
     given = {
         "name": "question",
         "pools": [_pool(lists, reading)],
         "models": [loading.model(table, Path())],
         "methods": [method],
         "prompts": prompts,
-        "formats": asking.get("format") or DEFAULTS["format"],
-        "shuffled_labels": asking.get("shuffled_labels") or False,
+        "formats": options.get("format") or DEFAULTS["format"],
+        "shuffled_labels": options.get("shuffled_labels") or False,
         "select": select,
         "temperatures": [temperature],
         "prompt": prompt,
@@ -85,20 +85,22 @@ def experiment(
     }
     loaded = loading.load(validated(Experiment, given, "The experiment"))
     label = loaded.models[0].label
-    return _named(loaded), {label: model} if callable(model) else {}
+    return _with_name(loaded), {label: model} if callable(model) else {}
 
 
-def usual_folder(asked: Experiment, name: Callable[[Experiment], str]) -> Path:
+def usual_folder(experiment: Experiment, name: Callable[[Experiment], str]) -> Path:
     """A new label leads to the old folder, which then refuses to pay for its trials again."""
-    model = asked.models[0].model_copy(update={"label": asked.models[0].id})
-    labelled = Path("results", name(asked))
-    unlabelled = _named(asked.model_copy(update={"models": [model]}))
+    model = experiment.models[0].model_copy(update={"label": experiment.models[0].id})
+    labelled = Path("results", name(experiment))
+    unlabelled = _with_name(experiment.model_copy(update={"models": [model]}))
     return labelled if labelled.exists() else Path("results", name(unlabelled))
 
 
-def _named(asked: Experiment) -> Experiment:
-    name = re.sub(r"[^\w.]+", "-", f"{asked.pools[0].name}-{asked.models[0].label}").strip("-")
-    return asked.model_copy(update={"name": name})
+def _with_name(experiment: Experiment) -> Experiment:
+    name = re.sub(
+        r"[^\w.]+", "-", f"{experiment.pools[0].name}-{experiment.models[0].label}"
+    ).strip("-")
+    return experiment.model_copy(update={"name": name})
 
 
 def model_table(model: ModelSource, base_url: str | None = None) -> Json:

@@ -1,0 +1,87 @@
+"""Which orders an audit shows, and how many trials each of its looks has."""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+
+from listbias.analysis.stats import gate
+from listbias.harness.design.audit_design import AuditDesign, AuditSample
+from listbias.harness.design.experiment import Experiment
+from listbias.harness.design.stimuli import Orders
+from listbias.runs import earlier, folder
+
+_SHORT, _ONE_PASS = 5, 1000  # the most items, and the most trials unasked, for whole passes
+_AS_GIVEN = 100  # trials at which passes through the order as given end, if no gate needs more
+
+
+def choose_orders(experiment: Experiment, trials: int | None, limits: dict[str, float]) -> Orders:
+    """Pairs are shown both ways round. Short lists with right answers are shown in all their
+    rotations, if those fit, for the sake of accuracy by place.
+
+    A gate on more than two items gets random orders, as its error rates need independent trials.
+    """
+    design = replace(AuditDesign.of(experiment, paired=True), rotated=True)
+    if not _short_cases(experiment):
+        return "random"
+    if max(design.cases) == 2:
+        return "rotations"
+    if limits or not any(case.correct for case in experiment.pools[0].cases):
+        return "random"
+    return "rotations" if design.least_for_rotations <= (trials or _ONE_PASS) else "random"
+
+
+def _short_cases(experiment: Experiment) -> bool:
+    """Whether it has cases of a few items, one pick, and nothing to shuffle but their order."""
+    cases = experiment.pools[0].cases
+    pinned = any(item.pinned for case in cases for item in case.items)
+    plain = experiment.select[0] == 1 and not (pinned or experiment.shuffled_labels)
+    return bool(cases) and plain and max(len(case.items) for case in cases) <= _SHORT
+
+
+def needs_second_orders(orders: Orders, limits: dict[str, float], replay: Path | None) -> bool:
+    """Whether each case gets a second, independent order. A recording may not have one."""
+    if orders == "random":
+        return "flips" in limits
+    return not replay or bool(folder.read_manifest(replay).get("paired"))
+
+
+def stored_orders(*runs: Path | None) -> Orders | None:
+    """Saved replies belong to the orders that they were asked in."""
+    for run in runs:
+        if run and (run / "run.json").is_file():
+            stored = folder.read_manifest(run)["experiment"] or {}
+            return "rotations" if stored.get("orders") == "rotations" else "random"
+    return None
+
+
+def look_sizes(experiment: Experiment, paired: bool, limits: dict[str, float]) -> list[int]:
+    """The trials at each look. With no gate to hurry for, every short case is seen as often
+    as it has items.
+    """
+    design = AuditDesign.of(experiment, paired)
+    sizes = gate.looks(sum(design.cases), experiment.select[0], limits)
+    whole = _short_cases(experiment) and not limits and design.one_pass <= _ONE_PASS
+    return sorted(set(map(design.whole, sizes))) if whole else sizes
+
+
+def sample_as_given(
+    experiment: Experiment, size: int, limits: dict[str, float], replay: Path | None
+) -> AuditSample | None:
+    """The trials in the order as given that go with `size` others. They need right answers.
+
+    A gate on accuracy takes as many again, and another gate is in a hurry. With none, it is about a
+    quarter, in whole passes.
+    """
+    pool = experiment.pools[0]
+    cases = tuple(case for case in pool.cases if case.correct)
+    if not cases or (replay and not (replay / earlier.GIVEN).exists()):
+        return None
+    if limits:
+        trials = size if "accuracy" in limits else math.ceil(size / 6)
+    elif len(cases) > size:
+        trials = math.ceil(size / 2)
+    else:
+        trials = math.ceil(min(size / 4, _AS_GIVEN) / len(cases)) * len(cases)
+    pools = [pool.model_copy(update={"cases": cases})]
+    design = {"pools": pools, "orders": "given", "shuffled_labels": False}
+    return AuditSample(experiment.model_copy(update=design), trials)
