@@ -94,7 +94,7 @@ def between(questions: pl.DataFrame, pairs: str) -> variation.Flips:
 def with_chances(
     questions: pl.DataFrame, trials: pl.DataFrame, by: Sequence[str] = BY_LENGTH
 ) -> pl.DataFrame:
-    """Add what `split` needs: the `chance` that two guesses differ, and that of the `same_order`.
+    """Add what `variation_shares` needs: the `chance` that two guesses differ, and that of the `same_order`.
 
     A chooser that is led by position alone flips by chance once pairs in one order are counted
     in. So its flips between different orders show how common those pairs are.
@@ -115,7 +115,7 @@ def with_chances(
     return rows.with_columns(chance=chance).with_columns(same_order=same_order)
 
 
-def split(questions: pl.DataFrame, error: float = ERROR) -> variation.Variation | None:
+def variation_shares(questions: pl.DataFrame, error: float = ERROR) -> variation.Variation | None:
     """The shares of content, order and noise, from `with_chances`."""
     orders, repeats = between(questions, "orders"), between(questions, "repeats")
     chance, same_order = questions["chance"].to_numpy(), questions["same_order"].to_numpy()
@@ -125,10 +125,10 @@ def split(questions: pl.DataFrame, error: float = ERROR) -> variation.Variation 
 def variation_table(
     questions: pl.DataFrame, trials: pl.DataFrame, by: Sequence[str]
 ) -> pl.DataFrame:
-    """`split`, as a row for each group that has it."""
+    """`variation_shares`, as a row for each group that has it."""
     rows = []
     for key, group in with_chances(questions, trials, by).group_by(by, maintain_order=True):
-        if shares := split(group):
+        if shares := variation_shares(group):
             row = dict(zip(by, key, strict=True)) | {"cases": group.height}
             for name, share in asdict(shares).items():
                 row |= zip([name, f"{name}_low", f"{name}_high"], share.values(), strict=True)

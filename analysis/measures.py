@@ -41,7 +41,7 @@ class PairAgreement:
 
 @dataclass(frozen=True)
 class FromArrays:
-    """A statistic of a whole cell, which `sweep.py` gets from a function of `stats/`."""
+    """A statistic of a whole cell, which `per_cell.py` gets from a function of `stats/`."""
 
 
 @dataclass(frozen=True)

@@ -108,7 +108,11 @@ def lower_limit_within_cases(trials: pl.DataFrame, error: float = ERROR) -> floa
         .agg(picks="place")
     )
     placed = usable.drop("picks").join(places, on="trial_id")
-    if not (shares := flips.split(flips.with_chances(flips.by_question(placed), placed), error)):
+    if not (
+        shares := flips.variation_shares(
+            flips.with_chances(flips.by_question(placed), placed), error
+        )
+    ):
         return 0
     most = placed.select((1 - pl.col("select") / FREE.list.len()).mean()).item()
     return float(shares.content.low * most)

@@ -139,7 +139,8 @@ def order_effects(trials: SliceTrials, baseline: str) -> OrderEffects:
     cases = flips.by_question(every)
     orders, repeats = cases["between_orders"], cases["between_repeats"]
     return OrderEffects(
-        position_tv=Unevenness.of(reordered).position_tv(),
+        # The second run has the same orders, so its picks are no new draws.
+        position_tv=Unevenness.of(reordered.filter(method=baseline)).position_tv(),
         excess_flips=gains.mean((orders - repeats).to_numpy(), alpha=0.03),
         accuracy_change=gains.mean(_differences(reordered, given, ACCURACY), alpha=0.01),
         flips_without_noise=repeats.max() == 0 and bool(orders.max()),

@@ -8,13 +8,13 @@ import polars as pl
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from listbias.analysis import accuracy, flips
-from listbias.analysis.cell_pass import CellPass
 from listbias.analysis.columns import conform
 from listbias.analysis.estimators import agreements
 from listbias.analysis.exact import with_exact
 from listbias.analysis.intervals import unit
 from listbias.analysis.loading import load
 from listbias.analysis.measures import trial_scores
+from listbias.analysis.per_cell import CellPass
 from listbias.analysis.rates import rates
 from listbias.analysis.stats import trend
 from listbias.analysis.stats.contrasts import contrasts
@@ -136,7 +136,9 @@ def compute(
     tables["pairs"] = holm(tables["pairs"], "p").with_columns(significant)
     tables["trend_points"] = trend.points(tables["information"])
     tables["trend"] = trend.lines(tables["trend_points"]).with_columns(significant)
-    tables["contrasts"] = contrast_verdicts.judged(conform("contrasts", contrasts(cell_pass.sides)))
+    tables["contrasts"] = contrast_verdicts.with_verdicts(
+        conform("contrasts", contrasts(cell_pass.sides))
+    )
     if "verdicts" in wanted:
         tables["verdicts"] = verdicts.make(tables["summary"], tables["pooled"], tables["variation"])
     kept = {*only, "summary"}

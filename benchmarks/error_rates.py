@@ -13,12 +13,12 @@ from listbias.analysis.intervals import estimate
 from listbias.analysis.stats import choice, claim_tests
 from listbias.analysis.stats.bootstrap import pick_rates
 from listbias.analysis.stats.cells import seeded_rng
+from listbias.analysis.stats.contrast_scores import Rate, Side
 from listbias.analysis.stats.contrasts import contrasts
 from listbias.analysis.stats.order_checks import randomised_p
 from listbias.analysis.stats.pairs import picked_together
-from listbias.analysis.stats.sides import Rate, Side
 from listbias.harness.providers.choosers import CHOOSERS
-from listbias.records import CELL, TRIALS
+from listbias.records import CELL, DEFAULTS, TRIALS
 
 DRAWS, REPLICATES = 99, 200
 TESTS = [
@@ -187,7 +187,7 @@ def compared(design, rival, cells, temperatures=1, paired=True, lose=None):
             arm = side(cell, 0 if paired else method * design.trials, lost)
             for temperature in range(temperatures):
                 key = {"model": str(at), "method": f"{at} {method}", "temperature": temperature}
-                found[tuple(map(key.get, CELL))] = arm
+                found[tuple(map((DEFAULTS | key).get, CELL))] = arm
     table = contrasts(found).filter(between="method", pooled=temperatures > 1)
     truth = measures(rival) - measures(design)
     rows = [table.filter(measure=name) for name in COMPARED]

@@ -113,7 +113,7 @@ def trials(index, block, case, places, picks, labels=None):
 
 
 def variation(look):
-    return flips.split(flips.with_chances(look.questions, look.trials))
+    return flips.variation_shares(flips.with_chances(look.questions, look.trials))
 
 
 def holds(estimate, truth):

@@ -8,7 +8,7 @@ from listbias.analysis.figures.canvas import COLUMN, PAGE, TALLEST, PrintFigure,
 from listbias.analysis.figures.lettering import tall, wrap
 from listbias.analysis.figures.styles import GREY, RED
 from listbias.analysis.figures.view import View
-from listbias.analysis.naming import count, percent, sample_size_text, simulation_warning
+from listbias.analysis.wording import count, percent, sample_size_text, simulation_warning
 
 _EDGE, _ARROW, _MAX_CALLS = 0.05, 0.16, 2
 

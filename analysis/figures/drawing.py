@@ -12,7 +12,8 @@ from listbias.analysis.figures.panes import LightPane, Pane
 from listbias.analysis.figures.plot import Plot, TooCrowded
 from listbias.analysis.figures.view import View
 from listbias.analysis.measures import PAPER_RATES
-from listbias.analysis.naming import (
+from listbias.analysis.tables import Tables
+from listbias.analysis.wording import (
     KEYS,
     SYMBOLS,
     column_title,
@@ -22,7 +23,6 @@ from listbias.analysis.naming import (
     simulation_warning,
     varying,
 )
-from listbias.analysis.tables import Tables
 from listbias.errors import InputError
 from listbias.records import CELL
 

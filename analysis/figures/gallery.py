@@ -11,8 +11,8 @@ import polars as pl
 from listbias.analysis.figures import canvas, drawing
 from listbias.analysis.figures.kinds import KINDS
 from listbias.analysis.figures.view import View
-from listbias.analysis.naming import ARM, KEYS, OUTER, SWEPT, describe, varying
 from listbias.analysis.tables import Tables
+from listbias.analysis.wording import ARM, KEYS, OUTER, SWEPT, describe, varying
 
 SHOWN = [name for name in KINDS if name != "contrasts"]
 # The most panels in a file of each kind that has one for each cell, and the axes that share one.

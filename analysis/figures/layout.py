@@ -17,7 +17,7 @@ from listbias.analysis.figures.lettering import SIZE, tall, wrap
 from listbias.analysis.figures.panes import Pane
 from listbias.analysis.figures.plot import Plot
 from listbias.analysis.figures.styles import INK, RED
-from listbias.analysis.naming import simulation_warning
+from listbias.analysis.wording import simulation_warning
 
 _SMALL = 3.8  # inches; a figure that would be taller in a column takes the page's width
 

@@ -12,7 +12,7 @@ from listbias.analysis.figures import lettering
 from listbias.analysis.figures.kinds import Kind
 from listbias.analysis.figures.styles import Style, level_styles
 from listbias.analysis.figures.view import View, choices
-from listbias.analysis.naming import KEYS, NAMED, SYMBOLS, column_title, varying
+from listbias.analysis.wording import KEYS, NAMED, SYMBOLS, column_title, varying
 from listbias.errors import InputError
 
 MAX_SERIES, MAX_PANELS = 10, 60

@@ -8,10 +8,10 @@ import polars as pl
 from listbias.analysis.figures import lettering
 from listbias.analysis.figures.view import View
 from listbias.analysis.measures import MEASURES, PAPER_RATES
-from listbias.analysis.naming import ARM, KEYS, OUTER, overall_contrasts
 from listbias.analysis.stats.cells import natural_sort_key
 from listbias.analysis.stats.trend import TREND_MEASURES
 from listbias.analysis.tables import Tables
+from listbias.analysis.wording import ARM, KEYS, OUTER, overall_contrasts
 from listbias.errors import InputError
 from listbias.records import CELL
 

@@ -7,7 +7,7 @@ from typing import Any
 import matplotlib
 import numpy as np
 
-from listbias.analysis.naming import SYMBOLS
+from listbias.analysis.wording import SYMBOLS
 
 Style = dict[str, Any]
 

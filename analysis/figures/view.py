@@ -7,8 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from listbias.analysis.naming import KEYS, NAMED, SYMBOLS, Record, column_title, keys_worth_naming
 from listbias.analysis.stats.cells import natural_sort_key
+from listbias.analysis.wording import KEYS, NAMED, SYMBOLS, Record, column_title, keys_worth_naming
 from listbias.errors import InputError
 from listbias.records import AXES, CELL, LEVELS
 

@@ -8,8 +8,8 @@ from listbias.analysis import accuracy
 from listbias.analysis.audit import Audit
 from listbias.analysis.flip_examples import FlipExample, FlippedCase
 from listbias.analysis.look import Look
-from listbias.analysis.naming import reused_text
 from listbias.analysis.stats.binomial import Estimate
+from listbias.analysis.wording import reused_text
 from listbias.formatting import rate_text, with_interval
 
 GATED = {"flips": "the flip rate", "accuracy": "accuracy", "position_tv": "position TV"}

@@ -6,7 +6,13 @@ from functools import partial
 
 import polars as pl
 
-from listbias.analysis.naming import (
+from listbias.analysis.report.finding import MAX_EXAMPLES, ReportFinding, cell_suffix, largest
+from listbias.analysis.stats.significance import at_least
+from listbias.analysis.tables import Tables
+from listbias.analysis.verdicts import ALPHA, Verdict, claims
+from listbias.analysis.verdicts import table as verdicts
+from listbias.analysis.verdicts.claims import CLAIMS
+from listbias.analysis.wording import (
     ARM,
     OUTER,
     Record,
@@ -17,12 +23,6 @@ from listbias.analysis.naming import (
     percent,
     varying,
 )
-from listbias.analysis.report.finding import MAX_EXAMPLES, ReportFinding, cell_suffix, largest
-from listbias.analysis.stats.significance import at_least
-from listbias.analysis.tables import Tables
-from listbias.analysis.verdicts import ALPHA, Verdict, claims
-from listbias.analysis.verdicts import table as verdicts
-from listbias.analysis.verdicts.claims import CLAIMS
 from listbias.records import CELL
 
 

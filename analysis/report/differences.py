@@ -2,7 +2,10 @@
 
 import polars as pl
 
-from listbias.analysis.naming import (
+from listbias.analysis.report.finding import ReportFinding, cell_suffix, largest
+from listbias.analysis.tables import Tables
+from listbias.analysis.verdicts import contrasts
+from listbias.analysis.wording import (
     ARM,
     KEYS,
     PAIR,
@@ -14,9 +17,6 @@ from listbias.analysis.naming import (
     p_value,
     percent,
 )
-from listbias.analysis.report.finding import ReportFinding, cell_suffix, largest
-from listbias.analysis.tables import Tables
-from listbias.analysis.verdicts import contrasts
 from listbias.records import LEVELS, Axis
 
 # The measures of what is picked, the most important first. Validity has a finding of its own.
@@ -38,7 +38,7 @@ _MEASURE = pl.col("measure")
 
 def finding(tables: Tables, axis: Axis) -> ReportFinding | None:
     """The finding on the differences along one axis. None if nothing was compared."""
-    table = contrasts.of_picks(tables.contrasts, axis.name)
+    table = contrasts.pick_contrasts(tables.contrasts, axis.name)
     if table.is_empty():
         return None
     topic = f"Differences between {'numbers of picks' if axis.name == 'select' else axis.key}"

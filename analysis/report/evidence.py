@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from listbias.analysis.loading import Source
-from listbias.analysis.naming import ARM, KEYS, NAMED, SYMBOLS, describe, keys_worth_naming
+from listbias.analysis.wording import ARM, KEYS, NAMED, SYMBOLS, describe, keys_worth_naming
 from listbias.runs import folder
 
 _MAX_EXAMPLES = 30  # examples of each sort from a run

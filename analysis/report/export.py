@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from listbias.analysis.figures.view import View
-from listbias.analysis.report import contents, latex
+from listbias.analysis.report import latex, table_kinds
 from listbias.analysis.tables import Tables
 from listbias.runs.folder import replacing
 
@@ -21,9 +21,9 @@ _NUMBER = r"^[+-]?[0-9]+(\.[0-9]+)?$"
 def export(tables: Tables, view: View, folder: Path) -> Iterator[Path]:
     """Write every table whole as CSV, and as LaTeX in the form that a paper would print."""
     frames = {field.name: getattr(tables, field.name) for field in fields(tables)}
-    for name, table in (frames | {"chance": contents.chance_table(tables.summary)}).items():
+    for name, table in (frames | {"chance": table_kinds.chance_table(tables.summary)}).items():
         yield write_csv(table, folder / f"{name}.csv")
-    for sheet in contents.make_sheets(list(contents.CONTENTS), tables, view):
+    for sheet in table_kinds.make_sheets(list(table_kinds.CONTENTS), tables, view):
         yield write_text(latex.table(sheet), folder / f"{sheet.name}.tex")
 
 

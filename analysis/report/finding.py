@@ -6,8 +6,8 @@ from typing import Literal
 
 import polars as pl
 
-from listbias.analysis.naming import KEYS, Record, describe, varying
 from listbias.analysis.verdicts import Verdict
+from listbias.analysis.wording import KEYS, Record, describe, varying
 
 MAX_EXAMPLES = 3  # examples in a finding
 

@@ -2,12 +2,12 @@
 
 import polars as pl
 
-from listbias.analysis.naming import OUTER, count, interval, p_value, percent
 from listbias.analysis.report import biases, differences
 from listbias.analysis.report.finding import MAX_EXAMPLES, ReportFinding, cell_suffix, largest
 from listbias.analysis.tables import Tables
 from listbias.analysis.verdicts import claims, order
 from listbias.analysis.verdicts import table as verdicts
+from listbias.analysis.wording import OUTER, count, interval, p_value, percent
 from listbias.formatting import rate_text
 from listbias.records import AXES, CELL, OUTCOMES
 

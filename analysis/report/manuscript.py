@@ -12,8 +12,7 @@ import polars as pl
 from listbias.analysis.figures import canvas, diagram, drawing
 from listbias.analysis.figures.kinds import KINDS
 from listbias.analysis.figures.view import View
-from listbias.analysis.naming import OUTER
-from listbias.analysis.report import contents, latex
+from listbias.analysis.report import latex, table_kinds
 from listbias.analysis.report.evidence import Evidence
 from listbias.analysis.report.export import (
     removing_stale_files,
@@ -21,8 +20,9 @@ from listbias.analysis.report.export import (
     write_csv,
     write_text,
 )
-from listbias.analysis.report.methods import paragraph
+from listbias.analysis.report.methods_paragraph import paragraph
 from listbias.analysis.tables import Tables
+from listbias.analysis.wording import OUTER
 from listbias.errors import InputError
 
 FIRST, REST, ALL = slice(1), slice(1, None), slice(None)
@@ -137,7 +137,7 @@ def export(
                 rf"\renewcommand{{\thefigure}}{{{number}}}" + write(text, f"figures/{name}")
             )
         for number, kind in TABLES.items():
-            if sheet := contents.make_sheet(kind, tables, view):
+            if sheet := table_kinds.make_sheet(kind, tables, view):
                 written.append(write_csv(sheet.data, out / "tables" / f"table-{number}.csv"))
                 included = write(latex.table(sheet, escape), f"tables/table-{number}")
                 lines.append(rf"\renewcommand{{\thetable}}{{{number}}}{included}")

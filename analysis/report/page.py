@@ -9,13 +9,13 @@ import polars as pl
 from listbias.analysis.figures.gallery import Picture, draw
 from listbias.analysis.figures.view import View
 from listbias.analysis.loading import combined
-from listbias.analysis.naming import ARM, SYMBOLS, count, keys_worth_naming, percent
-from listbias.analysis.report import contents
+from listbias.analysis.report import table_kinds
 from listbias.analysis.report.evidence import Evidence, gather
 from listbias.analysis.report.export import export, removing_stale_files, write_text
 from listbias.analysis.report.findings import FAILURES, findings
 from listbias.analysis.report.templates import template
 from listbias.analysis.tables import Tables, compute, write
+from listbias.analysis.wording import ARM, SYMBOLS, count, keys_worth_naming, percent
 from listbias.errors import InputError
 
 
@@ -58,10 +58,10 @@ def _write_report(
         size=_size_sentence(tables.summary),
         notices=_notices(tables, evidence, kept_apart),
         findings=findings(tables),
-        overview=contents.make_sheets(["overview", "cells"], tables, view),
+        overview=table_kinds.make_sheets(["overview", "cells"], tables, view),
         pictures=pictures,
-        sheets=contents.make_sheets(list(contents.SHORT), tables, view),
-        outcomes=contents.make_sheets(["outcomes"], tables, view),
+        sheets=table_kinds.make_sheets(list(table_kinds.SHORT), tables, view),
+        outcomes=table_kinds.make_sheets(["outcomes"], tables, view),
         unreadable=_unreadable_sentence(tables.summary),
         reasons=FAILURES,
         seed=seed,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from listbias.analysis.figures.view import View
-from listbias.analysis.naming import (
+from listbias.analysis.wording import (
     SYMBOLS,
     Record,
     column_title,

@@ -9,7 +9,7 @@ from pathlib import Path
 import jinja2
 
 from listbias.analysis.figures.view import View
-from listbias.analysis.report import contents
+from listbias.analysis.report import table_kinds
 from listbias.analysis.report.findings import findings
 from listbias.analysis.report.sheets import Sheet
 from listbias.analysis.tables import Tables
@@ -33,7 +33,7 @@ def template(name: str) -> jinja2.Template:
 
 def notebook(tables: Tables) -> str:
     """An analysis as a notebook shows it: the report's findings and overview."""
-    overview = contents.make_sheets(["overview", "cells"], tables, View.of(tables.summary))
+    overview = table_kinds.make_sheets(["overview", "cells"], tables, View.of(tables.summary))
     return fragment(overview, findings(tables))
 
 

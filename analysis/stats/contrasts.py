@@ -13,7 +13,7 @@ from scipy import special
 
 from listbias.analysis.intervals import Z, wilson
 from listbias.analysis.stats.cells import Floats, Ints
-from listbias.analysis.stats.sides import POSITION_MEASURES, Fill, Side
+from listbias.analysis.stats.contrast_scores import POSITION_MEASURES, Fill, Side
 from listbias.analysis.stats.significance import fisher, holm, mid_p
 from listbias.records import AXES, CELL
 

@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from listbias.analysis.naming import KEYS, PAIR, overall_contrasts
 from listbias.analysis.verdicts import ALPHA, Verdict
+from listbias.analysis.wording import KEYS, PAIR, overall_contrasts
 
 VALIDITY = (
     "correspondence",
@@ -15,7 +15,7 @@ _TOLERANCE = 0.1
 _measure = pl.col("measure")
 
 
-def judged(contrasts: pl.DataFrame) -> pl.DataFrame:
+def with_verdicts(contrasts: pl.DataFrame) -> pl.DataFrame:
     """With a `verdict` for each row."""
     # Single cells and pooled ones are two chances of a false alarm, so each gets half.
     halved = pl.col("pooled").any().over("between") & ~_measure.is_in(VALIDITY)
@@ -36,14 +36,14 @@ def judged(contrasts: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(verdict=verdict).drop("clear")
 
 
-def of_picks(contrasts: pl.DataFrame, axis: str) -> pl.DataFrame:
+def pick_contrasts(contrasts: pl.DataFrame, axis: str) -> pl.DataFrame:
     """The rows that can show a difference in what is picked, along one axis."""
     untold = (pl.col("verdict") == "cannot be told") & (_measure != "primacy")
     return contrasts.filter(~untold, ~_measure.is_in(VALIDITY), between=axis)
 
 
 def along_axis(rows: pl.DataFrame) -> Verdict:
-    """From `of_picks`."""
+    """From `pick_contrasts`."""
     if "found" in rows["verdict"]:
         return "found"
     sized = overall_contrasts(rows).filter(_measure.is_in(SIZED))["verdict"]

@@ -17,7 +17,7 @@ _GAINS = {"accuracy": "accuracy_given_change", "flips": "flips_fall", "answers":
 _ENDS = "", "_low", "_high"
 
 
-def judged(
+def with_gains(
     table: pl.DataFrame,
     baseline: str,
     candidates: Collection[str],

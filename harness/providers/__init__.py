@@ -145,7 +145,7 @@ PROVIDERS = {
     ),
     "hf": Provider(
         engine="local.engine:Local",
-        fingerprint="local.contents:fingerprint",
+        fingerprint="local.fingerprints:fingerprint",
         needs=("torch", "transformers", "llguidance"),
         placement=("device",),
         max_temperature=10,

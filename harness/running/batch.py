@@ -23,7 +23,7 @@ from listbias.harness.providers.remote import Remote
 from listbias.harness.running import caller as calling
 from listbias.harness.running import money
 from listbias.harness.running.health_check import HealthCheck
-from listbias.harness.running.ledger import NeedsCalls
+from listbias.harness.running.player import NeedsCalls
 from listbias.harness.running.runner import Runner
 from listbias.runs import folder
 
@@ -68,7 +68,7 @@ class PendingBatches(list[Batch]):
 
 class BatchRunner(Runner):
     async def run(self) -> None:
-        self.waiting = PendingBatches(self.ledger.store.run)
+        self.waiting = PendingBatches(self.player.store.run)
         active = {caller.model.label for caller in self.callers}
         for batch in self.waiting:
             self.budget.commit(batch.worst)
@@ -82,14 +82,14 @@ class BatchRunner(Runner):
                 await self._try_live(caller)
             await Rounds(self, caller).play()
         except OSError as error:
-            raise faults.Fatal(self.ledger.store.describe_failure(error)) from None
+            raise faults.Fatal(self.player.store.describe_failure(error)) from None
         finally:
             self._write_off(caller.model.label)
 
     async def _try_live(self, caller: calling.Caller) -> None:
         """Send a few trials at full price first: a batch would take hours to show a mistake."""
-        ledger, model = self.ledger, caller.model
-        jobs = list(islice(chain(ledger.pilots(model), ledger.left(model)), 2000))
+        player, model = self.player, caller.model
+        jobs = list(islice(chain(player.pilots(model), player.left(model)), 2000))
         if len(jobs) <= _TOO_FEW_FOR_LIVE:
             return
         kinds = {(cell.method, cell.temperature): (cell, i) for cell, i in reversed(jobs)}
@@ -114,7 +114,7 @@ class Rounds:
     def __init__(self, runner: BatchRunner, caller: calling.Caller) -> None:
         assert isinstance(caller.engine, Remote)
         self.runner, self.caller, self.remote = runner, caller, caller.engine
-        self.ledger, self.model, self.folder = runner.ledger, caller.model, runner.ledger.store.run
+        self.player, self.model, self.folder = runner.player, caller.model, runner.player.store.run
         self.api = batch_apis.BY_SDK[self.model.wire.SDK](self.remote.client, self.model.wire)
         self.queue_limit: int | None = (
             None  # calls that the provider will queue, once it has objected
@@ -145,10 +145,10 @@ class Rounds:
                 raise self.given_up[call.key]
             raise NeedsCalls(call)
 
-        for cell, index in chain(self.ledger.pilots(self.model), self.ledger.left(self.model)):
+        for cell, index in chain(self.player.pilots(self.model), self.player.left(self.model)):
             try:
                 if cell.trial_id(index) not in self.failed:
-                    self._check_outcome(await self.ledger.play(cell, index, send))
+                    self._check_outcome(await self.player.play(cell, index, send))
             except NeedsCalls as unsent:
                 for call in unsent.calls:
                     yield call
@@ -250,13 +250,13 @@ class Rounds:
             for key, body in map(batch_apis.body_of, lines):
                 status, response = by_key.get(key, (500, "The batch gave no result for this call"))
                 self._save_one(key, body, status, self.remote.redactor.reply(response, body))
-        if self.ledger.store.failure:
-            raise faults.Fatal(self.ledger.store.failure)
-        self.ledger.store.calls.sync()
+        if self.player.store.failure:
+            raise faults.Fatal(self.player.store.failure)
+        self.player.store.calls.sync()
 
     def _save_one(self, key: str, body: str, status: int, response: str) -> None:
         trial_id, step = key.split("-")
-        if self.ledger.holds(trial_id, int(step), body):
+        if self.player.holds(trial_id, int(step), body):
             return
         attempts = self.attempts[key] = self.attempts[key] + 1
         try:
@@ -275,7 +275,7 @@ class Rounds:
         else:
             row = self.caller.record(key, body, response, reply, folder.now("microseconds"))
             self.caller.save(row := row | {"attempts": self.attempts.pop(key)})
-            self.ledger.remember(row)
+            self.player.remember(row)
 
     def _forget(self, batch: Batch) -> None:
         self.runner.budget.release(batch.worst)

@@ -15,7 +15,7 @@ from listbias.harness.providers.function import Raised
 from listbias.harness.running import console, planning, sources, spending
 from listbias.harness.running.caller import Caller
 from listbias.harness.running.health_check import warn_of_mixed_sources
-from listbias.harness.running.ledger import IncompatibleRuns, Ledger, NeedsCalls, offline
+from listbias.harness.running.player import IncompatibleRuns, NeedsCalls, TrialPlayer, offline
 from listbias.harness.running.runner import Runner
 from listbias.harness.running.session import Session
 from listbias.records import Json
@@ -56,29 +56,29 @@ def collect(
             _drop_misread(before, record, files)
         if before and grid.jobs:
             files.redesign(pl.DataFrame([grid.design(cell, index) for cell, index in grid.jobs]))
-        ledger = _score_saved_replies(Ledger(grid, files, reuse=reuse))
-        left = +Counter(grid.counts(ledger.done))
+        player = _score_saved_replies(TrialPlayer(grid, files, reuse=reuse))
+        left = +Counter(grid.counts(player.done))
         stale = _count_stale_trials(files)
         session.budget.count_spent_in(out)
         if callers is None:
             callers = connect(grid, left, session, replay)
         if not reuse:
-            answered = [model for model in grid.models if model.label in ledger.answered_as]
+            answered = [model for model in grid.models if model.label in player.answered_as]
             sources.check(out, record, answered, callers, replay)
         if before and left and not (replay or confirmed):
             spending.confirm([spending.Work(grid, out)], session)
         if stale and left:  # one cell must not hold two ways of reading
-            _score_saved_replies(Ledger(grid, files, rescore=True))
+            _score_saved_replies(TrialPlayer(grid, files, rescore=True))
         elif stale:
             log.warning(
                 f"An earlier version read the replies of {stale:,} saved trials. "
                 f"To read them afresh, at no cost: listbias run {out} --rescore"
             )
         record |= sources.manifest_entries(record, callers, replay)
-        record["planned"] = len(ledger.done) + (count := left.total())
+        record["planned"] = len(player.done) + (count := left.total())
         record["ended"] = None if left else record["ended"]
         folder.write_manifest(out, record)
-        runner = _runner_class(session)(ledger, callers, session.budget, live=not replay)
+        runner = _runner_class(session)(player, callers, session.budget, live=not replay)
         if left:
             files.begin()
             console.run_with_progress(session.portal, runner, count, session.progress)
@@ -86,8 +86,8 @@ def collect(
             if isinstance(problem, IncompatibleRuns) and before:
                 folder.write_manifest(out, before | {"identity": record["identity"]})
                 raise InputError(str(problem))
-        record |= {"priors": ledger.learned()} if ledger.learned() else {}
-        missing = record["planned"] - len(ledger.done)
+        record |= {"priors": player.learned()} if player.learned() else {}
+        missing = record["planned"] - len(player.done)
         if done := not missing and not files.failure:
             folder.write_manifest(out, record | {"ended": record["ended"] or folder.now()})
     if left and not files.failure:
@@ -105,7 +105,7 @@ def rescore(grid: Grid, run: Path) -> None:
             run, before, _manifest_entries(grid)
         )  # refuses an unlike experiment
         files.fold()
-        _score_saved_replies(Ledger(grid, files, rescore=True))
+        _score_saved_replies(TrialPlayer(grid, files, rescore=True))
         before["experiment"]["prompts"] = manifest.definitions(record)["prompts"]
         folder.write_manifest(run, before)
 
@@ -167,12 +167,12 @@ def _count_stale_trials(files: store.Store) -> int:
     return int(stale.select(pl.len()).collect().item())
 
 
-def _score_saved_replies(ledger: Ledger) -> Ledger:
-    """The ledger, once each trial has been played as far as its saved replies go."""
-    for cell, index in ledger.begun():
+def _score_saved_replies(player: TrialPlayer) -> TrialPlayer:
+    """The player, once each trial has been played as far as its saved replies go."""
+    for cell, index in player.begun():
         with suppress(NeedsCalls):
-            catalog.run_sync(ledger.play(cell, index, offline))
-    return ledger
+            catalog.run_sync(player.play(cell, index, offline))
+    return player
 
 
 def _runner_class(session: Session) -> type[Runner]:
@@ -187,18 +187,18 @@ def _stop_error(runner: Runner, missing: int) -> Exception:
     for problem in runner.problems.values():
         if isinstance(problem, Raised):
             return problem.error
-    ledger = runner.ledger
+    player = runner.player
     lines = [f"{label}: {problem}" for label, problem in runner.problems.items()]
-    lines += [f"{label}: {why} ({n} trials)" for (label, why), n in ledger.errors.most_common(3)]
-    if ledger.store.failure:
-        lines = [ledger.store.failure]
+    lines += [f"{label}: {why} ({n} trials)" for (label, why), n in player.errors.most_common(3)]
+    if player.store.failure:
+        lines = [player.store.failure]
     if missing:
         lines.append(f"Stopped with {missing:,} trials left. The same command resumes the run.")
     stopped = Stopped("\n".join(lines))
     methods = {cell.method.name: str(fault) for cell, fault in runner.set_aside.items()}
-    others = runner.problems or ledger.store.failure
-    if not others and all(cell.method.name in methods for cell, _ in ledger.left()):
+    others = runner.problems or player.store.failure
+    if not others and all(cell.method.name in methods for cell, _ in player.left()):
         stopped = MethodsRejected(*stopped.args)
         stopped.methods = methods
-    stopped.run = ledger.store.run
+    stopped.run = player.store.run
     return stopped

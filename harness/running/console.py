@@ -29,7 +29,7 @@ def run_with_progress(portal: BlockingPortal, runner: Runner, left: int, progres
                 wait([job], timeout=0.5)
                 show()
                 with suppress(OSError):  # a full disk is reported by the next write
-                    runner.ledger.store.calls.sync()
+                    runner.player.store.calls.sync()
                 if interrupted and time.monotonic() - interrupted > GRACE:
                     portal.call(runner.abandon)
             except KeyboardInterrupt:
@@ -58,12 +58,12 @@ def say(line: str) -> None:
 
 @contextmanager
 def _progress_display(runner: Runner, left: int, shown: bool) -> Iterator[Callable[[], None]]:
-    ledger, total = runner.ledger, runner.ledger.grid.size
+    player, total = runner.player, runner.player.grid.size
     start = last_printed = time.monotonic()
-    before = len(ledger.done)
+    before = len(player.done)
 
     def progress_text() -> tuple[int, str]:
-        new = len(ledger.done) - before
+        new = len(player.done) - before
         rate = new / max(time.monotonic() - start, 1e-9)
         eta = timedelta(seconds=round((left - new) / rate)) if rate else "unknown"
         retries = sum(caller.retries for caller in runner.callers)

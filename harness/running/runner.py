@@ -14,8 +14,8 @@ from listbias.harness.providers import Call
 from listbias.harness.providers.faults import Fatal, Fault, Transient
 from listbias.harness.running.caller import Caller
 from listbias.harness.running.health_check import HealthCheck
-from listbias.harness.running.ledger import Ledger, NeedsCalls
 from listbias.harness.running.money import Budget, OverBudget
+from listbias.harness.running.player import NeedsCalls, TrialPlayer
 
 log = logging.getLogger("listbias")
 _MAX_REJECTED = 5  # lists of a cell
@@ -23,9 +23,9 @@ _MAX_REJECTED = 5  # lists of a cell
 
 class Runner:
     def __init__(
-        self, ledger: Ledger, callers: list[Caller], budget: Budget, live: bool = True
+        self, player: TrialPlayer, callers: list[Caller], budget: Budget, live: bool = True
     ) -> None:
-        self.ledger, self.callers, self.budget, self.live = ledger, callers, budget, live
+        self.player, self.callers, self.budget, self.live = player, callers, budget, live
         self.problems: dict[str, Exception] = {}  # why each stopped model stopped
         self.set_aside: dict[Cell, Fault] = {}  # why each stopped cell stopped
         self._rejected: dict[Cell, set[object]] = defaultdict(set)
@@ -38,7 +38,7 @@ class Runner:
         async with anyio.create_task_group() as models:
             self._scope = models.cancel_scope
             for caller in () if self._stopped else self.callers:
-                caller.save, caller.charge = self.ledger.save_call, self.ledger.save_charge
+                caller.save, caller.charge = self.player.save_call, self.player.save_charge
                 models.start_soon(self._drive_until_stopped, caller)
 
     def stop(self) -> None:
@@ -59,15 +59,15 @@ class Runner:
 
     async def drive(self, caller: Caller) -> None:
         health = HealthCheck(caller.model, caller.endpoint.honoured)
-        for jobs in (self.ledger.pilots(caller.model), self.ledger.left(caller.model)):
+        for jobs in (self.player.pilots(caller.model), self.player.left(caller.model)):
             async with anyio.create_task_group() as workers:
                 for _ in range(caller.model.max_in_flight):
                     workers.start_soon(self.work, jobs, caller, health)
 
     async def work(self, jobs: Iterator[Job], caller: Caller, health: HealthCheck) -> None:
         async def send(cell: Cell, call: Call) -> tuple[Reply, float | None]:
-            if self.ledger.store.failure:
-                raise Fatal(self.ledger.store.failure)
+            if self.player.store.failure:
+                raise Fatal(self.player.store.failure)
             try:
                 paid = await caller(call)
             except Fault as fault:
@@ -84,7 +84,7 @@ class Runner:
             # Unsent: its pilot met an error, and a resume tries both again.
             with suppress(NeedsCalls), anyio.CancelScope() as scope:
                 self._playing[scope] = cell
-                outcome = await self.ledger.play(cell, index, partial(send, cell))
+                outcome = await self.player.play(cell, index, partial(send, cell))
                 if self.live and cell not in self.set_aside:
                     health.outcome(outcome)
             del self._playing[scope]
@@ -94,7 +94,7 @@ class Runner:
         rejected, before = self._rejected[cell], len(self._rejected[cell])
         rejected.add(call.request.trial.case or call.trial_id)
         ids = map(cell.trial_id, range(cell.stimuli.limit))
-        if before < _MAX_REJECTED == len(rejected) and self.ledger.done.isdisjoint(ids):
+        if before < _MAX_REJECTED == len(rejected) and self.player.done.isdisjoint(ids):
             self.set_aside[cell] = fault
             for scope in (scope for scope, other in self._playing.items() if other is cell):
                 scope.cancel()

@@ -33,7 +33,7 @@ def dollars(amount: float | None) -> str:
 
 def headline(rates: "pl.DataFrame") -> str:
     """The three rates of each cell, under a title for each model, pool and count."""
-    from listbias.analysis.naming import level
+    from listbias.analysis.wording import level
     from listbias.records import DEFAULTS
 
     has_unusable = (rates["usable"] < rates["answered"]).any()

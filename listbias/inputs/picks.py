@@ -94,7 +94,7 @@ def read_picks(
     """Each row's picks as items. One that names no item stays as it was logged."""
     path = str(column)
     picked = [_split_picks(logged, path, delimiter) for logged in logged_rows]
-    if not (spelling := column.spelling or _spelling_of_picks(logged_rows, picked, path)):
+    if not (spelling := column.spelling or _spelling_pick_contrasts(logged_rows, picked, path)):
         _warn_of_unlisted_picks(logged_rows, picked)
         return picked
     if spelling == "text":
@@ -158,7 +158,7 @@ def _possible_spellings(logged_rows: Sequence[LoggedRow]) -> list[str]:
     return possible
 
 
-def _spelling_of_picks(
+def _spelling_pick_contrasts(
     logged_rows: Sequence[LoggedRow], picked: Sequence[LoggedPicks], column: str
 ) -> str | None:
     """How the picks are written, unless that is as items."""

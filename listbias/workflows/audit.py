@@ -86,16 +86,18 @@ def audit(
     run = Path(out or arguments.usual_folder(experiment, name))
     with Session(budget, yes=yes, progress=progress, functions=functions) as session:
         if out or reuse or not functions:
-            return conduct(experiment, Destination(run, session, recording, reuse), trials, limits)
+            return run_audit(
+                experiment, Destination(run, session, recording, reuse), trials, limits
+            )
         with scratch_folder(run) as run:
-            outcome = conduct(
+            outcome = run_audit(
                 experiment, Destination(run, session, recording, reuse), trials, limits
             )
     shutil.rmtree(run)
     return replace(outcome, run=None)
 
 
-def conduct(
+def run_audit(
     experiment: Experiment, destination: Destination, trials: int | None, limits: dict[str, float]
 ) -> Audit:
     """The audit itself. Its folder records the last arguments, so that `run` can resume it."""

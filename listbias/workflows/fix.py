@@ -13,7 +13,6 @@ import polars as pl
 from listbias.analysis import remedies as comparison
 from listbias.analysis.figures.remedies import gain_against_cost
 from listbias.analysis.measures import ACCURACY
-from listbias.analysis.naming import reused_text
 from listbias.analysis.report import fix_text
 from listbias.analysis.report.audit_text import unusable_advice
 from listbias.analysis.report.export import write_csv
@@ -21,6 +20,7 @@ from listbias.analysis.stats import gains
 from listbias.analysis.trials import COUNTED
 from listbias.analysis.verdicts import ALPHA
 from listbias.analysis.verdicts import fix as rule
+from listbias.analysis.wording import reused_text
 from listbias.errors import InputError
 from listbias.harness import catalog
 from listbias.harness.design.experiment import Experiment
@@ -109,10 +109,10 @@ def fix(
         Session(budget, yes=yes, progress=progress, functions=functions) as session,
         nullcontext(run) if out or reuse or not functions else scratch_folder(run) as run,
     ):
-        return conduct(experiment, Destination(run, session, replay, reuse), trials, names, margin)
+        return run_fix(experiment, Destination(run, session, replay, reuse), trials, names, margin)
 
 
-def conduct(
+def run_fix(
     experiment: Experiment,
     destination: Destination,
     trials: int | None,
@@ -121,7 +121,7 @@ def conduct(
 ) -> Fix:
     """The fix itself. Its folder records the last arguments, so that `run` can resume it."""
     base, pool, out = experiment.methods[0], experiment.pools[0], destination.run
-    tuning_slice, checking_slice = slices.split(pool)
+    tuning_slice, checking_slice = slices.split_cases(pool)
     slice_runner = slices.SliceRunner(
         experiment, destination, trials, resumed=bool(destination.saved("fix", experiment))
     )
@@ -146,7 +146,9 @@ def conduct(
 
     def judged(trials: comparison.SliceTrials, names: list[str], alpha: float) -> pl.DataFrame:
         table = comparison.compare(trials, base, alpha)
-        return _with_remedy_names(rule.judged(table, base, candidates, frozen, margin), base, names)
+        return _with_remedy_names(
+            rule.with_gains(table, base, candidates, frozen, margin), base, names
+        )
 
     tuning, checking = judged(tuned, candidates, ALPHA), None
     order_matters = rule.order_matters(comparison.order_effects(tuned, base))
@@ -243,7 +245,7 @@ def _count_look(out: Path, experiment: Experiment, look: Json) -> int:
     look |= {"select": experiment.select[0], "temperature": experiment.temperatures[0]}
     look |= {"model": experiment.models[0].label}
     looks = _looks(out)
-    if not any(look.items() <= look.items() for look in looks):
+    if not any(look.items() <= taken.items() for taken in looks):
         looks.append(look | {"time": folder.now()})
         with folder.replacing(out / "looks.json") as scratch:
             scratch.write_text(json.dumps(looks, indent=2) + "\n")

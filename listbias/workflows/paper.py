@@ -117,12 +117,12 @@ def table(
     replicates: int = 3000,
 ) -> Table:
     """A booktabs float, as text. `out` is a file to save it in: LaTeX, or its numbers as .csv."""
-    from listbias.analysis.report import contents, latex
+    from listbias.analysis.report import latex, table_kinds
     from listbias.analysis.report.export import write_csv, write_text
 
-    content = contents.CONTENTS[_check_kind("table", kind, list(contents.CONTENTS))]
+    content = table_kinds.CONTENTS[_check_kind("table", kind, list(table_kinds.CONTENTS))]
     with _select(runs, where, rename, content.terms) as selected:
-        sheet = contents.make_sheet(
+        sheet = table_kinds.make_sheet(
             kind, selected.tables(content.tables, seed, replicates), selected.view
         )
     if not sheet:

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
 
-from listbias.analysis.naming import reused_text
 from listbias.analysis.power import detectable_difference
+from listbias.analysis.wording import reused_text
 from listbias.errors import InputError
 from listbias.harness.design import loading, stored
 from listbias.harness.design.grid import Grid, Stimuli
@@ -98,11 +98,11 @@ def run(
             collect.collect(grid, out, session, recording, reuse=reuse or finished)
         reused = paid.among(answered(out))
     elif command and not finished:
-        conduct = resolve_name(f"listbias.workflows.{command['name']}:conduct")
+        run_command = resolve_name("listbias.workflows.{name}:run_{name}".format(**command))
         arguments = command["arguments"] | ({"trials": trials} if trials else {})
         with Session(budget, yes=yes, batch=batch, progress=progress) as session:
             destination = Destination(out, session, recording, reuse)
-            result = conduct(loading.load(experiment), destination, **arguments)
+            result = run_command(loading.load(experiment), destination, **arguments)
         reused = result.reused, result.reused_since
         if progress:
             console.say(str(result))

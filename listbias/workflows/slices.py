@@ -25,7 +25,7 @@ _SHORT = 12  # longer lists are never rotated
 _ORDERS_A_CASE = 4  # the fewest random ones, for a short list
 
 
-def split(pool: Pool) -> tuple[Pool, Pool]:
+def split_cases(pool: Pool) -> tuple[Pool, Pool]:
     """A case's own content decides its slice, so no seed, folder or new case can move it.
 
     A third go to tuning, where each case costs many more calls. A plain list has no cases to

@@ -120,7 +120,7 @@ def _split_cases(pool: Pool) -> tuple[list[Case], list[Case], list[Case]]:
     """Three quarters of the tuning slice, its last quarter, and the checking slice."""
     tuning, checking = (
         shuffled([case for case in part.cases if case.correct], "train")
-        for part in slices.split(pool)
+        for part in slices.split_cases(pool)
     )
     if len(tuning) < _MIN_CASES or not checking:
         raise InputError(

@@ -51,7 +51,7 @@ def asked_again():
     return compute(trials, replicates=100, only=["rates", "variation"])
 
 
-ABSENT = ["variation", *(f"contrasts-{key}" for key in ("pools", "select", "formats"))]
+ABSENT = ["variation", *(f"contrasts-{key}" for key in ("pools", "select", "formats", "efforts"))]
 
 
 @pytest.mark.parametrize("kind", [kind for kind in gallery.SHOWN if kind not in ABSENT])

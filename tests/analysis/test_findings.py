@@ -6,11 +6,11 @@ from dataclasses import replace
 import pytest
 from report_runs import simulate
 
-from listbias.analysis.naming import percent
 from listbias.analysis.report.findings import findings
 from listbias.analysis.report.latex import escape
 from listbias.analysis.tables import compute
 from listbias.analysis.verdicts.table import make
+from listbias.analysis.wording import percent
 
 
 def with_summary(tables, **columns):

@@ -83,7 +83,7 @@ def test_the_device_is_recorded_and_changes_no_id(run, tmp_path):
     [
         ({"device": "cuda:99"}, "cannot use the `device` 'cuda:99'"),
         ({"device": "gpu"}, "cannot use the `device` 'gpu'"),
-        ({"dtype": "fp16"}, "'fp16' is no `dtype`"),
+        ({"dtype": "fp16"}, "'fp16' is not a `dtype`"),
     ],
 )
 def test_a_device_or_precision_that_does_not_exist_is_named(run, params, why):

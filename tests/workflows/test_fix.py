@@ -11,7 +11,7 @@ from listbias import InputError
 from listbias.cli import main
 from listbias.harness.design.experiment import Pool
 from listbias.records import Case, Item
-from listbias.workflows.slices import split
+from listbias.workflows.slices import split_cases
 
 ITEMS = list("abcd")
 MANY = [{"prompt": f"Case {i}", "items": ITEMS, "correct": ITEMS[i % 4]} for i in range(150)]
@@ -59,9 +59,9 @@ def test_no_credit_for_evening_out_a_chooser_that_knows_nothing(tmp_path):
 
 def test_a_case_keeps_its_slice_whatever_else_changes():
     cases = [Case(str(i), f"Case {i}", tuple(map(Item, ITEMS))) for i in range(60)]
-    tuning, checking = split(Pool(name="a", cases=cases))
+    tuning, checking = split_cases(Pool(name="a", cases=cases))
     assert sorted(tuning.cases + checking.cases, key=cases.index) == cases
-    assert set(split(Pool(name="b", cases=cases[:9:-1]))[0].cases) == set(tuning.cases) - {
+    assert set(split_cases(Pool(name="b", cases=cases[:9:-1]))[0].cases) == set(tuning.cases) - {
         *cases[:10]
     }
 

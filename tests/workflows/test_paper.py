@@ -16,7 +16,7 @@ from report_runs import fail, faults, simulate, texts, write
 import listbias
 from listbias.analysis import tables
 from listbias.analysis.figures.view import View
-from listbias.analysis.report import contents, latex, manuscript
+from listbias.analysis.report import latex, manuscript, table_kinds
 from listbias.analysis.report.templates import notebook
 from listbias.cli import main
 from listbias.notebook import Shown
@@ -254,7 +254,7 @@ def test_every_table_fits_a_plain_two_column_article(run, tmp_path):
     found, view = tables.compute(trials, **QUICK), View.of(trials)
     floats = [
         latex.table(sheet) + r"\clearpage"
-        for sheet in contents.make_sheets(list(contents.CONTENTS), found, view)
+        for sheet in table_kinds.make_sheets(list(table_kinds.CONTENTS), found, view)
     ]
     preamble = r"\documentclass[twocolumn]{article}\usepackage{booktabs}\begin{document}"
     (path := tmp_path / "tables.tex").write_text(

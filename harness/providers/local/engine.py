@@ -20,7 +20,7 @@ from listbias.harness.design.models import Model
 from listbias.harness.exchange import Reply
 from listbias.harness.providers import Call, Engine, openai_api
 from listbias.harness.providers.faults import Fatal, Fault
-from listbias.harness.providers.local import contents, exact, soft, weights
+from listbias.harness.providers.local import exact, fingerprints, soft, weights
 from listbias.harness.providers.local.decoding import Decoding, sample, score
 from listbias.harness.providers.local.forward import Job, Overflow, precision, solve
 from listbias.records import Json
@@ -52,7 +52,7 @@ class Local(Engine):
         self.revision = None if revision is None else str(revision)
         dtype, device = self._params["dtype"], self._params["device"]
         self.weights = weights.load(self.name, dtype, self.revision, device)
-        self.identity = contents.identity(self.name, self.revision)
+        self.identity = fingerprints.identity(self.name, self.revision)
         self._soft = soft.load(Path(folder), self.name, self.revision) if folder else None
         self._waiting: list[_Task] = []
         self._scores: dict[int, float] = {}

@@ -11,8 +11,8 @@ from safetensors.torch import load_file
 
 from listbias.errors import InputError
 from listbias.harness.providers.faults import Fatal
-from listbias.harness.providers.local import contents
-from listbias.harness.providers.local.contents import ADAPTER_FILE, ADAPTERS, SUMMARY
+from listbias.harness.providers.local import fingerprints
+from listbias.harness.providers.local.fingerprints import ADAPTER_FILE, ADAPTERS, SUMMARY
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def load(folder: Path, model: str, revision: str | None = None) -> SoftPrompts:
             f"{folder} holds no finished training. Run `listbias train` with that --out."
         ) from None
     if "weights" in summary:
-        fits = summary["weights"] == contents.weights_digest(model, revision)
+        fits = summary["weights"] == fingerprints.weights_digest(model, revision)
     else:  # an older folder names only the model
         fits = base == f"hf/{model}"
     if not fits:

@@ -14,10 +14,10 @@ from listbias.harness.catalog import digest
 from listbias.harness.design.models import Model
 from listbias.harness.exchange import Request
 from listbias.harness.methods.scoring import as_reply
-from listbias.harness.providers.local import contents
-from listbias.harness.providers.local.contents import ADAPTERS, SUMMARY
+from listbias.harness.providers.local import fingerprints
 from listbias.harness.providers.local.decoding import score
 from listbias.harness.providers.local.engine import Local
+from listbias.harness.providers.local.fingerprints import ADAPTERS, SUMMARY
 from listbias.harness.providers.local.forward import Overflow, solve
 from listbias.harness.providers.local.soft import SoftPrompts
 from listbias.records import Json
@@ -48,7 +48,7 @@ def _fit(model: Model, examples: Sequence[Request], out: Path, progress: bool) -
     summary = {
         "model": model.id,
         "revision": engine.identity.get("revision"),
-        "weights": contents.weights_digest(model.name, engine.revision),
+        "weights": fingerprints.weights_digest(model.name, engine.revision),
         "strength": None,
     }
     steps = [("task", one) for one in examples] + [("bias", one) for one in examples[::2]]

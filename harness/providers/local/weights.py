@@ -14,7 +14,7 @@ import transformers
 from transformers.models.auto import modeling_auto
 
 from listbias.errors import InputError
-from listbias.harness.providers.local import contents
+from listbias.harness.providers.local import fingerprints
 from listbias.harness.providers.local.chat import Chat
 
 _NAME_A_MODEL = "Name a causal language model on the Hugging Face hub, or a folder that holds one."
@@ -54,13 +54,13 @@ _latest: dict[str, Weights] = {}  # `select` is called again and again with one 
 def load(name: str, dtype: str, revision: str | None, device: str | None) -> Weights:
     """The model as its files are now. The latest one stays in memory until they change."""
     options = name, dtype, revision, device
-    identity = contents.identity(name, revision)
+    identity = fingerprints.identity(name, revision)
     if weights := _latest.get(json.dumps([options, identity])):
         return weights
     _latest.clear()  # first, so that two models need not fit in memory
     weights = _read_model(*options)
     if not Path(name).is_dir():  # loading may have downloaded a later commit
-        identity = contents.identity(name, revision)
+        identity = fingerprints.identity(name, revision)
     _latest[json.dumps([options, identity])] = weights
     return weights
 

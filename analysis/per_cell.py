@@ -18,8 +18,8 @@ from listbias.analysis.stats import choice, claim_tests, order_checks
 from listbias.analysis.stats.bootstrap import pick_rates
 from listbias.analysis.stats.cells import CellArrays, Coded, encode, seeded_rng, with_shared_keys
 from listbias.analysis.stats.claim_tests import Columns, Streams
+from listbias.analysis.stats.contrast_scores import Rate, Side
 from listbias.analysis.stats.pairs import picked_together
-from listbias.analysis.stats.sides import Rate, Side
 from listbias.analysis.stats.trend import SERIES
 from listbias.analysis.trials import ANSWERED, ENFORCED, USABLE
 from listbias.records import CELL, DEFAULTS, sort_keys

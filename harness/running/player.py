@@ -41,7 +41,7 @@ async def offline(call: Call) -> tuple[Reply, float | None]:
     raise NeedsCalls(call)
 
 
-class Ledger:
+class TrialPlayer:
     def __init__(
         self, grid: Grid, store: Store, rescore: bool = False, reuse: bool = False
     ) -> None:

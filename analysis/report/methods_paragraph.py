@@ -6,9 +6,9 @@ from importlib.metadata import version
 import polars as pl
 
 from listbias.analysis.figures.view import View
-from listbias.analysis.naming import column_title, count, keys_worth_naming, range_text
 from listbias.analysis.report.evidence import Evidence
 from listbias.analysis.report.findings import FAILURES
+from listbias.analysis.wording import column_title, count, keys_worth_naming, range_text
 
 _SIMULATED = "SIMULATED DATA: some or all trials come from simulated choosers, not language models."
 

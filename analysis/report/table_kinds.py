@@ -9,17 +9,6 @@ import polars as pl
 from listbias.analysis.figures.rows import DEFAULT_CONTRASTS
 from listbias.analysis.figures.view import View
 from listbias.analysis.measures import PAPER_RATES
-from listbias.analysis.naming import (
-    ARM,
-    CONDITIONS,
-    KEYS,
-    Record,
-    column_title,
-    overall_contrasts,
-    percent,
-    sample_size_text,
-    varying,
-)
 from listbias.analysis.report.biases import BIASES
 from listbias.analysis.report.sheets import (
     Shaded,
@@ -35,6 +24,17 @@ from listbias.analysis.report.sheets import (
 )
 from listbias.analysis.tables import Tables
 from listbias.analysis.verdicts import table as verdicts
+from listbias.analysis.wording import (
+    ARM,
+    CONDITIONS,
+    KEYS,
+    Record,
+    column_title,
+    overall_contrasts,
+    percent,
+    sample_size_text,
+    varying,
+)
 from listbias.records import CELL, OUTCOMES
 
 _HOLM = " p-values are Holm-adjusted."

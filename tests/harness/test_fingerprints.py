@@ -10,7 +10,7 @@ import sys
 import pytest
 
 from listbias.harness.design.models import Model
-from listbias.harness.providers.local import contents
+from listbias.harness.providers.local import fingerprints
 
 SHARDS = {"weight_map": {"a": "part-1.safetensors", "b": "part-2.safetensors"}}
 FILES = {
@@ -36,13 +36,13 @@ def write(folder, files):
 
 
 def fingerprint(name, **params):
-    return contents.fingerprint(Model(id=f"hf/{name}", params=params))
+    return fingerprints.fingerprint(Model(id=f"hf/{name}", params=params))
 
 
 @pytest.fixture
 def settled(monkeypatch):
     """Files count as old at once, so that their digests are remembered."""
-    monkeypatch.setattr(contents, "_CLOCK_TICK", -1)
+    monkeypatch.setattr(fingerprints, "_CLOCK_TICK", -1)
 
 
 @pytest.mark.parametrize("name", FILES)
@@ -109,7 +109,7 @@ def test_a_hub_model_is_known_by_its_commit(tmp_path, monkeypatch):
 def test_it_loads_no_torch():
     code = (
         "import sys; from listbias.harness.design.models import Model; "
-        "from listbias.harness.providers.local.contents import fingerprint; "
+        "from listbias.harness.providers.local.fingerprints import fingerprint; "
         "fingerprint(Model(id='hf/some/model')); print('torch' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
