@@ -94,7 +94,7 @@ def between(questions: pl.DataFrame, pairs: str) -> variation.Flips:
 def with_chances(
     questions: pl.DataFrame, trials: pl.DataFrame, by: Sequence[str] = BY_LENGTH
 ) -> pl.DataFrame:
-    """Add what `variation_shares` needs: the `chance` that two guesses differ, and that of the `same_order`.
+    """Add the `chance` that two guesses differ, and that of the `same_order` in two draws.
 
     A chooser that is led by position alone flips by chance once pairs in one order are counted
     in. So its flips between different orders show how common those pairs are.

@@ -73,24 +73,29 @@ def estimate(
 
     `rows` has a `unit` column.
     """
-    scores = {name: hit.cast(pl.Float64) * weight for name, hit in hits.items()}
-    sizes = {f"{name} n": hit.is_not_null().cast(pl.Float64) * weight for name, hit in hits.items()}
-    scored = rows.select(*by, "unit", **scores, **sizes)
-    units = scored.group_by(*by, "unit").sum()
-    sums: dict[str, pl.Expr] = {}
-    for name in hits:
-        hit, count = pl.col(name), pl.col(f"{name} n")
-        terms = {"h": hit, "n": count, "hh": hit * hit, "hn": hit * count, "nn": count * count}
-        # Summed as whole numbers, they come out the same whatever the order of the rows.
-        sums |= {
-            f"{name} {term}": (value * 2**40).round().sum() / 2**40 for term, value in terms.items()
-        }
-    table = units.group_by(by).agg(**sums).collect()
+    scores = {name: hit.cast(pl.Float64) for name, hit in hits.items()}
+    table = rows.select(*by, "unit", _weight=weight, **scores).with_row_index("_row").collect()
+    # Each group and each unit goes by its first row.
+    first_row = pl.col("_row").first()
+    firsts = table.select(group=first_row.over(by), unit=first_row.over(*by, "unit"))
+    group_rows, groups = np.unique(firsts["group"].to_numpy(), return_inverse=True)
+    unit_rows, units = np.unique(firsts["unit"].to_numpy(), return_inverse=True)
+    weights = table["_weight"].to_numpy()
+
+    def by_group(values: Any) -> Any:
+        """Summed as whole numbers, they come out the same whatever the order of the rows."""
+        return np.bincount(groups[unit_rows], (values * 2**40).round()) / 2**40
+
     columns: dict[str, Any] = {}
     for name in hits:
-        h, n, hh, hn, nn = (table[f"{name} {term}"].to_numpy() for term in terms)
-        n = np.where(n > 0, n, np.nan)
-        rate = h / n
-        low, high, _ = wilson(rate, (hh - 2 * rate * hn + rate**2 * nn) / n**2, n, nn)
+        score = table[name].to_numpy()
+        known = ~np.isnan(score)
+        total = np.bincount(units[known], (score * weights)[known], len(unit_rows))
+        size = np.bincount(units[known], weights[known], len(unit_rows))
+        sizes, squares = by_group(size), by_group(size**2)
+        sizes[sizes == 0] = np.nan
+        rate = by_group(total) / sizes
+        residuals = by_group(total**2) - 2 * rate * by_group(total * size) + rate**2 * squares
+        low, high, _ = wilson(rate, residuals / sizes**2, sizes, squares)
         columns |= {name: rate, f"{name}_low": low, f"{name}_high": high}
-    return table.select(by).hstack(pl.DataFrame(columns, nan_to_null=True))
+    return table.select(by)[group_rows].hstack(pl.DataFrame(columns, nan_to_null=True))

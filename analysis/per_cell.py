@@ -104,14 +104,14 @@ class CellPass:
         """Add the rows of each temperature's cell, and return all their usable trials as arrays."""
         keyed_trials = with_shared_keys(trials)
         arrays, scores = encode(keyed_trials), trial_scores()
-        compared = contrasted() if "contrasts" in self.wanted else []
+        rates = _contrasted_rates(arrays) if "contrasts" in self.wanted else []
         facts = keyed_trials.select(
             pl.col("temperature", "showing", "unit", "simulated", "enforced"),
             pl.col("random_order", "independent"),
             answered=ANSWERED,
             usable=USABLE,
             row=pl.int_range(pl.len()),
-            **{measure.name: scores[measure.name].cast(pl.Float32) for measure in compared},
+            **{rate.name: scores[rate.name].cast(pl.Float32) for rate in rates},
         )
         for (temperature,), cell_facts in facts.partition_by("temperature", as_dict=True).items():
             cell = key | {"temperature": temperature}
@@ -122,7 +122,7 @@ class CellPass:
                 self._add_rows(table, identity, columns)
             if "contrasts" in self.wanted and cell_facts["answered"].any():
                 self.sides[tuple(cell[name] for name in CELL)] = _contrast_side(
-                    all_trials, cell_facts
+                    all_trials, cell_facts, rates
                 )
         usable = facts["usable"].to_numpy()
         return arrays.take(usable) if usable.any() else None
@@ -154,7 +154,7 @@ class CellPass:
             for table in wanted & _PICK_RATE_KEYS.keys():
                 yield from _pick_rate_rows(table, cell, streams(table), self.replicates)
             if "summary" in wanted:
-                summary |= self._corrected_tvs(key, cell, facts.filter("answered"))
+                summary |= self._corrected_tvs(key, cell, facts)
             if wanted & {"summary", "information"}:
                 tested, by_object = claim_tests.in_cell(cell, streams, self.draws)
                 summary |= tested
@@ -167,11 +167,12 @@ class CellPass:
                     yield "pairs", picked_together(cell, fit, streams("pairs"))
         yield "summary", summary
 
-    def _corrected_tvs(self, key: Columns, cell: CellArrays, answered: pl.DataFrame) -> Columns:
+    def _corrected_tvs(self, key: Columns, cell: CellArrays, facts: pl.DataFrame) -> Columns:
         """The estimates of position TV and label TV that an audit gives."""
-        independent = answered.filter("independent").height / answered.height
+        answered = int(facts["answered"].sum())
+        independent = (facts["independent"] & facts["answered"]).to_numpy().sum() / answered
         flipped = self._flips.get(tuple(key[axis] for axis in CELL))
-        picks = Unevenness([cell], answered.height, independent, flipped)
+        picks = Unevenness([cell], answered, independent, flipped)
         estimates = {"position": picks.position_tv(), "label": picks.label_tv()}
         return {f"{name}_tv_corrected": tv and tv.value for name, tv in estimates.items()}
 
@@ -204,17 +205,16 @@ def _pick_rate_rows(
     yield table, key_columns | columns
 
 
-def _contrast_side(all_trials: CellArrays, facts: pl.DataFrame) -> Side:
+def _contrast_side(all_trials: CellArrays, facts: pl.DataFrame, rates: list[Rate]) -> Side:
     """The cell's answered trials, as one side of a contrast."""
-    answered = facts.filter("answered")
+    answered = facts if facts["answered"].all() else facts.filter("answered")
     cell = (
         all_trials
         if answered.height == facts.height
         else all_trials.take(facts["answered"].to_numpy())
     )
     showings, units, usable = (answered[name].to_numpy() for name in ("showing", "unit", "usable"))
-    rates = _contrasted_rates(cell)
-    hits = answered.select(rate.name for rate in rates).to_numpy()
+    hits = np.column_stack([answered[rate.name].to_numpy() for rate in rates])
     return replace(
         Side.of(cell, showings, units, rates, hits, usable),
         enforced=frozenset(facts.select(ENFORCED.explode().drop_nulls()).to_series()),
