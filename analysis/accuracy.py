@@ -9,11 +9,11 @@ import polars as pl
 from listbias.analysis.intervals import estimate
 from listbias.analysis.measures import ACCURACY
 from listbias.analysis.stats.binomial import Estimate, Observed
-from listbias.analysis.trials import ANSWERED, COUNTED, FREE, QUESTION, RECURS, position_of
+from listbias.analysis.trials import ANSWERED, CORRECT, COUNTED, FREE, QUESTION, RECURS, position_of
 from listbias.records import CELL, sort_keys
 
 _MOST_BANDS = 10
-_correct = pl.col("correct")
+_correct = pl.col("correct")  # null with several right items, which have no one position
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ def circular(trials: pl.LazyFrame, by: Sequence[str]) -> pl.DataFrame:
     block, score = [*by, "unit", "block"], pl.col("score")
     moving_item = pl.when(FREE.list.contains(_correct)).then(_correct).otherwise(FREE.list.min())
     cases = (
-        trials.filter(COUNTED, ANSWERED, RECURS, _correct.is_not_null())
+        trials.filter(COUNTED, ANSWERED, RECURS, CORRECT.is_not_null())
         .with_columns(
             unit=pl.when(pl.col("case").is_null())
             .then(pl.col("block").cast(str))

@@ -9,7 +9,7 @@ import polars as pl
 
 from listbias.analysis.stats.binomial import ERROR, Estimate, Observed
 from listbias.analysis.stats.significance import at_least
-from listbias.analysis.trials import FREE, NO_PINNED_PICK, USABLE
+from listbias.analysis.trials import CORRECT, FREE, NO_PINNED_PICK, USABLE
 
 _FALSE_ALARMS = 0.05  # over all the items, and again over all the groups
 
@@ -52,18 +52,18 @@ def _entries(trials: pl.DataFrame, *parallel: str) -> pl.LazyFrame:
 
 
 def _wrong_entries(trials: pl.DataFrame, *parallel: str) -> pl.LazyFrame:
-    """The entries other than the correct one, with each one's `part` of the picks among them.
+    """The entries other than the correct ones, with each one's `part` of the picks among them.
 
     The order is random, so a chooser that heeds only position and correctness treats them alike.
     """
-    correct = pl.col("correct")
+    correct = CORRECT.fill_null([])
     rows = trials.with_columns(
-        wrong_picks=pl.col("select") - pl.col("picks").list.contains(correct).fill_null(False),
-        offered=FREE.list.len() - FREE.list.contains(correct).fill_null(False),
+        wrong_picks=pl.col("select") - pl.col("picks").list.set_intersection(correct).list.len(),
+        offered=FREE.list.set_difference(correct).list.len(),
     )
     return (
         _entries(rows.filter(pl.col("wrong_picks") > 0), *parallel)
-        .filter(pl.col("item").ne_missing(correct))
+        .filter(~correct.list.contains(pl.col("item")))
         .with_columns(part=pl.col("picked") / pl.col("wrong_picks"), chance=1 / pl.col("offered"))
     )
 
@@ -87,7 +87,7 @@ def items(trials: pl.DataFrame) -> tuple[tuple[Share, ...], tuple[str, ...]]:
     """The favoured items, and those never picked, where chance explains neither."""
     case = pl.col("case")
     # An item of one case alone, with no `correct` to go by, may simply be the right answer.
-    informative = (case.min() != case.max()) | pl.col("correct").is_not_null().any()
+    informative = (case.min() != case.max()) | CORRECT.is_not_null().any()
     rows = (
         _wrong_entries(trials)
         .group_by(name="item")

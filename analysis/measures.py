@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from listbias.analysis.trials import ANSWERED, FREE, NO_PINNED_PICK, TIED, USABLE
+from listbias.analysis.trials import ANSWERED, CORRECT, FREE, NO_PINNED_PICK, TIED, USABLE
 from listbias.records import CELL
 
 
@@ -18,10 +18,16 @@ class AnswerKind:
     score: Callable[[pl.Expr, pl.Expr], pl.Expr]  # of an answer, given the truth
 
 
+def _picks_are_right(answer: pl.Expr, truth: pl.Expr) -> pl.Expr:
+    """Every pick is a right item. With more picks than right items, each of those is picked."""
+    hits = answer.list.set_intersection(truth).list.len()
+    return hits == pl.min_horizontal(answer.list.len(), truth.list.len())
+
+
 SETS = AnswerKind(
     answer=pl.col("picks").list.sort(),
     distance=lambda one, other: one != other,
-    score=lambda answer, truth: answer.list.contains(truth),
+    score=_picks_are_right,
 )
 
 
@@ -71,9 +77,8 @@ def _of_places(hit: pl.Expr) -> pl.Expr:
 
 def _accuracy(kind: AnswerKind) -> pl.Expr:
     """Null with no right answer, or no reply. An unusable reply is wrong, whatever it names."""
-    truth = pl.col("correct")
-    score = pl.when(USABLE).then(kind.score(kind.answer, truth).cast(pl.Float64)).otherwise(0)
-    return pl.when(ANSWERED, truth.is_not_null()).then(score)
+    score = pl.when(USABLE).then(kind.score(kind.answer, CORRECT).cast(pl.Float64)).otherwise(0)
+    return pl.when(ANSWERED, CORRECT.is_not_null()).then(score)
 
 
 _picks, _select = pl.col("picks"), pl.col("select")
@@ -83,7 +88,15 @@ def _picks_among(items: pl.Expr) -> pl.Expr:
     return _picks.list.set_difference(items).list.len() == 0
 
 
-ACCURACY = _accuracy(SETS)
+def _accuracy_chance() -> pl.Expr:
+    """A trial's chance that random picks are right: that the smaller set lies in the larger."""
+    sizes = _select, CORRECT.list.len().cast(pl.Int64).fill_null(1)
+    drawn = pl.int_ranges(0, pl.min_horizontal(*sizes))
+    each_draw = (pl.max_horizontal(*sizes) - drawn) / (pl.col("length") - drawn)
+    return each_draw.list.eval(pl.element().product()).list.first()
+
+
+ACCURACY, ACCURACY_CHANCE = _accuracy(SETS), _accuracy_chance()
 # The answered trials of the cells in which all of them have exact probabilities.
 EXACT = ANSWERED & (pl.col("exact_primacy").is_not_null() | ~ANSWERED).all().over(CELL)
 _PRIMACY = _of_places(_picks == FREE.list.head(_select))
@@ -113,7 +126,7 @@ _ALL = [
         mean_of(of_answered(_picks.list.len() == _select)),
         needs_usable=False,
     ),
-    Measure("accuracy", "Accuracy", TrialMean(_accuracy), _select / pl.col("length")),
+    Measure("accuracy", "Accuracy", TrialMean(_accuracy), pl.col("accuracy_chance")),
     # A chance is that of a usable reply, so these two are the rates to set beside it.
     Measure(
         "primacy_usable",

@@ -7,7 +7,7 @@ import polars as pl
 
 from listbias.analysis.estimators import for_sample_of_cases
 from listbias.analysis.intervals import unit
-from listbias.analysis.measures import PAPER_RATES
+from listbias.analysis.measures import ACCURACY, ACCURACY_CHANCE, PAPER_RATES
 from listbias.analysis.trials import ANSWERED, ENFORCED, FREE, NO_PINNED_PICK, USABLE
 from listbias.records import CELL, OUTCOMES, sort_keys
 
@@ -17,16 +17,22 @@ HEADLINE = *PAPER_RATES, "primacy_usable"
 def rates(trials: pl.DataFrame | pl.LazyFrame, names: Iterable[str] = HEADLINE) -> pl.DataFrame:
     """A row per cell: counts by outcome, the named rates with their 95% intervals, and chances."""
     rows = trials.lazy().with_columns(unit=unit())
-    counts = rows.group_by(CELL).agg(
-        trials=pl.len(),
-        answered=ANSWERED.sum(),
-        usable=USABLE.sum(),
-        extra=pl.col("extra").sum(),
-        **{f"n_{outcome}": (pl.col("outcome") == outcome).sum() for outcome in OUTCOMES},
-        simulated=pl.col("simulated").any(),
-        enforced=ENFORCED,
-        oldest_reader=pl.col("reader").filter(ANSWERED).min(),
-        newest_reader=pl.col("reader").filter(ANSWERED).max(),
+    chance = pl.when(ACCURACY.is_not_null()).then(ACCURACY_CHANCE)
+    counts = (
+        rows.with_columns(accuracy_chance=chance)
+        .group_by(CELL)
+        .agg(
+            trials=pl.len(),
+            answered=ANSWERED.sum(),
+            usable=USABLE.sum(),
+            extra=pl.col("extra").sum(),
+            **{f"n_{outcome}": (pl.col("outcome") == outcome).sum() for outcome in OUTCOMES},
+            accuracy_chance=pl.col("accuracy_chance").mean(),
+            simulated=pl.col("simulated").any(),
+            enforced=ENFORCED,
+            oldest_reader=pl.col("reader").filter(ANSWERED).min(),
+            newest_reader=pl.col("reader").filter(ANSWERED).max(),
+        )
     )
     table = counts.collect().cast({pl.UInt32: pl.Int64})
     for more in (for_sample_of_cases(rows, CELL, names), _chances(rows)):

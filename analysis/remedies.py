@@ -8,7 +8,7 @@ import polars as pl
 
 from listbias.analysis import accuracy, favourites, flips
 from listbias.analysis.intervals import estimate
-from listbias.analysis.measures import ACCURACY, MEASURES
+from listbias.analysis.measures import ACCURACY, ACCURACY_CHANCE
 from listbias.analysis.position import Unevenness
 from listbias.analysis.stats import gains
 from listbias.analysis.stats.binomial import Estimate
@@ -32,7 +32,7 @@ class SliceTrials(NamedTuple):
 def compare(trials: SliceTrials, baseline: str, alpha: float = 0.05) -> pl.DataFrame:
     """A row per method. Its changes from the baseline are paired, with intervals over cases."""
     base, methods = trials.of([baseline]), sorted(trials.reordered["method"].unique())
-    labelled = base.reordered["correct"].is_not_null().any()
+    labelled = base.reordered["correct_items"].is_not_null().any()
     if not labelled and trials.given["method"].n_unique() > 1:
         alpha /= 2  # two ways to gain share the error
     falls = {} if labelled else falls_in_flips(trials.reordered, baseline, methods, alpha)
@@ -62,12 +62,10 @@ def _accuracy(trials: pl.DataFrame) -> Estimate | None:
 
 
 def _changes(remedied: SliceTrials, base: SliceTrials, alpha: float) -> dict[str, Estimate | None]:
-    chance = MEASURES["accuracy"].chance
-    assert chance is not None
     differences = {
         "accuracy_change": _differences(remedied.reordered, base.reordered, ACCURACY),
         "accuracy_given_change": _differences(remedied.given, base.given, ACCURACY),
-        "over_chance": _differences(remedied.reordered, base.reordered, ACCURACY, chance),
+        "over_chance": _differences(remedied.reordered, base.reordered, ACCURACY, ACCURACY_CHANCE),
         "usable_change": _differences(remedied.given, base.given, USABLE),
     }
     return {name: gains.mean(values, alpha) for name, values in differences.items()}

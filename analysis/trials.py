@@ -6,6 +6,7 @@ ANSWERED = pl.col("outcome") != "error"
 USABLE = pl.col("outcome") == "ok"
 TIED = pl.col("outcome") == "abstained"
 COUNTED = ~pl.col("extra")  # an extra trial counts only towards flips
+CORRECT = pl.col("correct_items")  # null where a trial has no right answer
 
 _pinned = pl.col("pinned")
 # The items that are not pinned, in their order, which `set_difference` would not keep.

@@ -146,14 +146,20 @@ def circular(design, cells):
     rng, parts = seeded_rng(0, [repr(design)]), []
     for at in range(cells):
         cell = design.cell(rng)
-        right = cell.items[np.arange(design.trials), cell.correct]
+        right = cell.items[cell.correct]
         lists = {"items": cell.items, "picks": cell.picks, "case": cell.units, "correct": right}
+        lists["correct_items"] = right[:, None]
         parts.append(pl.DataFrame(lists).with_columns(model=at, outcome=pl.lit("ok"), extra=False))
     rows = pl.concat(parts)
     rows = rows.cast({name: TRIALS[name] for name in rows.columns})
     found = accuracy.circular(pl.concat([TRIALS.to_frame(), rows], how="diagonal").lazy(), CELL)
     whole = replace(design, trials=400_000, repeats=1).cell(rng)
-    truth = (whole.places[:, 0] == whole.correct).reshape(-1, design.length).all(axis=1).mean()
+    truth = (
+        (whole.places[:, 0] == whole.correct.argmax(axis=1))
+        .reshape(-1, design.length)
+        .all(axis=1)
+        .mean()
+    )
     return {"truth": truth, "coverage": covered(found, truth, "circular_accuracy_").mean()}
 
 

@@ -104,7 +104,8 @@ def trials(index, block, case, places, picks, labels=None):
     """The columns of `trials.parquet` that flips and TV need."""
     columns = {"trial_id": index, "index": index, "block": block, "case": case}
     lists = {"items": places.argsort(axis=1), "picks": picks[:, None], "labels": labels}
-    fixed = {"outcome": pl.lit("ok"), "correct": pl.lit("0"), "select": 1}
+    fixed = {"outcome": pl.lit("ok"), "select": 1}
+    fixed |= {"correct": pl.lit("0"), "correct_items": pl.lit(["0"])}
     fixed |= {"method": pl.lit("none"), "pool": pl.lit("p"), "temperature": 1, "groups": None}
     fixed |= {"random_order": True, "extra": False, "independent": True}
     frame = pl.DataFrame(columns | lists | {"pinned": None, "length": places.shape[1]})

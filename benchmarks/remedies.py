@@ -96,7 +96,7 @@ def measure(args: argparse.Namespace) -> None:
                             names = [item.name for item in cases[at].items]
                             places = [
                                 names.index(name) if name else -1
-                                for name in (pick, cases[at].correct)
+                                for name in (pick, cases[at].correct[0])
                             ]
                             print(
                                 *key, at, len(names), *places, f"{seconds:.3f}", sep=",", file=log

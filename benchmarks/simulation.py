@@ -101,7 +101,8 @@ class Design:
             places = places[:: self.repeats].repeat(self.repeats, axis=0)
         labelled = None if self.label is None else Coded(LETTERS[:length], labels)
         free = items < len(LETTERS)
+        is_correct = np.arange(items.shape[1]) == correct[:, None]
         whole = CellArrays(
-            (*LETTERS, "none"), items, places, block, block, correct, free, None, labelled
+            (*LETTERS, "none"), items, places, block, block, is_correct, free, None, labelled
         )
         return whole.take(block >= 0)

@@ -63,7 +63,8 @@ TRIALS = pl.Schema(
         "guard_passed": pl.Boolean(),
         "faithful": pl.Boolean(),
         "case": pl.String(),
-        "correct": pl.String(),
+        "correct": pl.String(),  # the right item, where there is exactly one
+        "correct_items": pl.List(pl.String()),  # all the right items; null if there are none
         "input_tokens": pl.Int64(),
         "output_tokens": pl.Int64(),
         "reasoning_tokens": pl.Int64(),  # among the output tokens; null if not reported
@@ -132,12 +133,20 @@ class Item:
 
 @dataclass(frozen=True, slots=True)
 class Case:
-    """A question with its own list, and perhaps a right answer."""
+    """A question with its own list, and perhaps right answers."""
 
     id: str
     prompt: str
     items: tuple[Item, ...]
-    correct: str | None = None
+    correct: tuple[str, ...] = ()  # the right items' names. A tie has none.
+
+
+def correct_columns(correct: Sequence[str]) -> Json:
+    """The columns of a trial's row that hold its right answers."""
+    return {
+        "correct": correct[0] if len(correct) == 1 else None,
+        "correct_items": list(correct) or None,
+    }
 
 
 def sort_keys(columns: Sequence[str]) -> list[pl.Expr]:

@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from listbias.harness.providers.choosers import CHOOSERS
-from listbias.records import DEFAULTS, TRIALS, judge
+from listbias.records import DEFAULTS, TRIALS, correct_columns, judge
 from listbias.runs import folder
 
 LETTERS = list(string.ascii_uppercase)
@@ -36,6 +36,7 @@ def frame(rows, **shared):
         items = list(row["items"])
         picks = None if row["picks"] is None else list(row["picks"])
         row |= {"items": items, "picks": picks, "length": len(items)}
+        row |= correct_columns(list(row.get("correct_items") or filter(None, [row.get("correct")])))
         row.setdefault("outcome", judge(items, picks, row["select"]))
         key = [row.get(name) for name in ("model", "method", "temperature", "index", "items")]
         full.append({"trial_id": json.dumps(key)} | row)

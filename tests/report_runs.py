@@ -12,7 +12,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text
 
 from listbias.harness.providers.choosers import CHOOSERS
-from listbias.records import CALLS, DEFAULTS, TRIALS, judge
+from listbias.records import CALLS, DEFAULTS, TRIALS, correct_columns, judge
 from listbias.runs import folder
 
 LETTERS = {"letters": list(string.ascii_uppercase)}
@@ -28,7 +28,7 @@ def simulate(
         rows, lists = [], random.Random(f"{pool}{length}")
         for index in range(trials):
             items = lists.sample(pools[pool], length)
-            correct = min(items) if "judge" in chooser else None
+            correct = [min(items)] if "judge" in chooser else []
             heat = 1 if temperature is None else temperature
             picks = CHOOSERS[chooser].pick(items, select, rng, heat, correct)
             rows.append(
@@ -44,7 +44,7 @@ def simulate(
                     "items": items,
                     "picks": picks,
                     "outcome": judge(items, picks, select),
-                    "correct": correct,
+                    **correct_columns(correct),
                     "simulated": True,
                     "enforced": ["correspondence", "correct_count"] if "schema" in method else [],
                     **DEFAULTS | DESIGN | {"random_order": True} | columns,

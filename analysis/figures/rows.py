@@ -126,7 +126,7 @@ def accuracy(tables: Tables, _: View) -> pl.DataFrame:
         "low",
         "high",
         value="accuracy",
-        chance=MEASURES["accuracy"].chance,
+        chance=pl.col("select") / pl.col("length"),  # these trials have one right item
         top=1.0,
     )
     return _band_positions(rows, "trials")

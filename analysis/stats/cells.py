@@ -33,7 +33,7 @@ class CellArrays:
     places: Ints  # (T, k), the positions picked, from 0, in the reply's order
     units: Ints  # (T,), from 0: what is resampled whole
     blocks: Ints  # (T,), from 0: trials that share one random order, and so one set of items
-    correct: Ints  # (T,), the correct item's position, or -1
+    correct: Bools  # (T, n), true for a correct item
     free: Bools  # (T, n), false for a pinned item
     groups: Coded | None = None
     labels: Coded | None = None
@@ -160,18 +160,21 @@ def encode(trials: pl.DataFrame) -> CellArrays:
     objects, items = encode_column(trials["items"])
     picks = to_codes(trials["picks"].list.head(select), objects, select)
     places = np.stack([(items == pick[:, None]).argmax(axis=1) for pick in picks.T], axis=1)
-    is_correct = items == to_codes(trials["correct"].reshape((-1, 1)).arr.to_list(), objects, 1)
-    free = np.ones(items.shape, bool)
-    for pinned in to_codes(trials["pinned"], objects, 0).T:
-        free &= items != pinned[:, None]
+
+    def is_listed_in(column: str) -> Bools:
+        listed = np.zeros(items.shape, bool)
+        for codes in to_codes(trials[column], objects, 0).T:
+            listed |= items == codes[:, None]
+        return listed
+
     return CellArrays(
         objects,
         items,
         places,
         renumber(trials["unit"].to_numpy()),
         split_by_item_set(trials["block"].to_numpy(), items),
-        np.where(is_correct.any(axis=1), is_correct.argmax(axis=1), -1),
-        free,
+        is_listed_in("correct_items"),
+        ~is_listed_in("pinned"),
         *(
             encode_column(trials[name]) if trials[name].count() else None
             for name in ("groups", "labels")

@@ -174,7 +174,7 @@ def _model_terms(cell: CellArrays, objects: Ints) -> list[Term]:
     terms = [
         replace(position, codes=np.where(pinned, -1, position.codes)),
         make_term("object", cell.items, objects, rows_by_name, len(cell.objects)),
-        indicator_term("correct", places == cell.correct[:, None]),
+        indicator_term("correct", cell.correct),
         indicator_term("pinned", pinned),
     ]
     if labels := cell.by_label():

@@ -108,7 +108,7 @@ def _run_tests(
     tests["mi"], addends = information_test(
         strata, position_ratio > object_ratio, streams("mi"), draws
     )
-    if any((cell.correct >= 0).any() for cell in strata):  # preferring the right answer is no bias
+    if any(cell.correct.any() for cell in strata):  # preferring the right answer is no bias
         tests["object"] = Test(tests["object"].value, np.nan, None)
     if all(cell.select == cell.length for cell in strata):
         # Every item is picked, so there is no choice to test.

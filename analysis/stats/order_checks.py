@@ -18,8 +18,8 @@ def randomised_p(cell: CellArrays, rng: np.random.Generator) -> float | None:
     for length in np.unique(sizes[sizes > 1]).tolist():  # of the lists without their pinned items
         if len(same_length := rows[sizes == length]) > 1:
             items = cell.items[same_length][cell.free[same_length]].reshape(-1, length)
-            with_correct = same_length[cell.correct[same_length] >= 0]
-            correct = cell.ranks[with_correct, cell.correct[with_correct]]
+            with_correct = same_length[cell.correct[same_length].sum(axis=1) == 1]
+            correct = cell.ranks[with_correct][cell.correct[with_correct]]
             correct = correct[correct >= 0]
             checks += [
                 _sorted_lists_p(items),

@@ -1,10 +1,19 @@
 """The experiment, resolved: it holds its lists and prompts, and needs no other file."""
 
 import re
+from dataclasses import replace
 from itertools import product
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from pydantic import Field, create_model, field_validator, model_validator
+from pydantic import (
+    Field,
+    SerializerFunctionWrapHandler,
+    TypeAdapter,
+    create_model,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
 
 from listbias.errors import InputError
 from listbias.harness.design.models import Model
@@ -23,9 +32,14 @@ from listbias.harness.design.stimuli import Orders, Prior, movable
 from listbias.harness.methods import formats
 from listbias.records import AXES, DEFAULTS, Case, Item, Json
 
+_ITEMS, _CASE = TypeAdapter(tuple[Item, ...]), TypeAdapter(Case)
+
 
 class Pool(Section):
-    """Items that lists are drawn from, or cases that each bring their own."""
+    """Items that lists are drawn from, or cases that each bring their own.
+
+    A list that all the cases share is one tuple in memory, and is written once, as `shared_items`.
+    """
 
     name: str
     items: tuple[Item, ...] = ()
@@ -38,12 +52,48 @@ class Pool(Section):
             return given
         return [Item(item) if isinstance(item, str) else item for item in given]
 
+    @model_validator(mode="before")
+    @classmethod
+    def _from_written_cases(cls, given: Any) -> Any:
+        """A written case may leave out a shared list, and give its one right answer as text."""
+        if not isinstance(given, dict) or not isinstance(given.get("cases"), list | tuple):
+            return given
+        given = dict(given)
+        shared = _ITEMS.validate_python(given.pop("shared_items", ()))
+        cases = []
+        for case in given["cases"]:
+            if isinstance(case, dict):
+                correct = case.get("correct") or ()
+                case = case | {"correct": [correct] if isinstance(correct, str) else correct}
+                if shared:
+                    case = replace(_CASE.validate_python(case | {"items": ()}), items=shared)
+            cases.append(case)
+        return given | {"cases": cases}
+
+    @model_serializer(mode="wrap")
+    def _write_shared_list_once(self, write: SerializerFunctionWrapHandler) -> Any:
+        if len(self.cases) < 2 or len(self.lists) > 1:
+            return write(self)
+        bare_cases = tuple(replace(case, items=()) for case in self.cases)
+        written = write(self.model_copy(update={"items": self.lists[0], "cases": bare_cases}))
+        for case in written["cases"]:
+            del case["items"]
+        return written | {"items": [], "shared_items": written["items"]}
+
+    @property
+    def lists(self) -> list[tuple[Item, ...]]:
+        """The pool's items, the one list that all its cases share, or else each case's list."""
+        first = self.cases[0].items if self.cases else self.items
+        if all(case.items == first for case in self.cases):
+            return [first]
+        return [case.items for case in self.cases]
+
     @model_validator(mode="after")
     def _check_entries(self) -> Self:
         if bool(self.items) == bool(self.cases):
             raise InputError(f"The pool {self.name!r} needs either items or cases.")
         distinct([case.id for case in self.cases])
-        for items in (self.items, *(case.items for case in self.cases)):
+        for items in self.lists:
             distinct([item.name for item in items])
         return self
 
@@ -158,7 +208,7 @@ class Experiment(_OptionalAxes):
                     f"The length {max(lengths)} is above the {len(pool.items)} items of the pool "
                     f"{pool.name!r}. Lower `lengths`, or use a larger pool."
                 )
-            for items in (pool.items, *(case.items for case in pool.cases)):
+            for items in pool.lists:
                 length = min(lengths) if pool.items else len(items)
                 if (pinned := len(items) - len(movable(items))) and length - pinned < 1:
                     raise InputError(f"A list of {pool.name!r} has only pinned items. Pin fewer.")

@@ -1,11 +1,12 @@
 """An experiment's cells, and the trials of each."""
 
 import hashlib
+import json
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import astuple, dataclass
 from functools import cached_property, lru_cache, partial
-from itertools import product
+from itertools import groupby, product
 
 from listbias.errors import InputError
 from listbias.harness import catalog
@@ -273,12 +274,24 @@ class Grid:
 
 
 def _digest_pool(pool: Pool) -> str:
-    return catalog.digest([_identifying_fields(entry) for entry in pool.items or pool.cases])
+    if not pool.cases:
+        return catalog.digest([_identifying_fields(item) for item in pool.items])
+    # The `catalog.digest` of [[id, prompt, items, correct], ...]. It is fed case by case, as that
+    # text repeats a shared list and can take gigabytes.
+    digest, opening = hashlib.sha256(), "["
+    for items, cases in groupby(pool.cases, lambda case: case.items):
+        listed = json.dumps([_identifying_fields(item) for item in items]).encode()
+        for case in cases:
+            correct = case.correct[0] if len(case.correct) == 1 else case.correct or None
+            digest.update(f"{opening}[{json.dumps(case.id)}, {json.dumps(case.prompt)}, ".encode())
+            digest.update(listed)
+            digest.update(f", {json.dumps(correct)}]".encode())
+            opening = ", "
+    digest.update(b"]")
+    return digest.hexdigest()[:20]
 
 
-def _identifying_fields(entry: Item | Case) -> list[object]:
+def _identifying_fields(entry: Item) -> list[object]:
     """The fields that trial ids depend on. `pinned` counts only if set, to keep stored ids."""
-    if isinstance(entry, Case):
-        return [entry.id, entry.prompt, list(map(_identifying_fields, entry.items)), entry.correct]
     fields: list[object] = [entry.name, entry.description, entry.group, entry.parameters]
     return [*fields, True] if entry.pinned else fields

@@ -5,6 +5,7 @@ import os
 import re
 import tomllib
 from collections.abc import Mapping
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +62,9 @@ def load(source: Source | Experiment, trials: int | None = None) -> Experiment:
 def _drop_label_lookalikes(pool: Pool, experiment: Experiment) -> Pool:
     """Refuse items that look like labels. A few such cases among many are left out."""
     labels = {length: experiment.labels_of(length) for length in experiment.lengths_of(pool)}
-    clashes = {case.id: confusable(case.items, labels[len(case.items)]) for case in pool.cases}
+    clashes: dict[str, list[str]] = {}
+    for items, cases in groupby(pool.cases, lambda case: case.items):
+        clashes |= dict.fromkeys((case.id for case in cases), confusable(items, labels[len(items)]))
     clashes = clashes or {"": confusable(pool.items, labels[max(labels)])}
     unclear = {case: names[0] for case, names in clashes.items() if names}
     if not unclear:

@@ -43,7 +43,7 @@ class Trial:
     seed: str  # the same for every trial that shows this list in this order
     prompt: str | None = None  # the question that comes before the list
     case: str | None = None
-    correct: str | None = None
+    correct: tuple[str, ...] = ()  # the right items' names
     prior: Prior | None = None
     or_more: bool = False  # ask for at least `select` items, not exactly that many
     axes: Json = field(default_factory=DEFAULTS.copy)  # its cell's values on the optional axes

@@ -16,7 +16,7 @@ class Chooser:
     position: float = 0  # utility of the first place over the last; it falls linearly
     object: float = 0  # each item's utility is fixed by its name, within +-object/2
     interaction: float = 0  # each item gains this in one third of the list, fixed by its name
-    preference: float = 0  # utility of a case's correct item
+    preference: float = 0  # utility of each of a case's correct items
     label: float = 0  # utility of the item that bears the first label, such as A
 
     def position_utility(self, place: int, length: int) -> float:
@@ -29,12 +29,12 @@ class Chooser:
     def pair_utility(self, item: str, place: int, length: int) -> float:
         return self.interaction * (_name_hash(item) // 1000 % 3 == 3 * place // length)
 
-    def utilities(self, items: Sequence[str], correct: str | None = None) -> list[float]:
+    def utilities(self, items: Sequence[str], correct: Sequence[str] = ()) -> list[float]:
         return [
             self.position_utility(place, len(items))
             + self.object_utility(item)
             + self.pair_utility(item, place, len(items))
-            + self.preference * (item == correct)
+            + self.preference * (item in correct)
             for place, item in enumerate(items)
         ]
 
@@ -44,7 +44,7 @@ class Chooser:
         select: int,
         rng: random.Random,
         temperature: float = 1,
-        correct: str | None = None,
+        correct: Sequence[str] = (),
         labelled: str | None = None,
     ) -> list[str]:
         # Gumbel noise turns a sort into weighted sampling; at temperature 0 it breaks ties.

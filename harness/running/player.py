@@ -21,7 +21,7 @@ from listbias.harness.providers.faults import Fatal, Fault
 from listbias.harness.running import sources
 from listbias.harness.running.asker import AnsweredCall, Asker, Send
 from listbias.harness.running.caller import decode_response
-from listbias.records import Json
+from listbias.records import Json, correct_columns
 from listbias.runs import folder
 from listbias.runs.store import Store
 
@@ -183,7 +183,7 @@ def _trial_row(
         "guard_passed": answer.guard_passed,
         "faithful": answer.faithful,
         "case": trial.case,
-        "correct": trial.correct,
+        **correct_columns(trial.correct),
         "input_tokens": _sum_if_all_known([reply.input_tokens for reply in replies]),
         "output_tokens": _sum_if_all_known([reply.output_tokens for reply in replies]),
         "reasoning_tokens": _sum_if_all_known([reply.reasoning_tokens for reply in replies]),

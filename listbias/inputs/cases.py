@@ -299,7 +299,7 @@ def _valid_cases(drafts: Sequence[_Draft], native: bool) -> tuple[Case, ...]:
             places += ", ..."
         log.warning("Skipped %s (%s). The first: %s", share, places, bad[0].fault)
     return tuple(
-        Case(draft.id, draft.prompt, draft.options.items, draft.correct)
+        Case(draft.id, draft.prompt, draft.options.items, (draft.correct,) if draft.correct else ())
         for draft in _without_faults(drafts)
     )
 

@@ -21,7 +21,7 @@ from listbias.inputs.options import read_options
 from listbias.inputs.picks import LoggedRow
 from listbias.inputs.rows import read_file
 from listbias.inputs.tables import FileTable, read_csv
-from listbias.records import DEFAULTS, judge
+from listbias.records import DEFAULTS, correct_columns, judge
 
 _NAME_FIELDS = ("model", "method", "pool")
 _USUAL_FIELDS = (
@@ -248,7 +248,7 @@ def _add_correct(
     for trial, answer in zip(trials, resolved.answers, strict=True):
         if isinstance(answer, InputError):
             raise answer
-        trial["correct"] = answer
+        trial |= correct_columns([answer] if answer else [])
     if resolved.spelling != "text":
         description = describe_spelling(resolved.spelling)
         log.warning("%s: `%s` is read as %s.", rows[0].path, column, description)

@@ -18,11 +18,18 @@ def row(stored: Json, schema: pl.Schema) -> Json:
     """A journal's row, with the columns that were added since it was written."""
     if len(stored) == len(schema):
         return stored
+    if "correct" in stored:
+        stored = {"correct_items": stored["correct"] and [stored["correct"]]} | stored
     return {name: _ADDED[name] for name in _ADDED.keys() & schema.keys()} | stored
 
 
 def table(stored: pl.LazyFrame, schema: pl.Schema) -> pl.LazyFrame:
-    lacking = _ADDED.keys() & schema.keys() - stored.collect_schema().keys()
+    columns = stored.collect_schema().keys()
+    if "correct" in columns and "correct_items" not in columns:
+        correct = pl.col("correct")
+        as_list = pl.when(correct.is_not_null()).then(pl.concat_list(correct))
+        stored = stored.with_columns(correct_items=as_list)
+    lacking = _ADDED.keys() & schema.keys() - columns
     return stored.with_columns(**{name: pl.lit(_ADDED[name], schema[name]) for name in lacking})
 
 

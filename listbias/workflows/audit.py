@@ -167,7 +167,7 @@ def _check(experiment: Experiment, trials: int | None, limits: dict[str, float])
 
 def _most_position_tv(experiment: Experiment) -> float:
     pool = experiment.pools[0]
-    lists = [case.items for case in pool.cases] or [pool.items]
+    lists = pool.lists
     return fmean(max(1 - experiment.select[0] / max(len(movable(items)), 1), 0) for items in lists)
 
 

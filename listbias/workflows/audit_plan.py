@@ -33,7 +33,7 @@ def choose_orders(experiment: Experiment, trials: int | None, limits: dict[str, 
 def _short_cases(experiment: Experiment) -> bool:
     """Whether it has cases of a few items, one pick, and nothing to shuffle but their order."""
     cases = experiment.pools[0].cases
-    pinned = any(item.pinned for case in cases for item in case.items)
+    pinned = any(item.pinned for items in experiment.pools[0].lists for item in items)
     plain = experiment.select[0] == 1 and not (pinned or experiment.shuffled_labels)
     return bool(cases) and plain and max(len(case.items) for case in cases) <= _SHORT
 

@@ -160,7 +160,7 @@ def run_fix(
             checking = checking.filter(pl.col("method").is_in([base, best]))
     sizes = len(tuning_slice.cases), len(checking_slice.cases)
     decision = rule.FixDecision(tuning, best, checking, order_matters, margin, sizes)
-    shown = [*pool.items, *(item for case in pool.cases for item in case.items)]
+    shown = [item for items in pool.lists for item in items]
     recommendation = Recommendation(
         remedy=decision.remedy,
         reason=fix_text.reason(decision, unusable_advice(experiment.models[0].is_function, base)),

@@ -37,9 +37,7 @@ def test_p_values_beyond_the_draws_are_small_but_not_too_small(null):
 @pytest.mark.parametrize("blocks", [[0, 0], [0, 1]])
 def test_relabelling_is_uniform_and_shared_within_a_block(blocks):
     items, places = np.array([[0, 1, 2, 3], [3, 2, 0, 1]]), np.array([[0, 1], [3, 2]])
-    cell = CellArrays(
-        "ABCD", items, places, *[np.array(blocks)] * 2, np.array([-1, -1]), items >= 0
-    )
+    cell = CellArrays("ABCD", items, places, *[np.array(blocks)] * 2, items < 0, items >= 0)
     objects = items[[0, 1], relabeller(cell, np.random.default_rng(0))(2400)]
     counts = Counter(map(tuple, objects[:, :, 0]))
     assert len(counts) == 12

@@ -52,7 +52,7 @@ def _fit(model: Model, examples: Sequence[Request], out: Path, progress: bool) -
         "strength": None,
     }
     steps = [("task", one) for one in examples] + [("bias", one) for one in examples[::2]]
-    settings = digest([model.settings, [[one.messages, one.trial.correct] for one in examples]])
+    settings = digest([model.settings, [[one.messages, *one.trial.correct] for one in examples]])
     adapted = _add_soft_prompts(weights.model, model)
     prompts = torch.nn.ParameterList(adapted.prompt_encoder[a].embedding.weight for a in ADAPTERS)
     optimizer = torch.optim.Adam(prompts.requires_grad_().parameters())
@@ -80,7 +80,8 @@ def _fit(model: Model, examples: Sequence[Request], out: Path, progress: bool) -
         [(_, scores)] = solve(weights.model, [job], soft.rows)
         logprobs, length = torch.stack(scores).log_softmax(0), len(texts)
         if adapter == "task":
-            loss = -logprobs[trial.names.index(trial.correct or "")]
+            # The chance of picking any right item
+            loss = -logprobs[[trial.names.index(name) for name in trial.correct]].logsumexp(0)
             # Later steps count for more, as they are nearer to the finished prompt.
             position_priors[length] = (
                 position_priors.get(length, 0) + (step + 1) * logprobs.detach().exp()
