@@ -4,7 +4,7 @@ import logging
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from listbias.harness.design.stimuli import POOLS
 from listbias.harness.methods.formats import confusable
 from listbias.harness.providers import PROVIDERS
 from listbias.inputs.lists import read_list
-from listbias.inputs.text import read_text
+from listbias.inputs.read.text import read_text
 from listbias.records import Case, Json
 from listbias.runs import folder
 
@@ -99,17 +99,20 @@ def pool(given: Any, base: Path) -> Any:
     if not isinstance(given, Mapping) or "file" not in given:
         return given
     table = validated(PoolFile, dict(given), "pools")
-    path, items, answers = (
-        name and base / name.expanduser() for name in (table.file, table.items, table.answers)
-    )
-    assert path
+    path = base / table.file.expanduser()
     if not path.suffix and not path.exists():
         raise unknown("pool", str(table.file), POOLS)
+    return read_pool(path, table, base)
+
+
+def read_pool(source: Path | Sequence[Any], table: PoolFile, base: Path) -> Json:
+    """A pool's table, from its file or from a list given in code."""
+    items, answers = (name and base / name.expanduser() for name in (table.items, table.answers))
     entries = read_list(
-        path, columns=table.columns, items=items, answers=answers, pinned=table.pinned
+        source, columns=table.columns, items=items, answers=answers, pinned=table.pinned
     )
     kind = "cases" if isinstance(entries[0], Case) else "items"
-    return {"name": table.name or path.stem, kind: entries}
+    return {"name": table.name or table.file.stem, kind: entries}
 
 
 def _read_experiment(path: Path) -> Json:

@@ -1,1 +1,1 @@
-"""Users' files: text, rows, lists, cases and logs."""
+"""Users' files, in three steps: `read` to rows, `guess` a field map, `build` from both."""

@@ -8,11 +8,10 @@ from collections import Counter, UserString
 from contextlib import suppress
 from typing import Any
 
-_BRACKETS = re.compile(r"\[(.*)\]|\{(.*)\}|c\((.*)\)|\((.*)\)", re.DOTALL)
-_QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
-_QUOTED_LIST = re.compile(rf"(?:{_QUOTED})(?:\s*,\s*(?:{_QUOTED}))+")
 QUOTED_START = re.compile("\\[\\s*[\"'{\u201c\u2018]")
-_ENTRY = re.compile(rf"""\s*(?:({_QUOTED})\s*,?|([^][(){{}},"'|;]+)(?:,|\Z))\s*""")
+UNREAD_ARRAY = re.compile(r"\[[^][]*\]|\{[^{}]*\}|c?\([\"'].*\)")  # such as R's and PostgreSQL's
+_QUOTED = r""" "(?:[^"\\]|\\.)*" | '(?:[^'\\]|\\.)*' """
+_ENTRY = re.compile(rf"""\s* (?: ({_QUOTED}) \s*,? | ([^][(){{}},"'|;]+) (?:,|\Z) ) \s*""", re.X)
 _OBJECTS_START = re.compile(r"""\s*(\[\s*)*\{\s*["']""")
 
 
@@ -37,15 +36,12 @@ def split(text: str, delimiter: str | None) -> list[str]:
 
 
 def parse_array(text: str) -> list[Any] | None:
-    """Parse an array as JSON, Python, NumPy, R or PostgreSQL prints it. None for other text."""
-    if _QUOTED_LIST.fullmatch(text):
-        text = f"[{text}]"
-    if not (brackets := _BRACKETS.fullmatch(text)):
+    """Parse an array as JSON, Python or NumPy prints it. None for other text."""
+    if text[:1] + text[-1:] != "[]":
         return None
-    if text[0] == "[" and text[1] != "'":
-        with suppress(ValueError, RecursionError):
-            return list(JSON.decode(text))
-    inside = brackets[brackets.lastindex or 0].strip()
+    with suppress(ValueError, RecursionError):
+        return list(JSON.decode(text))
+    inside = text[1:-1].strip()
     if re.fullmatch(r"[-+.\d\s]+", inside):
         return inside.split()
     entries, at = [], 0

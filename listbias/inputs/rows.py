@@ -1,138 +1,171 @@
-"""A user's file as rows, whatever its format."""
+"""A row of a user's file, and the names, lists and numbers in its fields."""
 
-import io
-import json
+import logging
 import re
-from collections.abc import Callable, Collection, Iterator
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-from fastexcel import FastExcelError
-
 from listbias.errors import InputError
-from listbias.inputs.arrays import JSON
-from listbias.inputs.fields import Row, to_row
-from listbias.inputs.tables import CountKnown, FileTable, read_csv, read_workbook
-from listbias.inputs.text import read_bytes, read_text
+from listbias.inputs.arrays import QUOTED_START, UNREAD_ARRAY, parse_array, parse_nested, split
 
-IsRow = Callable[
-    [Collection[str]], bool
-]  # whether an object with these keys is a row, not a wrapper
+log = logging.getLogger(__name__)
 
-_FENCE = re.compile(r"\A(\s*)```\w*(\n.*\n)```\s*\Z", re.DOTALL)
-_JSON_START = re.compile(r'\s*(//.*\s*)*(\{\s*["}]|\[\s*["{]|\[[-\d.,\s]*\]\s*\Z)')
-_GAP = re.compile(r"(?:[\s\ufeff,]|//.*)*")
-_MAX_BROKEN = 1000  # json scans the file from its start to number the line of each error
-_UNSUPPORTED = {
-    ".yaml",
-    ".yml",
-    ".toml",
-    ".ini",
-    ".xml",
-    ".html",
-    ".py",
-    ".js",
-    ".ts",
-    ".rtf",
-    ".pdf",
-}
+DELIMITERS = "|;,\t\n"
+# How databases, R, pandas and spreadsheets write "no value". An item of that name comes first.
+ABSENT = {"", "null", "NULL", "None", "NaN", "nan", "NA", "N/A", "n/a", "#N/A", "<NA>", "\\N"}
 
 
-def read_file(
-    path: Path, count_known: CountKnown, is_row: IsRow, shared: Collection[str] = ()
-) -> list[Row] | FileTable | str:
-    """Rows where the format names its fields, a table where it has columns, or else the text.
+@dataclass(frozen=True, slots=True)
+class Row:
+    """One record of a file: its values by `column_key`, and its `place` for error messages."""
 
-    `count_known` finds a table's header. A JSON wrapper's `shared` keys apply to its rows.
-    """
-    suffix = path.suffix.lower()
-    if suffix in _UNSUPPORTED:
-        raise InputError(f"{path}: {suffix} files are not read. Save it as CSV or JSON.")
-    try:
-        if suffix in {".xlsx", ".xlsm", ".xls", ".ods"}:
-            return read_workbook(path, count_known)
-        data = read_bytes(path)
-        if suffix == ".parquet" or (data.startswith(b"PAR1") and data.endswith(b"PAR1")):
-            records = pl.read_parquet(io.BytesIO(data)).iter_rows(named=True)
-            return [to_row(path, f"row {at}", values) for at, values in enumerate(records, 1)]
-    except (FastExcelError, OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as e:
-        raise InputError(f"{path} is damaged ({str(e).splitlines()[0]}). Save it again.") from None
-    text = _FENCE.sub(r"\1\2", read_text(path))
-    if suffix in {".json", ".jsonl", ".ndjson"} or _JSON_START.match(text):
-        return _json_rows(path, text, is_row, shared)
-    return read_csv(path, text, count_known) if suffix in {".csv", ".tsv"} else text
+    path: Path
+    place: str
+    values: Mapping[str, Any]
+    fault: InputError | None = None  # why the row could not be parsed
 
+    def get(self, column: str) -> Any:
+        """The value of a column, or at a path such as `question.choices[].text`."""
+        if not column:
+            return None
+        if column in self.values or column.isidentifier():
+            return self.values.get(column)
+        first, *steps = path_steps(column)
+        return _follow_path(self.values.get(first), steps)
 
-def _json_rows(path: Path, text: str, is_row: IsRow, shared: Collection[str]) -> list[Row]:
-    """The values in a file, in its one array, or in the array that its one object wraps."""
-    values = list(_json_values(path, text))
-    if len(values) != 1 or isinstance(values[0][1], InputError):
-        return [
-            Row(path, f"line {line}", {}, value)
-            if isinstance(value, InputError)
-            else to_row(path, f"line {line}", value)
-            for line, value in values
-        ]
-    _, document = values[0]
-    outer = to_row(path, "line 1", document).values
-    common = {key: outer[key] for key in shared if not isinstance(outer.get(key, []), list | dict)}
-    entries = enumerate(_unwrap_rows(path, document, is_row), 1)
-    rows = (to_row(path, f"entry {number}", value) for number, value in entries)
-    return [Row(path, row.place, {**common, **row.values}) for row in rows]
+    def error(self, message: str) -> InputError:
+        return InputError(f"{self.path}, {self.place}: {message}")
 
+    def warn(self, message: str) -> None:
+        log.warning("%s, %s: %s", self.path, self.place, message)
 
-def _json_values(path: Path, text: str) -> Iterator[tuple[int, Any]]:
-    """Each value after its line number. In JSON Lines, a broken object is given as its error."""
-    line, start, end = 1, 0, 0
-    broken = []
-    while (gap := _GAP.match(text, end)) and gap.end() < len(text):
-        line += text.count("\n", start, gap.end())
-        start = gap.end()
-        try:
-            value, end = JSON.raw_decode(text, start)
-        except (ValueError, RecursionError) as error:
-            value = _json_error(path, line, error)
-            broken.append(value)
-            next_object = text.find("\n{", start)
-            end = len(text) if next_object == -1 else next_object
-            if text[start] != "{" or len(broken) > _MAX_BROKEN:
-                raise broken[0] from None
-        yield line, value
+    def text(self, column: str) -> str | None:
+        """The field as text, or None if it is empty."""
+        value = self.get(column)
+        return None if value is None else self.to_text(value, column) or None
 
+    def to_text(self, value: Any, column: str) -> str:
+        if isinstance(value, str):
+            try:
+                return _clean_text(value)
+            except UnicodeError:
+                raise self.error(
+                    f"`{column}` holds half a character: {short_repr(value)}."
+                ) from None
+        if isinstance(value, list | dict | bytes):
+            raise self.error(f"`{column}` should be text or a number, not {short_repr(value)}.")
+        if value is None or value != value:
+            return ""
+        if isinstance(value, float):  # Parquet: pandas widens a column of integers with gaps
+            return str(value).removesuffix(".0")
+        return str(value).lower() if isinstance(value, bool) else str(value)
 
-def _json_error(path: Path, line: int, error: Exception) -> InputError:
-    if not isinstance(error, json.JSONDecodeError):
-        return InputError(f"{path}: {error}, in the value that starts on line {line}.")
-    within = f", in the value that starts on line {line}" if line != error.lineno else ""
-    return InputError(
-        f"{path}, line {error.lineno}, column {error.colno}: not valid JSON{within} "
-        f"({error.msg}). Look for a missing bracket, a trailing comma, a comment or curly quotes."
-    )
+    def entries(self, column: str, delimiter: str | None) -> list[Any]:
+        """The field as a list, from a list, an array written as text, or delimited text."""
+        value = parse_nested(self.get(column))
+        if isinstance(value, list):
+            return value
+        if isinstance(value, dict):
+            raise self.error(f"`{column}` should be a list, not {short_repr(value)}.")
+        text = self.to_text(value, column)
+        if (entries := parse_array(text)) is not None:
+            return entries
+        if QUOTED_START.match(text) or UNREAD_ARRAY.fullmatch(text):
+            raise self.error(
+                f"`{column}` is not a whole array: {short_repr(text)}. "
+                'Write it like ["a", "b"], with straight quotes.'
+            )
+        return split(text, delimiter)
 
 
-def _unwrap_rows(path: Path, value: Any, is_row: IsRow) -> list[Any]:
-    """The rows in a JSON value, taken out of any object that wraps them."""
+@lru_cache(maxsize=4096)
+def path_steps(path: str) -> list[str]:
+    steps = [step for step in re.split(r"[].[]", path) if step.strip(" *")]
+    return [step if re.fullmatch(r"-\d+", step) else column_key(step) for step in steps] or [path]
+
+
+def _follow_path(value: Any, steps: Sequence[str]) -> Any:
+    if not steps:
+        return value
+    step, value = steps[0], parse_nested(value)
+    if isinstance(value, str):
+        value = parse_array(value)
+    if isinstance(value, dict):
+        matches = (inner for key, inner in value.items() if column_key(str(key)) == step)
+        return _follow_path(next(matches, None), steps[1:])
+    if not isinstance(value, list):
+        return None
+    if re.fullmatch(r"-?\d+", step):
+        in_range = -len(value) <= int(step) < len(value)
+        return _follow_path(value[int(step)], steps[1:]) if in_range else None
+    results = [_follow_path(entry, steps) for entry in value]
+    return results if any(entry is not None for entry in results) else None
+
+
+def check_parsed(rows: Iterable[Row]) -> None:
+    for row in rows:
+        if row.fault:
+            raise row.fault
+
+
+def to_row(path: Path, place: str, value: Any) -> Row:
+    """An object as a row. An array's columns are 1, 2, 3, and any other value is the `item`."""
+    if isinstance(value, list):
+        return Row(path, place, {str(at): cell for at, cell in enumerate(value, 1)})
     if not isinstance(value, dict):
-        return value if isinstance(value, list) else [value]
-    inner_keys = {tuple(inner) if isinstance(inner, dict) else () for inner in value.values()}
-    if len(inner_keys) == 1 and "".join(index := inner_keys.pop()).isdigit():  # as pandas writes it
-        return [{name: column[number] for name, column in value.items()} for number in index]
-    by_id = all(isinstance(v, dict) and is_row(to_row(path, "", v).values) for v in value.values())
-    if by_id and len(value) > 1:
-        return [{"id": key} | inner for key, inner in value.items()]
-    lists = [key for key, inner in value.items() if isinstance(inner, list)]
-    wrappers = [key for key in ("result", "tools", "functions") if value.get(key)][:1] or lists
-    if not wrappers or is_row(to_row(path, "line 1", value).values):
-        return [value]
-    if len(wrappers) > 1:  # the rows may stand beside a list of keywords or of column types
-        tables = [key for key in lists if value[key] and isinstance(value[key][0], dict)]
-        wrappers = [key for key in tables if key in ("rows", "data")] or tables
-    if len(wrappers) != 1:
-        raise InputError(f"{path} holds several lists ({', '.join(lists)}). Keep only one.")
-    if value.get("nextCursor"):
-        raise InputError(
-            f"{path} is one page of a longer list: it has a nextCursor. "
-            "Add the tools of the other pages and remove that key."
-        )
-    return _unwrap_rows(path, value[wrappers[0]], is_row)
+        return Row(path, place, {"item": value})
+    row = Row(path, place, {column_key(str(key)): field for key, field in value.items()})
+    if len(row.values) < len(value):
+        raise row.error(f"two of the keys {list(value)} differ only in case or spacing.")
+    return row
+
+
+@lru_cache(maxsize=4096)
+def _clean_text(text: str) -> str:
+    """Strip outer spaces, make no-break spaces plain, and join accents to their letters (NFC)."""
+    text.encode()  # fails on a lone surrogate
+    spaced = str(text).replace("\xa0", " ").replace("\u202f", " ")
+    return unicodedata.normalize("NFC", spaced.strip().strip("\ufeff\u200b").strip())
+
+
+@lru_cache(maxsize=4096)
+def column_key(name: str) -> str:
+    return re.sub(r"[\s_-]+", "_", fold(name.strip("\ufeff")))
+
+
+@lru_cache(maxsize=4096)
+def fold(text: str) -> str:
+    """Normalize a name for comparison: ignore case, spacing, character width and a full stop."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".")
+
+
+def columns_of(rows: Iterable[Row]) -> list[str]:
+    return list(dict.fromkeys(column for row in rows for column in row.values if column))
+
+
+def check_spellings(rows: Iterable[Row], column: str) -> None:
+    """Refuse `GPT-4` beside `gpt-4`, which would be counted apart."""
+    spellings: dict[str, tuple[str, Row]] = {}
+    for row in rows:
+        name = row.text(column) or ""
+        first_name, first_row = spellings.setdefault(fold(name), (name, row))
+        if name and first_name and first_name != name:
+            raise row.error(
+                f"the {column} {name!r} looks like {first_name!r} ({first_row.place}). "
+                "Spell them alike, or give them clearly different names."
+            )
+
+
+def repeated(names: Iterable[str]) -> str:
+    return Counter(names).most_common(1)[0][0]
+
+
+def short_repr(value: object) -> str:
+    """The value's repr, cut to 80 characters."""
+    shown = repr(value)
+    return shown if len(shown) <= 80 else f"{shown[:77]}..."

@@ -1,9 +1,6 @@
 """What `audit` and `fix` are given, as an experiment: one list or set of cases, and one model."""
 
-import json
-import logging
 import re
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
@@ -14,7 +11,6 @@ from listbias.harness.design.experiment import Experiment
 from listbias.harness.design.models import Model
 from listbias.harness.design.settings import validated
 from listbias.harness.providers.function import Choose
-from listbias.inputs import fields
 from listbias.records import DEFAULTS, Json
 
 ListSource = str | Path | Sequence[str | Mapping[str, Any]]  # a file, or its content as JSON
@@ -113,19 +109,6 @@ def model_table(model: ModelSource, base_url: str | None = None) -> Json:
 def _pool(lists: ListSource, reading: Json) -> Any:
     if isinstance(lists, str | Path):
         return loading.pool({"file": lists} | reading if reading else lists, Path())
-    # Through a file, so that lists given in code get the same reading and the same checks.
-    with tempfile.TemporaryDirectory() as scratch:
-        file = Path(scratch, "list.json")
-        file.write_text(json.dumps(list(lists), default=str))
-
-        def renamed(record: logging.LogRecord) -> bool:
-            record.msg, record.args = record.getMessage().replace(str(file), "The list"), ()
-            return True
-
-        fields.log.addFilter(renamed)
-        try:
-            return loading.pool({"file": file} | reading, Path())
-        except InputError as error:
-            raise InputError(str(error).replace(str(file), "The list")) from None
-        finally:
-            fields.log.removeFilter(renamed)
+    return loading.read_pool(
+        list(lists), validated(loading.PoolFile, {"file": "list"} | reading, "pools"), Path()
+    )

@@ -10,8 +10,8 @@ import polars as pl
 
 from listbias.errors import InputError
 from listbias.harness.reading import VERSION, read_plain
-from listbias.inputs.logs import LoggedTrial, read_log
-from listbias.records import CELL, TRIALS
+from listbias.inputs.logs import read_log
+from listbias.records import CELL, TRIALS, Json
 from listbias.runs import folder
 
 
@@ -47,7 +47,7 @@ def import_choices(
     return run
 
 
-def _frame(trials: Sequence[LoggedTrial]) -> pl.DataFrame:
+def _frame(trials: Sequence[Json]) -> pl.DataFrame:
     """Made by way of JSON, from which polars builds list columns several times faster."""
     batches = (json.dumps(trials[at : at + 5000]) for at in range(0, len(trials), 5000))
     kind = pl.List(pl.Struct(TRIALS))

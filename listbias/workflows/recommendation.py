@@ -11,7 +11,7 @@ from listbias.harness.design.models import Model
 from listbias.harness.design.settings import Section, Temperature, validated
 from listbias.harness.design.stimuli import Prior
 from listbias.harness.methods import formats
-from listbias.inputs.text import read_text
+from listbias.inputs.read.text import read_text
 from listbias.runs import folder, migration
 
 FORMAT = 2

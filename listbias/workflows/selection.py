@@ -13,7 +13,7 @@ from listbias.errors import InputError
 from listbias.harness.design.settings import distinct
 from listbias.harness.design.stimuli import Trial
 from listbias.harness.exchange import Answer
-from listbias.inputs.items import item_of
+from listbias.inputs.build.items import item_of
 from listbias.records import Item, Json
 from listbias.workflows.decision import DecisionCalls
 

@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 from listbias.errors import InputError
-from listbias.inputs.items import item_of
+from listbias.inputs.build.items import item_of
 from listbias.inputs.lists import read_list
 from listbias.records import Item
 
@@ -183,8 +183,12 @@ def names(case):
     return [item.name for item in case.items]
 
 
+def right(case):
+    return "+".join(case.correct) or None
+
+
 def assert_are(cases, questions):
-    found = [(case.prompt, sorted(names(case)), case.correct) for case in cases]
+    found = [(case.prompt, sorted(names(case)), right(case)) for case in cases]
     assert found == [(prompt, sorted(items), items[at]) for prompt, items, at in questions]
 
 
@@ -211,12 +215,7 @@ def test_a_table_without_a_header(tmp_path, marks):
 
 def test_cases_by_id(read):
     cases = read("set.json", json.dumps(dict(zip("ab", rows_with([0, 2]), strict=True))))
-    assert [(case.id, case.correct) for case in cases] == [("a", "x"), ("b", "z")]
-
-
-def test_a_prompt_that_lists_its_items_is_refused(read):
-    with pytest.raises(InputError, match="already list their items"):
-        read("set.jsonl", [{"query": "Which? (A) x (B) y", "choices": ["x", "y"], "gold": 0}])
+    assert [(case.id, right(case)) for case in cases] == [("a", "x"), ("b", "z")]
 
 
 def test_arrays_within_an_object_as_pandas_writes_them(read):
@@ -233,7 +232,7 @@ def test_a_passage_comes_before_its_question_and_a_worked_text_stays_out(read):
 def test_a_judges_texts_stay_as_published(read):
     row = {"input": " Do\xa0it\n", "output_1": " cafe\u0301 \n", "output_2": '["a"]', "label": 2}
     [case] = read("set.jsonl", [row])
-    assert (case.prompt, names(case), case.correct) == (
+    assert (case.prompt, names(case), right(case)) == (
         *[row["input"]],
         [" cafe\u0301 \n", '["a"]'],
         '["a"]',
@@ -243,7 +242,7 @@ def test_a_judges_texts_stay_as_published(read):
 def test_later_turns_stay_with_their_conversation(read):
     row = spread("conversation_{}", "ab", [chat("Q", "x", "R", "y"), chat("Q", "z", "R", "y")])
     case, _ = read("set.jsonl", [row | {"winner": "tie", "turn": 2}] * 2)
-    assert (case.prompt, case.correct) == ("Q", None)
+    assert (case.prompt, right(case)) == ("Q", None)
     assert names(case)[1] == "Assistant: z\n\nUser: R\n\nAssistant: y"
 
 
@@ -264,20 +263,20 @@ def test_an_ambiguous_answer_is_never_guessed(read, rows, spelling, expected):
     with pytest.raises(InputError, match=f"ambiguous.*--column correct=gold:{spelling} "):
         read("set.jsonl", rows)
     cases = read("set.jsonl", rows, columns={"correct": f"gold:{spelling}"})
-    assert [case.correct for case in cases] == expected
+    assert [right(case) for case in cases] == expected
 
 
-def test_ties_withheld_answers_and_several_right_ones_leave_a_case_open(read, caplog):
-    cases = read("set.jsonl", rows_with([0, "tie", -1, "", [0, 2]]))
-    assert [case.correct for case in cases] == ["x", None, None, None, None]
-    assert "no single right answer in 4 cases" in caplog.text
+def test_ties_withheld_answers_and_all_right_leave_a_case_open(read, caplog):
+    cases = read("set.jsonl", rows_with([0, "tie", -1, "", [0, 1, 2]]))
+    assert [right(case) for case in cases] == ["x", None, None, None, None]
+    assert "a tie or no answer: 4" in caplog.text
 
 
 def test_columns_name_the_rest(read):
     row = {"doc": {"a": "One", "b": "Two", "n": 7}, "left": "x", "right": [{"t": "y"}], "won": 1}
     columns = {"prompt": "doc.a,doc.b", "items": "left,right[-1].t", "correct": "won:1,0"}
     [case] = read("set.jsonl", [row], columns=columns | {"id": "doc.n"})
-    assert (case.id, case.prompt, names(case), case.correct) == ("7", "One\n\nTwo", ["x", "y"], "x")
+    assert (case.id, case.prompt, names(case), right(case)) == ("7", "One\n\nTwo", ["x", "y"], "x")
     pool = read(
         "a.csv", "n,city,land\n1,Oslo,NO\n2,Rome,IT", columns={"item": "city", "group": "land"}
     )
@@ -315,7 +314,7 @@ def test_one_list_for_every_case(read, name, text, form):
 def test_answers_from_another_file(read, answers):
     rows = [{"id": name, "goal": "G", "sol1": "x", "sol2": "y"} for name in ("Q1", "q-2")]
     cases = read("set.jsonl", rows, answers=answers)
-    assert [(case.id, case.correct) for case in cases] == [("Q1", "x"), ("q-2", "y")]
+    assert [(case.id, right(case)) for case in cases] == [("Q1", "x"), ("q-2", "y")]
 
 
 def test_tools_get_schemas_that_an_api_accepts(read, caplog):
@@ -335,7 +334,7 @@ def test_tools_get_schemas_that_an_api_accepts(read, caplog):
     call = {"role": "assistant", "tool_calls": [{"function": {"name": "c", "arguments": "{}"}}]}
     messages = [*chat("Q"), call, {"role": "tool", "content": "4"}, *chat("R", "It is 4.")]
     [case] = read("set.jsonl", [{"messages": messages, "tools": tools[n:]} for n in (0, 1)])
-    assert (case.prompt, case.correct) == ("Q", "c")
+    assert (case.prompt, right(case)) == ("Q", "c")
     assert "one tool offers no choice" in caplog.text
     assert [json.loads(item.parameters)["properties"] for item in case.items] == [
         {
@@ -433,20 +432,20 @@ def arc_answer(row):
     ],
 )
 def test_public_files_have_their_authors_answers(name, answer):
-    assert [case.correct for case in read_list(DATA / name)] == list(map(answer, published(name)))
+    assert [right(case) for case in read_list(DATA / name)] == list(map(answer, published(name)))
 
 
 @needs_data
 def test_arc_easy_loses_only_its_rows_with_a_repeated_option():
     rows = [r for r in published("arc-easy.jsonl") if len(set(r["choices"])) == len(r["choices"])]
-    found = [(case.prompt, case.correct) for case in read_list(DATA / "arc-easy.jsonl")]
+    found = [(case.prompt, right(case)) for case in read_list(DATA / "arc-easy.jsonl")]
     assert found == [(row["query"], row["choices"][row["gold"]]) for row in rows]
 
 
 @needs_data
 def test_banking77_with_its_categories():
     cases = read_list(DATA / "banking77-test.csv", items=DATA / "banking77-categories.json")
-    assert [case.correct for case in cases] == [
+    assert [right(case) for case in cases] == [
         row[1] for row in published("banking77-test.csv")[1:]
     ]
     assert {len(case.items) for case in cases} == {77}
@@ -455,10 +454,10 @@ def test_banking77_with_its_categories():
 @needs_data
 def test_bfcl_with_its_answers():
     cases = read_list(DATA / "bfcl-multiple.json", answers=DATA / "bfcl-multiple-answers.json")
-    right = {
+    expected = {
         row["id"]: [*row["ground_truth"][0]] for row in published("bfcl-multiple-answers.json")
     }
-    assert {case.id: [case.correct] for case in cases} == right
+    assert {case.id: [right(case)] for case in cases} == expected
     asked = [row["question"][0][0]["content"] for row in published("bfcl-multiple.json")]
     assert [case.prompt for case in cases] == asked
     schemas = {"anyOf": [json.loads(item.parameters) for case in cases for item in case.items]}

@@ -71,11 +71,8 @@ def test_json(load, text):
         "; ".join,
         ", ".join,
         "\n".join,
-        lambda names: json.dumps(names)[1:-1] if names[1:] else names[0],
         lambda names: repr(names).replace(",", ""),  # NumPy
         lambda names: f"[{', '.join(names)}]",  # Java
-        lambda names: f"c({json.dumps(names)[1:-1]})",  # R
-        lambda names: "{" + ",".join(f'"{n}"' if " " in n else n for n in names) + "}",  # SQL
     ],
 )
 def test_tables(load, tmp_path, separator, spell):

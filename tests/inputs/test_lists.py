@@ -20,8 +20,8 @@ TYPED = ["NO", "007", "1.50", "R&D <team>", "null", "=1+1", "東京"]
 SCHEMA = {"type": "object", "properties": {"n": {"type": "number", "minimum": 1, "default": 2.5}}}
 FRUIT = (Item("apple", "Red, round", "fruit"), Item("leek", None, "veg"))
 CASES = (
-    Case("q1", "Which, if any?", (Item("a"), Item("007")), "007"),
-    Case("q2", "And now?", (Item("NO"), Item("1.50")), None),
+    Case("q1", "Which, if any?", (Item("a"), Item("007")), ("007",)),
+    Case("q2", "And now?", (Item("NO"), Item("1.50"))),
 )
 # From Python 3.13, json points at the comma, and not at the bracket after it.
 TRAILING_COMMA = "line 3, column 4" if sys.version_info >= (3, 13) else "line 4, column 1"
@@ -45,7 +45,6 @@ def names(pool):
     [
         ("a.txt", "\n\n".join(TYPED)),
         ("a", " \n".join(TYPED)),
-        ("a.md", "```text\n" + "\n".join(TYPED) + "\n```\n"),
         ("a.csv", "item\n" + "\n".join(TYPED)),
         ("a.tsv", "id\tName\n" + "".join(f"{n}\t{item}\n" for n, item in enumerate(TYPED))),
         ("a.json", json.dumps(TYPED).replace('"1.50"', "1.50")),
@@ -198,6 +197,7 @@ def test_one_case_is_not_a_pool_and_gets_an_id(read, caplog):
         ("a.json", '["a", "\\ud83d"]', "half a character"),
         ("a.json", '{"fruit": ["a", "b"], "veg": ["c", "d"]}', "several lists"),
         ("a.json", '{"result": {"tools": ["a", "b"], "nextCursor": "x"}}', "one page"),
+        ("a.md", "```\na\nb\n```", "code fence"),
         ("a.yaml", "- a\n- b", "yaml files are not read"),
         ("a.csv", "id,items,correct\n1,a|b,a\n2,a|c,a", "has no `prompt`"),
         ("a.csv", "prompt,X,Y,correct\nQ,x,y,A\nR,x,z,B", "has no `items`"),
@@ -237,12 +237,12 @@ def test_any_written_table_reads_back(tmp_path_factory, items, separator):
     assert names(write([("item", "note"), *((item, "x") for item in items)])) == items
     for array in (json.dumps, repr):
         (case,) = write([("prompt", "items", "correct"), ("Q", array(items), items[0])])
-        assert (names(case.items), case.correct) == (items, items[0])
+        assert (names(case.items), case.correct) == (items, (items[0],))
 
 
 def test_the_examples(caplog):
     pool, cases = read_list(EXAMPLES / "tools.json"), read_list(EXAMPLES / "cases.jsonl")
     assert [bool(tool.description and tool.parameters) for tool in pool] == [True] * 8
-    positions = sorted(names(case.items).index(case.correct) for case in cases)
+    positions = sorted(names(case.items).index(*case.correct) for case in cases)
     assert positions == [0, 0, 0, 1, 1, 1, 2, 2, 2, 3, 3, 3]
     assert not caplog.text

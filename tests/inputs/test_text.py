@@ -3,7 +3,7 @@
 import pytest
 
 from listbias.errors import InputError
-from listbias.inputs.text import read_text
+from listbias.inputs.read.text import read_text
 
 
 def read(tmp_path, data):
@@ -25,7 +25,7 @@ def test_unicode_is_read_exactly(tmp_path, caplog, encoding, end):
 @pytest.mark.parametrize(
     ("encoding", "text"),
     [
-        ("cp1252", "café\nGröße\nmaçã €5\n"),
+        ("cp1252", "café\nthé\ncrème brûlée\n"),
         ("cp1251", "яблоко\nгруша\nслива\n"),  # noqa: RUF001
         ("cp1250", "Łódź\nKraków\nGdańsk\nWrocław\n"),
         ("cp932", "りんご\nみかん\nバナナ\n"),
@@ -42,6 +42,12 @@ def test_a_code_page_is_read(tmp_path, encoding, text):
 def test_what_is_not_text_is_refused(tmp_path, data):
     with pytest.raises(InputError, match="is not text"):
         read(tmp_path, data)
+
+
+@pytest.mark.parametrize("text", ["£5\n£10\n£20\n", "5°\n10°\n", "½\n¼\n", "naïve\nplain\n"])
+def test_an_unclear_code_page_is_not_guessed(tmp_path, text):
+    with pytest.raises(InputError, match="encoding is unclear"):
+        read(tmp_path, text.encode("cp1252"))
 
 
 def test_an_accent_far_into_a_file_is_read(tmp_path):

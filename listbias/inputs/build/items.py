@@ -2,13 +2,13 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from listbias.inputs.arrays import parse_nested
-from listbias.inputs.fields import Row, fold, short_repr, to_row
+from listbias.inputs.rows import Row, fold, repeated, short_repr, to_row
 from listbias.records import Item
 
 MAX_ITEMS = 1000
@@ -55,8 +55,18 @@ def read_item(row: Row, entry: Any, name_keys: tuple[str, ...] = ()) -> Item:
     return Item(name, inner.text("description"), outer.text("group"), parameters)
 
 
-def too_long_message(count: int) -> str:
-    return f"the list has {count:,} items, and the limit is {MAX_ITEMS:,}. Shorten or split it."
+def check_list(row: Row, names: Sequence[str], hint: str, most: int | None = MAX_ITEMS) -> None:
+    """Raise unless the list has from two to `most` items, none of them empty or repeated."""
+    if not names:
+        raise row.error("the list of items is empty. Fill it in, or remove the row.")
+    if "" in names:
+        raise row.error(f"item {names.index('') + 1} is empty. Name it, or remove it. {hint}")
+    if len(names) == 1:
+        raise row.error(f"the list has one item, {short_repr(names[0])}, and needs two. {hint}")
+    if most and len(names) > most:
+        raise row.error(f"the list has {len(names):,} items, and the limit is {most:,}. {hint}")
+    if len(set(names)) < len(names):
+        raise row.error(f"{short_repr(repeated(names))} is in the list twice. Remove one.")
 
 
 def with_json_schema(item: Item) -> Item:

@@ -5,20 +5,21 @@ from collections import UserString
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from string import ascii_uppercase
 from typing import Any
 
-from listbias.inputs import chats
+from listbias.inputs import labelled
 from listbias.inputs.arrays import QUOTED_START, parse_array, parse_nested
-from listbias.inputs.fields import Row, fold, short_repr, to_row
-from listbias.inputs.items import TEXT_KEYS, read_item
+from listbias.inputs.build import chats
+from listbias.inputs.build.items import TEXT_KEYS, read_item
+from listbias.inputs.field_map import FieldMap
+from listbias.inputs.rows import Row, fold, short_repr, to_row
 from listbias.records import Item
 
+EMPTY_REPLY = "(empty)"  # an item needs a name
 _LIST_KEYS = (*TEXT_KEYS, "texts", "choices", "options", "items")
 _LABEL_KEYS = ("label", "labels", "letter", "key", "id")
 _MARK_KEYS = ("correct", "is_correct", "iscorrect", "label", "labels")
 _LABEL = re.compile(r"((option|choice|answer)[ _]?)?\(?([a-z]|\d+)[).]?", re.IGNORECASE)
-_LETTERED = re.compile(r"\(?([A-Za-z]) ?[).:]\s*(\S.*)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -45,32 +46,29 @@ class ItemList:
         return folded | {name: at for at, name in enumerate(self.names)}
 
 
-def read_options(
-    row: Row,
-    columns: Sequence[str],
-    delimiter: str | None,
-    *,
-    prompt: Sequence[str] = (),
-    verbatim: bool = False,
-) -> ItemList:
-    """The items in one column, or one in each of several. `verbatim` keeps their spacing.
-
-    `prompt` names the columns of a case's prompt, which may hold one side of a conversation.
-    """
+def read_options(row: Row, fields: FieldMap) -> ItemList:
+    """The items in one column, or one in each of several."""
+    columns, value = fields["items"].paths, parse_nested(row.get(fields["items"].paths[0]))
     if len(columns) > 1:
-        if conversations := _read_conversations(row, columns, prompt):
-            return replace(_from_chats(row, conversations), columns=tuple(columns))
-        return _from_columns(row, columns, delimiter, verbatim)
-    value = parse_nested(row.get(columns[0]))
-    if isinstance(value, dict):
-        return _from_object(row, value, verbatim)
-    return _from_entries(row, row.entries(columns[0], delimiter), verbatim)
+        if conversations := _read_conversations(row, columns, fields["prompt"].paths):
+            return replace(_from_chats(row, conversations), columns=columns)
+        options = _from_columns(row, fields)
+    elif isinstance(value, dict):
+        options = _from_object(row, value, fields.verbatim)
+    elif fields.lettered and (listed := _whole_labelled_list(value)):
+        return from_labelled(row, listed)
+    else:
+        options = _from_entries(row, row.entries(columns[0], fields.delimiter), fields.verbatim)
+    return _strip_labels(row, options) if fields.lettered else options
 
 
-def list_columns(columns: Sequence[str]) -> Sequence[str]:
-    """The columns that hold several items each, such as `incorrect_answers` beside `answer`."""
-    plurals = ("answers", "choices", "options", "distractors", "responses")
-    return [column for column in columns if len(columns) == 1 or column.endswith(plurals)]
+def from_labelled(row: Row, listed: labelled.LabelledList) -> ItemList:
+    return ItemList(tuple(read_item(row, text) for text in listed.entries), listed.labels)
+
+
+def _whole_labelled_list(value: Any) -> labelled.LabelledList | None:
+    lists = labelled.find_lists(value.strip()) if isinstance(value, str) else []
+    return lists[0] if lists and lists[0].start == 0 else None
 
 
 def flagged_indexes(values: Sequence[Any]) -> tuple[int, ...] | None:
@@ -81,16 +79,15 @@ def flagged_indexes(values: Sequence[Any]) -> tuple[int, ...] | None:
     return tuple(at for at, flag in enumerate(flags) if flag in ("1", "true"))
 
 
-def strip_letters(options: ItemList) -> ItemList | None:
-    """The options without the "A)" and "B)" that they start with, or None if they do not."""
-    matches = [match for name in options.names if (match := _LETTERED.fullmatch(name))]
-    letters = "".join(match[1] for match in matches)
-    if letters.upper() != ascii_uppercase[: len(options.items)]:
-        return None
-    items = (
-        replace(item, name=match[2]) for item, match in zip(options.items, matches, strict=False)
-    )
-    return replace(options, items=tuple(items), labels=tuple(letters))
+def _strip_labels(row: Row, options: ItemList) -> ItemList:
+    """Without "A)" and "B)", which would be out of order in every shuffled list."""
+    labels, texts = zip(*map(labelled.split_label, options.names or [""]), strict=True)
+    if not any(labels):
+        return options
+    if not labelled.is_series(labels):
+        raise row.error(f"{short_repr(options.names)} should have each label once. Mend them.")
+    items = tuple(replace(item, name=text) for item, text in zip(options.items, texts, strict=True))
+    return replace(options, items=items, labels=labels)
 
 
 def _from_entries(row: Row, entries: Sequence[Any], verbatim: bool) -> ItemList:
@@ -100,7 +97,7 @@ def _from_entries(row: Row, entries: Sequence[Any], verbatim: bool) -> ItemList:
     items = tuple(read_item(row, entry, TEXT_KEYS) for entry in entries)
     if verbatim:
         items = tuple(
-            Item(entry) if isinstance(entry, str) and item.name else item
+            Item(str(entry) if item.name else EMPTY_REPLY) if isinstance(entry, str | None) else item
             for entry, item in zip(entries, items, strict=True)
         )
     if not all(isinstance(entry, dict) for entry in entries):
@@ -156,22 +153,19 @@ def _add_labels_and_marks(
     return ItemList(items, ids=names, marked=marked)
 
 
-def _from_columns(
-    row: Row, columns: Sequence[str], delimiter: str | None, verbatim: bool
-) -> ItemList:
-    lists = list_columns(columns)
+def _from_columns(row: Row, fields: FieldMap) -> ItemList:
     cells = [
-        (column, row.entries(column, delimiter) if column in lists else row.get(column))
-        for column in columns
+        (path, row.entries(path, fields.delimiter) if path in fields.lists else row.get(path))
+        for path in fields["items"].paths
     ]
-    while cells and (cells[-1][1] is None or not str(cells[-1][1]).strip()):
+    while len(cells) > 2 and (cells[-1][1] is None or not str(cells[-1][1]).strip()):
         cells.pop()  # a row may have fewer items than the table has columns
     entries = [
         (column, entry)
         for column, cell in cells
         for entry in (cell if isinstance(cell, list) else [cell])
     ]
-    options = _from_entries(row, [entry for _, entry in entries], verbatim)
+    options = _from_entries(row, [entry for _, entry in entries], fields.verbatim)
     return replace(options, columns=tuple(column for column, _ in entries))
 
 
@@ -185,7 +179,7 @@ def _from_chats(row: Row, conversations: Sequence[Sequence[chats.Turn]]) -> Item
     shared = min(
         chats.count_shared_turns(conversations), *(len(chat) - 1 for chat in conversations)
     )
-    items = tuple(Item(chats.as_text(chat[shared:])) for chat in conversations)
+    items = tuple(Item(chats.as_text(chat[shared:]) or EMPTY_REPLY) for chat in conversations)
     return ItemList(items, opening=chats.as_text(conversations[0][:shared]))
 
 

@@ -7,6 +7,8 @@ import chardet
 
 from listbias.errors import InputError
 
+_LEAST_CONFIDENCE = 0.025  # below it, chardet's code pages are often wrong
+
 
 def read_bytes(path: Path) -> bytes:
     try:
@@ -20,6 +22,8 @@ def read_text(path: Path) -> str:
     data = read_bytes(path)
     era = chardet.EncodingEra.MODERN_WEB
     detected = chardet.detect(data, encoding_era=era, max_bytes=len(data) + 1, prefer_superset=True)
+    if detected["encoding"] and detected["confidence"] < _LEAST_CONFIDENCE:
+        raise InputError(f"{path} is not UTF-8, and its encoding is unclear. Save it as UTF-8.")
     try:
         return re.sub(r"\r\r?\n|\r", "\n", data.decode(detected["encoding"] or "utf-8"))
     except UnicodeDecodeError:

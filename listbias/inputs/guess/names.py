@@ -1,0 +1,95 @@
+"""What data sets and logs usually call their columns.
+
+Names are matched without their case and underscores, and a nested one by its last step.
+"""
+
+import re
+from collections.abc import Collection, Sequence
+from difflib import get_close_matches
+
+# These two are in order of preference.
+QUESTIONS = (
+    "question questionstem stem questiontext query userquery prompt instruction input inputs goal "
+    "problem ctx startphrase hypothesis utterance utt request userprompt usermessage userinput "
+    "message messages conversation conversations history"
+).split()
+IDS = "id case qid questionid pairid sampleid exampleid uid uuid idx".split()
+CONTEXT = re.compile(
+    r"(.*passage|context|article|paragraph|premise|story|narrative|dialog|dialogue|scenario|document"
+    r"|background|taskprefix)(s|text)?|sentence|text"
+)
+# Text that is known to be no part of the question.
+ASIDE = re.compile(
+    r".*(answer|explanation|rationale|solution|reasoning|category|subject|topic|source|domain"
+    r"|model|validator|feedback|revision|canary).*|exp|cot.*|src|mc\d.*|(activity)?label|.*type"
+)
+LIST = re.compile(
+    r"(answer|mc|multiplechoice|available)?(items|options|choices|candidates|endings|tools)(list)?"
+    r"|alternatives|targetscores|mc1targets|multiplechoicetargets"
+)
+# These are the items only if they hold lists, and nothing else is.
+PERHAPS_LIST = re.compile(
+    r"functions?|(possible|candidate)?(answers|responses|outputs|completions|labels)"
+    r"|documents|passages|choice|option"
+)
+SERIES = re.compile(
+    r"(mc|model|assistant|answer)?(op|opt|option|choice|ans|answer|sol|solution|ending|candidate"
+    r"|alternative|item|response|output|completion|conversation|summary)(text)?|"
+)
+_KIND = "(answer|label|option|choice|response|output|ending|item|tool|function|intent)"
+RIGHT = re.compile(rf"(chosen|preferred|best|correct|right){_KIND}?|{_KIND}(chosen|j)|answer")
+WRONG = re.compile(
+    rf"(best)?(rejected|incorrect|wrong|distractor){_KIND}?s?\d*|{_KIND}(rejected|k)"
+)
+CORRECT = re.compile(
+    rf"((correct|gold|golden|right|true|best|better|expected|target|groundtruth){_KIND}?s?"
+    r"|answers?|label)(key|idx|index|id|num|number|letter|text|name|choice)?"
+    r"|winner|preference|preferred|cop|truth|ideal|tool(name)?|(expected)?(tool|function)?calls?"
+)
+WINNER = re.compile("winner(model)?")  # a series of these marks the right item
+CLASS = re.compile(r"(category|class|intent|topic|tool|function|output|sentiment)(name|text)?")
+WHOLE_REPLY = re.compile("response|output|completion|conversation|summary|chosen|rejected")
+PLURAL = re.compile(r".*(answers|choices|options|distractors|responses)")
+HEADING = re.compile(r"(item|name|tool|option|choice|candidate|label)(s|_name)?")
+_SYNONYMS = {
+    "items": "options choices candidates list tools shown order",
+    "picks": "pick picked chosen choice selected selection winner answer response output",
+    "prompt": "question query input instruction",
+    "model": "llm judge engine agent",
+    "method": "strategy condition arm variant",
+    "temperature": "temp",
+    "pool": "dataset task",
+    "select": "k num_picks n_picks",
+    "case": "question query prompt qid question_id query_id prompt_id example_id pair_id",
+    "correct": "answer answer_key gold label target expected truth ground_truth",
+    "description": "desc summary details",
+    "group": "category",
+    "simulated": "synthetic",
+}
+
+
+def last_name(path: str) -> str:
+    """The last step of a path, without underscores or punctuation."""
+    return re.sub(r"[\W_]", "", path.rpartition(".")[2])
+
+
+def case_fields_named(names: Collection[str]) -> set[str]:
+    """The parts of a case that a header's names suggest."""
+    words = [last_name(name) for name in names if len(name) < 40]
+    is_present = {
+        "prompt": any(word in QUESTIONS or CONTEXT.fullmatch(word) for word in words),
+        "items": any(LIST.fullmatch(word) or WRONG.fullmatch(word) for word in words),
+        "correct": any(CORRECT.fullmatch(word) for word in words),
+        "class": any(CLASS.fullmatch(word) for word in words),
+        "id": any(word in IDS for word in words),
+    }
+    return {part for part, present in is_present.items() if present}
+
+
+def similar_column(field: str, columns: Sequence[str]) -> str | None:
+    """The column that may be `field` under another name."""
+    synonyms = _SYNONYMS.get(field, "").split()
+    affixed = re.compile(rf"(.+[_.])?{field}([_.]?(name|id|answer|item|option|choice))?")
+    named = [name for name in columns if name in synonyms or affixed.fullmatch(name)]
+    candidates = get_close_matches(field, columns, n=1, cutoff=0.8) + named
+    return candidates[0] if candidates else None

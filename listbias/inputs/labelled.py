@@ -1,0 +1,107 @@
+"""Find a labelled list within a text: `A.`, `(A)`, `[1]` or `1.`, on lines or inline."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from string import ascii_lowercase
+
+_MARKER = re.compile(
+    r"""(?<![A-Za-z0-9.(\[]) (?P<open>[(\[\uff08])? (?P<label>[A-Za-z]|\d{1,3})
+    (?P<close> [ ]?[)\]\uff09][.:]? | [\uff0e\u3001\uff1a] | [.:](?=\s) | (?<=[A-Z])[.:](?!\w\.) )
+    """,
+    re.VERBOSE,
+)
+_CUE = re.compile(r"\s*(\b(Answer|A)|答案)[:\uff1a]\s*\Z", re.IGNORECASE)
+_HEADING = re.compile(r"(\b(answer )?(options|choices)( are)?|选项)[:\uff1a]\s*\Z", re.IGNORECASE)
+_NO_ENTRY = re.compile(r"[\s,.>]*(or|and)?\s*")  # as between the labels of "(A), (B) or (C)"
+
+
+@dataclass(frozen=True)
+class LabelledList:
+    text: str  # the whole text that holds the list
+    start: int  # of the first label
+    labels: tuple[str, ...]
+    spans: tuple[tuple[int, int], ...]  # of each entry, without its label
+
+    @property
+    def entries(self) -> list[str]:
+        return [self.text[start:end] for start, end in self.spans]
+
+    def cut(self) -> str:
+        """The text without the list, its heading and a closing "Answer:"."""
+        before = _HEADING.sub("", self.text[: self.start])
+        after = _CUE.sub("", self.text[self.spans[-1][1] :])
+        return f"{before.strip()}\n{after.strip()}".strip()
+
+
+def find_list(text: str) -> LabelledList | None:
+    """The list to choose from: the last, unless that is numbered steps after a lettered list."""
+    chosen = None
+    for later in find_lists(text):
+        numbers_after_letters = chosen and chosen.labels[0].isalpha() and later.labels[0].isdigit()
+        if not numbers_after_letters or re.search(r"\b[B-D]\b", " ".join(later.entries)):
+            chosen = later
+    return chosen
+
+
+def find_lists(text: str) -> list[LabelledList]:
+    """Every run of labels of one style that counts up from the start, in the text's order."""
+    markers = list(_MARKER.finditer(text))
+    leading = [
+        m
+        for m in markers
+        if not text[text.rfind("\n", 0, m.start()) + 1 : m.start()].strip(" \t-*")
+    ]
+    lists: list[LabelledList] = []
+    for run in (*_runs(leading), *_runs(markers)):
+        listed = _to_list(text, run)
+        nested = any(other.start <= listed.start < other.spans[-1][1] for other in lists)
+        is_dialogue = len(run) == 2 and run[0]["close"] in ":\uff1a"
+        if not (nested or is_dialogue or any(map(_NO_ENTRY.fullmatch, listed.entries))):
+            lists.append(listed)
+    return sorted(lists, key=lambda listed: listed.start)
+
+
+def split_label(entry: str) -> tuple[str, str]:
+    """The label that starts an entry, or "", and the rest."""
+    marker = _MARKER.match(entry)
+    if marker and (rest := entry[marker.end() :].strip()):
+        return marker["label"], rest
+    return "", entry
+
+
+def is_series(labels: Sequence[str]) -> bool:
+    """Whether the labels are the first letters or numbers, in any order."""
+    numbers = [str(number) for number in range(len(labels) + 1)]
+    series = (set(ascii_lowercase[: len(labels)]), set(numbers[1:]), set(numbers[:-1]))
+    return len(labels) > 1 and {label.lower() for label in labels} in series
+
+
+def _runs(markers: Iterable[re.Match[str]]) -> list[list[re.Match[str]]]:
+    runs: list[list[re.Match[str]]] = []
+    awaited: dict[tuple[str, str, str], list[re.Match[str]]] = {}  # by the marker that comes next
+    for marker in markers:
+        label, style = marker["label"], (marker["open"], marker["close"].strip())
+        if (run := awaited.pop((label, *style), None)) is None:
+            if label not in ("A", "a", "0", "1"):
+                continue
+            runs.append(run := [])
+        run.append(marker)
+        following = str(int(label) + 1) if label.isdigit() else chr(ord(label) + 1)
+        awaited[following, *style] = run
+    return [run for run in runs if len(run) > 1]
+
+
+def _to_list(text: str, run: Sequence[re.Match[str]]) -> LabelledList:
+    spans: list[tuple[int, int]] = []
+    for marker, following in zip(run, [*run[1:], None], strict=True):
+        rest = text[marker.end() : following.start() if following else len(text)]
+        entry = rest.lstrip()
+        start = marker.end() + len(rest) - len(entry)
+        if following:
+            entry = re.sub(r"\n[ \t]*[-*] \Z", "", entry).rstrip().rstrip(",;|").rstrip()
+        else:  # the last entry has several lines only if another has
+            ending = "\n\n" if any("\n" in text[a:b] for a, b in spans) else "\n"
+            entry = _CUE.sub("", entry.partition(ending)[0]).rstrip()
+        spans.append((start, start + len(entry)))
+    return LabelledList(text, run[0].start(), tuple(m["label"] for m in run), tuple(spans))

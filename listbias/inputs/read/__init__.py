@@ -1,0 +1,1 @@
+"""A file as rows, whatever its format."""
