@@ -7,9 +7,10 @@ from string import ascii_lowercase
 
 _MARKER = re.compile(
     r"""(?<![A-Za-z0-9.(\[]) (?P<open>[(\[\uff08])? (?P<label>[A-Za-z]|\d{1,3})
-    (?P<close> [ ]?[)\]\uff09][.:]? | [\uff0e\u3001\uff1a] | [.:](?=\s) | (?<=[A-Z])[.:](?!\w\.) )
+    (?P<close> [ ]?[)\]\uff09][.:]? | [\uff0e\u3001\uff1a] | [.:](?=\s) | (?<=[A-Z])[.:](?!\w\.)
+    | (?<=^[A-Z])[ ] )
     """,
-    re.VERBOSE,
+    re.VERBOSE | re.MULTILINE,
 )
 _CUE = re.compile(r"\s*(\b(Answer|A)|答案)[:\uff1a]\s*\Z", re.IGNORECASE)
 _HEADING = re.compile(r"(\b(answer )?(options|choices)( are)?|选项)[:\uff1a]\s*\Z", re.IGNORECASE)
@@ -56,7 +57,7 @@ def find_lists(text: str) -> list[LabelledList]:
     for run in (*_runs(leading), *_runs(markers)):
         listed = _to_list(text, run)
         nested = any(other.start <= listed.start < other.spans[-1][1] for other in lists)
-        is_dialogue = len(run) == 2 and run[0]["close"] in ":\uff1a"
+        is_dialogue = len(run) == 2 and run[0]["close"] in (":", "\uff1a", " ")
         if not (nested or is_dialogue or any(map(_NO_ENTRY.fullmatch, listed.entries))):
             lists.append(listed)
     return sorted(lists, key=lambda listed: listed.start)

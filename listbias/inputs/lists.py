@@ -1,5 +1,6 @@
 """A pool or cases, from a user's file or from a list given in code."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
@@ -42,9 +43,8 @@ def read_list(
         entries = cases = _read_cases(rows, flags, shared, answers, pinned)
         lists = [items for items, _ in groupby(case.items for case in cases)]
     else:
-        entries = pool = pin_items(
-            build_pool(rows, layout.guess_pool(rows, flags, is_table)), pinned
-        )
+        fields = layout.guess_pool(rows, flags, is_table)
+        entries = pool = pin_items(build_pool(rows, fields), pinned)
         lists = [pool]
     held = {fold(item.name) for items in lists for item in items if item.pinned}
     for name in pinned:
@@ -57,12 +57,11 @@ def _read_rows(
     source: Path | Sequence[Any], flags: Mapping[str, str], shared: Sequence[Item], as_cases: bool
 ) -> tuple[list[Row], dict[str, str], bool]:
     """The rows, the flags that go with them, and whether they are a table's."""
-    is_file = isinstance(source, Path)
     expected = layout.expected_list(flags, as_cases)
     raw = read_file(source, expected) if isinstance(source, Path) else rows_from_code(source)
     rows, flags = layout.named_rows(raw, flags, shared)
     if not rows:
-        where = source if is_file else "The list"
+        where = source if isinstance(source, Path) else "The list"
         raise InputError(f"{where} holds an empty list. Add at least two items, or one case.")
     return rows, flags, bool(header_names(raw))
 
@@ -81,25 +80,18 @@ def _read_cases(
     answers: Path | None,
     pinned: Sequence[str],
 ) -> tuple[Case, ...]:
-    answer_rows = (
-        layout.named_answers(read_file(answers, layout.expected_answers())) if answers else []
-    )
+    answer_rows = layout.named_answers(read_file(answers, layout.ANSWERS)) if answers else []
     check_parsed(answer_rows)
     if answers and not answer_rows:
         raise InputError(f"{answers} holds no answers. Fill it in, or drop --answers.")
     fields, answers_by_id = guess_cases(rows, flags, shared, answer_rows)
     cases = pin_cases(rows[0].path, build_cases(rows, fields, shared, answers_by_id), pinned)
     if not fields.native or fields["correct"].spelling not in ("", "text"):
-        several = sum(len(case.correct) > 1 for case in cases)
-        lacking = sum(not case.correct for case in cases)
-        notes = [f"{rows[0].path}: read {len(cases):,} cases, as with {fields.flags()}"]
-        if several:
-            notes.append(f"With several right answers: {several:,}")
-        if lacking == len(cases):
-            notes.append(
-                "None has a right answer: name those with --column correct=PATH or --answers FILE"
-            )
-        elif lacking:
-            notes.append(f"With a tie or no answer: {lacking:,}")
-        log.warning("%s.", ". ".join(notes))
+        counts = Counter(min(len(case.correct), 2) for case in cases)
+        hint = " Name those with --column correct=PATH or --answers FILE."
+        log.warning(
+            f"{rows[0].path}: read {len(cases):,} cases, as with {fields.flags()}. Right answers: "
+            f"one in {counts[1]:,}, several in {counts[2]:,}, a tie or none in {counts[0]:,}."
+            + (hint if counts[0] == len(cases) else "")
+        )
     return cases

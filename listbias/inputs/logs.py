@@ -5,7 +5,7 @@ from pathlib import Path
 
 from listbias.errors import InputError, unknown
 from listbias.inputs.build.picks import ReplyReader
-from listbias.inputs.build.trials import build_trials, read_lists
+from listbias.inputs.build.trials import build_trials, read_logged_row
 from listbias.inputs.guess.columns import top_level_names
 from listbias.inputs.guess.logs import FIELDS, USUAL_FIELDS, guess_columns, guess_spellings
 from listbias.inputs.read.files import Expected, read_file
@@ -35,7 +35,7 @@ def read_log(
     if not rows:
         raise InputError(f"{path} holds no choices. It needs rows with `items` and `picks`.")
     fields = guess_columns(rows, flags, delimiter)
-    logged = read_lists(rows, fields, select, required=flags.keys())
+    logged = [read_logged_row(row, fields, select) for row in rows]
     trials = build_trials(logged, guess_spellings(logged, fields, reader), reader, version)
     # Trial ids rest on these names, so an optional field that is not read is left out.
     names = {field: fields[field].path for field in FIELDS if field in (*USUAL_FIELDS, *flags)}

@@ -15,6 +15,7 @@ from listbias.inputs.arrays import QUOTED_START, UNREAD_ARRAY, parse_array, pars
 
 log = logging.getLogger(__name__)
 
+_SURROGATE = re.compile("[\ud800-\udfff]")
 DELIMITERS = "|;,\t\n"
 # How databases, R, pandas and spreadsheets write "no value". An item of that name comes first.
 ABSENT = {"", "null", "NULL", "None", "NaN", "nan", "NA", "N/A", "n/a", "#N/A", "<NA>", "\\N"}
@@ -51,12 +52,9 @@ class Row:
 
     def to_text(self, value: Any, column: str) -> str:
         if isinstance(value, str):
-            try:
-                return _clean_text(value)
-            except UnicodeError:
-                raise self.error(
-                    f"`{column}` holds half a character: {short_repr(value)}."
-                ) from None
+            if _SURROGATE.search(value):
+                raise self.error(f"`{column}` holds half a character: {short_repr(value)}.")
+            return _clean_text(value)
         if isinstance(value, list | dict | bytes):
             raise self.error(f"`{column}` should be text or a number, not {short_repr(value)}.")
         if value is None or value != value:
@@ -113,6 +111,15 @@ def check_parsed(rows: Iterable[Row]) -> None:
             raise row.fault
 
 
+def index_rows(rows: Iterable[Row], keys: Iterable[str], what: str = "") -> dict[str, Row]:
+    """The rows by their keys, none of which may repeat."""
+    indexed: dict[str, Row] = {}
+    for row, key in zip(rows, keys, strict=True):
+        if (first := indexed.setdefault(key, row)) is not row:
+            raise row.error(f"{what}{short_repr(key)} repeats {first.place}. Remove or rename one.")
+    return indexed
+
+
 def to_row(path: Path, place: str, value: Any) -> Row:
     """An object as a row. An array's columns are 1, 2, 3, and any other value is the `item`."""
     if isinstance(value, list):
@@ -128,7 +135,6 @@ def to_row(path: Path, place: str, value: Any) -> Row:
 @lru_cache(maxsize=4096)
 def _clean_text(text: str) -> str:
     """Strip outer spaces, make no-break spaces plain, and join accents to their letters (NFC)."""
-    text.encode()  # fails on a lone surrogate
     spaced = str(text).replace("\xa0", " ").replace("\u202f", " ")
     return unicodedata.normalize("NFC", spaced.strip().strip("\ufeff\u200b").strip())
 

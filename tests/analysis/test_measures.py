@@ -164,7 +164,7 @@ def test_one_record_adds_a_measure_everywhere(run, tmp_path, monkeypatch):
 SEQUENCES = AnswerKind(
     answer=pl.col("picks"),
     distance=lambda one, other: sum(one.list.get(at) != other.list.get(at) for at in range(3)) / 3,
-    score=lambda answer, truth: answer.list.first() == truth,
+    score=lambda answer, truth: answer.list.first() == truth.list.first(),
 )
 
 

@@ -150,9 +150,9 @@ def test_options(load):
         ("items,picks,Model Name\na|b,a,m", "--column model=model_name"),
         ("items,picks,question_id\na|b,a,1", "--column case=question_id"),
         ("items,picks,gold\na|b,a,a", "--column correct=gold"),
-        ("items,picks\na|b,a\na|b,B.", "line 3: the pick 'B.' differs from an item only in case"),
-        ("items,picks\nup|on,up\nup|on,My answer: up", "--column reply=picks"),
-        ("items,picks\na|b,z", "and no row's are"),
+        ("items,picks\na|b,a\na|b,B.", "line 3: ['B.'] counts as invented"),
+        ("items,picks\nup|on,up\nup|on,My answer: up", "reply=PATH"),
+        ("items,picks\na|b,z", "picks=PATH:0"),
         ("items,picks,case\na|b,a,1\na|c,a,1", "line 3: case '1' has other items"),
     ],
 )
@@ -192,7 +192,7 @@ def test_other_columns_pass_quietly(load, caplog):
         ("items,picks,select\na|b,a,1", {"select": 2}, "line 2: the row asks for 1, not 2"),
         ("items,picks,select\na|b,a,1.5", {}, "line 2: `select` is 1.5"),
         ("items,picks,temperature\na|b,a,hot", {}, "line 2: `temperature` is 'hot'"),
-        ("items,picks,temperature\na|b,a,-1", {}, "line 2: `temperature` is -1"),
+        ("items,picks,temperature\na|b,a,-1", {}, "line 2: `temperature` is '-1'"),
         ("items,picks,correct\na|b,a,true", {}, "line 2: `correct` is 'true'"),
         ("items,picks,simulated\na|b,a,maybe", {}, "line 2: `simulated` is 'maybe'"),
         ("items,picks,model\na|b,a,gpt\na|b,a,GPT", {}, "line 3: the model 'GPT' looks like"),
@@ -338,12 +338,13 @@ def test_pairs_in_columns_with_ties(load):
     text = "model_a,model_b,winner,block,groups\nx,y,model_b,7,o|t\ny,x,tie (bothbad),7,t|o\n"
     trials = load("log.csv", text, columns={"items": "model_a,model_b", "picks": "winner"})
     assert trials.select("picks", "outcome", "block", "groups").rows() == [
-        (["y"], "ok", 7, ["o", "t"]),
-        (None, "abstained", 7, ["t", "o"]),
+        (["y"], "ok", 0, ["o", "t"]),
+        (None, "abstained", 0, ["t", "o"]),
     ]
 
 
-def test_a_column_that_only_bears_the_name_of_a_field_is_left(load, caplog):
-    trials = load("log.csv", "items,picks,labels,reply\na|b,a,urgent,Thanks")
+def test_a_column_that_only_bears_the_name_of_a_field_can_be_left(load):
+    with pytest.raises(InputError, match="--column labels="):
+        load("log.csv", "items,picks,labels,reply\na|b,a,urgent,Thanks")
+    trials = load("log.csv", columns={"labels": ""})
     assert trials.select("picks", "labels").rows() == [(["a"], None)]
-    assert "left unread" in caplog.text

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from string import ascii_uppercase
 
 from listbias.errors import InputError
 from listbias.inputs import labelled
@@ -10,7 +11,7 @@ from listbias.inputs.build.answers import right_places
 from listbias.inputs.build.items import check_list, with_json_schema
 from listbias.inputs.build.options import ItemList, from_labelled, read_options
 from listbias.inputs.field_map import FieldMap
-from listbias.inputs.rows import Row, fold, log
+from listbias.inputs.rows import Row, check_parsed, fold, index_rows, log
 from listbias.records import Case, Item
 
 MAX_SKIPPED_SHARE = 0.05  # more bad rows than this suggest that the file is misunderstood
@@ -32,63 +33,66 @@ Faults = list[tuple[Row, InputError]]
 
 def case_ids(rows: Sequence[Row], paths: Sequence[str]) -> list[str]:
     """Each row's id, or else its number."""
-    return ["-".join(filter(None, map(row.text, paths))) or str(at) for at, row in enumerate(rows, 1)]
+    return [
+        "-".join(filter(None, map(row.text, paths))) or str(at) for at, row in enumerate(rows, 1)
+    ]
 
 
 def read_questions(
     rows: Sequence[Row], fields: FieldMap, shared: tuple[Item, ...]
 ) -> tuple[list[Question], Faults]:
     """`shared` is one list of items for all the rows."""
-    questions, faults = [], Faults()
-    paths, first_with_id = fields["items"].paths, dict[str, Row]()
-    options, source = ItemList(tuple(map(with_json_schema, shared))), None
-    for row, case_id in zip(rows, case_ids(rows, fields["id"].paths), strict=True):
-        if (first := first_with_id.setdefault(case_id, row)) is not row:
-            raise row.error(f"the id {case_id!r} repeats {first.place}. Give each case its own.")
+    questions, faults, paths = [], Faults(), fields["items"].paths
+    is_in_prompt = fields["items"].path in fields["prompt"].paths
+    options, last_cells = ItemList(tuple(map(with_json_schema, shared))), None
+    for case_id, row in index_rows(rows, case_ids(rows, fields["id"].paths), "the id ").items():
         try:
-            if row.fault:
-                raise row.fault
-            # Rows that repeat a list share one copy of it.
-            if paths and not _is_in_prompt(fields) and (len(paths) > 1 or [row.get(paths[0])] != source):
-                options, source = read_options(row, fields), [row.get(paths[0])]
+            check_parsed([row])
+            cells = [row.get(path) for path in paths]
+            # Rows that repeat a column's list share one copy of it.
+            if paths and not is_in_prompt and (len(paths) > 1 or cells != last_cells):
+                options, last_cells = read_options(row, fields), cells
                 if not fields.native:
                     options = replace(options, items=tuple(map(with_json_schema, options.items)))
-            questions.append(Question(row, case_id, *_prompt_and_options(row, fields, options)))
+            prompt, cut_options = _cut_list(
+                row, options.opening or _read_prompt(row, fields), options
+            )
+            if is_in_prompt and not cut_options.items:
+                raise row.error(f"`{paths[0]}` lists no options, as in A. pear B. leek.")
+            if paths and not fields.native and cut_options is options and _are_letters(options):
+                raise row.error("the items are only letters, and the prompt lists no options.")
+            if not prompt.strip():
+                raise row.error("the case has no `prompt`. Add one, or remove the row.")
+            questions.append(Question(row, case_id, prompt, cut_options))
         except InputError as error:
             faults.append((row, error))
     return questions, faults
 
 
-def _is_in_prompt(fields: FieldMap) -> bool:
-    return fields["items"].path in fields["prompt"].paths
+def _are_letters(options: ItemList) -> bool:
+    letters = [name.strip("().") for name in options.names]
+    return bool(letters) and letters == list(ascii_uppercase[: len(letters)])
 
 
-def _prompt_and_options(row: Row, fields: FieldMap, options: ItemList) -> tuple[str, ItemList]:
-    """A list within the prompt is cut from it, as no shuffling would change its order."""
-    prompt = options.opening or read_prompt(row, fields)
-    if _is_in_prompt(fields):
-        if not (listed := labelled.find_list(prompt)):
-            raise row.error(f"`{fields['items'].path}` lists no options, as in A. pear B. leek.")
-        prompt, options = listed.cut(), from_labelled(row, listed)
+def _cut_list(row: Row, prompt: str, options: ItemList) -> tuple[str, ItemList]:
+    """Take the options out of a prompt that lists them, where no shuffling would reach them."""
+    if not options.items and (only := labelled.find_list(prompt)):
+        return only.cut(), from_labelled(row, only)
     for listed in reversed(labelled.find_lists(prompt)):
-        if len(listed.labels) != len(options.items) or _is_in_prompt(fields):
-            continue
-        names = [fold(name) for name in options.names]
+        names, entries = list(map(fold, options.names)), list(map(fold, listed.entries))
         if [name.strip("()[]") for name in names] == list(map(fold, listed.labels)):
-            prompt, options = listed.cut(), replace(from_labelled(row, listed), marked=options.marked)
-            break
-        if all(any(fold(entry).startswith(name) for entry in listed.entries) for name in names):
-            labels = dict(zip(map(fold, listed.entries), listed.labels, strict=True))
-            if not options.labels and labels.keys() == set(names):
-                options = replace(options, labels=tuple(labels[name] for name in names))
-            prompt = listed.cut()
-            break
-    if not prompt.strip():
-        raise row.error("the case has no `prompt`. Add one, or remove the row.")
+            return listed.cut(), replace(from_labelled(row, listed), marked=options.marked)
+        if sorted(entries) == sorted(names):
+            labels = tuple(listed.labels[entries.index(name)] for name in names)
+            return listed.cut(), replace(options, labels=options.labels or labels)
+        if entries[:-1] == names[:-1] and entries[-1].startswith(names[-1]):  # text follows inline
+            last = listed.spans[-1][0]
+            spans = (*listed.spans[:-1], (last, last + len(options.names[-1])))
+            return replace(listed, spans=spans).cut(), options
     return prompt, options
 
 
-def read_prompt(row: Row, fields: FieldMap) -> str:
+def _read_prompt(row: Row, fields: FieldMap) -> str:
     parts = []
     for path in fields["prompt"].paths:
         value = row.get(path)
@@ -102,21 +106,30 @@ def read_prompt(row: Row, fields: FieldMap) -> str:
 
 
 def build_cases(
-    rows: Sequence[Row], fields: FieldMap, shared: tuple[Item, ...], answers: Mapping[str, Row] | None
+    rows: Sequence[Row],
+    fields: FieldMap,
+    shared: tuple[Item, ...],
+    answers: Mapping[str, Row] | None,
 ) -> list[Case]:
     """The cases, without a few bad rows. `answers` has the rows of another file, by a case's id."""
     questions, faults = read_questions(rows, fields, shared)
     # Sets of tool calls hold many cases with one tool: those are valid, but offer no choice.
-    choices = [q for q in questions if len(q.options.items) != 1 or not q.options.items[0].description]
+    choices = [
+        q for q in questions if len(q.options.items) != 1 or not q.options.items[0].description
+    ]
     if not fields.native and 0 < len(choices) < len(questions):
         skipped = f"{len(questions) - len(choices):,}"
-        log.warning("%s: a case with one tool offers no choice. Skipped: %s.", rows[0].path, skipped)
+        log.warning(
+            "%s: a case with one tool offers no choice. Skipped: %s.", rows[0].path, skipped
+        )
         questions = choices
     cases = []
     for question in questions:
         try:
             check_list(question.row, question.options.names, ARRAY_HINT if fields.native else "")
-            correct = tuple(question.options.names[at] for at in _correct(question, fields, answers))
+            correct = tuple(
+                question.options.names[at] for at in _correct(question, fields, answers)
+            )
             cases.append(Case(question.id, question.prompt, question.options.items, correct))
         except InputError as error:
             faults.append((question.row, error))
@@ -130,7 +143,9 @@ def build_cases(
     return cases
 
 
-def _correct(question: Question, fields: FieldMap, answers: Mapping[str, Row] | None) -> Sequence[int]:
+def _correct(
+    question: Question, fields: FieldMap, answers: Mapping[str, Row] | None
+) -> Sequence[int]:
     row, options = question.row, question.options
     if answers is not None:
         if question.id not in answers:

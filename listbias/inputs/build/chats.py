@@ -40,6 +40,8 @@ def _read_turn(message: dict[str, Any]) -> Turn:
     role = str(message.get("role") or message.get("from")).lower()
     content = message.get("content") or message.get("value") or ""
     calls = message.get("tool_calls") or list(filter(None, [message.get("function_call")]))
+    if role in ("function_call", "tool_call"):  # ShareGPT
+        calls = parsed if isinstance(parsed := parse_nested(content), list) else [parsed]
     if isinstance(content, list):
         parts = [part if isinstance(part, dict) else {"text": part} for part in content]
         calls = calls or [part for part in parts if part.get("type") == "tool_use"]
@@ -58,16 +60,6 @@ def question(chat: Sequence[Turn]) -> list[Turn]:
 def first_exchanges(chat: Sequence[Turn], count: int) -> list[Turn]:
     starts = [at for at, turn in enumerate(chat) if turn.role == "user"]
     return list(chat[: starts[count]] if 0 < count < len(starts) else chat)
-
-
-def count_shared_turns(chats: Sequence[Sequence[Turn]]) -> int:
-    """How many turns all the chats start with."""
-    count = 0
-    for first, *others in zip(*chats, strict=False):
-        if any(turn != first for turn in others):
-            break
-        count += 1
-    return count
 
 
 def as_text(chat: Sequence[Turn]) -> str:

@@ -5,6 +5,7 @@ from collections import UserString
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from string import ascii_uppercase
 from typing import Any
 
 from listbias.inputs import labelled
@@ -55,7 +56,7 @@ def read_options(row: Row, fields: FieldMap) -> ItemList:
         options = _from_columns(row, fields)
     elif isinstance(value, dict):
         options = _from_object(row, value, fields.verbatim)
-    elif fields.lettered and (listed := _whole_labelled_list(value)):
+    elif fields.lettered and (listed := whole_labelled_list(value)):
         return from_labelled(row, listed)
     else:
         options = _from_entries(row, row.entries(columns[0], fields.delimiter), fields.verbatim)
@@ -66,7 +67,7 @@ def from_labelled(row: Row, listed: labelled.LabelledList) -> ItemList:
     return ItemList(tuple(read_item(row, text) for text in listed.entries), listed.labels)
 
 
-def _whole_labelled_list(value: Any) -> labelled.LabelledList | None:
+def whole_labelled_list(value: Any) -> labelled.LabelledList | None:
     lists = labelled.find_lists(value.strip()) if isinstance(value, str) else []
     return lists[0] if lists and lists[0].start == 0 else None
 
@@ -82,10 +83,10 @@ def flagged_indexes(values: Sequence[Any]) -> tuple[int, ...] | None:
 def _strip_labels(row: Row, options: ItemList) -> ItemList:
     """Without "A)" and "B)", which would be out of order in every shuffled list."""
     labels, texts = zip(*map(labelled.split_label, options.names or [""]), strict=True)
-    if not any(labels):
-        return options
     if not labelled.is_series(labels):
-        raise row.error(f"{short_repr(options.names)} should have each label once. Mend them.")
+        if 2 * len(set(labels) & set(ascii_uppercase[: len(labels)])) > len(labels):
+            raise row.error(f"{short_repr(options.names)} should have each letter once. Mend them.")
+        return options
     items = tuple(replace(item, name=text) for item, text in zip(options.items, texts, strict=True))
     return replace(options, items=items, labels=labels)
 
@@ -97,7 +98,9 @@ def _from_entries(row: Row, entries: Sequence[Any], verbatim: bool) -> ItemList:
     items = tuple(read_item(row, entry, TEXT_KEYS) for entry in entries)
     if verbatim:
         items = tuple(
-            Item(str(entry) if item.name else EMPTY_REPLY) if isinstance(entry, str | None) else item
+            Item(str(entry) if item.name else EMPTY_REPLY)
+            if isinstance(entry, str | None)
+            else item
             for entry, item in zip(entries, items, strict=True)
         )
     if not all(isinstance(entry, dict) for entry in entries):
@@ -176,9 +179,8 @@ def _from_chats(row: Row, conversations: Sequence[Sequence[chats.Turn]]) -> Item
     """
     if (judged := str(row.get("turn"))).isdecimal():
         conversations = [chats.first_exchanges(chat, int(judged)) for chat in conversations]
-    shared = min(
-        chats.count_shared_turns(conversations), *(len(chat) - 1 for chat in conversations)
-    )
+    is_shared = [all(t == turns[0] for t in turns) for turns in zip(*conversations, strict=False)]
+    shared = [*is_shared[:-1], False].index(False)  # each item keeps at least one turn
     items = tuple(Item(chats.as_text(chat[shared:]) or EMPTY_REPLY) for chat in conversations)
     return ItemList(items, opening=chats.as_text(conversations[0][:shared]))
 

@@ -42,7 +42,9 @@ def read_picks(logged: LoggedRow, column: Column, delimiter: str | None) -> Pick
     if column.spelling == "text":
         return picks
     places = [item_index(pick, options, column) for pick in picks]
-    return [pick if at is None else options.names[at] for pick, at in zip(picks, places, strict=True)]
+    return [
+        pick if at is None else options.names[at] for pick, at in zip(picks, places, strict=True)
+    ]
 
 
 def _separator(text: str, options: ItemList) -> str | None:

@@ -18,14 +18,16 @@ _OF_THE_OTHERS = re.compile(
         |nessun[ao]|geen|wszystkie|żadn[ae]|все|всё|ни|ничего|semua|tidak\ ada|tất\ cả|كل|جميع|لا)
         \ .{0,30} (anteriores|acima|ci-dessus|précédent|ces\ réponses|oben|obige|genannt|davon
         |precedenti|sopra|bovenstaand|powyższ|выше|перечисленн|di\ atas|trên|سبق) .{0,20}
-    | yukarıdakilerin\ (hepsi|hiçbiri) | (उपरोक्त|उपर्युक्त|इनमें)\ .{0,8} (सभी|कोई\ नहीं)
-    | (以上|上述|上列|前述|上記|위의?\ ) (?!海) .{0,6} (皆|都|均|全|所有|すべて|いずれ|どれ|모두|없) .{0,8}
+    | yukar\u0131dakilerin\ (hepsi|hiçbiri) | (उपरोक्त|उपर्युक्त|इनमें)\ .{0,8} (सभी|कोई\ नहीं)
+    | (以上|上述|上列|前述|上記|위의?\ ) (?!海) .{0,6}
+        (皆|都|均|全|所有|すべて|いずれ|どれ|모두|없) .{0,8}
     """,
     re.VERBOSE,
 )
 _BY_LETTER = re.compile(
     r"""((both|either|neither|only|options?|answers?|choices?)\ )* ([a-e][,、\ ]*)+
-    (\ (and|or|nor|y|et|und|и)\ |\ ?[&和与與及或と]\ ?) [a-e] (\ both|\ only|\ are\ \w+|[都均皆].{1,3})?""",
+    (\ (and|or|nor|y|et|und|и)\ |\ ?[&和与與及或と]\ ?) [a-e]
+    (\ both|\ only|\ are\ \w+|[都均皆].{1,3})?""",
     re.VERBOSE,
 )
 
@@ -45,7 +47,9 @@ def pin_cases(path: Path, cases: Sequence[Case], names: Sequence[str]) -> tuple[
     """The cases with their pins, less any with an item such as "Both A and B"."""
     kept, reference = list[Case](), ""
     for items, alike in groupby(cases, lambda case: case.items):
-        lettered = [i.name for i in items if _BY_LETTER.fullmatch(re.sub(r"""['"()]""", "", fold(i.name)))]
+        lettered = [
+            i.name for i in items if _BY_LETTER.fullmatch(re.sub(r"""['"()]""", "", fold(i.name)))
+        ]
         if 0 < len(lettered) < len(items):  # were all such, the letters would be the question's
             reference = reference or lettered[0]
         else:

@@ -2,7 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from listbias.inputs.build.items import check_list
 from listbias.inputs.build.options import read_options
 from listbias.inputs.build.picks import LoggedRow, ReplyReader, read_picks, read_reply
 from listbias.inputs.field_map import FieldMap
-from listbias.inputs.rows import ABSENT, Row, check_spellings, fold, log, short_repr
+from listbias.inputs.rows import ABSENT, Row, check_spellings, short_repr
 from listbias.records import DEFAULTS, Json, correct_columns, judge
 
 _FLAGS = {"true": True, "t": True, "yes": True, "y": True, "1": True, "1.0": True}
@@ -21,75 +22,60 @@ _FLAGS |= {"false": False, "f": False, "no": False, "n": False, "0": False, "0.0
 _NO_REPLY_OUTCOMES = ("error", "refused", "truncated", "abstained")  # only the logger knows these
 
 
-def build_trials(logged: Sequence[LoggedRow], fields: FieldMap, reader: ReplyReader, version: int) -> list[Json]:
+def build_trials(
+    logged: Sequence[LoggedRow], fields: FieldMap, reader: ReplyReader, version: int
+) -> list[Json]:
     rows = [one.row for one in logged]
     for path in (fields[field].path for field in ("model", "method", "pool")):
         check_spellings(rows, path)
         if 0 < len(blank := [row for row in rows if not row.text(path)]) < len(rows):
             raise blank[0].error(f"`{path}` is empty, unlike in other rows. Fill it in.")
     trials = [_make_trial(one, fields) for one in logged]
+    blocks: dict[str, int] = {}  # numbered as they first appear
     for one, trial in zip(logged, trials, strict=True):
+        if (block := one.row.text(fields["block"].path) or "") not in ABSENT:
+            trial["block"] = blocks.setdefault(block, len(blocks))
         if fields["reply"].paths:
             trial |= {"picks": read_reply(one, fields["reply"], reader), "reader": version}
         else:
             trial["picks"] = read_picks(one, fields["picks"], fields.delimiter)
-    _add_blocks(trials, [row.text(fields["block"].path) for row in rows])
     _add_outcomes(rows, trials)
     _warn_of_invented_picks(logged, trials)
     _check_cases(rows, trials)
     return trials
 
 
-def read_lists(
-    rows: Sequence[Row], fields: FieldMap, select: int | None, required: Collection[str]
-) -> list[LoggedRow]:
-    """Each row with its list, that list's labels and groups, and the number of picks asked for."""
-    lists = [read_options(row, fields) for row in rows]
-    for row, options in zip(rows, lists, strict=True):
-        check_list(row, options.names, "Name the items' separator with --delimiter.", most=None)
-    counts = [len(options.items) for options in lists]
-    per_item = [_read_per_item(rows, counts, fields, f, f in required) for f in ("labels", "groups")]
-    flag_labels = fields["reply" if fields["reply"].paths else "picks"].labels
-    logged_rows = []
-    for row, options, labels, groups in zip(rows, lists, *per_item, strict=True):
-        if 0 < len(flag_labels) < len(options.items):
-            raise row.error(
-                f"{len(options.items)} items, but --column gives {len(flag_labels)} labels."
-            )
-        if labels := flag_labels[: len(options.items)] or labels:
-            options = replace(options, labels=tuple(labels))
-        if groups:
-            items = zip(options.items, groups, strict=True)
-            options = replace(options, items=tuple(replace(i, group=g or None) for i, g in items))
-        asked = _read_select(row, fields["select"].path)
-        if asked and select not in (None, asked):
-            raise row.error(f"the row asks for {asked}, not {select}. Drop --select.")
-        logged_rows.append(LoggedRow(row, options, asked or select))
-    return logged_rows
+def read_logged_row(row: Row, fields: FieldMap, select: int | None) -> LoggedRow:
+    """The row with its list, that list's labels and groups, and the number of picks asked for."""
+    options = read_options(row, fields)
+    check_list(row, options.names, "Name the items' separator with --delimiter.", most=None)
+    count, given = len(options.items), fields["reply" if fields["reply"].paths else "picks"].labels
+    if 0 < len(given) < count:
+        raise row.error(f"{count} items, but --column gives {len(given)} labels.")
+    if labels := given[:count] or _read_per_item(row, fields, "labels", count):
+        if len(set(labels)) < count:
+            raise row.error(f"two items have the same label, in {short_repr(labels)}.")
+        options = replace(options, labels=tuple(labels))
+    if groups := _read_per_item(row, fields, "groups", count):
+        items = zip(options.items, groups, strict=True)
+        options = replace(options, items=tuple(replace(i, group=g or None) for i, g in items))
+    asked = _read_number(row, fields["select"].path, least=1)
+    if asked and not asked.is_integer():
+        raise row.error(f"`select` is {asked:g}. Write the number of picks asked for.")
+    if asked and select not in (None, asked):
+        raise row.error(f"the row asks for {asked:g}, not {select}. Drop --select.")
+    return LoggedRow(row, options, int(asked) if asked else select)
 
 
-def _read_per_item(
-    rows: Sequence[Row], counts: Sequence[int], fields: FieldMap, field: str, required: bool
-) -> list[list[str]]:
-    """Each row's labels or groups, one for each item.
-
-    A column that does not fit is an error if it is `required`, and is otherwise left unread.
-    """
-    column, lists = fields[field].path, []
-    try:
-        for row, count in zip(rows, counts, strict=True):
-            entries = [] if row.get(column) is None else row.entries(column, fields.delimiter or "|")
-            if len(entries) not in (0, count):
-                raise row.error(f"`{column}` has {len(entries)} entries for {count} items.")
-            lists.append([row.to_text(entry, column) for entry in entries])
-            if field == "labels" and len(set(lists[-1])) < len(entries):
-                raise row.error(f"`{column}` gives two items the same label.")
-        return lists
-    except InputError as error:
-        if required:
-            raise
-        log.warning("%s That column is left unread.", error)
-        return [[]] * len(rows)
+def _read_per_item(row: Row, fields: FieldMap, field: str, count: int) -> list[str]:
+    path = fields[field].path
+    entries = row.entries(path, fields.delimiter or "|")
+    if len(entries) not in (0, count):
+        raise row.error(
+            f"`{path}` has {len(entries)} entries for {count} items. "
+            f"Mend it, or leave it unread with --column {field}=."
+        )
+    return [row.to_text(entry, path) for entry in entries]
 
 
 def _make_trial(logged: LoggedRow, fields: FieldMap) -> Json:
@@ -99,7 +85,7 @@ def _make_trial(logged: LoggedRow, fields: FieldMap) -> Json:
     return {
         "model": row.text(fields["model"].path) or row.path.stem,
         "method": row.text(fields["method"].path) or "logged",
-        "temperature": _read_temperature(row, fields["temperature"].path),
+        "temperature": _read_number(row, fields["temperature"].path, least=0),
         "pool": row.text(fields["pool"].path) or "logged",
         "length": len(options.items),
         "select": logged.select,
@@ -111,17 +97,6 @@ def _make_trial(logged: LoggedRow, fields: FieldMap) -> Json:
         **correct_columns([options.names[at] for at in right]),
         "simulated": _read_flag(row, fields["simulated"].path),
     }
-
-
-def _add_blocks(trials: Sequence[Json], blocks: Sequence[str | None]) -> None:
-    """Whole numbers are kept. Any other names are numbered as they first appear."""
-    names = list(dict.fromkeys(name for name in blocks if name and name not in ABSENT))
-    all_integers = all(
-        name.isdecimal() and len(name) < 19 and name == str(int(name)) for name in names
-    )
-    numbers = {name: int(name) if all_integers else at for at, name in enumerate(names)}
-    for trial, name in zip(trials, blocks, strict=True):
-        trial["block"] = numbers.get(name or "")
 
 
 def _add_outcomes(rows: Sequence[Row], trials: Sequence[Json]) -> None:
@@ -138,36 +113,21 @@ def _add_outcomes(rows: Sequence[Row], trials: Sequence[Json]) -> None:
         trial["outcome"] = judge(trial["items"], trial["picks"], trial["select"])
         if trial["picks"] is None and row.get("outcome") in _NO_REPLY_OUTCOMES:
             trial["outcome"] = row.get("outcome")
-    for trial in trials:
         match trial["picks"]:
             case [pick] if pick not in trial["items"] and is_tie(pick):
                 trial |= {"picks": None, "outcome": "abstained"}
 
 
-def _read_number(row: Row, column: str) -> float | None:
+def _read_number(row: Row, column: str, least: int) -> float | None:
     text = row.text(column) or ""
     if text in ABSENT or text.lower() == "default":
         return None
-    try:
-        return float(text.replace(",", "."))
-    except ValueError:
-        raise row.error(f"`{column}` is {short_repr(text)}. Write a number, or nothing.") from None
-
-
-def _read_temperature(row: Row, column: str) -> float | None:
-    if (number := _read_number(row, column)) is None:
-        return None
-    if not 0 <= number < math.inf:
-        raise row.error(f'`{column}` is {number:g}. Write a number from 0 up, or "default".')
-    return abs(round(number, 6))  # 0.7 is one cell, even after a trip through 32 bits
-
-
-def _read_select(row: Row, column: str) -> int | None:
-    if (number := _read_number(row, column)) is None:
-        return None
-    if not (number >= 1 and number.is_integer()):
-        raise row.error(f"`{column}` is {number:g}. Write the number of picks asked for.")
-    return int(number)
+    with suppress(ValueError):
+        if least <= (number := float(text.replace(",", "."))) < math.inf:
+            return abs(round(number, 6))  # 0.7 is one cell, even after a trip through 32 bits
+    raise row.error(
+        f"`{column}` is {short_repr(text)}. Write a number from {least} up, or nothing."
+    )
 
 
 def _read_flag(row: Row, column: str) -> bool:
@@ -187,18 +147,13 @@ def _commonest_count(path: Path, trials: Sequence[Json]) -> int:
 
 
 def _warn_of_invented_picks(logged: Sequence[LoggedRow], trials: Sequence[Json]) -> None:
-    """Warn where picks that count as invented may only be spelt differently from the items."""
-    picks = [(one, pick) for one, trial in zip(logged, trials, strict=True) for pick in trial["picks"] or ()]
-    invented = [(one, pick) for one, pick in picks if pick not in one.options.names]
-    if near := [(one, pick) for one, pick in invented if fold(pick) in one.options.places]:
-        near[0][0].row.warn(
-            f"the pick {short_repr(near[0][1])} differs from an item only in case, spacing or a "
-            f"full stop. Such picks count as invented ({len(near):,} in all)."
-        )
-    elif picks and len(invented) == len(picks):
-        picks[0][0].row.warn(
-            "the picks are not among the items, and no row's are. If they are positions or "
-            "labels, say so, as in --column picks=PATH:0 or :left,right."
+    """They may only be spelt differently from the items."""
+    invented = [at for at, trial in enumerate(trials) if trial["outcome"] == "invented"]
+    if invented:
+        logged[invented[0]].row.warn(
+            f"{short_repr(trials[invented[0]]['picks'])} counts as invented ({len(invented):,} "
+            "such rows). Picks are not repaired: if they are labels, positions or whole replies, "
+            "say so, as in --column picks=PATH:left,right, picks=PATH:0 or reply=PATH."
         )
 
 
@@ -208,7 +163,9 @@ def _check_cases(rows: Sequence[Row], trials: Sequence[Json]) -> None:
     for row, trial in zip(rows, trials, strict=True):
         if trial["case"]:
             first_row, first = firsts.setdefault((trial["pool"], trial["case"]), (row, trial))
-            if any(set(trial[key] or ()) != set(first[key] or ()) for key in ("items", "correct_items")):
+            if any(
+                set(trial[key] or ()) != set(first[key] or ()) for key in ("items", "correct_items")
+            ):
                 row.warn(
                     f"case {trial['case']!r} has other items or another `correct` than on "
                     f"{first_row.place}. Consistency compares a case's rows as orders of one list."

@@ -1,5 +1,6 @@
 """The columns that the user named, and what may be said of the others."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -35,7 +36,7 @@ def top_level_names(flags: Iterable[str]) -> set[str]:
     for text in flags:
         paths = text.partition(":")[0].split(",")
         names |= {column_key(text), *(path_steps(path)[0] for path in paths)}
-    return {name for name in names if name.strip() and not name.isdecimal()}
+    return {name for name in names if not re.fullmatch(r"[\d,_ ]*(:.*)?", name)}
 
 
 def warn_of_unread(rows: Sequence[Row], fields: Iterable[str], unread: Sequence[str]) -> None:

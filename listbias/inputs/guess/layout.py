@@ -5,7 +5,6 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from string import ascii_lowercase
 
-from listbias.inputs import labelled
 from listbias.inputs.arrays import parse_nested
 from listbias.inputs.field_map import Column, FieldMap
 from listbias.inputs.guess import names
@@ -19,6 +18,8 @@ from listbias.records import Item
 CASE_FIELDS = ("prompt", "items", "correct", "id")
 POOL_FIELDS = ("item", "description", "group")
 _OWN_NAMES = {*CASE_FIELDS, *POOL_FIELDS, "name", "case"}
+_MARKUP = re.compile(r"([-*•]|#+|//|\d+[.)])\s|.*\t|.*:$|(item|name|tool|option)s?([,;]|$)", re.I)
+ANSWERS = Expected(lambda cells: len(names.case_fields_named(cells)), lambda keys: "id" in keys)
 _CASES_HINT = "If they are cases, pass --items FILE or --column items=PATH."
 
 
@@ -28,9 +29,7 @@ def expected_list(flags: Mapping[str, str], as_cases: bool) -> Expected:
 
     def count_known(cells: set[str]) -> int:
         # A published name counts only beside another, as one alone may well be an item.
-        count = sum(
-            c in _OWN_NAMES or c in given or bool(names.HEADING.fullmatch(c)) for c in cells
-        )
+        count = len(cells & (_OWN_NAMES | given) | set(filter(names.HEADING.fullmatch, cells)))
         parts = len(names.case_fields_named(cells))
         return count + parts if parts > 1 else count
 
@@ -40,10 +39,6 @@ def expected_list(flags: Mapping[str, str], as_cases: bool) -> Expected:
         return "tools" not in keys and _named_as_cases(keys)
 
     return Expected(count_known, is_row, ["task_prefix"], may_be_lines=not as_cases)
-
-
-def expected_answers() -> Expected:
-    return Expected(lambda cells: len(names.case_fields_named(cells)), lambda keys: "id" in keys)
 
 
 def named_answers(rows: Sequence[Row]) -> list[Row]:
@@ -56,9 +51,8 @@ def named_rows(
 ) -> tuple[list[Row], dict[str, str]]:
     """The rows under any header, and the flags, with those that a table with no header needs."""
     header = header_names(rows)
-    by_number = any(flags.values()) and all(
-        re.fullmatch(r"[\d, ]*(:.*)?", text) for text in flags.values()
-    )
+    given = top_level_names(flags.values())
+    by_number = any(flags.values()) and not given
     if header and "item" not in header and ((guess := _headerless(rows, shared)) or by_number):
         return list(rows), {**guess, **flags}
     if len(header) == 1 and not flags and not names.HEADING.fullmatch(header[0]):
@@ -68,7 +62,6 @@ def named_rows(
         return list(rows), {"item": "1"}
     published = len(names.case_fields_named(header)) > 1 and not {"prompt", "items"} <= set(header)
     named = under_header(rows, _OWN_NAMES, short_rows=not published or "item" in header)
-    given = top_level_names(flags.values())
     return [question for row in named for question in _unnest(row, given)], dict(flags)
 
 
@@ -117,12 +110,8 @@ def _unnest(row: Row, given: Collection[str]) -> list[Row]:
 def _named_as_cases(columns: Collection[str]) -> bool:
     if len({"prompt", "items", "correct", "picks"}.intersection(columns)) > 1:
         return True
-    parts = names.case_fields_named(columns)
-    return (
-        {"item", "name"}.isdisjoint(columns)
-        and "prompt" in parts
-        and bool(parts & {"items", "correct"})
-    )
+    parts = names.case_fields_named(columns) if {"item", "name"}.isdisjoint(columns) else set()
+    return "prompt" in parts and not parts.isdisjoint({"items", "correct"})
 
 
 def are_cases(rows: Sequence[Row], is_table: bool) -> bool:
@@ -133,25 +122,20 @@ def are_cases(rows: Sequence[Row], is_table: bool) -> bool:
     shape = Shape(objects)
     if _named_as_cases(shape.columns) or not {"item", "name"}.isdisjoint(shape.columns):
         return _named_as_cases(shape.columns)
-    prompt, items = shape.prompt(()).paths, shape.items()[0].paths
+    prompt, items = shape.prompt(()), shape.items()[0].paths
     if not items:
-        return bool(prompt) and all(
-            labelled.find_list(str(r.get(prompt[-1]))) for r in shape.sample
-        )
+        return shape.lists_options(prompt)
     # Any table can be a pool, so it needs more than a column of lists to be cases.
-    return bool(prompt) or not is_table or len(items) > 1
+    return bool(prompt.paths) or not is_table or len(items) > 1
 
 
 def guess_pool(rows: Sequence[Row], flags: Mapping[str, str], is_table: bool) -> FieldMap:
     columns, given = columns_of(rows), given_columns(rows, flags)
     if columns == ["key", "value"] and not is_table and not flags:
         return FieldMap({"item": Column(("key",)), "description": Column(("value",))})
-    if (
-        "item" not in given
-        and columns
-        and {"item", "name", "function", "custom"}.isdisjoint(columns)
-    ):
-        if not is_table or columns[0] in POOL_FIELDS:
+    if columns and {"item", "name", "function", "custom"}.isdisjoint([*columns, *given]):
+        has_answers = any("answer" in name for name in columns)
+        if not is_table or has_answers or columns[0] in POOL_FIELDS:
             raise rows[0].error(
                 f"there is no `item` or `name` among {short_repr(columns)}. "
                 f"Name the items' column with --column item=PATH. {_CASES_HINT}"
@@ -165,14 +149,9 @@ def guess_pool(rows: Sequence[Row], flags: Mapping[str, str], is_table: bool) ->
         rows[0].warn(f"the rows are read as one pool. {_CASES_HINT}")
     unread = [name for name in columns if name not in _OWN_NAMES]
     warn_of_unread(rows, [field for field in POOL_FIELDS[1:] if field not in given], unread)
-    for row in rows if columns == ["item"] and not is_table else ():
-        line = str(row.get("item")).strip()
-        is_heading = row is rows[0] and names.HEADING.fullmatch(
-            column_key(re.split("[,;]", line)[0])
-        )
-        if is_heading or re.match(r"([-*•]|#+|//|\d+[.)])\s|.*\t|.*:$", line):
-            row.warn(f"{short_repr(line)} is read as an item, as typed. So is every other line.")
-            break
+    lines = rows if columns == ["item"] and not is_table else []
+    if marked := [row for row in lines if _MARKUP.match(str(row.get("item")).strip())]:
+        marked[0].warn(f"{short_repr(marked[0].get('item'))} is read as an item, as typed.")
     if fold(last := str(rows[-1].get("item"))) in ("total", "totals", "grand total"):
         rows[-1].warn(f"{last!r} is read as an item. Remove it if it sums the rows.")
     return FieldMap(given)

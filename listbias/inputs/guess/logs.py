@@ -8,12 +8,14 @@ from listbias.inputs.build.answers import is_tie, item_index
 from listbias.inputs.build.picks import LoggedRow, Picks, ReplyReader, read_picks, read_reply
 from listbias.inputs.field_map import SPELLINGS, Column, FieldMap
 from listbias.inputs.guess import columns, names
-from listbias.inputs.guess.spellings import Reading, best_reading, count_resolved, guess_correct
+from listbias.inputs.guess.spellings import best_reading, count_resolved, guess_correct
 from listbias.inputs.rows import ABSENT, Row, columns_of, log
 
 USUAL_FIELDS = "items picks model method pool temperature select case correct simulated".split()
 FIELDS = [*USUAL_FIELDS, "reply", "labels", "block", "groups"]
 _SAMPLE_SIZE = 500  # the replies that are read in several ways, to find their labels
+# A spelling is not tried where the items themselves look like it.
+_LOOKALIKES = {"label": "", "letter": "[A-Za-z]", "0": r"\d+", "1": r"\d+"}
 
 Read = Callable[[LoggedRow, Column], Picks]
 
@@ -40,11 +42,9 @@ def guess_columns(rows: Sequence[Row], flags: Mapping[str, str], delimiter: str 
 def guess_spellings(logged: Sequence[LoggedRow], fields: FieldMap, reader: ReplyReader) -> FieldMap:
     """The map, with how its right answers and its picks or replies are written."""
     fields = fields.with_column("correct", _guess_correct(logged, fields["correct"]))
-    as_picks, as_reply = (
-        partial(read_picks, delimiter=fields.delimiter),
-        partial(read_reply, reader=reader),
-    )
-    if not fields["reply"].paths and _are_replies(logged, fields["picks"], as_picks, as_reply):
+    as_picks = partial(read_picks, delimiter=fields.delimiter)
+    as_reply = partial(read_reply, reader=reader)
+    if not fields["reply"].paths and _are_replies(logged, fields["picks"], as_picks):
         fields = fields.with_column("reply", fields["picks"])
     if fields["reply"].paths:
         sample = logged[:: len(logged) // _SAMPLE_SIZE + 1]
@@ -73,65 +73,42 @@ def _guess_correct(logged: Sequence[LoggedRow], column: Column) -> Column:
     return spelt
 
 
-def _are_replies(
-    logged: Sequence[LoggedRow], column: Column, as_picks: Read, as_reply: Read
-) -> bool:
-    """Whether the column holds whole replies: most values are prose, and some can be read."""
-    spelt = [
-        Column(column.paths, spelling) for spelling in (*SPELLINGS, column.spelling) if spelling
-    ]
+def _are_replies(logged: Sequence[LoggedRow], column: Column, as_picks: Read) -> bool:
+    """Whether most values hold more than items, labels and single words."""
+    ways = [Column(column.paths, spelling) for spelling in (*SPELLINGS, column.spelling)]
 
     def is_prose(one: LoggedRow) -> bool:
         text = one.row.get(column.path)
         if not isinstance(text, str) or is_tie(text) or re.fullmatch(r"\s*\[[^][]*\]\s*", text):
             return False
         return not all(
-            pick.isalnum() or any(item_index(pick, one.options, way) is not None for way in spelt)
-            for pick in as_picks(one, spelt[0]) or ()
+            pick.isalnum() or any(item_index(pick, one.options, way) is not None for way in ways)
+            for pick in as_picks(one, ways[0]) or ()
         )
 
     answered = [one for one in logged if str(one.row.get(column.path)).strip() not in ABSENT]
-    prose = list(filter(is_prose, answered))
-    for one in prose[:_SAMPLE_SIZE]:
-        if any(_places(one, as_reply(one, way)) for way in spelt):
-            if 2 * len(prose) <= len(answered):
-                one.row.warn(
-                    f"`{column.path}` names an item among other words, which counts as invented. "
-                    f"If the column holds whole replies, pass {column.flag('reply')}."
-                )
-            return 2 * len(prose) > len(answered)
-    return False
+    return 2 * sum(map(is_prose, answered)) > len(answered)
 
 
 def _guess_spelling(logged: Sequence[LoggedRow], field: str, column: Column, read: Read) -> Column:
     """The log's own labels, else the items, unless letters or numbers explain the other rows."""
-    if column.spelling:
-        return column
-
-    def reading(spelling: str) -> Reading:
-        return [_places(one, read(one, Column(column.paths, spelling))) for one in logged]
-
-    if field == "reply" and any(one.options.labels for one in logged):
-        return Column(column.paths, "label")
-    as_text = reading("text")
+    if column.spelling or (field == "reply" and any(one.options.labels for one in logged)):
+        return Column(column.paths, column.spelling or "label")
+    text = Column(column.paths, "text")
+    as_text = [_places(one, read(one, text)) for one in logged]
     resolved, unresolved = count_resolved(as_text), as_text.count(None)
-    spellings = ["label"] if unresolved else []
     # Among items, a stray letter or number is an invention. Prose holds stray numbers too.
-    for kind, is_like in (["letter"], str.isalpha), (["0", "1"], str.isdecimal):
-        alike = sum(
-            all(is_like(n) and (len(n) == 1 or n.isdecimal()) for n in one.options.names)
-            for one in logged
-        )
-        is_needed = unresolved > resolved or (
-            unresolved and field == "reply" and kind == ["letter"]
-        )
-        if is_needed and 2 * alike <= len(logged):
-            spellings += kind
-    readings = {Column(column.paths, spelling): reading(spelling) for spelling in spellings}
-    better = {way: one for way, one in readings.items() if count_resolved(one) > resolved}
-    return (
-        best_reading(logged[0].row.path, field, better) if better else Column(column.paths, "text")
-    )
+    spellings = ["label", "letter"] if field == "reply" else ["label"]
+    better = {}
+    for spelling in _LOOKALIKES if unresolved > resolved else spellings:
+        is_alike = re.compile(_LOOKALIKES[spelling]).fullmatch
+        alike = sum(all(map(is_alike, one.options.names)) for one in logged)
+        if unresolved and 2 * alike <= len(logged):
+            spelt = Column(column.paths, spelling)
+            reading = [_places(one, read(one, spelt)) for one in logged]
+            if count_resolved(reading) > resolved:
+                better[spelt] = reading
+    return best_reading(logged[0].row.path, field, better) if better else text
 
 
 def _places(logged: LoggedRow, picks: Picks) -> tuple[int, ...] | None:

@@ -16,12 +16,12 @@ QUESTIONS = (
 IDS = "id case qid questionid pairid sampleid exampleid uid uuid idx".split()
 CONTEXT = re.compile(
     r"(.*passage|context|article|paragraph|premise|story|narrative|dialog|dialogue|scenario|document"
-    r"|background|taskprefix)(s|text)?|sentence|text"
+    r"|background|taskprefix|system|hint)(s|text)?|sentence|text"
 )
 # Text that is known to be no part of the question.
 ASIDE = re.compile(
     r".*(answer|explanation|rationale|solution|reasoning|category|subject|topic|source|domain"
-    r"|model|validator|feedback|revision|canary).*|exp|cot.*|src|mc\d.*|(activity)?label|.*type"
+    r"|model|validator|feedback|revision|canary|choices|options|analysis|completion|subset|difficulty).*|exp|cot.*|src|mc\d.*|(activity)?label|.*type"
 )
 LIST = re.compile(
     r"(answer|mc|multiplechoice|available)?(items|options|choices|candidates|endings|tools)(list)?"

@@ -7,6 +7,7 @@ from string import ascii_lowercase
 from typing import Any
 
 from listbias.errors import InputError
+from listbias.inputs import labelled
 from listbias.inputs.arrays import QUOTED_START, parse_nested
 from listbias.inputs.build import chats
 from listbias.inputs.field_map import Column
@@ -82,6 +83,12 @@ class Shape:
             return isinstance(value, dict)
 
         return [p for p in self._unused(taken) if not any(map(holds_objects, self._values(p)))]
+
+    def lists_options(self, prompt: Column) -> bool:
+        """Whether most prompts end with a labelled list."""
+        texts = [value for path in prompt.paths[-1:] for value in self._values(path)]
+        lists = [labelled.find_list(chats.as_text(chats.turns(v)) or str(v)) for v in texts]
+        return 2 * sum(map(bool, lists)) > len(texts)
 
     def holds_lists(self, path: str) -> bool:
         return any(isinstance(v, list) or QUOTED_START.match(str(v)) for v in self._values(path))

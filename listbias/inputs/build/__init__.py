@@ -1,0 +1,1 @@
+"""Pools, cases and trials, from rows and a field map."""
