@@ -45,6 +45,7 @@ def names(pool):
     [
         ("a.txt", "\n\n".join(TYPED)),
         ("a", " \n".join(TYPED)),
+        ("a.md", "```text\n" + "\n".join(TYPED) + "\n```\n"),
         ("a.csv", "item\n" + "\n".join(TYPED)),
         ("a.tsv", "id\tName\n" + "".join(f"{n}\t{item}\n" for n, item in enumerate(TYPED))),
         ("a.json", json.dumps(TYPED).replace('"1.50"', "1.50")),
@@ -197,7 +198,6 @@ def test_one_case_is_not_a_pool_and_gets_an_id(read, caplog):
         ("a.json", '["a", "\\ud83d"]', "half a character"),
         ("a.json", '{"fruit": ["a", "b"], "veg": ["c", "d"]}', "several lists"),
         ("a.json", '{"result": {"tools": ["a", "b"], "nextCursor": "x"}}', "one page"),
-        ("a.md", "```\na\nb\n```", "code fence"),
         ("a.yaml", "- a\n- b", "yaml files are not read"),
         ("a.csv", "id,items,correct\n1,a|b,a\n2,a|c,a", "has no `prompt`"),
         ("a.csv", "prompt,X,Y,correct\nQ,x,y,A\nR,x,z,B", "has no `items`"),

@@ -126,7 +126,7 @@ def _from_object(row: Row, value: dict[str, Any], verbatim: bool) -> ItemList:
     scores = all(isinstance(inner, int | float | UserString) for inner in values)
     if all(map(_LABEL.fullmatch, keys)) and not (scores and flagged_indexes(values)):
         return ItemList(_from_entries(row, values, verbatim).items, tuple(keys))
-    if scores:
+    if scores or set(map(str, values)) == {"0", "1"}:
         best = max(map(float, values))
         marked = tuple(at for at, score in enumerate(values) if float(score) == best)
         return ItemList(_from_entries(row, keys, verbatim).items, marked=marked)

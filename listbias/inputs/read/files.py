@@ -17,8 +17,9 @@ from listbias.inputs.read.tables import CountKnown, read_csv, read_workbook
 from listbias.inputs.read.text import read_bytes, read_text
 from listbias.inputs.rows import Row, to_row
 
+_FENCE = re.compile(r"\A(\s*)```\w*(\n.*\n)```\s*\Z", re.DOTALL)
 _JSON_START = re.compile(r'\s*(\{\s*["}]|\[[\s[]*["{]|\[[-\d.,\s]*\]\s*\Z)')
-_GAP = re.compile(r"[\s\ufeff,]*")
+_GAP = re.compile(r"(?:[\s\ufeff,]|//.*)*")
 _MAX_BROKEN = 1000  # json scans the file from its start to number the line of each error
 _UNSUPPORTED = re.compile(r"\.(ya?ml|toml|ini|xml|html|py|js|ts|rtf|pdf)")
 
@@ -47,9 +48,7 @@ def read_file(path: Path, expected: Expected) -> list[Row]:
             return [to_row(path, f"row {at}", values) for at, values in enumerate(records, 1)]
     except (FastExcelError, OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as e:
         raise InputError(f"{path} is damaged ({str(e).splitlines()[0]}). Save it again.") from None
-    text = read_text(path)
-    if text.lstrip().startswith("```"):
-        raise InputError(f"{path} is within a code fence. Remove the lines of ```.")
+    text = _FENCE.sub(r"\1\2", read_text(path))
     if suffix in {".json", ".jsonl", ".ndjson"} or _JSON_START.match(text):
         return _json_rows(path, text, expected)
     may_be_lines = expected.may_be_lines and suffix not in {".csv", ".tsv"}
