@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -38,6 +39,7 @@ def collect(
     *,
     reuse: bool = False,  # the user's word that the saved replies still come from these models
     confirmed: bool = False,  # the calls and their cost have been shown already
+    related: Sequence[Path] = (),  # other runs whose replies go into the same result
 ) -> None:
     """Raises `Stopped` if work is left."""
     _check_options(grid, out, session, replay)
@@ -56,14 +58,15 @@ def collect(
             _drop_misread(before, record, files)
         if before and grid.jobs:
             files.redesign(pl.DataFrame([grid.design(cell, index) for cell, index in grid.jobs]))
-        player = _score_saved_replies(TrialPlayer(grid, files, reuse=reuse))
+        player = _score_saved_replies(TrialPlayer(grid, files, reuse=reuse, related=related))
         left = +Counter(grid.counts(player.done))
         stale = _count_stale_trials(files)
         session.budget.count_spent_in(out)
         if callers is None:
             callers = connect(grid, left, session, replay)
         if not reuse:
-            answered = [model for model in grid.models if model.label in player.answered_as]
+            labels = sources.served_names([out])
+            answered = [model for model in grid.models if model.label in labels]
             sources.check(out, record, answered, callers, replay)
         if before and left and not (replay or confirmed):
             spending.confirm([spending.Work(grid, out)], session)
@@ -75,6 +78,7 @@ def collect(
                 f"To read them afresh, at no cost: listbias run {out} --rescore"
             )
         record |= sources.manifest_entries(record, callers, replay)
+        record["budget"] = session.budget.limit
         record["planned"] = len(player.done) + (count := left.total())
         record["ended"] = None if left else record["ended"]
         folder.write_manifest(out, record)
@@ -83,8 +87,8 @@ def collect(
             files.begin()
             console.run_with_progress(session.portal, runner, count, session.progress)
         for problem in runner.problems.values():
-            if isinstance(problem, IncompatibleRuns) and before:
-                folder.write_manifest(out, before | {"identity": record["identity"]})
+            if isinstance(problem, IncompatibleRuns):
+                folder.write_manifest(out, (before or record) | {"identity": record["identity"]})
                 raise InputError(str(problem))
         record |= {"priors": player.learned()} if player.learned() else {}
         missing = record["planned"] - len(player.done)

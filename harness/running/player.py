@@ -1,10 +1,11 @@
 """Which trials of a run are done, and how to run one from its saved replies onwards."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from itertools import chain
+from pathlib import Path
 
 import polars as pl
 
@@ -43,7 +44,12 @@ async def offline(call: Call) -> tuple[Reply, float | None]:
 
 class TrialPlayer:
     def __init__(
-        self, grid: Grid, store: Store, rescore: bool = False, reuse: bool = False
+        self,
+        grid: Grid,
+        store: Store,
+        rescore: bool = False,
+        reuse: bool = False,
+        related: Sequence[Path] = (),  # other runs whose replies go into the same result
     ) -> None:
         self.grid, self.store, self._reuse = grid, store, reuse
         # A trial that was stored before `exact` was set has that left to do.
@@ -56,9 +62,8 @@ class TrialPlayer:
         self.done: set[str] = set(answered.collect().to_series())
         self.errors: Counter[tuple[str, str]] = Counter()  # of this command, by model and cause
         calls = folder.scan_calls(store.run)
-        names = calls.group_by("model").agg(pl.col("returned_model").drop_nulls().unique())
-        # For each label that has replies, the names under which its server gave them.
-        self.answered_as: dict[str, list[str]] = dict(names.collect().rows())
+        # For each label, the names under which its server has answered.
+        self.answered_as = sources.served_names([store.run, *related])
         if not rescore:
             calls = calls.join(answered, on="trial_id", how="anti")
         self._pilots = {cell: Pilot(cell.stimuli.length) for cell in grid.cells if cell.pilot}

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from pkgutil import resolve_name
 
+import polars as pl
+
 from listbias.errors import InputError
 from listbias.harness.design.models import Model
 from listbias.harness.running.caller import Caller
 from listbias.records import Json
-from listbias.runs import folder
+from listbias.runs import folder, status
 
 ADVICE = "Give another --out or, if it is still the same model, add --reuse."
 _FILES = "weights", "revision", "soft prompts", "soft prompt files"
@@ -49,6 +51,12 @@ def manifest_entries(record: Json, callers: list[Caller], replay: Path | None) -
     ]
     history = [*record.get("earlier_sources", []), *replaced]
     return {"models": known | now} | ({"earlier_sources": history} if history else {})
+
+
+def served_names(runs: Sequence[Path]) -> dict[str, list[str]]:
+    """For each label that has replies in these runs, the model names that came with them."""
+    calls = pl.concat(status.calls_so_far(run, ["model", "returned_model"]) for run in runs)
+    return dict(calls.group_by("model").agg(pl.col("returned_model").drop_nulls().unique()).rows())
 
 
 def check(

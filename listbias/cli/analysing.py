@@ -41,7 +41,9 @@ def register(commands: Commands) -> None:
     figure.add_argument("--x", metavar="AXIS", help="the axis to put along x")
     figure.add_argument("--color", "--colour", metavar="AXIS", help="the axis to show by colour")
     figure.add_argument("--panels", metavar="AXIS,...", help="the axes to give panels")
-    table.add_argument("kind", metavar="KIND", help="rates, bias, contrasts, outcomes, chance, ...")
+    table.add_argument(
+        "kind", metavar="KIND", help="summary, summary-bias, contrasts, outcomes, ..."
+    )
     table.add_argument("--out", metavar="FILE", type=Path, help="a .tex, or a .csv for its numbers")
     export.add_argument("--out", metavar="DIR", type=Path, required=True)
     for parser in figure, table, export:

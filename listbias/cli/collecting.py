@@ -97,7 +97,9 @@ def _run(args: argparse.Namespace) -> int:
     print(f"Run:    {run.path}", flush=True)
     if run.answered and not args.no_report:
         analysing.print_report_paths(listbias.report(run))
-    return 0
+    if run.verdict:
+        print(f"Gate:   {run.verdict}")
+    return int(run.verdict in ("fail", "inconclusive"))
 
 
 def _status(args: argparse.Namespace) -> int:

@@ -1,7 +1,7 @@
 """What earlier commands left in a folder: the replies that they paid for, and their results."""
 
 import shutil
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from itertools import count
 from pathlib import Path
 
@@ -9,9 +9,8 @@ import polars as pl
 
 from listbias.errors import InputError
 from listbias.runs import folder, migration, status, store
+from listbias.runs.folder import GIVEN, SLICES
 
-SLICES = "tuning-given", "checking-given", "checking", "tuning"  # the runs within a fix's folder
-GIVEN = "given"  # the run within an audit's
 _RESULTS = "analysis", "figures", "report.html", "remedies.csv", "remedies.png", "remedies.pdf"
 # In this order, a move that is cut short leaves a folder that is still known for what it was.
 _MOVED = *_RESULTS, GIVEN, "charges.jsonl", "charges.parquet", *store.FILES, *SLICES, "run.json"
@@ -40,9 +39,9 @@ def finished(run: Path) -> bool:
     return old and (run / "recommendation.json").exists()
 
 
-def mark_finished(run: Path) -> None:
+def mark_finished(run: Path, verdict: str | None) -> None:
     manifest = folder.read_manifest(run, fix=True)
-    manifest["command"]["finished"] = True
+    manifest["command"] |= {"finished": True, "verdict": verdict}
     folder.write_manifest(run, manifest)
 
 
@@ -64,15 +63,14 @@ def set_aside(run: Path) -> Path:
 
 
 class PaidTrials:
-    """The trials for which some runs hold replies, at the moment that this is made."""
+    """The trials for which a folder holds replies, at the moment that this is made."""
 
-    def __init__(self, runs: Sequence[Path]) -> None:
+    def __init__(self, out: Path) -> None:
         self._calls = [
             status.calls_so_far(run, ["trial_id", "time"]).with_columns(
                 pl.col("time").fill_null(folder.read_manifest(run).get("started"))
             )
-            for run in runs
-            if (run / "run.json").exists()
+            for run in folder.runs_within(out)
         ]
 
     def among(self, trial_ids: Collection[str]) -> tuple[int, str | None]:

@@ -18,6 +18,8 @@ from listbias.runs import migration
 from listbias.runs.migration import FORMAT
 
 MORE_FILES = "Raise the limit (ulimit -n) or lower the models' `concurrency`, and run it again."
+SLICES = "tuning-given", "checking-given", "checking", "tuning"  # the runs within a fix's folder
+GIVEN = "given"  # the run within an audit's
 _PACKAGES = "listbias openai anthropic guardrails-ai polars numpy torch transformers llguidance"
 
 
@@ -71,6 +73,12 @@ def write_manifest(run: Path, manifest: Json) -> None:
 def is_fix(run: Path) -> bool:
     """A fix keeps each of its slices as a run within its folder."""
     return (run / "tuning" / "run.json").is_file()
+
+
+def runs_within(run: Path) -> list[Path]:
+    """The folder itself, and the parts that an audit or a fix keeps in it, if they are runs."""
+    parts = [run / name for name in SLICES] if is_fix(run) else [run, run / GIVEN]
+    return [part for part in parts if (part / "run.json").is_file()]
 
 
 def read_manifest(run: Path, fix: bool = False) -> Json:

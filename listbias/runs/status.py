@@ -38,8 +38,12 @@ def progress(run: Path) -> Progress:
     trials = trials_so_far(run, ["trial_id", "outcome", "simulated"])
     counts = dict(trials["outcome"].value_counts().rows())
     columns = ["trial_id", "step", "input_tokens", "output_tokens", "cost"]
-    calls = calls_so_far(run, columns).unique(columns[:2], keep="last")
-    unsaved, batches = store.Store(run).unsaved_calls(), submitted_batches(run)
+    parts = folder.runs_within(run)  # an audit also pays for the order as given
+    calls = pl.concat(calls_so_far(part, columns) for part in parts).unique(
+        columns[:2], keep="last"
+    )
+    unsaved = pl.concat(store.Store(part).unsaved_calls() for part in parts)
+    batches = submitted_batches(run)
     unsaved_spend = float(unsaved["cost"].sum())
     waiting_spend = float(sum(batch["worst"] for batch in batches))
     state: State = "finished" if manifest["ended"] else "waiting" if batches else "stopped"

@@ -114,27 +114,27 @@ def run_audit(
     command: Json = {"name": "audit", "arguments": {"trials": trials, "limits": limits}}
 
     def look_at(sample: AuditSample, given: AuditSample | None) -> Look:
-        rows = _trials(given, run / earlier.GIVEN) if given else None
+        rows = _trials(given, run / folder.GIVEN) if given else None
         return Look(_trials(sample, run), limits, ERROR / len(sizes), rows)
 
     with _warning_once():
         work = [Work(AuditSample(experiment, sizes[-1], paired), saved)]
         if most := as_given(sizes[-1]):
-            work.append(Work(most, saved and saved / earlier.GIVEN))
+            work.append(Work(most, saved and saved / folder.GIVEN))
         destination.begin(work, at_most=len(sizes) > 1)
         if destination.session.progress and len(sizes) > 1:
             console.say(f"Sampling until the answer is clear, up to {sizes[-1]:,} trials.")
         # If it is, its replies need `reuse` even after a stop.
         command["finished"] = earlier.finished(run)
-        paid = earlier.PaidTrials([run, run / earlier.GIVEN])
-        destination.session.budget.count_spent_in(run / earlier.GIVEN)
+        paid = earlier.PaidTrials(run)
+        destination.session.budget.count_spent_in(run / folder.GIVEN)
         given, given_settled = None, False
         for size in sizes:
             sample = AuditSample(experiment, size, paired)
             sample.notes["command"] = command
             destination.collect(sample)
             if not given_settled and (given := as_given(size)):
-                destination.collect(given, earlier.GIVEN)
+                destination.collect(given, folder.GIVEN)
             gates = Gates(look_at(sample, given))
             given_settled = gates.checks.get("accuracy_given") == "pass"
             if gates.settled:
@@ -142,7 +142,7 @@ def run_audit(
             if destination.session.progress and size < sizes[-1]:
                 console.say(so_far(gates.look))
     outcome = _result(experiment, gates, run, paid)
-    earlier.mark_finished(run)
+    earlier.mark_finished(run, outcome.verdict)
     return outcome
 
 

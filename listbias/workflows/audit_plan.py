@@ -8,7 +8,7 @@ from listbias.analysis.stats import gate
 from listbias.harness.design.audit_design import AuditDesign, AuditSample
 from listbias.harness.design.experiment import Experiment
 from listbias.harness.design.stimuli import Orders
-from listbias.runs import earlier, folder
+from listbias.runs import folder
 
 _SHORT, _ONE_PASS = 5, 1000  # the most items, and the most trials unasked, for whole passes
 _AS_GIVEN = 100  # trials at which passes through the order as given end, if no gate needs more
@@ -74,7 +74,7 @@ def sample_as_given(
     """
     pool = experiment.pools[0]
     cases = tuple(case for case in pool.cases if case.correct)
-    if not cases or (replay and not (replay / earlier.GIVEN).exists()):
+    if not cases or (replay and not (replay / folder.GIVEN).exists()):
         return None
     if limits:
         trials = size if "accuracy" in limits else math.ceil(size / 6)

@@ -127,9 +127,8 @@ def run_fix(
     )
     candidates = _candidates(slice_runner, remedies)
     destination.begin(slice_runner.plan(tuning_slice, checking_slice, candidates), at_most=True)
-    runs = [out / name for name in earlier.SLICES]
-    paid = earlier.PaidTrials(runs)
-    for run in runs:  # one budget covers them all
+    paid = earlier.PaidTrials(out)
+    for run in folder.runs_within(out):  # one budget covers them all
         destination.session.budget.count_spent_in(run)
     settings = {"trials": trials, "remedies": remedies, "margin": margin}
     finished = earlier.finished(out)  # if so, its replies need `reuse` even after a stop
@@ -138,7 +137,8 @@ def run_fix(
     finally:
         if folder.is_fix(out):
             command = {"name": "fix", "arguments": settings, "finished": finished}
-            entries = {"experiment": experiment.model_dump(mode="json"), "command": command}
+            entries: Json = {"experiment": experiment.model_dump(mode="json"), "command": command}
+            entries["budget"] = destination.session.budget.limit
             folder.write_manifest(out, folder.new_manifest(experiment.name, "fix") | entries)
 
     candidates, tuned = _best_strengths(candidates, tuned)
@@ -174,7 +174,7 @@ def run_fix(
     )
     recommendation.save(out / "recommendation.json")
     write_csv(tuning, out / "remedies.csv")
-    earlier.mark_finished(out)
+    earlier.mark_finished(out, "inconclusive" if decision.inconclusive else None)
     reused, reused_since = paid.among(slice_runner.used)
     return Fix(
         remedy=recommendation.remedy,

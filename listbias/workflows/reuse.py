@@ -12,7 +12,7 @@ from listbias.harness.design.experiment import Experiment
 from listbias.harness.design.grid import Grid
 from listbias.harness.running import collect, console, spending
 from listbias.harness.running.session import Session
-from listbias.runs import earlier, status
+from listbias.runs import earlier, folder, status
 
 
 @dataclass(frozen=True)
@@ -45,13 +45,14 @@ class Destination:
         if afresh:
             kept = earlier.set_aside(self.run)
             if self.session.progress:
-                console.say(f"PromptOptions afresh. The earlier replies are now in {kept}.")
+                console.say(f"Asking afresh. The earlier replies are now in {kept}.")
 
     def collect(self, grid: Grid, part: str = "") -> None:
         """Into the folder, or into the run of this name within it."""
-        replay = self.replay and self.replay / part
+        run, replay = self.run / part, self.replay and self.replay / part
+        related = [other for other in folder.runs_within(self.run) if other != run]
         collect.collect(
-            grid, self.run / part, self.session, replay, reuse=self.reuse, confirmed=True
+            grid, run, self.session, replay, reuse=self.reuse, confirmed=True, related=related
         )
 
 
@@ -62,7 +63,7 @@ def scratch_folder(usual: Path) -> Iterator[Path]:
     try:
         yield scratch
     except BaseException as error:
-        runs = [manifest.parent for manifest in scratch.rglob("run.json")]
+        runs = folder.runs_within(scratch)
         if answers := sum(status.calls_so_far(run, ["step"]).height for run in runs):
             kept = scratch
             with suppress(OSError, InputError):  # they stay where they are

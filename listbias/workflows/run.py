@@ -88,12 +88,14 @@ def run(
         stored.add_earlier_trials(grid, source_run)
     # A finished folder, named as it is, has nothing to send, whatever its models are by now.
     finished = resumed and not (trials or recording or reuse) and earlier.finished(out)
+    if budget is None and resumed and not earlier.finished(out):
+        budget = manifest.get("budget")
     batch = batch or (resumed and (out / "batches.json").exists())
     reused: tuple[int, str | None] = 0, None
     if grid and rescore:
         _rescore(grid, out)
     elif grid:
-        paid = earlier.PaidTrials([out])
+        paid = earlier.PaidTrials(out)
         with Session(budget, yes=yes, batch=batch, progress=progress) as session:
             collect.collect(grid, out, session, recording, reuse=reuse or finished)
         reused = paid.among(answered(out))
@@ -106,20 +108,21 @@ def run(
         reused = result.reused, result.reused_since
         if progress:
             console.say(str(result))
+    verdict = folder.read_manifest(out, fix=True)["command"].get("verdict") if command else None
     out = out / "tuning" if folder.is_fix(out) else out
     if command and finished:
-        reused = earlier.PaidTrials([out]).among(answered(out))
+        reused = earlier.PaidTrials(out).among(answered(out))
     if progress and reused[0] and (grid or finished):
         console.say(reused_text(*reused))
     if report:
         analyze.report(out)
-    return replace(status(out), reused=reused[0], reused_since=reused[1])
+    return replace(status(out), reused=reused[0], reused_since=reused[1], verdict=verdict)
 
 
 def _rescore(grid: Grid, run: Path) -> None:
     stored.add_earlier_trials(grid, run)
     collect.rescore(grid, run)
-    if (as_given := run / earlier.GIVEN).is_dir():
+    if (as_given := run / folder.GIVEN).is_dir():
         _rescore(stored.latest(as_given), as_given)
 
 

@@ -14,6 +14,7 @@ from listbias.runs.status import Progress, progress, trials_so_far
 class Status(Progress, Shown):
     reused: int = 0  # from `run`: the trials that an earlier command paid for
     reused_since: str | None = None  # when the first of them was asked
+    verdict: str | None = None  # from `run`: that of the audit or fix that it resumed
 
     def rates(self) -> pl.DataFrame:
         """A row per cell: primacy, correspondence and correct count, with 95% intervals."""

@@ -252,9 +252,8 @@ def test_format_2_goes_on_from_where_it_was_killed(second, endpoint, name):
     (run / "run.json").write_text(manifest)
     saved = listbias.status(run).calls
     status = listbias.run(run, **QUIET)
-    given = listbias.status(run / "given").calls if name == "killed-audit" else 0
     assert (status.state, status.answered) == ("finished", status.planned)
-    assert saved + len(server.seen) == status.calls + given and saved > 0
+    assert saved + len(server.seen) == status.calls and saved > 0
 
 
 def test_format_2_serves_its_own_audit_fix_and_recommendation(second, tmp_path):

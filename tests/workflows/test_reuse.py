@@ -167,3 +167,28 @@ def test_run_counts_the_trials_of_earlier_commands(capsys):
     assert counts == [0, 4, 6]
     assert main(["run", "run", "--no-report", "--reuse"]) == 0
     assert pl.read_parquet("run/calls.parquet")["time"].min()[:10] in capsys.readouterr().err
+
+
+def test_the_order_as_given_is_asked_of_the_same_model(endpoint):
+    async def refuses_once(count, request):
+        return conditions.error(401, "invalid_api_key", "No") if count == 17 else None
+
+    server = endpoint(refuses_once, answers=(chooser := Chooser()))
+    gated = partial(audit, CASES, server.model(concurrency=1), trials=16, min_accuracy=0.5)
+    with pytest.raises(Stopped):
+        gated()
+    chooser.name = "m2"
+    with pytest.raises(InputError, match="now answers as 'm2'"):
+        gated()
+
+
+def test_run_keeps_an_audits_budget_and_gives_its_verdict(endpoint):
+    server = endpoint(answers=(chooser := Chooser()))
+    chooser.takes_first = True
+    model = server.model(price={"input": 0, "output": 100}, max_tokens=1000, concurrency=1)
+    with pytest.raises(Stopped, match="budget"):
+        audit(CASES, model, trials=40, min_accuracy=0.9, out="run", budget=0.05)
+    assert (main(["run", "run", "--no-report"]), server.seen) == (3, [])
+    for _ in range(2):
+        assert main(["run", "run", "--no-report", "--budget", "1"]) == 1
+    assert listbias.status("run").calls == len(server.seen) == 80
