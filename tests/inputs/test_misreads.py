@@ -134,6 +134,7 @@ ASKED = {"question": "Who?", "options": ["Ann", "Bo"], "answer": "B"}
     "row",
     [
         ASKED | {"dialogue": ["Bo ran."]},
+        ASKED | {"documents": [{"text": "Bo ran."}]},
         ASKED | {"meta": {"story": {"text": "Bo ran."}}, "explanation": {"text": "It is Bo."}},
         {"article": "Bo ran.", "questions": [ASKED]},
         {"article": "Bo ran.", "questions": ["Who?"], "options": [["Ann", "Bo"]], "answers": ["B"]},

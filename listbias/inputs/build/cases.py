@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from string import ascii_uppercase
+from typing import Any
 
 from listbias.errors import InputError
 from listbias.inputs import labelled
@@ -92,6 +93,15 @@ def _cut_list(row: Row, prompt: str, options: ItemList) -> tuple[str, ItemList]:
     return prompt, options
 
 
+def as_lines(value: Any) -> str:
+    """A passage given in parts, such as sentences, or objects with a speaker and a text."""
+    if isinstance(value, list):
+        return "\n".join(filter(None, map(as_lines, value)))
+    if isinstance(value, dict):
+        return ": ".join(filter(None, map(as_lines, value.values())))
+    return "" if value is None else str(value)
+
+
 def _read_prompt(row: Row, fields: FieldMap) -> str:
     parts = []
     for path in fields["prompt"].paths:
@@ -99,7 +109,7 @@ def _read_prompt(row: Row, fields: FieldMap) -> str:
         if not (fields.native and isinstance(value, str)) and (chat := chats.turns(value)):
             parts.append(chats.as_text(chats.question(chat)))
         elif isinstance(value, list):
-            parts.append("\n".join(row.to_text(line, path) for line in value))
+            parts.append(as_lines(value))
         elif text := row.text(path):
             parts.append(value if fields.verbatim and isinstance(value, str) else text)
     return "\n\n".join(filter(None, parts))

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from listbias.errors import InputError
-from listbias.inputs.build.cases import ARRAY_HINT, Question, case_ids, read_questions
+from listbias.inputs.build.cases import ARRAY_HINT, Question, as_lines, case_ids, read_questions
 from listbias.inputs.build.options import whole_labelled_list
 from listbias.inputs.field_map import Column, FieldMap
 from listbias.inputs.guess import names
@@ -137,7 +137,7 @@ def _check_unread_text(shape: Shape, fields: FieldMap, questions: Sequence[Quest
     for path in shape.texts(taken):
         if any(names.ASIDE.fullmatch(names.last_name(step)) for step in path.split(".")):
             continue
-        texts = [(str(q.row.get(path) or ""), q.prompt) for q in sample]
+        texts = [(as_lines(q.row.get(path)), q.prompt) for q in sample]
         unseen = [text for text, prompt in texts if text not in prompt and prompt not in text]
         if not (prose := [text for text in unseen if " " in text.strip() or not text.isascii()]):
             continue

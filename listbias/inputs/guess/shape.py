@@ -75,14 +75,9 @@ class Shape:
         return sorted(paths, key=lambda path: names.IDS.index(last_name(path)))
 
     def texts(self, taken: Sequence[str]) -> list[str]:
-        """The unused paths that hold text or a chat, and no objects."""
-
-        def holds_objects(value: Any) -> bool:
-            if isinstance(value, list):
-                return not chats.turns(value) and any(isinstance(v, dict | list) for v in value)
-            return isinstance(value, dict)
-
-        return [p for p in self._unused(taken) if not any(map(holds_objects, self._values(p)))]
+        """The unused paths that hold no object, whose keys are paths of their own."""
+        free = self._unused(taken)
+        return [path for path in free if not any(isinstance(v, dict) for v in self._values(path))]
 
     def lists_options(self, prompt: Column) -> bool:
         """Whether most prompts end with a labelled list."""
