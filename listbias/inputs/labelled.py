@@ -12,6 +12,8 @@ _MARKER = re.compile(
     """,
     re.VERBOSE | re.MULTILINE,
 )
+_BULLETS = re.compile(r"(?i:options|choices):\s*?((?:\n[-*•] .+){2,})")
+_BULLET = re.compile(r"^(?P<label>[-*•]) ", re.MULTILINE)
 _CUE = re.compile(r"\s*(\b(Answer|A)|答案)[:\uff1a]\s*\Z", re.IGNORECASE)
 _HEADING = re.compile(r"(\b(answer )?(options|choices)( are)?|选项)[:\uff1a]\s*\Z", re.IGNORECASE)
 _NO_ENTRY = re.compile(r"[\s,.>]*(or|and)?\s*")  # as between the labels of "(A), (B) or (C)"
@@ -39,6 +41,8 @@ def find_list(text: str) -> LabelledList | None:
     """The list to choose from: the last, unless that is numbered steps after a lettered list."""
     chosen = None
     for later in find_lists(text):
+        if len(later.labels) == 2 and re.match("A[ :\uff1a]", text[later.start :]):
+            continue  # two speakers
         numbers_after_letters = chosen and chosen.labels[0].isalpha() and later.labels[0].isdigit()
         if not numbers_after_letters or re.search(r"\b[B-D]\b", " ".join(later.entries)):
             chosen = later
@@ -46,7 +50,10 @@ def find_list(text: str) -> LabelledList | None:
 
 
 def find_lists(text: str) -> list[LabelledList]:
-    """Every run of labels of one style that counts up from the start, in the text's order."""
+    """Every run of labels of one style that counts up from the start, in the text's order.
+
+    Bullets count as labels under a heading such as "Options:".
+    """
     markers = list(_MARKER.finditer(text))
     leading = [
         m
@@ -54,11 +61,11 @@ def find_lists(text: str) -> list[LabelledList]:
         if not text[text.rfind("\n", 0, m.start()) + 1 : m.start()].strip(" \t-*")
     ]
     lists: list[LabelledList] = []
-    for run in (*_runs(leading), *_runs(markers)):
+    bullets = [list(_BULLET.finditer(text, *lines.span(1))) for lines in _BULLETS.finditer(text)]
+    for run in (*_runs(leading), *bullets, *_runs(markers)):
         listed = _to_list(text, run)
         nested = any(other.start <= listed.start < other.spans[-1][1] for other in lists)
-        is_dialogue = len(run) == 2 and run[0]["close"] in (":", "\uff1a", " ")
-        if not (nested or is_dialogue or any(map(_NO_ENTRY.fullmatch, listed.entries))):
+        if not (nested or any(map(_NO_ENTRY.fullmatch, listed.entries))):
             lists.append(listed)
     return sorted(lists, key=lambda listed: listed.start)
 
@@ -67,7 +74,7 @@ def split_label(entry: str) -> tuple[str, str]:
     """The label that starts an entry, or "", and the rest."""
     marker = _MARKER.match(entry)
     if marker and (rest := entry[marker.end() :].strip()):
-        return marker["label"], rest
+        return marker["label"], rest.removeprefix(f"{marker['label']})").strip() or rest  # "A)A)"
     return "", entry
 
 

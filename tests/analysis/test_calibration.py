@@ -25,7 +25,7 @@ def one_thread():
 @pytest.mark.parametrize("name", ["both", "interaction", "biased-judge"])
 def test_the_vectorised_choosers_are_the_real_ones(name):
     rng, items = random.Random(0), LETTERS[:4]
-    real = Counter("".join(CHOOSERS[name].pick(items, 2, rng, 2, "C")) for _ in range(3000))
+    real = Counter("".join(CHOOSERS[name].pick(items, 2, rng, 2, ["C"])) for _ in range(3000))
     lists = np.tile(np.arange(4), (3000, 1))
     places = pick(np.random.default_rng(0), name, lists, 2, LETTERS, 2, lists[:, 2])
     fast = Counter(items[a] + items[b] for a, b in places)

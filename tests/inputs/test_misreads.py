@@ -57,13 +57,14 @@ def test_the_printed_flags_give_the_same_cases(read, caplog, shape, suffix):
         {"prompt": "Sky?\nA) red\nB) blue", "items": ["A", "B"], "correct": "B"},
         {"input": "Sky?\nOptions:\n(A) red\n(B) blue", "target": "(B)"},
         {"input": chat("Sky?\na) red\nb) blue"), "ideal": "b) blue"},
+        {"input": "Sky?\nOptions:\n- red\n- blue", "target": "blue"},
+        {"query": "Sky?\nA: red\nB: blue", "choices": ["Option A", "Option B"], "gold": 1},
+        {"question": "Sky?", "options": ["A)A)red", "B)B)blue"], "correct": "B"},
         {"problem": "Sky?", "options": "a ) red , b ) blue", "correct": "b"},
     ],
 )
 def test_options_are_cut_from_the_question_and_lose_their_labels(read, row):
-    rows = (
-        [row] * 2 if row.get("gold") != [1] and row.get("gold") != 1 else [row, row | {"gold": 0}]
-    )
+    rows = [row, row | {"gold": 0} if row.get("gold") in (1, [1]) else row]  # 0 shows the count
     case = read("set.jsonl", rows)[0]
     assert (case.prompt, names(case), case.correct) == ("Sky?", ["red", "blue"], ("blue",))
 
@@ -82,19 +83,19 @@ def test_a_letter_names_the_item_that_bears_it(read):
 
 
 @pytest.mark.parametrize(
-    ("rows", "flags"),
+    "rows",
     [
-        (pairs([1] * 40 + [0, 0, 2]), 2),
-        (pairs([0] * 30 + [1] * 30 + [2]), 2),
-        (pairs([1] * 30 + [0] * 5 + [-1]), 3),
-        (rows_with([1, 2] * 20 + [0, 0, 3]), 2),
+        pairs([1] * 40 + [0, 0, 2]),
+        pairs([0] * 30 + [1] * 30 + [2]),
+        pairs([1] * 30 + [0] * 5 + [-1]),
+        rows_with([1, 2] * 20 + [0, 0, 3]),
     ],
 )
-def test_a_row_that_contradicts_the_guess_stops_it_and_each_flag_works(read, rows, flags):
+def test_a_row_that_contradicts_the_guess_stops_it_and_each_flag_works(read, rows):
     with pytest.raises(InputError, match="ambiguous") as stop:
         read("set.jsonl", rows)
     readings = [read("set.jsonl", rows, columns=dict([flag])) for flag in flags_in(str(stop.value))]
-    assert len(set(readings)) >= min(flags, 2)
+    assert len(set(readings)) >= 2
 
 
 @pytest.mark.parametrize(
@@ -229,6 +230,14 @@ def test_a_table_reads_alike_however_it_is_saved(tmp_path, header, title, separa
         csv.writer(file, delimiter=separator, lineterminator=end).writerows(title + header + rows)
     cases = [(case.prompt, names(case), case.correct) for case in read_list(path)]
     assert cases == [(q, items, (items[at],)) for q, items, at in FOUR]
+
+
+def test_a_rows_number_is_not_its_question(read):
+    cases = read("set.csv", "1,Sky?,red,blue,B\n2,Blood?,red,blue,A")
+    assert [(case.prompt, case.correct) for case in cases] == [
+        ("Sky?", ("blue",)),
+        ("Blood?", ("red",)),
+    ]
 
 
 def test_a_list_in_code_is_read_as_its_file_is(read):

@@ -1,5 +1,6 @@
 """A case from each row."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from string import ascii_uppercase
@@ -16,6 +17,7 @@ from listbias.inputs.rows import Row, check_parsed, fold, index_rows, log
 from listbias.records import Case, Item
 
 MAX_SKIPPED_SHARE = 0.05  # more bad rows than this suggest that the file is misunderstood
+_AROUND_LABEL = re.compile(r"^(option|choice|answer) ?|[][()]")
 ARRAY_HINT = 'Write the items as a JSON array, like ["a", "b"].'
 
 
@@ -81,7 +83,7 @@ def _cut_list(row: Row, prompt: str, options: ItemList) -> tuple[str, ItemList]:
         return only.cut(), from_labelled(row, only)
     for listed in reversed(labelled.find_lists(prompt)):
         names, entries = list(map(fold, options.names)), list(map(fold, listed.entries))
-        if [name.strip("()[]") for name in names] == list(map(fold, listed.labels)):
+        if [_AROUND_LABEL.sub("", name) for name in names] == list(map(fold, listed.labels)):
             return listed.cut(), replace(from_labelled(row, listed), marked=options.marked)
         if sorted(entries) == sorted(names):
             labels = tuple(listed.labels[entries.index(name)] for name in names)

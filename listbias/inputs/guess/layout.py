@@ -73,13 +73,14 @@ def _headerless(rows: Sequence[Row], shared: Sequence[Item]) -> dict[str, str]:
         is_answer = width == 2 and head[0][1] in {fold(item.name) for item in shared}
         return {"prompt": "1", "correct": "2"} if is_answer else {}
     head = [cells for cells in head if len(cells) >= width]
-    for at in range(width - 1, 2, -1):
-        answers = set(ascii_lowercase[: at - 1])
+    prompt = 1 if any(re.search(r"\D", cells[0]) for cells in head) else 2  # after a row's number
+    for at in range(width - 1, prompt + 1, -1):
+        answers = set(ascii_lowercase[: at - prompt])
         if at == width - 1:  # a digit is too common a value to count in any other column
             answers.update(str(number) for number in range(at))
         if head[0][at] in answers and 10 * sum(row[at] in answers for row in head) >= 9 * len(head):
-            items = ",".join(map(str, range(2, at + 1)))
-            return {"prompt": "1", "items": items, "correct": str(at + 1)}
+            items = ",".join(map(str, range(prompt + 1, at + 1)))
+            return {"prompt": str(prompt), "items": items, "correct": str(at + 1)}
     return {}
 
 

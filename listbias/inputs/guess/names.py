@@ -20,8 +20,8 @@ CONTEXT = re.compile(
 )
 # Text that is known to be no part of the question.
 ASIDE = re.compile(
-    r".*(answer|explanation|rationale|solution|reasoning|category|subject|topic|source|domain"
-    r"|model|validator|feedback|revision|canary|choices|options|analysis|completion|result|subset|difficulty).*|exp|cot.*|src|mc\d.*|(activity)?label|.*type"
+    r".*(answer|explanation|rationale|solution|reasoning|category|subject|domain"
+    r"|model|validator|feedback|revision|canary|choices|options|analysis|completion|result|subset|difficulty).*|exp|cot.*|mc\d.*|(activity)?label|.*type"
 )
 LIST = re.compile(
     r"(answer|mc|multiplechoice|available)?(items|options|choices|candidates|endings|tools)(list)?"

@@ -56,7 +56,7 @@ class Shape:
             if names.CONTEXT.fullmatch(last_name(path))
             and not names.ASIDE.fullmatch(path.partition(".")[0])
             # A text that holds the question is the whole example written out, answer and all.
-            and not (question and self._contains(path, question[0]))
+            and not (question and last_name(path) == "text" and self._contains(path, question[0]))
         ]
         return Column((*context, *question))
 
