@@ -9,7 +9,7 @@ import polars as pl
 
 from listbias.analysis.stats.binomial import ERROR, Estimate, Observed
 from listbias.analysis.stats.significance import at_least
-from listbias.analysis.trials import CORRECT, FREE, NO_PINNED_PICK, USABLE
+from listbias.analysis.trials import CORRECT, FREE, NO_PINNED_PICK, USABLE, count_shared
 
 _FALSE_ALARMS = 0.05  # over all the items, and again over all the groups
 
@@ -58,8 +58,8 @@ def _wrong_entries(trials: pl.DataFrame, *parallel: str) -> pl.LazyFrame:
     """
     correct = CORRECT.fill_null([])
     rows = trials.with_columns(
-        wrong_picks=pl.col("select") - pl.col("picks").list.set_intersection(correct).list.len(),
-        offered=FREE.list.set_difference(correct).list.len(),
+        wrong_picks=pl.col("select") - count_shared(pl.col("picks"), correct),
+        offered=FREE.list.len() - count_shared(FREE, correct),
     )
     return (
         _entries(rows.filter(pl.col("wrong_picks") > 0), *parallel)

@@ -5,7 +5,15 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from listbias.analysis.trials import ANSWERED, CORRECT, FREE, NO_PINNED_PICK, TIED, USABLE
+from listbias.analysis.trials import (
+    ANSWERED,
+    CORRECT,
+    FREE,
+    NO_PINNED_PICK,
+    TIED,
+    USABLE,
+    count_shared,
+)
 from listbias.records import CELL
 
 
@@ -20,7 +28,7 @@ class AnswerKind:
 
 def _picks_are_right(answer: pl.Expr, truth: pl.Expr) -> pl.Expr:
     """Every pick is a right item. With more picks than right items, each of those is picked."""
-    hits = answer.list.set_intersection(truth).list.len()
+    hits = count_shared(answer, truth)
     return hits == pl.min_horizontal(answer.list.len(), truth.list.len())
 
 

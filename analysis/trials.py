@@ -34,6 +34,15 @@ _enforced = pl.col("enforced").drop_nulls()
 ENFORCED = _enforced.sort_by(_enforced.list.len()).first().fill_null([]).list.sort()
 
 
+def count_shared(one: pl.Expr, other: pl.Expr) -> pl.Expr:
+    """How many entries are in both lists, neither of which repeats any.
+
+    polars 2.2's `set_intersection` can panic on a filtered table of several chunks.
+    """
+    both = one.list.concat(other)
+    return both.list.len() - both.list.n_unique()
+
+
 def position_of(item: pl.Expr) -> pl.Expr:
     """From 1. With the item put before its list, it is the second to equal the first."""
     matches = pl.concat_list(item, "items").list.eval(
