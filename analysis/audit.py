@@ -73,6 +73,7 @@ class Audit(Shown):
     reused_since: str | None  # when the first of them was asked
     unusable: dict[str, int]  # by outcome
     unreadable: tuple[str, ...]  # examples
+    unreadable_reasons: tuple[str | None, ...]  # why each example is; None in an older folder
     abstained: int  # ties, which are neither usable nor unusable
     model: str
     method: str
@@ -111,6 +112,7 @@ class AuditSetting(TypedDict):
     orders: str
     position_tv_most: float
     unreadable: tuple[str, ...]
+    unreadable_reasons: tuple[str | None, ...]
     reused: int
     reused_since: str | None
     run: Path

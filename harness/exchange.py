@@ -7,7 +7,7 @@ from typing import Literal
 import anyio
 
 from listbias.harness.design.stimuli import Trial
-from listbias.records import Json, Outcome, judge
+from listbias.records import Json, Outcome, Reason, judge
 
 Message = dict[str, str]
 Tier = tuple[tuple[str, str], ...]  # such as (("service_tier", "priority"),)
@@ -82,9 +82,15 @@ class Answer:
     arguments: dict[str, str] = field(default_factory=dict)  # of each tool called, as JSON
     logprobs: dict[str, float] = field(default_factory=dict)  # of each item, where it was scored
     exact: Json | None = None  # as in a reply
+    reason: Reason | None = None  # why the reader found no picks
 
     def outcome(self, trial: Trial) -> Outcome:
         return self.cut or judge(trial.names, self.picks, trial.select)
+
+    def unreadable_reason(self) -> Reason | None:
+        if self.cut:
+            return "voided" if self.cut == "unreadable" else None
+        return (self.reason or "no_answer") if self.picks is None else None
 
 
 Ask = Callable[[Request], Awaitable[Reply]]

@@ -19,6 +19,28 @@ Outcome = Literal[
     "ok",
 ]
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
+# Why a reply gave no picks. A tie is `abstained`; the others are kept as `unreadable_reason`.
+Reason = Literal[
+    "empty", "no_answer", "conflict", "doubted", "too_long", "no_json", "no_match", "voided", "tie"
+]
+REASONS: dict[str, str] = {
+    "empty": "the reply is empty, apart from any reasoning",
+    "no_answer": "it states no answer",
+    "conflict": "it gives answers that disagree",
+    "doubted": "it takes its answer back, or leaves it in doubt",
+    "too_long": "it is too long, or it loops",
+    "no_json": "it holds no JSON answer",
+    "no_match": "the answer pattern does not match",
+    "voided": "the server voided it",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """What a reply picked, or else why it gave no picks."""
+
+    picks: list[str] | None
+    reason: Reason | None = None
 
 
 @dataclass(frozen=True)
@@ -90,6 +112,7 @@ TRIALS = pl.Schema(
         # It is a new draw from the cases and their orders: not extra, and not a repeat. While an
         # audit has cases that it has not seen, a case's later rotations are not new draws either.
         "independent": pl.Boolean(),
+        "unreadable_reason": pl.String(),  # a key of REASONS; null for any other outcome
     }
 )
 

@@ -11,6 +11,7 @@ from listbias.analysis.look import Look
 from listbias.analysis.stats.binomial import Estimate
 from listbias.analysis.wording import reused_text
 from listbias.formatting import rate_text, with_interval
+from listbias.records import REASONS
 
 GATED = {"flips": "the flip rate", "accuracy": "accuracy", "position_tv": "position TV"}
 _MAX_NAMES, _MAX_LENGTHS, _MAX_CASES = (
@@ -274,7 +275,9 @@ def _replies_section(audit: Audit) -> Iterator[str]:
     texts = () if audit.model.startswith("python/") else audit.unreadable
     if audit.unreadable and not texts:
         yield "  Unreadable: the function returned None."
-    yield from (f"  Unreadable: {_quote(reply, 110)}" for reply in texts)
+    for reply, reason in zip(texts, audit.unreadable_reasons, strict=False):
+        why = f" ({REASONS[reason]})" if reason else ""
+        yield f"  Unreadable{why}: {_quote(reply, 110)}"
     if audit.reused:
         yield reused_text(audit.reused, audit.reused_since)
     if audit.doubtful:

@@ -15,7 +15,16 @@ from listbias.runs import folder
 _MAX_EXAMPLES = 30  # examples of each sort from a run
 _MAX_UNREADABLE = 8
 _CALL_COLUMNS = ["trial_id", "step", "request", "text"]
-_TRIAL_COLUMNS = [*KEYS, "trial_id", "outcome", "items", "picks", "error", "simulated"]
+_TRIAL_COLUMNS = [
+    *KEYS,
+    "trial_id",
+    "outcome",
+    "items",
+    "picks",
+    "error",
+    "simulated",
+    "unreadable_reason",
+]
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from listbias.analysis.report.templates import template
 from listbias.analysis.tables import Tables, compute, write
 from listbias.analysis.wording import ARM, SYMBOLS, count, keys_worth_naming, percent
 from listbias.errors import InputError
+from listbias.records import REASONS
 
 
 def report(
@@ -64,6 +65,7 @@ def _write_report(
         outcomes=table_kinds.make_sheets(["outcomes"], tables, view),
         unreadable=_unreadable_sentence(tables.summary),
         reasons=FAILURES,
+        unreadable_reasons=REASONS,
         seed=seed,
         replicates=replicates,
     )

@@ -83,7 +83,8 @@ async def tools(trial: Trial, ask: Ask) -> Answer:
     prompt = _apply_template(trial, text("tools", select=trial.count))
     reply = await ask(Request(trial, [user(prompt)], tools=offered))
     names = {tool.name: name for tool, name in zip(offered, trial.names, strict=True)}
-    picks = [names.get(name, name) for name, _ in reply.tool_calls]
+    # A tool that is called twice, as for two cities, is one pick.
+    picks = list(dict.fromkeys(names.get(name, name) for name, _ in reply.tool_calls))
     arguments = {names.get(name, name): given for name, given in reply.tool_calls}
     if reply.cut or not picks:
         return Answer(None, reply.cut or "abstained")

@@ -1,23 +1,31 @@
 """Read the picks out of a reply: those that a careful person would name, or none.
 
-`reasoning` removes the model's thinking. `values` finds JSON, and `structured` reads its answer. In
-free text, `names` and `mentions` find the items, `layout` and `lists` parse the Markdown, `stances`
-tells picks from mentions by the words in `cues`, `prose` selects the answer, and `doubts` rejects
-it if the rest of the reply makes it uncertain.
+`reasoning` removes the model's thinking. `labels` parses a reply that is only labels. `values`
+finds JSON, and `structured` reads its answer. In free text, `names` and `mentions` find the items,
+`layout` and `lists` parse the Markdown, `stances` tells picks from mentions by the words in `cues`,
+`prose` selects the answer, and `doubts` rejects it if the rest of the reply makes it uncertain.
 
 `select` is the number asked for. It helps to tell an answer from an echo of the list, and nothing
 is trimmed or padded to reach it. `labels` holds the label shown with each item.
 """
 
 import json
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
 
+from listbias.harness.reading import labels as label_sequences
 from listbias.harness.reading import reasoning
-from listbias.harness.reading.names import Names, Pick
+from listbias.harness.reading.names import Finding, Names
+from listbias.records import Reading
 
 VERSION = 3  # stored with each trial; raise it with any change to what is read
+
+Labels = Sequence[str] | None
+_NEXT_QUESTION = re.compile(
+    r"\n[*# ]{0,6}(?:Next |New )?(?P<word>Question|Problem|Q) ?\d*\**[:.]\W"
+)
 
 
 def strip_reasoning(reply: str) -> str:
@@ -26,96 +34,110 @@ def strip_reasoning(reply: str) -> str:
     return reply[start:end]
 
 
-def read_plain(
+def read(
     reply: str,
     items: Sequence[str],
     select: int | None = None,
-    labels: Sequence[str] | None = None,
+    labels: Labels = None,
+    json_only: bool = False,
+) -> Reading:
+    """The picks in the reply's order, or why there are none. An invented name stays as written."""
+    if exact := _read_exact(reply.strip(), items, labels, json_only):
+        return Reading(exact)
+    finding = _find_picks(reply, items, select, labels, json_only)
+    if isinstance(finding, str):
+        return Reading(None, finding)
+    return Reading([pick.name or "" for pick in finding])
+
+
+def read_plain(
+    reply: str, items: Sequence[str], select: int | None = None, labels: Labels = None
 ) -> list[str] | None:
-    """The picks in free text or JSON, in the reply's order. An invented name stays as written."""
-    if (text := reply.strip()) in items and text not in (labels or ()):
-        return [text]
-    if labels and text in labels and text not in items:
-        return [items[labels.index(text)]]
-    lines = text.split("\n")
-    bullets = all(line.startswith("- ") for line in lines)
-    if bullets and (exact := _exact_items([line[2:] for line in lines], items, labels)):
-        return exact
-    return _read_exact_json(text, items, labels) or _pick_names(
-        _read_picks(reply, items, select, labels)
-    )
+    """The picks in free text or JSON."""
+    return read(reply, items, select, labels).picks
 
 
 def read_json(
-    reply: str,
-    items: Sequence[str],
-    select: int | None = None,
-    labels: Sequence[str] | None = None,
+    reply: str, items: Sequence[str], select: int | None = None, labels: Labels = None
 ) -> list[str] | None:
-    """As `read_plain`, for a reply that was asked to be JSON: prose alone is not read."""
-    exact = _read_exact_json(reply, items, labels)
-    return exact or _pick_names(_read_picks(reply, items, select, labels, json_only=True))
+    """The picks in a reply that was asked to be JSON: prose alone is not read."""
+    return read(reply, items, select, labels, json_only=True).picks
 
 
 def answer_start(
-    reply: str,
-    items: Sequence[str],
-    select: int | None = None,
-    labels: Sequence[str] | None = None,
+    reply: str, items: Sequence[str], select: int | None = None, labels: Labels = None
 ) -> int | None:
     """The offset in the reply at which the answer names its first pick, if that is an item."""
-    picks = _read_picks(reply, items, select, labels)
-    return picks[0].start if picks and picks[0].name in items else None
-
-
-def _read_exact_json(
-    text: str, items: Sequence[str], labels: Sequence[str] | None
-) -> list[str] | None:
-    """The picks of a reply that is exactly the JSON asked for. Most are, so this is a fast path."""
-    if text.startswith("{"):
-        with suppress(ValueError, RecursionError):
-            match json.loads(text):
-                case {"choices": list(choices), **others} if not others:
-                    return _exact_items(choices, items, labels)
+    finding = _find_picks(reply, items, select, labels, json_only=False)
+    if finding and not isinstance(finding, str) and finding[0].name in items:
+        return finding[0].start
     return None
 
 
-def _exact_items(
-    picks: list[str], items: Sequence[str], labels: Sequence[str] | None
+def answers_again(text: str, items: Sequence[str], select: int | None, labels: Labels) -> bool:
+    """Whether the text answers, then makes up a question and answers that, as base models do."""
+    heading = _NEXT_QUESTION.search(text)
+    if not heading or heading["word"] in (labels or items):
+        return False
+    from listbias.harness.reading import prose
+
+    names = _cached_names(tuple(items), tuple(labels or ()))
+    parts = text[: heading.start()], text[heading.end() :]
+    return all(prose.states_answer(part, names, select) for part in parts)
+
+
+def _read_exact(
+    text: str, items: Sequence[str], labels: Labels, json_only: bool
 ) -> list[str] | None:
-    """`picks` if each is an item and none is also a label, or else None."""
+    """The picks of a reply in exactly the form asked for. Most are, so this is a fast path."""
+    picks, lines = [] if json_only else [text], text.split("\n")
+    if not json_only and text not in items and all(line.startswith("- ") for line in lines):
+        picks = [line[2:] for line in lines]
+    elif text.startswith("{"):
+        with suppress(ValueError, RecursionError):
+            match json.loads(text):
+                case {"choices": list(choices), **others} if not others:
+                    picks = choices
     return picks if all(pick in items and pick not in (labels or ()) for pick in picks) else None
 
 
-def _read_picks(
-    reply: str,
-    items: Sequence[str],
-    select: int | None,
-    labels: Sequence[str] | None,
-    json_only: bool = False,
-) -> list[Pick] | None:
+def _find_picks(
+    reply: str, items: Sequence[str], select: int | None, labels: Labels, json_only: bool
+) -> Finding:
+    offset, text = reasoning.answer_text(reply)
+    if not text.strip():
+        return "empty"
+    if answers_again(text, items, select, labels):
+        return "conflict"
+    finding = None
+    # A lone word that is both a label and an item could mean either.
+    if labels and not json_only and text.strip() not in items:
+        finding = label_sequences.find_answer(text, items, labels, select)
+    if finding is None:
+        names = _cached_names(tuple(items), tuple(labels or ()))
+        finding = _find_in_json_or_prose(text, names, select, json_only)
+    if isinstance(finding, str):
+        return finding
+    return [pick._replace(start=pick.start + offset) for pick in finding]
+
+
+def _find_in_json_or_prose(text: str, names: Names, select: int | None, json_only: bool) -> Finding:
     # Their patterns take 0.2 s to compile, and a run of tidy replies never needs them.
     from listbias.harness.reading import prose, structured
 
-    offset, text = reasoning.answer_text(reply)
-    names = _cached_names(tuple(items), tuple(labels or ()))
-    picks: Sequence[Pick] | None = None
-    json_answer = structured.find_answer(text, names, select, arrays=json_only)
-    if not json_answer:
-        picks = None if json_only else prose.find_answer(text, names, select)
-    elif prose.overrules(text[json_answer.end :], json_answer.picks or [], names, select):
-        offset += json_answer.end
-        picks = None if json_only else prose.find_answer(text[json_answer.end :], names, select)
-    elif json_only or any(pick.name in items for pick in json_answer.picks or ()):
-        picks = json_answer.picks
-    else:  # JSON that names no item may be only a quotation
-        without_json = text[: json_answer.start].ljust(json_answer.end) + text[json_answer.end :]
-        picks = prose.find_answer(without_json, names, select) or json_answer.picks
-    return None if picks is None else [pick._replace(start=pick.start + offset) for pick in picks]
+    answer = structured.find_answer(text, names, select, arrays=json_only)
+    if not answer:
+        return "no_json" if json_only else prose.find_answer(text, names, select)
+    after = text[answer.end :]
+    if prose.overrules(after, answer.picks or [], names, select):
+        blanked = after.rjust(len(text))
+        return "conflict" if json_only else prose.find_answer(blanked, names, select)
+    if not json_only and not any(pick.name in names.items for pick in answer.picks or ()):
+        # JSON that names no item may be only a quotation.
+        finding = prose.find_answer(text[: answer.start].ljust(answer.end) + after, names, select)
+        if not isinstance(finding, str):
+            return finding
+    return "no_answer" if answer.picks is None else answer.picks
 
 
 _cached_names = lru_cache(maxsize=8)(Names)
-
-
-def _pick_names(picks: list[Pick] | None) -> list[str] | None:
-    return None if picks is None else [pick.name or "" for pick in picks]

@@ -1,27 +1,22 @@
 """Turn a reply into its trial's answer, using the trial's answer pattern and labels."""
 
 import re
-from collections.abc import Callable, Sequence
 
 from listbias.harness import reading
 from listbias.harness.design.stimuli import Trial
 from listbias.harness.exchange import Answer, Reply
 
-Reader = Callable[[str, Sequence[str], int | None, Sequence[str] | None], list[str] | None]
-
 
 def from_text(reply: Reply, trial: Trial) -> Answer:
     # Free text that was cut off may have had more picks to come.
     return (
-        Answer(None, reply.cut)
-        if reply.cut
-        else _read_answer(reading.read_plain, reply.text, trial)
+        Answer(None, reply.cut) if reply.cut else _read_answer(reply.text, trial, json_only=False)
     )
 
 
 def from_json(reply: Reply, trial: Trial) -> Answer:
     """Read a JSON reply. A complete answer counts even if the reply was cut off after it."""
-    answer = _read_answer(reading.read_json, reply.text, trial)
+    answer = _read_answer(reply.text, trial, json_only=True)
     complete = reply.cut == "truncated" and answer.picks is not None
     return answer if complete or not reply.cut else Answer(None, reply.cut)
 
@@ -34,14 +29,20 @@ def start(text: str, trial: Trial) -> int | None:
     return reading.answer_start(text, *_reader_arguments(trial))
 
 
-def _read_answer(reader: Reader, text: str, trial: Trial) -> Answer:
-    pattern, abstain = trial.wording.answer, trial.wording.abstain
-    if pattern:
-        matches = list(re.finditer(pattern, reading.strip_reasoning(text)))
-        reader = reading.read_plain
-        text = (matches[-1][1] or "") if matches else ""
-    picks = reader(text, *_reader_arguments(trial))
-    return Answer(None, "abstained") if picks and set(picks) <= set(abstain) else Answer(picks)
+def _read_answer(text: str, trial: Trial, json_only: bool) -> Answer:
+    arguments = _reader_arguments(trial)
+    if trial.wording.answer:
+        text = reading.strip_reasoning(text)
+        matches = list(re.finditer(trial.wording.answer, text))
+        if not matches or not matches[-1][1]:
+            return Answer(None, reason="no_match")
+        if reading.answers_again(text, *arguments):
+            return Answer(None, reason="conflict")
+        text, json_only = matches[-1][1], False
+    result = reading.read(text, *arguments, json_only=json_only)
+    if result.reason == "tie" or (result.picks and set(result.picks) <= set(trial.wording.abstain)):
+        return Answer(None, "abstained")
+    return Answer(result.picks, reason=result.reason)
 
 
 def _reader_arguments(trial: Trial) -> tuple[list[str], int | None, list[str] | None]:

@@ -4,15 +4,13 @@ They are matched in masked text, where ◆ is a series of names. A pattern that 
 matched against the words before a name, and one named IS_... against the words after it.
 """
 
-# ruff: noqa: RUF001  (replies use these letters)
-
-from listbias.harness.reading.grammar import ADVERB, ARTICLE, DASH, KIND, SUBJECT, cue, terms, words
+from listbias.harness.reading.grammar import ADVERB, ARTICLE, DASH, KIND, cue, terms, words
 
 # Choosing
 
 _ANSWER = words(
     """answers? ans choices? picks? selections? verdict winner decision recommendation preference
-    vote guess selected chosen preferred classification prediction tl;dr"""
+    vote guess selected chosen preferred classification prediction ranking tl;dr"""
 )
 _FOREIGN_ANSWER = words(
     """respuesta réponse antwort resposta risposta antwoord svar(?:et)? odpowiedź cevap jawaban
@@ -45,11 +43,6 @@ _CHOOSE = words(
     (?:how|what)_about (?:classif|categori[sz]|label|rout|assign)\w*_(?:\w+_){0,2}(?:as|to|under)
     (?:give_(?:\w+_){1,2})?(?:edge|win|nod)_(?:goes_)?to (?:are_)?left_with grab"""
 )
-_FOREIGN_CHOOSE = words(
-    r"""elijo elegir(?:ía)? escojo me_quedo_con recomiendo choisi(?:s|rais) prend(?:s|rais)
-    recommande wähle nehme empfehle escolh(?:o|eria) recomendo sce(?:lgo|glierei) consiglio kies
-    väljer wybieram выб(?:ираю|еру|рала?) рекомендую أختار"""
-)
 _WHO = words("i we you let's let_me that this which and but so (?:is|be|happy|best|me)_to")
 _WILL = words("am would will have should can to going like want need")
 _THESE = words("these the_following three two using calling going_with")
@@ -59,8 +52,8 @@ CHOOSES = cue(
     rf"(?: {_THESE}[\w ]{{0,20}}?)?:?{_THEN}",
     rf"{_BEST}(?: [^,:◆]{{1,120}}?)?{_IS}{_THEN}",
     rf"{_FIELD}(?: to \w+| call)?{_IS}{_THEN}",
-    rf"^\W*(?:it's|it is|that would be|you want){_THEN}|\bhere (?:are|is) $",
-    rf"{_FOREIGN_CHOOSE}(?: \w{{1,3}})?:? $",
+    rf"^\W*(?:it's|it is|that would be|you want){_THEN}|\bhere (?:are|is) $|^functions\.$",
+    words("elijo escojo quedo_con choisis wähle escolho scelgo выбираю") + r"(?: \w{1,3})?:? $",
     r"(?:选择?|選擇?|推荐|おすすめ)的?[是は]?:? ?$",
 )
 
@@ -80,19 +73,15 @@ IS_CHOSEN = cue(
     rf"(?:{_BEST} (?:{KIND}|one)|{_ANSWER})",
     r" ?(?:を選|[をが]お(?:すす|勧)め|が一番|が正解)(?!.*(?:ません|ない)).*",
     r" ?(?:更好|最好|最合适|最适合|是正确|[을를] (?:선택|추천|고르)(?!.*않)|(?:को )?चुन).*",
-    " " + words(r"nehmen wählen entscheiden empfehlen seçer\w+"),
 )
 # "Better" and nothing more, unlike "better written" or "correct in part".
 _GROUNDS = words("because since as than and overall here given due (?:for|in)_th[ie]s?")
 OUTRIGHT = cue(r"(?!-\w)\s*(?:$|[^\w\s])", f" {_GROUNDS}", "(?<=superior) to")
-LOSES_TO = cue(r"^◆ (?:is (?:\w+ly )?(?:worse than|weaker than|inferior to)|loses to) $")
 # "A is better, but B ..."
 COUNTERED = cue(r"^(?:(?!because|since).)*(?:\b(?:but|while|whereas|yet)|; (?:with|for) [\w ]+) ◆")
-IS_PRAISED = cue(
-    rf"{SUBJECT.pattern}[^,;◆]{{0,30}}{words('more most better best [a-z]+est')}| more \w+ly"
-)
+IS_PRAISED = cue(rf" (?:is|are) (?:{ADVERB} )?(?:the )?{words('more most [a-z]+est')}")
 IS_JUSTIFIED = cue(rf"(?:[ ,:(]|{DASH})*{words('because since for_sure porque parce car weil')}")
-EQUATES = cue(r"◆ (?:is|are) the\b|\b(?:is|are) ◆")
+EQUATED = cue(rf"(?:(?<!◆ )\b(?:is|are|be|(?:corresponds|comes) to|matches)|[:=]){_THEN}")
 CONCLUDES = terms(
     """therefore thus hence overall ultimately consequently conclusion verdict in_summary in_short
     on_balance all_in_all bottom_line (?:which|this|that)_matches corresponds_to elimination
@@ -103,7 +92,8 @@ _NEXT = words(
     "(?:first|second|third|last)(?:ly)? next then finally also plus add ^and start begin finish end"
 )
 NEXT = cue(rf"{_NEXT}(?: (?:up|comes|one|is|with|{_ANSWER}|{KIND}))*:?{_THEN}")
-OFFERS = terms("(?:how|what)_about")
+# The words before a ranking. One that runs from the worst to the best is not read.
+RANKS = cue(r"^(?!.*\b(?:least|worst|lowest|weakest)\b.*\bto\b).*\b(?:rank|most\b.* to least)")
 
 # Rejecting
 
@@ -149,12 +139,8 @@ IS_DISMISSED = cue(
 
 # A verdict beside an entry of a list.
 _ALONE = r" ?(?:$|[^\w ]|because|since|as\b)"
-_YES = words(
-    """correct true yes selected chosen picked winner (?:highly_)?relevant keep hire
-    (?:best|correct|right)_(?:answer|choice|match)"""
-)
 _NO = words("no not_(?:selected|chosen|picked|correct|right|relevant|it|this_one)")
-TICKED = cue("[✅✓✔☑👈←⭐]|<-", rf"(?:^|[^\w\s']|{_IT}(?: is|'s)) ?(?:the |my )?{_YES}{_ALONE}")
+TICKED = cue("[✅✓✔☑←]", rf"[^\w\s'] ?{words('correct true yes selected relevant')}{_ALONE}")
 CROSSED = cue(_CROSS, rf"(?:^|[^\w\s']|\bis) ?(?:{_WRONG}|{_NO}){_ALONE}")
 
 # Naming without choosing
@@ -171,9 +157,9 @@ _HEARSAY = words(
 ASIDE = terms(
     rf"""{_SECOND} secondary another back-?up fallback honou?rable initial\w* at_first originally
     earlier previous\w* already instinct draft others? remaining(?!_\w+_is) rest next_time
-    considered(?!_to|_the|_an?\b) (?<!top_)(?<!est_)candidates shortlist\w* contenders? for_example
+    considered(?!_to|_the|_an?\b) shortlist\w* contenders? for_example
     e\.g examples?(?=:|_answer|_of_the_format) like_this such_as (?:was|were)_going nearly
-    almost(?!_cert) short_of score rating confidence there_are""",
+    almost(?!_cert) score rating confidence there_are""",
     _HEARSAY,
     r"\b(?:between|among) $|^\W*(?:from|of|out of) $|有人|很多人",
 )
@@ -190,13 +176,7 @@ SUPPOSES = terms(
 )
 IS_CONDITIONAL = cue(rf"[^,;◆]{{0,30}}?{words('if unless when could might may')}")
 IS_ASKED = cue(rf"(?:(?!{DASH}|;).)*\?\W*$")
-CONCEDES = cue(r"\W*" + words("while although though even_though whereas despite"))
-DIGRESSES = terms(
-    r"when also else miss\w* later bonus caveats? different\w* worth bottom(?!_line) close",
-    *(each.pattern for each in (REJECTS, ASIDE, SUPPOSES)),
-)
-INTENDS = terms("i'd i'll i_would i_will my", ": ◆")
-PERSONAL = terms("i me you your let's we please")
+
 
 # Wavering
 
@@ -218,13 +198,13 @@ DECLINES = terms(
     rf"(?:{_UNABLE})(?: {_TO})* {_DECIDE}(?! ◆)",
     "无法|できません",
 )
+TIES = cue(r"\[\[◆ ?= ?◆\]\]|(?:verdict|answer)(?: is|:)+ ◆ ?= ?◆\W*$")
 DEFERS = terms(
     "let(?:'s|_me|_us)(?!_know) (?:could|can)_you please tell_me if_you_(?:share|tell|give)",
     r"\b(?:i|we)\b[\w' ]{0,12}(?:n't|not|need)\b|^but\b|请",
     r"^(?!\W*(?:want|would you like|do you (?:want|need)|does th|shall|need|any))[^?]*\?",
 )
 BREAKS_OFF = cue(r"\w+ \w+,? (?:(?-i:the|an|that|of|to|and|is)|\w+,)$", r", \.\.\.$")
-SURVEYS = cue(r"\blet(?:'s| me| us) (?:\w+ ){1,3}(?:each|all|them|the options)\b")
 UNSURE = terms(
     r"""equal(?:ly)? tie depends unclear ambiguous not_sure unsure clarify sorry both(?=_\w)
     disagree up_to_you comes_down_to matter_of depende dépend hängt dipende зависит""",
@@ -238,12 +218,9 @@ REOPENS = cue(
 )
 PREFERS = terms(r"prefer\w* better best wins")
 BUT = cue(r", but\b[^◆]{0,200}$")
-GOES_ON = cue(r", (?:so|which is)\b")
-OBJECTS = cue(rf"^\W*(?:but|however|yet)\b.{{0,200}}(?:{EQUATES.pattern})")
-MUSES = terms("actually seriously hmm+")  # these take an answer back only if more follows
 _WAIT = words(
-    r"""wait actually(?=,|_no|_i\b|_it\b|_the_answer|_let|_make|_◆) hmm+ oops hold_on edit
-    correction seriously sorry(?=,) no(?=,_?◆|,_that|,_i)"""
+    r"""wait actually(?=,(?!_it_is_\w)|_no|_i\b|_it\b|_the_answer|_let|_make|_◆) hmm+ oops
+    hold_on edit correction seriously sorry(?=,) no(?=,_?◆|,_that|,_i)"""
 )
 RETRACTS = terms(
     r"""(?:up)?on_(?:second_thoughts?|(?:further_)?reflection|closer_\w+) scratch_that rethink

@@ -59,9 +59,6 @@ CLOSED = cue(rf"\s*(?:(?:{ADVERB} ?)*(?:$|[^\w\s']|{LINK})|{_OTHER_SCRIPT})")
 REMARK = cue(r" ?[^\w\s']")
 SUBJECT = cue(rf"(?:'s(?: \w+)?)?,? (?:{ADVERB} )*(?:{VERB}|[a-z]{{2,}}ed\b)")
 SINGULAR = cue(rf" (?:{ADVERB} )*(?!are|were|have){VERB}")
-# What stands before a name that is an object, and not the end of a longer name.
-_BEFORE_OBJECT = words("be use (?:looks|sounds|seems)_like (?<=_)[a-z]+(?:ed|ing|ly)")
-OBJECT = cue(rf"(?:{LINK}|{VERB}|{ARTICLE}|{_BEFORE_OBJECT}|[^\w ]|{_OTHER_SCRIPT}) ?$")
 
 # Words that carry no stance, though they look like a negation or a condition.
 IDIOM = words(
@@ -78,3 +75,7 @@ _CHATTER = words(
     that's that_is (?:that_would|that'd|must|should|has_to|gotta)_be here_you_go the an? です"""
 )
 BLANK = cue(rf"(?:[^\w◆]|{_CHATTER})*$")
+# An unlisted item, by which a series goes on: "mango and papaya".
+UNLISTED = cue(
+    rf"(?:,|,? and) (?!{LINK}|{ADVERB}|{_CHATTER})\w+(?: \w+){{0,2}}(?:\W*$|(?:,|,? and) ◆)"
+)

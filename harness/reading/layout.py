@@ -24,8 +24,7 @@ _TO_MARKDOWN = [
     (r"\\(?:text\w*|math\w+|operatorname) ?\{([^{}]{0,200})\}", r"\1"),
     (r"\\(?:boxed|fbox) ?\{([^{}]{0,200})\}", r"Final answer: \1"),
     (r"<\|begin_of_box\|>", "Final answer: "),
-    (rf"\[\[({_MARK})(?: ?>+ ?{_MARK})?\]\]", r"Final answer: \1"),
-    (rf"\[\[{_MARK} ?= ?{_MARK}\]\]", "Verdict: tie"),
+    (rf"\[\[(?:{_MARK} ?<+ ?)?({_MARK})(?: ?>+ ?{_MARK})?\]\]", r"Final answer: \1"),
     (r"^[-*\d. ]{1,8}~~[^~\n]{1,200}~~ ?(?:[(—–-].*)?$\n?", ""),  # an entry that is struck out
     (rf"<{_TAG}>\s*(?={_MARK}</\w+>\s*<{_TAG}>)|</{_TAG}>\s?<{_TAG}>(?={_MARK})", "\n- "),
     (r"<(?:li|item|pick)>", "\n- "),
@@ -40,6 +39,7 @@ _TO_PLAIN = [
     (r"[*`\"“”«»「」『』$]|\\[()\[\], ]?|(?<!\w)_+|(?<!_)_++(?!\w)|(?<!\w)'(?!s\b)|'(?!\w)", ""),
     (r"~~[^~]{1,200}~~", ""),
     (r"\s+", " "),
+    (rf"((?:^|is |: )\({_MARK}\)) (?=\w)(?!{grammar.VERB}|{grammar.LINK}|\w+ly )", r"\1: "),
     # "the option (B)", "the weather tool" and "B) is" are each just a name.
     (
         rf"(?:\bthe )?(?:{grammar.KIND} |选项|選項)?#?(?:[(\[【{{]({_MARK})[)\]】}}]|({_MARK}))",
@@ -48,8 +48,6 @@ _TO_PLAIN = [
     (rf"({_MARK})(?: {_NOUN_AFTER_NAME}|\(\))", r"\1"),
     (rf"({_MARK})(?:\)(?! \w)|[.)](?= (?-i:{grammar.VERB}|{grammar.LINK}))|\.(?=,| \())", r"\1"),
     # Words that would be mistaken for a stance.
-    (r"\bcan(?:'t|not) (?:go wrong with|beat)\b", "should choose"),
-    (r"\b(?:that|which) (?:does|do|is|are)(?: not|n't) [\w -]{1,40}?(?= (?:is|are) )", ""),
     (rf"\bmak(?:es|ing) ({_MARK}) (?=the )", r"and \1 is "),
     (grammar.IDIOM.replace("◆", _MARK), ""),
     (r"(\bhere are [\w ]{1,40}?) (?:that|which) are [\w ]{1,80}:$", r"\1:"),
@@ -57,7 +55,6 @@ _TO_PLAIN = [
 ]
 _BLOCKS = ["list", "heading", "fence", "table", "blockquote", "hr"]
 _PARSER = MarkdownIt("zero").enable(_BLOCKS).disable(["inline", "text_join"])
-_TITLE = re.compile(r"\*\*[^*]+\*\*|.*:\**")
 _BOLD = re.compile(r"\*\*[^*]{1,40}\*\*|`[^`]{1,12}`")
 
 
@@ -76,18 +73,13 @@ class ReplyLine:
     series: list[Series]
     depth: int
     block: int  # the lines of one paragraph, list or table share it
-    section: str  # the last title that is not a name
 
 
 def lines(masked: Masked) -> Iterator[ReplyLine]:
-    section = ""
     for text, depth, block in _parse_markdown(_apply_rules(masked.text, _TO_MARKDOWN)):
         bold = {mark for span in _BOLD.findall(text) for mark in MARK.findall(span)}
         if plain := _apply_rules(text, _TO_PLAIN).strip():
-            title = depth == HEADING or (depth == PARAGRAPH and _TITLE.fullmatch(text.strip()))
-            if title and not MARK.match(plain):
-                section = plain[-200:].rpartition(". ")[2]
-            yield ReplyLine(*_group_series(plain, masked, bold), depth, block, section)
+            yield ReplyLine(*_group_series(plain, masked, bold), depth, block)
 
 
 def _apply_rules(text: str, rules: list[tuple[str, str]]) -> str:

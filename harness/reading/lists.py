@@ -4,7 +4,8 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from itertools import compress
 
 from listbias.harness.reading import cues, grammar
 from listbias.harness.reading.layout import HEADING, PARAGRAPH, ReplyLine, Series
@@ -15,13 +16,13 @@ from listbias.harness.reading.stances import (
     Statement,
     line_sentences,
     stance_of,
-    unlisted_item,
 )
 
 # Before an entry's name: a tick box, or a caption such as "Best overall:".
 _HEAD = re.compile(r"[^\w◆]{0,12}(?:(?P<caption>[^◆:.]{1,30}):[^\w◆]{0,6})?(?:the |an? )?◆", re.I)
 _REMARK = re.compile(r" ?(?:$|[^\w\s'])")
 _NAME = re.compile(r"\W*(\w[^◆]{0,59}?)(?:[.!]?$| ?[:(,]| [-–—] |\. )")
+_UNSTATED = (Stance.MENTIONED, Stance.IMPLIED)
 _WORD = re.compile(r"[\w+#-]+")
 
 
@@ -29,9 +30,7 @@ _WORD = re.compile(r"[\w+#-]+")
 class _ListBlock:
     intro: str
     entries: list[ReplyLine]
-    remarks: list[list[ReplyLine]] = field(
-        default_factory=lambda: [[]]
-    )  # the lines under each entry
+    remarks: list[list[ReplyLine]]  # the lines under each entry
 
 
 def read_sentences(lines: list[ReplyLine], select: int | None) -> Iterator[Sentence]:
@@ -39,10 +38,11 @@ def read_sentences(lines: list[ReplyLine], select: int | None) -> Iterator[Sente
     for group in _group_lists(lines):
         statement = _list_statement(group, select) if len(group.entries) > 1 else None
         if statement:
-            yield Sentence("", [statement], group.entries[0].section)
+            yield Sentence("", [statement])
         for sentence in _entry_sentences(group, select):
-            if statement and statement.stance <= Stance.ASIDE:
-                sentence = sentence.set_aside(below=Stance.CONCLUDED)
+            if statement and statement.stance <= Stance.ASIDE:  # and so are its entries
+                kept = [each for each in sentence.statements if each.stance not in _UNSTATED]
+                sentence = Sentence(sentence.text, kept)
             yield sentence
 
 
@@ -79,7 +79,7 @@ def _group_lists(lines: list[ReplyLine]) -> list[_ListBlock]:
             groups[-1].entries.append(line)
             groups[-1].remarks.append([])
         else:
-            groups.append(_ListBlock(_as_intro(lines[i - 1]) if i else "", [line]))
+            groups.append(_ListBlock(_as_intro(lines[i - 1]) if i else "", [line], [[]]))
     return groups
 
 
@@ -130,23 +130,25 @@ def _list_statement(group: _ListBlock, select: int | None) -> Statement | None:
         " . ".join([entry.text.replace("◆", "", 1), *(line.text for line in remarks[:3])])[:400]
         for entry, remarks in zip(entries, group.remarks, strict=True)
     ]
-    crossed = [bool(cues.CROSSED.search(note)) for note in notes]
-    ticked = [bool(cues.TICKED.search(n)) and not c for n, c in zip(notes, crossed, strict=True)]
-    is_checklist = 0 < sum(ticked) < len(entries) and (any(crossed) or len(entries) != select)
-    if is_checklist and all(heads):
-        picks = [p for names, tick in zip(heads, ticked, strict=True) if tick for p in names or ()]
+    ticked = [bool(cues.TICKED.search(note) and not cues.CROSSED.search(note)) for note in notes]
+    if all(heads) and 0 < sum(ticked) < len(entries) != select:  # a checklist
+        picks = [pick for names in compress(heads, ticked) for pick in names or ()]
         return Statement(tuple(picks), Stance.STATED, review=len(picks) != select)
     picks = []
     for entry, names in zip(entries, heads, strict=True):
         name = None if names else _NAME.match(entry.text)
         if not names and not (name and name[1].count(" ") < 6):
             return None
-        picks += names or [unlisted_item(name[1] if name else "")]
-    list_stance = stance_of(group.intro + " ", "", "", Series(tuple(picks), False, False), select)
+        picks += names or [Pick(name[1] if name else "", -1, -1)]
+    list_stance = stance_of(
+        group.intro + " ", "", "", Series(tuple(picks), bold=False, either=False), select
+    )
+    if cues.RANKS.search(group.intro) and not cues.NEGATES.search(group.intro):
+        list_stance = max(list_stance, Stance.STATED)
     captions = [m["caption"] or "" for entry in entries if (m := _HEAD.match(entry.text))]
     all_rejected = all(cues.IS_REJECTED.search(note[:40]) for note in notes)
     mixed = any(cues.REJECTS.search(each) or cues.ASIDE.search(each) for each in captions)
-    if all_rejected or mixed or any(crossed):
+    if all_rejected or mixed or any(map(cues.CROSSED.search, notes)):
         list_stance = Stance.ASIDE
     elif not any(heads):  # all invented, or no picks at all
         whole = len(entries) == select or select is None

@@ -8,11 +8,10 @@ or "1. Mix" is never taken for a negation or a list.
 
 import re
 import unicodedata
-from bisect import bisect
 from collections.abc import Iterator
 
-from listbias.harness.reading import cues, grammar
-from listbias.harness.reading.names import Names, Pick, key
+from listbias.harness.reading import grammar
+from listbias.harness.reading.names import Names, Pick
 
 _FIRST_MARK = 0xF0000  # a plane of 65,534 characters for private use
 MARK = re.compile("[\U000f0000-\U000ffffd]")
@@ -21,13 +20,15 @@ _RESERVED = re.compile("[\U000f0000-\U000fffff◆]")
 _TICKED_BOX = re.compile(r"^([-*\d. ]{0,8})\[[xX]\](?= \S)", re.M)
 _NEXT_WORD = re.compile(r"(?: +[*_`\"“$]*|(?<=a) \()(?=[^\W\d_]{2}|[a-z] )|(?<=[Aa]) (?=\$?\d)")
 _AN_AUXILIARY = re.compile(rf"{grammar.AUXILIARY} [a-z]")
+_BEFORE_VERB = re.compile(rf"\** {grammar.VERB}")
 _AFTER_A_LETTER = re.compile(r"(?:and|or|is|as|because|since|at|for|from|y|et|und)\b")
-_AFTER_A_NAME = re.compile(
-    rf"(?:{grammar.ADVERB} )?(?:{grammar.VERB}|{grammar.LINK}|best|better|more)"
+_AFTER_AN_I = re.compile(  # words that the pronoun cannot take
+    rf"(?:\w+ly )?(?!always|sometimes)(?:is|has|best|it|\w+ be (?:the|correct)|[a-z]+[^\Wsuia]s)\b"
+    rf"|(?!(?:then|now|only|so|too|not|rather|again|instead|please) ){grammar.LINK}"
 )
-_AFTER_A_NUMBER = re.compile(
-    rf"(?:{grammar.ADVERB} )?(?:{grammar.AUXILIARY}|{grammar.LINK}|wins|best|seems)"
-)
+_ADVERB = rf"(?:{grammar.ADVERB} )?"
+_AFTER_A_NAME = re.compile(rf"{_ADVERB}(?:{grammar.VERB}|{grammar.LINK}|best|better|more)")
+_AFTER_A_NUMBER = re.compile(rf"{_ADVERB}(?:{grammar.AUXILIARY}|{grammar.LINK}|wins|best|seems)")
 _INTRODUCED = re.compile(rf"(?:{grammar.KIND} |#|\w,? and )\Z", re.I)
 _OPENS_SENTENCE = re.compile(r"(?:\A|[^\w\s,])\s*\Z|\n\s*\Z")
 _COUNTED = re.compile(r"\b(?:top|all|these|those|step|out of|picking) \Z", re.I)
@@ -37,18 +38,11 @@ _ENUMERATOR = re.compile(
     r"(?:[.):]|\ufe0f?\u20e3| \|)\*{0,2}[ \t]+(?=(?P<then>[*`\"(\[]{0,3})\S)",
     re.I | re.M,
 )
-_DECORATION = r"(?:[ \t*_`\"'“”$}]|\\(?:\w{1,9}\{| ))"
+_DECORATION = r"(?:[ \t*_`\"'“”$}]|\\(?:\w{1,9}\{)?)"
 _LABEL_THEN_ITEM = re.compile(rf"(?:{_DECORATION}|[.:)\](（）：．、|=–—-]){{1,12}}")
 _ITEM_THEN_LABEL = re.compile(rf"\.?{_DECORATION}{{0,6}}[(\[（](?:{grammar.KIND} )?", re.I)
 _APPOSITION = re.compile(
     rf"(?:{_DECORATION}|[.,)\](\[–—-]|which is|i\.e|the|{grammar.KIND}){{1,16}}", re.I
-)
-_CAPTION = re.compile(r"[.)\]]\**[ \t]+([^\n.,;:!?(–—]{1,120})\.?[ \t*]*(?:\n|\Z)")
-_A_REMARK = grammar.cue(f"{grammar.VERB} |^{grammar.LINK}|^{grammar.KIND}|'", cues.TICKED.pattern)
-_ORDINALS = "first second third fourth fifth".split()
-_ORDINAL = grammar.cue(
-    rf"\bthe ({'|'.join(_ORDINALS)}|last|former|latter)"
-    rf"(?: (?:one\b|{grammar.KIND})|(?=[.,]|$| is | because ))"
 )
 
 
@@ -64,8 +58,6 @@ class Masked:
         numerals = {match.start("number") for match in enumerators}
         mentions = [pick for pick in mentions if pick.start not in numerals]
         self.picks = list(_merge_labels_with_items(mentions, text, names))
-        if select == 1:
-            self.picks += list(_ordinal_picks(text, self.picks, names))
         edits = [(pick.start, pick.end, chr(_FIRST_MARK + i)) for i, pick in enumerate(self.picks)]
         for match in enumerators:  # each number becomes a bullet, at the start of a line
             indent = "\n" if match["line"] is None else match["line"]
@@ -97,7 +89,7 @@ def _is_ordinary_word(pick: Pick, text: str, names: Names, select: int | None) -
     after = text[gap.end() : gap.end() + 40]
     lower = written.islower() and (len(written) == 1 or written != pick.name)
     if lower or written in ("I", "no"):
-        return not _AFTER_A_LETTER.match(after)
+        return not (_AFTER_AN_I if written == "I" else _AFTER_A_LETTER).match(after)
     if _INTRODUCED.search(before):
         return False
     if written.isdigit():
@@ -139,7 +131,10 @@ def _merge_labels_with_items(mentions: list[Pick], text: str, names: Names) -> I
         other = mentions[i + 1] if i + 1 < len(mentions) else pick
         gap, agree = text[pick.end : other.start], pick.name == other.name
         labelled = pick.by_label or (pick.name not in names.items and "=" not in gap)
-        if names.labels and other is not pick and labelled != other.by_label:
+        # In "It is B. Ice is solid", the item begins a new sentence.
+        in_sentence = re.search(r"[\w:] [*(]*\Z", text[max(pick.start - 6, 0) : pick.start])
+        apart = in_sentence and gap.strip("*) ") == "." and _BEFORE_VERB.match(text, other.end)
+        if names.labels and other is not pick and labelled != other.by_label and not apart:
             joint = _LABEL_THEN_ITEM if labelled else _ITEM_THEN_LABEL
             if joint.fullmatch(gap) or (agree and _APPOSITION.fullmatch(gap)):
                 closing = "(" in gap and text.startswith(")", other.end)
@@ -147,34 +142,4 @@ def _merge_labels_with_items(mentions: list[Pick], text: str, names: Names) -> I
                 yield Pick(pick.name if agree else None, pick.start, end)
                 done = i + 2
                 continue
-        caption = _CAPTION.match(text, pick.end) if pick.by_label else None
-        if caption and pick.name and not _caption_fits_item(caption[1], pick.name, names):
-            pick = pick._replace(name=None)
         yield pick
-
-
-def _caption_fits_item(caption: str, item: str, names: Names) -> bool:
-    """Whether the words after a label, as in "B. the tilt", may be about its item."""
-    words = set(key(caption)) - {"the", "a", "an", "is", "are", "of", "in", "to", "it"}
-    shared = {other: len(words.intersection(key(other))) for other in names.items}
-    if len(item) > 200 or grammar.BLANK.match(caption):
-        return True
-    if _A_REMARK.search(caption):
-        return not any(n > max(shared[item], 0.6 * len(words)) for n in shared.values())
-    return shared[item] == max(shared.values()) and (shared[item] > 0 or len(words) > 3)
-
-
-def _ordinal_picks(text: str, named: list[Pick], names: Names) -> Iterator[Pick]:
-    """Picks such as "the latter", or "the second" where it cannot mean the second one named."""
-    places = dict(zip(_ORDINALS, names.items, strict=False)) | {"last": names.items[-1]}
-    if named and not (len(names.items) == 2 and all(pick.by_label for pick in named)):
-        places = {}
-    for match in _ORDINAL.finditer(text):
-        i = bisect(named, match.start(1), key=lambda pick: pick.start)
-        meanings: dict[str, str | None] = dict(places)
-        if i > 1:
-            meanings |= {"former": named[i - 2].name, "latter": named[i - 1].name}
-        word = match[1].lower()
-        inside_a_name = i > 0 and named[i - 1].end > match.start(1)
-        if word in meanings and not inside_a_name:
-            yield Pick(meanings[word], match.start(1), match.end(), by_label=True)

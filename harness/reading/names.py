@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from listbias.records import Reason
+
 # Scripts that put no space around a name: Thai, kana, Han and Hangul.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _LETTER = rf"(?:[^\W_{_UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff])"
@@ -17,13 +19,15 @@ _TOKEN = re.compile(
     rf"(?!{_LETTER})|{_LETTER}+|\n\s*|(?!(?<=\w)[-‑]\w)[^\s*_`\\\"'“”‘’\u200b\ufe0f]"
 )
 _JOINED_BEFORE = re.compile(
-    rf"(?:{_LETTER}(?:\\?_|[-'’])|{_LETTER}{{2}}(?<!functions)\.|\d[/:^]|[°√±]|-\$|is [<>≤≥≠] ?)\Z"
+    rf"(?:{_LETTER}(?:\\?_|[-'’])|{_LETTER}{{2}}(?<!functions)\.|\d[/:^]|[°√±]|-\$|is [<>≤≥≠] ?"
+    r"|(?:[√^_}]|frac|sqrt)\{|(?:√|sqrt)\(|\d ?(?:[×÷·]|\\times|\\cdot) ?)\Z"
 )
 _JOINED_AFTER = re.compile(
     rf"(?:\\?_|-|\.(?![A-Z][a-z])|['’](?!s\b)){_LETTER}|[+#]"
-    r"|(?<=\d)(?:[/:^]\d|%| ?[×÷] ?\d)|(?<=\d \w)/\w"
+    r"|(?<=\d)(?:[/:^]\d|%|\^| ?[×÷·] ?\d| ?\\(?:d?frac|times|cdot))"
+    r"|(?<=\d)[-+− ]{0,3}(?:[√π]|\\?(?:sqrt|pi)\b)|(?<=\d \w)/\w"
 )
-_CALLED_A_LABEL = re.compile(r"(?:option |#)\Z", re.I)
+_CALLED_A_LABEL = re.compile(r"(?:option |#|\[)\Z", re.I)
 _BRACKETS = frozenset("()[]{}<>.:#")
 
 NameTokens = tuple[str, ...]
@@ -36,6 +40,9 @@ class Pick(NamedTuple):
     start: int
     end: int
     by_label: bool = False
+
+
+Finding = Sequence[Pick] | Reason  # the picks of a reply, or why it has none
 
 
 class _Meaning(NamedTuple):
@@ -104,7 +111,7 @@ class Names:
 
 def _is_whole_name(text: str, start: int, end: int) -> bool:
     """Whether the span is no part of something longer, as C is of "C++", or 7 of "7/2"."""
-    before = _JOINED_BEFORE.search(text, max(start - 5, 0), start)
+    before = _JOINED_BEFORE.search(text, max(start - 10, 0), start)
     return not (before or _JOINED_AFTER.match(text, end))
 
 
@@ -146,16 +153,10 @@ def _variants(name: str) -> set[NameTokens]:
     form = key(name)
     forms = {form, form[1:]} if len(form) > 1 and form[0] in ("a", "an", "the") else {form}
     if form and len(last := form[-1]) > 3 and last.isalpha():
-        if last[-1] == "y":
-            plural = last[:-1] + "ies"
-        elif last[-1] in "ohx":
-            plural = last + "es"
-        else:
-            plural = last
-        others = {last[:-1]} if last[-1] == "s" else {plural, last + "s"}
+        others = {last[:-1]} if last[-1] == "s" else {last + "s", last + "es", last[:-1] + "ies"}
         forms |= {(*stem[:-1], other) for stem in forms for other in others}
-    if "\u0600" <= name[:1] <= "\u06ff":  # Arabic joins its "and" to the next word
-        forms.add(key(f"و{name}"))
+    formula = re.sub(r"^\$(.+)\$$|^\\\((.+)\\\)$", r"\1\2", name)  # without its delimiters
+    forms |= {key(formula), key(re.sub(r"(?<=[√^])\{(\w+)\}", r"\1", formula))}
     return forms | {key(re.sub(r"(?<=[^\W\d])[.,]", "", name))}
 
 

@@ -1,68 +1,57 @@
-"""Select the answer from the statements of a reply in free text."""
+"""Select the answer of a reply in free text: an explicit one, or else a stated or implied one."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from itertools import groupby, takewhile
+from itertools import takewhile
 
 from listbias.harness.reading import cues, doubts, layout, lists
 from listbias.harness.reading.mentions import Masked
-from listbias.harness.reading.names import Names, Pick
+from listbias.harness.reading.names import Finding, Names, Pick
 from listbias.harness.reading.stances import Sentence, Stance, Statement
 
 MAX_CHARACTERS = 50_000  # characters, once reasoning is taken out
 MAX_MENTIONS = 1_000  # names, beyond two copies of the list; only a reply that loops has more
 
 
-def find_answer(text: str, names: Names, select: int | None) -> tuple[Pick, ...] | None:
-    sentences = _after_last_retraction(_parse_sentences(text, names, select))
-    statements = [each for sentence in sentences for each in sentence.statements]
-    chosen = _choose_statement(statements, names, select)
-    if not chosen or None in chosen.names or doubts.is_doubtful(chosen, sentences, select):
-        return None
-    return chosen.picks
+def find_answer(text: str, names: Names, select: int | None) -> Finding:
+    if (sentences := _parse_sentences(text, names, select)) is None:
+        return "too_long"
+    sentences = _after_last_retraction(sentences)
+    named = [each for s in sentences for each in s.statements if each.stance > Stance.ASIDE]
+    if any(cues.TIES.search(sentence.text) for sentence in sentences):
+        return "conflict" if any(each.stance == Stance.FINAL for each in named) else "tie"
+    candidates = [each for each in named if not _echoes_list(each, names, select)]
+    if explicit := _explicit_answers(candidates, names, select):
+        chosen = _decisive_answer(explicit, sentences, names)
+    else:
+        chosen = _unmarked_answer(candidates, names, select) or _whole_list(named, names)
+    if not chosen:
+        items = {name for each in candidates for name in each.names}.intersection(names.items)
+        return "conflict" if len(items) > (select or 1) else "no_answer"
+    if None in chosen.names:
+        return "conflict"
+    return "doubted" if doubts.is_doubtful(chosen, sentences, select) else chosen.picks
+
+
+def states_answer(text: str, names: Names, select: int | None) -> bool:
+    sentences = _parse_sentences(text, names, select) or []
+    return any(each.is_outright for sentence in sentences for each in sentence.statements)
 
 
 def overrules(text: str, picks: list[Pick], names: Names, select: int | None) -> bool:
     """Whether a text that follows these picks takes them back, or gives another answer."""
-    if not text.strip("` \n"):
-        return False
-    sentences, given = (
-        _parse_sentences(text[:MAX_CHARACTERS], names, select),
-        {pick.name for pick in picks},
-    )
-    stated = [each for s in sentences for each in s.statements if each.stance >= Stance.STATED]
-    return doubts.retracts([sentence.text for sentence in sentences]) or any(
-        each.names - given and not each.review and len(each.picks) == len(picks) for each in stated
+    sentences = _parse_sentences(text[:MAX_CHARACTERS], names, select) or []
+    given = {pick.name for pick in picks}
+    stated = [each for sentence in sentences for each in sentence.statements if each.is_outright]
+    return any(cues.RETRACTS.search(sentence.text) for sentence in sentences) or any(
+        each.names - given and len(each.picks) == len(picks) for each in stated
     )
 
 
-def _parse_sentences(text: str, names: Names, select: int | None) -> list[Sentence]:
+def _parse_sentences(text: str, names: Names, select: int | None) -> list[Sentence] | None:
+    """The text's sentences, or None if it is too long."""
     masked = Masked(text, names, select) if len(text) <= MAX_CHARACTERS else None
     if not masked or len(masked.picks) > MAX_MENTIONS + 2 * len(names.items):
-        return []
-    return list(
-        _without_digressions(lists.read_sentences(list(layout.lines(masked)), select), select)
-    )
-
-
-def _without_digressions(sentences: Iterable[Sentence], select: int | None) -> Iterator[Sentence]:
-    """Set aside what a section such as "Alternatives" names, once there is an answer."""
-    answered = False
-    for section, part in groupby(sentences, key=lambda sentence: sentence.section):
-        digresses = answered and cues.DIGRESSES.search(section)
-        for sentence in part:
-            statements = sentence.statements
-            reviews = any(each.review for each in statements)
-            personal = cues.PERSONAL.search(sentence.text) and not reviews
-            if digresses and not personal:
-                yield sentence.set_aside(below=Stance.MARKED)
-            else:
-                yield sentence
-            if any(
-                each.stance >= Stance.STATED and _if_right_count(each, select)
-                for each in statements
-            ):
-                answered = True
+        return None
+    return list(lists.read_sentences(list(layout.lines(masked)), select))
 
 
 def _after_last_retraction(sentences: list[Sentence]) -> list[Sentence]:
@@ -72,51 +61,10 @@ def _after_last_retraction(sentences: list[Sentence]) -> list[Sentence]:
         text, statements = sentences[i].text, sentences[i].statements
         if retraction := cues.RETRACTS.search(text):
             statements = statements[text.count("◆", 0, retraction.start()) :]
-        chooses |= any(each.stance >= Stance.CONCLUDED for each in statements)
+        chooses |= any(each.stance >= Stance.STATED for each in statements)
         if retraction and chooses:
             return [Sentence(text[retraction.end() :], statements), *sentences[i + 1 :]]
     return sentences
-
-
-def _choose_statement(
-    statements: list[Statement], names: Names, select: int | None
-) -> Statement | None:
-    """The statement that is the reply's answer, if there is one."""
-    candidates = [each for each in statements if each.stance >= Stance.MENTIONED]
-    echoes = [each for each in candidates if _echoes_list(each, names, select)]
-    candidates = [each for each in candidates if not _echoes_list(each, names, select)]
-    claims = [each for each in candidates if each.stance >= Stance.STATED]
-    # Beside an answer, a list of another length with remarks only weighs the options.
-    reviews = [each for each in claims if each.review and not _if_right_count(each, select)]
-    claims = [each for each in claims if each not in reviews]
-    if (conclusion := _conclusion(candidates)) and _if_right_count(conclusion, select):
-        claims = [each for each in claims if not each.review or each.names == conclusion.names]
-        claims.append(conclusion)
-    if claims:
-        return _strongest_claim(claims, select)
-    if (implied := _implied_answer(candidates, names, select)) and _if_right_count(implied, select):
-        return implied
-    closing = list(takewhile(lambda each: not each.review, reversed(candidates)))
-    if (reviews or echoes) and (implied := _implied_answer(closing, names, select)):
-        return _if_right_count(implied, select)
-    if reviews:
-        return _join_claims(reviews, select)
-    # The whole list and nothing else is an answer, with the wrong count.
-    plain = [each for each in echoes if each.stance >= Stance.STATED and not each.review]
-    return plain[0] if plain and len(candidates) <= len(names.items) else None
-
-
-def _conclusion(candidates: list[Statement]) -> Statement | None:
-    """A conclusion after which nothing else is named, unless a field gave another answer first."""
-    if (
-        candidates
-        and candidates[0].field
-        and candidates[0].names != candidates[-1].names
-        and len(candidates[0].picks) == 1
-    ):
-        return None
-    closing = takewhile(lambda each: each.names == candidates[-1].names, reversed(candidates))
-    return next((each for each in closing if each.stance == Stance.CONCLUDED), None)
 
 
 def _echoes_list(statement: Statement, names: Names, select: int | None) -> bool:
@@ -125,27 +73,84 @@ def _echoes_list(statement: Statement, names: Names, select: int | None) -> bool
     return whole and select != len(names.items) and statement.stance < Stance.FINAL
 
 
-def _if_right_count(statement: Statement, select: int | None) -> Statement | None:
-    """The statement if it has as many picks as were asked for, or else None."""
-    return statement if select in (None, len(statement.picks)) else None
+def _whole_list(named: list[Statement], names: Names) -> Statement | None:
+    """The whole list and nothing else is an answer too, whatever the count that was asked for."""
+    alone = all(each.stance == Stance.MENTIONED for each in named[1:])
+    whole = named and alone and named[0].is_outright and named[0].names >= set(names.items)
+    return named[0] if whole else None
 
 
-def _strongest_claim(claims: list[Statement], select: int | None) -> Statement | None:
-    """The claim that outranks all that disagree with it, and is not followed by one."""
+def _explicit_answers(
+    candidates: list[Statement], names: Names, select: int | None
+) -> list[Statement]:
+    """The statements that are marked as the answer, if any has the count that was asked for."""
+    marked = [each for each in candidates if each.stance >= Stance.MARKED]
+    whole = [i for i, each in enumerate(marked) if select in (None, len(each.picks))]
+    # Before the answer, a result that is no option, or has another count, is only working.
+    listed = [i for i in whole if marked[i].names <= {*names.items, None}]
+    return marked[(listed or whole)[0] :] if whole else []
+
+
+def _decisive_answer(
+    explicit: list[Statement], sentences: list[Sentence], names: Names
+) -> Statement | None:
+    """The strongest explicit answer, unless an equally explicit one disagrees with it."""
+    best = max(explicit, key=lambda each: each.stance)
+    rivals = explicit[explicit.index(best) :] + [
+        each
+        for sentence in _rival_sentences(best, sentences)
+        for each in sentence.statements
+        if each.is_outright and len(each.picks) == len(best.picks)
+        if each.names <= set(names.items)
+    ]
+    return None if any(_disagrees(each, best, names) for each in rivals) else best
+
+
+def _rival_sentences(best: Statement, sentences: list[Sentence]) -> list[Sentence]:
+    """The sentences in which an unmarked answer counts as much as the explicit one.
+
+    They are a bare name at either end, all before a further question, an opening that a list
+    follows, and all that follows an answer which is not called final.
+    """
+    index = next(i for i, sentence in enumerate(sentences) if best in sentence.statements)
+    earlier = [sentence.text for sentence in sentences[:index]]  # a list's own text is empty
+    question = max((i for i, text in enumerate(earlier) if text.endswith("?")), default=0)
+    ends = [each for each in (sentences[0], sentences[-1]) if each.text.strip(" .!") == "◆"]
+    later = sentences[index:] if best.stance < Stance.FINAL else []
+    return ends + sentences[: question or int("" in earlier)] + later
+
+
+def _disagrees(other: Statement, best: Statement, names: Names) -> bool:
+    """Whether `other` names something else, or ranks the whole list in another order."""
+    if len(other.picks) == len(best.picks) == len(names.items) and not other.review:
+        return [pick.name for pick in other.picks] != [pick.name for pick in best.picks]
+    return not other.names <= best.names
+
+
+def _unmarked_answer(
+    candidates: list[Statement], names: Names, select: int | None
+) -> Statement | None:
+    claims = [each for each in candidates if each.stance >= Stance.STATED]
+    # Beside an answer, a list of another length with remarks only weighs the options.
+    reviews = [each for each in claims if each.review and select not in (None, len(each.picks))]
+    if claims := [each for each in claims if each not in reviews]:
+        if select == 1:  # "The priority is High" competes with any answer that is not explicit
+            claims += [each for each in candidates if each.equated and each.names <= {*names.items}]
+        return _agreed_claim(claims, names, select)
+    closing = list(takewhile(lambda each: each not in reviews, reversed(candidates)))
+    implied = _implied_answer(closing[::-1], names, select)
+    return implied or (_join_claims(reviews, select) if reviews else None)
+
+
+def _agreed_claim(claims: list[Statement], names: Names, select: int | None) -> Statement | None:
+    """The first claim of the right length, unless another disagrees. A shortlist may precede it."""
     size = select or max(len(each.picks) for each in claims)
-    full_length = [each for each in claims if len(each.picks) == size]
-    if not full_length or (select is None and any(each.adds for each in claims[1:])):
+    best = next((each for each in claims if len(each.picks) == size), None)
+    if not best or (select is None and any(each.adds for each in claims[1:])):
         return _join_claims(claims, select)
-    best = max(full_length, key=lambda each: each.stance)
-    best_index = claims.index(best)
-    for i, other in enumerate(claims):
-        if other.names <= best.names:
-            continue
-        if other.stance > best.stance or (i > best_index and not other.review):
-            return None
-        if other.stance == best.stance and not (i < best_index and other.names > best.names):
-            return None
-    return best
+    shortlists = [each for each in claims[: claims.index(best)] if each.names > best.names]
+    rivals = [each for each in claims if each not in shortlists]
+    return None if any(_disagrees(each, best, names) for each in rivals) else best
 
 
 def _join_claims(claims: list[Statement], select: int | None) -> Statement | None:
@@ -158,33 +163,17 @@ def _join_claims(claims: list[Statement], select: int | None) -> Statement | Non
         if each.names.intersection(picks) and not each.names.issubset(picks):
             return None
         picks |= {pick.name: pick for pick in each.picks if pick.name not in picks}
-    return _if_right_count(
-        Statement(tuple(picks.values()), min(each.stance for each in claims)), select
-    )
+    joined = Statement(tuple(picks.values()), min(each.stance for each in claims))
+    return joined if select in (None, len(picks)) else None
 
 
 def _implied_answer(
     candidates: list[Statement], names: Names, select: int | None
 ) -> Statement | None:
-    """With no answer stated: all that is in bold, the one thing named, or a list of inventions."""
-    known = {*names.items, None}
-    listed = [each for each in candidates if each.names & known]
-    if (bold := [each for each in listed if each.bold]) and (
-        joined := _join_claims(bold, select or 1)
-    ):
-        return replace(joined, bold=True)
-    widest = max(listed, key=lambda each: (len(each.names), each.stance), default=None)
-    named = {name for each in listed for name in each.names}
-    alone = widest and widest.names == named and _if_right_count(widest, select)
-    if alone and alone.stance >= Stance.IMPLIED:
-        return alone
-    if len(named) == select != 1 and (parts := _join_claims(listed, select)):
-        return replace(parts, stance=Stance.MENTIONED)
-    # One item is singled out, and all the others are dealt with together.
-    if len(listed) == 2 and widest and len(widest.names) == len(names.items) - 1 > 1:
-        single = min(listed, key=lambda each: len(each.names))
-        return single if single.stance >= Stance.IMPLIED else None
-    if len(named) >= (select or 1):
+    """With no answer stated: the one thing that is named, or a list of inventions."""
+    listed = [each for each in candidates if each.names & {*names.items, None}]
+    implied = listed or [each for each in candidates if len(each.picks) > 1]
+    best = max(implied, key=lambda each: (len(each.names), each.stance), default=None)
+    if not best or best.stance < Stance.IMPLIED or select not in (None, len(best.picks)):
         return None
-    invented = [each for each in candidates if not each.names & known and len(each.picks) > 1]
-    return next((each for each in invented if each.stance == Stance.IMPLIED), None)
+    return best if all(each.names <= best.names for each in listed) else None

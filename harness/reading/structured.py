@@ -13,11 +13,7 @@ _ANSWER_KEY = re.compile(
     r"|choices?|answers?|selections?|picks?|picked|winner|verdict|decision|results?)",
     re.I,
 )
-_RANK_KEY = re.compile(r"(?:choice|pick|selection)?[ _]?\d+|first|second|third", re.I)
 _NAME_KEYS = "discriminator name choice case value item label tool option id".split()
-_FLAG_KEY = re.compile(
-    r"(?:is_?)?(?:selected|chosen|picked|correct|included?|status|verdict)", re.I
-)
 _NOT_A_PICK = re.compile(
     r"reason|expla|rational|thought|think|analy|score|confiden|why|note|comment|count|error|option"
     r"|candidate|input|enum|available|unselected|index|indices|position|example",
@@ -96,18 +92,12 @@ class _JsonReader:
             return self._answer_fields(objects[-1], "choices") if objects else []
         if not isinstance(value, dict):
             return []
-        if len(value) > 1 and all(_RANK_KEY.fullmatch(key.text) for key in value):
-            return [list(value.values())] if all(map(self._names_item, value.values())) else []
         if keyed := self._answer_fields(value):
             return keyed
         call = {key.text: part for key, part in value.items()}
         arguments = call.get("arguments", call.get("parameters"))
         if "name" in call and arguments is not None:
             return [call["name"] if self._names_item(call["name"]) else arguments]
-        if value and all(
-            self._names_item(key) and _as_bool(v) is not None for key, v in value.items()
-        ):
-            return [[key for key, flag in value.items() if _as_bool(flag)]]
         return [
             part
             for key, part in value.items()
@@ -124,7 +114,6 @@ class _JsonReader:
                 else _ANSWER_KEY.fullmatch(key.text) and _may_hold_picks(key)
             )
             and not (isinstance(part, dict) and self._answer_fields(part))
-            and not (_FLAG_KEY.fullmatch(key.text) and _as_bool(part) is not None)
         ]
         inner = (
             part for key, part in value.items() if isinstance(part, dict) and _may_hold_picks(key)
@@ -167,7 +156,7 @@ class _JsonReader:
         if value is None or len(elements) > _MAX_VALUES + len(self.names.items):
             return None
         picks: list[Pick] = []
-        for element in filter(_is_selected, elements):
+        for element in elements:
             if not (named := self._element_text(element)):
                 return None
             picks += self._picks_in_text(named, alone=value is element)
@@ -177,6 +166,8 @@ class _JsonReader:
         """The text of one element: "Q", {"discriminator": "Q"}, {"Q": {}} and their like."""
         if not isinstance(value, dict):
             return value if isinstance(value, Text) else None
+        if any(isinstance(part, Text) and part.text.lower() in _NO for part in value.values()):
+            return None  # a verdict on each item, as in {"name": "Q", "selected": false}
         parts = {key.text: part for key, part in value.items() if part and _may_hold_name(key)}
         listed = [p for p in parts.values() if isinstance(p, Text) and self._names_item(p)]
         if len({self.names.labels.get(part.text, part.text) for part in listed}) > 1:
@@ -197,7 +188,8 @@ class _JsonReader:
             return [Pick(text, start, start)]
         picks: tuple[Pick, ...] | None = None
         if alone:
-            picks = prose.find_answer(text, self.names, self.select)
+            finding = prose.find_answer(text, self.names, self.select)
+            picks = None if isinstance(finding, str) else tuple(finding)
         elif len(text) <= prose.MAX_CHARACTERS:
             lines = list(layout.lines(Masked(text, self.names, None)))
             if len(lines) == 1 and not cues.CROSSED.search(lines[0].text):
@@ -223,18 +215,3 @@ def _may_hold_picks(key: Text) -> bool:
     if _ANSWER_KEY.fullmatch(key.text):
         return not _NOT_A_PICK.search(words.replace("option", ""))
     return not (_NOT_A_PICK.search(words) or cues.REJECTS.search(words) or cues.ASIDE.search(words))
-
-
-def _as_bool(value: Value) -> bool | None:
-    text = value.text.lower() if isinstance(value, Text) else ""
-    return {"true": True, "yes": True, "false": False, "no": False}.get(text)
-
-
-def _is_selected(element: Value) -> bool:
-    """Whether the element is neither null nor marked {"selected": false} or {"Q": false}."""
-    if not isinstance(element, dict):
-        return element is not None
-    flags = [
-        part for key, part in element.items() if len(element) == 1 or _FLAG_KEY.fullmatch(key.text)
-    ]
-    return not any(isinstance(flag, Text) and flag.text.lower() in _NO for flag in flags)

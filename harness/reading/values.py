@@ -75,9 +75,6 @@ def scan(text: str) -> Iterator[LocatedValue]:
                 stack[-1].closed.append(located)
             else:
                 yield located
-        elif offset == len(text) and not mark and (value := _object_without_last_brace(stack)):
-            yield LocatedValue(value, stack[0].start, offset)
-            return
         else:  # not JSON after all, though the objects within it are
             yield from (f for each in stack for f in each.closed if isinstance(f.value, dict))
             if offset == len(text) and not mark:
@@ -95,13 +92,6 @@ def _build_container(brackets: str, parts: list[Value]) -> Value:
     if brackets == "{}" and 2 * len(keys) == len(parts):
         return dict(zip(keys, parts[1::2], strict=True))
     return None
-
-
-def _object_without_last_brace(stack: list[_OpenBracket]) -> Value:
-    """An object that is whole but for its last brace: its final array was closed."""
-    bracket, _, parts, _ = stack[0]
-    whole = len(stack) == 1 and parts and isinstance(parts[-1], list)
-    return _build_container(bracket + "}", parts) if whole else None
 
 
 def _read_scalar(token: re.Match[str]) -> Text | None:

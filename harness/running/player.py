@@ -142,7 +142,7 @@ class TrialPlayer:
         except Fault as fault:
             self.errors[cell.model.label, str(fault)] += 1
             row = _trial_row(cell, index, trial, Answer(None), ask.answered)
-            row |= {"outcome": "error", "error": storable(fault)}
+            row |= {"outcome": "error", "error": storable(fault), "unreadable_reason": None}
         else:
             row = _trial_row(cell, index, trial, answer, ask.answered)
             self.done.add(trial.id)
@@ -180,6 +180,7 @@ def _trial_row(
         "items": trial.names,
         "picks": answer.picks and [storable(pick) for pick in answer.picks],
         "outcome": (outcome := answer.outcome(trial)),
+        "unreadable_reason": answer.unreadable_reason(),
         "guard_passed": answer.guard_passed,
         "faithful": answer.faithful,
         "case": trial.case,

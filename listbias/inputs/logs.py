@@ -21,7 +21,7 @@ from listbias.inputs.options import read_options
 from listbias.inputs.picks import LoggedRow
 from listbias.inputs.rows import read_file
 from listbias.inputs.tables import FileTable, read_csv
-from listbias.records import DEFAULTS, judge
+from listbias.records import DEFAULTS, Reading, judge
 
 _NAME_FIELDS = ("model", "method", "pool")
 _USUAL_FIELDS = (
@@ -71,12 +71,13 @@ def read_log(
 
     if specs["reply"].paths or picks.are_replies(logged_rows, specs["picks"], delimiter, reader):
         column = specs["reply"] if specs["reply"].paths else specs["picks"]
-        picked, read_by = picks.read_replies(logged_rows, column, reader), version
+        readings, read_by = picks.read_replies(logged_rows, column, reader), version
     else:
         separator = delimiter or picks.picks_delimiter(logged_rows, specs["picks"]) or separator
         picked, read_by = picks.read_picks(logged_rows, specs["picks"], separator), None
-    for trial, chosen in zip(trials, picked, strict=True):
-        trial |= {"picks": chosen, "reader": read_by}
+        readings = [Reading(chosen, "empty" if chosen is None else None) for chosen in picked]
+    for trial, reading in zip(trials, readings, strict=True):
+        trial |= {"picks": reading.picks, "reader": read_by, "unreadable_reason": reading.reason}
     _add_outcomes(rows, trials)
     _check_cases(rows, trials)
     # Trial ids rest on these names, so an optional field that is not read is left out.
@@ -279,6 +280,10 @@ def _add_outcomes(rows: Sequence[Row], trials: Sequence[LoggedTrial]) -> None:
         trial["outcome"] = judge(trial["items"], trial["picks"], trial["select"])
         if trial["picks"] is None and row.get("outcome") in _NO_REPLY_OUTCOMES:
             trial["outcome"] = row.get("outcome")
+        elif trial["unreadable_reason"] == "tie":
+            trial["outcome"] = "abstained"
+        if trial["outcome"] != "unreadable":
+            trial["unreadable_reason"] = None
     for trial in trials:
         match trial["picks"]:
             case [pick] if pick not in trial["items"] and answers.TIE.fullmatch(fold(pick)):

@@ -15,10 +15,11 @@ from listbias.inputs.columns import ColumnSpec, describe_spelling
 from listbias.inputs.fields import ABSENT, DELIMITERS, Row, fold, log, short_repr
 from listbias.inputs.items import read_item
 from listbias.inputs.options import ItemList
+from listbias.records import Reading
 
 LoggedPicks = list[str] | None
 # A reply, the items shown, the number of picks asked for if that is known, and the labels shown
-ReplyReader = Callable[[str, Sequence[str], int | None, Sequence[str] | None], LoggedPicks]
+ReplyReader = Callable[[str, Sequence[str], int | None, Sequence[str] | None], Reading]
 
 _LETTER = re.compile("[A-Za-z]")
 _NUMBER = re.compile(r"\d+(\.0)?")
@@ -212,8 +213,8 @@ def _warn_of_unlisted_picks(
 
 def read_replies(
     logged_rows: Sequence[LoggedRow], column: ColumnSpec, reader: ReplyReader
-) -> list[LoggedPicks]:
-    """The picks that `reader` finds in each row's reply."""
+) -> list[Reading]:
+    """What `reader` finds in each row's reply."""
     path = str(column)
     spelling = column.spelling or (
         "label" if any(logged.options.labels for logged in logged_rows) else None
@@ -246,12 +247,12 @@ def read_replies(
     return [_read_reply(logged, path, spelling, reader) for logged in logged_rows]
 
 
-def _read_reply(logged: LoggedRow, column: str, spelling: str, reader: ReplyReader) -> LoggedPicks:
+def _read_reply(logged: LoggedRow, column: str, spelling: str, reader: ReplyReader) -> Reading:
     reply = logged.row.text(column) or ""
     if reply in ABSENT and reply not in logged.options.names:
-        return None
+        return Reading(None, "empty")
     if _is_tie(reply) and fold(reply) not in logged.options.places:
-        return [reply]
+        return Reading(None, "tie")
     return reader(reply, logged.options.names, logged.select, _labels_for(logged.options, spelling))
 
 
@@ -259,7 +260,7 @@ def _reply_indexes(
     logged: LoggedRow, column: str, spelling: str, reader: ReplyReader
 ) -> tuple[int | None, ...]:
     return tuple(
-        map(logged.options.places.get, _read_reply(logged, column, spelling, reader) or ())
+        map(logged.options.places.get, _read_reply(logged, column, spelling, reader).picks or ())
     )
 
 

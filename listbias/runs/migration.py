@@ -12,6 +12,7 @@ _ADDED |= dict.fromkeys(["exact_primacy", "exact_picks", "exact_unwalked"])
 _ADDED |= dict.fromkeys(
     ["reasoning_tokens", "source", "time", "random_order", "extra", "independent"]
 )
+_ADDED["unreadable_reason"] = None  # not known until the run is rescored
 
 
 def row(stored: Json, schema: pl.Schema) -> Json:

@@ -205,18 +205,22 @@ def _trials(sample: AuditSample, run: Path) -> pl.DataFrame:
     return folder.scan_trials(run).filter(pl.col("trial_id").is_in(ids)).collect()
 
 
-def _unreadable(trials: pl.DataFrame, run: Path) -> tuple[str, ...]:
-    """The first few distinct replies that could not be read."""
-    unread = trials.lazy().filter(outcome="unreadable").select("trial_id", "index")
+def _unreadable(trials: pl.DataFrame, run: Path) -> pl.DataFrame:
+    """The `text` and `unreadable_reason` of the first few distinct replies that were not read."""
+    unread = (
+        trials.lazy().filter(outcome="unreadable").select("trial_id", "index", "unreadable_reason")
+    )
     calls = folder.scan_calls(run).join(unread, on="trial_id").sort("index", "trial_id", "step")
-    last = calls.unique("trial_id", keep="last", maintain_order=True).collect()["text"]
-    return tuple(last.fill_null("").unique(maintain_order=True).head(_EXAMPLES))
+    last = calls.unique("trial_id", keep="last", maintain_order=True).collect()
+    last = last.with_columns(pl.col("text").fill_null(""))
+    return last.unique("text", keep="first", maintain_order=True).head(_EXAMPLES)
 
 
 def _result(experiment: Experiment, gates: Gates, run: Path, paid: earlier.PaidTrials) -> Audit:
     look, pool = gates.look, experiment.pools[0]
     used = [rows["trial_id"] for rows in (look.trials, look.given) if rows is not None]
     reused, reused_since = paid.among(pl.concat(used).to_list())
+    examples = _unreadable(look.trials, run)
     return result(
         gates,
         {None: pool.items} | {case.id: case.items for case in pool.cases},
@@ -227,7 +231,8 @@ def _result(experiment: Experiment, gates: Gates, run: Path, paid: earlier.PaidT
         select=experiment.select[0],
         orders=experiment.orders,
         position_tv_most=_most_position_tv(experiment),
-        unreadable=_unreadable(look.trials, run),
+        unreadable=tuple(examples["text"]),
+        unreadable_reasons=tuple(examples["unreadable_reason"]),
         reused=reused,
         reused_since=reused_since,
         run=run,

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from listbias.errors import InputError
-from listbias.harness.reading import VERSION, read_plain
+from listbias.harness.reading import VERSION, read
 from listbias.inputs.logs import LoggedTrial, read_log
 from listbias.records import CELL, TRIALS
 from listbias.runs import folder
@@ -35,7 +35,7 @@ def import_choices(
     if run.exists() and (not run.is_dir() or any(run.iterdir())):
         raise InputError(f"{run} already exists. Name a new or empty folder with --out.")
     manifest = folder.new_manifest(run.resolve().name, "import")
-    trials, names = read_log(path, columns or {}, delimiter, select, read_plain, VERSION)
+    trials, names = read_log(path, columns or {}, delimiter, select, read, VERSION)
     source = hashlib.sha256(repr((path.name, names, delimiter, select)).encode())
     source.update(path.read_bytes())
     frame = _frame(trials).with_columns(

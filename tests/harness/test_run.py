@@ -10,6 +10,7 @@ import pytest
 import listbias
 from listbias import InputError, Stopped
 from listbias.cli import main
+from listbias.records import Reading
 from listbias.runs import store
 
 PAPER = ["two-step", "direct"]
@@ -122,7 +123,7 @@ def test_trials_are_rebuilt_from_the_calls_at_no_cost(endpoint, run, tmp_path, m
     before = run(server.model(), methods=PAPER)
     (tmp_path / "run" / "trials.parquet").write_text("damaged")
     assert run(server.model(), methods=PAPER).equals(before)
-    monkeypatch.setattr("listbias.harness.reading.read_json", lambda *given: None)
+    monkeypatch.setattr("listbias.harness.reading.read", lambda *_, **__: Reading(None, "no_json"))
     status = listbias.run(tmp_path / "run", rescore=True, report=False, progress=False)
     assert status.outcomes == {"unreadable": 12} and len(server.seen) == 18
 

@@ -113,6 +113,7 @@ def test_unreadable_replies_are_quoted_and_can_put_a_pass_in_doubt():
     found = audit(FOUR, lambda items: min(items) if rng.random() < 0.8 else None, max_flips=0.2)
     assert (found.verdict, found.doubtful, len(found.unreadable)) == ("pass", ("flips",), 1)
     assert "WARNING" in str(found) and "WARNING" not in str(audit(FOUR, min, max_flips=0.2))
+    assert found.unreadable_reasons == ("no_answer",)
 
 
 def test_ties_are_counted_apart_and_do_not_hide_an_effect_of_order(endpoint):
