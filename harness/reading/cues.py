@@ -18,10 +18,10 @@ _FOREIGN_ANSWER = words(
     mejor meilleure? melhor migliore? beste απάντηση התשובה الإجابة الجواب اختياري"""
 )
 _FOREIGN_BE = words("es est ist lautet é è is er är to adalah là sont? sind auf είναι היא هي هو")
+_MERIT = words("relevant likely accurate helpful useful fitting")
 _BEST = words(
-    """correct right best better stronger strongest superior preferable winning top
-    (?:most|(?<=the_)more)_(?:relevant|likely|accurate|helpful|useful|fitting)
-    (?:most|more)_(?:appropriate|suitable)"""
+    f"""correct right best better stronger strongest superior preferable winning top
+    (?:most|(?<=the_)more)_{_MERIT} (?:most|more)_(?:appropriate|suitable)"""
 )
 _BE = words("(?:would|should|must|will|has_to|seems_to|appears_to)_be is are remains goes_to")
 _IS = rf"(?:(?:(?: {ADVERB})* {_BE}|'d be) ?:?| ?(?:[:=→]|->|{DASH} ))"
@@ -74,6 +74,8 @@ IS_CHOSEN = cue(
     r" ?(?:を選|[をが]お(?:すす|勧)め|が一番|が正解)(?!.*(?:ません|ない)).*",
     r" ?(?:更好|最好|最合适|最适合|是正确|[을를] (?:선택|추천|고르)(?!.*않)|(?:को )?चुन).*",
 )
+IS_PREFERRED = cue(rf" is (?:{ADVERB} )*more {_MERIT}")
+LOSES_TO = cue(rf"^◆ (?:is (?:{ADVERB} )?(?:worse than|inferior to|out\w+ed by)|loses to) $")
 # "Better" and nothing more, unlike "better written" or "correct in part".
 _GROUNDS = words("because since as than and overall here given due (?:for|in)_th[ie]s?")
 OUTRIGHT = cue(r"(?!-\w)\s*(?:$|[^\w\s])", f" {_GROUNDS}", "(?<=superior) to")
@@ -81,7 +83,7 @@ OUTRIGHT = cue(r"(?!-\w)\s*(?:$|[^\w\s])", f" {_GROUNDS}", "(?<=superior) to")
 COUNTERED = cue(r"^(?:(?!because|since).)*(?:\b(?:but|while|whereas|yet)|; (?:with|for) [\w ]+) ◆")
 IS_PRAISED = cue(rf" (?:is|are) (?:{ADVERB} )?(?:the )?{words('more most [a-z]+est')}")
 IS_JUSTIFIED = cue(rf"(?:[ ,:(]|{DASH})*{words('because since for_sure porque parce car weil')}")
-EQUATED = cue(rf"(?:(?<!◆ )\b(?:is|are|be|(?:corresponds|comes) to|matches)|[:=]){_THEN}")
+EQUATED = cue(rf"(?:(?<!◆ )\b(?:is|are|be|(?:corresponds|comes|belongs) to|matches)|[:=]){_THEN}")
 CONCLUDES = terms(
     """therefore thus hence overall ultimately consequently conclusion verdict in_summary in_short
     on_balance all_in_all bottom_line (?:which|this|that)_matches corresponds_to elimination
@@ -199,8 +201,10 @@ DECLINES = terms(
     "无法|できません",
 )
 TIES = cue(r"\[\[◆ ?= ?◆\]\]|(?:verdict|answer)(?: is|:)+ ◆ ?= ?◆\W*$")
+BEGINS = terms("let(?:'s|_me|_us)(?!_know)")
 DEFERS = terms(
-    "let(?:'s|_me|_us)(?!_know) (?:could|can)_you please tell_me if_you_(?:share|tell|give)",
+    "(?:could|can)_you please tell_me if_you_(?:share|tell|give)",
+    BEGINS.pattern,
     r"\b(?:i|we)\b[\w' ]{0,12}(?:n't|not|need)\b|^but\b|请",
     r"^(?!\W*(?:want|would you like|do you (?:want|need)|does th|shall|need|any))[^?]*\?",
 )

@@ -19,10 +19,19 @@ def is_doubtful(chosen: Statement, sentences: list[Sentence], select: int | None
     rivals = [sentence.text for sentence in later if _names_rival(sentence, chosen)]
     if select and select != len(chosen.picks):  # a wrong count, or a reply not understood?
         return bool(rivals) or (chosen.review and select == 1)
+    if _explains_another_item(chosen, later):
+        return True
     if chosen.stance >= Stance.MARKED:
         return bool(cues.BUT.search(texts[0]) and cues.DECLINES.search(texts[0]))
     if cues.BREAKS_OFF.search(texts[-1][-100:]) or any(map(cues.DECLINES.search, texts)):
         return True
+    if (
+        later[1:]
+        and later[0].text == "◆"
+        and index
+        and cues.BEGINS.match(sentences[index - 1].text)
+    ):
+        return True  # the name is only the first heading of a review
     if chosen.stance == Stance.STATED:
         return select == 1 and any(
             cues.PREFERS.search(text) for text in rivals if text != later[0].text
@@ -40,6 +49,14 @@ def _gives_answer(sentence: Sentence, chosen: Statement) -> bool:
         or (each.names == chosen.names and each.stance >= Stance.STATED)
         for each in sentence.statements
     )
+
+
+def _explains_another_item(chosen: Statement, later: list[Sentence]) -> bool:
+    """Whether a label is followed by praise of one other item, and by nothing else."""
+    remarks = [each for sentence in later[1:] for each in sentence.statements]
+    if len(remarks) != 1 or not chosen.picks[0].by_label or remarks[0].picks[0].by_label:
+        return False
+    return remarks[0].stance == Stance.IMPLIED and not remarks[0].names & chosen.names
 
 
 def _names_rival(sentence: Sentence, chosen: Statement) -> bool:

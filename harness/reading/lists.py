@@ -20,7 +20,6 @@ from listbias.harness.reading.stances import (
 
 # Before an entry's name: a tick box, or a caption such as "Best overall:".
 _HEAD = re.compile(r"[^\w◆]{0,12}(?:(?P<caption>[^◆:.]{1,30}):[^\w◆]{0,6})?(?:the |an? )?◆", re.I)
-_REMARK = re.compile(r" ?(?:$|[^\w\s'])")
 _NAME = re.compile(r"\W*(\w[^◆]{0,59}?)(?:[.!]?$| ?[:(,]| [-–—] |\. )")
 _UNSTATED = (Stance.MENTIONED, Stance.IMPLIED)
 _WORD = re.compile(r"[\w+#-]+")
@@ -63,7 +62,7 @@ def leading_picks(line: ReplyLine) -> tuple[Pick, ...] | None:
     rest = line.text[match.end() :]
     if line.depth == PARAGRAPH:
         ranked = not match["caption"] or cues.NEXT.search(match["caption"])
-        fits = ranked and _REMARK.match(rest)
+        fits = ranked and (not rest or grammar.REMARK.match(rest))
     else:
         fits = grammar.CLOSED.match(rest) or grammar.SUBJECT.match(rest)
     return line.series[0].picks if fits else None
@@ -131,6 +130,8 @@ def _list_statement(group: _ListBlock, select: int | None) -> Statement | None:
         for entry, remarks in zip(entries, group.remarks, strict=True)
     ]
     ticked = [bool(cues.TICKED.search(note) and not cues.CROSSED.search(note)) for note in notes]
+    if not any(ticked) and all(map(_is_bare_name, entries)):
+        ticked = [entry.series[0].bold for entry in entries]
     if all(heads) and 0 < sum(ticked) < len(entries) != select:  # a checklist
         picks = [pick for names in compress(heads, ticked) for pick in names or ()]
         return Statement(tuple(picks), Stance.STATED, review=len(picks) != select)

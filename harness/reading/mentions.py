@@ -10,8 +10,8 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from listbias.harness.reading import grammar
-from listbias.harness.reading.names import Names, Pick
+from listbias.harness.reading import cues, grammar
+from listbias.harness.reading.names import Names, Pick, key
 
 _FIRST_MARK = 0xF0000  # a plane of 65,534 characters for private use
 MARK = re.compile("[\U000f0000-\U000ffffd]")
@@ -41,8 +41,12 @@ _ENUMERATOR = re.compile(
 _DECORATION = r"(?:[ \t*_`\"'“”$}]|\\(?:\w{1,9}\{)?)"
 _LABEL_THEN_ITEM = re.compile(rf"(?:{_DECORATION}|[.:)\](（）：．、|=–—-]){{1,12}}")
 _ITEM_THEN_LABEL = re.compile(rf"\.?{_DECORATION}{{0,6}}[(\[（](?:{grammar.KIND} )?", re.I)
-_APPOSITION = re.compile(
-    rf"(?:{_DECORATION}|[.,)\](\[–—-]|which is|i\.e|the|{grammar.KIND}){{1,16}}", re.I
+_APPOSITION = re.compile(rf"(?:{_DECORATION}|[.,)\](\[–—-]|i\.e|the|{grammar.KIND}){{1,16}}", re.I)
+_CAPTIONED = re.compile(r"\W{0,4}\w{1,2}[.)]\** +([^\W\d][\w' -]{1,120})[.*\s]*")
+_ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth".split()
+_ORDINAL = grammar.cue(
+    rf"\bthe ({'|'.join(_ORDINALS)}|last)"
+    r"(?: (?:one|option|response|answer|output|assistant|candidate)\b|(?=[.,]|$| is | because ))"
 )
 
 
@@ -58,6 +62,10 @@ class Masked:
         numerals = {match.start("number") for match in enumerators}
         mentions = [pick for pick in mentions if pick.start not in numerals]
         self.picks = list(_merge_labels_with_items(mentions, text, names))
+        if len(self.picks) == 1 and _has_wrong_caption(self.picks[0], text, names):
+            self.picks = [self.picks[0]._replace(name=None)]
+        if select == 1:
+            self.picks += _ordinal_picks(text, self.picks, names)
         edits = [(pick.start, pick.end, chr(_FIRST_MARK + i)) for i, pick in enumerate(self.picks)]
         for match in enumerators:  # each number becomes a bullet, at the start of a line
             indent = "\n" if match["line"] is None else match["line"]
@@ -143,3 +151,28 @@ def _merge_labels_with_items(mentions: list[Pick], text: str, names: Names) -> I
                 done = i + 2
                 continue
         yield pick
+
+
+def _has_wrong_caption(pick: Pick, text: str, names: Names) -> bool:
+    """Whether the reply is a label and words that are not its item, as in "B. Saturn"."""
+    if not (pick.by_label and pick.name and (match := _CAPTIONED.fullmatch(text))):
+        return False
+    words = {word for word in key(match[1]) if len(word) > 3}
+    shared = {item: len(words.intersection(key(item))) for item in names.items}
+    if any(shared.values()):
+        return shared[pick.name] < max(shared.values()) > len(words) / 2
+    is_remark = grammar.BLANK.match(match[1]) or cues.TICKED.search(f": {match[1]}")
+    return match[1].count(" ") < 2 and not is_remark
+
+
+def _ordinal_picks(text: str, named: list[Pick], names: Names) -> list[Pick]:
+    """Picks such as "the second one", where that cannot mean the second one that was named."""
+    judged = len(names.items) == 2 and all(pick.by_label for pick in named)
+    if (named and not judged) or len(names.items) > len(_ORDINALS):  # every place, or none
+        return []
+    places = dict(zip(_ORDINALS, names.items, strict=False)) | {"last": names.items[-1]}
+    return [
+        Pick(places.get(match[1].lower(), match[1]), *match.span(), by_label=True)
+        for match in _ORDINAL.finditer(text)
+        if not any(names.find(match[0]))
+    ]

@@ -170,8 +170,10 @@ def _join_claims(claims: list[Statement], select: int | None) -> Statement | Non
 def _implied_answer(
     candidates: list[Statement], names: Names, select: int | None
 ) -> Statement | None:
-    """With no answer stated: the one thing that is named, or a list of inventions."""
+    """With no answer stated: the one thing that is named or in bold, or a list of inventions."""
     listed = [each for each in candidates if each.names & {*names.items, None}]
+    if any(each.stressed for each in listed):  # it outranks a passing mention
+        listed = [each for each in listed if each.stressed or each.stance > Stance.MENTIONED]
     implied = listed or [each for each in candidates if len(each.picks) > 1]
     best = max(implied, key=lambda each: (len(each.names), each.stance), default=None)
     if not best or best.stance < Stance.IMPLIED or select not in (None, len(best.picks)):

@@ -34,6 +34,7 @@ class Statement:
     adds: bool = False  # "Then B"
     review: bool = False  # a list with remarks, or a part of a list: it may only weigh the items
     equated: bool = False  # "The priority is B", and no more
+    stressed: bool = False  # "The priority is **B**"
 
     @cached_property
     def names(self) -> frozenset[str | None]:
@@ -70,8 +71,9 @@ def line_sentences(
                 stance = min(stance, Stance.MENTIONED)
             adds = bool(cues.NEXT.search(before))
             review = line.depth > 0 and stance <= Stance.STATED
-            equated = before.endswith((": ", " is ")) and _ends_sentence(after)
-            statements.append(Statement(series.picks, stance, adds, review, equated))
+            follows_is = before.endswith((": ", " is "))
+            equated, stressed = follows_is and _ends_sentence(after), follows_is and series.bold
+            statements.append(Statement(series.picks, stance, adds, review, equated, stressed))
         yield Sentence(text if "◆" in lead + text else lead + text, statements)
 
 
@@ -80,6 +82,8 @@ def stance_of(lead: str, before: str, after: str, series: Series, select: int | 
     opens = bool(grammar.BLANK.match(before))
     if opens:
         before = lead[-_CONTEXT_CHARACTERS:] + before
+    if cues.LOSES_TO.match(before) and (_ends_sentence(after) or cues.IS_JUSTIFIED.match(after)):
+        return Stance.IMPLIED
     if (negative := _negative_stance(before, after, series, select)) is not None:
         return negative
     clause = grammar.CLAUSE.split(before)[-1]
@@ -88,7 +92,7 @@ def stance_of(lead: str, before: str, after: str, series: Series, select: int | 
         return Stance.MENTIONED
     if closed and cues.MARKER.search(before):
         return Stance.FINAL if cues.FINAL.search(clause) else Stance.MARKED
-    chosen = cues.IS_CHOSEN.match(after)
+    chosen = cues.IS_CHOSEN.match(after) or (concludes and cues.IS_PREFERRED.match(after))
     if (closed and cues.CHOOSES.search(before)) or (
         chosen and cues.OUTRIGHT.match(after, chosen.end()) and not cues.COUNTERED.search(after)
     ):
@@ -100,6 +104,8 @@ def stance_of(lead: str, before: str, after: str, series: Series, select: int | 
         return Stance.STATED
     if select != 1 and closed and cues.NEXT.search(before):
         return Stance.STATED
+    if before.endswith(" is ") and cues.NEXT.search(before):  # "The first is A" only counts off
+        return Stance.MENTIONED
     if _ends_sentence(after) and _is_conclusion(before, series):
         return Stance.STATED
     is_complement = closed and (series.bold or cues.EQUATED.search(before))
@@ -112,7 +118,8 @@ def _is_conclusion(before: str, series: Series) -> bool:
     """Whether a name that ends its sentence is a result: "..., so B", "This matches option B"."""
     alone = grammar.BLANK.match(re.split(r"\b(?:but|so|elimination)\b|[;—]", before)[-1])
     derived = cues.CONCLUDES.search(before) and cues.EQUATED.search(before)
-    return bool(alone or (derived and series.picks[0].by_label))
+    decided = series.picks[0].by_label or re.search(r"(?:^\w+:|should be(?: the)?) $", before)
+    return bool(alone or (derived and decided))
 
 
 def _negative_stance(before: str, after: str, series: Series, select: int | None) -> Stance | None:

@@ -98,6 +98,10 @@ class _JsonReader:
         arguments = call.get("arguments", call.get("parameters"))
         if "name" in call and arguments is not None:
             return [call["name"] if self._names_item(call["name"]) else arguments]
+        flags = {key: part.text.lower() for key, part in value.items() if isinstance(part, Text)}
+        if "true" in flags.values() and all(map(self._names_item, value)):
+            whole = len(flags) == len(value) and set(flags.values()) <= {"true", "false"}
+            return [[key for key in flags if flags[key] == "true"]] if whole else []
         return [
             part
             for key, part in value.items()

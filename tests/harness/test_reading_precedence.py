@@ -186,6 +186,11 @@ def test_two_labels_are_not_joined_into_a_third(reply):
     assert read_plain(reply, items, 2, labels) == items[:2]
 
 
+@pytest.mark.parametrize("ordinal", ["first", "tenth", "eleventh", "last"])
+def test_no_ordinal_is_read_where_some_place_has_none(ordinal):
+    assert read_plain(f"The {ordinal} one.", [f"text {i}" for i in range(11)], 1) is None
+
+
 WORDS = ["1", "2", "3", "[1]", "[2] >", "A", "B.", ">", "not", "the answer is", "\n", "Ranking"]
 texts = st.lists(st.sampled_from(WORDS) | st.text(max_size=4), min_size=1, max_size=6).map(" ".join)
 
@@ -223,7 +228,16 @@ FORMS = [
     "{label} seems right.",
     "Option {label} would be the best choice.",
     "The answer is {label} based on the text.",
+    "I'd pick the {ordinal} option.",
+    "The {ordinal} one.",
+    "{label}. Saturn",
+    "Verdict: Response {label} is more helpful than Response {other}.",
+    "Response {other} is worse than Response {label}.",
+    "The wettest is **{label}**. Option {other} has some water.",
+    "It is caused by {item}, which is option {label}.",
+    '{{"{other}": false, "{label}": true}}',
 ]
+ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth".split()
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -234,9 +248,10 @@ def test_moving_the_answer_never_changes_whether_a_reply_is_read(form, items):
     for place in range(len(items)):
         shown = [*items[1 : place + 1], items[0], *items[place + 1 :]]
         other = labels[shown.index(items[1])]
-        picks = read_plain(
-            form.format(label=labels[place], item=items[0], other=other), shown, 1, labels
+        reply = form.format(
+            label=labels[place], item=items[0], other=other, ordinal=ORDINALS[place]
         )
+        picks = read_plain(reply, shown, 1, labels)
         readings.add(picks and tuple(picks))
     assert readings in ({(items[0],)}, {None})
 
