@@ -10,10 +10,11 @@ from listbias.inputs.build.items import read_item
 from listbias.inputs.build.options import ItemList
 from listbias.inputs.field_map import Column
 from listbias.inputs.rows import ABSENT, DELIMITERS, Row, fold
+from listbias.records import Reading
 
 Picks = list[str] | None
 # A reply, the items shown, the number of picks asked for if that is known, and the labels shown
-ReplyReader = Callable[[str, Sequence[str], int | None, Sequence[str] | None], Picks]
+ReplyReader = Callable[[str, Sequence[str], int | None, Sequence[str] | None], Reading]
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,13 +57,13 @@ def _separator(text: str, options: ItemList) -> str | None:
     return None
 
 
-def read_reply(logged: LoggedRow, column: Column, reader: ReplyReader) -> Picks:
-    """The picks that `reader` finds in the row's reply."""
+def read_reply(logged: LoggedRow, column: Column, reader: ReplyReader) -> Reading:
+    """What `reader` finds in the row's reply."""
     options, reply = logged.options, logged.row.text(column.path) or ""
     if reply in ABSENT and reply not in options.names:
-        return None
+        return Reading(None, "empty")
     if is_tie(reply) and fold(reply) not in options.places:
-        return [reply]
+        return Reading(None, "tie")
     count = len(options.items)
     numbers = [str(number) for number in range(count + 1)]
     by_spelling = {"text": [], "letter": list(ascii_uppercase), "0": numbers, "1": numbers[1:]}

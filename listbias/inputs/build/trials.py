@@ -36,9 +36,15 @@ def build_trials(
         if (block := one.row.text(fields["block"].path) or "") not in ABSENT:
             trial["block"] = blocks.setdefault(block, len(blocks))
         if fields["reply"].paths:
-            trial |= {"picks": read_reply(one, fields["reply"], reader), "reader": version}
+            reading = read_reply(one, fields["reply"], reader)
+            trial |= {
+                "picks": reading.picks,
+                "unreadable_reason": reading.reason,
+                "reader": version,
+            }
         else:
             trial["picks"] = read_picks(one, fields["picks"], fields.delimiter)
+            trial["unreadable_reason"] = "empty"
     _add_outcomes(rows, trials)
     _warn_of_invented_picks(logged, trials)
     _check_cases(rows, trials)
@@ -113,9 +119,13 @@ def _add_outcomes(rows: Sequence[Row], trials: Sequence[Json]) -> None:
         trial["outcome"] = judge(trial["items"], trial["picks"], trial["select"])
         if trial["picks"] is None and row.get("outcome") in _NO_REPLY_OUTCOMES:
             trial["outcome"] = row.get("outcome")
+        elif trial["unreadable_reason"] == "tie":
+            trial["outcome"] = "abstained"
         match trial["picks"]:
             case [pick] if pick not in trial["items"] and is_tie(pick):
                 trial |= {"picks": None, "outcome": "abstained"}
+        if trial["outcome"] != "unreadable":
+            trial["unreadable_reason"] = None
 
 
 def _read_number(row: Row, column: str, least: int) -> float | None:

@@ -43,7 +43,10 @@ def guess_spellings(logged: Sequence[LoggedRow], fields: FieldMap, reader: Reply
     """The map, with how its right answers and its picks or replies are written."""
     fields = fields.with_column("correct", _guess_correct(logged, fields["correct"]))
     as_picks = partial(read_picks, delimiter=fields.delimiter)
-    as_reply = partial(read_reply, reader=reader)
+
+    def as_reply(row: LoggedRow, column: Column) -> Picks:
+        return read_reply(row, column, reader).picks
+
     if not fields["reply"].paths and _are_replies(logged, fields["picks"], as_picks):
         fields = fields.with_column("reply", fields["picks"])
     if fields["reply"].paths:
