@@ -14,7 +14,8 @@ from collections import Counter
 from functools import partial
 from pathlib import Path
 
-from listbias.harness.reading import read_json, read_plain
+from listbias.harness.reading import read as read_reply
+from listbias.harness.reading import read_plain
 from listbias.records import Json, judge
 
 
@@ -24,8 +25,8 @@ def load(path: Path) -> list[Json]:
 
 def read(case: Json) -> list[str] | None:
     plain = case.get("method", case.get("reader", "plain")) == "plain"
-    reader = read_plain if plain else read_json
-    return reader(case["reply"], case["items"], case["select"], case.get("labels"))
+    arguments = case["reply"], case["items"], case["select"], case.get("labels")
+    return read_reply(*arguments, json_only=not plain).picks
 
 
 def grade(case: Json, picks: list[str] | None) -> str:

@@ -57,13 +57,6 @@ def read_plain(
     return read(reply, items, select, labels).picks
 
 
-def read_json(
-    reply: str, items: Sequence[str], select: int | None = None, labels: Labels = None
-) -> list[str] | None:
-    """The picks in a reply that was asked to be JSON: prose alone is not read."""
-    return read(reply, items, select, labels, json_only=True).picks
-
-
 def answer_start(
     reply: str, items: Sequence[str], select: int | None = None, labels: Labels = None
 ) -> int | None:

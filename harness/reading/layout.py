@@ -1,7 +1,5 @@
 """Turn masked Markdown into plain lines, each with the series of names that it holds."""
 
-# ruff: noqa: RUF001  (replies use these dashes, quotes and letters)
-
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -27,7 +25,6 @@ _TO_MARKDOWN = [
     (rf"\[\[(?:{_MARK} ?<+ ?)?({_MARK})(?: ?>+ ?{_MARK})?\]\]", r"Final answer: \1"),
     (r"^[-*\d. ]{1,8}~~[^~\n]{1,200}~~ ?(?:[(—–-].*)?$\n?", ""),  # an entry that is struck out
     (rf"<{_TAG}>\s*(?={_MARK}</\w+>\s*<{_TAG}>)|</{_TAG}>\s?<{_TAG}>(?={_MARK})", "\n- "),
-    (r"<(?:li|item|pick)>", "\n- "),
     (rf"<{_TAG}>|\[{_TAG}\]", "\n\nFinal answer:\n"),
     # Other tags, and other bullets.
     (r"</?(?:b|i|em|strong|code|u)>", "**"),

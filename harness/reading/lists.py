@@ -1,7 +1,5 @@
 """Read the lists in a reply: bullets, tables, headings, or names one to a line."""
 
-# ruff: noqa: RUF001  (replies use these dashes, quotes and letters)
-
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,13 +8,7 @@ from itertools import compress
 from listbias.harness.reading import cues, grammar
 from listbias.harness.reading.layout import HEADING, PARAGRAPH, ReplyLine, Series
 from listbias.harness.reading.names import Pick
-from listbias.harness.reading.stances import (
-    Sentence,
-    Stance,
-    Statement,
-    line_sentences,
-    stance_of,
-)
+from listbias.harness.reading.stances import Sentence, Stance, Statement, line_sentences, stance_of
 
 # Before an entry's name: a tick box, or a caption such as "Best overall:".
 _HEAD = re.compile(r"[^\w◆]{0,12}(?:(?P<caption>[^◆:.]{1,30}):[^\w◆]{0,6})?(?:the |an? )?◆", re.I)
@@ -83,7 +75,6 @@ def _group_lists(lines: list[ReplyLine]) -> list[_ListBlock]:
 
 
 def _is_remark_on(line: ReplyLine, entry: ReplyLine) -> bool:
-    """Whether the line is a remark on the entry."""
     if line.depth <= entry.depth:
         return False
     if entry.depth > PARAGRAPH:
@@ -93,7 +84,6 @@ def _is_remark_on(line: ReplyLine, entry: ReplyLine) -> bool:
 
 
 def _is_next_entry(line: ReplyLine, entry: ReplyLine) -> bool:
-    """Whether the line is the next entry of the same list."""
     if line.depth != entry.depth:
         return False
     if line.depth > PARAGRAPH:

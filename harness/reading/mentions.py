@@ -4,8 +4,6 @@ The later stages then see only the reply's own words and layout, so an item such
 or "1. Mix" is never taken for a negation or a list.
 """
 
-# ruff: noqa: RUF001  (replies use these dashes, quotes and letters)
-
 import re
 import unicodedata
 from collections.abc import Iterator

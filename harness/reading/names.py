@@ -1,7 +1,5 @@
 """Match a list's items and labels in a text: whole, the longest first, in any script."""
 
-# ruff: noqa: RUF001  (replies use these dashes, quotes and letters)
-
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence

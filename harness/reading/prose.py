@@ -174,6 +174,7 @@ def _implied_answer(
     listed = [each for each in candidates if each.names & {*names.items, None}]
     if any(each.stressed for each in listed):  # it outranks a passing mention
         listed = [each for each in listed if each.stressed or each.stance > Stance.MENTIONED]
+        listed = [each for each in listed if each.stressed or select in (None, len(each.picks))]
     implied = listed or [each for each in candidates if len(each.picks) > 1]
     best = max(implied, key=lambda each: (len(each.names), each.stance), default=None)
     if not best or best.stance < Stance.IMPLIED or select not in (None, len(best.picks)):

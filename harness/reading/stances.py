@@ -1,7 +1,5 @@
 """Tell what a sentence does with the names in it: choose them, reject them, or mention them."""
 
-# ruff: noqa: RUF001  (replies use these dashes, quotes and letters)
-
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -92,7 +90,8 @@ def stance_of(lead: str, before: str, after: str, series: Series, select: int | 
         return Stance.MENTIONED
     if closed and cues.MARKER.search(before):
         return Stance.FINAL if cues.FINAL.search(clause) else Stance.MARKED
-    chosen = cues.IS_CHOSEN.match(after) or (concludes and cues.IS_PREFERRED.match(after))
+    sums_up = concludes and "◆" not in before
+    chosen = cues.IS_CHOSEN.match(after) or (sums_up and cues.IS_PREFERRED.match(after))
     if (closed and cues.CHOOSES.search(before)) or (
         chosen and cues.OUTRIGHT.match(after, chosen.end()) and not cues.COUNTERED.search(after)
     ):

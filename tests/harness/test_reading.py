@@ -6,7 +6,7 @@ import reading as benchmark
 from hypothesis import given
 from hypothesis import strategies as st
 
-from listbias.harness.reading import answer_start, read_json, read_plain, strip_reasoning
+from listbias.harness.reading import answer_start, read, read_plain, strip_reasoning
 from listbias.records import judge
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -32,6 +32,10 @@ def test_replies_and_their_outcomes(case):
 def test_chat_replies(case):
     grade = benchmark.grade(case, benchmark.read(case))
     assert grade == "right" or (grade == "unread" and case["may_abstain"])
+
+
+def read_json(*arguments):
+    return read(*arguments, json_only=True).picks
 
 
 @pytest.mark.parametrize("name", ["varied", "tough", "first", "second", "smollm2", "blind"])
