@@ -155,7 +155,9 @@ def in_threads(decide, count):
 
 def in_tasks(decide, count):
     async def together():
-        return await asyncio.gather(*(decide(ITEMS) for _ in range(count)))
+        decisions = [asyncio.create_task(decide(ITEMS)) for _ in range(count)]
+        await asyncio.wait(decisions)  # so that a failure leaves none to be cancelled unstarted
+        return [decision.result() for decision in decisions]
 
     return asyncio.run(together())
 
