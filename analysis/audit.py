@@ -11,6 +11,7 @@ import polars as pl
 
 from listbias.analysis import accuracy, favourites, flips
 from listbias.analysis.accuracy import AccuracyBand
+from listbias.analysis.baseline import Comparison
 from listbias.analysis.estimators import for_cases_given
 from listbias.analysis.favourites import Gap, Share
 from listbias.analysis.flip_examples import FlippedCase, most_flipped
@@ -33,13 +34,14 @@ class Audit(Shown):
     """Rates are fractions, and what was not measured is None or empty."""
 
     verdict: GateVerdict | None  # with no gate: None, or inconclusive if no reply was usable
-    gates: dict[str, GateVerdict]  # by measure, and "replies" for their being usable
+    gates: dict[str, GateVerdict]  # by measure, "replies" for their being usable, and "baseline"
     checks: dict[str, GateVerdict]  # the same, with "accuracy_given" apart from "accuracy"
     verdicts: dict[str, Verdict]  # by claim: "position", "label", "order" and "group"
     measures: dict[str, Estimate]  # each mean over trials that the summary has too
     max_flips: float | None
     min_accuracy: float | None
     max_position_tv: float | None
+    baseline: Comparison | None  # the changes from an earlier audit
     trials_needed: int | None  # in all, to settle an inconclusive gate
     doubtful: tuple[str, ...]  # the measures whose verdict the unusable replies could overturn
     cases_compared: int  # those answered in two independent orders or more
@@ -145,6 +147,7 @@ def result(
         max_flips=look.limits.get("flips"),
         min_accuracy=look.limits.get("accuracy"),
         max_position_tv=look.limits.get("position_tv"),
+        baseline=gates.baseline,
         trials_needed=gates.trials_needed(),
         doubtful=gates.doubtful(),
         cases_compared=flipped.count(),

@@ -8,6 +8,7 @@ from listbias.analysis import accuracy
 from listbias.analysis.audit import Audit
 from listbias.analysis.flip_examples import FlipExample, FlippedCase
 from listbias.analysis.look import Look
+from listbias.analysis.report.baseline_text import baseline_section, baseline_verdict
 from listbias.analysis.stats.binomial import Estimate
 from listbias.analysis.wording import reused_text
 from listbias.formatting import rate_text, with_interval
@@ -38,6 +39,7 @@ def text(audit: Audit) -> str:
         "Items": _items_section,
         "Groups": _groups_section,
         "Replies": _replies_section,
+        "Baseline": baseline_section,
         "Gate": _gate_section,
     }
     if audit.trials == sum(audit.unusable.values()) + audit.abstained:
@@ -292,6 +294,17 @@ def _gate_section(audit: Audit) -> Iterator[str]:
         if audit.verdict:
             yield f"INCONCLUSIVE: no reply was usable, so nothing was measured. {advice}"
         return
+    baseline_decides = audit.gates.get("baseline") == audit.verdict != "pass"
+    if baseline_decides:
+        yield from baseline_verdict(audit)
+    yield from _limit_verdicts(audit, advice)
+    if not baseline_decides:
+        yield from baseline_verdict(audit)
+    if audit.passed:
+        yield from _pass_caveats(audit)
+
+
+def _limit_verdicts(audit: Audit, advice: str) -> Iterator[str]:
     if audit.gates.get("replies") == "fail":
         yield f"FAIL: most replies are unusable. {advice}"
     elif audit.gates.get("replies") == audit.verdict == "inconclusive":
@@ -302,16 +315,17 @@ def _gate_section(audit: Audit) -> Iterator[str]:
     gated = {name: limit for name, limit in limits.items() if limit}
     for name in sorted(gated, key=lambda name: audit.gates[name] != audit.verdict):
         yield _verdict_line(audit, name, gated[name])
-    if audit.verdict == "inconclusive" and _gate_counts_no_pick(audit):
+    limit_verdicts = [verdict for name, verdict in audit.gates.items() if name != "baseline"]
+    if audit.verdict != "inconclusive" or "inconclusive" not in limit_verdicts:
+        return
+    if _gate_counts_no_pick(audit):
         yield "Whether it picks at all may depend on the order. Look into the replies with no pick."
-    elif audit.verdict == "inconclusive" and audit.min_accuracy and not audit.trials_given:
+    elif audit.min_accuracy and not audit.trials_given:
         yield "The recording never shows the order as given. Run the audit without --replay."
     elif audit.trials_needed:
         yield f"If the estimate holds, about {audit.trials_needed:,} trials would settle it."
-    elif audit.verdict == "inconclusive" and audit.flips_between_orders:
+    elif audit.flips_between_orders:
         yield "If the estimate holds, a million trials would not settle it."
-    if audit.passed:
-        yield from _pass_caveats(audit)
 
 
 def _gate_counts_no_pick(audit: Audit) -> bool:

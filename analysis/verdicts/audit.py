@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
+from listbias.analysis.baseline import Comparison
 from listbias.analysis.favourites import Gap
 from listbias.analysis.flips import Lapses
 from listbias.analysis.look import Look
@@ -15,14 +16,25 @@ from listbias.analysis.trials import USABLE
 from listbias.analysis.verdicts import Verdict
 
 _NOTABLE = 0.02  # a share of unusable replies that is worth a warning, with no gate to judge by
+LEAST_UNITS = 10  # of flips or of accuracy, to compare with a baseline
 
 
 @dataclass(frozen=True)
 class Gates:
     look: Look
+    baseline: Comparison | None = None
+
+    @property
+    def checks(self) -> dict[str, GateVerdict]:
+        if not self.baseline:
+            return self._limit_checks
+        verdict = baseline_verdict(self.baseline)
+        if verdict == "pass" and not self._any_usable:
+            verdict = "inconclusive"
+        return self._limit_checks | {"baseline": verdict}
 
     @cached_property
-    def checks(self) -> dict[str, GateVerdict]:
+    def _limit_checks(self) -> dict[str, GateVerdict]:
         """The verdict on each measure that has a limit, and on the replies' being usable."""
         look = self.look
         if not look.limits:
@@ -53,14 +65,14 @@ class Gates:
         """With no gate there is none, unless nothing could be measured."""
         if self.checks:
             return gate.overall(self.checks.values())
-        return None if self.look.trials.select(USABLE.any()).item() else "inconclusive"
+        return None if self._any_usable else "inconclusive"
 
     @property
     def settled(self) -> bool:
-        """Whether more trials would add nothing."""
-        if self.checks:
+        """Whether more trials would add nothing. The baseline has no say in that."""
+        if checks := self._limit_checks:
             unmeasured = "accuracy_given" if self.look.given is None else None
-            verdicts = (verdict for name, verdict in self.checks.items() if name != unmeasured)
+            verdicts = (verdict for name, verdict in checks.items() if name != unmeasured)
             return gate.overall(verdicts) != "inconclusive"
         tv = self.look.estimate("position_tv")
         return self._replies == "fail" or bool(tv and tv.high - tv.low <= gate.WIDTH)
@@ -96,6 +108,10 @@ class Gates:
         return tuple(doubtful)
 
     @property
+    def _any_usable(self) -> bool:
+        return bool(self.look.trials.select(USABLE.any()).item())
+
+    @property
     def _limits(self) -> dict[str, float]:
         accuracy = self.look.limits.get("accuracy")
         return self.look.limits | ({"accuracy_given": accuracy} if accuracy else {})
@@ -111,7 +127,7 @@ class Gates:
         if self.counted_lapses:
             return None  # that hangs on the repeats, whose number is fixed
         factors, failing = [], []
-        for measure, verdict in self.checks.items():
+        for measure, verdict in self._limit_checks.items():
             limit = self._limits.get(measure, gate.LEAST_USABLE)
             if verdict == "inconclusive" and (need := self._need(measure, limit)):
                 value, factor = need
@@ -129,6 +145,20 @@ class Gates:
             )
         tv, places = self.look.estimate(measure), self.look.unevenness.places
         return (tv.value, gate.growth_needed(places, tv.value, limit)) if tv and places else None
+
+
+def worsened(comparison: Comparison) -> list[str]:
+    """The measures that are shown to be worse than in the baseline, by more than the margin."""
+    margin = comparison.margin
+    return [name for name in comparison.changes if comparison.worsening(name).low > margin]
+
+
+def baseline_verdict(comparison: Comparison) -> GateVerdict:
+    """Unlike a limit, it passes unless shown to fail: an unchanged model must pass at any size."""
+    if worsened(comparison):
+        return "fail"
+    units = (change.units for name, change in comparison.changes.items() if name != "replies")
+    return "pass" if max(units, default=0) >= LEAST_UNITS else "inconclusive"
 
 
 def _bounds(measure: str, value: float, lost: float) -> tuple[float, float]:

@@ -18,13 +18,21 @@ def register(commands: Commands) -> None:
     add_question_flags(audit)
     for flag, condition in _GATES.items():
         audit.add_argument(flag, metavar="X", type=float, help=f"exit 1 unless {condition}")
+    audit.add_argument(
+        "--baseline", metavar="RUN", help="exit 1 if flips or accuracy are worse than in that audit"
+    )
+    audit.add_argument(
+        "--margin",
+        metavar="X",
+        type=float,
+        help="the worsening that --baseline allows (default: 0.02)",
+    )
     audit.set_defaults(handler=_audit)
 
 
 def _audit(args: argparse.Namespace) -> int:
-    limits = {
-        name: getattr(args, name) for name in ("max_flips", "min_accuracy", "max_position_tv")
-    }
-    result = listbias.audit(**question_options(args), **limits)
+    names = "max_flips", "min_accuracy", "max_position_tv", "baseline", "margin"
+    gates = {name: value for name in names if (value := getattr(args, name)) is not None}
+    result = listbias.audit(**question_options(args), **gates)
     print(result.to_json() if args.json else f"{result}\nRun: {result.run}")
     return 1 if result.verdict in ("fail", "inconclusive") else 0

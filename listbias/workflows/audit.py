@@ -14,6 +14,7 @@ from typing import Unpack
 import polars as pl
 
 from listbias.analysis.audit import Audit, result
+from listbias.analysis.baseline import MARGIN
 from listbias.analysis.look import Look
 from listbias.analysis.report.audit_text import GATED, so_far
 from listbias.analysis.stats.binomial import ERROR
@@ -30,6 +31,7 @@ from listbias.harness.running.spending import Work
 from listbias.records import Json
 from listbias.runs import earlier, folder
 from listbias.workflows import arguments, audit_plan
+from listbias.workflows.baseline import load_baseline, sample_trials
 from listbias.workflows.reuse import Destination, scratch_folder
 
 log = logging.getLogger("listbias")
@@ -48,6 +50,8 @@ def audit(
     max_position_tv: float | None = None,
     max_flips: float | None = None,
     min_accuracy: float | None = None,
+    baseline: str | Path | None = None,
+    margin: float = MARGIN,
     temperature: float | str = "default",
     prompt: str | None = None,
     seed: int = 0,
@@ -62,6 +66,8 @@ def audit(
 
     `lists` is a file, or a list of items or cases. `model` is a model's id or table, or a function,
     sync or async, from a list of names to its picks. Each limit given is a gate that must pass.
+    So is `baseline`, an earlier audit's folder: it fails if flips, accuracy or usable replies are
+    shown to be worse than there by more than `margin`.
     Without `trials`, it samples until the verdict is clear or the estimate is precise.
     A finished audit is asked afresh, unless `reuse` says that its replies are still this model's.
     """
@@ -79,43 +85,64 @@ def audit(
     given = {"flips": max_flips, "accuracy": min_accuracy, "position_tv": max_position_tv}
     limits = {name: limit for name, limit in given.items() if limit is not None}
     _check(experiment, trials, limits)
+    if baseline is None and margin != MARGIN:
+        raise InputError("--margin is for comparing with an earlier audit. Add --baseline RUN.")
+    if baseline is not None and not (isinstance(baseline, str | Path) and baseline):
+        raise InputError(
+            "--baseline takes the folder of an earlier audit, such as a result's `run`."
+        )
     recording = None if replay is None else Path(replay)
     name = partial(
-        _folder_name, orders=audit_plan.choose_orders(experiment, trials, limits), replay=replay
+        _folder_name,
+        orders=audit_plan.choose_orders(experiment, trials, limits),
+        replay=replay,
+        baseline=baseline,
     )
     run = Path(out or arguments.usual_folder(experiment, name))
+    ask = partial(
+        run_audit, experiment, trials=trials, limits=limits, baseline=baseline, margin=margin
+    )
     with Session(budget, yes=yes, progress=progress, functions=functions) as session:
         if out or reuse or not functions:
-            return run_audit(
-                experiment, Destination(run, session, recording, reuse), trials, limits
-            )
+            return ask(Destination(run, session, recording, reuse))
         with scratch_folder(run) as run:
-            outcome = run_audit(
-                experiment, Destination(run, session, recording, reuse), trials, limits
-            )
+            outcome = ask(Destination(run, session, recording, reuse))
     shutil.rmtree(run)
     return replace(outcome, run=None)
 
 
 def run_audit(
-    experiment: Experiment, destination: Destination, trials: int | None, limits: dict[str, float]
+    experiment: Experiment,
+    destination: Destination,
+    trials: int | None,
+    limits: dict[str, float],
+    baseline: str | Path | None = None,
+    margin: float = MARGIN,
 ) -> Audit:
     """The audit itself. Its folder records the last arguments, so that `run` can resume it."""
-    saved, run = destination.saved("audit", experiment), destination.run
+    run = destination.run
+    before = load_baseline(Path(baseline), margin, experiment, run) if baseline else None
+    saved = destination.saved("audit", experiment)
     orders = audit_plan.stored_orders(saved, destination.replay) or audit_plan.choose_orders(
-        experiment, trials, limits
+        experiment, trials, limits, before
     )
     experiment = experiment.model_copy(update={"orders": orders})
-    paired = audit_plan.needs_second_orders(orders, limits, destination.replay)
-    sizes = [trials] if trials else audit_plan.look_sizes(experiment, paired, limits)
+    paired = audit_plan.needs_second_orders(orders, limits, destination.replay, before)
+    sizes = [trials] if trials else audit_plan.look_sizes(experiment, paired, limits, before)
     as_given = partial(
-        audit_plan.sample_as_given, experiment, limits=limits, replay=destination.replay
+        audit_plan.sample_as_given,
+        experiment,
+        limits=limits,
+        replay=destination.replay,
+        baseline=before,
     )
     command: Json = {"name": "audit", "arguments": {"trials": trials, "limits": limits}}
+    if baseline:
+        command["arguments"] |= {"baseline": str(Path(baseline).resolve()), "margin": margin}
 
     def look_at(sample: AuditSample, given: AuditSample | None) -> Look:
-        rows = _trials(given, run / folder.GIVEN) if given else None
-        return Look(_trials(sample, run), limits, ERROR / len(sizes), rows)
+        rows = sample_trials(given, run / folder.GIVEN) if given else None
+        return Look(sample_trials(sample, run), limits, ERROR / len(sizes), rows)
 
     with _warning_once():
         work = [Work(AuditSample(experiment, sizes[-1], paired), saved)]
@@ -141,6 +168,8 @@ def run_audit(
                 break
             if destination.session.progress and size < sizes[-1]:
                 console.say(so_far(gates.look))
+    if before:
+        gates = Gates(gates.look, before.results.compare(gates.look.trials, gates.look.given))
     outcome = _result(experiment, gates, run, paid)
     earlier.mark_finished(run, outcome.verdict)
     return outcome
@@ -171,8 +200,10 @@ def _most_position_tv(experiment: Experiment) -> float:
     return fmean(max(1 - experiment.select[0] / max(len(movable(items)), 1), 0) for items in lists)
 
 
-def _folder_name(experiment: Experiment, orders: Orders, replay: object) -> str:
-    """Any change of list, prompt, model or address gets a folder of its own.
+def _folder_name(
+    experiment: Experiment, orders: Orders, replay: object, baseline: str | Path | None
+) -> str:
+    """Any change of list, prompt, model, address or baseline gets a folder of its own.
 
     Random orders serve every audit, so a folder that has paid for some is used in any case.
     """
@@ -180,6 +211,8 @@ def _folder_name(experiment: Experiment, orders: Orders, replay: object) -> str:
     name = f"audit-{experiment.name[:100]}-{catalog.digest(identity)[:6]}" + (
         "-replay" if replay else ""
     )
+    if baseline:
+        return f"{name}-against-{catalog.digest(str(Path(baseline).resolve()))[:6]}"
     return name if orders == "random" or Path("results", name).exists() else f"{name}-{orders}"
 
 
@@ -197,12 +230,6 @@ def _warning_once() -> Iterator[None]:
         yield
     finally:
         log.removeFilter(is_new)
-
-
-def _trials(sample: AuditSample, run: Path) -> pl.DataFrame:
-    """The sample's own rows: the folder may hold more, from a longer audit or another cell."""
-    ids = [cell.trial_id(index) for cell, index in sample.trials()]
-    return folder.scan_trials(run).filter(pl.col("trial_id").is_in(ids)).collect()
 
 
 def _unreadable(trials: pl.DataFrame, run: Path) -> pl.DataFrame:

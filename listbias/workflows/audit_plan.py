@@ -9,20 +9,29 @@ from listbias.harness.design.audit_design import AuditDesign, AuditSample
 from listbias.harness.design.experiment import Experiment
 from listbias.harness.design.stimuli import Orders
 from listbias.runs import folder
+from listbias.workflows.baseline import StoredBaseline
 
 _SHORT, _ONE_PASS = 5, 1000  # the most items, and the most trials unasked, for whole passes
 _AS_GIVEN = 100  # trials at which passes through the order as given end, if no gate needs more
 
 
-def choose_orders(experiment: Experiment, trials: int | None, limits: dict[str, float]) -> Orders:
+def choose_orders(
+    experiment: Experiment,
+    trials: int | None,
+    limits: dict[str, float],
+    baseline: StoredBaseline | None = None,
+) -> Orders:
     """Pairs are shown both ways round. Short lists with right answers are shown in all their
     rotations, if those fit, for the sake of accuracy by place.
 
     A gate on more than two items gets random orders, as its error rates need independent trials.
+    An audit with a baseline shows the same kind of orders as that did.
     """
     design = replace(AuditDesign.of(experiment, paired=True), rotated=True)
     if not _short_cases(experiment):
         return "random"
+    if baseline:
+        return baseline.sample.experiment.orders
     if max(design.cases) == 2:
         return "rotations"
     if limits or not any(case.correct for case in experiment.pools[0].cases):
@@ -38,10 +47,18 @@ def _short_cases(experiment: Experiment) -> bool:
     return bool(cases) and plain and max(len(case.items) for case in cases) <= _SHORT
 
 
-def needs_second_orders(orders: Orders, limits: dict[str, float], replay: Path | None) -> bool:
+def needs_second_orders(
+    orders: Orders,
+    limits: dict[str, float],
+    replay: Path | None,
+    baseline: StoredBaseline | None = None,
+) -> bool:
     """Whether each case gets a second, independent order. A recording may not have one."""
+    if baseline and not replay:
+        return baseline.paired or "flips" in limits
     if orders == "random":
-        return "flips" in limits
+        recorded = baseline and replay and folder.read_manifest(replay).get("paired")
+        return "flips" in limits or bool(recorded)
     return not replay or bool(folder.read_manifest(replay).get("paired"))
 
 
@@ -54,23 +71,35 @@ def stored_orders(*runs: Path | None) -> Orders | None:
     return None
 
 
-def look_sizes(experiment: Experiment, paired: bool, limits: dict[str, float]) -> list[int]:
+def look_sizes(
+    experiment: Experiment,
+    paired: bool,
+    limits: dict[str, float],
+    baseline: StoredBaseline | None = None,
+) -> list[int]:
     """The trials at each look. With no gate to hurry for, every short case is seen as often
-    as it has items.
+    as it has items. With a baseline, the first look meets its cases, and only a limit adds more.
     """
     design = AuditDesign.of(experiment, paired)
     sizes = gate.looks(sum(design.cases), experiment.select[0], limits)
+    if baseline:
+        least = baseline.trials_to_meet(experiment, paired)
+        return [least, *(size for size in sizes if limits and size > least)]
     whole = _short_cases(experiment) and not limits and design.one_pass <= _ONE_PASS
     return sorted(set(map(design.whole, sizes))) if whole else sizes
 
 
 def sample_as_given(
-    experiment: Experiment, size: int, limits: dict[str, float], replay: Path | None
+    experiment: Experiment,
+    size: int,
+    limits: dict[str, float],
+    replay: Path | None,
+    baseline: StoredBaseline | None = None,
 ) -> AuditSample | None:
     """The trials in the order as given that go with `size` others. They need right answers.
 
     A gate on accuracy takes as many again, and another gate is in a hurry. With none, it is about a
-    quarter, in whole passes.
+    quarter, in whole passes. A baseline's own trials in that order are all met.
     """
     pool = experiment.pools[0]
     cases = tuple(case for case in pool.cases if case.correct)
@@ -84,4 +113,8 @@ def sample_as_given(
         trials = math.ceil(min(size / 4, _AS_GIVEN) / len(cases)) * len(cases)
     pools = [pool.model_copy(update={"cases": cases})]
     design = {"pools": pools, "orders": "given", "shuffled_labels": False}
-    return AuditSample(experiment.model_copy(update=design), trials)
+    as_given = experiment.model_copy(update=design)
+    if baseline and baseline.given:
+        least = baseline.given_trials_to_meet(as_given)
+        trials = max(trials, least) if limits else least
+    return AuditSample(as_given, trials)
