@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from listbias.workflows.fix import Fix, fix
     from listbias.workflows.importing import import_choices
     from listbias.workflows.paper import export, figure, load, table
+    from listbias.workflows.proxy import proxy
     from listbias.workflows.run import init, plan, run
     from listbias.workflows.selection import Selection
     from listbias.workflows.selector import Selector, aselect, select
@@ -45,6 +46,7 @@ __all__ = [
     "init",
     "load",
     "plan",
+    "proxy",
     "report",
     "run",
     "select",
@@ -61,6 +63,7 @@ _HOMES = {
     "fix": "Fix fix",
     "importing": "import_choices",
     "paper": "export figure load table",
+    "proxy": "proxy",
     "run": "Plan init plan run",
     "selector": "Selection Selector aselect select",
     "serve": "serve",

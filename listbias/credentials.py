@@ -6,7 +6,7 @@ either starts where a word does or has a bounded length, which keeps the time li
 
 import json
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import lru_cache
 from typing import Any
 from urllib.parse import quote
@@ -53,7 +53,9 @@ _TOKEN = re.compile(
     re.VERBOSE | re.ASCII,
 )
 _BEARER = re.compile(r"\b[Bb]earer ++(?P<value>[\w~+/-]++(?:\.[\w~+/-]++)*+=*+)", re.ASCII)
-_AUTHORIZATION = re.compile(r"(?i:authorization: *+(?:basic|bearer|token) ++)([\w.~+/=-]{8,}+)")
+_AUTHORIZATION = re.compile(
+    r"(?i:authorization: *+(?:basic|bearer|token) ++)(?P<value>[\w.~+/=-]{8,}+)"
+)
 _URL_PASSWORD = re.compile(r"://[^\s/:@\"']*+:(?P<value>[^\s/\"'?#]{1,256})@")
 _QUERY = re.compile(r"[?&](?:amp;)?(?P<name>[\w-]++)=(?P<value>[^\s&#\"'<>\\)]++)")
 _NAME = r"(?<![\w-])(?P<name>[\w-]++)"
@@ -66,7 +68,11 @@ _QUOTED = re.compile(
 _ASSIGNED = re.compile(_NAME + r"=(?=(?P<value>[^\s&,;\"'`\\)]{1,512}+))")
 _LABELLED = re.compile(_NAME + r": (?=(?P<value>[^\s,;\"'`\\]{8,}+))")
 _CODE = re.compile(r"[=\[{]|[A-Za-z_][\w.]*+[(\[]|[A-Za-z_]++(?:\.[A-Za-z_]++)++$")
-_CLUE = re.compile(r"[-_=:]|earer |A[KS]IA|AIza|eyJ|ya29")
+# A text without a pattern's clues has no match, and they are much faster to look for.
+_ANY_CLUE = re.compile(r"[-_=:]|earer |A[KS]IA|AIza|eyJ|ya29")
+_TOKEN_CLUES = "sk- k_live k_test ghp_ gho_ ghu_ ghs_ ghr_ hf_ gsk_ xai- npm_ whsec_".split()
+_TOKEN_CLUES += "github_pat_ glpat- ya29. xox akia asia aiza eyj -----begin".split()
+_NAME_CLUES = "auth key token secret pass cookie credential sig".split()
 
 
 def redact(body: Json, also: Collection[str] = ()) -> Json:
@@ -112,7 +118,7 @@ def _redact_known(text: str, known: Sequence[str]) -> str:
 
 
 def _redact_text(text: str, known: Sequence[str]) -> str:
-    if not _CLUE.search(text) or _BASE64.fullmatch(text):
+    if not _ANY_CLUE.search(text) or _BASE64.fullmatch(text):
         return text
     if text.lstrip().startswith(("{", "[")):
         try:
@@ -122,10 +128,15 @@ def _redact_text(text: str, known: Sequence[str]) -> str:
             pass
         else:
             return text if redacted == held else json.dumps(redacted, ensure_ascii=False)
-    text = _TOKEN.sub(REDACTED, text)
-    spans = [match.span(1) for match in _AUTHORIZATION.finditer(text)]
-    for pattern, is_credential in _RULES:
-        spans += [match.span("value") for match in pattern.finditer(text) if is_credential(match)]
+    has_clue = text.lower().__contains__
+    if any(map(has_clue, _TOKEN_CLUES)):
+        text = _TOKEN.sub(REDACTED, text)
+    spans = []
+    for clues, pattern, is_credential in _RULES:
+        if any(map(has_clue, clues)):
+            spans += [
+                match.span("value") for match in filter(is_credential, pattern.finditer(text))
+            ]
     return _redact_spans(text, spans)
 
 
@@ -189,11 +200,12 @@ def _is_labelled_secret(match: re.Match[str]) -> bool:
     return _is_assigned_secret(match) and _looks_random(value, 8) and not is_prose
 
 
-_RULES = (
-    (_BEARER, _is_bearer_token),
-    (_URL_PASSWORD, _is_url_password),
-    (_QUERY, _is_secret_parameter),
-    (_QUOTED, _is_quoted_secret),
-    (_ASSIGNED, _is_assigned_secret),
-    (_LABELLED, _is_labelled_secret),
-)
+_RULES: list[tuple[list[str], re.Pattern[str], Callable[[re.Match[str]], bool]]] = [
+    (["authorization:"], _AUTHORIZATION, bool),
+    (["bearer "], _BEARER, _is_bearer_token),
+    (["://"], _URL_PASSWORD, _is_url_password),
+    (_NAME_CLUES, _QUERY, _is_secret_parameter),
+    (_NAME_CLUES, _QUOTED, _is_quoted_secret),
+    (_NAME_CLUES, _ASSIGNED, _is_assigned_secret),
+    (_NAME_CLUES, _LABELLED, _is_labelled_secret),
+]

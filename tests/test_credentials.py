@@ -108,5 +108,5 @@ def test_schemas_settings_and_opaque_fields_stay():
     "unit", ["sk-", "a=", "a", "eyJ", "://a:", 'a="\\', "a: ", "[", "-----BEGIN PRIVATE KEY-----"]
 )
 def test_a_long_repetitive_text_is_no_trouble(unit):
-    body = saying(":" + unit * (200_000 // len(unit)))
+    body = saying(":key " + unit * (200_000 // len(unit)))
     assert redact(body) == body

@@ -30,7 +30,7 @@ def test_the_exports():
     errors = "InputError ListbiasError NoAnswer Stopped"
     results = "Audit Check Fix Plan Selection Selector Status Training"
     commands = "init plan run status serve analyze report audit fix import_choices select aselect"
-    commands += " load figure table export check train"
+    commands += " load figure table export check train proxy"
     assert set(listbias.__all__) == set(f"{errors} {results} {commands}".split())
     assert all(callable(getattr(listbias, name)) for name in listbias.__all__)
 

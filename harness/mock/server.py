@@ -4,25 +4,21 @@ import json
 import math
 import random
 from collections import Counter
-from contextlib import ExitStack
 from functools import partial
-from typing import Self
 
 import anyio
 from aiohttp import web
-from anyio.from_thread import start_blocking_portal
 
-from listbias.errors import InputError
 from listbias.harness.mock.batches import Batches
 from listbias.harness.mock.conditions import Allowance, Conditions, Refusal, draw, error, fail
 from listbias.harness.mock.imitation import Backend, Imitation, Service
 from listbias.harness.providers import APIS, Api, bodies, openai_api
-from listbias.harness.providers.open_files import raise_open_file_limit
 from listbias.harness.providers.transport import CALL_HEADER
+from listbias.harness.proxy.loopback import LoopbackServer
 from listbias.harness.running.caller import decode_response
 
 
-class Server:
+class Server(LoopbackServer):
     """Serves at `url` until it is closed. `statuses` counts its responses to chat requests."""
 
     def __init__(
@@ -40,25 +36,9 @@ class Server:
         self._allowances = [Allowance(name, n) for name, n in limits.items() if n]
         self._batches = Batches(answers.answer, conditions, self._rng)
         self.statuses: Counter[int] = Counter()
-        raise_open_file_limit()
-        with ExitStack() as stack:
-            portal = stack.enter_context(start_blocking_portal())
-            runner = portal.call(self._start_app)
-            stack.callback(portal.call, runner.cleanup)
-            try:
-                portal.call(web.TCPSite(runner, "127.0.0.1", port, backlog=4096).start)
-            except (OSError, OverflowError) as why:
-                raise InputError(f"Cannot listen on port {port}: {why}. Try another.") from None
-            self.url = f"http://127.0.0.1:{runner.addresses[0][1]}"
-            self.close = stack.pop_all().close
+        super().__init__(self._make_runner, port)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    async def _start_app(self) -> web.AppRunner:
+    def _make_runner(self) -> web.AppRunner:
         app = web.Application(client_max_size=2**28)
         app.add_routes(self._batches.routes())
         for api in APIS.values():
@@ -66,9 +46,7 @@ class Server:
                 app.router.add_post(root + api.ROUTE, partial(self._chat_and_count, api))
         deployed = "/openai/deployments/{name}" + openai_api.ROUTE
         app.router.add_post(deployed, partial(self._chat_and_count, openai_api))
-        runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
-        await runner.setup()
-        return runner
+        return web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
 
     async def _chat_and_count(self, api: Api, request: web.Request) -> web.Response:
         response = await self._chat(api, request)

@@ -1,7 +1,8 @@
-"""`listbias serve`."""
+"""`listbias serve` and `listbias proxy`."""
 
 import argparse
 import time
+from collections import Counter
 from contextlib import suppress
 
 import listbias
@@ -26,15 +27,37 @@ def register(commands: Commands) -> None:
     )
     serve.set_defaults(handler=_serve)
 
+    proxy = commands.add_parser("proxy", help="record an app's requests, or remedy them in passing")
+    proxy.add_argument("upstream", metavar="UPSTREAM", help="the base URL that the app uses now")
+    proxy.add_argument("--record", metavar="FILE", help="append each chat request's body")
+    proxy.add_argument("--port", metavar="N", type=int, default=8766, help="0 takes any free one")
+    proxy.set_defaults(handler=_proxy)
+
 
 def _serve(args: argparse.Namespace) -> int:
     options = {name: getattr(args, name) for name in ("latency", "rpm", "tpm", "faults", "like")}
     headers = not args.no_limit_headers
     with listbias.serve(args.run, args.port, limit_headers=headers, **options) as server:
-        print(f"OpenAI base_url:    {server.url}/v1\nAnthropic base_url: {server.url}", flush=True)
-        with suppress(KeyboardInterrupt):
-            while True:
-                time.sleep(1)
-    counts = ", ".join(f"{n:,} x {status}" for status, n in sorted(server.statuses.items()))
-    print(f"Responses: {counts or 'none'}")
+        _serve_until_interrupted(server.url)
+    _print_statuses(server.statuses)
     return 0
+
+
+def _proxy(args: argparse.Namespace) -> int:
+    options = {name: getattr(args, name) for name in ("record", "port")}
+    with listbias.proxy(args.upstream, **options) as server:
+        _serve_until_interrupted(server.url)
+    _print_statuses(server.statuses)
+    return 0
+
+
+def _serve_until_interrupted(url: str) -> None:
+    with suppress(KeyboardInterrupt):
+        print(f"OpenAI base_url:    {url}/v1\nAnthropic base_url: {url}", flush=True)
+        while True:
+            time.sleep(1)
+
+
+def _print_statuses(statuses: Counter[int]) -> None:
+    counts = ", ".join(f"{n:,} x {status}" for status, n in sorted(statuses.items()))
+    print(f"Responses: {counts or 'none'}")

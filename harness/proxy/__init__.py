@@ -1,0 +1,1 @@
+"""`listbias proxy`: forwards requests to one upstream, records them, and applies a remedy."""
