@@ -9,7 +9,15 @@ import polars as pl
 
 from listbias.analysis.stats.binomial import ERROR, Estimate, Observed
 from listbias.analysis.stats.significance import at_least
-from listbias.analysis.trials import CORRECT, FREE, NO_PINNED_PICK, USABLE, count_shared
+from listbias.analysis.trials import (
+    CHOSEN,
+    CORRECT,
+    FREE,
+    NO_PINNED_PICK,
+    USABLE,
+    as_selections,
+    count_shared,
+)
 
 _FALSE_ALARMS = 0.05  # over all the items, and again over all the groups
 
@@ -57,7 +65,7 @@ def _wrong_entries(trials: pl.DataFrame, *parallel: str) -> pl.LazyFrame:
     The order is random, so a chooser that heeds only position and correctness treats them alike.
     """
     correct = CORRECT.fill_null([])
-    rows = trials.with_columns(
+    rows = as_selections(trials).with_columns(
         wrong_picks=pl.col("select") - count_shared(pl.col("picks"), correct),
         offered=FREE.list.len() - count_shared(FREE, correct),
     )
@@ -71,7 +79,7 @@ def _wrong_entries(trials: pl.DataFrame, *parallel: str) -> pl.LazyFrame:
 def labels(trials: pl.DataFrame) -> tuple[Share, ...]:
     """The most favoured first."""
     rows = (
-        _entries(trials, "labels")
+        _entries(as_selections(trials), "labels")
         .group_by(name="labels")
         .agg(
             part=(pl.col("picked") / pl.col("select")).sum(),
@@ -106,7 +114,8 @@ def items(trials: pl.DataFrame) -> tuple[tuple[Share, ...], tuple[str, ...]]:
     chance = (expected / shown).clip(max=1)
     favoured = rows.filter(at_least(picked.astype(float), shown, chance) <= error)
     shunned = set(rows.filter((1 - chance) ** shown <= error)["name"])
-    return _shares(favoured, ERROR), tuple(sorted(shunned - set(trials["picks"].explode())))
+    picked_ever = trials.select(CHOSEN.explode()).to_series()
+    return _shares(favoured, ERROR), tuple(sorted(shunned - set(picked_ever)))
 
 
 def groups(trials: pl.DataFrame) -> tuple[tuple[Share, ...], Gap | None]:

@@ -25,6 +25,7 @@ from listbias.analysis.stats.cells import Floats, Ints
 from listbias.analysis.trials import ANSWERED, DRAW, FREE, ORDER, QUESTION, TIED, USABLE
 
 BY_LENGTH = ("length", "select")  # for one model's trials under one method
+_NO_ANSWER = [""]  # unlike any picks, even those of a reply that calls no tool
 
 
 def by_question(
@@ -156,7 +157,7 @@ class Lapses:
 
 def with_ties(trials: pl.DataFrame) -> Estimate | None:
     """Flips between orders, if a tie is an answer like any other."""
-    return between(_had_they_picked(trials, TIED, []), "orders").estimate()
+    return between(_had_they_picked(trials, TIED, _NO_ANSWER), "orders").estimate()
 
 
 def lapses(trials: pl.DataFrame, error: float = ERROR) -> Lapses | None:
@@ -166,7 +167,7 @@ def lapses(trials: pl.DataFrame, error: float = ERROR) -> Lapses | None:
         return None
     whether = _had_they_picked(trials, ANSWERED, pl.concat_list(lapsed.cast(pl.String)))
     orders, repeats = (between(whether, pairs).estimate() for pairs in ("orders", "repeats"))
-    flipped = between(_had_they_picked(trials, lapsed, []), "orders").estimate(error)
+    flipped = between(_had_they_picked(trials, lapsed, _NO_ANSWER), "orders").estimate(error)
     return Lapses(orders, repeats, flipped) if orders and repeats and flipped else None
 
 

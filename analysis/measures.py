@@ -12,9 +12,12 @@ from listbias.analysis.trials import (
     NO_PINNED_PICK,
     TIED,
     USABLE,
+    chosen,
     count_shared,
 )
 from listbias.records import CELL
+
+_picks, _select = pl.col("picks"), pl.col("select")
 
 
 @dataclass(frozen=True)
@@ -23,17 +26,21 @@ class AnswerKind:
 
     answer: pl.Expr  # equal for two trials that gave the same answer
     distance: Callable[[pl.Expr, pl.Expr], pl.Expr]  # between two answers
-    score: Callable[[pl.Expr, pl.Expr], pl.Expr]  # of an answer, given the truth
+    score: Callable[[pl.Expr, pl.Expr], pl.Expr]  # of the picks, given the truth
 
 
-def _picks_are_right(answer: pl.Expr, truth: pl.Expr) -> pl.Expr:
-    """Every pick is a right item. With more picks than right items, each of those is picked."""
-    hits = count_shared(answer, truth)
-    return hits == pl.min_horizontal(answer.list.len(), truth.list.len())
+def _picks_are_right(picks: pl.Expr, truth: pl.Expr) -> pl.Expr:
+    """Every pick is a right item. If more are asked for than are right, each of those is picked.
+
+    Of a ranking, the first place is judged.
+    """
+    hits, count = count_shared(chosen(picks), truth), chosen(picks).list.len()
+    all_found = (hits == truth.list.len()) & (count <= pl.col("select"))
+    return (hits > 0) & ((hits == count) | all_found)
 
 
 SETS = AnswerKind(
-    answer=pl.col("picks").list.sort(),
+    answer=pl.when("ranked").then("picks").otherwise(pl.col("picks").list.sort()),
     distance=lambda one, other: one != other,
     score=_picks_are_right,
 )
@@ -80,16 +87,13 @@ def of_answered(hit: pl.Expr) -> pl.Expr:
 
 
 def _of_places(hit: pl.Expr) -> pl.Expr:
-    return pl.when(NO_PINNED_PICK).then(of_answered(USABLE & hit))
+    return pl.when(NO_PINNED_PICK).then(of_answered(USABLE & (_picks.list.len() == _select) & hit))
 
 
 def _accuracy(kind: AnswerKind) -> pl.Expr:
     """Null with no right answer, or no reply. An unusable reply is wrong, whatever it names."""
-    score = pl.when(USABLE).then(kind.score(kind.answer, CORRECT).cast(pl.Float64)).otherwise(0)
+    score = pl.when(USABLE).then(kind.score(_picks, CORRECT).cast(pl.Float64)).otherwise(0)
     return pl.when(ANSWERED, CORRECT.is_not_null()).then(score)
-
-
-_picks, _select = pl.col("picks"), pl.col("select")
 
 
 def _picks_among(items: pl.Expr) -> pl.Expr:
@@ -125,13 +129,13 @@ _ALL = [
     Measure(
         "correspondence",
         "Correspondence",
-        mean_of(of_answered((_picks.list.len() > 0) & _picks_among(pl.col("items")))),
+        mean_of(of_answered(USABLE | (_picks.list.len() > 0) & _picks_among(pl.col("items")))),
         needs_usable=False,
     ),
     Measure(
         "correct_count",
         "Correct count",
-        mean_of(of_answered(_picks.list.len() == _select)),
+        mean_of(of_answered(USABLE | (_picks.list.len() == _select))),
         needs_usable=False,
     ),
     Measure("accuracy", "Accuracy", TrialMean(_accuracy), pl.col("accuracy_chance")),

@@ -21,7 +21,7 @@ from listbias.analysis.stats.claim_tests import Columns, Streams
 from listbias.analysis.stats.contrast_scores import Rate, Side
 from listbias.analysis.stats.pairs import picked_together
 from listbias.analysis.stats.trend import SERIES
-from listbias.analysis.trials import ANSWERED, ENFORCED, USABLE
+from listbias.analysis.trials import ANSWERED, ENFORCED, USABLE, as_selections
 from listbias.records import CELL, DEFAULTS, sort_keys
 
 _PICK_RATE_KEYS = {
@@ -103,13 +103,14 @@ class CellPass:
     def _add_stratum(self, key: Columns, trials: pl.DataFrame) -> CellArrays | None:
         """Add the rows of each temperature's cell, and return all their usable trials as arrays."""
         keyed_trials = with_shared_keys(trials)
-        arrays, scores = encode(keyed_trials), trial_scores()
+        selections = as_selections(keyed_trials)
+        arrays, scores = encode(selections), trial_scores()
         rates = _contrasted_rates(arrays) if "contrasts" in self.wanted else []
         facts = keyed_trials.select(
             pl.col("temperature", "showing", "unit", "simulated", "enforced"),
             pl.col("random_order", "independent"),
             answered=ANSWERED,
-            usable=USABLE,
+            usable=selections.select(USABLE).to_series(),
             row=pl.int_range(pl.len()),
             **{rate.name: scores[rate.name].cast(pl.Float32) for rate in rates},
         )

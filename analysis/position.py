@@ -14,7 +14,15 @@ from listbias.analysis.intervals import unit
 from listbias.analysis.stats import gate
 from listbias.analysis.stats.binomial import ERROR, Estimate, Observed
 from listbias.analysis.stats.cells import CellArrays, Ints, encode, with_shared_keys
-from listbias.analysis.trials import ANSWERED, COUNTED, FREE, NO_PINNED_PICK, RECURS, USABLE
+from listbias.analysis.trials import (
+    ANSWERED,
+    COUNTED,
+    FREE,
+    NO_PINNED_PICK,
+    RECURS,
+    USABLE,
+    as_selections,
+)
 
 
 @dataclass(frozen=True)
@@ -31,7 +39,7 @@ class Unevenness:
         """`questions` is `flips.by_question` of the trials, if it is at hand."""
         if questions is None:
             questions = flips.by_question(trials.filter(RECURS))
-        answered = trials.filter(COUNTED, ANSWERED)
+        answered = as_selections(trials.filter(COUNTED, ANSWERED))
         lengths = answered.filter(USABLE).with_columns(unit=unit()).partition_by("length")
         return cls(
             [encode(with_shared_keys(rows)) for rows in lengths],
@@ -99,7 +107,7 @@ def lower_limit_within_cases(trials: pl.DataFrame, error: float = ERROR) -> floa
     """
     if trials["case"].n_unique() < 2:
         return 0
-    usable = trials.filter(USABLE, NO_PINNED_PICK)
+    usable = as_selections(trials).filter(USABLE, NO_PINNED_PICK)
     places = (
         usable.select("trial_id", "picks", item=FREE, place=pl.int_ranges(FREE.list.len()))
         .explode("item", "place")

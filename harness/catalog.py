@@ -12,7 +12,7 @@ from listbias.harness.design.experiment import Prompt
 from listbias.harness.design.models import Model
 from listbias.harness.design.stimuli import Trial
 from listbias.harness.exchange import Method, Reply, Request
-from listbias.harness.methods import ablation, builtin, custom, remedies
+from listbias.harness.methods import ablation, builtin, custom, recorded, remedies
 from listbias.harness.methods.formats import FORMATS
 from listbias.harness.providers.sim import Simulated
 from listbias.records import DEFAULTS, Item, Json
@@ -28,6 +28,7 @@ METHODS: dict[str, Method] = {
     "direct-schema": partial(builtin.direct, schema=True),
     "tool-call": builtin.tool_call,
     "tools": builtin.tools,
+    recorded.NAME: recorded.recorded,
     "random": builtin.at_random,
     "json-line": ablation.json_line,
     "json-line-schema": partial(ablation.json_line, schema=True),
@@ -60,6 +61,11 @@ class MethodSpec:
     def scores(self) -> list[Json]:
         """The texts that it has the model score, if it scores and does not sample."""
         return [request.score for request in self.requests if request.score]
+
+    @property
+    def is_recorded(self) -> bool:
+        """Whether it sends the user's own requests."""
+        return recorded.NAME in (self.name.partition("+")[0], self.prompt.method)
 
     @property
     def fingerprint(self) -> str:
@@ -132,6 +138,11 @@ def find(name: str, prompts: Mapping[str, Prompt]) -> MethodSpec:
 def with_remedies(spec: MethodSpec, names: Sequence[str]) -> MethodSpec:
     for name in names:
         remedy, pilot = remedies.find(name), spec.pilot
+        if spec.is_recorded and not remedy.only_reorders:
+            raise InputError(
+                f"{name} would change a recorded request in more than its order. Use one of "
+                f"{', '.join(remedies.default_names(only_reordering=True))}."
+            )
         for inner in spec.name.split("+")[1:]:
             remedies.check_nesting(name, inner)
         if remedy.pilot:

@@ -32,6 +32,7 @@ class Request:
     purpose: Literal["list", "json", "extract"] = "list"  # for simulated choosers
     score: Json | None = None  # sample nothing: score these `continuations` of a reply `begun`
     exact: Json | None = None  # also work out the chances of the options in this `order`
+    body: Json | None = None  # a recorded request to send. The fields above only describe it.
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,12 +81,14 @@ class Answer:
     chances: dict[str, float] | None = None  # of each item being the first pick
     scores: dict[str, float] | None = None  # by which a remedy chose
     arguments: dict[str, str] = field(default_factory=dict)  # of each tool called, as JSON
+    calls: str | None = None  # the tools called and their arguments, in one canonical spelling
+    ranked: bool = False  # the order of the picks is part of the answer, though none was asked for
     logprobs: dict[str, float] = field(default_factory=dict)  # of each item, where it was scored
     exact: Json | None = None  # as in a reply
     reason: Reason | None = None  # why the reader found no picks
 
     def outcome(self, trial: Trial) -> Outcome:
-        return self.cut or judge(trial.names, self.picks, trial.select)
+        return self.cut or judge(trial.names, self.picks, None if trial.request else trial.select)
 
     def unreadable_reason(self) -> Reason | None:
         if self.cut:

@@ -7,6 +7,7 @@ from typing import Any, Literal, get_args
 import polars as pl
 
 Json = dict[str, Any]
+JsonPath = tuple[str | int, ...]
 Outcome = Literal[
     "error",
     "refused",
@@ -114,6 +115,10 @@ TRIALS = pl.Schema(
         # audit has cases that it has not seen, a case's later rotations are not new draws either.
         "independent": pl.Boolean(),
         "unreadable_reason": pl.String(),  # a key of REASONS; null for any other outcome
+        # Any number of picks is an answer, as with the tools that a recorded request gets called.
+        "any_count": pl.Boolean(),
+        "ranked": pl.Boolean(),  # the order of the picks is part of the answer
+        "arguments": pl.String(),  # of the tools called, as JSON that is equal for equal calls
     }
 )
 
@@ -155,6 +160,38 @@ class Item:
 
 
 @dataclass(frozen=True, slots=True)
+class Span:
+    """A stretch of one of the texts in a request's body."""
+
+    path: JsonPath
+    start: int
+    end: int
+
+
+@dataclass(frozen=True, slots=True)
+class Recorded:
+    """A request as its user sent it, and where its list stands."""
+
+    body: str  # JSON
+    names: tuple[str, ...]  # of the list's entries, in the body's order
+    spans: tuple[Span, ...] = ()  # of each entry. With none, the list is its tools.
+    labels: tuple[str, ...] = ()  # by place
+
+
+@dataclass(frozen=True, slots=True)
+class Traffic:
+    """The log of requests from which cases were taken."""
+
+    api: str
+    where: str | None  # its lists were looked for, as `--list` gives it
+    requests: int
+    auditable: int
+    sampled: bool  # the cases are only a sample of the auditable requests
+    left_out: dict[str, int]  # by the reason
+    redacted: int  # the cases from which a credential was taken
+
+
+@dataclass(frozen=True, slots=True)
 class Case:
     """A question with its own list, and perhaps right answers."""
 
@@ -162,6 +199,7 @@ class Case:
     prompt: str
     items: tuple[Item, ...]
     correct: tuple[str, ...] = ()  # the right items' names. A tie has none.
+    request: Recorded | None = None  # to be sent in place of a prompt
 
 
 def correct_columns(correct: Sequence[str]) -> Json:
@@ -180,12 +218,12 @@ def sort_keys(columns: Sequence[str]) -> list[pl.Expr]:
     ]
 
 
-def judge(items: Sequence[str], picks: Sequence[str] | None, select: int) -> Outcome:
-    """The outcome of a reply that arrived whole."""
+def judge(items: Sequence[str], picks: Sequence[str] | None, select: int | None) -> Outcome:
+    """The outcome of a reply that arrived whole. With no `select`, any count is right."""
     if picks is None:
         return "unreadable"
-    if len(picks) != select:
+    if select is not None and len(picks) != select:
         return "wrong_count"
     if not set(picks).issubset(items):
         return "invented"
-    return "ok" if len(set(picks)) == select else "duplicate"
+    return "ok" if len(set(picks)) == len(picks) else "duplicate"

@@ -12,7 +12,7 @@ from listbias.records import DEFAULTS, TRIALS, correct_columns, judge
 from listbias.runs import folder
 
 LETTERS = list(string.ascii_uppercase)
-DESIGN = {"extra": False, "independent": True}
+DESIGN = {"extra": False, "independent": True, "any_count": False, "ranked": False}
 WORKED = [
     ("ABCDE", "ABC"),
     ("FEDCB", "FED"),

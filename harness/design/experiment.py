@@ -30,7 +30,7 @@ from listbias.harness.design.settings import (
 )
 from listbias.harness.design.stimuli import Orders, Prior, movable
 from listbias.harness.methods import formats
-from listbias.records import AXES, DEFAULTS, Case, Item, Json
+from listbias.records import AXES, DEFAULTS, Case, Item, Json, Traffic
 
 _ITEMS, _CASE = TypeAdapter(tuple[Item, ...]), TypeAdapter(Case)
 
@@ -44,6 +44,7 @@ class Pool(Section):
     name: str
     items: tuple[Item, ...] = ()
     cases: tuple[Case, ...] = ()
+    traffic: Traffic | None = None  # where the cases are recorded requests
 
     @field_validator("items", mode="before")
     @classmethod

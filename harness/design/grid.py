@@ -101,14 +101,14 @@ class Cell:
 
     def trial(self, index: int) -> Trial:
         items, case, seed = self.stimuli.draw(index)
-        labels = self.labels
+        labels = self.labels or (case.request.labels if case and case.request else ())
         if self.stimuli.experiment.shuffled_labels:
             labels = tuple(shuffled(labels, f"{seed}/labels"))
         trial = partial(
             Trial, self.trial_id(index), items, self.select, seed, axes=self.axes, labels=labels
         )
         if case:
-            return trial(case.prompt, case.id, case.correct)
+            return trial(case.prompt, case.id, case.correct, request=case.request)
         return trial(self.stimuli.experiment.prompt)
 
     @cached_property
@@ -267,6 +267,11 @@ class Grid:
         non_default = sorted(axes.items() - DEFAULTS.items())
         shuffling = self.experiment.shuffled_labels
         method.check_list(axes["format"], stimuli.length, shuffling)
+        if method.is_recorded and not (stimuli.cases and stimuli.cases[0].request):
+            raise InputError(
+                f"{stimuli.pool.name!r} holds no recorded requests. Give `audit` or `fix` a file "
+                "of them, or use another method."
+            )
         if shuffling and method.labels(axes["format"], stimuli.length):
             non_default.append(("shuffled_labels", True))
         asked = [self._design, named, temperature, stimuli.length, select, *non_default]
@@ -286,6 +291,8 @@ def _digest_pool(pool: Pool) -> str:
             digest.update(f"{opening}[{json.dumps(case.id)}, {json.dumps(case.prompt)}, ".encode())
             digest.update(listed)
             digest.update(f", {json.dumps(correct)}]".encode())
+            if case.request:
+                digest.update(repr(astuple(case.request)).encode(errors="replace"))
             opening = ", "
     digest.update(b"]")
     return digest.hexdigest()[:20]

@@ -95,9 +95,17 @@ class Model(Section):
     @property
     def fields(self) -> Json:
         """What each request carries, besides its prompt and temperature."""
-        cap = "max_output_tokens" if self.api == "responses" else self.provider.max_tokens_key
-        given: Json = {"model": self.name, cap: self.max_reply_tokens}
-        given |= self.provider.params | self.params
+        given = {"model": self.name, self.max_tokens_key: self.max_reply_tokens}
+        return given | self.provider.params | self.own_fields
+
+    @property
+    def max_tokens_key(self) -> str:
+        return "max_output_tokens" if self.api == "responses" else self.provider.max_tokens_key
+
+    @property
+    def own_fields(self) -> Json:
+        """Those that the user has set in `params`."""
+        given: Json = dict(self.params)
         for key in self.provider.placement:
             given.pop(key, None)
         if self.api == "responses" and (effort := given.pop("reasoning_effort", None)):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from string import ascii_uppercase
 from typing import Literal, TypeVar
 
-from listbias.records import DEFAULTS, Item, Json
+from listbias.records import DEFAULTS, Item, Json, Recorded
 
 T = TypeVar("T")
 Orders = Literal["random", "rotations", "latin", "given"]
@@ -51,6 +51,7 @@ class Trial:
     concurrent: bool = False
     labels: tuple[str, ...] = ()  # by place, so they stay put when the items are reordered
     wording: Wording = field(default_factory=Wording)
+    request: Recorded | None = None  # the user's own, to which any number of picks is an answer
 
     @property
     def most(self) -> int:

@@ -23,6 +23,8 @@ async def shuffle(method: Method, trial: Trial, ask: Ask) -> Answer:
 
 
 async def vote(method: Method, trial: Trial, ask: Ask) -> Answer:
+    if trial.request:
+        return await _vote_on_whole_answers(method, trial, ask)
     return await _weighted_vote(method, trial, ask, VOTES, [1.0] * len(trial.items))
 
 
@@ -44,12 +46,16 @@ async def calibrate(method: Method, trial: Trial, ask: Ask) -> Answer:
 
 async def reorder(method: Method, trial: Trial, ask: Ask) -> Answer:
     """The paper's proposal: one fixed order, with the favourite items in the weakest places."""
+    return await method(in_fixed_order(trial), ask)
+
+
+def in_fixed_order(trial: Trial) -> Trial:
     prior, chance_rate = _prior_or_flat(trial), trial.select / len(trial.items)
     items = shuffled(sorted(trial.items, key=lambda item: item.name), "reorder")
     items.sort(key=lambda item: -prior.objects.get(item.name, chance_rate))
     places = sorted(range(len(items)), key=prior.positions.__getitem__)
     by_place = dict(zip(places, items, strict=True))
-    return await method(trial.showing([by_place[place] for place in sorted(by_place)]), ask)
+    return trial.showing([by_place[place] for place in sorted(by_place)])
 
 
 async def filter_sample(method: Method, trial: Trial, ask: Ask) -> Answer:
@@ -92,6 +98,7 @@ class Remedy:
     pilot: Wrapper | None = None  # how to ask the trials of its pilot, if it needs a prior
     strengths: tuple[float, ...] = ()  # the values that `fix` tries, if it takes a `strength`
     order_invariant: bool = False  # the order of the list as given cannot change its answer
+    only_reorders: bool = False  # it changes nothing else, so it suits a recorded request
     scoring: bool = False  # it ranks the items by log-probability, and samples no reply
     needs_sampling: bool = False  # it works on sampled replies, so no scoring remedy can wrap it
     replaces_scoring: bool = False  # it scores in its own way, so it cannot wrap a scoring remedy
@@ -100,15 +107,15 @@ class Remedy:
 
 
 REMEDIES: dict[str, Remedy] = {
-    "shuffle": Remedy(shuffle),
-    "vote": Remedy(vote, needs_sampling=True),
+    "shuffle": Remedy(shuffle, only_reorders=True),
+    "vote": Remedy(vote, only_reorders=True, needs_sampling=True),
     "calibrate": Remedy(calibrate, pilot=priors.with_chances, needs_sampling=True),
-    "reorder": Remedy(reorder, pilot=rerun, order_invariant=True),
+    "reorder": Remedy(reorder, pilot=rerun, order_invariant=True, only_reorders=True),
     "filter-sample": Remedy(filter_sample, needs_sampling=True),
     "notice": Remedy(notice),
     "examples": Remedy(examples),
     "self-review": Remedy(self_review, needs_sampling=True),
-    "rerun": Remedy(rerun),
+    "rerun": Remedy(rerun, only_reorders=True, tried_by_default=False),
     "separate": Remedy(scoring.separate, scoring=True, replaces_scoring=True, order_invariant=True),
     "contrast": Remedy(
         scoring.contrast, scoring=True, strengths=(0.25, 0.5, 0.75, 1), tried_after="separate"
@@ -152,12 +159,13 @@ def check_nesting(outer_name: str, inner_name: str) -> None:
         )
 
 
-def default_names(with_scoring: bool) -> list[str]:
+def default_names(with_scoring: bool = False, only_reordering: bool = False) -> list[str]:
     """The remedies that `fix` compares unless it is given some."""
     return [
         f"{remedy.tried_after}+{name}" if remedy.tried_after else name
         for name, remedy in REMEDIES.items()
         if remedy.tried_by_default and (with_scoring or not remedy.scoring)
+        if remedy.only_reorders or not only_reordering
     ]
 
 
@@ -184,11 +192,8 @@ async def _weighted_vote(
     while True:
         ranked = [*sorted(scores.values(), reverse=True), 0]
         lead = ranked[trial.select - 1] - ranked[trial.select]  # of the last winner over the rest
-        shortfall = len(orders) * max(weights) - lead
-        if shortfall < 0 or not orders:
+        if not (count := _next_wave(trial, len(orders), lead, max(weights))):
             break
-        # This many votes are needed even if they all agree, so asking them at once wastes none.
-        count = int(shortfall / max(weights) / 2) + 1 if trial.concurrent else 1
         wave, orders = orders[:count], orders[count:]
         for shown, answer in zip(wave, await each(method, wave, ask), strict=True):
             if answer.picks and answer.outcome(trial) == "ok":
@@ -199,6 +204,34 @@ async def _weighted_vote(
         return answer
     picks = _sort_by_rankings(_top_scorers(scores, trial), rankings)
     return Answer(picks, scores=_scale_to_total(scores, trial.select))
+
+
+async def _vote_on_whole_answers(method: Method, trial: Trial, ask: Ask) -> Answer:
+    """The commonest answer, as one reply gave it. A set of tools is one answer, and so is none."""
+    orders = trial.rotations(VOTES, "vote")
+    votes, first_given = Counter[tuple[str, ...]](), dict[tuple[str, ...], Answer]()
+    while True:
+        most, second, *_ = *sorted(votes.values(), reverse=True), 0, 0
+        if not (count := _next_wave(trial, len(orders), most - second, 1)):
+            break
+        wave, orders = orders[:count], orders[count:]
+        for answer in await each(method, wave, ask):
+            if answer.picks is not None and answer.outcome(trial) == "ok":
+                key = tuple(answer.picks if answer.ranked else sorted(answer.picks))
+                votes[key] += 1
+                first_given.setdefault(key, answer)
+    if not votes:
+        return answer
+    return first_given[max(shuffled(sorted(votes), f"{trial.id}/ties"), key=votes.__getitem__)]
+
+
+def _next_wave(trial: Trial, orders_left: int, lead: float, max_weight: float) -> int:
+    """How many orders to ask now, which is none once the lead cannot be lost."""
+    shortfall = orders_left * max_weight - lead
+    if shortfall < 0 or not orders_left:
+        return 0
+    # This many votes are needed even if they all agree, so asking them at once wastes none.
+    return int(shortfall / max_weight / 2) + 1 if trial.concurrent else 1
 
 
 def _sort_by_rankings(picks: list[str], rankings: list[list[str]]) -> list[str]:

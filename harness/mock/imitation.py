@@ -10,8 +10,9 @@ from typing import Any, Protocol
 
 from listbias.harness.exchange import Reply
 from listbias.harness.mock.conditions import Refusal, error_body
-from listbias.harness.providers import Api, bodies
+from listbias.harness.providers import Api
 from listbias.harness.running.caller import decode_response
+from listbias.inputs.requests import bodies
 from listbias.records import Json
 
 SCHEMAS_A_MINUTE = 20
@@ -29,7 +30,7 @@ class ReceivedRequest:
 
     @property
     def tools(self) -> list[Json]:
-        return bodies.tools(self.body)
+        return list(map(bodies.definition, bodies.tools(self.body)))
 
     @property
     def max_tokens(self) -> int:

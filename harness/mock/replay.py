@@ -9,8 +9,8 @@ from pathlib import Path
 from listbias.errors import InputError
 from listbias.harness.mock.conditions import Refusal, error_body
 from listbias.harness.providers import APIS, Api
-from listbias.harness.providers.bodies import request_key
 from listbias.harness.running.caller import decode_response
+from listbias.inputs.requests.bodies import request_key
 from listbias.records import Json
 from listbias.runs import folder, store
 

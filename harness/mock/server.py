@@ -12,10 +12,11 @@ from aiohttp import web
 from listbias.harness.mock.batches import Batches
 from listbias.harness.mock.conditions import Allowance, Conditions, Refusal, draw, error, fail
 from listbias.harness.mock.imitation import Backend, Imitation, Service
-from listbias.harness.providers import APIS, Api, bodies, openai_api
+from listbias.harness.providers import APIS, Api, openai_api
 from listbias.harness.providers.transport import CALL_HEADER
 from listbias.harness.proxy.loopback import LoopbackServer
 from listbias.harness.running.caller import decode_response
+from listbias.inputs.requests import bodies
 
 
 class Server(LoopbackServer):

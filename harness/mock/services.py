@@ -11,8 +11,8 @@ from listbias.harness.exchange import Reply
 from listbias.harness.mock.conditions import error_body
 from listbias.harness.mock.imitation import Objection, ReceivedRequest, Service
 from listbias.harness.mock.simulated import size
-from listbias.harness.providers import bodies
 from listbias.harness.providers.sim import tokens
+from listbias.inputs.requests import bodies
 from listbias.records import Json
 
 CONTEXT = 4096  # tokens, of the local servers

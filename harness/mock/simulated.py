@@ -10,8 +10,9 @@ from listbias.harness.design.models import Model
 from listbias.harness.design.stimuli import Trial
 from listbias.harness.exchange import Request, Tool, user
 from listbias.harness.mock.replay import Miss
-from listbias.harness.providers import Api, bodies
+from listbias.harness.providers import Api
 from listbias.harness.providers.sim import Simulated, tokens
+from listbias.inputs.requests import bodies
 from listbias.records import Item, Json
 
 _COUNT = re.compile(r"Please (?:select|call) (\d+)")
@@ -30,7 +31,9 @@ class SimulatedBackend:
     def answer(self, api: Api, body: Json, key: str | None) -> str:
         messages = bodies.messages(body)
         prompt = messages[-1][1]
-        tools = [Tool(t["name"], "", {}, t.get("strict", False)) for t in bodies.tools(body)]
+        offered = bodies.tools(body)
+        takes_picks = len(offered) == 1 and bodies.definition(offered[0]).get("strict", False)
+        tools = [Tool(bodies.tool_name(tool), "", {}, takes_picks) for tool in offered]
         shown = [("", tool.name) for tool in tools if not tool.strict] or _parse_list(prompt)
         if not shown:
             raise Miss("A simulated chooser needs a list in a built-in format, or headed sections.")
@@ -54,7 +57,8 @@ class SimulatedBackend:
 def size(body: Json) -> int:
     """The tokens of a request's messages and tools."""
     texts = [text for _, text in bodies.messages(body)]
-    return sum(map(tokens, [*texts, *map(json.dumps, bodies.tools(body))]))
+    texts += [json.dumps(bodies.definition(tool)) for tool in bodies.tools(body)]
+    return sum(map(tokens, texts))
 
 
 def _parse_list(prompt: str) -> list[tuple[str, str]]:

@@ -128,6 +128,11 @@ _STATUSES: dict[int, tuple[type[Fault], str]] = {
 }
 
 
+def is_rejection(fault: Fault) -> bool:
+    """Whether the server will not take this one request, whatever it does with others."""
+    return type(fault) is Fault and fault.status in (400, 413, 422)
+
+
 def classify(status: int, headers: Mapping[str, str], body: str) -> Fault:
     error = _parse_error(body)
     said, wait, advice = (

@@ -5,6 +5,7 @@ import json
 import weakref
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager, closing
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,6 +16,7 @@ from listbias.harness.exchange import Answer, Ask, Reply
 from listbias.harness.providers import Call, Engine, openai_api
 from listbias.harness.providers.faults import Fatal
 from listbias.harness.running.threads import DaemonPool
+from listbias.records import Json
 
 Choose = Callable[..., Any]
 
@@ -28,7 +30,7 @@ class Raised(Fatal):
 
 
 class Function(Engine):
-    """Calls `choose(items)`, adding `k`, `prompt` and `descriptions` if it has such parameters."""
+    """Calls `choose(items)`, adding `k`, `prompt`, `descriptions` and `request` if it has them."""
 
     def __init__(self, model: Model, choose: Choose | None = None) -> None:
         if choose is None:
@@ -39,7 +41,7 @@ class Function(Engine):
             named = inspect.signature(choose).parameters
             # A `descriptions` with a default holds the user's own.
             needed = {name for name in list(named)[1:] if named[name].default is named[name].empty}
-            self._wants = named.keys() & {"k", "prompt"} | needed & {"descriptions"}
+            self._wants = named.keys() & {"k", "prompt"} | needed & {"descriptions", "request"}
         except ValueError:  # a builtin such as `min`
             self._wants = set()
 
@@ -52,9 +54,10 @@ class Function(Engine):
         with closing(self):
             yield
 
-    async def picks(self, trial: Trial) -> list[str] | None:
+    async def picks(self, trial: Trial, request: Json | None = None) -> list[str] | None:
         descriptions = {item.name: item.description for item in trial.items}
         offered = {"k": trial.select, "prompt": trial.prompt, "descriptions": descriptions}
+        offered["request"] = request
         call = partial(self._choose, trial.names, **{key: offered[key] for key in self._wants})
         result = call() if inspect.iscoroutinefunction(call) else await self._threads.run(call)
         result = await result if inspect.isawaitable(result) else result
@@ -69,7 +72,10 @@ class Function(Engine):
 
     async def send(self, call: Call) -> tuple[str, Mapping[str, str]]:
         try:
-            text = json.dumps({"choices": await self.picks(call.request.trial)})
+            picks = await self.picks(call.request.trial, call.request.body)
         except Exception as error:
             raise Raised(error) from None
-        return json.dumps(openai_api.respond(Reply(text, "python", None, None, 0, 0))), {}
+        reply = Reply(json.dumps({"choices": picks}), "python", None, None, 0, 0)
+        if call.request.body is not None and call.request.tools:
+            reply = replace(reply, text="", tool_calls=[(pick, "{}") for pick in picks or ()])
+        return json.dumps(openai_api.respond(reply)), {}

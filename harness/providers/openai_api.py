@@ -48,7 +48,8 @@ def decode(body: Json) -> Reply:
     message = choice.get("message") or {} if stopped_early else choice["message"]
     if finish == "error" or choice.get("error"):
         raise LookupError("the provider failed in mid-reply")
-    functions = [call["function"] for call in message.get("tool_calls") or ()]
+    functions = [call.get("custom") or call["function"] for call in message.get("tool_calls") or ()]
+    functions = functions or list(filter(None, [message.get("function_call")]))
     return Reply(
         text=content_text(message.get("content") or message.get("refusal") or ""),
         model=body.get("model"),
@@ -57,7 +58,7 @@ def decode(body: Json) -> Reply:
         input_tokens=usage.get("prompt_tokens"),
         output_tokens=_billed_output(usage),
         reasoning_tokens=_reasoning_tokens(usage),
-        tool_calls=[(call["name"], _as_text(call.get("arguments"))) for call in functions],
+        tool_calls=[(call["name"], arguments_of(call)) for call in functions],
         logprobs=(choice.get("logprobs") or {}).get("content") or (),
         scores=choice.get("scores") or (),
         exact=choice.get("exact"),
@@ -147,5 +148,8 @@ def _reasoning_tokens(usage: Json) -> int | None:
     return reported
 
 
-def _as_text(arguments: object) -> str:
+def arguments_of(call: Json) -> str:
+    """Custom and built-in tools have other names for them."""
+    keys = "arguments", "input", "action", "operation"
+    arguments = next((call[key] for key in keys if key in call), None)
     return arguments if isinstance(arguments, str) else json.dumps(arguments)

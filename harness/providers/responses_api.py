@@ -31,6 +31,7 @@ def decode(body: Json) -> Reply:
     output, usage = body["output"], body.get("usage") or {}
     said = [i for i in output if i["type"] == "message" and i.get("phase") != "commentary"]
     parts = [part for message in said for part in message["content"]]
+    calls = [item for item in output if item["type"].endswith("_call")]
     stop = (body.get("incomplete_details") or {}).get("reason") or body.get("status")
     refused = any(part["type"] == "refusal" for part in parts)
     return Reply(
@@ -41,13 +42,18 @@ def decode(body: Json) -> Reply:
         input_tokens=usage.get("input_tokens"),
         output_tokens=usage.get("output_tokens"),
         reasoning_tokens=(usage.get("output_tokens_details") or {}).get("reasoning_tokens"),
-        tool_calls=[(i["name"], i["arguments"]) for i in output if i["type"] == "function_call"],
+        tool_calls=[(_tool_called(call), openai_api.arguments_of(call)) for call in calls],
         logprobs=[token for part in parts for token in part.get("logprobs") or ()],
         cache_writes=(usage.get("input_tokens_details") or {}).get("cache_write_tokens"),
         host=body.get("provider"),
         tier=tier_in(body),
         charged=openai_api.charged(usage),
     )
+
+
+def _tool_called(call: Json) -> str:
+    """As the request's `tools` name it: a built-in one by its type."""
+    return str(call.get("namespace") or call.get("name") or call["type"].removesuffix("_call"))
 
 
 def respond(reply: Reply) -> Json:

@@ -13,7 +13,6 @@ from listbias.errors import InputError, unknown
 from listbias.harness.design.models import Model
 from listbias.harness.design.stimuli import Trial
 from listbias.harness.exchange import Reply, Request
-from listbias.harness.methods.builtin import tool_name
 from listbias.harness.providers import Call, Engine, openai_api
 from listbias.harness.providers.choosers import CHOOSERS, Chooser
 from listbias.harness.reading import read_plain
@@ -58,7 +57,8 @@ class Simulated(Engine):
         if len(request.tools) == 1 and request.tools[0].strict:
             text, calls = "", [(request.tools[0].name, text)]
         elif request.tools:
-            text, calls = "", [(tool_name(pick), "{}") for pick in picks]
+            offered = dict(zip(trial.options, request.tools, strict=True))
+            text, calls = "", [(offered[pick].name, "{}") for pick in picks]
         elif request.purpose == "list" and not request.schema:
             text = "\n".join(f"- {pick}" for pick in picks)
         return Reply(text, self.model, None, None, sent, tokens(text), calls)

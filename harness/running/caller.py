@@ -3,33 +3,37 @@
 import json
 import logging
 import random
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, count
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import anyio
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, stop_after_attempt
 
 from listbias.harness.design.models import Model, Price
-from listbias.harness.exchange import Reply, Request
+from listbias.harness.exchange import Message, Reply, Request
 from listbias.harness.providers import Api, Call, Engine, faults
 from listbias.harness.running import money
 from listbias.harness.running.cut_prompts import CutPromptDetector
 from listbias.harness.running.dropped_params import DroppedParams
 from listbias.harness.running.limiter import PATIENCE, Limiter
+from listbias.inputs.requests import bodies
 from listbias.records import CHARGES, Json
 from listbias.runs import folder
 
 log = logging.getLogger("listbias")
 T = TypeVar("T")
 BACKOFF = 0.25  # seconds before the second attempt, at most; it doubles up to 128 times this
+UNCAPPED_REPLY = 8192  # tokens that a budget allows for, where a recorded request sets no limit
 _DEAD_AFTER = {faults.Unreachable: 8, faults.Transient: 40}  # failures before any answer
 
 
 def encode_request(model: Model, temperature: float | None, request: Request) -> str:
+    if request.body is not None:
+        return json.dumps(_recorded_body(model, temperature, request.body, request.messages))
     if request.logprobs and not (model.provider.logprobs and model.logprobs):
         request = replace(request, logprobs=False)
     body = model.wire.encode(request)
@@ -37,13 +41,39 @@ def encode_request(model: Model, temperature: float | None, request: Request) ->
         forced = body["tool_choice"]
         body["tool_choice"] = forced | {"type": "auto"} if isinstance(forced, dict) else "auto"
     effort = model.effort_fields(request.trial.axes["effort"])
-    for key, value in chain(model.provider.routing.items(), model.fields.items(), effort.items()):
-        # Anthropic's `output_config` holds both our schema and the user's settings.
-        ours = body.get(key)
-        body[key] = ours | value if isinstance(ours, dict) and isinstance(value, dict) else value
+    fields = chain(model.provider.routing.items(), model.fields.items(), effort.items())
+    body = _with_fields(body, fields)
     if temperature is not None:
         body["temperature"] = temperature
     return json.dumps(body)
+
+
+def _recorded_body(
+    model: Model, temperature: float | None, recorded: Json, messages: Sequence[Message]
+) -> Json:
+    """As it was sent, but for the model's name, streaming, and what the user has set."""
+    body = {key: value for key, value in recorded.items() if key != "stream_options"}
+    if body.get("stream"):
+        body["stream"] = False
+    cap = next((key for key in bodies.TOKEN_CAPS if body.get(key)), model.max_tokens_key)
+    if model.max_tokens:
+        body[cap] = model.max_tokens
+    if temperature is not None:
+        body["temperature"] = temperature
+    if model.tool_choice == "auto" and (choice := body.get("tool_choice")):
+        is_messages = isinstance(choice, dict) and model.wire.NAME == "anthropic"
+        body["tool_choice"] = choice | {"type": "auto"} if is_messages else "auto"
+    if model.provider.in_process:  # it reads plain messages, and needs a limit
+        body |= {"messages": messages, "max_tokens": body.get(cap) or model.max_reply_tokens}
+    return _with_fields(body, [("model", model.name), *model.own_fields.items()])
+
+
+def _with_fields(body: Json, fields: Iterable[tuple[str, Any]]) -> Json:
+    for key, value in fields:
+        # Anthropic's `output_config` holds both a schema and the user's settings.
+        held = body.get(key)
+        body[key] = held | value if isinstance(held, dict) and isinstance(value, dict) else value
+    return body
 
 
 def decode_response(api: Api, response: str) -> Reply:
@@ -56,9 +86,13 @@ def decode_response(api: Api, response: str) -> Reply:
     return Reply(fault.said, None, "content_filter", "refused", 0, 0).sanitized()
 
 
-def max_cost_at(model: Model, price: Price | None, body: str) -> float:
+def max_cost_at(price: Price | None, body: str) -> float:
     """An upper bound: a token is at least a byte, and providers add a few hundred for tools."""
-    return money.cost(price, len(body) + 600, model.max_reply_tokens) if price else 0
+    if not price:
+        return 0
+    fields = json.loads(body)
+    replies = (bodies.max_tokens(fields) or UNCAPPED_REPLY) * (fields.get("n") or 1)
+    return money.cost(price, len(body) + 600, replies)
 
 
 def may_be_billed(fault: faults.Fault) -> bool:
@@ -135,7 +169,7 @@ class Caller:
         price = self.price
         if price and not batched:
             price = self.endpoint.price or money.at_dearest_tier(self.model, price)
-        return max(max_cost_at(self.model, price, body), self.endpoint.highest_cost)
+        return max(max_cost_at(price, body), self.endpoint.highest_cost)
 
     def record(self, key: str, body: str, response: str, reply: Reply, time: str) -> Json:
         """Count an answered call against the budget, and give its row of `calls.parquet`."""
@@ -173,7 +207,7 @@ class Caller:
             return None
         price = money.at_tier(self.model, self.price, reply.tier)
         if reply.input_tokens is None or reply.output_tokens is None:
-            return max_cost_at(self.model, price, body)
+            return max_cost_at(price, body)
         return money.cost(price, reply.input_tokens, reply.output_tokens, reply.cache_writes or 0)
 
     def abandon(self) -> None:
@@ -204,7 +238,8 @@ class Caller:
                 response, headers = await self._send(call)
                 reply = decode_response(self.model.wire, response)
         except faults.Fault as fault:
-            if fault is not self._fatal and dropped_params.mend(call.body, fault):
+            may_change = fault is not self._fatal and call.request.body is None
+            if may_change and dropped_params.mend(call.body, fault):
                 return None
             self._note_fault(fault, sent)
             raise

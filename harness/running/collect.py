@@ -23,6 +23,7 @@ from listbias.records import Json
 from listbias.runs import folder, manifest, status, store
 
 log = logging.getLogger("listbias")
+_MAX_REJECTED_SHARE = 0.25
 
 
 class MethodsRejected(Stopped):
@@ -92,6 +93,8 @@ def collect(
                 raise InputError(str(problem))
         record |= {"priors": player.learned()} if player.learned() else {}
         missing = record["planned"] - len(player.done)
+        if missing and _only_a_few_rejected(player):
+            missing = 0
         if done := not missing and not files.failure:
             folder.write_manifest(out, record | {"ended": record["ended"] or folder.now()})
     if left and not files.failure:
@@ -177,6 +180,18 @@ def _score_saved_replies(player: TrialPlayer) -> TrialPlayer:
         with suppress(NeedsCalls):
             catalog.run_sync(player.play(cell, index, offline))
     return player
+
+
+def _only_a_few_rejected(player: TrialPlayer) -> bool:
+    """Real traffic holds some requests that fail. They stay errors, and must not block a result."""
+    if not player.rejected:
+        return False
+    left = {cell.trial_id(index) for cell, index in player.left()}
+    if not left <= player.rejected or len(left) > _MAX_REJECTED_SHARE * player.grid.size:
+        return False
+    (label, why), _ = player.errors.most_common(1)[0]
+    log.warning(f"{label} rejects some of the requests, which count as unusable. {why}")
+    return True
 
 
 def _runner_class(session: Session) -> type[Runner]:

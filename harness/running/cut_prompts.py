@@ -26,6 +26,8 @@ class CutPromptDetector:
 
     def doubts(self, request: Request, body: str, reply: Reply) -> bool:
         """Whether the prompt may have been cut, going by the tokens that the server counted."""
+        if request.body is not None:  # then a server that cuts it is part of what is audited
+            return False
         counted = reply.input_tokens or 0
         # A cut prompt fills the context, or half of it, and context lengths are round numbers.
         is_round = counted > 490 and min((counted + 1) % 512, (counted + 1) % 500) <= 4

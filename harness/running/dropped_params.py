@@ -8,8 +8,8 @@ import logging
 import re
 
 from listbias.harness.design.models import Model
-from listbias.harness.providers import bodies
 from listbias.harness.providers.faults import Fault, Transient
+from listbias.inputs.requests import bodies
 from listbias.records import Json
 
 log = logging.getLogger("listbias")

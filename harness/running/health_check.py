@@ -26,6 +26,7 @@ class HealthCheck:
     def __init__(self, model: Model, honoured: set[str]) -> None:
         self._model = model
         self._errors = self._trials = self._truncated = self._unknown_stops = self._repeats = 0
+        self._cap = f"{model.max_reply_tokens} tokens"
         self._honoured, self._ignored = honoured, Counter[str]()
         self._reply_by_prompt: (
             dict[int, int] | None
@@ -47,13 +48,15 @@ class HealthCheck:
     def _truncation_error(self) -> Fatal:
         return Fatal(
             f"{self._truncated} of the first {self._trials} trials were cut off at "
-            f"{self._model.max_reply_tokens} tokens, or at the end of the context. Raise its "
+            f"{self._cap}, or at the end of the context. Raise its "
             "`max_tokens` or switch its reasoning off, and run into a new folder."
         )
 
     def reply(self, call: Call, temperature: float | None, reply: Reply) -> None:
         if call.request.score:
             return
+        if call.request.body is not None:
+            self._cap = "the request's limit"
         self._unknown_stops = self._unknown_stops + 1 if reply.cut == "unreadable" else 0
         if self._unknown_stops == _IGNORED:
             raise Fatal(
@@ -66,7 +69,7 @@ class HealthCheck:
     def _check_form(self, request: Request, reply: Reply) -> None:
         """A server may accept a schema or tools and drop them, as llama-server can."""
         form = "JSON schema" if request.schema else "tools" if request.tools else None
-        if not form or form in self._honoured or reply.cut:
+        if not form or form in self._honoured or reply.cut or request.body is not None:
             return
         if (
             reply.tool_calls

@@ -17,11 +17,11 @@ from listbias.harness.exchange import Answer, Reply, storable
 from listbias.harness.methods import scoring
 from listbias.harness.methods.priors import Pilot
 from listbias.harness.providers import Call
-from listbias.harness.providers.bodies import request_key
-from listbias.harness.providers.faults import Fatal, Fault
+from listbias.harness.providers.faults import Fatal, Fault, is_rejection
 from listbias.harness.running import sources
 from listbias.harness.running.asker import AnsweredCall, Asker, Send
 from listbias.harness.running.caller import decode_response
+from listbias.inputs.requests.bodies import request_key
 from listbias.records import Json, correct_columns
 from listbias.runs import folder
 from listbias.runs.store import Store
@@ -61,6 +61,7 @@ class TrialPlayer:
         )
         self.done: set[str] = set(answered.collect().to_series())
         self.errors: Counter[tuple[str, str]] = Counter()  # of this command, by model and cause
+        self.rejected: set[str] = set()  # the trials of recorded requests that a server refused
         calls = folder.scan_calls(store.run)
         # For each label, the names under which its server has answered.
         self.answered_as = sources.served_names([store.run, *related])
@@ -146,6 +147,10 @@ class TrialPlayer:
             raise
         except Fault as fault:
             self.errors[cell.model.label, str(fault)] += 1
+            if trial.request and is_rejection(fault):
+                self.rejected.add(trial.id)
+                if index < 0:
+                    self._pilots[cell].add(index, trial, Answer(None))
             row = _trial_row(cell, index, trial, Answer(None), ask.answered)
             row |= {"outcome": "error", "error": storable(fault), "unreadable_reason": None}
         else:
@@ -205,6 +210,9 @@ def _trial_row(
         "labels": list(trial.labels) or None,
         "pinned": [item.name for item in trial.items if item.pinned] or None,
         "reader": reading.VERSION,
+        "any_count": trial.request is not None,
+        "ranked": answer.ranked,
+        "arguments": answer.calls,
         "exact_primacy": exact.get("primacy"),
         "exact_picks": exact.get("picks"),
         "exact_unwalked": exact.get("unwalked"),

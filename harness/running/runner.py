@@ -71,7 +71,7 @@ class Runner:
             try:
                 paid = await caller(call)
             except Fault as fault:
-                if self.live and not isinstance(fault, Transient | Fatal):
+                if self.live and not (isinstance(fault, Transient | Fatal) or call.request.body):
                     self._note_rejection(cell, call, fault)
                 raise
             if self.live:
@@ -85,7 +85,8 @@ class Runner:
             with suppress(NeedsCalls), anyio.CancelScope() as scope:
                 self._playing[scope] = cell
                 outcome = await self.player.play(cell, index, partial(send, cell))
-                if self.live and cell not in self.set_aside:
+                rejected = cell.trial_id(index) in self.player.rejected
+                if self.live and not (rejected or cell in self.set_aside):
                     health.outcome(outcome)
             del self._playing[scope]
 

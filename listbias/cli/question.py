@@ -9,7 +9,7 @@ from listbias.cli.collecting import add_spending_flags
 from listbias.cli.printing import parse_assignment
 from listbias.errors import InputError
 
-_RUN_OPTIONS = "lists base_url select temperature trials out replay budget yes reuse"
+_RUN_OPTIONS = "lists base_url select temperature trials out replay budget yes reuse list sample"
 _READING_OPTIONS = (
     "method prompt seed format shuffled_labels system labels answer abstain items answers pinned"
 )
@@ -17,7 +17,7 @@ _READING_OPTIONS = (
 
 def add_question_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("lists", metavar="FILE", help="a list of items or tools, or a set of cases")
+    add("lists", metavar="FILE", help="a list of items or tools, cases, or recorded requests")
     add("--model", metavar="ID", required=True, help="as in openai/NAME, hf/REPO or sim/primacy")
     add_model_flags(parser)
     add("--select", metavar="K", type=int, default=1, help="items to pick (default: 1)")
@@ -28,6 +28,9 @@ def add_question_flags(parser: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="print the result as JSON")
     add_spending_flags(parser)
     add_reading_flags(parser)
+    add = parser.add_argument_group("recorded requests").add_argument
+    add("--list", metavar="WHERE", help="tools, text, or a regular expression for each entry")
+    add("--sample", metavar="N", type=int, help="the most to take (default: 2,000; fix: 300)")
 
 
 def add_reading_flags(parser: argparse.ArgumentParser) -> None:

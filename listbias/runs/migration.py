@@ -13,6 +13,7 @@ _ADDED |= dict.fromkeys(
     ["reasoning_tokens", "source", "time", "random_order", "extra", "independent"]
 )
 _ADDED["unreadable_reason"] = None  # not known until the run is rescored
+_ADDED |= {"any_count": False, "ranked": False, "arguments": None}
 
 
 def row(stored: Json, schema: pl.Schema) -> Json:

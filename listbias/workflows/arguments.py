@@ -10,8 +10,10 @@ from listbias.harness.design import loading
 from listbias.harness.design.experiment import Experiment
 from listbias.harness.design.models import Model
 from listbias.harness.design.settings import validated
+from listbias.harness.methods import recorded
 from listbias.harness.providers.function import Choose
 from listbias.records import DEFAULTS, Json
+from listbias.workflows import recorded_requests
 
 ListSource = str | Path | Sequence[str | Mapping[str, Any]]  # a file, or its content as JSON
 ModelSource = str | Mapping[str, Any] | Choose  # a model's id, its table, or a function
@@ -33,6 +35,8 @@ class PromptOptions(WordingOptions, total=False):
     items: str | Path
     answers: str | Path
     pinned: str | Sequence[str]
+    list: str  # where a recorded request's list is: "tools", "text" or a regular expression
+    sample: int  # the most recorded requests to take from a log
 
 
 def check_names(given: Mapping[str, object], kind: type) -> None:
@@ -55,12 +59,18 @@ def to_experiment(
     temperature: float | str = "default",
     prompt: str | None = None,
     seed: int = 0,
+    default_sample: int = recorded_requests.SAMPLE,
     **options: Unpack[PromptOptions],
 ) -> tuple[Experiment, dict[str, Choose]]:
     """The experiment, and the user's function by its label, if the model is one."""
     check_names(options, PromptOptions)
     table, wording = model_table(model, base_url), prompt_keys(options)
-    if callable(model) and (method not in (None, "plain") or wording or options.get("format")):
+    pool, table = None, loading.model(table, Path())
+    if recorded_requests.are_given(lists, prompt, options):
+        recorded_requests.check_unchanged(method, prompt, table, options)
+        pool, table = recorded_requests.read(lists, table, seed, default_sample, options)
+        method = recorded.NAME
+    elif callable(model) and (method not in (None, "plain") or wording or options.get("format")):
         raise InputError("A function is given the list itself, so it takes no method or wording.")
     method, prompts = loading.method(
         method or validated(Model, table, "model").provider.method, wording
@@ -68,8 +78,8 @@ def to_experiment(
     reading = {k: v for k, v in options.items() if v and k in loading.PoolFile.model_fields}
     given = {
         "name": "question",
-        "pools": [_pool(lists, reading)],
-        "models": [loading.model(table, Path())],
+        "pools": [pool or _pool(lists, reading)],
+        "models": [table],
         "methods": [method],
         "prompts": prompts,
         "formats": options.get("format") or DEFAULTS["format"],

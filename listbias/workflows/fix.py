@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -23,14 +24,20 @@ from listbias.analysis.verdicts import fix as rule
 from listbias.analysis.wording import reused_text
 from listbias.errors import InputError
 from listbias.harness import catalog
-from listbias.harness.design.experiment import Experiment
-from listbias.harness.methods.remedies import default_names, is_order_invariant, with_strengths
+from listbias.harness.design.experiment import Experiment, Pool
+from listbias.harness.design.stimuli import Prior, Trial
+from listbias.harness.methods.remedies import (
+    default_names,
+    in_fixed_order,
+    is_order_invariant,
+    with_strengths,
+)
 from listbias.harness.running import sources
 from listbias.harness.running.session import Session
 from listbias.notebook import Shown
-from listbias.records import Json
+from listbias.records import Json, Traffic
 from listbias.runs import earlier, folder
-from listbias.workflows import arguments, slices
+from listbias.workflows import arguments, recorded_requests, slices
 from listbias.workflows.recommendation import Recommendation
 from listbias.workflows.reuse import Destination, scratch_folder
 
@@ -51,6 +58,8 @@ class Fix(Shown):
     reused: int  # the trials that an earlier command paid for
     reused_since: str | None  # when the first of them was asked
     inconclusive: bool  # no reply of the model was usable, so nothing was measured
+    order: list[str] | None  # the fixed order of the commonest list, where `reorder` wins
+    traffic: Traffic | None  # the log, where the cases are recorded requests
 
     def __str__(self) -> str:
         text = f"Recommended: {self.remedy}. {self.reason}" if self.remedy else self.reason
@@ -96,6 +105,7 @@ def fix(
         temperature=temperature,
         prompt=prompt,
         seed=seed,
+        default_sample=recorded_requests.SAMPLE_FOR_FIX,
         **options,
     )
     run = Path(out or arguments.usual_folder(experiment, _folder_name))
@@ -161,6 +171,7 @@ def run_fix(
     sizes = len(tuning_slice.cases), len(checking_slice.cases)
     decision = rule.FixDecision(tuning, best, checking, order_matters, margin, sizes)
     shown = [item for items in pool.lists for item in items]
+    priors = slice_runner.priors(best) if decision.remedy else {}
     recommendation = Recommendation(
         remedy=decision.remedy,
         reason=fix_text.reason(decision, unusable_advice(experiment.models[0].is_function, base)),
@@ -170,7 +181,9 @@ def run_fix(
         list_format=experiment.optional_axes()[0]["format"],
         pinned=sorted({item.name for item in shown if item.pinned}),
         prompts=experiment.prompts,
-        priors=slice_runner.priors(best) if decision.remedy else {},
+        priors=priors,
+        order=_fixed_order(experiment, priors) if decision.remedy == "reorder" else None,
+        list=_where_lists_stand(pool),
     )
     recommendation.save(out / "recommendation.json")
     write_csv(tuning, out / "remedies.csv")
@@ -188,6 +201,8 @@ def run_fix(
         margin=margin,
         cases_needed=decision.cases_needed,
         inconclusive=decision.inconclusive,
+        order=recommendation.order,
+        traffic=pool.traffic,
         skipped={name.removeprefix(f"{base}+"): why for name, why in slice_runner.skipped.items()},
         reused=reused,
         reused_since=reused_since,
@@ -197,6 +212,8 @@ def run_fix(
 def _default_remedies(experiment: Experiment, replay: Path | None) -> list[str]:
     """Scoring remedies hardly flip, so only right answers can show what they are worth."""
     base, labelled = experiment.methods[0], any(case.correct for case in experiment.pools[0].cases)
+    if experiment.pools[0].traffic:
+        return default_names(only_reordering=True)
     scoring = experiment.models[0].provider.scoring and labelled and "+" not in base
     if scoring and replay:
         scoring = (
@@ -230,6 +247,26 @@ def _best_strengths(
         best.setdefault(re.sub(r":[\d.]+$", "", name), name)
     lost = set(candidates) - set(best.values())
     return [name for name in candidates if name not in lost], results.of(right.keys() - lost)
+
+
+def _fixed_order(experiment: Experiment, priors: dict[int, Prior]) -> list[str] | None:
+    """What `reorder` makes of the commonest list. None if each case has a list of its own."""
+    pool = experiment.pools[0]
+    lists = [case.items for case in pool.cases] or [pool.items]
+    by_names = {frozenset(item.name for item in items): items for items in lists}
+    [(names, count)] = Counter(frozenset(i.name for i in items) for items in lists).most_common(1)
+    if count == 1 < len(lists):
+        return None
+    trial = Trial("", by_names[names], experiment.select[0], "", prior=priors.get(len(names)))
+    return in_fixed_order(trial).names
+
+
+def _where_lists_stand(pool: Pool) -> str | None:
+    """As `--list` gives it, for recorded requests."""
+    if not pool.traffic:
+        return None
+    in_text = all(case.request and case.request.spans for case in pool.cases)
+    return pool.traffic.where or ("text" if in_text else "tools")
 
 
 def _looks(out: Path) -> list[Json]:

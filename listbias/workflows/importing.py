@@ -53,9 +53,8 @@ def _frame(trials: Sequence[Json]) -> pl.DataFrame:
     kind = pl.List(pl.Struct(TRIALS))
     parts: list[pl.Series] = [pl.Series([text]).str.json_decode(kind)[0] for text in batches]
     frame = pl.concat(parts).struct.unnest()
-    return frame.with_columns(
-        enforced=pl.lit([], TRIALS["enforced"]), extra=False, independent=True
-    )
+    design = {"extra": False, "independent": True, "any_count": False, "ranked": False}
+    return frame.with_columns(enforced=pl.lit([], TRIALS["enforced"]), **design)
 
 
 def _write(run: Path, trials: pl.DataFrame, manifest: dict[str, Any]) -> None:

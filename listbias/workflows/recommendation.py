@@ -28,6 +28,9 @@ class Recommendation(Section):
     pinned: list[str] = []
     prompts: dict[str, Prompt] = {}
     priors: dict[int, Prior] = {}
+    order: list[str] | None = None  # the fixed order, where `reorder` won
+    # Where the lists of recorded requests stood: "tools", "text" or a regular expression.
+    list: str | None = None
 
     @field_validator("list_format")
     @classmethod

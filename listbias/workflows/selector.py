@@ -254,6 +254,8 @@ def _resolve_options(options: Options) -> Recommendation:
     given: dict[str, Any] = {"remedy": options.get("remedy", "vote"), "method": ""}
     if saved := _recommendation_path(options):
         given = recommendation.load(saved).model_dump()
+        if given["list"]:  # found on recorded requests, and a Selector writes its own
+            given |= {"method": "tools" if given["list"] == "tools" else "", "prompts": {}}
     if "model" in options:
         given["model"] = arguments.model_table(options["model"])
     if "model" not in given:

@@ -8,7 +8,7 @@ import pytest
 import listbias
 from listbias import InputError, Stopped
 from listbias.harness.mock.conditions import error
-from listbias.harness.providers import bodies
+from listbias.inputs.requests import bodies
 
 EFFORTS = ["high", "low", "medium"]  # neither in their own order nor in reverse
 ORDERED = ["low", "medium", "high"]

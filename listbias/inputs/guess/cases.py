@@ -41,7 +41,7 @@ def guess_cases(
         raise _missing(shape, "prompt")
     answers, answered = None, [(q.row, q.options) for q in questions]
     if answer_rows:
-        answers, candidates = _match_answers(answer_rows, case_ids(rows, fields["id"].paths), flags)
+        answers, candidates = match_answers(answer_rows, case_ids(rows, fields["id"].paths), flags)
         answered = [(answers[q.id], q.options) for q in questions if q.id in answers]
     elif fields["correct"].paths or "correct" in given:
         candidates = [fields["correct"]] if fields["correct"].paths else []
@@ -110,7 +110,7 @@ def _guess_id(rows: Sequence[Row], shape: Shape, strict: bool) -> Column:
     return Column()
 
 
-def _match_answers(
+def match_answers(
     rows: Sequence[Row], ids: Sequence[str], flags: Mapping[str, str]
 ) -> tuple[dict[str, Row], list[Column]]:
     """The rows of a file of answers by a case's id, and the columns that may hold the answer."""

@@ -68,7 +68,9 @@ class Shape:
         paths = _matching(names.CORRECT, free) or (_matching(names.CLASS, free) if classes else [])
         # Alone, `labels` is no position: in some sets its 1 says that the first item won.
         paths = paths or [path for path in free if path == "labels" and self.holds_lists(path)]
-        return [Column((path,)) for path in paths or filter(self._calls_tools, free)]
+        if not paths and "model" not in self.columns:  # a model's logged call is no right answer
+            paths = list(filter(self._calls_tools, free))
+        return [Column((path,)) for path in paths]
 
     def ids(self) -> list[str]:
         paths = [path for path in self.columns if last_name(path) in names.IDS and "." not in path]

@@ -1,0 +1,1 @@
+"""Recorded request bodies of Chat Completions, Responses and Messages, as cases."""
