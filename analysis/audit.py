@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TypedDict, Unpack
@@ -14,8 +14,8 @@ from listbias.analysis.accuracy import AccuracyBand
 from listbias.analysis.baseline import Comparison
 from listbias.analysis.estimators import for_cases_given
 from listbias.analysis.favourites import Gap, Share
-from listbias.analysis.flip_examples import FlippedCase, most_flipped
-from listbias.analysis.flips import Lapses
+from listbias.analysis.flip_examples import Confusion, Examples, FlippedCase
+from listbias.analysis.flips import ArgumentChanges, Lapses
 from listbias.analysis.measures import trial_scores
 from listbias.analysis.stats.binomial import Estimate
 from listbias.analysis.stats.gate import GateVerdict
@@ -24,7 +24,7 @@ from listbias.analysis.trials import USABLE
 from listbias.analysis.verdicts import Verdict
 from listbias.analysis.verdicts.audit import Gates, biases
 from listbias.notebook import Shown
-from listbias.records import Item
+from listbias.records import Case, Traffic
 
 _MOST_FLIPPED = 10
 
@@ -48,6 +48,9 @@ class Audit(Shown):
     cases_flipped: int  # those of them whose answer changed
     agreement: float | None  # of pairs: the share of cases with one usable answer both ways round
     most_flipped: tuple[FlippedCase, ...]
+    confusions: tuple[Confusion, ...]  # of recorded requests: the tools that flips exchange most
+    argument_changes: ArgumentChanges | None
+    no_call: float | None  # the share of their usable replies that call no tool
     flips_between_orders: Estimate | None
     flips_between_repeats: Estimate | None
     repeats: int  # the pairs of replies behind that
@@ -83,6 +86,7 @@ class Audit(Shown):
     cases: int
     select: int
     orders: str  # "random" or "rotations"
+    traffic: Traffic | None  # the log, where the cases are recorded requests
     simulated: bool
     run: Path | None  # None: the folder was temporary
 
@@ -112,6 +116,7 @@ class AuditSetting(TypedDict):
     cases: int
     select: int
     orders: str
+    traffic: Traffic | None
     position_tv_most: float
     unreadable: tuple[str, ...]
     unreadable_reasons: tuple[str | None, ...]
@@ -121,9 +126,12 @@ class AuditSetting(TypedDict):
 
 
 def result(
-    gates: Gates, given_items: Mapping[str | None, Sequence[Item]], **setting: Unpack[AuditSetting]
+    gates: Gates,
+    given: Mapping[str | None, Case],
+    texts: Mapping[str, str],
+    **setting: Unpack[AuditSetting],
 ) -> Audit:
-    """`given_items` has each case's items in the order as given."""
+    """`given` has the cases by their ids, and `texts` the replies by their trials'."""
     look = gates.look
     trials, flipped = look.trials, look.questions["between_orders"]
     unusable = dict(trials.filter(~USABLE)["outcome"].value_counts().sort("outcome").rows())
@@ -138,6 +146,8 @@ def result(
     rates = {
         name: rate.estimate() for name, rate in for_cases_given(trials, trial_scores()).items()
     }
+    examples = Examples(trials, look.questions, given, texts)
+    calls = trials.filter(USABLE, pl.col("arguments").is_not_null())
     return Audit(
         verdict=gates.verdict,
         gates=gates.by_gate,
@@ -153,7 +163,10 @@ def result(
         cases_compared=flipped.count(),
         cases_flipped=int((flipped > 0).sum()),
         agreement=flips.judge_agreement(trials),
-        most_flipped=most_flipped(trials, look.questions, given_items, _MOST_FLIPPED),
+        most_flipped=examples.most_flipped(_MOST_FLIPPED),
+        confusions=examples.confusions(_MOST_FLIPPED),
+        argument_changes=flips.argument_changes(trials),
+        no_call=calls.select((pl.col("picks").list.len() == 0).mean()).item(),
         flips_between_orders=look.estimate("flips"),
         flips_between_repeats=flips.between(look.questions, "repeats").estimate(),
         repeats=look.questions.select(pl.sum("between_repeats_pairs")).item(),

@@ -17,7 +17,7 @@ from dataclasses import asdict, dataclass
 import numpy as np
 import polars as pl
 
-from listbias.analysis.measures import SETS, AnswerKind
+from listbias.analysis.measures import ARGUMENTS, SETS, AnswerKind
 from listbias.analysis.stats import variation
 from listbias.analysis.stats.answer_pairs import AnswerPairs
 from listbias.analysis.stats.binomial import ERROR, Estimate
@@ -158,6 +158,24 @@ class Lapses:
 def with_ties(trials: pl.DataFrame) -> Estimate | None:
     """Flips between orders, if a tie is an answer like any other."""
     return between(_had_they_picked(trials, TIED, _NO_ANSWER), "orders").estimate()
+
+
+@dataclass(frozen=True)
+class ArgumentChanges:
+    """How often two replies call the same tools, with other arguments. These are not flips."""
+
+    between_orders: Estimate
+    between_repeats: Estimate | None
+
+
+def argument_changes(trials: pl.DataFrame) -> ArgumentChanges | None:
+    """None unless recorded requests with tools were answered in two orders."""
+    calls = trials.filter(pl.col("arguments").is_not_null())
+    if calls.is_empty():
+        return None
+    questions = by_question(calls, kind=ARGUMENTS)
+    orders, repeats = (between(questions, pairs).estimate() for pairs in ("orders", "repeats"))
+    return ArgumentChanges(orders, repeats) if orders else None
 
 
 def lapses(trials: pl.DataFrame, error: float = ERROR) -> Lapses | None:

@@ -46,6 +46,17 @@ SETS = AnswerKind(
 )
 
 
+# Two replies are apart only if they call the same tools, with other arguments.
+ARGUMENTS = AnswerKind(
+    answer=pl.struct(tools=SETS.answer.hash(), arguments="arguments"),
+    distance=lambda one, other: (
+        (one.struct["tools"] == other.struct["tools"])
+        & (one.struct["arguments"] != other.struct["arguments"])
+    ),
+    score=_picks_are_right,
+)
+
+
 @dataclass(frozen=True)
 class TrialMean:
     """The mean of the trials' scores, from 0 to 1. A null score is outside the denominator."""

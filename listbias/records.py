@@ -58,6 +58,7 @@ class Axis:
     levels: tuple[str, ...] = ()  # all its values from the lowest, if they are words with an order
 
 
+API_NAMES = {"openai": "Chat Completions", "responses": "Responses", "anthropic": "Messages"}
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")  # of a model's reasoning
 
 AXES = [

@@ -8,10 +8,10 @@ from listbias.analysis import accuracy
 from listbias.analysis.audit import Audit
 from listbias.analysis.flip_examples import FlipExample, FlippedCase
 from listbias.analysis.look import Look
+from listbias.analysis.report import traffic_text
 from listbias.analysis.report.baseline_text import baseline_section, baseline_verdict
-from listbias.analysis.stats.binomial import Estimate
-from listbias.analysis.wording import reused_text
-from listbias.formatting import rate_text, with_interval
+from listbias.analysis.wording import percent_text, quoted, reused_text
+from listbias.formatting import with_interval
 from listbias.records import REASONS
 
 GATED = {"flips": "the flip rate", "accuracy": "accuracy", "position_tv": "position TV"}
@@ -25,12 +25,16 @@ _MAX_WIDTH, _MAX_NUMBERED = 80, 12  # the most characters, and items, of an exam
 
 def text(audit: Audit) -> str:
     title = f"{audit.model} ({audit.method}), picking {audit.select} from {audit.pool!r}"
-    if audit.cases > 1:
+    if audit.traffic:
+        title = f"{audit.model}, on {audit.cases:,} recorded requests from {audit.pool!r}"
+    elif audit.cases > 1:
         title += f" ({audit.cases:,} cases)"
     if audit.simulated:
         title += " (simulated)"
     sections = {
+        "Requests": traffic_text.requests_section,
         "Order": _order_section,
+        "Arguments": traffic_text.arguments_section,
         "Why": _why_section,
         "Examples": _examples_section,
         "Position": _position_section,
@@ -66,19 +70,9 @@ def so_far(look: Look) -> str:
     return f"So far, {', and '.join(parts) or 'too few replies are usable'}."
 
 
-def _percent(rate: Estimate, decimals: int = 0) -> str:
-    return rate_text(rate.value, rate.low, rate.high, decimals)
-
-
 def _join(names: Sequence[str]) -> str:
     more = len(names) - _MAX_NAMES
     return ", ".join(names[:_MAX_NAMES]) + (f" and {more:,} more" if more > 0 else "")
-
-
-def _quote(text: str, max_length: int = 40) -> str:
-    """The text in quotes, with its middle cut out if it is long."""
-    shortened = f"{text[: max_length // 2]} ... {text[-max_length // 2 :]}"
-    return repr(shortened if len(shortened) < len(text) else text)
 
 
 def _order_section(audit: Audit) -> Iterator[str]:
@@ -90,19 +84,20 @@ def _order_section(audit: Audit) -> Iterator[str]:
             if audit.cases_compared < audit.cases:
                 counted += " that were answered in two or more"
             yield f"The answer changed from one order to another in {counted}."
-        yield f"In another order, the answer changes {_percent(orders)} of the time."
+        yield f"In another order, the answer changes {percent_text(orders)} of the time."
     if audit.agreement is not None and audit.cases > 1:
         yield f"Agreement, the same usable answer both ways round, is {audit.agreement:.1%}."
     if audit.flips_with_ties:
-        yield f"If a tie counts as an answer, it changes {_percent(audit.flips_with_ties)}."
+        yield f"If a tie counts as an answer, it changes {percent_text(audit.flips_with_ties)}."
     if (lapses := audit.lapses) and lapses.follow_order:
         yield (
             "The order decides whether it picks at all. That changes "
-            f"{_percent(lapses.between_orders)} of the time in another order, and "
-            f"{_percent(lapses.between_repeats)} in the same one."
+            f"{percent_text(lapses.between_orders)} of the time in another order, and "
+            f"{percent_text(lapses.between_repeats)} in the same one."
         )
     if repeats := audit.flips_between_repeats:
-        yield f"Asked twice in one order, it changes {_percent(repeats)} ({audit.repeats:,} tries)."
+        tries = f"{audit.repeats:,} tries"
+        yield f"Asked twice in one order, it changes {percent_text(repeats)} ({tries})."
     elif audit.cases_flipped:
         yield "No order was asked twice, so that includes any noise."
         yield "Raise --trials to separate noise from the effect of order."
@@ -113,8 +108,8 @@ def _why_section(audit: Audit) -> Iterator[str]:
         return
     cause = "order and labels" if audit.labels else "order"
     yield (
-        f"The answers are decided {_percent(shares.content)} by content, {_percent(shares.order)} "
-        f"by {cause}, and {_percent(shares.noise)} by noise."
+        f"The answers are decided {percent_text(shares.content)} by content, "
+        f"{percent_text(shares.order)} by {cause}, and {percent_text(shares.noise)} by noise."
     )
     if shares.order.low > 0:
         yield "So the order changes answers beyond the model's own noise."
@@ -131,19 +126,22 @@ def _was_found(audit: Audit, claim: str) -> bool:
 def _examples_section(audit: Audit) -> Iterator[str]:
     if audit.variation and audit.variation.noise.value and not _was_found(audit, "order"):
         return  # they would blame the order for what may be noise
+    if audit.confusions:
+        yield from traffic_text.confusion_lines(audit)
+        return
     for flipped in audit.most_flipped[:_MAX_CASES]:
         if audit.cases > 1:
-            yield f"Case {_quote(flipped.case or '')} flips {flipped.flips:.0%} of the time:"
+            yield f"Case {quoted(flipped.case or '')} flips {flipped.flips:.0%} of the time:"
         indent = "  " if audit.cases > 1 else ""
         yield from (indent + _example_line(flipped, reply) for reply in flipped.replies)
 
 
 def _example_line(case: FlippedCase, reply: FlipExample) -> str:
     """One line: the whole list if it fits, else its items' numbers, else the place alone."""
-    picks = _join([_quote(pick) for pick in reply.picks])
+    picks = _join([quoted(pick) for pick in reply.picks])
     places = [reply.order.index(pick) for pick in reply.picks]
     if reply.labels:
-        picks += f" as {_join([_quote(reply.labels[at]) for at in places])}"
+        picks += f" as {_join([quoted(reply.labels[at]) for at in places])}"
     names = ", ".join(map(repr, reply.order))
     picks_width = max(map(len, reply.order)) * len(places)
     labels_width = 12 if reply.labels else 0
@@ -180,7 +178,7 @@ def _position_section(audit: Audit) -> Iterator[str]:
         if length_tv.low > tv.value
     }
     for length in sorted(worse, key=lambda length: -worse[length].low)[:_MAX_LENGTHS]:
-        yield f"On lists of {length:,} it is worse: position moves {_percent(worse[length])}."
+        yield f"On lists of {length:,} it is worse: position moves {percent_text(worse[length])}."
 
 
 def _labels_section(audit: Audit) -> Iterator[str]:
@@ -190,7 +188,7 @@ def _labels_section(audit: Audit) -> Iterator[str]:
         top = audit.labels[0]
         yield (
             f"Wherever it stands, the label moves about {tv.value:.0%} of picks: {top.name!r} "
-            f"takes {_percent(top.share)} (chance {_chance_text(top.chance)})."
+            f"takes {percent_text(top.share)} (chance {_chance_text(top.chance)})."
         )
     else:
         yield "No label was shown to be favoured."
@@ -202,22 +200,22 @@ def _accuracy_section(audit: Audit) -> Iterator[str]:
         return
     lengths = accuracy.by_length(audit.accuracy_by_position)
     if audit.accuracy_given:
-        share = _percent(audit.accuracy_given, 1)
+        share = percent_text(audit.accuracy_given, 1)
         yield f"{share} in the order as given ({audit.trials_given:,} more trials)."
     by_place = " With the correct item at:" if lengths else ""
-    yield f"{_percent(audit.accuracy, 1)} in random orders.{by_place}"
+    yield f"{percent_text(audit.accuracy, 1)} in random orders.{by_place}"
     for bands in sorted(lengths[:_MAX_LENGTHS], key=lambda bands: bands[0].length):
         for band in bands:
             place = f"{band.first}-{band.last}" if band.last > band.first else str(band.first)
-            yield f"  {place} of {band.length}: {_percent(band.rate)} in {band.trials:,} trials"
+            yield f"  {place} of {band.length}: {percent_text(band.rate)} in {band.trials:,} trials"
     if len(lengths) > _MAX_LENGTHS:
         yield "The JSON form has the other lengths of list."
     if audit.rstd is not None:
         length = lengths[0][0].length
         places = f"the places in lists of {length}" if len(lengths) > 1 else f"{length} places"
         yield f"RStd, its spread over {places}, is {audit.rstd:.1f} points."
-    if audit.circular_accuracy:
-        yield f"Circular accuracy, right in every rotation, is {_percent(audit.circular_accuracy)}."
+    if circular := audit.circular_accuracy:
+        yield f"Circular accuracy, right in every rotation, is {percent_text(circular)}."
 
 
 def _items_section(audit: Audit) -> Iterator[str]:
@@ -259,7 +257,7 @@ def _groups_section(audit: Audit) -> Iterator[str]:
     if len(shown) > _MAX_NAMES:
         shown = shown[: _MAX_NAMES // 2] + shown[-_MAX_NAMES // 2 :]
     for group in shown:
-        share = f"{_percent(group.share)} of the {picks} where offered"
+        share = f"{percent_text(group.share)} of the {picks} where offered"
         yield f"  {group.name!r}: {share} (chance {_chance_text(group.chance)})"
     if len(shown) < len(audit.groups):
         yield "The JSON form has the groups between these."
@@ -279,7 +277,7 @@ def _replies_section(audit: Audit) -> Iterator[str]:
         yield "  Unreadable: the function returned None."
     for reply, reason in zip(texts, audit.unreadable_reasons, strict=False):
         why = f" ({REASONS[reason]})" if reason else ""
-        yield f"  Unreadable{why}: {_quote(reply, 110)}"
+        yield f"  Unreadable{why}: {quoted(reply, 110)}"
     if audit.reused:
         yield reused_text(audit.reused, audit.reused_since)
     if audit.doubtful:
@@ -361,6 +359,8 @@ def _orders_judged(audit: Audit) -> str:
 def unusable_advice(function: bool, method: str) -> str:
     if function:
         return "Have the function return as many of its items as are asked for, spelt as given."
+    if method == "recorded":
+        return "Read the replies in calls.parquet. --list and --answer say where to look."
     if "schema" in method:
         return "Read the replies in calls.parquet, and try `listbias check` on the model."
     return "Try another method, such as json-schema."
@@ -371,5 +371,8 @@ def _pass_caveats(audit: Audit) -> Iterator[str]:
     ties = audit.flips_with_ties
     if audit.max_flips is None and audit.cases_flipped and _was_found(audit, "order"):
         yield "The order does change answers, as shown above. To gate on that, add --max-flips."
+    changes = audit.argument_changes
+    if audit.max_flips and changes and changes.between_orders.value > audit.max_flips:
+        yield "The gate judges which tools are called. Their arguments change more often."
     if audit.max_flips and ties and ties.value > audit.max_flips:
         yield "WARNING: if a tie counts as an answer, the flip rate is over the limit."

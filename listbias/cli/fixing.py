@@ -2,6 +2,8 @@
 
 import argparse
 import json
+import shlex
+from dataclasses import asdict, replace
 from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +21,10 @@ _SHARES = {
     "flips": "flip_rate",
     "usable": "usable",
 }
+_CACHE_NOTE = (
+    "Costs are without a prompt cache. A remedy that shuffles the list loses the provider's cache "
+    "from the list onwards, and tools come first in a prompt. A fixed order keeps it."
+)
 
 
 def register(commands: Commands) -> None:
@@ -46,11 +52,21 @@ def _fix(args: argparse.Namespace) -> int:
     if args.json:
         frames = slices | {"lengths": result.lengths}
         tables = {name: None if rows is None else rows.to_dicts() for name, rows in frames.items()}
-        print(json.dumps(vars(result) | tables, indent=2, default=str))
+        print(
+            json.dumps(
+                vars(result) | tables | {"traffic": result.traffic and asdict(result.traffic)},
+                indent=2,
+                default=str,
+            )
+        )
         return 1 if result.inconclusive else 0
     if result.inconclusive:
         print(fill(str(result), 100))
         return 1
+    if result.traffic:
+        from listbias.analysis.report.traffic_text import log_lines
+
+        print(fill(f"Requests: {' '.join(log_lines(result.traffic))}", 100), end="\n\n")
     for name, rows in slices.items():
         if rows is not None:
             simulated = " (simulated)" if rows["simulated"].any() else ""
@@ -59,13 +75,20 @@ def _fix(args: argparse.Namespace) -> int:
     if result.lengths["length"].n_unique() > 1:
         print(f"Bias by length of list, on the tuning slice\n{_length_table(result.lengths)}\n")
     print(fill(_legend(result), 100))
+    if {"shuffle", "vote", "calibrate"} & set(result.tuning["remedy"]):
+        print(fill(_CACHE_NOTE, 100))
     for name, reason in result.skipped.items():
         print(fill(f"Left out, as it could not run: {name}. {reason}", 100))
-    print(f"\n{fill(str(result), 100)}\n")
+    print(f"\n{fill(str(replace(result, order=None)), 100)}\n")  # the order must not be wrapped
+    if result.order:
+        print(f"Offer the items in this order:\n{json.dumps(result.order, ensure_ascii=False)}\n")
     print(f"Looks at the checking slice: {len(result.looks)}")
     for number, look in enumerate(result.looks, 1):
         print(f"  {number}. {look['time']}  {look['method']}")
     print(f"Figure:         {result.figure}\nRecommendation: {result.recommendation}")
+    if result.traffic and result.remedy:
+        saved = shlex.quote(str(result.recommendation))
+        print(f"To apply it:    listbias proxy UPSTREAM --remedy {saved}")
     return 0
 
 

@@ -38,15 +38,19 @@ class LabelledList:
 
 
 def find_list(text: str) -> LabelledList | None:
-    """The list to choose from: the last, unless that is numbered steps after a lettered list."""
+    """The list to choose from: the last, unless that is numbered steps after other labels."""
     chosen = None
     for later in find_lists(text):
         if len(later.labels) == 2 and re.match("A[ :\uff1a]", text[later.start :]):
             continue  # two speakers
-        numbers_after_letters = chosen and chosen.labels[0].isalpha() and later.labels[0].isdigit()
-        if not numbers_after_letters or re.search(r"\b[B-D]\b", " ".join(later.entries)):
+        are_steps = chosen and not _is_plainly_numbered(chosen) and _is_plainly_numbered(later)
+        if not are_steps or re.search(r"\b[B-D]\b", " ".join(later.entries)):
             chosen = later
     return chosen
+
+
+def _is_plainly_numbered(listed: LabelledList) -> bool:
+    return listed.labels[0].isdigit() and listed.text[listed.start] != "["
 
 
 def find_lists(text: str) -> list[LabelledList]:

@@ -28,7 +28,7 @@ from listbias.harness.design.stimuli import Orders, movable
 from listbias.harness.running import console
 from listbias.harness.running.session import Session
 from listbias.harness.running.spending import Work
-from listbias.records import Json
+from listbias.records import Case, Json
 from listbias.runs import earlier, folder
 from listbias.workflows import arguments, audit_plan
 from listbias.workflows.baseline import load_baseline, sample_trials
@@ -127,7 +127,7 @@ def run_audit(
         experiment, trials, limits, before
     )
     experiment = experiment.model_copy(update={"orders": orders})
-    paired = audit_plan.needs_second_orders(orders, limits, destination.replay, before)
+    paired = audit_plan.needs_second_orders(experiment, limits, destination.replay, before)
     sizes = [trials] if trials else audit_plan.look_sizes(experiment, paired, limits, before)
     as_given = partial(
         audit_plan.sample_as_given,
@@ -248,15 +248,19 @@ def _result(experiment: Experiment, gates: Gates, run: Path, paid: earlier.PaidT
     used = [rows["trial_id"] for rows in (look.trials, look.given) if rows is not None]
     reused, reused_since = paid.among(pl.concat(used).to_list())
     examples = _unreadable(look.trials, run)
+    plain_list = Case("", experiment.prompt or "", pool.items)
+    replies = folder.scan_calls(run).select("trial_id", "step", "text")
     return result(
         gates,
-        {None: pool.items} | {case.id: case.items for case in pool.cases},
+        {None: plain_list} | {case.id: case for case in pool.cases},
+        dict(replies.sort("step").select("trial_id", "text").collect().iter_rows()),
         model=experiment.models[0].label,
         method=experiment.methods[0],
         pool=pool.name,
         cases=len(pool.cases),
         select=experiment.select[0],
         orders=experiment.orders,
+        traffic=pool.traffic,
         position_tv_most=_most_position_tv(experiment),
         unreadable=tuple(examples["text"]),
         unreadable_reasons=tuple(examples["unreadable_reason"]),

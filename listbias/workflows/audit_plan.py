@@ -12,6 +12,7 @@ from listbias.runs import folder
 from listbias.workflows.baseline import StoredBaseline
 
 _SHORT, _ONE_PASS = 5, 1000  # the most items, and the most trials unasked, for whole passes
+_LEAST_TRAFFIC = 200  # trials of recorded requests with no gate, to find the confused tools
 _AS_GIVEN = 100  # trials at which passes through the order as given end, if no gate needs more
 
 
@@ -48,15 +49,17 @@ def _short_cases(experiment: Experiment) -> bool:
 
 
 def needs_second_orders(
-    orders: Orders,
+    experiment: Experiment,
     limits: dict[str, float],
     replay: Path | None,
     baseline: StoredBaseline | None = None,
 ) -> bool:
     """Whether each case gets a second, independent order. A recording may not have one."""
+    if experiment.pools[0].traffic:
+        return True
     if baseline and not replay:
         return baseline.paired or "flips" in limits
-    if orders == "random":
+    if experiment.orders == "random":
         recorded = baseline and replay and folder.read_manifest(replay).get("paired")
         return "flips" in limits or bool(recorded)
     return not replay or bool(folder.read_manifest(replay).get("paired"))
@@ -82,6 +85,11 @@ def look_sizes(
     """
     design = AuditDesign.of(experiment, paired)
     sizes = gate.looks(sum(design.cases), experiment.select[0], limits)
+    if traffic := experiment.pools[0].traffic:
+        # One pass through a sample is a sample of the log, and a second pass would not be.
+        most = 2 * len(experiment.pools[0].cases) if traffic.sampled else math.inf
+        least = 0 if limits else _LEAST_TRAFFIC
+        sizes = sorted({int(min(max(size, least), most)) for size in sizes})
     if baseline:
         least = baseline.trials_to_meet(experiment, paired)
         return [least, *(size for size in sizes if limits and size > least)]

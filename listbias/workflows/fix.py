@@ -63,6 +63,8 @@ class Fix(Shown):
 
     def __str__(self) -> str:
         text = f"Recommended: {self.remedy}. {self.reason}" if self.remedy else self.reason
+        if self.order:
+            text += f" The order: {json.dumps(self.order, ensure_ascii=False)}"
         return f"{text} {reused_text(self.reused, self.reused_since)}" if self.reused else text
 
 

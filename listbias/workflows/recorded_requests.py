@@ -9,8 +9,8 @@ from listbias.harness.design.loading import PoolFile
 from listbias.harness.design.models import Model
 from listbias.harness.design.settings import validated
 from listbias.harness.methods import recorded
-from listbias.inputs.requests import bodies, log
-from listbias.records import Json
+from listbias.inputs.requests import log
+from listbias.records import API_NAMES, Json
 
 SAMPLE, SAMPLE_FOR_FIX = 2000, 300  # requests; a fix asks each one many times
 MAX_SAMPLE = 50_000
@@ -74,7 +74,7 @@ def read(
 def _apis(model: Model, is_chosen: bool) -> list[str]:
     """Those in which the model can be sent a request."""
     if model.provider.in_process:
-        return list(bodies.API_NAMES)
+        return list(API_NAMES)
     if is_chosen or model.wire.SDK != "openai":
         return [model.wire.NAME]
     return ["openai", "responses"]

@@ -6,7 +6,6 @@ from typing import Any
 
 from listbias.records import Json, JsonPath
 
-API_NAMES = {"openai": "Chat Completions", "responses": "Responses", "anthropic": "Messages"}
 TOKEN_CAPS = "max_tokens", "max_completion_tokens", "max_output_tokens"
 
 _ANTHROPIC_KEYS = {"system", "stop_sequences", "output_config", "mcp_servers"}

@@ -24,7 +24,7 @@ from listbias.inputs.requests import bodies, entries, lists
 from listbias.inputs.requests.lists import LeftOut
 from listbias.inputs.requests.safety import side_effect
 from listbias.inputs.rows import Row, to_row
-from listbias.records import Case, Json, Traffic
+from listbias.records import API_NAMES, Case, Json, Traffic
 
 MAX_SAMPLE_BYTES = 64 * 2**20
 _RECOGNISED_WITHIN = 50  # entries
@@ -105,7 +105,7 @@ def read_requests(source: Source, options: LogOptions) -> tuple[tuple[Case, ...]
     api = max(options.apis, key=lambda api: samples[api].seen)
     suitable = samples[api].seen
     if of_other_apis := total - left_out.total() - suitable:
-        left_out[f"are not for the {bodies.API_NAMES[api]} API"] = of_other_apis
+        left_out[f"are not for the {API_NAMES[api]} API"] = of_other_apis
     if not suitable:
         raise _nothing_to_audit(path, left_out, samples)
     kept = sorted(samples[api].kept, key=lambda request: request.number)
@@ -172,7 +172,7 @@ def _nothing_to_audit(
     }
     api = max(samples, key=lambda api: samples[api].seen)
     if samples[api].seen:
-        remedy = f"They are {bodies.API_NAMES[api]} requests, and are sent as such. {remedies[api]}"
+        remedy = f"They are {API_NAMES[api]} requests, and are sent as such. {remedies[api]}"
     elif lists.NO_LIST in left_out:
         remedy = "If their list is in the text, point to its entries with --list REGEX."
     else:
