@@ -21,7 +21,7 @@ from listbias.harness.design import loading
 from listbias.harness.design.experiment import Pool
 from listbias.harness.design.stimuli import shuffled
 from listbias.records import Case
-from listbias.workflows.slices import split
+from listbias.workflows.slices import split_cases
 
 AT_ONCE = 10
 TEMPLATES = {"question-last": Path(__file__).parents[1] / "results/study/fix/question-schema.txt"}
@@ -79,7 +79,7 @@ def shown(case: Case, order: int) -> Shown:
 
 
 def measure(args: argparse.Namespace) -> None:
-    _, pool = split(Pool(**loading.pool(args.file, Path())))
+    _, pool = split_cases(Pool(**loading.pool(args.file, Path())))
     cases = shuffled(pool.cases, "benchmark")
     done = set(map(tuple, read(args.log).select(pl.nth(range(7))).rows()))
     for order, count in enumerate([args.cases, args.flips]):
