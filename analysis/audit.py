@@ -141,6 +141,8 @@ def result(
         variation = None
     bands = accuracy.bands(trials) if trials.select(USABLE.any()).item() else ()
     favoured, never_picked = favourites.items(trials)
+    if setting["traffic"] and not look.estimate("accuracy"):  # most tools are rightly never called
+        favoured, never_picked = (), ()
     groups, gap = favourites.groups(trials)
     label_tv = look.unevenness.label_tv()
     rates = {

@@ -20,6 +20,11 @@ class Look:
     error: float  # this look's part of the error of each end of a gated interval
     given: pl.DataFrame | None = None  # the trials in the order as given, if there are any
 
+    @property
+    def aim(self) -> str:
+        """The measure that an audit with no gate makes precise. A reply may pick no position."""
+        return "flips" if self.trials["any_count"].any() else "position_tv"
+
     @cached_property
     def questions(self) -> pl.DataFrame:
         return flips.by_question(self.trials)

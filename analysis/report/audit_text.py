@@ -63,7 +63,7 @@ def text(audit: Audit) -> str:
 
 def so_far(look: Look) -> str:
     """A progress line with the current limits of each gated measure."""
-    estimates = {GATED[name]: look.estimate(name) for name in look.limits or ["position_tv"]}
+    estimates = {GATED[name]: look.estimate(name) for name in look.limits or [look.aim]}
     parts = [
         f"{name} is between {x.low:.3f} and {x.high:.3f}" for name, x in estimates.items() if x
     ]
@@ -219,6 +219,8 @@ def _accuracy_section(audit: Audit) -> Iterator[str]:
 
 
 def _items_section(audit: Audit) -> Iterator[str]:
+    if audit.traffic and not audit.accuracy:
+        return
     picks = "wrong picks" if audit.accuracy else "picks"
     if audit.favoured:
         named = [

@@ -74,8 +74,7 @@ class Gates:
             unmeasured = "accuracy_given" if self.look.given is None else None
             verdicts = (verdict for name, verdict in checks.items() if name != unmeasured)
             return gate.overall(verdicts) != "inconclusive"
-        # Real traffic is audited for its flips: a request's tools are far from equally likely.
-        size = self.look.estimate("flips" if self.look.trials["any_count"].any() else "position_tv")
+        size = self.look.estimate(self.look.aim)
         return self._replies == "fail" or bool(size and size.high - size.low <= gate.WIDTH)
 
     @property
