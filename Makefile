@@ -5,13 +5,14 @@ PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11 python; do \
 # `make test EXTRAS=dev,local` adds torch, and the tests on a real model.
 EXTRAS ?= dev
 OPENAI3 := openai==3.76.1
+PYDANTIC_AI := pydantic-ai-slim[openai]==2.85.0
 UV := .venv-uv/bin/uv
 # There is a test process for each core already.
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 POLARS_MAX_THREADS=1
 # uv compiles nothing at install, so with this set every process would compile the SDKs again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-openai3 lint
+.PHONY: demo test test-openai3 test-agent lint
 
 demo: .venv-demo/installed
 	@.venv-demo/bin/listbias run demo
@@ -23,6 +24,11 @@ test: .venv-test/installed-$(EXTRAS)
 test-openai3: .venv-test/installed-$(EXTRAS) .venv-openai3/installed
 	$(ONE_THREAD) PYTHONPATH=$(CURDIR)/.venv-openai3 EXPECTED_OPENAI=3 \
 		.venv-test/bin/pytest tests/harness/test_sdks.py
+
+# A real agent goes through the proxy, from an environment that has no listbias.
+test-agent: .venv-test/installed-$(EXTRAS) .venv-agent/installed
+	$(ONE_THREAD) AGENT_PYTHON=$(CURDIR)/.venv-agent/bin/python \
+		.venv-test/bin/pytest tests/proxy/test_agent.py
 
 lint: .venv-test/installed-$(EXTRAS)
 	.venv-test/bin/ruff check
@@ -51,4 +57,10 @@ endef
 
 .venv-openai3/installed: Makefile | $(UV)
 	$(UV) pip install --quiet --python .venv-uv --target $(@D) --no-deps $(OPENAI3)
+	@touch $@
+
+.venv-agent/installed: Makefile | $(UV)
+	$(UV) venv --quiet --allow-existing --python .venv-uv/bin/python $(@D)
+	$(UV) pip install --quiet --python $(@D) $(addprefix --find-links=,$(PIP_FIND_LINKS)) \
+		'$(PYDANTIC_AI)' $(OPENAI3)
 	@touch $@

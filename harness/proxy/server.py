@@ -7,31 +7,37 @@ import zlib
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 import aiohttp
 from aiohttp import web
 from anyio import to_thread
 
 from listbias.harness.providers import APIS, Api
+from listbias.harness.proxy.buffered import BufferedResponse
 from listbias.harness.proxy.loopback import LoopbackServer
 from listbias.harness.proxy.recorder import Recorder, caller_keys, redacted_json
+from listbias.harness.proxy.remedy import Deployment
 from listbias.harness.proxy.upstream import LARGEST_HEADER, Upstream, end_to_end, stays_under_base
 from listbias.records import Json
 
 LARGEST_BODY = 64 * 2**20  # bytes
 _LARGEST_INLINE = 2**16  # bytes; a larger body is redacted on a thread, so that streams go on
+# These headers are true of the caller's own bytes, and not of a reordered body.
+_OF_THE_CONTENT = ("content-encoding", "content-digest", "content-md5", "idempotency-key")
 _OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?", re.IGNORECASE)
 
 # aiohttp logs a request that it cannot parse with the offending line, which may hold a key.
 _silent_log = logging.Logger("listbias.proxy", logging.CRITICAL)
-log = logging.getLogger("listbias")
 
 
 class Proxy(LoopbackServer):
     """Serves at `url` until it is closed. `statuses` counts its responses."""
 
-    def __init__(self, upstream: Upstream, recorder: Recorder | None, port: int) -> None:
-        self._upstream, self._recorder = upstream, recorder
+    def __init__(
+        self, upstream: Upstream, recorder: Recorder | None, remedy: Deployment | None, port: int
+    ) -> None:
+        self._upstream, self._recorder, self._remedy = upstream, recorder, remedy
         self.statuses: Counter[int] = Counter()
         super().__init__(self._make_runner, port)
 
@@ -63,7 +69,7 @@ class Proxy(LoopbackServer):
         if content is None:
             return _error(413, f"The body is over {LARGEST_BODY >> 20} MiB. Send it directly.")
         api = _chat_api(request)
-        body = _parse_body(content) if api and self._recorder else None
+        body = _parse_body(content) if api and (self._recorder or self._remedy) else None
         line = await self._prepare_line(request, body, len(content))
 
         def record(status: int | None) -> None:
@@ -73,7 +79,14 @@ class Proxy(LoopbackServer):
                 line = None
 
         try:
-            return await self._relay(request, content, record)
+            plan = self._remedy.plan(body) if self._remedy and body else None
+            if isinstance(plan, dict):
+                return await self._relay(request, _encode(plan), record, _OF_THE_CONTENT)
+            if not (plan and api and self._remedy):
+                return await self._relay(request, content, record)
+            decided = await self._remedy.decide(plan, partial(self._fetch, request, api, content))
+            record(decided.status)
+            return decided.to_response()
         except (aiohttp.ClientError, TimeoutError) as why:
             return _error(
                 504 if isinstance(why, TimeoutError) else 502,
@@ -114,6 +127,27 @@ class Proxy(LoopbackServer):
                 if request.transport:
                     request.transport.close()
             return response
+
+    async def _fetch(
+        self, request: web.Request, api: Api, content: bytes, body: Json | None
+    ) -> BufferedResponse:
+        """The whole response to one of a remedy's calls: with `body`, or else with `content`."""
+        without = ("accept-encoding", *(_OF_THE_CONTENT if body else ()))
+        content = _encode(body) if body else content
+        async with self._upstream.send(request, content, without, decompress=True) as upstream:
+            received = bytearray()
+            async for chunk in upstream.content.iter_any():
+                received += chunk
+                if len(received) > LARGEST_BODY:
+                    raise aiohttp.ClientPayloadError("The response is too large to hold.")
+        headers = end_to_end(upstream.headers, ("content-encoding", "content-length"))
+        return BufferedResponse(api, upstream.status, headers, bytes(received))
+
+
+def _encode(body: Json) -> bytes:
+    # The escape of a lone surrogate is the same in JSON as in Python.
+    text = json.dumps(body, ensure_ascii=False, separators=(",", ":"))
+    return text.encode(errors="backslashreplace")
 
 
 async def _read_content(request: web.Request) -> bytes | None:

@@ -36,7 +36,11 @@ class Upstream:
             yield
 
     def send(
-        self, request: web.Request, content: bytes, without: tuple[str, ...] = ()
+        self,
+        request: web.Request,
+        content: bytes,
+        without: tuple[str, ...] = (),
+        decompress: bool = False,
     ) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
         """Send this content with the caller's method, path and headers, but for those named."""
         return self._session.request(
@@ -46,7 +50,7 @@ class Upstream:
             data=content or None,
             skip_auto_headers=_AIOHTTP_DEFAULTS,
             allow_redirects=False,
-            auto_decompress=False,
+            auto_decompress=decompress,
             proxy=self._http_proxy,
             timeout=_TIMEOUT,
             max_field_size=LARGEST_HEADER,

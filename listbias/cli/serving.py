@@ -30,6 +30,9 @@ def register(commands: Commands) -> None:
     proxy = commands.add_parser("proxy", help="record an app's requests, or remedy them in passing")
     proxy.add_argument("upstream", metavar="UPSTREAM", help="the base URL that the app uses now")
     proxy.add_argument("--record", metavar="FILE", help="append each chat request's body")
+    proxy.add_argument(
+        "--remedy", metavar="NAME_OR_FILE", help="reorder, shuffle, vote or a recommendation.json"
+    )
     proxy.add_argument("--port", metavar="N", type=int, default=8766, help="0 takes any free one")
     proxy.set_defaults(handler=_proxy)
 
@@ -44,7 +47,7 @@ def _serve(args: argparse.Namespace) -> int:
 
 
 def _proxy(args: argparse.Namespace) -> int:
-    options = {name: getattr(args, name) for name in ("record", "port")}
+    options = {name: getattr(args, name) for name in ("record", "remedy", "port")}
     with listbias.proxy(args.upstream, **options) as server:
         _serve_until_interrupted(server.url)
     _print_statuses(server.statuses)
