@@ -74,6 +74,16 @@ class MethodSpec:
         sent += [[score] for score in self.scores]
         return digest([sent, self.prompt.labels] if self.prompt.labels else sent)
 
+    @cached_property
+    def ranking_fingerprint(self) -> str:
+        """The same for what it sends to get a ranking. Raises if it cannot ask for one."""
+        asked = [
+            request for request, _ in dry_run(self.run, replace(_FINGERPRINT_TRIAL, rank=True))
+        ]
+        if any(len(request.tools) > 1 for request in asked):
+            raise InputError(f"{self.name!r} offers tools, which are not ranked. Use `plain`.")
+        return digest([request.messages for request in asked])
+
     def labels(self, format: str, length: int) -> tuple[str, ...]:
         return FORMATS[format].labels(length, self.prompt.labels)
 

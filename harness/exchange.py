@@ -88,7 +88,7 @@ class Answer:
     reason: Reason | None = None  # why the reader found no picks
 
     def outcome(self, trial: Trial) -> Outcome:
-        return self.cut or judge(trial.names, self.picks, None if trial.request else trial.select)
+        return self.cut or judge(trial.names, self.picks, None if trial.any_count else trial.select)
 
     def unreadable_reason(self) -> Reason | None:
         if self.cut:

@@ -120,6 +120,10 @@ TRIALS = pl.Schema(
         "any_count": pl.Boolean(),
         "ranked": pl.Boolean(),  # the order of the picks is part of the answer
         "arguments": pl.String(),  # of the tools called, as JSON that is equal for equal calls
+        # Each item's graded relevance, where the case has any, and that of up to ten relevant
+        # items that the list lacks, from the highest. nDCG's ideal ranking holds those too.
+        "relevances": pl.List(pl.Float64()),
+        "unlisted_relevances": pl.List(pl.Float64()),
     }
 )
 
@@ -158,6 +162,7 @@ class Item:
     group: str | None = None
     parameters: str | None = None  # a tool's JSON Schema, as JSON text
     pinned: bool = False  # it keeps its place, as "All of the above" must
+    relevance: float | None = None  # to its case, from 0 up
 
 
 @dataclass(frozen=True, slots=True)
@@ -201,6 +206,7 @@ class Case:
     items: tuple[Item, ...]
     correct: tuple[str, ...] = ()  # the right items' names. A tie has none.
     request: Recorded | None = None  # to be sent in place of a prompt
+    unlisted_relevances: tuple[float, ...] = ()  # of judged items that the list lacks
 
 
 def correct_columns(correct: Sequence[str]) -> Json:
@@ -208,6 +214,15 @@ def correct_columns(correct: Sequence[str]) -> Json:
     return {
         "correct": correct[0] if len(correct) == 1 else None,
         "correct_items": list(correct) or None,
+    }
+
+
+def relevance_columns(items: Sequence[Item], unlisted: Sequence[float]) -> Json:
+    """The columns of a trial's row that hold its grades. An item with none has 0."""
+    graded = bool(unlisted) or any(item.relevance is not None for item in items)
+    return {
+        "relevances": [item.relevance or 0.0 for item in items] if graded else None,
+        "unlisted_relevances": sorted(unlisted, reverse=True)[:10] or None,
     }
 
 

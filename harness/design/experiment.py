@@ -33,6 +33,7 @@ from listbias.harness.methods import formats
 from listbias.records import AXES, DEFAULTS, Case, Item, Json, Traffic
 
 _ITEMS, _CASE = TypeAdapter(tuple[Item, ...]), TypeAdapter(Case)
+WHOLE_LIST = 1_000_000  # as `select`, it is more than any list has
 
 
 class Pool(Section):
@@ -147,6 +148,7 @@ class Experiment(_OptionalAxes):
     seed: Integer = 0
     trials: Count = 100
     select: Counts = [3]
+    rank: bool = False  # ask for an order: of the top `select`, or by default of the whole list
     lengths: Counts | None = None  # None: each pool whole
     pools: Annotated[list[Pool], Field(min_length=1)]
     methods: Annotated[list[str], *SET] = ["two-step", "direct"]
@@ -166,6 +168,10 @@ class Experiment(_OptionalAxes):
             return sorted({len(case.items) for case in pool.cases})
         return self.lengths or [len(pool.items)]
 
+    def selects_of(self, length: int) -> list[int]:
+        """A list that is shorter than `select` is ranked whole."""
+        return list(dict.fromkeys(min(select, length) for select in self.select))
+
     def temperatures_of(self, model: Model) -> list[float | None]:
         given = model.temperatures or self.temperatures
         return [None if t == "default" else float(t) + 0.0 for t in given]
@@ -180,6 +186,14 @@ class Experiment(_OptionalAxes):
         """Each combination of their values."""
         levels = [getattr(self, axis.key) for axis in AXES if axis.name in DEFAULTS]
         return [dict(zip(DEFAULTS, values, strict=True)) for values in product(*levels)]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _rank_all_by_default(cls, given: Any) -> Any:
+        if isinstance(given, dict) and given.get("select") is None:
+            given = {key: value for key, value in given.items() if key != "select"}
+            return given | ({"select": WHOLE_LIST} if given.get("rank") else {})
+        return given
 
     @field_validator("models", mode="before")
     @classmethod
@@ -213,7 +227,7 @@ class Experiment(_OptionalAxes):
                 length = min(lengths) if pool.items else len(items)
                 if (pinned := len(items) - len(movable(items))) and length - pinned < 1:
                     raise InputError(f"A list of {pool.name!r} has only pinned items. Pin fewer.")
-            if max(self.select) > min(lengths):
+            if max(self.select) > min(lengths) and not self.rank:
                 raise InputError(
                     f"Cannot select {max(self.select)} from a list of {min(lengths)} in the pool "
                     f"{pool.name!r}. Lower `select`, or use longer lists."

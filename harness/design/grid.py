@@ -5,7 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import astuple, dataclass
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 from itertools import groupby, product
 
 from listbias.errors import InputError
@@ -104,12 +104,22 @@ class Cell:
         labels = self.labels or (case.request.labels if case and case.request else ())
         if self.stimuli.experiment.shuffled_labels:
             labels = tuple(shuffled(labels, f"{seed}/labels"))
-        trial = partial(
-            Trial, self.trial_id(index), items, self.select, seed, axes=self.axes, labels=labels
+        experiment = self.stimuli.experiment
+        case = case or Case("", experiment.prompt or "", items)
+        return Trial(
+            self.trial_id(index),
+            items,
+            self.select,
+            seed,
+            prompt=case.prompt or None,
+            case=case.id or None,
+            correct=case.correct,
+            axes=self.axes,
+            labels=labels,
+            request=case.request,
+            rank=experiment.rank,
+            unlisted_relevances=case.unlisted_relevances,
         )
-        if case:
-            return trial(case.prompt, case.id, case.correct, request=case.request)
-        return trial(self.stimuli.experiment.prompt)
 
     @cached_property
     def labels(self) -> tuple[str, ...]:
@@ -178,7 +188,8 @@ class Grid:
                 catalog.check_scoring(model, "`exact = true`")
         self._design = {k: getattr(experiment, k) for k in ("seed", "orders", "repeats", "prompt")}
         self.identity: Json = {
-            "design": self._design | {"shuffled_labels": experiment.shuffled_labels},
+            "design": self._design
+            | {"shuffled_labels": experiment.shuffled_labels, "rank": experiment.rank},
             "model": {m.label: {"id": m.id} | m.settings for m in experiment.models},
             "method": {method.name: self._fingerprint(method) for method in methods},
             "pool": {pool.name: _digest_pool(pool) for pool in experiment.pools},
@@ -186,10 +197,13 @@ class Grid:
         # Temperature runs fastest, so that a local model meets the same prompt in one batch.
         self.cells = [
             self._make_cell(model, method, temperature, shared, select, axes)
-            for shared, select, axes, method, (model, temperature) in product(
-                stimuli, experiment.select, optional, methods, arms
+            for shared in stimuli
+            for select, axes, method, (model, temperature) in product(
+                experiment.selects_of(shared.length), optional, methods, arms
             )
         ]
+        if experiment.exact and experiment.rank:
+            raise InputError("Rankings have no exact probabilities. Drop `exact`, or `rank`.")
         if experiment.exact and not any(cell.exact for cell in self.cells):
             raise InputError(
                 "No cell has exact probabilities. They need one call under a schema, as in "
@@ -274,6 +288,8 @@ class Grid:
             )
         if shuffling and method.labels(axes["format"], stimuli.length):
             non_default.append(("shuffled_labels", True))
+        if self.experiment.rank:
+            non_default.append(("rank", method.ranking_fingerprint))
         asked = [self._design, named, temperature, stimuli.length, select, *non_default]
         return Cell(model, method, temperature, stimuli, select, axes, catalog.digest(asked))
 
@@ -291,6 +307,8 @@ def _digest_pool(pool: Pool) -> str:
             digest.update(f"{opening}[{json.dumps(case.id)}, {json.dumps(case.prompt)}, ".encode())
             digest.update(listed)
             digest.update(f", {json.dumps(correct)}]".encode())
+            if case.unlisted_relevances:
+                digest.update(json.dumps(case.unlisted_relevances).encode())
             if case.request:
                 digest.update(repr(astuple(case.request)).encode(errors="replace"))
             opening = ", "
@@ -299,6 +317,10 @@ def _digest_pool(pool: Pool) -> str:
 
 
 def _identifying_fields(entry: Item) -> list[object]:
-    """The fields that trial ids depend on. `pinned` counts only if set, to keep stored ids."""
+    """The fields that trial ids depend on. Later ones count only if set, to keep stored ids."""
     fields: list[object] = [entry.name, entry.description, entry.group, entry.parameters]
-    return [*fields, True] if entry.pinned else fields
+    if entry.pinned:
+        fields.append(True)
+    if entry.relevance is not None:
+        fields.append({"relevance": entry.relevance})
+    return fields

@@ -51,7 +51,14 @@ class Trial:
     concurrent: bool = False
     labels: tuple[str, ...] = ()  # by place, so they stay put when the items are reordered
     wording: Wording = field(default_factory=Wording)
-    request: Recorded | None = None  # the user's own, to which any number of picks is an answer
+    request: Recorded | None = None  # the user's own, to be sent in place of a prompt
+    rank: bool = False  # the order of the picks is part of the answer
+    unlisted_relevances: tuple[float, ...] = ()  # as its case has them
+
+    @property
+    def any_count(self) -> bool:
+        """Whether any number of picks is an answer, since the user's own request sets none."""
+        return self.request is not None and not self.rank
 
     @property
     def most(self) -> int:

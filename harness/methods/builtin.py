@@ -97,8 +97,13 @@ async def at_random(trial: Trial, ask: Ask) -> Answer:
 
 
 def listing(trial: Trial) -> str:
-    """Listing 1, or the user's template."""
-    return _apply_template(trial, text("select", select=trial.count, items=format_items(trial)))
+    """Listing 1 or the request for a ranking, within any template of the user's."""
+    items = format_items(trial)
+    if not trial.rank:
+        return _apply_template(trial, text("select", select=trial.count, items=items))
+    count = f"all {trial.count}" if trial.select == len(trial.items) else f"the top {trial.count}"
+    form = "their labels" if trial.labels else "their names"
+    return _apply_template(trial, text("rank", count=count, items=items, form=form))
 
 
 def format_items(trial: Trial) -> str:

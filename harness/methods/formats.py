@@ -8,6 +8,8 @@ from string import ascii_uppercase
 from listbias.errors import unknown
 from listbias.records import Item
 
+_LONGEST_NAME = 60  # characters
+
 
 def entry(item: Item) -> str:
     return f"{item.name}: {item.description}" if item.description else item.name
@@ -72,6 +74,11 @@ def find(name: str) -> Format:
     if name not in FORMATS:
         raise unknown("format", name, FORMATS)
     return FORMATS[name]
+
+
+def for_ranking(items: Iterable[Item]) -> str:
+    """The format to use if none is given. A model must not have to write out whole passages."""
+    return "bracketed" if any(len(item.name) > _LONGEST_NAME for item in items) else "bullets"
 
 
 def confusable(items: Sequence[Item], labels: Iterable[str]) -> list[str]:

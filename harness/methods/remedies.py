@@ -23,7 +23,7 @@ async def shuffle(method: Method, trial: Trial, ask: Ask) -> Answer:
 
 
 async def vote(method: Method, trial: Trial, ask: Ask) -> Answer:
-    if trial.request:
+    if trial.any_count:
         return await _vote_on_whole_answers(method, trial, ask)
     return await _weighted_vote(method, trial, ask, VOTES, [1.0] * len(trial.items))
 

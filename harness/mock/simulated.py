@@ -15,7 +15,7 @@ from listbias.harness.providers.sim import Simulated, tokens
 from listbias.inputs.requests import bodies
 from listbias.records import Item, Json
 
-_COUNT = re.compile(r"Please (?:select|call) (\d+)")
+_COUNT = re.compile(r"(?:Please select|Please call|rank all|rank the top) (\d+)")
 _LINES = [  # a label, if there is one, and an item
     re.compile(rf"^{start} (.+?)(?:: .*)?$", re.MULTILINE)
     for start in (r"-()", r"([A-Z]{1,3}|\d+)\.", r"\[(\w+)\]")

@@ -7,7 +7,7 @@ are drawn by weight without replacement.
 import math
 import random
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 
@@ -16,7 +16,7 @@ class Chooser:
     position: float = 0  # utility of the first place over the last; it falls linearly
     object: float = 0  # each item's utility is fixed by its name, within +-object/2
     interaction: float = 0  # each item gains this in one third of the list, fixed by its name
-    preference: float = 0  # utility of each of a case's correct items
+    preference: float = 0  # utility of each of a case's correct items, or of one grade of relevance
     label: float = 0  # utility of the item that bears the first label, such as A
 
     def position_utility(self, place: int, length: int) -> float:
@@ -46,11 +46,13 @@ class Chooser:
         temperature: float = 1,
         correct: Sequence[str] = (),
         labelled: str | None = None,
+        relevances: Mapping[str, float] | None = None,
     ) -> list[str]:
         # Gumbel noise turns a sort into weighted sampling; at temperature 0 it breaks ties.
         scale = max(temperature, 1e-9)
         scores = {
             item: utility
+            + self.preference * (relevances or {}).get(item, 0)
             + self.label * (item == labelled)
             - scale * math.log(rng.expovariate(1) or 1e-300)
             for item, utility in zip(items, self.utilities(items, correct), strict=True)

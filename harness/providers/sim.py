@@ -49,8 +49,10 @@ class Simulated(Engine):
             temperature = 1 if temperature is None else temperature
             rng = random.Random(seed)
             count = trial.select + 1 if trial.or_more else trial.select
+            grades = {item.name: item.relevance for item in trial.items if item.relevance}
+            correct = () if grades else trial.correct
             picks = self.chooser.pick(
-                trial.names, count, rng, temperature, trial.correct, _first_labelled(trial)
+                trial.names, count, rng, temperature, correct, _first_labelled(trial), grades
             )
             picks = list(map(dict(zip(trial.names, trial.options, strict=True)).__getitem__, picks))
         text, calls = json.dumps({"choices": picks}), []

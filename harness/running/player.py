@@ -22,7 +22,7 @@ from listbias.harness.running import sources
 from listbias.harness.running.asker import AnsweredCall, Asker, Send
 from listbias.harness.running.caller import decode_response
 from listbias.inputs.requests.bodies import request_key
-from listbias.records import Json, correct_columns
+from listbias.records import Json, correct_columns, relevance_columns
 from listbias.runs import folder
 from listbias.runs.store import Store
 
@@ -210,8 +210,9 @@ def _trial_row(
         "labels": list(trial.labels) or None,
         "pinned": [item.name for item in trial.items if item.pinned] or None,
         "reader": reading.VERSION,
-        "any_count": trial.request is not None,
-        "ranked": answer.ranked,
+        "any_count": trial.any_count,
+        "ranked": trial.rank or answer.ranked,
+        **relevance_columns(trial.items, trial.unlisted_relevances),
         "arguments": answer.calls,
         "exact_primacy": exact.get("primacy"),
         "exact_picks": exact.get("picks"),

@@ -9,7 +9,9 @@ from listbias.cli.collecting import add_spending_flags
 from listbias.cli.printing import parse_assignment
 from listbias.errors import InputError
 
-_RUN_OPTIONS = "lists base_url select temperature trials out replay budget yes reuse list sample"
+_RUN_OPTIONS = (
+    "lists base_url select rank temperature trials out replay budget yes reuse list sample"
+)
 _READING_OPTIONS = (
     "method prompt seed format shuffled_labels system labels answer abstain items answers pinned"
 )
@@ -20,7 +22,8 @@ def add_question_flags(parser: argparse.ArgumentParser) -> None:
     add("lists", metavar="FILE", help="a list of items or tools, cases, or recorded requests")
     add("--model", metavar="ID", required=True, help="as in openai/NAME, hf/REPO or sim/primacy")
     add_model_flags(parser)
-    add("--select", metavar="K", type=int, default=1, help="items to pick (default: 1)")
+    add("--select", metavar="K", type=int, help="items to pick (default: 1; with --rank, all)")
+    add("--rank", action="store_true", help="the order of the picks is part of the answer")
     add("--temperature", metavar="T", type=_parse_value, default="default", help="default: none")
     add("--trials", metavar="N", type=int, help="a fixed number of trials")
     add("--out", metavar="RUN", help="the run folder (default: under results/)")

@@ -14,6 +14,7 @@ _ADDED |= dict.fromkeys(
 )
 _ADDED["unreadable_reason"] = None  # not known until the run is rescored
 _ADDED |= {"any_count": False, "ranked": False, "arguments": None}
+_ADDED |= dict.fromkeys(["relevances", "unlisted_relevances"])
 
 
 def row(stored: Json, schema: pl.Schema) -> Json:
@@ -70,7 +71,7 @@ def prompts(holder: object) -> None:
 
 
 def identity(stored: Json) -> Json:
-    return stored | {"design": {"shuffled_labels": False} | stored["design"]}
+    return stored | {"design": {"shuffled_labels": False, "rank": False} | stored["design"]}
 
 
 def command(manifest: Json) -> str:

@@ -10,7 +10,7 @@ from listbias.harness.design import loading
 from listbias.harness.design.experiment import Experiment
 from listbias.harness.design.models import Model
 from listbias.harness.design.settings import validated
-from listbias.harness.methods import recorded
+from listbias.harness.methods import formats, recorded
 from listbias.harness.providers.function import Choose
 from listbias.records import DEFAULTS, Json
 from listbias.workflows import recorded_requests
@@ -55,7 +55,8 @@ def to_experiment(
     *,
     base_url: str | None = None,
     method: str | None = None,
-    select: int = 1,
+    select: int | None = None,
+    rank: bool = False,
     temperature: float | str = "default",
     prompt: str | None = None,
     seed: int = 0,
@@ -70,6 +71,8 @@ def to_experiment(
         recorded_requests.check_unchanged(method, prompt, table, options)
         pool, table = recorded_requests.read(lists, table, seed, default_sample, options)
         method = recorded.NAME
+        if rank and not all(case.request.spans for case in pool["cases"]):
+            raise InputError("Tools are not ranked. Leave out --rank, or add --list text.")
     elif callable(model) and (method not in (None, "plain") or wording or options.get("format")):
         raise InputError("A function is given the list itself, so it takes no method or wording.")
     method, prompts = loading.method(
@@ -84,12 +87,18 @@ def to_experiment(
         "prompts": prompts,
         "formats": options.get("format") or DEFAULTS["format"],
         "shuffled_labels": options.get("shuffled_labels") or False,
-        "select": select,
+        "select": 1 if select is None and not rank else select,
+        "rank": rank,
         "temperatures": [temperature],
         "prompt": prompt,
         "seed": seed,
     }
-    loaded = loading.load(validated(Experiment, given, "The experiment"))
+    experiment = validated(Experiment, given, "The experiment")
+    items = [item for items in experiment.pools[0].lists for item in items]
+    may_choose_format = not (pool or callable(model) or options.get("format"))
+    if rank and may_choose_format:
+        experiment = experiment.model_copy(update={"formats": [formats.for_ranking(items)]})
+    loaded = loading.load(experiment)
     label = loaded.models[0].label
     return _with_name(loaded), {label: model} if callable(model) else {}
 

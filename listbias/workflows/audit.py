@@ -44,7 +44,8 @@ def audit(
     *,
     base_url: str | None = None,
     method: str | None = None,
-    select: int = 1,
+    select: int | None = None,
+    rank: bool = False,
     trials: int | None = None,
     out: str | Path | None = None,
     max_position_tv: float | None = None,
@@ -77,6 +78,7 @@ def audit(
         base_url=base_url,
         method=method,
         select=select,
+        rank=rank,
         temperature=temperature,
         prompt=prompt,
         seed=seed,
@@ -179,7 +181,9 @@ def _check(experiment: Experiment, trials: int | None, limits: dict[str, float])
     if len(experiment.select) > 1:
         raise InputError("An audit takes one `select`. Run one audit for each.")
     if not _most_position_tv(experiment):
-        raise InputError("Picking every item leaves no choice to audit. Lower `select`.")
+        raise InputError(
+            "Picking every item leaves no choice to audit. Lower `select`, or add --rank."
+        )
     for name, limit in limits.items():
         most = _most_position_tv(experiment) if name == "position_tv" else 1
         if not (isinstance(limit, int | float) and 0 < limit < most):
@@ -195,9 +199,8 @@ def _check(experiment: Experiment, trials: int | None, limits: dict[str, float])
 
 
 def _most_position_tv(experiment: Experiment) -> float:
-    pool = experiment.pools[0]
-    lists = pool.lists
-    return fmean(max(1 - experiment.select[0] / max(len(movable(items)), 1), 0) for items in lists)
+    lists, placed = experiment.pools[0].lists, audit_plan.placed_picks(experiment)
+    return fmean(max(1 - placed / max(len(movable(items)), 1), 0) for items in lists)
 
 
 def _folder_name(
@@ -258,7 +261,7 @@ def _result(experiment: Experiment, gates: Gates, run: Path, paid: earlier.PaidT
         method=experiment.methods[0],
         pool=pool.name,
         cases=len(pool.cases),
-        select=experiment.select[0],
+        select=min(experiment.select[0], max(map(len, pool.lists))),
         orders=experiment.orders,
         traffic=pool.traffic,
         position_tv_most=_most_position_tv(experiment),

@@ -40,6 +40,11 @@ def choose_orders(
     return "rotations" if design.least_for_rotations <= (trials or _ONE_PASS) else "random"
 
 
+def placed_picks(experiment: Experiment) -> int:
+    """How many picks of an answer count towards position bias: of a ranking, only the first."""
+    return 1 if experiment.rank else experiment.select[0]
+
+
 def _short_cases(experiment: Experiment) -> bool:
     """Whether it has cases of a few items, one pick, and nothing to shuffle but their order."""
     cases = experiment.pools[0].cases
@@ -84,7 +89,7 @@ def look_sizes(
     as it has items. With a baseline, the first look meets its cases, and only a limit adds more.
     """
     design = AuditDesign.of(experiment, paired)
-    sizes = gate.looks(sum(design.cases), experiment.select[0], limits)
+    sizes = gate.looks(sum(design.cases), placed_picks(experiment), limits)
     if traffic := experiment.pools[0].traffic:
         # One pass through a sample is a sample of the log, and a second pass would not be.
         most = 2 * len(experiment.pools[0].cases) if traffic.sampled else math.inf
