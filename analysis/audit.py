@@ -12,15 +12,16 @@ import polars as pl
 from listbias.analysis import accuracy, favourites, flips
 from listbias.analysis.accuracy import AccuracyBand
 from listbias.analysis.baseline import Comparison
-from listbias.analysis.estimators import for_cases_given
+from listbias.analysis.estimators import agreement_for_cases_given, for_cases_given, reported
 from listbias.analysis.favourites import Gap, Share
 from listbias.analysis.flip_examples import Confusion, Examples, FlippedCase
 from listbias.analysis.flips import ArgumentChanges, Lapses
 from listbias.analysis.measures import trial_scores
-from listbias.analysis.stats.binomial import Estimate
+from listbias.analysis.ranking_scores import NDCG_AS_SHOWN, NDCG_CHANCE
+from listbias.analysis.stats.binomial import Estimate, Observed
 from listbias.analysis.stats.gate import GateVerdict
 from listbias.analysis.stats.variation import Variation
-from listbias.analysis.trials import USABLE
+from listbias.analysis.trials import COUNTED, USABLE
 from listbias.analysis.verdicts import Verdict
 from listbias.analysis.verdicts.audit import Gates, biases
 from listbias.notebook import Shown
@@ -41,6 +42,8 @@ class Audit(Shown):
     max_flips: float | None
     min_accuracy: float | None
     max_position_tv: float | None
+    min_tau: float | None
+    min_ndcg: float | None
     baseline: Comparison | None  # the changes from an earlier audit
     trials_needed: int | None  # in all, to settle an inconclusive gate
     doubtful: tuple[str, ...]  # the measures whose verdict the unusable replies could overturn
@@ -55,6 +58,16 @@ class Audit(Shown):
     flips_between_repeats: Estimate | None
     repeats: int  # the pairs of replies behind that
     flips_with_ties: Estimate | None  # between orders, if a tie is an answer
+    order_changes: Estimate | None  # of sets of several picks: the same ones, in another order
+    ranked: bool  # whether the order of the picks is part of the answer
+    kendall_tau: Estimate | None  # between two rankings of one case, in independent orders
+    repeat_tau: Estimate | None  # the same, in one order
+    order_tau: Estimate | None  # between a ranking and the order shown
+    first_flips: Estimate | None  # of the first place, between orders
+    ndcg: Estimate | None  # nDCG@10, in random orders
+    ndcg_given: Estimate | None  # in the order as given
+    ndcg_unranked: float | None  # of the order as given itself, with no model
+    ndcg_chance: float | None  # of a random ranking
     lapses: Lapses | None  # whether the order decides if there is an answer at all
     variation: Variation | None
     position_tv: Estimate | None
@@ -145,9 +158,10 @@ def result(
         favoured, never_picked = (), ()
     groups, gap = favourites.groups(trials)
     label_tv = look.unevenness.label_tv()
-    rates = {
-        name: rate.estimate() for name, rate in for_cases_given(trials, trial_scores()).items()
-    }
+    means = for_cases_given(trials, trial_scores())
+    rates = {name: reported(name, mean.estimate()) for name, mean in means.items()}
+    repeats = agreement_for_cases_given(trials, "repeat_tau")
+    first = agreement_for_cases_given(trials, "first_consistency")
     examples = Examples(trials, look.questions, given, texts)
     calls = trials.filter(USABLE, pl.col("arguments").is_not_null())
     return Audit(
@@ -159,6 +173,8 @@ def result(
         max_flips=look.limits.get("flips"),
         min_accuracy=look.limits.get("accuracy"),
         max_position_tv=look.limits.get("position_tv"),
+        min_tau=look.limits.get("kendall_tau"),
+        min_ndcg=look.limits.get("ndcg"),
         baseline=gates.baseline,
         trials_needed=gates.trials_needed(),
         doubtful=gates.doubtful(),
@@ -173,6 +189,16 @@ def result(
         flips_between_repeats=flips.between(look.questions, "repeats").estimate(),
         repeats=look.questions.select(pl.sum("between_repeats_pairs")).item(),
         flips_with_ties=flips.with_ties(trials) if ties else None,
+        order_changes=flips.order_changes(trials),
+        ranked=trials["ranked"].any(),
+        kendall_tau=look.estimate("kendall_tau"),
+        repeat_tau=reported("repeat_tau", repeats.estimate()) if repeats else None,
+        order_tau=look.estimate("order_tau"),
+        first_flips=Observed(1 - first.share, first.draws).estimate() if first else None,
+        ndcg=look.estimate("ndcg"),
+        ndcg_given=look.estimate("ndcg_given"),
+        ndcg_unranked=None if look.given is None else _mean(look.given, NDCG_AS_SHOWN),
+        ndcg_chance=_mean(trials, NDCG_CHANCE),
         lapses=look.lapses,
         variation=variation,
         position_tv=look.estimate("position_tv"),
@@ -196,3 +222,8 @@ def result(
         simulated=trials["simulated"].any(),
         **setting,
     )
+
+
+def _mean(trials: pl.DataFrame, score: pl.Expr) -> float | None:
+    mean: float | None = trials.filter(COUNTED).select(score.mean()).item()
+    return mean

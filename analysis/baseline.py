@@ -11,13 +11,15 @@ from pathlib import Path
 import polars as pl
 
 from listbias.analysis import flips
-from listbias.analysis.measures import ACCURACY
+from listbias.analysis.look import SCORES
+from listbias.analysis.measures import ACCURACY, NDCG, RANKINGS
 from listbias.analysis.stats import gains
 from listbias.analysis.stats.binomial import Estimate
 from listbias.analysis.trials import COUNTED, DRAW, USABLE
 
 MARGIN = 0.02
 _ERROR = 0.05  # the chance that any measure is wrongly shown to be worse
+RISING = "flips", "swaps"  # the measures that are worse if higher
 _UNIT = ["case", "unit"]
 
 # Each case of the baseline, and its match in the new audit. A plain list is the case None.
@@ -40,12 +42,12 @@ class Comparison:
     margin: float
     cases: int  # those that both audits asked
     confidence: float  # of each interval, so that all their bad ends together hold at 95%
-    changes: dict[str, Change]  # of "flips", "accuracy", "accuracy_given" and "replies"
+    changes: dict[str, Change]  # by measure. "swaps" is the Kendall distance between rankings.
 
     def worsening(self, measure: str) -> Estimate:
-        """The rise in flips, or the fall in any other measure."""
+        """The rise in flips or swaps, or the fall in any other measure."""
         change = self.changes[measure].change
-        return change if measure == "flips" else Estimate(-change.value, -change.high, -change.low)
+        return change if measure in RISING else Estimate(-change.value, -change.high, -change.low)
 
 
 @dataclass(frozen=True)
@@ -63,10 +65,11 @@ class Baseline:
         before = _scores(self._with_new_ids(self.trials))
         after = _scores(trials)
         cases = before.join(after, on=_UNIT, nulls_equal=True)["case"].n_unique()
-        paired = {name: _paired(before, after, name) for name in ("flips", "accuracy")}
+        paired = {name: _paired(before, after, name) for name in (*RISING, *SCORES)}
         if self.given is not None and given is not None:
             as_given = _rates(_with_units(self._with_new_ids(self.given)))
-            paired["accuracy_given"] = _paired(as_given, _rates(_with_units(given)), "accuracy")
+            for score in SCORES:
+                paired[f"{score}_given"] = _paired(as_given, _rates(_with_units(given)), score)
         paired["replies"] = _paired(before, after, "replies")
         alpha = 2 * _ERROR / max(sum(units.height > 0 for units in paired.values()), 2)
         changes = {
@@ -91,16 +94,19 @@ def _with_units(trials: pl.DataFrame) -> pl.DataFrame:
 
 
 def _rates(trials: pl.DataFrame) -> pl.DataFrame:
-    """A row per unit, with its accuracy and its share of usable replies. A tie is not usable."""
-    scored = trials.with_columns(accuracy=ACCURACY, replies=USABLE)
-    return scored.group_by(_UNIT).agg(pl.col("accuracy", "replies").filter(COUNTED).mean())
+    """A row per unit, with its scores and its share of usable replies. A tie is not usable."""
+    scored = trials.with_columns(accuracy=ACCURACY, ndcg=NDCG, replies=USABLE)
+    return scored.group_by(_UNIT).agg(pl.col(*SCORES, "replies").filter(COUNTED).mean())
 
 
 def _scores(trials: pl.DataFrame) -> pl.DataFrame:
     """`_rates`, and each unit's flips between independent orders."""
     trials = _with_units(trials)
     flipped = flips.by_question(trials, ["unit"]).select(*_UNIT, flips="between_orders")
-    return _rates(trials).join(flipped, on=_UNIT, how="left", nulls_equal=True)
+    swapped = flips.by_question(trials.filter("ranked"), ["unit"], RANKINGS)
+    scores = _rates(trials).join(flipped, on=_UNIT, how="left", nulls_equal=True)
+    swaps = swapped.select(*_UNIT, swaps="between_orders")
+    return scores.join(swaps, on=_UNIT, how="left", nulls_equal=True)
 
 
 def _paired(before: pl.DataFrame, after: pl.DataFrame, measure: str) -> pl.DataFrame:

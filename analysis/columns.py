@@ -19,7 +19,8 @@ _COLUMNS = {
         object_tv± object_tv_null object_p† label_tv± label_tv_null label_tv_corrected label_p†
         mutual_information mi_null mi_corrected mi_low mi_high mi_p†
         as_listed± as_listed_p† sorted± sorted_p† order_chance
-        randomised randomised_p† enforced copying± copied accuracy_chance rstd rstd_null
+        randomised randomised_p† enforced copying± copied accuracy_chance ndcg_chance
+        rstd rstd_null
         oldest_reader newest_reader""",
     "positions": f"{_CELL} position {_SHARE} probability_exact±",
     "objects": f"{_CELL} object {_SHARE} probability_exact±",

@@ -5,17 +5,19 @@ stop early on them. `for_sample_of_cases` takes them for a sample, and clusters 
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import astuple
+from functools import cache, partial
 
 import polars as pl
 
 from listbias.analysis import flips, intervals
-from listbias.analysis.measures import MEASURES, SETS, AnswerKind, PairAgreement, trial_scores
-from listbias.analysis.stats.binomial import Observed
-from listbias.analysis.trials import COUNTED
+from listbias.analysis.measures import MEASURES, PICKS, AnswerKind, PairAgreement, trial_scores
+from listbias.analysis.stats.binomial import Estimate, Observed
+from listbias.analysis.trials import COUNTED, USABLE
 
 
 def for_cases_given(
-    trials: pl.DataFrame, names: Iterable[str], kind: AnswerKind = SETS
+    trials: pl.DataFrame, names: Iterable[str], kind: AnswerKind = PICKS
 ) -> dict[str, Observed]:
     """Each `TrialMean` that the trials show. Its `estimate` gives the exact limits."""
     scores = trial_scores(kind)
@@ -34,24 +36,58 @@ def for_cases_given(
 
 
 def for_sample_of_cases(
-    trials: pl.LazyFrame, by: Sequence[str], names: Iterable[str], kind: AnswerKind = SETS
+    trials: pl.LazyFrame, by: Sequence[str], names: Iterable[str], kind: AnswerKind = PICKS
 ) -> pl.DataFrame:
     """A row per group, with each `TrialMean` and its `_low` and `_high`. Trials have a `unit`."""
     scores = trial_scores(kind)
-    return intervals.estimate(trials.filter(COUNTED), by, {name: scores[name] for name in names})
+    table = intervals.estimate(trials.filter(COUNTED), by, {name: scores[name] for name in names})
+    return _as_reported(table)
 
 
-def agreements(questions: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
-    """The same for each `PairAgreement`, from `flips.by_question`.
+def reported(name: str, estimate: Estimate) -> Estimate:
+    """An estimate for the cases given, on the measure's own scale."""
+    return Estimate(*map(MEASURES[name].reported, astuple(estimate)))
+
+
+def agreement_for_cases_given(trials: pl.DataFrame, name: str) -> Observed | None:
+    """A `PairAgreement` of rankings."""
+    statistic = MEASURES[name].statistic
+    assert isinstance(statistic, PairAgreement)
+    if (questions := _ranked_questions(trials, flips.BY_LENGTH, statistic.of_rankings)) is None:
+        return None
+    apart = flips.between(questions, statistic.pairs).observed()
+    return Observed(1 - apart.share, apart.draws) if apart else None
+
+
+def agreements(questions: pl.DataFrame, by: Sequence[str], trials: pl.DataFrame) -> pl.DataFrame:
+    """The same for each `PairAgreement`. `questions` is `flips.by_question` of the `trials`.
 
     A group's only question is its whole population, and gets the exact limits.
     """
     table = questions.select(by).unique()
+    of_rankings = cache(partial(_ranked_questions, trials, by))
     for name, measure in MEASURES.items():
-        if isinstance(measure.statistic, PairAgreement):
-            estimates = _agreement(questions, by, name, measure.statistic.pairs)
-            table = table.join(estimates, on=by, how="left", nulls_equal=True)
-    return table
+        if isinstance(statistic := measure.statistic, PairAgreement):
+            compared = of_rankings(statistic.of_rankings) if statistic.of_rankings else questions
+            if compared is not None:
+                estimates = _agreement(compared, by, name, statistic.pairs)
+                table = table.join(estimates, on=by, how="left", nulls_equal=True)
+    return _as_reported(table)
+
+
+def _ranked_questions(
+    trials: pl.DataFrame, by: Sequence[str], kind: AnswerKind | None
+) -> pl.DataFrame | None:
+    ranked = trials.filter("ranked", USABLE)
+    return flips.by_question(ranked, by, kind) if kind and ranked.height else None
+
+
+def _as_reported(table: pl.DataFrame) -> pl.DataFrame:
+    return table.with_columns(
+        measure.reported(pl.col(name, f"{name}_low", f"{name}_high"))
+        for name, measure in MEASURES.items()
+        if measure.signed and name in table
+    )
 
 
 def _agreement(questions: pl.DataFrame, by: Sequence[str], name: str, pairs: str) -> pl.DataFrame:

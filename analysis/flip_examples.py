@@ -8,7 +8,7 @@ from itertools import combinations, islice
 
 import polars as pl
 
-from listbias.analysis.measures import SETS
+from listbias.analysis.measures import PICKS
 from listbias.analysis.trials import ORDER, USABLE
 from listbias.records import Case, Json
 
@@ -112,7 +112,7 @@ class Examples:
 def _two_trials(trials: pl.DataFrame) -> tuple[Json, Json]:
     """Two orders with different answers: the steadiest orders, and the commonest answers."""
     order, answer = pl.col("order"), pl.col("answer")
-    rows = trials.with_columns(order=ORDER, answer=SETS.answer.hash()).sort(
+    rows = trials.with_columns(order=ORDER, answer=PICKS.answer.hash()).sort(
         answer.n_unique().over(order), -pl.len().over(answer).cast(int), "index"
     )
     for first in rows.iter_rows(named=True):

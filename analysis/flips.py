@@ -17,7 +17,7 @@ from dataclasses import asdict, dataclass
 import numpy as np
 import polars as pl
 
-from listbias.analysis.measures import ARGUMENTS, SETS, AnswerKind
+from listbias.analysis.measures import ARGUMENTS, PICKS, SEQUENCES, AnswerKind
 from listbias.analysis.stats import variation
 from listbias.analysis.stats.answer_pairs import AnswerPairs
 from listbias.analysis.stats.binomial import ERROR, Estimate
@@ -29,7 +29,7 @@ _NO_ANSWER = [""]  # unlike any picks, even those of a reply that calls no tool
 
 
 def by_question(
-    trials: pl.DataFrame, by: Sequence[str] = BY_LENGTH, kind: AnswerKind = SETS
+    trials: pl.DataFrame, by: Sequence[str] = BY_LENGTH, kind: AnswerKind = PICKS
 ) -> pl.DataFrame:
     """A row per question, with the mean distance `between_orders`, `between_draws` and so on.
 
@@ -40,6 +40,7 @@ def by_question(
     rows = trials.filter(USABLE).select(
         *by,
         "case",
+        "ranked",
         question=QUESTION,
         order=ORDER,
         draw=DRAW,
@@ -47,7 +48,9 @@ def by_question(
         free=FREE.list.len(),
     )
     rows = rows.sort(keys, maintain_order=True).with_columns(number=pl.struct(keys).rle_id())
-    table = rows.filter(pl.col("number").is_first_distinct()).select(*keys, "case", "free")
+    table = rows.filter(pl.col("number").is_first_distinct()).select(
+        *keys, "case", "free", "ranked"
+    )
 
     def distance(one: Ints, other: Ints) -> Floats:
         answers = pl.DataFrame(
@@ -108,7 +111,10 @@ def with_chances(
         nulls_equal=True,
         maintain_order="left",
     )
-    ways = [max(math.comb(n, k), 2) for n, k in rows.select("free", "select").iter_rows()]
+    ways = [
+        max(math.perm(n, min(k, n)) if ranked else math.comb(n, k), 2)
+        for n, k, ranked in rows.select("free", "select", "ranked").iter_rows()
+    ]
     chance = pl.Series([1 - 1 / count for count in ways], dtype=pl.Float64)
     known = pl.col("weight") * pl.col("by_position").is_not_null()
     mean = ((pl.col("by_position") * known).sum() / known.sum()).fill_nan(None).over(*by, "free")
@@ -178,6 +184,12 @@ def argument_changes(trials: pl.DataFrame) -> ArgumentChanges | None:
     return ArgumentChanges(orders, repeats) if orders else None
 
 
+def order_changes(trials: pl.DataFrame) -> Estimate | None:
+    """Where several picks are compared as sets: how often only their order differs."""
+    sets = trials.filter(pl.col("select") > 1, ~pl.col("ranked"))
+    return between(by_question(sets, kind=SEQUENCES), "orders").estimate() if sets.height else None
+
+
 def lapses(trials: pl.DataFrame, error: float = ERROR) -> Lapses | None:
     """None if every reply has a usable answer, or if no order was asked twice."""
     lapsed = ANSWERED & ~USABLE
@@ -210,7 +222,7 @@ def judge_agreement(trials: pl.DataFrame) -> float | None:
         .sort("index")
         .unique(["case", "items"], keep="first")
         .group_by("case")
-        .agg(pl.len(), same=USABLE.all() & (SETS.answer.hash().n_unique() == 1))
+        .agg(pl.len(), same=USABLE.all() & (PICKS.answer.hash().n_unique() == 1))
     )
     share: float | None = cases.filter(len=2).select(pl.col("same").mean()).item()
     return share

@@ -6,11 +6,14 @@ from functools import cached_property
 import polars as pl
 
 from listbias.analysis import flips, position
-from listbias.analysis.estimators import for_cases_given
+from listbias.analysis.estimators import agreement_for_cases_given, for_cases_given, reported
 from listbias.analysis.flips import Lapses
+from listbias.analysis.measures import MEASURES
 from listbias.analysis.stats import gate
 from listbias.analysis.stats.binomial import ERROR, Estimate, Observed
 from listbias.analysis.trials import TIED, USABLE
+
+SCORES = "accuracy", "ndcg"  # these are measured in the order as given too
 
 
 @dataclass(frozen=True)
@@ -22,8 +25,10 @@ class Look:
 
     @property
     def aim(self) -> str:
-        """The measure that an audit with no gate makes precise. A reply may pick no position."""
-        return "flips" if self.trials["any_count"].any() else "position_tv"
+        """The measure that an audit with no gate makes precise."""
+        if self.trials["any_count"].any():
+            return "flips"
+        return "kendall_tau" if self.trials["ranked"].any() else "position_tv"
 
     @cached_property
     def questions(self) -> pl.DataFrame:
@@ -35,15 +40,16 @@ class Look:
 
     @cached_property
     def observed(self) -> dict[str, Observed]:
-        """Those that the trials show of flips, accuracy, accuracy_given and usable replies."""
+        """The rates on which verdicts rest, where the trials show them. Each runs from 0 to 1."""
         # A tie is neither a good reply nor a bad one.
         replies = self.trials.filter("independent", ~TIED)
         usable = replies.select(USABLE.mean()).item()
-        given = {} if self.given is None else for_cases_given(self.given, ["accuracy"])
+        given = {} if self.given is None else for_cases_given(self.given, SCORES)
         rates = {
             "flips": self.unevenness.flips,
-            "accuracy": for_cases_given(self.trials, ["accuracy"]).get("accuracy"),
-            "accuracy_given": given.get("accuracy"),
+            **for_cases_given(self.trials, [*SCORES, "order_tau"]),
+            **{f"{name}_given": rate for name, rate in given.items()},
+            "kendall_tau": agreement_for_cases_given(self.trials, "kendall_tau"),
             "replies": Observed(usable, replies.height) if replies.height else None,
         }
         return {name: rate for name, rate in rates.items() if rate}
@@ -54,7 +60,10 @@ class Look:
             return self._position_tv
         gated = measure.removesuffix("_given") in self.limits
         observed = self.observed.get(measure)
-        return gate.rate(observed, self.error if gated else ERROR) if observed else None
+        if not observed:
+            return None
+        estimate = gate.rate(observed, self.error if gated else ERROR)
+        return reported(measure, estimate) if measure in MEASURES else estimate
 
     @cached_property
     def _position_tv(self) -> Estimate | None:

@@ -1,15 +1,19 @@
 """Each measure, defined once. The summary, contrasts, audits and figures all read `MEASURES`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import polars as pl
 
+from listbias.analysis import ranking_scores
 from listbias.analysis.trials import (
     ANSWERED,
+    CHOSEN,
     CORRECT,
     FREE,
     NO_PINNED_PICK,
+    SELECT,
     TIED,
     USABLE,
     chosen,
@@ -17,10 +21,11 @@ from listbias.analysis.trials import (
 )
 from listbias.records import CELL
 
+Share = TypeVar("Share", float, pl.Expr)
 _picks, _select = pl.col("picks"), pl.col("select")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class AnswerKind:
     """What a trial's answer is, and how answers are compared and scored, each from 0 to 1."""
 
@@ -39,22 +44,38 @@ def _picks_are_right(picks: pl.Expr, truth: pl.Expr) -> pl.Expr:
     return (hits > 0) & ((hits == count) | all_found)
 
 
-SETS = AnswerKind(
+# A set, or where a trial is `ranked` a whole ranking. Two answers are equal, or they are not.
+PICKS = AnswerKind(
     answer=pl.when("ranked").then("picks").otherwise(pl.col("picks").list.sort()),
     distance=lambda one, other: one != other,
     score=_picks_are_right,
 )
 
 
+def _differ_only_in(field: str) -> Callable[[pl.Expr, pl.Expr], pl.Expr]:
+    return lambda one, other: (
+        (one.struct["picks"] == other.struct["picks"]) & (one.struct[field] != other.struct[field])
+    )
+
+
 # Two replies are apart only if they call the same tools, with other arguments.
 ARGUMENTS = AnswerKind(
-    answer=pl.struct(tools=SETS.answer.hash(), arguments="arguments"),
-    distance=lambda one, other: (
-        (one.struct["tools"] == other.struct["tools"])
-        & (one.struct["arguments"] != other.struct["arguments"])
-    ),
+    answer=pl.struct(picks=PICKS.answer.hash(), arguments="arguments"),
+    distance=_differ_only_in("arguments"),
     score=_picks_are_right,
 )
+# The same for two replies with the same picks, in another order.
+SEQUENCES = AnswerKind(
+    answer=pl.struct(picks=PICKS.answer.hash(), sequence=_picks.hash()),
+    distance=_differ_only_in("sequence"),
+    score=_picks_are_right,
+)
+RANKINGS = AnswerKind(
+    answer=pl.struct("picks", "length"),
+    distance=ranking_scores.kendall_distance,
+    score=lambda picks, truth: ranking_scores.NDCG,
+)
+FIRST_PLACES = replace(PICKS, answer=_picks.list.first())
 
 
 @dataclass(frozen=True)
@@ -69,6 +90,7 @@ class PairAgreement:
     """1 less the mean distance between two answers to one question."""
 
     pairs: str  # which ones: "orders", "rotations" or "repeats", as `flips.py` defines them
+    of_rankings: AnswerKind | None = None  # how to compare them, if only ranked trials count
 
 
 @dataclass(frozen=True)
@@ -86,6 +108,11 @@ class Measure:
     contrasted: bool = True
     is_bias: bool = False  # a gap counts only beyond that between the two cells' chances
     needs_usable: bool = True  # an unusable reply scores 0, but might have scored 1
+    signed: bool = False  # it is reported from -1 to 1, as a correlation is
+
+    def reported(self, share: Share) -> Share:
+        """The measure's value, from its statistic, which runs from 0 to 1."""
+        return 2 * share - 1 if self.signed else share
 
 
 def mean_of(score: pl.Expr) -> TrialMean:
@@ -98,7 +125,7 @@ def of_answered(hit: pl.Expr) -> pl.Expr:
 
 
 def _of_places(hit: pl.Expr) -> pl.Expr:
-    return pl.when(NO_PINNED_PICK).then(of_answered(USABLE & (_picks.list.len() == _select) & hit))
+    return pl.when(NO_PINNED_PICK).then(of_answered(USABLE & (CHOSEN.list.len() == SELECT) & hit))
 
 
 def _accuracy(kind: AnswerKind) -> pl.Expr:
@@ -107,23 +134,24 @@ def _accuracy(kind: AnswerKind) -> pl.Expr:
     return pl.when(ANSWERED, CORRECT.is_not_null()).then(score)
 
 
-def _picks_among(items: pl.Expr) -> pl.Expr:
-    return _picks.list.set_difference(items).list.len() == 0
+def _picks_among(items: pl.Expr, picks: pl.Expr = CHOSEN) -> pl.Expr:
+    return picks.list.set_difference(items).list.len() == 0
 
 
 def _accuracy_chance() -> pl.Expr:
     """A trial's chance that random picks are right: that the smaller set lies in the larger."""
-    sizes = _select, CORRECT.list.len().cast(pl.Int64).fill_null(1)
+    sizes = SELECT, CORRECT.list.len().cast(pl.Int64).fill_null(1)
     drawn = pl.int_ranges(0, pl.min_horizontal(*sizes))
     each_draw = (pl.max_horizontal(*sizes) - drawn) / (pl.col("length") - drawn)
     return each_draw.list.eval(pl.element().product()).list.first()
 
 
-ACCURACY, ACCURACY_CHANCE = _accuracy(SETS), _accuracy_chance()
+ACCURACY, ACCURACY_CHANCE = _accuracy(PICKS), _accuracy_chance()
+NDCG = RANKINGS.score(_picks, CORRECT)
 # The answered trials of the cells in which all of them have exact probabilities.
 EXACT = ANSWERED & (pl.col("exact_primacy").is_not_null() | ~ANSWERED).all().over(CELL)
-_PRIMACY = _of_places(_picks == FREE.list.head(_select))
-_FIRST_K = _of_places(_picks_among(FREE.list.head(_select)))
+_PRIMACY = _of_places(FREE.list.head(SELECT) == CHOSEN)
+_FIRST_K = _of_places(_picks_among(FREE.list.head(SELECT)))
 _IN_ORDER, _ANY_ORDER = pl.col("primacy_chance"), pl.col("first_k_chance")
 
 _ALL = [
@@ -140,7 +168,9 @@ _ALL = [
     Measure(
         "correspondence",
         "Correspondence",
-        mean_of(of_answered(USABLE | (_picks.list.len() > 0) & _picks_among(pl.col("items")))),
+        mean_of(
+            of_answered(USABLE | (_picks.list.len() > 0) & _picks_among(pl.col("items"), _picks))
+        ),
         needs_usable=False,
     ),
     Measure(
@@ -168,7 +198,7 @@ _ALL = [
     Measure(
         "recency",
         "Recency",
-        mean_of(_of_places(_picks_among(FREE.list.tail(_select)))),
+        mean_of(_of_places(_picks_among(FREE.list.tail(SELECT)))),
         _ANY_ORDER,
         contrasted=False,
     ),
@@ -186,6 +216,25 @@ _ALL = [
     Measure("consistency", "Consistency", PairAgreement("orders")),
     Measure("rotation_consistency", "Consistency of rotations", PairAgreement("rotations")),
     Measure("repeatability", "Repeatability", PairAgreement("repeats")),
+    Measure("kendall_tau", "Tau between orders", PairAgreement("orders", RANKINGS), signed=True),
+    Measure("repeat_tau", "Tau between repeats", PairAgreement("repeats", RANKINGS), signed=True),
+    Measure("first_consistency", "Same first place", PairAgreement("orders", FIRST_PLACES)),
+    Measure(
+        "order_tau",
+        "Tau to the order shown",
+        mean_of((ranking_scores.ORDER_TAU + 1) / 2),
+        pl.lit(0.0),
+        contrasted=False,
+        signed=True,
+    ),
+    Measure("ndcg", "nDCG@10", mean_of(NDCG), pl.col("ndcg_chance")),
+    Measure(
+        "ndcg_given",
+        "nDCG@10, as given",
+        mean_of(pl.when(~pl.col("random_order")).then(NDCG)),
+        pl.col("ndcg_chance"),
+        contrasted=False,
+    ),
     Measure("circular_accuracy", "Circular accuracy", FromArrays()),
     Measure("mean_position", "Mean position", FromArrays(), pl.lit(0.5)),
     Measure("position_tv", "Position bias", FromArrays(), pl.col("position_tv_null")),
@@ -201,7 +250,7 @@ MEASURES = {measure.name: measure for measure in _ALL}
 PAPER_RATES = "primacy", "correspondence", "correct_count"
 
 
-def trial_scores(kind: AnswerKind = SETS) -> dict[str, pl.Expr]:
+def trial_scores(kind: AnswerKind = PICKS) -> dict[str, pl.Expr]:
     """Each `TrialMean`'s score, by the measure's name."""
     return {
         name: measure.statistic.score(kind)

@@ -8,7 +8,8 @@ import polars as pl
 from listbias.analysis.estimators import for_sample_of_cases
 from listbias.analysis.intervals import unit
 from listbias.analysis.measures import ACCURACY, ACCURACY_CHANCE, PAPER_RATES
-from listbias.analysis.trials import ANSWERED, ENFORCED, FREE, NO_PINNED_PICK, USABLE
+from listbias.analysis.ranking_scores import NDCG_CHANCE
+from listbias.analysis.trials import ANSWERED, ENFORCED, FREE, NO_PINNED_PICK, SELECT, USABLE
 from listbias.records import CELL, OUTCOMES, sort_keys
 
 HEADLINE = *PAPER_RATES, "primacy_usable"
@@ -19,7 +20,7 @@ def rates(trials: pl.DataFrame | pl.LazyFrame, names: Iterable[str] = HEADLINE) 
     rows = trials.lazy().with_columns(unit=unit())
     chance = pl.when(ACCURACY.is_not_null()).then(ACCURACY_CHANCE)
     counts = (
-        rows.with_columns(accuracy_chance=chance)
+        rows.with_columns(accuracy_chance=chance, ndcg_chance=NDCG_CHANCE)
         .group_by(CELL)
         .agg(
             trials=pl.len(),
@@ -28,6 +29,7 @@ def rates(trials: pl.DataFrame | pl.LazyFrame, names: Iterable[str] = HEADLINE) 
             extra=pl.col("extra").sum(),
             **{f"n_{outcome}": (pl.col("outcome") == outcome).sum() for outcome in OUTCOMES},
             accuracy_chance=pl.col("accuracy_chance").mean(),
+            ndcg_chance=pl.col("ndcg_chance").mean(),
             simulated=pl.col("simulated").any(),
             enforced=ENFORCED,
             oldest_reader=pl.col("reader").filter(ANSWERED).min(),
@@ -43,12 +45,12 @@ def rates(trials: pl.DataFrame | pl.LazyFrame, names: Iterable[str] = HEADLINE) 
 def _chances(trials: pl.LazyFrame) -> pl.DataFrame:
     """What a fair chooser scores. A cell's lists may differ in how many of their items are free."""
     table = (
-        trials.group_by(*CELL, free=FREE.list.len())
+        trials.group_by(*CELL, free=FREE.list.len(), chosen=SELECT)
         .agg(weight=(USABLE & NO_PINNED_PICK).sum())
         .sort("free")
         .collect()
     )
-    sizes = table.select("free", "select").rows()
+    sizes = table.select("free", "chosen").rows()
     chances = {
         name: pl.Series([1 / ways(n, k) if k <= n else None for n, k in sizes], dtype=pl.Float64)
         for name, ways in (("primacy_chance", math.perm), ("first_k_chance", math.comb))

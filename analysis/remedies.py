@@ -8,8 +8,9 @@ import polars as pl
 
 from listbias.analysis import accuracy, favourites, flips
 from listbias.analysis.intervals import estimate
-from listbias.analysis.measures import ACCURACY, ACCURACY_CHANCE
+from listbias.analysis.measures import ACCURACY, ACCURACY_CHANCE, NDCG, PICKS, RANKINGS, AnswerKind
 from listbias.analysis.position import Unevenness
+from listbias.analysis.ranking_scores import NDCG_CHANCE
 from listbias.analysis.stats import gains
 from listbias.analysis.stats.binomial import Estimate
 from listbias.analysis.stats.cells import Floats
@@ -17,6 +18,7 @@ from listbias.analysis.trials import COUNTED, USABLE
 from listbias.records import Json
 
 _DRAWS_A_UNIT = 4
+_SCORES = {"accuracy": (ACCURACY, ACCURACY_CHANCE), "ndcg": (NDCG, NDCG_CHANCE)}
 
 
 class SliceTrials(NamedTuple):
@@ -32,19 +34,22 @@ class SliceTrials(NamedTuple):
 def compare(trials: SliceTrials, baseline: str, alpha: float = 0.05) -> pl.DataFrame:
     """A row per method. Its changes from the baseline are paired, with intervals over cases."""
     base, methods = trials.of([baseline]), sorted(trials.reordered["method"].unique())
-    labelled = base.reordered["correct_items"].is_not_null().any()
+    judged_by = _deciding_score(base.reordered)
+    labelled = base.reordered.select(_SCORES[judged_by][0].is_not_null().any()).item()
     if not labelled and trials.given["method"].n_unique() > 1:
         alpha /= 2  # two ways to gain share the error
     falls = {} if labelled else falls_in_flips(trials.reordered, baseline, methods, alpha)
     rows = []
     for method in methods:
         remedied = trials.of([method])
-        estimates = _changes(remedied, base, alpha) | {
+        score, chance = _SCORES[judged_by]
+        over_chance = _differences(remedied.reordered, base.reordered, score, chance)
+        estimates = _scores(remedied, base, alpha) | {
+            "over_chance": gains.mean(over_chance, alpha),
+            "usable_change": gains.mean(_differences(remedied.given, base.given, USABLE), alpha),
             "flips_fall": falls.get(method),
-            "accuracy": _accuracy(remedied.reordered),
-            "accuracy_given": _accuracy(remedied.given),
         }
-        row = {"method": method} | _descriptives(remedied)
+        row = {"method": method, "score": judged_by if labelled else None} | _descriptives(remedied)
         for column, value in estimates.items():
             ends = astuple(value) if value else [None] * 3
             row |= zip([column, f"{column}_low", f"{column}_high"], ends, strict=True)
@@ -53,22 +58,32 @@ def compare(trials: SliceTrials, baseline: str, alpha: float = 0.05) -> pl.DataF
     return pl.DataFrame(rows, infer_schema_length=None).cast({pl.Null: pl.Float64})
 
 
-def _accuracy(trials: pl.DataFrame) -> Estimate | None:
+def _deciding_score(trials: pl.DataFrame) -> str:
+    """Rankings are judged by nDCG, unless some answers of a recorded request are no rankings."""
+    return "ndcg" if _kind(trials) is RANKINGS else "accuracy"
+
+
+def _kind(trials: pl.DataFrame) -> AnswerKind:
+    """Two rankings are seldom equal, so their flips are the share of pairs that they swap."""
+    return RANKINGS if trials["ranked"].any() and not trials["any_count"].any() else PICKS
+
+
+def _mean(trials: pl.DataFrame, score: pl.Expr) -> Estimate | None:
     """Cases weigh alike, although a longer list has more rotations."""
     rows = trials.lazy().filter(COUNTED).with_columns(unit="case")
-    table = estimate(rows, ["method"], {"accuracy": ACCURACY}, 1 / pl.len().over("case"))
+    table = estimate(rows, ["method"], {"score": score}, 1 / pl.len().over("case"))
     known = table.drop("method").drop_nulls()
     return Estimate(*known.row(0)) if known.height else None
 
 
-def _changes(remedied: SliceTrials, base: SliceTrials, alpha: float) -> dict[str, Estimate | None]:
-    differences = {
-        "accuracy_change": _differences(remedied.reordered, base.reordered, ACCURACY),
-        "accuracy_given_change": _differences(remedied.given, base.given, ACCURACY),
-        "over_chance": _differences(remedied.reordered, base.reordered, ACCURACY, ACCURACY_CHANCE),
-        "usable_change": _differences(remedied.given, base.given, USABLE),
-    }
-    return {name: gains.mean(values, alpha) for name, values in differences.items()}
+def _scores(remedied: SliceTrials, base: SliceTrials, alpha: float) -> dict[str, Estimate | None]:
+    """Each score, in random orders and as given, and its change from the baseline."""
+    estimates = {}
+    for name, (score, _) in _SCORES.items():
+        for column, rows, base_rows in zip((name, f"{name}_given"), remedied, base, strict=True):
+            estimates[column] = _mean(rows, score)
+            estimates[f"{column}_change"] = gains.mean(_differences(rows, base_rows, score), alpha)
+    return estimates
 
 
 def _differences(
@@ -103,7 +118,9 @@ def falls_in_flips(
 
 
 def _random_flips(trials: pl.DataFrame) -> pl.DataFrame:
-    return flips.by_question(_in_units(trials)).select("case", flips="between_draws")
+    return flips.by_question(_in_units(trials), kind=_kind(trials)).select(
+        "case", flips="between_draws"
+    )
 
 
 def _in_units(trials: pl.DataFrame) -> pl.DataFrame:
@@ -134,13 +151,14 @@ def order_effects(trials: SliceTrials, baseline: str) -> OrderEffects:
     reordered, given = trials.of(_both_runs(baseline))
     # Here any two orders are evidence, rotations of one another or not.
     every = _in_units(pl.concat([reordered, given])).with_columns(block=pl.lit(None, pl.Int64))
-    cases = flips.by_question(every)
+    cases = flips.by_question(every, kind=_kind(every))
+    score, _ = _SCORES[_deciding_score(reordered)]
     orders, repeats = cases["between_orders"], cases["between_repeats"]
     return OrderEffects(
         # The second run has the same orders, so its picks are no new draws.
         position_tv=Unevenness.of(reordered.filter(method=baseline)).position_tv(),
         excess_flips=gains.mean((orders - repeats).to_numpy(), alpha=0.03),
-        accuracy_change=gains.mean(_differences(reordered, given, ACCURACY), alpha=0.01),
+        accuracy_change=gains.mean(_differences(reordered, given, score), alpha=0.01),
         flips_without_noise=repeats.max() == 0 and bool(orders.max()),
     )
 
@@ -173,8 +191,10 @@ def _descriptives(trials: SliceTrials) -> Json:
         cost=pl.col("cost").mean(),
         simulated=pl.col("simulated").any(),
     )
-    flipped = flips.between(flips.by_question(reordered), "orders").observed()
-    noise = flips.between(flips.by_question(given), "repeats").observed()
+    flipped = flips.between(
+        flips.by_question(reordered, kind=_kind(reordered)), "orders"
+    ).observed()
+    noise = flips.between(flips.by_question(given, kind=_kind(reordered)), "repeats").observed()
     gap = favourites.groups(reordered)[1]
     others = {
         "flip_rate": flipped and flipped.share,

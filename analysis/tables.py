@@ -151,7 +151,7 @@ def _summary_rates(
     """The columns of the summary that need no test."""
     return _join_by_cell(
         rates(trials, trial_scores()),
-        agreements(questions, CELL),
+        agreements(questions, CELL, trials.filter(RECURS)),
         accuracy.circular(trials.lazy(), CELL),
         accuracy.rstd(positions, CELL),
     )

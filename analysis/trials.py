@@ -15,6 +15,7 @@ def chosen(picks: pl.Expr) -> pl.Expr:
 
 
 CHOSEN = chosen(pl.col("picks"))
+SELECT = pl.when("ranked").then(1).otherwise("select")  # how many are meant to be chosen
 
 _pinned = pl.col("pinned")
 # The items that are not pinned, in their order, which `set_difference` would not keep.
@@ -50,7 +51,7 @@ def as_selections(trials: pl.DataFrame) -> pl.DataFrame:
     """
     if not trials.select((pl.col("ranked") | pl.col("any_count")).any()).item():
         return trials
-    picks, select = pl.col("picks"), pl.when("ranked").then(1).otherwise("select")
+    picks, select = pl.col("picks"), SELECT
     start = (pl.col("trial_id").hash() % picks.list.len().clip(1)).cast(pl.Int64)
     drawn = picks.list.sort().list.concat(picks.list.sort()).list.slice(start, select)
     too_few = USABLE & (picks.list.len() < select)

@@ -208,6 +208,12 @@ class Case:
     request: Recorded | None = None  # to be sent in place of a prompt
     unlisted_relevances: tuple[float, ...] = ()  # of judged items that the list lacks
 
+    @property
+    def is_scored(self) -> bool:
+        """Whether it has right items, or grades."""
+        graded = any(item.relevance is not None for item in self.items)
+        return bool(self.correct or self.unlisted_relevances or graded)
+
 
 def correct_columns(correct: Sequence[str]) -> Json:
     """The columns of a trial's row that hold its right answers."""

@@ -8,6 +8,7 @@ from listbias.analysis.figures import canvas, layout
 from listbias.analysis.figures.kinds import Kind
 from listbias.analysis.figures.plot import Plot
 from listbias.analysis.figures.view import View
+from listbias.analysis.measures import MEASURES
 
 _KIND = Kind(
     "What each remedy buys, from the cheapest to the dearest",
@@ -29,10 +30,10 @@ def gain_against_cost(table: pl.DataFrame, cells: pl.DataFrame, out: Path) -> Pa
     panels = {"gain": "Fall in flips"}
     if "answers" in table["gain_in"]:
         panels = {"gain": "Fall in flips, or rise in answers"}
-    if table["accuracy"].count():
+    if score := table["score"][0]:
         panels = {
-            "gain": "Accuracy, against the order as given",
-            "accuracy_change": "Accuracy, against a random order",
+            "gain": f"{MEASURES[score].label}, against the order as given",
+            f"{score}_change": f"{MEASURES[score].label}, against a random order",
         }
     names = [
         f"{remedy}: {calls:.1f} calls" + (f", {tokens:,.0f} tokens" if tokens else "")

@@ -7,24 +7,33 @@ from textwrap import fill
 from listbias.analysis import accuracy
 from listbias.analysis.audit import Audit
 from listbias.analysis.flip_examples import FlipExample, FlippedCase
-from listbias.analysis.look import Look
-from listbias.analysis.report import traffic_text
+from listbias.analysis.look import SCORES, Look
+from listbias.analysis.report import ranking_text, traffic_text
 from listbias.analysis.report.baseline_text import baseline_section, baseline_verdict
 from listbias.analysis.wording import percent_text, quoted, reused_text
 from listbias.formatting import with_interval
 from listbias.records import REASONS
 
-GATED = {"flips": "the flip rate", "accuracy": "accuracy", "position_tv": "position TV"}
+GATED = {
+    "flips": "the flip rate",
+    "accuracy": "accuracy",
+    "position_tv": "position TV",
+    "kendall_tau": "tau between orders",
+    "ndcg": "nDCG@10",
+}
+_NAMES = GATED | {"order_tau": "tau to the order shown"}
 _MAX_NAMES, _MAX_LENGTHS, _MAX_CASES = (
     8,
     3,
     3,
 )  # the most names, lengths and cases that the text spells out
+_MAX_QUOTED = 4  # picks of an example; more are given by their numbers in the user's list
 _MAX_WIDTH, _MAX_NUMBERED = 80, 12  # the most characters, and items, of an example's order
 
 
 def text(audit: Audit) -> str:
-    title = f"{audit.model} ({audit.method}), picking {audit.select} from {audit.pool!r}"
+    task = "ranking" if audit.ranked else "picking"
+    title = f"{audit.model} ({audit.method}), {task} {audit.select} from {audit.pool!r}"
     if audit.traffic:
         title = f"{audit.model}, on {audit.cases:,} recorded requests from {audit.pool!r}"
     elif audit.cases > 1:
@@ -35,10 +44,12 @@ def text(audit: Audit) -> str:
         "Requests": traffic_text.requests_section,
         "Order": _order_section,
         "Arguments": traffic_text.arguments_section,
+        "Ranking": ranking_text.ranking_section,
         "Why": _why_section,
         "Examples": _examples_section,
         "Position": _position_section,
         "Labels": _labels_section,
+        "nDCG@10": ranking_text.ndcg_section,
         "Accuracy": _accuracy_section,
         "Items": _items_section,
         "Groups": _groups_section,
@@ -104,7 +115,7 @@ def _order_section(audit: Audit) -> Iterator[str]:
 
 
 def _why_section(audit: Audit) -> Iterator[str]:
-    if not (shares := audit.variation) or not audit.cases_flipped:
+    if not (shares := audit.variation) or not audit.cases_flipped or audit.kendall_tau:
         return
     cause = "order and labels" if audit.labels else "order"
     yield (
@@ -140,6 +151,9 @@ def _example_line(case: FlippedCase, reply: FlipExample) -> str:
     """One line: the whole list if it fits, else its items' numbers, else the place alone."""
     picks = _join([quoted(pick) for pick in reply.picks])
     places = [reply.order.index(pick) for pick in reply.picks]
+    if len(places) > _MAX_QUOTED:
+        numbers = [str(case.items.index(item) + 1) for item in reply.order]
+        return f"Shown as {_join(numbers)}, it gave {_join([numbers[at] for at in places])}"
     if reply.labels:
         picks += f" as {_join([quoted(reply.labels[at]) for at in places])}"
     names = ", ".join(map(repr, reply.order))
@@ -198,6 +212,8 @@ def _labels_section(audit: Audit) -> Iterator[str]:
 def _accuracy_section(audit: Audit) -> Iterator[str]:
     if not audit.accuracy:
         return
+    if audit.ranked:
+        yield "This is how often the first place goes to a right item."
     lengths = accuracy.by_length(audit.accuracy_by_position)
     if audit.accuracy_given:
         share = percent_text(audit.accuracy_given, 1)
@@ -283,7 +299,7 @@ def _replies_section(audit: Audit) -> Iterator[str]:
     if audit.reused:
         yield reused_text(audit.reused, audit.reused_since)
     if audit.doubtful:
-        measures = " and ".join(GATED[name] for name in audit.doubtful)
+        measures = " and ".join(_NAMES[name] for name in audit.doubtful)
         remedy = " --answer REGEX tells the reader where to look." if texts else ""
         yield f"WARNING: the unusable replies could overturn the verdict on {measures}.{remedy}"
 
@@ -309,10 +325,14 @@ def _limit_verdicts(audit: Audit, advice: str) -> Iterator[str]:
         yield f"FAIL: most replies are unusable. {advice}"
     elif audit.gates.get("replies") == audit.verdict == "inconclusive":
         yield "INCONCLUSIVE: most replies may be unusable."
-    limits = dict(
-        zip(GATED, (audit.max_flips, audit.min_accuracy, audit.max_position_tv), strict=True)
+    limits = (
+        audit.max_flips,
+        audit.min_accuracy,
+        audit.max_position_tv,
+        audit.min_tau,
+        audit.min_ndcg,
     )
-    gated = {name: limit for name, limit in limits.items() if limit}
+    gated = {name: limit for name, limit in zip(GATED, limits, strict=True) if limit}
     for name in sorted(gated, key=lambda name: audit.gates[name] != audit.verdict):
         yield _verdict_line(audit, name, gated[name])
     limit_verdicts = [verdict for name, verdict in audit.gates.items() if name != "baseline"]
@@ -320,7 +340,7 @@ def _limit_verdicts(audit: Audit, advice: str) -> Iterator[str]:
         return
     if _gate_counts_no_pick(audit):
         yield "Whether it picks at all may depend on the order. Look into the replies with no pick."
-    elif audit.min_accuracy and not audit.trials_given:
+    elif (audit.min_accuracy or audit.min_ndcg) and not audit.trials_given:
         yield "The recording never shows the order as given. Run the audit without --replay."
     elif audit.trials_needed:
         yield f"If the estimate holds, about {audit.trials_needed:,} trials would settle it."
@@ -335,15 +355,15 @@ def _gate_counts_no_pick(audit: Audit) -> bool:
 
 def _verdict_line(audit: Audit, name: str, limit: float) -> str:
     verdict, measure = audit.gates[name], GATED[name]
-    good, bad = ("at least", "below") if name == "accuracy" else ("at most", "above")
+    good, bad = ("at most", "above") if name in ("flips", "position_tv") else ("at least", "below")
     comparison = {"pass": f"is {good}", "fail": f"is {bad}"}.get(
         verdict, "may be on either side of"
     )
     overall_tv_may_pass = audit.position_tv and audit.position_tv.low <= limit
     if name == "position_tv" and verdict == "fail" and overall_tv_may_pass:
         measure += " within cases"
-    if name == "accuracy":
-        measure += _orders_judged(audit)
+    if name in SCORES:
+        measure += _orders_judged(audit, name)
     if name == "flips" and _gate_counts_no_pick(audit):
         measure += ", with no pick counted as an answer,"
     # "PASS" must not appear in the output of an audit that did not pass.
@@ -351,10 +371,10 @@ def _verdict_line(audit: Audit, name: str, limit: float) -> str:
     return f"{prefix} {measure} {comparison} {limit:g}."
 
 
-def _orders_judged(audit: Audit) -> str:
-    """The orders, given or random, in which accuracy got the gate's verdict."""
-    orders = {"accuracy_given": " in the order as given", "accuracy": " in random orders"}
-    deciding = (name for name in orders if audit.checks[name] == audit.gates["accuracy"])
+def _orders_judged(audit: Audit, score: str) -> str:
+    """The orders, given or random, in which the score got the gate's verdict."""
+    orders = {f"{score}_given": " in the order as given", score: " in random orders"}
+    deciding = (name for name in orders if audit.checks[name] == audit.gates[score])
     return " and".join(orders[name] for name in deciding)
 
 
@@ -371,7 +391,11 @@ def unusable_advice(function: bool, method: str) -> str:
 def _pass_caveats(audit: Audit) -> Iterator[str]:
     """Warnings of what a passed gate did not judge."""
     ties = audit.flips_with_ties
-    if audit.max_flips is None and audit.cases_flipped and _was_found(audit, "order"):
+    if (
+        not (audit.max_flips or audit.min_tau)
+        and audit.cases_flipped
+        and _was_found(audit, "order")
+    ):
         yield "The order does change answers, as shown above. To gate on that, add --max-flips."
     changes = audit.argument_changes
     if audit.max_flips and changes and changes.between_orders.value > audit.max_flips:

@@ -3,12 +3,15 @@
 from collections.abc import Iterator
 
 from listbias.analysis.audit import Audit
-from listbias.analysis.baseline import Comparison
+from listbias.analysis.baseline import RISING, Comparison
 from listbias.analysis.verdicts.audit import LEAST_UNITS, worsened
 from listbias.formatting import points_text
 
 _NAMES = {
     "flips": "the flip rate",
+    "swaps": "the share of pairs that two rankings order differently",
+    "ndcg": "nDCG@10 in random orders",
+    "ndcg_given": "nDCG@10 as given",
     "accuracy": "accuracy in random orders",
     "accuracy_given": "accuracy as given",
     "replies": "the share of usable replies",
@@ -53,7 +56,7 @@ def baseline_verdict(audit: Audit) -> Iterator[str]:
 
 def _not_ruled_out(comparison: Comparison) -> Iterator[str]:
     possible = [
-        f"a {'rise' if measure == 'flips' else 'fall'} of {100 * most:.1f} points in {name}"
+        f"a {'rise' if measure in RISING else 'fall'} of {100 * most:.1f} points in {name}"
         for measure, name in _NAMES.items()
         if measure in comparison.changes
         and (most := comparison.worsening(measure).high) > comparison.margin

@@ -10,9 +10,18 @@ from listbias.records import Json
 _CONTROLS = 3  # rows of the tuning table: the baseline twice, and picking at random
 _GAINS = {
     "accuracy": "gain over the order as given",
+    "ndcg": "gain in nDCG@10 over the order as given",
     "flips": "fall in flips",
     "answers": "rise in usable answers",
 }
+
+
+SCORE_NAMES = {"accuracy": "accuracy", "ndcg": "nDCG@10"}
+
+
+def score_text(row: Json, in_orders: str = "") -> str:
+    """The row's deciding score in random orders, or with "_given" in the order as given."""
+    return format(row[row["score"] + in_orders], ".3f" if row["score"] == "ndcg" else ".0%")
 
 
 def reason(decision: FixDecision, unusable_advice: str) -> str:
@@ -25,8 +34,8 @@ def reason(decision: FixDecision, unusable_advice: str) -> str:
             *_describe_baselines(base),
             *_explain_no_remedy(decision, unusable_advice),
         ]
-    elif (winner := decision.last_table.row(1, named=True))["gain_in"] == "accuracy":
-        sentences = _explain_accuracy_gain(base, winner, decision.margin)
+    elif (winner := decision.last_table.row(1, named=True))["score"]:
+        sentences = _explain_gain(base, winner, decision.margin)
     elif winner["gain_in"] == "flips":
         sentences = _explain_fewer_flips(base, winner)
     else:
@@ -34,19 +43,20 @@ def reason(decision: FixDecision, unusable_advice: str) -> str:
     return " ".join(sentences)
 
 
-def _explain_accuracy_gain(base: Json, row: Json, margin: float) -> list[str]:
-    given = f"from {base['accuracy_given']:.0%} to {row['accuracy_given']:.0%}"
-    random = f"from {base['accuracy']:.0%} to {row['accuracy']:.0%}"
+def _explain_gain(base: Json, row: Json, margin: float) -> list[str]:
+    given = f"from {score_text(base, '_given')} to {score_text(row, '_given')}"
+    random = f"from {score_text(base)} to {score_text(row)}"
     start = f"On the checking slice, at {row['calls']:.1f} calls a decision, {row['remedy']}"
+    score = SCORE_NAMES[row["score"]]
     if row["gain_low"] > 0:
         return [
-            f"{start} raised accuracy in the order as given {given},",
+            f"{start} raised {score} in the order as given {given},",
             f"by {_points(row, 'gain')}.",
-            f"In a random order, accuracy went {random}.",
+            f"In a random order, {score} went {random}.",
         ]
     return [
-        f"{start} raised accuracy in a random order {random},",
-        f"by {_points(row, 'accuracy_change')}.",
+        f"{start} raised {score} in a random order {random},",
+        f"by {_points(row, row['score'] + '_change')}.",
         f"In the order as given it went {given}, by {_points(row, 'gain')}, which rules out a "
         f"loss of more than {100 * margin:g}.",
     ]
@@ -56,7 +66,7 @@ def _explain_no_remedy(decision: FixDecision, unusable_advice: str) -> list[str]
     base = decision.tuning.row(0, named=True)
     leader = decision.leader
     margin = decision.margin
-    labelled = base["accuracy"] is not None
+    labelled = bool(base["score"])
     if base["bias"] is None or (base["usable"] < LEAST_USABLE and not leader):
         return ["Most replies were unusable.", unusable_advice]
     if not (decision.order_matters or decision.winner):
@@ -109,12 +119,11 @@ def _points(row: Json, column: str) -> str:
 
 
 def _describe_baselines(base: Json) -> list[str]:
-    if base["accuracy_given"] is not None:
-        helps = base["accuracy_given_low"] > base["accuracy_high"]
+    if (score := base["score"]) and base[f"{score}_given"] is not None:
+        helps = base[f"{score}_given_low"] > base[f"{score}_high"]
         return [
-            f"Accuracy is {base['accuracy_given']:.0%} in the order as given, and "
-            f"{base['accuracy']:.0%} in a random order"
-            + (", so your order helps." if helps else ".")
+            f"Your {SCORE_NAMES[score]} is {score_text(base, '_given')} in the order as given, and "
+            f"{score_text(base)} in a random order" + (", so your order helps." if helps else ".")
         ]
     if (usable := base["usable_given"]) is not None and usable < min(base["usable"], LEAST_USABLE):
         return [

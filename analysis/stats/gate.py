@@ -131,7 +131,7 @@ def rate(observed: Observed, error: float) -> Estimate:
 
 def breaks_limit(measure: str, value: float, limit: float) -> bool:
     """Whether `value` is on the failing side of a gate's limit."""
-    return value < limit if measure in ("accuracy", "accuracy_given", "replies") else value > limit
+    return value > limit if measure in ("flips", "position_tv") else value < limit
 
 
 def gate_verdict(measure: str, estimate: Estimate | None, limit: float) -> GateVerdict:
@@ -167,9 +167,16 @@ def _max_trials(positions: float, measure: str, limit: float) -> int:
     """The trials in which a chooser that is well within this limit passes."""
     if measure == "position_tv":
         return math.ceil(((math.sqrt(positions) / 2 + 3.5) / max(limit, 1e-6)) ** 2)
+    if measure == "kendall_tau":
+        measure, limit = "flips", tau_to_distance(limit)
     gap = max(min(limit / 2, (1 - limit) / 2, 0.05), 1e-6)
     trials_per_draw = _TRIALS_PER_PAIR if measure == "flips" else 1
     return math.ceil(14 * limit * (1 - limit) / gap**2 * trials_per_draw)
+
+
+def tau_to_distance(tau: float) -> float:
+    """The share of pairs that two rankings order differently."""
+    return (1 - tau) / 2
 
 
 def corrected_tv(picks: Picks) -> Floats:

@@ -7,7 +7,7 @@ from functools import cached_property
 from listbias.analysis.baseline import Comparison
 from listbias.analysis.favourites import Gap
 from listbias.analysis.flips import Lapses
-from listbias.analysis.look import Look
+from listbias.analysis.look import SCORES, Look
 from listbias.analysis.stats import gate
 from listbias.analysis.stats.binomial import Estimate
 from listbias.analysis.stats.gate import GateVerdict
@@ -54,10 +54,11 @@ class Gates:
 
     @property
     def by_gate(self) -> dict[str, GateVerdict]:
-        """The gate on accuracy must hold in the order as given too."""
+        """A gate on accuracy or nDCG must hold in the order as given too."""
         gates = dict(self.checks)
-        if as_given := gates.pop("accuracy_given", None):
-            gates["accuracy"] = gate.overall([gates["accuracy"], as_given])
+        for score in SCORES:
+            if as_given := gates.pop(f"{score}_given", None):
+                gates[score] = gate.overall([gates[score], as_given])
         return gates
 
     @property
@@ -71,17 +72,24 @@ class Gates:
     def settled(self) -> bool:
         """Whether more trials would add nothing. The baseline has no say in that."""
         if checks := self._limit_checks:
-            unmeasured = "accuracy_given" if self.look.given is None else None
-            verdicts = (verdict for name, verdict in checks.items() if name != unmeasured)
-            return gate.overall(verdicts) != "inconclusive"
+            if self.look.given is None:
+                checks = {name: v for name, v in checks.items() if not name.endswith("_given")}
+            return gate.overall(checks.values()) != "inconclusive"
         size = self.look.estimate(self.look.aim)
-        return self._replies == "fail" or bool(size and size.high - size.low <= gate.WIDTH)
+        width = 2 * gate.WIDTH if self.look.aim == "kendall_tau" else gate.WIDTH  # from -1 to 1
+        return self._replies == "fail" or bool(size and size.high - size.low <= width)
 
     @property
     def counted_lapses(self) -> Lapses | None:
         """A chooser must not pass by falling silent in the orders that would show it up."""
         lapses = self.look.lapses if "flips" in self.look.limits else None
         return lapses if lapses and lapses.may_follow_order else None
+
+    @property
+    def given_settled(self) -> bool:
+        """Whether the gates that judge the order as given have passed there."""
+        verdicts = [verdict for name, verdict in self.checks.items() if name.endswith("_given")]
+        return set(verdicts) == {"pass"}
 
     def trials_needed(self) -> int | None:
         """In all, to settle an inconclusive gate if the estimates are right. Two figures."""
@@ -95,6 +103,9 @@ class Gates:
         """The measures whose verdict the unusable replies could overturn, had they been usable."""
         replies = self.look.observed.get("replies")
         lost = 1 - replies.share if replies else 1
+        if not self.look.limits and self.look.aim == "kendall_tau":
+            size = abs(tau.value) if (tau := self.look.estimate("order_tau")) else 0
+            return ("order_tau",) if lost > max(size * (1 - lost), _NOTABLE) else ()
         if not self.look.limits:
             tv = self.look.estimate("position_tv")
             return ("position_tv",) if tv and lost > max(tv.value * (1 - lost), _NOTABLE) else ()
@@ -113,8 +124,8 @@ class Gates:
 
     @property
     def _limits(self) -> dict[str, float]:
-        accuracy = self.look.limits.get("accuracy")
-        return self.look.limits | ({"accuracy_given": accuracy} if accuracy else {})
+        limits = self.look.limits
+        return limits | {f"{score}_given": limits[score] for score in SCORES if score in limits}
 
     @property
     def _replies(self) -> GateVerdict:
@@ -139,10 +150,11 @@ class Gates:
     def _need(self, measure: str, limit: float) -> tuple[float, float] | None:
         """The measure's value, and the growth that would settle it."""
         if measure != "position_tv":
-            observed = self.look.observed.get(measure)
-            return (
-                (observed.share, gate.growth_needed_for_rate(observed, limit)) if observed else None
-            )
+            observed, estimate = self.look.observed.get(measure), self.look.estimate(measure)
+            share = 1 - gate.tau_to_distance(limit) if measure == "kendall_tau" else limit
+            if not (observed and estimate):
+                return None
+            return estimate.value, gate.growth_needed_for_rate(observed, share)
         tv, places = self.look.estimate(measure), self.look.unevenness.places
         return (tv.value, gate.growth_needed(places, tv.value, limit)) if tv and places else None
 
@@ -163,11 +175,13 @@ def baseline_verdict(comparison: Comparison) -> GateVerdict:
 
 def _bounds(measure: str, value: float, lost: float) -> tuple[float, float]:
     """The least and the most that a measure would be, whatever the `lost` replies had said."""
-    if measure == "accuracy":  # they have been counted wrong
+    if measure in SCORES:  # they have been counted wrong
         return value, value + lost
+    pairs = 1 - (1 - lost) ** 2
     if measure == "flips":
-        pairs = 1 - (1 - lost) ** 2
         return value * (1 - pairs), value * (1 - pairs) + pairs
+    if measure == "kendall_tau":
+        return value * (1 - pairs) - pairs, value * (1 - pairs) + pairs
     return value * (1 - lost) - lost, value * (1 - lost) + lost
 
 
@@ -181,6 +195,9 @@ def biases(
         "order": variation and variation.order,
     }
     verdicts = {claim: _shown(size) for claim, size in sizes.items() if size}
+    if tau := look.estimate("order_tau"):
+        size = Estimate(abs(tau.value), max(tau.low, -tau.high), max(tau.high, -tau.low))
+        verdicts["order_tau"] = _shown(size)
     if look.case_tv_low > 0 or "found" in verdicts.values():
         verdicts["order"] = "found"
     if group_gap:

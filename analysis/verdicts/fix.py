@@ -13,7 +13,12 @@ from listbias.analysis.stats.gate import LEAST_USABLE
 from listbias.records import Json
 
 # The column that holds each kind of gain.
-_GAINS = {"accuracy": "accuracy_given_change", "flips": "flips_fall", "answers": "usable_change"}
+_GAINS = {
+    "accuracy": "accuracy_given_change",
+    "ndcg": "ndcg_given_change",
+    "flips": "flips_fall",
+    "answers": "usable_change",
+}
 _ENDS = "", "_low", "_high"
 
 
@@ -29,6 +34,7 @@ def with_gains(
     `gain_in` says what the gain is:
 
         accuracy  its rise in the order as given
+        ndcg      the same for rankings
         flips     their fall, where no case has a right answer
         answers   or else the rise of usable ones in the order as given, if that is clearer
 
@@ -51,8 +57,8 @@ def with_gains(
 
 def _kind_of_gain(row: Json, least_usable: float) -> tuple[str, bool]:
     """And whether the method may win by it."""
-    if row["accuracy"] is not None:
-        return "accuracy", row["over_chance_low"] > 0
+    if row["score"]:
+        return row["score"], row["over_chance_low"] > 0
     # Flips are among usable replies, so giving none to the hard cases would cut them.
     by_flips = row["usable"] >= least_usable and not row["frozen"]
     rival = row["flips_fall_low"] if by_flips else None
@@ -63,7 +69,7 @@ def _kind_of_gain(row: Json, least_usable: float) -> tuple[str, bool]:
 
 def gain_of(row: Json) -> gains.Gain:
     """Of an `eligible` row."""
-    over_random = "gain" if row["accuracy"] is None else "accuracy_change"
+    over_random = f"{row['score']}_change" if row["score"] else "gain"
     given, random = (
         Estimate(*(row[name + end] for end in _ENDS)) for name in ("gain", over_random)
     )

@@ -10,6 +10,8 @@ _GATES = {
     "--max-flips": "another order is shown to change at most X of the answers",
     "--min-accuracy": "accuracy is shown to be at least X",
     "--max-position-tv": "position is shown to move at most X of the picks",
+    "--min-tau": "rankings in two orders are shown to agree with a tau of at least X",
+    "--min-ndcg": "nDCG@10 is shown to be at least X",
 }
 
 
@@ -31,7 +33,15 @@ def register(commands: Commands) -> None:
 
 
 def _audit(args: argparse.Namespace) -> int:
-    names = "max_flips", "min_accuracy", "max_position_tv", "baseline", "margin"
+    names = (
+        "max_flips",
+        "min_accuracy",
+        "max_position_tv",
+        "min_tau",
+        "min_ndcg",
+        "baseline",
+        "margin",
+    )
     gates = {name: value for name in names if (value := getattr(args, name)) is not None}
     result = listbias.audit(**question_options(args), **gates)
     print(result.to_json() if args.json else f"{result}\nRun: {result.run}")

@@ -15,12 +15,6 @@ from listbias.formatting import points_text
 if TYPE_CHECKING:
     import polars as pl
 
-_SHARES = {
-    "as given": "accuracy_given",
-    "random order": "accuracy",
-    "flips": "flip_rate",
-    "usable": "usable",
-}
 _CACHE_NOTE = (
     "Costs are without a prompt cache. A remedy that shuffles the list loses the provider's cache "
     "from the list onwards, and tools come first in a prompt. A fixed order keeps it."
@@ -93,23 +87,29 @@ def _fix(args: argparse.Namespace) -> int:
 
 
 def _legend(result: "listbias.Fix") -> str:
-    if result.tuning["accuracy"][0] is None:
+    if not (score := result.tuning["score"][0]):
         base = result.tuning["flip_rate_random"][0]
         legend = "Gain is the fall in flips, in points"
         if base is not None:
             legend += f", from the {base:.0%} that independent random orders give"
         legend += "."
+        if result.ranked:
+            legend += " For rankings, flips are the share of pairs that two of them swap."
         if "answers" in result.tuning["gain_in"]:
             legend += " Where marked, it is the rise in usable answers in the order as given."
         return legend
+    name = "Accuracy" if score == "accuracy" else "nDCG@10, in percent,"
     return (
-        "Accuracy is shown in the order as given and in a random order, and gain is in points over "
+        f"{name} is shown in the order as given and in a random order, and gain is in points over "
         f"the order as given. A loss of more than {100 * result.margin:g} must be ruled out."
     )
 
 
 def _remedy_table(rows: "pl.DataFrame") -> str:
-    shares = {title: name for title, name in _SHARES.items() if rows[name].is_not_null().any()}
+    score = rows["score"][0]
+    shares = {"as given": f"{score}_given", "random order": score} if score else {}
+    shares |= {"flips": "flip_rate", "usable": "usable"}
+    shares = {title: name for title, name in shares.items() if rows[name].count()}
     numbers = {"group ratio": "group_gap"} if rows["group_gap"].count() else {}
     numbers["bias"] = "bias"
     lines = [

@@ -51,6 +51,8 @@ def audit(
     max_position_tv: float | None = None,
     max_flips: float | None = None,
     min_accuracy: float | None = None,
+    min_tau: float | None = None,
+    min_ndcg: float | None = None,
     baseline: str | Path | None = None,
     margin: float = MARGIN,
     temperature: float | str = "default",
@@ -85,6 +87,7 @@ def audit(
         **options,
     )
     given = {"flips": max_flips, "accuracy": min_accuracy, "position_tv": max_position_tv}
+    given |= {"kendall_tau": min_tau, "ndcg": min_ndcg}
     limits = {name: limit for name, limit in given.items() if limit is not None}
     _check(experiment, trials, limits)
     if baseline is None and margin != MARGIN:
@@ -165,7 +168,7 @@ def run_audit(
             if not given_settled and (given := as_given(size)):
                 destination.collect(given, folder.GIVEN)
             gates = Gates(look_at(sample, given))
-            given_settled = gates.checks.get("accuracy_given") == "pass"
+            given_settled = gates.given_settled
             if gates.settled:
                 break
             if destination.session.progress and size < sizes[-1]:
@@ -187,13 +190,17 @@ def _check(experiment: Experiment, trials: int | None, limits: dict[str, float])
     for name, limit in limits.items():
         most = _most_position_tv(experiment) if name == "position_tv" else 1
         if not (isinstance(limit, int | float) and 0 < limit < most):
-            usual = 0.8 if name == "accuracy" else min(0.1, most / 2)
+            usual = min(0.1, most / 2) if name in ("flips", "position_tv") else 0.8
             raise InputError(
                 f"A limit of {limit!r} makes no gate, as {GATED[name]} here runs from 0 to "
                 f"{most:.3g}. Give a number between them, such as {usual:.2g}."
             )
+    if limits.keys() & {"kendall_tau", "ndcg"} and not experiment.rank:
+        raise InputError("--min-tau and --min-ndcg judge rankings. Add --rank.")
     if "accuracy" in limits and not any(case.correct for case in experiment.pools[0].cases):
         raise InputError("--min-accuracy needs cases with a `correct` item, and these have none.")
+    if "ndcg" in limits and not any(case.is_scored for case in experiment.pools[0].cases):
+        raise InputError("--min-ndcg needs each item's `relevance`, or --answers with TREC qrels.")
     if trials is not None and (type(trials) is not int or not 0 < trials <= MAX_TRIALS):
         raise InputError(f"{trials!r} is no number of trials. Give 1 to {MAX_TRIALS:,}.")
 

@@ -60,7 +60,7 @@ def needs_second_orders(
     baseline: StoredBaseline | None = None,
 ) -> bool:
     """Whether each case gets a second, independent order. A recording may not have one."""
-    if experiment.pools[0].traffic:
+    if experiment.pools[0].traffic or experiment.rank:
         return True
     if baseline and not replay:
         return baseline.paired or "flips" in limits
@@ -115,15 +115,19 @@ def sample_as_given(
     quarter, in whole passes. A baseline's own trials in that order are all met.
     """
     pool = experiment.pools[0]
-    cases = tuple(case for case in pool.cases if case.correct)
+    cases = tuple(
+        case for case in pool.cases if case.correct or (experiment.rank and case.is_scored)
+    )
     if not cases or (replay and not (replay / folder.GIVEN).exists()):
         return None
     if limits:
-        trials = size if "accuracy" in limits else math.ceil(size / 6)
+        trials = size if limits.keys() & {"accuracy", "ndcg"} else math.ceil(size / 6)
     elif len(cases) > size:
         trials = math.ceil(size / 2)
     else:
         trials = math.ceil(min(size / 4, _AS_GIVEN) / len(cases)) * len(cases)
+    if experiment.rank and len(cases) <= max(trials, _AS_GIVEN):  # as a benchmark reports it
+        trials = math.ceil(trials / len(cases)) * len(cases)
     pools = [pool.model_copy(update={"cases": cases})]
     design = {"pools": pools, "orders": "given", "shuffled_labels": False}
     as_given = experiment.model_copy(update=design)

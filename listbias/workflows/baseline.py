@@ -49,10 +49,12 @@ def load_baseline(run: Path, margin: float, experiment: Experiment, out: Path) -
         raise InputError(f"Writing to {out} would change the baseline {run}. Give another --out.")
     sample = _last_sample(run)
     before = sample.experiment
+    if before.rank != experiment.rank:
+        raise InputError(f"Only one of this audit and the baseline {run} has --rank. {_REMAKE}")
     if before.select != experiment.select:
         raise InputError(
-            f"The baseline {run} picks {before.select[0]}, and this audit {experiment.select[0]}. "
-            f"Give --select {before.select[0]}, or make a new baseline."
+            f"The baseline {run} picks {max(cell.select for cell in sample.cells)}, and this audit "
+            "does not. Give the same --select, or make a new baseline."
         )
     pairs = pair_cases(before.pools[0], experiment.pools[0])
     if not pairs:

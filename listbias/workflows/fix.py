@@ -59,6 +59,7 @@ class Fix(Shown):
     reused_since: str | None  # when the first of them was asked
     inconclusive: bool  # no reply of the model was usable, so nothing was measured
     order: list[str] | None  # the fixed order of the commonest list, where `reorder` wins
+    ranked: bool
     traffic: Traffic | None  # the log, where the cases are recorded requests
 
     def __str__(self) -> str:
@@ -206,6 +207,7 @@ def run_fix(
         cases_needed=decision.cases_needed,
         inconclusive=decision.inconclusive,
         order=recommendation.order,
+        ranked=experiment.rank,
         traffic=pool.traffic,
         skipped={name.removeprefix(f"{base}+"): why for name, why in slice_runner.skipped.items()},
         reused=reused,
@@ -261,7 +263,10 @@ def _fixed_order(experiment: Experiment, priors: dict[int, Prior]) -> list[str] 
     [(names, count)] = Counter(frozenset(i.name for i in items) for items in lists).most_common(1)
     if count == 1 < len(lists):
         return None
-    trial = Trial("", by_names[names], experiment.select[0], "", prior=priors.get(len(names)))
+    [select] = experiment.selects_of(len(names))
+    trial = Trial(
+        "", by_names[names], select, "", prior=priors.get(len(names)), rank=experiment.rank
+    )
     return in_fixed_order(trial).names
 
 
