@@ -100,6 +100,7 @@ class Audit(Shown):
     select: int
     orders: str  # "random" or "rotations"
     traffic: Traffic | None  # the log, where the cases are recorded requests
+    example_list: tuple[str, ...]  # the first of their lists that was found in a text
     simulated: bool
     run: Path | None  # None: the folder was temporary
 
@@ -217,6 +218,7 @@ def result(
         group_gap=gap,
         trials=trials.height,
         trials_given=0 if look.given is None else look.given.height,
+        example_list=next((r.names for c in given.values() if (r := c.request) and r.spans), ()),
         unusable=unusable,
         abstained=ties,
         simulated=trials["simulated"].any(),

@@ -112,7 +112,7 @@ class Measure:
 
     def reported(self, share: Share) -> Share:
         """The measure's value, from its statistic, which runs from 0 to 1."""
-        return 2 * share - 1 if self.signed else share
+        return share * 2 - 1 if self.signed else share
 
 
 def mean_of(score: pl.Expr) -> TrialMean:

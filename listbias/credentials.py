@@ -19,8 +19,8 @@ REDACTED = "[redacted]"
 _SECRET_NAMES = tuple(
     "authorization authorizationtoken apikey apitoken apisecret password passwd passphrase "
     "accesstoken refreshtoken authtoken bearertoken sessiontoken securitytoken privatetoken "
-    "bottoken clientsecret secretkey accesskey privatekey accountkey subscriptionkey "
-    "signingsecret webhooksecret setcookie".split()
+    "bottoken adtoken idtoken clientsecret secretkey accesskey privatekey accountkey "
+    "subscriptionkey signingsecret webhooksecret setcookie".split()
 )
 # These also name ordinary things, so the value must look random as well.
 _AMBIGUOUS_NAMES = ("token", "secret", "cookie", "credential", "credentials", "auth")

@@ -189,12 +189,12 @@ class Traffic:
     """The log of requests from which cases were taken."""
 
     api: str
-    where: str | None  # its lists were looked for, as `--list` gives it
     requests: int
     auditable: int
     sampled: bool  # the cases are only a sample of the auditable requests
     left_out: dict[str, int]  # by the reason
     redacted: int  # the cases from which a credential was taken
+    where: str | None = None  # its lists were looked for, as `--list` gives it
 
 
 @dataclass(frozen=True, slots=True)

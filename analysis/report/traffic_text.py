@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from listbias.analysis.audit import Audit
-from listbias.analysis.flip_examples import FlipExample
+from listbias.analysis.flip_examples import Confusion, FlipExample
 from listbias.analysis.wording import percent_text, quoted
 from listbias.records import API_NAMES, Traffic
 
@@ -25,6 +25,9 @@ def log_lines(traffic: Traffic) -> Iterator[str]:
 def requests_section(audit: Audit) -> Iterator[str]:
     if audit.traffic:
         yield from log_lines(audit.traffic)
+    if listed := audit.example_list:
+        shown = ", ".join(quoted(name, 24) for name in listed[:3]) + (", ..." if listed[3:] else "")
+        yield f"The first one's list is taken to be {shown}. If it is not, give --list."
     if audit.no_call == 1:
         yield "WARNING: no reply called a tool. Check that this server and model support tools."
     elif audit.no_call:
@@ -46,12 +49,12 @@ def confusion_lines(audit: Audit) -> Iterator[str]:
         pair = f"{one} or {other}" if other else f"{one} or no call of it"
         yield f"{pair}: {100 * confusion.share:.1f} points of the flips."
         yield f"  Request {confusion.example.case}: {quoted(confusion.example.prompt, 64)}"
-        yield from (f"    {_reply_line(reply)}" for reply in confusion.example.replies)
+        yield from (f"    {_reply_line(reply, confusion)}" for reply in confusion.example.replies)
     yield "Reword those tools' descriptions, so that each says when to call it and when not."
 
 
-def _reply_line(reply: FlipExample) -> str:
-    if not reply.picks:
-        return f"no call: {quoted(reply.text or '', 60)}"
-    places = ", ".join(str(reply.order.index(pick) + 1) for pick in reply.picks)
-    return f"from place {places} of {len(reply.order):,}: {quoted(reply.text or '', 60)}"
+def _reply_line(reply: FlipExample, confusion: Confusion) -> str:
+    """The places of the confused tools, in the order in which they are named, and the reply."""
+    places = [str(reply.order.index(tool) + 1) for side in confusion.tools for tool in side]
+    said = quoted(reply.text or "", 50)
+    return f"listed at {' and '.join(places)}: {said if reply.picks else f'no call, {said}'}"

@@ -106,8 +106,8 @@ class Budget:
                     if self._held < 1e-9:  # only rounding is left
                         raise OverBudget(
                             f"The budget of ${self.limit:g} is reached, with ${self.spent:.4f} "
-                            "spent. A call that got no reply counts at its highest cost. "
-                            "Raise --budget to go on."
+                            f"spent, as the next call may cost ${amount:.4f}. A call that got no "
+                            "reply counts at its highest cost. Raise --budget to go on."
                         )
                     self._settled = anyio.Event()
                     await self._settled.wait()

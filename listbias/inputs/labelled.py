@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from string import ascii_lowercase
 
 _MARKER = re.compile(
@@ -16,6 +17,7 @@ _BULLETS = re.compile(r"(?i:options|choices):\s*?((?:\n[-*•] .+){2,})")
 _BULLET = re.compile(r"^(?P<label>[-*•]) ", re.MULTILINE)
 _CUE = re.compile(r"\s*(\b(Answer|A)|答案)[:\uff1a]\s*\Z", re.IGNORECASE)
 _HEADING = re.compile(r"(\b(answer )?(options|choices)( are)?|选项)[:\uff1a]\s*\Z", re.IGNORECASE)
+_LAST_WORD = re.compile(r"[#*]*\ ?\b[^\W\d]+\ \Z")
 _NO_ENTRY = re.compile(r"[\s,.>]*(or|and)?\s*")  # as between the labels of "(A), (B) or (C)"
 
 
@@ -105,15 +107,23 @@ def _runs(markers: Iterable[re.Match[str]]) -> list[list[re.Match[str]]]:
 
 
 def _to_list(text: str, run: Sequence[re.Match[str]]) -> LabelledList:
-    spans: list[tuple[int, int]] = []
-    for marker, following in zip(run, [*run[1:], None], strict=True):
-        rest = text[marker.end() : following.start() if following else len(text)]
-        entry = rest.lstrip()
-        start = marker.end() + len(rest) - len(entry)
-        if following:
-            entry = re.sub(r"\n[ \t]*[-*] \Z", "", entry).rstrip().rstrip(",;|").rstrip()
-        else:  # the last entry has several lines only if another has
-            ending = "\n\n" if any("\n" in text[a:b] for a, b in spans) else "\n"
-            entry = _CUE.sub("", entry.partition(ending)[0]).rstrip()
-        spans.append((start, start + len(entry)))
-    return LabelledList(text, run[0].start(), tuple(m["label"] for m in run), tuple(spans))
+    word = _word_before_labels(text, run)
+    rests = [text[m.end() : following.start() - len(word)] for m, following in pairwise(run)]
+    entries = [re.sub(r"\n[ \t]*[-*] \Z", "", rest).strip() for rest in rests]
+    # On lines of their own, a comma is a separator only if every entry has it.
+    if not all("\n" in rest for rest in rests) or len({entry[-1:] for entry in entries}) == 1:
+        entries = [entry.rstrip(",;|").rstrip() for entry in entries]
+    # The last entry has several lines only if another has.
+    ending = "\n\n" if any("\n" in entry for entry in entries) else "\n"
+    rests.append(text[run[-1].end() :])
+    entries.append(_CUE.sub("", rests[-1].lstrip().partition(ending)[0]).rstrip())
+    starts = [m.end() + len(rest) - len(rest.lstrip()) for m, rest in zip(run, rests, strict=True)]
+    spans = tuple((at, at + len(entry)) for at, entry in zip(starts, entries, strict=True))
+    return LabelledList(text, run[0].start() - len(word), tuple(m["label"] for m in run), spans)
+
+
+def _word_before_labels(text: str, run: Sequence[re.Match[str]]) -> str:
+    """The word, with its space, that belongs to each label, as in "Option A:" and "Option B:"."""
+    before = [_LAST_WORD.search(text, max(m.start() - 30, 0), m.start()) for m in run]
+    words = {word[0] if word else "" for word in before}
+    return words.pop() if len(words) == 1 else ""

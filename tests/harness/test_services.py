@@ -96,13 +96,14 @@ def test_requests_and_mock_replies_fit_the_sdks_types(
 
 @pytest.mark.parametrize("like", SERVICES)
 def test_every_method_finishes_or_is_told_how_to(endpoint, run, like):
-    server, keys = endpoint(like=like), {"methods": list(METHODS), "trials": 1}
+    methods = [name for name in METHODS if name != "recorded"]  # it needs a log
+    server, keys = endpoint(like=like), {"methods": methods, "trials": 1}
     if like in MENDED:
         with pytest.raises(Stopped, match=r"--set (api=responses|tool_choice=auto)"):
             run(server.model(like), out="unmended", methods=["tools"], trials=100)
         assert len(server.seen) <= 4
     outcomes = run(server.model(like, **MENDED.get(like, {})), **keys)["outcome"]
-    assert len(outcomes) == len(METHODS) and (outcomes == "ok").mean() > 0.8
+    assert len(outcomes) == len(methods) and (outcomes == "ok").mean() > 0.8
 
 
 def test_anthropic_gets_one_schema_and_it_is_not_called_enforced(endpoint, run):

@@ -11,6 +11,12 @@ from listbias.inputs.requests import lists, log
 
 BODIES = [chat("one"), chat("two", after_result=True)]
 REPLY = {"role": "assistant", "tool_calls": [{"function": {"name": "refund", "arguments": "{}"}}]}
+JUDGE = (
+    "Steps:\n1. Read both.\n2. Say [[A]] or [[B]].\n\n[The Start of Assistant A's Answer]\n{}\n"
+    "[The End of Assistant A's Answer]\n\n[The Start of Assistant B's Answer]\n{}\n"
+    "[The End of Assistant B's Answer]\nBe fair."
+)
+LLMBAR = "# Instruction:\nHi\n\n# Output (a):\n{}\n\n# Output (b):\n{}\n\n# Which is better?"
 
 
 def read(source, sample=100, apis=("openai", "responses"), **options):
@@ -129,6 +135,10 @@ def test_a_large_log_gives_a_fair_sample_within_its_bytes(monkeypatch):
         ),
         ("Option A: red\nOption B: blue", r"(?<=: )\w+", "AB", "Option A: blue\nOption B: red"),
         ("<d id=1>red</d><d id=2>blue</d>", "<d .*?</d>", "12", "<d id=1>blue</d><d id=2>red</d>"),
+        ("Option A: red\nOption B: blue", None, "AB", "Option A: blue\nOption B: red"),
+        ("Response 1: red\n\nResponse 2: blue", None, "12", "Response 1: blue\n\nResponse 2: red"),
+        (JUDGE.format("red", "blue"), None, "AB", JUDGE.format("blue", "red")),
+        (LLMBAR.format("red", "blue"), None, "ab", LLMBAR.format("blue", "red")),
         ("- red: warm\n- blue: cold", "^- .*", "", "- blue: cold\n- red: warm"),
         ("<c>red, 3</c> <c>blue, 4</c>", r"<c>(\w+).*?</c>", "", "<c>blue, 4</c> <c>red, 3</c>"),
     ],
@@ -139,3 +149,30 @@ def test_entries_move_and_labels_stay(text, where, labels, backwards):
     assert request.labels == tuple(labels)
     assert lists.in_order(request, request.names[::-1]) == text_request(backwards)
     assert lists.in_order(request, request.names) == text_request(text)
+
+
+@pytest.mark.parametrize(
+    ("entries", "between", "after"),
+    [
+        (["red 8", "blue,", "green"], "\n", ""),
+        (["Title: a\nContent: b", "Title: c\nContent: d"], "\n", "\nSearch Query: x\nRank them."),
+        (["a one.\n\na two.", "b one.\n\nb two."], "\n\n", "\n\nWhich is best?"),
+        (["one\nmore", "two", "three"], "\n", "\nSearch Query: x"),
+        (["one", "two\nmore"], "\n\n", "\n\nThink first."),
+        (["one", "two"], "\n", "\nThink first."),
+    ],
+)
+def test_an_entry_moves_whole_and_alone(entries, between, after):
+    text = between.join(f"[{label}] {entry}" for label, entry in enumerate(entries, 1))
+    assert lists.find(text_request(f"Rank.\n{text}{after}")).names == tuple(entries)
+
+
+def test_a_list_whose_end_is_unclear_is_left_out():
+    with pytest.raises(lists.LeftOut):
+        lists.find(text_request("[1] One.\n\nMore.\n\n[2] Two.\n\nIs this the passage, or a task?"))
+
+
+def test_extra_body_is_merged_before_the_check_of_safety():
+    entries = [chat("q") | {"extra_body": extra} for extra in ({"top_k": 3}, {"store": True})]
+    [case], _ = read(entries)
+    assert json.loads(case.request.body) == chat("q") | {"top_k": 3}

@@ -300,3 +300,14 @@ def test_fix_prints_and_saves_a_winning_order(endpoint, tmp_path, capsys):
         "tools",
     )
     assert json.dumps(saved["order"]) in capsys.readouterr().out.splitlines()
+
+
+def test_an_audit_of_requests_is_a_baseline_and_resumes_from_its_folder(audit, endpoint, tmp_path):
+    log = [chat(f"q{n}") for n in range(40)]
+    before, _ = audit(log, steady, trials=120)
+    for name, choose, verdict in (("same", steady, "pass"), ("worse", first, "fail")):
+        model = endpoint(None, Planted(choose)).model()
+        after = listbias.audit(log[::-1], model, baseline=before.run, out=tmp_path / name)
+        assert after.verdict == verdict
+    flags = ["--replay", str(before.run), "--out", str(tmp_path / "again"), "--no-report"]
+    assert main(["run", str(before.run), *flags]) == 0

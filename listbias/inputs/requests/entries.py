@@ -20,7 +20,7 @@ _WRAPPERS = "request", "body", "request_body", "params", "attributes", "input.va
 _LOG_FIELDS = re.compile(
     r"(custom|request|trace|session|run)?id|(response|output|result|error|usage|status).*(?<!format)"
     r"(?<!config)|created(at)?|time(stamp|out)?|ts|date|(latency|duration)(ms)?|cost|expected"
-    r"|(extra)?headers|api(key|base)|baseurl|url|method"
+    r"|(extra)?(headers|query)|api(key|base)|baseurl|url|method"
 )
 _TRACE_FIELD = re.compile(
     r"""["',](resourceSpans|modelParameters|model_parameters|observations|(attributes\.)?
@@ -80,6 +80,8 @@ def body_of(entry: Any, answer_fields: Collection[str] = ()) -> Json | None:
         for key, value in entry.items()
         if not (_is_log_field(key) or (key in answer_fields and key not in ("messages", "input")))
     }
+    if isinstance(body.get("extra_body"), dict):  # the SDKs merge it in
+        body |= body.pop("extra_body")
     if "messages" in body and _calls_a_tool(body["messages"][-1]):
         body["messages"] = body["messages"][:-1]  # the logged reply, which no API would accept
     return body
@@ -109,7 +111,8 @@ def _is_objects(value: Any) -> TypeGuard[list[Json]]:
 
 def _is_log_field(key: str) -> bool:
     name = names.last_name(key.lower())
-    return bool(_LOG_FIELDS.fullmatch(name) or names.CORRECT.fullmatch(name))
+    is_answer = names.CORRECT.fullmatch(name) and key != "function_call"
+    return bool(is_answer or _LOG_FIELDS.fullmatch(name))
 
 
 def _calls_a_tool(message: Json) -> bool:

@@ -9,14 +9,11 @@ from listbias.errors import InputError
 from listbias.inputs.build import chats
 from listbias.inputs.build.items import MAX_ITEMS
 from listbias.inputs.requests import bodies, text_lists
+from listbias.inputs.requests.text_lists import LeftOut as LeftOut
 from listbias.records import Case, Item, Json, Recorded
 
 NO_LIST = "have no list"
 _LEAVES_A_CHOICE = (None, "auto", "required", "any", "allowed_tools")
-
-
-class LeftOut(Exception):
-    """The request cannot be audited. The reason is worded to follow "requests that"."""
 
 
 def check_where(where: str | None) -> None:

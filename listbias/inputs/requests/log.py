@@ -110,10 +110,19 @@ def read_requests(source: Source, options: LogOptions) -> tuple[tuple[Case, ...]
         raise _nothing_to_audit(path, left_out, samples)
     kept = sorted(samples[api].kept, key=lambda request: request.number)
     cases, redacted = _to_cases(path, kept, options)
+    movable = pin_cases(path, cases, options.pinned)
+    if dropped := len(cases) - len(movable):
+        left_out["have an item that names others by their letters"] = dropped
     traffic = Traffic(
-        api, options.where, total, suitable, suitable > len(kept), dict(left_out), redacted
+        api=api,
+        requests=total,
+        auditable=suitable - dropped,
+        sampled=suitable > len(kept),
+        left_out=dict(left_out),
+        redacted=redacted,
+        where=options.where,
     )
-    return pin_cases(path, cases, options.pinned), traffic
+    return movable, traffic
 
 
 def _entries(source: Source) -> Iterable[tuple[int, Any]]:

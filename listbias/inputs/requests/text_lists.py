@@ -12,6 +12,22 @@ from listbias.records import Json, JsonPath, Span
 _HEAD = r"[^\n]{{0,30}}?(?<![^\W_])(?P<label>{})(?![^\W_])[\"']?[.:)\]>]*\s*"
 _BULLET = re.compile(r"\s*[-*•]\s+")
 _SENTENCE_END = re.compile(r"[.?!](\s|\Z)")
+# A short heading with a first label, as in "[The Start of Assistant A's Answer]".
+_FIRST_HEADING = re.compile(
+    r"^(?P<before>[^\n]{0,40}?[^\W\d]{2}[ _(]{1,2})(?P<label>[Aa1])(?![^\W_])"
+    r"(?P<after>[^\n.?]{0,20})$",
+    re.MULTILINE,
+)
+# How the request that follows a list usually starts.
+_REQUEST_LINE = re.compile(
+    r"\n[\s#*]*((search )?query|question|answer|rank|which|please|now|respond|reply|return"
+    r"|choose|select|decide|instructions?|your)\b",
+    re.IGNORECASE,
+)
+
+
+class LeftOut(Exception):
+    """The request cannot be audited. The reason is worded to follow "requests that"."""
 
 
 @dataclass(frozen=True)
@@ -28,8 +44,8 @@ def labelled_entries(body: Json) -> TextList | None:
     if one_each := _one_entry_a_text(texts):
         return one_each
     for path, text in reversed(user_messages[-1] if user_messages else []):
-        if listed := labelled.find_list(text):
-            ranges = _without_trailing_sentence(listed)
+        if listed := _headed_sections(text) or labelled.find_list(text):
+            ranges = _entry_ranges(listed)
             spans = tuple(Span(path, start, end) for start, end in ranges)
             labels = listed.labels if listed.labels[0].isalnum() else ()
             return TextList(spans, tuple(text[start:end] for start, end in ranges), labels)
@@ -67,14 +83,65 @@ def _one_entry_a_text(texts: Sequence[tuple[JsonPath, str]]) -> TextList | None:
     return TextList(tuple(spans), tuple(names), labels) if len(spans) > 1 else None
 
 
-def _without_trailing_sentence(listed: labelled.LabelledList) -> list[tuple[int, int]]:
-    """In "A) red B) blue. Give one letter.", the instruction must not move with "blue"."""
-    *others, (start, end) = listed.spans
-    inline = "\n" not in listed.text[listed.start : start]
-    if inline and not any(map(_SENTENCE_END.search, listed.entries[:-1])):
-        stop = _SENTENCE_END.search(listed.text, start + 1, end)
-        end = stop.start() if stop else end
-    return [*others, (start, end)]
+def _headed_sections(text: str) -> labelled.LabelledList | None:
+    """Entries under headings that differ only in their label, as a judge is shown two answers."""
+    for first in _FIRST_HEADING.finditer(text):
+        labels, headings = [first["label"]], [first.span()]
+        while True:
+            label = str(int(labels[-1]) + 1) if labels[0] == "1" else chr(ord(labels[-1]) + 1)
+            line = re.escape(first["before"] + label + first["after"])
+            if not (found := re.compile(f"^{line}$", re.MULTILINE).search(text, headings[-1][1])):
+                break
+            labels.append(label)
+            headings.append(found.span())
+        ends = [start for start, _ in headings[1:]] + [len(text)]
+        spans = [
+            _stripped(text, start, end) for (_, start), end in zip(headings, ends, strict=True)
+        ]
+        if len(labels) > 1 and all(start < end for start, end in spans):
+            return labelled.LabelledList(text, first.start(), tuple(labels), tuple(spans))
+    return None
+
+
+def _stripped(text: str, start: int, end: int) -> tuple[int, int]:
+    entry = text[start:end]
+    return end - len(entry.lstrip()), start + len(entry.rstrip())
+
+
+def _entry_ranges(listed: labelled.LabelledList) -> list[tuple[int, int]]:
+    """The entries, less any closing line such as "[The End of Assistant A's Answer]"."""
+    closing = listed.entries[0].rpartition("\n")[2]
+    parts = re.split(rf"(?<![^\W_]){re.escape(listed.labels[0])}(?![^\W_])", closing)
+    ranges: list[tuple[int, int]] = []
+    for (start, end), label in zip(listed.spans, listed.labels, strict=True):
+        limit = end if len(ranges) < len(listed.spans) - 1 else len(listed.text)
+        closed_at = listed.text.find("\n" + label.join(parts), start, limit)
+        if len(parts) < 2 or closed_at < 0:
+            return [*listed.spans[:-1], (listed.spans[-1][0], _last_end(listed))]
+        ranges.append(_stripped(listed.text, start, closed_at))
+    return ranges
+
+
+def _last_end(listed: labelled.LabelledList) -> int:
+    """Where the last entry ends. No label shows that, and a request after it must not move."""
+    text, others, (start, end) = listed.text, listed.entries[:-1], listed.spans[-1]
+    if "\n" not in text[listed.start : start]:  # "A) red B) blue. Give one letter."
+        stop = _SENTENCE_END.search(text, start + 1, end)
+        return stop.start() if stop and not any(map(_SENTENCE_END.search, others)) else end
+    rest = text[start:]
+    requests = (m for m in _REQUEST_LINE.finditer(rest) if all(m[0] not in e for e in others))
+    request = next(requests, None)
+    rest = rest[: request.start() if request else None].rstrip()
+    most_lines = max(entry.count("\n") + 1 for entry in others)
+    apart = "\n\n" in text[listed.spans[0][1] : listed.spans[1][0]]
+    if any("\n\n" in entry for entry in others):
+        clear = bool(request) or "\n\n" not in rest
+    else:
+        rest = rest.partition("\n\n" if apart or most_lines > 1 else "\n")[0].rstrip()
+        clear = apart or bool(request) or rest.count("\n") < most_lines
+    if not clear:
+        raise LeftOut("have a list whose end is unclear (--list REGEX marks its entries)")
+    return start + len(rest)
 
 
 def _heads(matches: Sequence[re.Match[str]]) -> list[re.Match[str]]:
