@@ -38,4 +38,4 @@ def ndcg_section(audit: Audit) -> Iterator[str]:
 
 
 def _number(estimate: Estimate, decimals: int = 2) -> str:
-    return with_interval(estimate.value, estimate.low, estimate.high, f".{decimals}f")
+    return with_interval(estimate.value, estimate.low, estimate.high, f"z.{decimals}f")

@@ -8,7 +8,9 @@ import numpy as np
 
 from listbias.analysis.stats.cells import Bools, Floats, Ints
 
-_ANSWERS_COMPARED = 32  # with every other answer in their group, which keeps the work linear
+# Up to so many different answers are compared each with each. More get a few partners each,
+# which keeps the work linear.
+_ALL_PAIRS, _PARTNERS = 40, 8
 
 
 @dataclass(frozen=True)
@@ -16,7 +18,7 @@ class AnswerPairs:
     """Each array has a value for each trial, which is equal for two trials that agree in it."""
 
     questions: Ints  # from 0
-    orders: Ints
+    orders: Ints  # hashes, as the answers are
     draws: Ints
     answers: Ints
     distance: Callable[[Ints, Ints], Floats]  # between the answers of the trials at these indices
@@ -57,24 +59,38 @@ class AnswerPairs:
     def _totals_within(self, groups: Ints) -> Floats:
         """Over the ordered pairs of trials that share a group.
 
-        Pairs of unequal answers are counted exactly. Their mean distance is exact too, unless a
-        group has very many different answers: then it is taken from some of them.
+        Pairs of unequal answers are counted exactly, and their mean distance is `_mean_distance`.
         """
-        variants = _split(groups, self.answers)  # a group's are numbered one after another
-        example, times = _firsts(variants), np.bincount(variants).astype(float)
-        group, size = groups[example], np.bincount(groups).astype(float)
-        partners = np.bincount(group).clip(max=_ANSWERS_COMPARED)[group]
-        one = np.repeat(np.arange(len(group)), partners)
-        nth_partner = np.arange(len(one)) - np.repeat(partners.cumsum() - partners, partners)
-        other = _firsts(group)[group[one]] + nth_partner
-        one, other = one[one != other], other[one != other]
-        weights = times[one] * times[other]
-        distances = weights * self.distance(example[one], example[other])
-        weight, distance = (np.bincount(group[one], x, len(size)) for x in (weights, distances))
-        unequal = size**2 - np.bincount(group, times**2)
-        by_group = size * (size - 1), unequal * (distance / weight.clip(1))
+        variants = _split(groups, self.answers)
+        size, times = np.bincount(groups).astype(float), np.bincount(variants).astype(float)
+        unequal = size**2 - np.bincount(groups[_firsts(variants)], times**2)
+        by_group = size * (size - 1), unequal * self._mean_distance(groups, variants)
         question = self.questions[_firsts(groups)]
         return np.array([np.bincount(question, values, self._size) for values in by_group])
+
+    def _mean_distance(self, groups: Ints, variants: Ints) -> Floats:
+        """Between two unequal answers of each group.
+
+        It is exact unless a group has very many different answers. Then its trials stand in a
+        ring, in the order of a hash, and each is compared with those that follow it.
+        """
+        crowded = np.bincount(groups[_firsts(variants)])[groups] > _ALL_PAIRS
+        members = _split(groups, np.where(crowded, self.orders ^ self.answers, self.answers))
+        example, times = _firsts(members), np.bincount(members).astype(float)
+        group = groups[example]  # a group's members are numbered one after another
+        start, count = _firsts(group)[group], np.bincount(group)[group]
+        partners = np.where(crowded[example], _PARTNERS, count - 1)
+        one = np.repeat(np.arange(len(group)), partners)
+        step = 1 + np.arange(len(one)) - np.repeat(partners.cumsum() - partners, partners)
+        other = start[one] + (one - start[one] + step) % count[one]
+        unequal = variants[example[one]] != variants[example[other]]
+        one, other = one[unequal], other[unequal]
+        weights = times[one] * times[other]
+        distances = weights * self.distance(example[one], example[other])
+        size = len(_firsts(groups))
+        weight, distance = (np.bincount(group[one], x, size) for x in (weights, distances))
+        mean: Floats = distance / weight.clip(1)
+        return mean
 
     def _sum(self, questions: Ints, counts: Ints) -> Ints:
         return np.bincount(questions, counts, self._size).astype(int)
