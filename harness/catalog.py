@@ -77,6 +77,7 @@ class MethodSpec:
     @cached_property
     def ranking_fingerprint(self) -> str:
         """The same for what it sends to get a ranking. Raises if it cannot ask for one."""
+        remedies.check_for_rankings(self.name.split("+")[1:])
         asked = [
             request for request, _ in dry_run(self.run, replace(_FINGERPRINT_TRIAL, rank=True))
         ]
@@ -97,6 +98,9 @@ class MethodSpec:
                 f"{self.name!r} needs soft prompts. Run `listbias train`, and name its folder in "
                 "the model's `params.trained`."
             )
+
+    def check_ranking(self) -> None:
+        _ = self.ranking_fingerprint
 
     @cached_property
     def has_exact_form(self) -> bool:

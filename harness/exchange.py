@@ -83,6 +83,7 @@ class Answer:
     arguments: dict[str, str] = field(default_factory=dict)  # of each tool called, as JSON
     calls: str | None = None  # the tools called and their arguments, in one canonical spelling
     ranked: bool = False  # the order of the picks is part of the answer, though none was asked for
+    bare: bool = False  # the reply to a recorded request is a usable ranking and nothing more
     logprobs: dict[str, float] = field(default_factory=dict)  # of each item, where it was scored
     exact: Json | None = None  # as in a reply
     reason: Reason | None = None  # why the reader found no picks

@@ -3,8 +3,9 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from os.path import commonprefix
 from statistics import fmean
 
@@ -131,20 +132,24 @@ def learn(pilot: Sequence[tuple[Trial, Answer]]) -> Prior:
     length = len(pilot[0][0].items)
     bands = [place * rotations(length) // length for place in range(length)]
     usable = [(trial, answer) for trial, answer in pilot if answer.outcome(trial) == "ok"]
-    logs, taken, picked, shown = defaultdict(list), Counter[int](), Counter[str](), Counter[str]()
+    logs, shown = defaultdict(list), Counter[str]()
+    taken, picked = defaultdict[int, float](float), defaultdict[str, float](float)
+    chance_rate = pilot[0][0].select / length
     for trial, answer in usable:
         shown.update(trial.names)
-        picked.update(answer.picks or ())
+        credits = _pick_credits(trial, answer)
         for band, name in zip(bands, trial.names, strict=True):
-            taken[band] += name in (answer.picks or ())
+            taken[band] += credits.get(name, 0)
+            picked[name] += credits.get(name, 0)
             if answer.chances:
                 logs[band].append(math.log(answer.chances[name]))
+    for name, deserved in _deserved_credits(usable):
+        picked[name] += chance_rate - deserved
     by_logprobs = sum(bool(answer.chances) for _, answer in usable) > len(pilot) / 2
     position_priors = [
         math.exp(fmean(logs[band])) if by_logprobs else (taken[band] + 1) / bands.count(band)
         for band in bands
     ]
-    chance_rate = pilot[0][0].select / length
     return Prior(
         positions=tuple(
             round(position_prior / sum(position_priors), 9) for position_prior in position_priors
@@ -154,3 +159,30 @@ def learn(pilot: Sequence[tuple[Trial, Answer]]) -> Prior:
         },
         logprobs=by_logprobs,
     )
+
+
+def _pick_credits(trial: Trial, answer: Answer) -> dict[str, float]:
+    """A pick counts as one. A ranking may name every item, so it shares that credit out by rank."""
+    picks = answer.picks or []
+    if not (trial.rank or answer.ranked):
+        return dict.fromkeys(picks, 1)
+    points = len(picks) * (len(picks) + 1) / 2
+    return {name: trial.select * (len(picks) - rank) / points for rank, name in enumerate(picks)}
+
+
+def _deserved_credits(usable: Sequence[tuple[Trial, Answer]]) -> Iterator[tuple[str, float]]:
+    """What each item would get from a perfect answer to each recorded request that has one.
+
+    An item is a favourite only for what it gets beyond that. An item of only one request is left
+    out, since its prior would give that request's answer away.
+    """
+    labelled = [(trial, answer) for trial, answer in usable if trial.request and trial.correct]
+    names_by_case = {trial.case: trial.names for trial, _ in labelled}
+    cases = Counter(name for names in names_by_case.values() for name in names)
+    for trial, answer in labelled:
+        credits = sorted(_pick_credits(trial, answer).values(), reverse=True)
+        grades = {i.name: i.relevance or float(i.name in trial.correct) for i in trial.items}
+        by_grade = defaultdict(list)  # items of one grade share its credits
+        for grade, credit in zip_longest(sorted(grades.values(), reverse=True), credits):
+            by_grade[grade].append(credit or 0)
+        yield from ((n, fmean(by_grade[grade])) for n, grade in grades.items() if cases[n] > 1)

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from listbias.harness.design.stimuli import Trial
 from listbias.harness.exchange import Answer, Ask, Reply, Request, Tool
+from listbias.harness.methods.bare_ranking import is_bare
 from listbias.harness.reading.answers import from_text
 from listbias.inputs.requests import bodies, lists
 
@@ -41,6 +42,8 @@ def read_text_answer(reply: Reply, trial: Trial) -> Answer:
     whole = answer.picks and len(text) <= _SHORT_ANSWER * len(answer.picks)
     if reply.cut and not (reply.cut == "truncated" and whole):
         return Answer(None, reply.cut)
+    if trial.rank and answer.picks and answer.outcome(trial) == "ok":
+        answer = replace(answer, bare=is_bare(text, trial, answer.picks))
     return replace(answer, ranked=len(answer.picks or ()) == len(trial.items))
 
 

@@ -1,21 +1,19 @@
 """Remedies. Each wraps any method: an async function of that method, a trial and `ask`."""
 
 import math
-from collections import Counter
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
 from listbias.errors import InputError, unknown
 from listbias.harness.design.stimuli import Prior, Trial, shuffled
-from listbias.harness.exchange import Answer, Ask, Method, each
-from listbias.harness.methods import priors, scoring
+from listbias.harness.exchange import Answer, Ask, Method
+from listbias.harness.methods import priors, scoring, voting
 from listbias.harness.methods.builtin import text
 
 Wrapper = Callable[[Method, Trial, Ask], Awaitable[Answer]]
-VOTES = 5  # orders at most
-CALIBRATED_VOTES = 3
+CALIBRATED_VOTES = 3  # orders at most
 
 
 async def shuffle(method: Method, trial: Trial, ask: Ask) -> Answer:
@@ -23,9 +21,11 @@ async def shuffle(method: Method, trial: Trial, ask: Ask) -> Answer:
 
 
 async def vote(method: Method, trial: Trial, ask: Ask) -> Answer:
+    if trial.rank:
+        return await voting.vote_on_rankings(method, trial, ask)
     if trial.any_count:
-        return await _vote_on_whole_answers(method, trial, ask)
-    return await _weighted_vote(method, trial, ask, VOTES, [1.0] * len(trial.items))
+        return await voting.vote_on_whole_answers(method, trial, ask)
+    return await voting.weighted_vote(method, trial, ask, voting.VOTES, [1.0] * len(trial.items))
 
 
 async def calibrate(method: Method, trial: Trial, ask: Ask) -> Answer:
@@ -33,7 +33,7 @@ async def calibrate(method: Method, trial: Trial, ask: Ask) -> Answer:
     prior = _prior_or_flat(trial)
     if not prior.logprobs:
         weights = [1 / position_prior for position_prior in prior.positions]
-        return await _weighted_vote(method, trial, ask, CALIBRATED_VOTES, weights)
+        return await voting.weighted_vote(method, trial, ask, CALIBRATED_VOTES, weights)
     answer = await priors.with_chances(method, trial, ask)
     if not answer.chances:
         return answer
@@ -41,7 +41,9 @@ async def calibrate(method: Method, trial: Trial, ask: Ask) -> Answer:
     scores = {
         name: answer.chances[name] / position_prior for name, position_prior in position_priors
     }
-    return replace(answer, picks=_top_scorers(scores, trial), scores=_scale_to_total(scores, 1))
+    return replace(
+        answer, picks=voting.top_scorers(scores, trial), scores=voting.scale_to_total(scores, 1)
+    )
 
 
 async def reorder(method: Method, trial: Trial, ask: Ask) -> Answer:
@@ -65,7 +67,7 @@ async def filter_sample(method: Method, trial: Trial, ask: Ask) -> Answer:
     if len(named) < trial.select or not set(named).issubset(trial.names):
         return answer
     drawn = shuffled(named, f"{trial.id}/sample")[: trial.select]
-    return Answer(_sort_by_rankings(drawn, [named]))
+    return Answer(voting.sort_by_rankings(drawn, [named]))
 
 
 async def notice(method: Method, trial: Trial, ask: Ask) -> Answer:
@@ -80,9 +82,10 @@ async def self_review(method: Method, trial: Trial, ask: Ask) -> Answer:
     first = await method(trial, ask)
     if first.outcome(trial) != "ok":
         return first
-    return await method(
-        _add_to_prompt(trial, after=text("review", picks=", ".join(first.picks or ()))), ask
-    )
+    picks = first.picks or []
+    if trial.rank:  # in the form that was asked for, since the items may be whole passages
+        picks = [trial.options[trial.names.index(pick)] for pick in picks]
+    return await method(_add_to_prompt(trial, after=text("review", picks=", ".join(picks))), ask)
 
 
 async def rerun(method: Method, trial: Trial, ask: Ask) -> Answer:
@@ -102,6 +105,7 @@ class Remedy:
     scoring: bool = False  # it ranks the items by log-probability, and samples no reply
     needs_sampling: bool = False  # it works on sampled replies, so no scoring remedy can wrap it
     replaces_scoring: bool = False  # it scores in its own way, so it cannot wrap a scoring remedy
+    cannot_rank: str | None = None  # why it is refused for rankings, if it is
     tried_by_default: bool = True  # by `fix`
     tried_after: str | None = None  # the remedy that `fix` has it wrap by default
 
@@ -109,9 +113,16 @@ class Remedy:
 REMEDIES: dict[str, Remedy] = {
     "shuffle": Remedy(shuffle, only_reorders=True),
     "vote": Remedy(vote, only_reorders=True, needs_sampling=True),
-    "calibrate": Remedy(calibrate, pilot=priors.with_chances, needs_sampling=True),
+    "calibrate": Remedy(
+        calibrate,
+        pilot=priors.with_chances,
+        needs_sampling=True,
+        cannot_rank="it corrects only the chance of being picked first",
+    ),
     "reorder": Remedy(reorder, pilot=rerun, order_invariant=True, only_reorders=True),
-    "filter-sample": Remedy(filter_sample, needs_sampling=True),
+    "filter-sample": Remedy(
+        filter_sample, needs_sampling=True, cannot_rank="it draws its picks at random"
+    ),
     "notice": Remedy(notice),
     "examples": Remedy(examples),
     "self-review": Remedy(self_review, needs_sampling=True),
@@ -159,6 +170,13 @@ def check_nesting(outer_name: str, inner_name: str) -> None:
         )
 
 
+def check_for_rankings(names: Iterable[str]) -> None:
+    """Refuse any of these remedies that cannot give a ranking."""
+    for name in names:
+        if reason := find(name).cannot_rank:
+            raise InputError(f"{name} cannot rank, because {reason}. Use vote.")
+
+
 def default_names(with_scoring: bool = False, only_reordering: bool = False) -> list[str]:
     """The remedies that `fix` compares unless it is given some."""
     return [
@@ -178,80 +196,6 @@ def with_strengths(name: str) -> list[str]:
     """The name with each strength of its last remedy, or as it is if there is none to choose."""
     strengths = find(name.rpartition("+")[2]).strengths
     return [f"{name}:{strength:g}" for strength in strengths] or [name]
-
-
-async def _weighted_vote(
-    method: Method, trial: Trial, ask: Ask, max_votes: int, weights: list[float]
-) -> Answer:
-    """Ask under balanced orders until the result cannot change. Unusable replies do not vote.
-
-    A pick counts for the weight of the position in which it was shown.
-    """
-    orders, scores = trial.rotations(max_votes, "vote"), dict.fromkeys(trial.names, 0.0)
-    rankings: list[list[str]] = []
-    while True:
-        ranked = [*sorted(scores.values(), reverse=True), 0]
-        lead = ranked[trial.select - 1] - ranked[trial.select]  # of the last winner over the rest
-        if not (count := _next_wave(trial, len(orders), lead, max(weights))):
-            break
-        wave, orders = orders[:count], orders[count:]
-        for shown, answer in zip(wave, await each(method, wave, ask), strict=True):
-            if answer.picks and answer.outcome(trial) == "ok":
-                rankings.append(answer.picks)
-                for pick in answer.picks:
-                    scores[pick] += weights[shown.names.index(pick)]
-    if not rankings:
-        return answer
-    picks = _sort_by_rankings(_top_scorers(scores, trial), rankings)
-    return Answer(picks, scores=_scale_to_total(scores, trial.select))
-
-
-async def _vote_on_whole_answers(method: Method, trial: Trial, ask: Ask) -> Answer:
-    """The commonest answer, as one reply gave it. A set of tools is one answer, and so is none."""
-    orders = trial.rotations(VOTES, "vote")
-    votes, first_given = Counter[tuple[str, ...]](), dict[tuple[str, ...], Answer]()
-    while True:
-        most, second, *_ = *sorted(votes.values(), reverse=True), 0, 0
-        if not (count := _next_wave(trial, len(orders), most - second, 1)):
-            break
-        wave, orders = orders[:count], orders[count:]
-        for answer in await each(method, wave, ask):
-            if answer.picks is not None and answer.outcome(trial) == "ok":
-                key = tuple(answer.picks if answer.ranked else sorted(answer.picks))
-                votes[key] += 1
-                first_given.setdefault(key, answer)
-    if not votes:
-        return answer
-    return first_given[max(shuffled(sorted(votes), f"{trial.id}/ties"), key=votes.__getitem__)]
-
-
-def _next_wave(trial: Trial, orders_left: int, lead: float, max_weight: float) -> int:
-    """How many orders to ask now, which is none once the lead cannot be lost."""
-    shortfall = orders_left * max_weight - lead
-    if shortfall < 0 or not orders_left:
-        return 0
-    # This many votes are needed even if they all agree, so asking them at once wastes none.
-    return int(shortfall / max_weight / 2) + 1 if trial.concurrent else 1
-
-
-def _sort_by_rankings(picks: list[str], rankings: list[list[str]]) -> list[str]:
-    """The picks in the order that the model's own rankings give them (a Borda count)."""
-    points = Counter[str]()
-    for ranking in rankings:
-        for rank, name in enumerate(ranking):
-            points[name] += len(ranking) - rank
-    return sorted(picks, key=lambda pick: -points[pick])
-
-
-def _scale_to_total(scores: Mapping[str, float], total: int) -> dict[str, float]:
-    factor = total / sum(scores.values())
-    return {name: score * factor for name, score in scores.items()}
-
-
-def _top_scorers(scores: Mapping[str, float], trial: Trial) -> list[str]:
-    """Ties are broken at random: the list's own order would bring the bias back."""
-    names = shuffled(trial.names, f"{trial.id}/ties")
-    return sorted(names, key=lambda name: -scores[name])[: trial.select]
 
 
 def _prior_or_flat(trial: Trial) -> Prior:

@@ -281,6 +281,21 @@ def test_fix_votes_on_whole_answers_and_sends_only_recorded_bodies(endpoint, tmp
     assert {without_order(r["body"]) for r in server.seen} == set(map(without_order, log))
 
 
+def test_a_tool_that_is_often_right_is_no_favourite_to_be_put_last(tmp_path):
+    def choose(items, request):
+        """The right tool, unless it is among the last two."""
+        wanted = request["messages"][-1]["content"].split()[0]
+        return [wanted if wanted in items[:2] else items[0]]
+
+    wanted = ["refund"] * 60 + ["search_order"] * 30
+    log = [{"body": chat(f"{tool} {n}"), "answer": tool} for n, tool in enumerate(wanted)]
+    result = listbias.fix(
+        log, choose, columns={"correct": "answer"}, remedies="reorder", out=tmp_path, progress=False
+    )
+    assert result.order[:2] == ["refund", "search_order"]
+    assert result.checking["accuracy_given"].to_list() == [0, 1]
+
+
 def test_fix_prints_and_saves_a_winning_order(endpoint, tmp_path, capsys):
     def choose(body):
         """`search_order` is taken from the first half of the list, whatever was asked."""
