@@ -5,6 +5,7 @@ import dataclasses
 import inspect
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -30,8 +31,8 @@ def test_arguments_keep_their_names_places_and_defaults(name, released):
         f"{p.name}:{p.kind.name.lower()}" + ("" if p.default is p.empty else f"={p.default!r}")
         for p in inspect.signature(getattr(listbias, name)).parameters.values()
     ]
-    if "select:keyword_only=None" in now:  # which is 1, unless `rank` is given
-        now.append("select:keyword_only=1")
+    # These are still 1 without `rank`, and with it the whole list.
+    released = [re.sub(r"^((select|k):\w+)=1$", r"\1=None", argument) for argument in released]
     by_place = [argument for argument in released if "positional" in argument]
     assert now[: len(by_place)] == by_place and set(released) <= set(now)
 

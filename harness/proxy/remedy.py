@@ -11,6 +11,7 @@ from listbias.errors import InputError
 from listbias.harness.catalog import run_sync
 from listbias.harness.design.stimuli import Prior, Trial
 from listbias.harness.exchange import Answer, Method, Reply, Request
+from listbias.harness.methods.bare_ranking import replace_ranking
 from listbias.harness.proxy import usage
 from listbias.harness.proxy.buffered import BufferedResponse
 from listbias.harness.proxy.relabel import relabel
@@ -32,6 +33,8 @@ class Deployment:
     where: str = "tools"  # where a request's list stands, as `--list` gives it
     priors: Mapping[int, Prior] = field(default_factory=dict)  # by the list's length
     pinned: Sequence[str] = ()
+    rank: bool = False  # the requests ask for rankings
+    select: int | None = None  # of the top so many; None for the whole list
 
     def plan(self, body: Json) -> Json | Trial | None:
         """A body to relay in its place, a trial to `decide`, or None to relay it as it is."""
@@ -69,7 +72,7 @@ class Deployment:
         usages = [response.usage() for _, response in calls]
         shown, response = max(calls, key=lambda call: self._preference(call[0], call[1], answer))
         needs_relabelling = self.where != "tools" and response.status == 200
-        if needs_relabelling and not self._restore_labels(response, shown, trial):
+        if needs_relabelling and not self._restore_labels(response, shown, trial, answer):
             response = await fetch(None)
             usages.append(response.usage())
         if response.reply():
@@ -80,14 +83,16 @@ class Deployment:
         trial_id = uuid.uuid4().hex
         (case,) = pin_cases(Path(), [lists.to_case(trial_id, body, self.where)], self.pinned)
         assert case.request
+        length = len(case.items)
         return Trial(
             trial_id,
             case.items,
-            select=1,
+            select=min(self.select or length, length) if self.rank else 1,
             seed=trial_id,
-            prior=self.priors.get(len(case.items)),
+            prior=self.priors.get(length),
             labels=case.request.labels,
             request=case.request,
+            rank=self.rank,
         )
 
     def _calls_at_most(self, trial: Trial) -> list[Request]:
@@ -110,32 +115,38 @@ class Deployment:
     def _preference(
         self, shown: Trial, response: BufferedResponse, answer: Answer
     ) -> tuple[bool, bool]:
-        """The response that gave the answer, or else any reply, or else an error."""
-        reply = response.reply()
-        return (reply is not None, reply is not None and self._read(shown, reply) == answer)
+        """A response that gave the answer or can be made to, or else any reply, or an error."""
+        if not (reply := response.reply()):
+            return False, False
+        read = self._read(shown, reply)
+        return True, read == answer or read.bare
 
-    def _restore_labels(self, response: BufferedResponse, shown: Trial, given: Trial) -> bool:
+    def _restore_labels(
+        self, response: BufferedResponse, shown: Trial, given: Trial, decided: Answer
+    ) -> bool:
         """Make the response fit the list as it was given. False if that is in any doubt."""
-        if shown.names == given.names:
-            return True
         reply = response.reply()
+        answer = self._read(shown, reply or _NO_REPLY)
+        picks = decided.picks if answer.bare else answer.picks
+        if shown.names == given.names and picks == answer.picks:
+            return True
         if not reply or response.shows_reasoning():
             return False
         texts = [text for text in (reply.text, *(text for _, text in reply.tool_calls)) if text]
-        answer = self._read(shown, reply)
         if len(texts) != 1 or answer.outcome(shown) != "ok":
             return False
-        label_of = dict(zip(given.names, given.labels, strict=False))
-        labels = {
-            label: label_of[name] for label, name in zip(shown.labels, shown.names, strict=False)
-        }
-        text = relabel(texts[0], labels, given.names)
+        if answer.bare:
+            text = replace_ranking(texts[0], shown, answer.picks or [], given, picks or [])
+        else:
+            label_of = dict(zip(given.names, given.labels, strict=False))
+            pairs = zip(shown.labels, shown.names, strict=False)
+            text = relabel(texts[0], {label: label_of[name] for label, name in pairs}, given.names)
         try:
             if text is None or not response.replace_answer(texts[0], text):
                 return False
         except ValueError:  # the arguments are no longer JSON
             return False
-        return self._read(given, response.reply() or _NO_REPLY).picks == answer.picks
+        return self._read(given, response.reply() or _NO_REPLY).picks == picks
 
 
 def _asks_for_more_than_a_text(body: Json) -> bool:

@@ -13,7 +13,7 @@ import polars as pl
 
 from listbias.analysis import remedies as comparison
 from listbias.analysis.figures.remedies import gain_against_cost
-from listbias.analysis.measures import ACCURACY
+from listbias.analysis.measures import ACCURACY, NDCG
 from listbias.analysis.report import fix_text
 from listbias.analysis.report.audit_text import unusable_advice
 from listbias.analysis.report.export import write_csv
@@ -24,7 +24,7 @@ from listbias.analysis.verdicts import fix as rule
 from listbias.analysis.wording import reused_text
 from listbias.errors import InputError
 from listbias.harness import catalog
-from listbias.harness.design.experiment import Experiment, Pool
+from listbias.harness.design.experiment import WHOLE_LIST, Experiment, Pool
 from listbias.harness.design.stimuli import Prior, Trial
 from listbias.harness.methods.remedies import (
     default_names,
@@ -156,7 +156,7 @@ def run_fix(
             entries["budget"] = destination.session.budget.limit
             folder.write_manifest(out, folder.new_manifest(experiment.name, "fix") | entries)
 
-    candidates, tuned = _best_strengths(candidates, tuned)
+    candidates, tuned = _best_strengths(candidates, tuned, experiment.rank)
     frozen = [name for name in candidates if is_order_invariant(name.removeprefix(f"{base}+"))]
 
     def judged(trials: comparison.SliceTrials, names: list[str], alpha: float) -> pl.DataFrame:
@@ -184,6 +184,10 @@ def run_fix(
         model=experiment.models[0],
         temperature=experiment.temperatures[0],
         list_format=experiment.optional_axes()[0]["format"],
+        rank=experiment.rank,
+        select=experiment.select[0]
+        if experiment.rank and experiment.select != [WHOLE_LIST]
+        else None,
         pinned=sorted({item.name for item in shown if item.pinned}),
         prompts=experiment.prompts,
         priors=priors,
@@ -238,16 +242,19 @@ def _candidates(slice_runner: slices.SliceRunner, remedies: list[str]) -> list[s
     for spec in [catalog.find(name, experiment.prompts) for name in names]:
         try:
             spec.check(experiment.models[0])
+            if experiment.rank:
+                spec.check_ranking()
         except InputError as error:
             slice_runner.skipped[spec.name] = str(error)
     return [name for name in names if name not in slice_runner.skipped]
 
 
 def _best_strengths(
-    candidates: list[str], results: comparison.SliceTrials
+    candidates: list[str], results: comparison.SliceTrials, rank: bool
 ) -> tuple[list[str], comparison.SliceTrials]:
     """Of a remedy's strengths, keep the most accurate one, and of equals the first."""
-    right = dict(results.reordered.filter(COUNTED).group_by("method").agg(ACCURACY.sum()).rows())
+    score = NDCG if rank else ACCURACY
+    right = dict(results.reordered.filter(COUNTED).group_by("method").agg(score.sum()).rows())
     best: dict[str, str] = {}
     for name in sorted(candidates, key=lambda name: -right.get(name, 0)):
         best.setdefault(re.sub(r":[\d.]+$", "", name), name)

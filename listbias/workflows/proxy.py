@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from listbias.errors import InputError
 from listbias.harness import catalog
 from listbias.harness.methods import recorded
 from listbias.harness.proxy.recorder import Recorder
@@ -36,6 +37,11 @@ def _deployment(remedy: str | Path) -> Deployment | None:
     saved = recommendation.load(Path(remedy))
     if not saved.remedy:
         return None
+    if saved.rank and not saved.list:
+        raise InputError(
+            f"{remedy} was found on rankings of cases, and does not say where a request's list "
+            "stands. Give it to a Selector, or run `fix --rank` on recorded requests."
+        )
     lists.check_where(saved.list)
     name = saved.method if saved.list else recorded.NAME
     return Deployment(
@@ -44,4 +50,6 @@ def _deployment(remedy: str | Path) -> Deployment | None:
         saved.list or "tools",
         saved.priors,
         saved.pinned,
+        saved.rank,
+        saved.select,
     )

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from pydantic import field_validator
+from pydantic import PositiveInt, field_validator
 
 from listbias.errors import InputError
 from listbias.harness.design.experiment import Prompt
@@ -25,6 +25,8 @@ class Recommendation(Section):
     model: Model
     temperature: Temperature = "default"
     list_format: str = "bullets"
+    rank: bool = False  # it was found on rankings
+    select: PositiveInt | None = None  # of the top so many; None for the whole list
     pinned: list[str] = []
     prompts: dict[str, Prompt] = {}
     priors: dict[int, Prior] = {}

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from statistics import fmean
 from typing import Any
 
 from pydantic import BaseModel
@@ -13,6 +14,7 @@ from listbias.errors import InputError
 from listbias.harness.design.settings import distinct
 from listbias.harness.design.stimuli import Trial
 from listbias.harness.exchange import Answer
+from listbias.harness.methods.aggregation import agreement
 from listbias.inputs.build.items import item_of
 from listbias.records import Item, Json
 from listbias.workflows.decision import DecisionCalls
@@ -24,7 +26,7 @@ Key = Callable[[Any], str | tuple[str, str]]  # an object's name, or its name an
 @dataclass(frozen=True)
 class Selection:
     picks: list[str]  # names, in the model's ranking
-    stability: float | None  # the share of the model's answers that agree; None if it gave one
+    stability: float | None  # how far the model's answers agree, up to 1; None if it gave one
     calls: int
     items: list[Any] = field(default_factory=list)  # the objects given, in the order of `picks`
     scores: dict[str, float] = field(default_factory=dict)  # by name, from the highest down
@@ -73,18 +75,16 @@ def selection(
     """`answer` is the remedy's, and `decision` holds the model's own answers behind it."""
     picks, answers = answer.picks or [], decision.answers
     scores = answer.scores or {name: float(name in picks) for name in trial.names}
-    lowest_scoring = [
-        name for name in scores if scores[name] == min(scores[pick] for pick in picks)
-    ]
-    agreeing = sum(set(one.picks or ()) == set(picks) for one in answers)
+    if trial.rank:  # equal scores are listed as they were ranked
+        scores = {name: scores[name] for name in [*picks, *scores]}
     objects = {item.name: thing for item, thing in given.items()}
     return Selection(
         picks=picks,
-        stability=agreeing / len(answers) if len(answers) > 1 else None,
+        stability=_stability(picks, answers, trial),
         calls=decision.calls,
         items=[objects[pick] for pick in picks],
         scores=dict(sorted(scores.items(), key=lambda pair: (-pair[1], pair[0] not in picks))),
-        tied=[] if set(lowest_scoring) <= set(picks) else lowest_scoring,
+        tied=_tied(picks, scores, trial) if answer.scores else [],
         tool_calls={
             pick: arguments
             for pick in picks
@@ -92,6 +92,28 @@ def selection(
         },
         errors=[f"{type(error).__name__}: {error}" for error in decision.errors],
     )
+
+
+def _stability(picks: list[str], answers: Sequence[Answer], trial: Trial) -> float | None:
+    """The share of answers with these picks, or of the pairs in rankings that are in this order."""
+    if trial.rank:
+        rankings = [one.picks or [] for one in answers if one.outcome(trial) == "ok"]
+        agreements = [agreement(ranking, picks, trial.names) for ranking in rankings]
+    else:
+        agreements = [float(set(one.picks or ()) == set(picks)) for one in answers]
+    return fmean(agreements) if len(agreements) > 1 else None
+
+
+def _tied(picks: list[str], scores: dict[str, float], trial: Trial) -> list[str]:
+    """A draw may decide which items are picked, and in a ranking their order too."""
+    if trial.rank:
+        counts, picked_scores = Counter(scores.values()), {scores[pick] for pick in picks}
+        return [
+            name for name, score in scores.items() if score in picked_scores and counts[score] > 1
+        ]
+    lowest = min(scores[pick] for pick in picks)
+    lowest_scoring = [name for name in scores if scores[name] == lowest]
+    return [] if set(lowest_scoring) <= set(picks) else lowest_scoring
 
 
 def _commonest_arguments(tool: str, answers: Sequence[Answer]) -> Json | None:

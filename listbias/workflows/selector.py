@@ -22,7 +22,7 @@ from listbias.harness.design import loading
 from listbias.harness.design.settings import validated
 from listbias.harness.design.stimuli import Prior, Trial
 from listbias.harness.exchange import Method
-from listbias.harness.methods.formats import confusable
+from listbias.harness.methods import formats
 from listbias.harness.methods.priors import Pilot
 from listbias.harness.providers.faults import Fault
 from listbias.harness.providers.function import Function
@@ -42,6 +42,7 @@ class CallOptions(TypedDict, total=False):
     """The options that may change from one decision to the next."""
 
     prompt: str
+    rank: bool  # the order of the picks is part of the answer
     pinned: Sequence[str]  # names that keep their place
     seed: int  # by default each decision draws its own orders
     key: Key
@@ -83,19 +84,33 @@ class Selector:
         ):
             tools = _resolve_options(options | {"method": "tools"})
             self._for_tools = catalog.find(tools.method, tools.prompts)
-        catalog.with_remedies(self._for_lists, self._remedies).check(model)
+        self._remedied = catalog.with_remedies(self._for_lists, self._remedies)
+        self._remedied.check(model)
+        if options.get("rank", self._plan.rank):
+            self._remedied.check_ranking()
+        # A recommendation that was found on recorded requests tried no format.
+        self._has_format = "format" in options or bool(
+            _recommendation_path(options) and not self._plan.list
+        )
         self._processes: dict[int, _Process] = {}  # by pid
         self._closed = False
         if not self._function:  # a missing key or model is reported now
             self._process().connection.open()
 
-    def select(self, items: Items, k: int = 1, **options: Unpack[CallOptions]) -> Selection:
-        """Pick `k` of `items`. Raises `NoAnswer` rather than fall back on any of them."""
+    def select(
+        self, items: Items, k: int | None = None, **options: Unpack[CallOptions]
+    ) -> Selection:
+        """Pick `k` of `items`: by default one, or with `rank` all, or a recommendation's top k.
+
+        Raises `NoAnswer` rather than fall back on any of them.
+        """
         with self._start_decision(items, k, options) as decided:
             decided.exception()  # waits
         return decided.result()
 
-    async def aselect(self, items: Items, k: int = 1, **options: Unpack[CallOptions]) -> Selection:
+    async def aselect(
+        self, items: Items, k: int | None = None, **options: Unpack[CallOptions]
+    ) -> Selection:
         if self._function:  # it may use clients that belong to the caller's loop
             return await self._decide(items, k, options, self._process(), None)
         with self._start_decision(items, k, options) as decided:
@@ -134,7 +149,7 @@ class Selector:
 
     @contextmanager
     def _start_decision(
-        self, items: Items, k: int, call_options: CallOptions
+        self, items: Items, k: int | None, call_options: CallOptions
     ) -> Iterator[Future[Selection]]:
         """A decision on the session's loop. It is dropped if its caller stops waiting."""
         process = self._process()
@@ -153,16 +168,21 @@ class Selector:
     async def _decide(
         self,
         items: Items,
-        k: int,
+        k: int | None,
         call_options: CallOptions,
         process: _Process,
         caller: Caller | None,
     ) -> Selection:
         _check_options(call_options, CallOptions)
-        options: Options = {**self._options, **call_options}
+        options: Options = {"rank": self._plan.rank, **self._options, **call_options}
         given = offered(items, options.get("key"), options.get("pinned", self._plan.pinned))
+        if k is None:
+            k = min(self._plan.select or len(given), len(given)) if options["rank"] and given else 1
         trial = _make_trial(given, k, options)
-        base = self._for_tools if any(item.parameters for item in given) else self._for_lists
+        if trial.rank:
+            self._remedied.check_ranking()
+        as_tools = not trial.rank and any(item.parameters for item in given)
+        base = self._for_tools if as_tools else self._for_lists
         trial = self._add_labels(trial, base)
         # Each has a caller of its own, so that a fault which stops one does not stop the next.
         decision = DecisionCalls(
@@ -197,8 +217,10 @@ class Selector:
 
     def _add_labels(self, trial: Trial, base: MethodSpec) -> Trial:
         format, length = self._plan.list_format, len(trial.items)
+        if trial.rank and not (self._has_format or self._function):
+            format = formats.for_ranking(trial.items)
         base.check_list(format, length, shuffled_labels=False)
-        if unclear := confusable(trial.items, labels := base.labels(format, length)):
+        if unclear := formats.confusable(trial.items, labels := base.labels(format, length)):
             raise InputError(f"The item {unclear[0]!r} looks like a label. Use another format.")
         return replace(trial, labels=labels, axes=trial.axes | {"format": format})
 
@@ -220,13 +242,13 @@ class Selector:
         return await process.rounds[length].prior(method, trial, decision)
 
 
-def select(items: Items, k: int = 1, **options: Unpack[Options]) -> Selection:
+def select(items: Items, k: int | None = None, **options: Unpack[Options]) -> Selection:
     """One decision, by a `Selector` made for it."""
     with _single_use_selector(options) as selector:
         return selector.select(items, k)
 
 
-async def aselect(items: Items, k: int = 1, **options: Unpack[Options]) -> Selection:
+async def aselect(items: Items, k: int | None = None, **options: Unpack[Options]) -> Selection:
     """`select`, for code that is already async."""
     async with await to_thread.run_sync(partial(_single_use_selector, options)) as selector:
         return await selector.aselect(items, k)
@@ -242,6 +264,8 @@ def _check_options(options: CallOptions, kind: type) -> None:
     arguments.check_names(options, kind)
     if not (isinstance(deadline := options.get("deadline", 1), int | float) and deadline > 0):
         raise InputError(f"{deadline!r} is not a deadline. Give a number of seconds above 0.")
+    if not isinstance(rank := options.get("rank", False), bool):
+        raise InputError(f"`rank` is True or False, not {rank!r}. For a top k, give `k` too.")
 
 
 def _recommendation_path(options: Options) -> Path | None:
@@ -280,4 +304,4 @@ def _make_trial(given: dict[Any, Any], k: int, options: Options) -> Trial:
     seed, prompt = options.get("seed"), options.get("prompt")
     asked = json.dumps([seed, sorted(item.name for item in given), prompt])
     key = secrets.token_hex(10) if seed is None else catalog.digest(asked)
-    return Trial(key, tuple(given), k, key, prompt, concurrent=True)
+    return Trial(key, tuple(given), k, key, prompt, concurrent=True, rank=options["rank"])

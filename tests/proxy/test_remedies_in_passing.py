@@ -4,7 +4,9 @@ import asyncio
 import json
 import re
 import threading
+import uuid
 from dataclasses import replace
+from unittest import mock
 
 import anthropic
 import openai
@@ -230,6 +232,41 @@ def test_a_ranking_comes_back_in_the_callers_order(proxied, recommending):
     upstream, proxy = proxied(rank, remedy=recommending("vote", list="text"))
     assert ask(proxy.url, "openai", f"Rank:\n{passages}").text == "[4] > [1] > [5] > [2] > [3]"
     assert len(upstream.bodies) == 3
+
+
+PASSAGES = "Rank:\n" + "\n".join(f"[{number}] {city}" for number, city in enumerate(CITIES, 1))
+
+
+@pytest.mark.parametrize("top", [None, 3])
+def test_a_vote_on_rankings_returns_their_aggregate(proxied, recommending, api, stream, top):
+    def rank(body):
+        """Never alphabetical, though their aggregate is: each reply has one swap."""
+        cities, place = sorted(CITIES), [0, 1, 2, 0, 2][next(calls)]
+        cities[place : place + 2] = cities[place + 1], cities[place]
+        return says(" > ".join(f"[{label_of(city, body)}]" for city in cities[:top]))
+
+    calls = iter(range(5))
+    upstream, proxy = proxied(rank, remedy=recommending("vote", list="text", rank=True, select=top))
+    with mock.patch("uuid.uuid4", return_value=uuid.UUID(int=0)):  # the orders sway the weights
+        reply = ask(proxy.url, api, PASSAGES, stream=stream)
+    assert reply.text == " > ".join(["[4]", "[1]", "[5]", "[2]", "[3]"][:top])
+    assert (len(upstream.bodies), reply.input_tokens) == (5, 500)
+
+
+def test_a_ranking_with_reasons_is_a_real_reply(proxied, recommending):
+    def rank(body):
+        ranking = " > ".join(f"[{label_of(city, body)}]" for city in sorted(CITIES))
+        return says(f"{ranking}\nThat is by the alphabet.")
+
+    upstream, proxy = proxied(rank, remedy=recommending("vote", list="text", rank=True))
+    text = ask(proxy.url, "openai", PASSAGES).text
+    assert text == "[4] > [1] > [5] > [2] > [3]\nThat is by the alphabet."
+    assert len(upstream.bodies) == 5
+
+
+def test_a_recommendation_from_rankings_of_cases_is_refused(proxied, recommending):
+    with pytest.raises(listbias.InputError, match="fix --rank"):
+        proxied(remedy=recommending("vote", rank=True))
 
 
 @pytest.mark.parametrize("template", ["{}. A big city.", "Not {}, I fear", "<think>B?</think>{}"])
