@@ -4,6 +4,7 @@
 finds JSON, and `structured` reads its answer. In free text, `names` and `mentions` find the items,
 `layout` and `lists` parse the Markdown, `stances` tells picks from mentions by the words in `cues`,
 `prose` selects the answer, and `doubts` rejects it if the rest of the reply makes it uncertain.
+`ranks` checks a whole ranking against the numbers that its entries bear.
 
 `select` is the number asked for. It helps to tell an answer from an echo of the list, and nothing
 is trimmed or padded to reach it. `labels` holds the label shown with each item.
@@ -16,11 +17,11 @@ from contextlib import suppress
 from functools import lru_cache
 
 from listbias.harness.reading import labels as label_sequences
-from listbias.harness.reading import reasoning
+from listbias.harness.reading import ranks, reasoning
 from listbias.harness.reading.names import Finding, Names
 from listbias.records import Reading
 
-VERSION = 3  # stored with each trial; raise it with any change to what is read
+VERSION = 4  # stored with each trial; raise it with any change to what is read
 
 Labels = Sequence[str] | None
 _NEXT_QUESTION = re.compile(
@@ -109,6 +110,8 @@ def _find_picks(
     if finding is None:
         names = _cached_names(tuple(items), tuple(labels or ()))
         finding = _find_in_json_or_prose(text, names, select, json_only)
+    if not isinstance(finding, str) and len(finding) == select == len(items) > 1:
+        finding = ranks.check_order(text, finding)
     if isinstance(finding, str):
         return finding
     return [pick._replace(start=pick.start + offset) for pick in finding]

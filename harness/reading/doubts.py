@@ -4,13 +4,18 @@ from listbias.harness.reading import cues
 from listbias.harness.reading.stances import Sentence, Stance, Statement
 
 
-def is_doubtful(chosen: Statement, sentences: list[Sentence], select: int | None) -> bool:
-    """The less explicit the answer, the less it takes to put it in doubt."""
+def is_doubtful(
+    chosen: Statement, sentences: list[Sentence], select: int | None, length: int
+) -> bool:
+    """The less explicit the answer, the less it takes to doubt it. `length` is the list's."""
     index = max(i for i, sentence in enumerate(sentences) if _gives_answer(sentence, chosen))
     later = sentences[index:]
     texts = ["◆" + later[0].text.partition("◆")[2], *(sentence.text for sentence in later[1:])]
     statements = [each for sentence in later for each in sentence.statements]
-    if any(each.stance == Stance.WRONG and each.names <= chosen.names for each in statements):
+    wrong = [each.names for each in statements if each.stance == Stance.WRONG]
+    if select == length:  # a whole ranking holds the bad items too
+        wrong = [names for names in wrong if names == chosen.names]
+    if any(names <= chosen.names for names in wrong):
         return True
     if any(map(cues.RETRACTS.search, texts)):
         return True

@@ -25,10 +25,10 @@ _TO_MARKDOWN = [
     (rf"\[\[(?:{_MARK} ?<+ ?)?({_MARK})(?: ?>+ ?{_MARK})?\]\]", r"Final answer: \1"),
     (r"^[-*\d. ]{1,8}~~[^~\n]{1,200}~~ ?(?:[(—–-].*)?$\n?", ""),  # an entry that is struck out
     (rf"<{_TAG}>\s*(?={_MARK}</\w+>\s*<{_TAG}>)|</{_TAG}>\s?<{_TAG}>(?={_MARK})", "\n- "),
-    (rf"<{_TAG}>|\[{_TAG}\]", "\n\nFinal answer:\n"),
+    (rf"<{_TAG}>|\[{_TAG}\]|\[rankstart\]", "\n\nFinal answer:\n"),
     # Other tags, and other bullets.
     (r"</?(?:b|i|em|strong|code|u)>", "**"),
-    (r"</?[a-z_]{1,20}/?>|<\|\w{1,20}\|>|\[/\w{1,20}\]", "\n"),
+    (r"</?[a-z_]{1,20}/?>|<\|\w{1,20}\|>|\[/\w{1,20}\]|\[rankend\]", "\n"),
     (r"^([ \t]{0,12})[•◦▪●‣·–—][ \t]*", r"\1- "),
 ]
 _TO_PLAIN = [

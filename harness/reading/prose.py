@@ -28,7 +28,8 @@ def find_answer(text: str, names: Names, select: int | None) -> Finding:
         return "conflict" if len(items) > (select or 1) else "no_answer"
     if None in chosen.names:
         return "conflict"
-    return "doubted" if doubts.is_doubtful(chosen, sentences, select) else chosen.picks
+    is_doubted = doubts.is_doubtful(chosen, sentences, select, len(names.items))
+    return "doubted" if is_doubted else chosen.picks
 
 
 def states_answer(text: str, names: Names, select: int | None) -> bool:
