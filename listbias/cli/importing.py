@@ -13,7 +13,7 @@ def register(commands: Commands) -> None:
         help="turn choices logged elsewhere into a run",
         description="Turn choices logged elsewhere into a run. Each row needs `items`, in the "
         "order shown, and `picks` or a whole `reply`. It may have model, method, temperature, "
-        "pool, select, case, correct, labels, groups, block and simulated.",
+        "pool, select, case, correct, labels, groups, relevance, block and simulated.",
     )
     parser.add_argument(
         "file", metavar="FILE", type=Path, help="CSV, TSV, JSON, JSON Lines, Parquet or xlsx"
@@ -39,6 +39,11 @@ def register(commands: Commands) -> None:
         type=int,
         help="how many picks were asked for (default: the column `select`, else the commonest)",
     )
+    parser.add_argument(
+        "--rank",
+        action="store_true",
+        help="the picks are a ranking, best first: of the whole list, or of its top --select",
+    )
     parser.set_defaults(handler=_import)
 
 
@@ -50,7 +55,12 @@ def _import(args: argparse.Namespace) -> int:
     delimiter = {r"\t": "\t", r"\n": "\n"}.get(args.delimiter, args.delimiter)
     columns = {field.lower(): path for field, path in args.column}
     run = import_choices(
-        args.file, args.out, columns=columns, delimiter=delimiter, select=args.select
+        args.file,
+        args.out,
+        columns=columns,
+        delimiter=delimiter,
+        select=args.select,
+        rank=args.rank,
     )
     trials = scan_trials(run).select(*CELL, "outcome", "simulated").collect()
     outcomes = trials["outcome"].value_counts().sort("count", "outcome", descending=True)

@@ -65,6 +65,7 @@ class FieldMap:
     native: bool = False  # listbias's own shape, whose items stay as typed
     verbatim: bool = False  # the items are whole replies, which keep their spacing
     lettered: bool = False  # the items start with their labels, as in "A) pear"
+    passages: bool = False  # the items were retrieved, so two may have the same text
 
     def __getitem__(self, field: str) -> Column:
         return self.columns.get(field, Column())

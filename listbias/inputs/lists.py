@@ -13,6 +13,7 @@ from listbias.inputs.build.pools import build_pool
 from listbias.inputs.guess import layout
 from listbias.inputs.guess.cases import guess_cases
 from listbias.inputs.guess.layout import CASE_FIELDS, POOL_FIELDS
+from listbias.inputs.guess.qrels import find_qrels
 from listbias.inputs.read.files import read_file, rows_from_code
 from listbias.inputs.read.tables import header_names
 from listbias.inputs.rows import Row, check_parsed, fold, log
@@ -30,7 +31,8 @@ def read_list(
     """The pool or the cases in `source`. Rows with a prompt and items of their own are cases.
 
     `columns` gives the path of a field, as in `{"prompt": "question.stem"}`. `items` is one list
-    for every case, `answers` holds right answers by id, and the `pinned` items keep their place.
+    for every case, `answers` holds right answers by id or qrels, and `pinned` items keep their
+    place.
     """
     flags = {name.strip().lower(): text for name, text in (columns or {}).items()}
     shared = _read_shared_list(items) if items else ()
@@ -80,18 +82,27 @@ def _read_cases(
     answers: Path | None,
     pinned: Sequence[str],
 ) -> tuple[Case, ...]:
-    answer_rows = layout.named_answers(read_file(answers, layout.ANSWERS)) if answers else []
-    check_parsed(answer_rows)
-    if answers and not answer_rows:
-        raise InputError(f"{answers} holds no answers. Fill it in, or drop --answers.")
-    fields, answers_by_id = guess_cases(rows, flags, shared, answer_rows)
-    cases = pin_cases(rows[0].path, build_cases(rows, fields, shared, answers_by_id), pinned)
+    qrels = find_qrels(answers, flags) if answers else None
+    answer_rows = _read_answers(answers) if answers and not qrels else []
+    fields, answers_by_id = guess_cases(rows, flags, shared, answer_rows, qrels)
+    built = build_cases(rows, fields, shared, answers_by_id, qrels)
+    cases = pin_cases(rows[0].path, built, pinned)
     if not fields.native or fields["correct"].spelling not in ("", "text"):
         counts = Counter(min(len(case.correct), 2) for case in cases)
+        graded = sum(case.items[0].relevance is not None for case in cases)
         hint = " Name those with --column correct=PATH or --answers FILE."
         log.warning(
             f"{rows[0].path}: read {len(cases):,} cases, as with {fields.flags()}. Right answers: "
             f"one in {counts[1]:,}, several in {counts[2]:,}, a tie or none in {counts[0]:,}."
-            + (hint if counts[0] == len(cases) else "")
+            + (f" Graded: {graded:,}." if graded else "")
+            + (hint if counts[0] == len(cases) and not graded else "")
         )
     return cases
+
+
+def _read_answers(path: Path) -> list[Row]:
+    rows = layout.named_answers(read_file(path, layout.ANSWERS))
+    check_parsed(rows)
+    if not rows:
+        raise InputError(f"{path} holds no answers. Fill it in, or drop --answers.")
+    return rows

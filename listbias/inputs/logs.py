@@ -21,6 +21,7 @@ def read_log(
     select: int | None,
     reader: ReplyReader,
     version: int,
+    rank: bool = False,
 ) -> tuple[list[Json], dict[str, str]]:
     """A trial for each row, and the column of each field. `reader` reads whole replies."""
     for field in flags.keys() - FIELDS:
@@ -35,8 +36,8 @@ def read_log(
     if not rows:
         raise InputError(f"{path} holds no choices. It needs rows with `items` and `picks`.")
     fields = guess_columns(rows, flags, delimiter)
-    logged = [read_logged_row(row, fields, select) for row in rows]
-    trials = build_trials(logged, guess_spellings(logged, fields, reader), reader, version)
+    logged = [read_logged_row(row, fields, select, rank) for row in rows]
+    trials = build_trials(logged, guess_spellings(logged, fields, reader), reader, version, rank)
     # Trial ids rest on these names, so an optional field that is not read is left out.
     names = {field: fields[field].path for field in FIELDS if field in (*USUAL_FIELDS, *flags)}
     return trials, names | {field: flags[field] for field in flags if fields[field].spelling}

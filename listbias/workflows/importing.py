@@ -22,12 +22,16 @@ def import_choices(
     columns: Mapping[str, str] | None = None,
     delimiter: str | None = None,
     select: int | None = None,
+    rank: bool = False,
 ) -> Path:
     """Write the choices logged in `file` to the new run folder `out`, and return that folder.
 
     `columns` gives the path of a field, as in `{"picks": "result.chosen"}`; "" leaves the field
     unread. `delimiter` separates the entries of lists written as text. `select` is the number
     of picks that was asked for. By default the last two are found from the file.
+
+    With `rank`, the order of the picks is part of the answer, and `select` is by default each
+    row's whole list.
     """
     path, run = Path(file), Path(out)
     if select is not None and select < 1:
@@ -35,10 +39,13 @@ def import_choices(
     if run.exists() and (not run.is_dir() or any(run.iterdir())):
         raise InputError(f"{run} already exists. Name a new or empty folder with --out.")
     manifest = folder.new_manifest(run.resolve().name, "import")
-    trials, names = read_log(path, columns or {}, delimiter, select, read, VERSION)
+    trials, names = read_log(path, columns or {}, delimiter, select, read, VERSION, rank)
     source = hashlib.sha256(repr((path.name, names, delimiter, select)).encode())
     source.update(path.read_bytes())
+    if rank:
+        source.update(b"rank")
     frame = _frame(trials).with_columns(
+        ranked=rank,
         trial_id=pl.format("{}-{}", pl.lit(source.hexdigest()[:16]), pl.int_range(pl.len())),
         index=pl.int_range(pl.len()).over(CELL),
     )
@@ -53,7 +60,7 @@ def _frame(trials: Sequence[Json]) -> pl.DataFrame:
     kind = pl.List(pl.Struct(TRIALS))
     parts: list[pl.Series] = [pl.Series([text]).str.json_decode(kind)[0] for text in batches]
     frame = pl.concat(parts).struct.unnest()
-    design = {"extra": False, "independent": True, "any_count": False, "ranked": False}
+    design = {"extra": False, "independent": True, "any_count": False}
     return frame.with_columns(enforced=pl.lit([], TRIALS["enforced"]), **design)
 
 

@@ -9,7 +9,7 @@ from listbias.harness.design.loading import PoolFile
 from listbias.harness.design.models import Model
 from listbias.harness.design.settings import validated
 from listbias.harness.methods import recorded
-from listbias.inputs.requests import log
+from listbias.inputs.requests import answers, log
 from listbias.records import API_NAMES, Json
 
 SAMPLE, SAMPLE_FOR_FIX = 2000, 300  # requests; a fix asks each one many times
@@ -20,7 +20,7 @@ Source = str | Path | Sequence[Any]
 
 def are_given(lists: Source, prompt: str | None, options: Mapping[str, Any]) -> bool:
     """False too if the user reads the requests as cases, or takes only their tools as a list."""
-    fields = (options.get("columns") or {}).keys() - {"correct", "id"}
+    fields = (options.get("columns") or {}).keys() - answers.FIELDS
     if not (fields or options.get("items")) and log.holds_requests(_source(lists)):
         return not (prompt and log.has_one_entry(_source(lists)))
     for name in ("list", "sample"):

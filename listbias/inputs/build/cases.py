@@ -8,10 +8,12 @@ from typing import Any
 
 from listbias.errors import InputError
 from listbias.inputs import labelled
-from listbias.inputs.build import chats
+from listbias.inputs.build import chats, grades
 from listbias.inputs.build.answers import right_places
+from listbias.inputs.build.grades import Qrels
 from listbias.inputs.build.items import check_list, with_json_schema
 from listbias.inputs.build.options import ItemList, from_labelled, read_options
+from listbias.inputs.build.passages import name_passages, read_doc_ids
 from listbias.inputs.field_map import FieldMap
 from listbias.inputs.rows import Row, check_parsed, fold, index_rows, log
 from listbias.records import Case, Item
@@ -57,12 +59,11 @@ def read_questions(
                 options, last_cells = read_options(row, fields), cells
                 if not fields.native:
                     options = replace(options, items=tuple(map(with_json_schema, options.items)))
-            prompt, cut_options = _cut_list(
-                row, options.opening or _read_prompt(row, fields), options
-            )
+            named = name_passages(row, options, fields) if paths and not is_in_prompt else options
+            prompt, cut_options = _cut_list(row, named.opening or _read_prompt(row, fields), named)
             if is_in_prompt and not cut_options.items:
                 raise row.error(f"`{paths[0]}` lists no options, as in A. pear B. leek.")
-            if paths and not fields.native and cut_options is options and _are_letters(options):
+            if paths and not fields.native and cut_options is named and _are_letters(named):
                 raise row.error("the items are only letters, and the prompt lists no options.")
             if not prompt.strip():
                 raise row.error("the case has no `prompt`. Add one, or remove the row.")
@@ -122,6 +123,7 @@ def build_cases(
     fields: FieldMap,
     shared: tuple[Item, ...],
     answers: Mapping[str, Row] | None,
+    qrels: Qrels | None = None,
 ) -> list[Case]:
     """The cases, without a few bad rows. `answers` has the rows of another file, by a case's id."""
     questions, faults = read_questions(rows, fields, shared)
@@ -135,14 +137,21 @@ def build_cases(
             "%s: a case with one tool offers no choice. Skipped: %s.", rows[0].path, skipped
         )
         questions = choices
-    cases = []
+    cases, doc_ids = [], {}
     for question in questions:
         try:
             check_list(question.row, question.options.names, ARRAY_HINT if fields.native else "")
+            if qrels:
+                ids = doc_ids[question.id] = read_doc_ids(question.row, question.options, fields)
+                judged = qrels.by_query.get(question.id, {})
+                graded = grades.apply_grades(question.options.items, ids, judged)
+            else:
+                graded = grades.read_grades(question.row, question.options, fields)
             correct = tuple(
                 question.options.names[at] for at in _correct(question, fields, answers)
             )
-            cases.append(Case(question.id, question.prompt, question.options.items, correct))
+            case = Case(question.id, question.prompt, question.options.items, correct)
+            cases.append(grades.with_grades(case, graded))
         except InputError as error:
             faults.append((question.row, error))
     if faults:
@@ -152,6 +161,8 @@ def build_cases(
             raise InputError(f"{first} In all, {share} cannot be read: too many to skip.")
         places = ", ".join(row.place for row, _ in faults[:10]) + (", ..." if faults[10:] else "")
         log.warning("Skipped %s (%s). The first: %s", share, places, first)
+    if qrels:
+        grades.check_matches(qrels, doc_ids)
     return cases
 
 

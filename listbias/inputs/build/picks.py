@@ -24,6 +24,7 @@ class LoggedRow:
     row: Row
     options: ItemList
     select: int | None
+    unlisted_relevances: tuple[float, ...] = ()
 
 
 def read_picks(logged: LoggedRow, column: Column, delimiter: str | None) -> Picks:

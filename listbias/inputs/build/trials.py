@@ -10,12 +10,14 @@ from typing import Any
 
 from listbias.errors import InputError
 from listbias.inputs.build.answers import is_tie, right_places
+from listbias.inputs.build.grades import read_grades, top_graded
 from listbias.inputs.build.items import check_list
 from listbias.inputs.build.options import read_options
+from listbias.inputs.build.passages import name_passages
 from listbias.inputs.build.picks import LoggedRow, ReplyReader, read_picks, read_reply
 from listbias.inputs.field_map import FieldMap
-from listbias.inputs.rows import ABSENT, Row, check_spellings, short_repr
-from listbias.records import DEFAULTS, Json, correct_columns, judge
+from listbias.inputs.rows import ABSENT, Row, check_spellings, log, short_repr
+from listbias.records import DEFAULTS, Json, correct_columns, judge, relevance_columns
 
 _FLAGS = {"true": True, "t": True, "yes": True, "y": True, "1": True, "1.0": True}
 _FLAGS |= {"false": False, "f": False, "no": False, "n": False, "0": False, "0.0": False}
@@ -23,7 +25,7 @@ _NO_REPLY_OUTCOMES = ("error", "refused", "truncated", "abstained")  # only the 
 
 
 def build_trials(
-    logged: Sequence[LoggedRow], fields: FieldMap, reader: ReplyReader, version: int
+    logged: Sequence[LoggedRow], fields: FieldMap, reader: ReplyReader, version: int, rank: bool
 ) -> list[Json]:
     rows = [one.row for one in logged]
     for path in (fields[field].path for field in ("model", "method", "pool")):
@@ -45,15 +47,19 @@ def build_trials(
         else:
             trial["picks"] = read_picks(one, fields["picks"], fields.delimiter)
             trial["unreadable_reason"] = "empty"
+    if rank:
+        _warn_of_short_rankings(rows[0].path, trials)
+    else:
+        _warn_of_rankings_as_sets(rows[0].path, trials)
     _add_outcomes(rows, trials)
-    _warn_of_invented_picks(logged, trials)
+    _warn_of_invented_picks(logged, trials, bool(fields["reply"].paths))
     _check_cases(rows, trials)
     return trials
 
 
-def read_logged_row(row: Row, fields: FieldMap, select: int | None) -> LoggedRow:
-    """The row with its list, that list's labels and groups, and the number of picks asked for."""
-    options = read_options(row, fields)
+def read_logged_row(row: Row, fields: FieldMap, select: int | None, rank: bool) -> LoggedRow:
+    """The row with its list, its labels, groups and grades, and the number of picks asked for."""
+    options = name_passages(row, read_options(row, fields), fields)
     check_list(row, options.names, "Name the items' separator with --delimiter.", most=None)
     count, given = len(options.items), fields["reply" if fields["reply"].paths else "picks"].labels
     if 0 < len(given) < count:
@@ -70,7 +76,11 @@ def read_logged_row(row: Row, fields: FieldMap, select: int | None) -> LoggedRow
         raise row.error(f"`select` is {asked:g}. Write the number of picks asked for.")
     if asked and select not in (None, asked):
         raise row.error(f"the row asks for {asked:g}, not {select}. Drop --select.")
-    return LoggedRow(row, options, int(asked) if asked else select)
+    select = int(asked) if asked else select
+    if rank:  # a list that is shorter than `select` is ranked whole
+        select = min(select or count, count)
+    graded, unlisted = read_grades(row, options, fields)
+    return LoggedRow(row, replace(options, items=graded), select, unlisted)
 
 
 def _read_per_item(row: Row, fields: FieldMap, field: str, count: int) -> list[str]:
@@ -100,9 +110,35 @@ def _make_trial(logged: LoggedRow, fields: FieldMap) -> Json:
         "labels": options.labels or None,
         "groups": groups if any(groups) else None,
         "case": row.text(fields["case"].path),
-        **correct_columns([options.names[at] for at in right]),
+        **correct_columns([options.names[at] for at in right] or top_graded(options.items)),
+        **relevance_columns(options.items, logged.unlisted_relevances),
         "simulated": _read_flag(row, fields["simulated"].path),
     }
+
+
+def _warn_of_rankings_as_sets(path: Path, trials: Sequence[Json]) -> None:
+    answered = [trial for trial in trials if trial["picks"]]
+    whole = sum(
+        len(trial["picks"]) >= trial["length"] and trial["select"] in (None, trial["length"])
+        for trial in answered
+    )
+    if 2 * whole > len(answered):
+        log.warning(
+            "%s: %s of %s rows pick their whole list. As sets they are all one answer, and show no "
+            "bias. If they are rankings, import them with --rank.",
+            *(path, f"{whole:,}", f"{len(trials):,}"),
+        )
+
+
+def _warn_of_short_rankings(path: Path, trials: Sequence[Json]) -> None:
+    answered = [trial for trial in trials if trial["picks"]]
+    short = [len(t["picks"]) for t in answered if len(t["picks"]) < t["select"] == t["length"]]
+    if 2 * len(short) > len(answered):
+        log.warning(
+            "%s: most rankings leave out items, and count as wrong_count. If only the top ones "
+            "were asked for, say how many, as in --select %s.",
+            *(path, Counter(short).most_common(1)[0][0]),
+        )
 
 
 def _add_outcomes(rows: Sequence[Row], trials: Sequence[Json]) -> None:
@@ -156,15 +192,25 @@ def _commonest_count(path: Path, trials: Sequence[Json]) -> int:
     return counts[0][0]
 
 
-def _warn_of_invented_picks(logged: Sequence[LoggedRow], trials: Sequence[Json]) -> None:
+def _warn_of_invented_picks(
+    logged: Sequence[LoggedRow], trials: Sequence[Json], from_replies: bool
+) -> None:
     """They may only be spelt differently from the items."""
     invented = [at for at, trial in enumerate(trials) if trial["outcome"] == "invented"]
-    if invented:
-        logged[invented[0]].row.warn(
-            f"{short_repr(trials[invented[0]]['picks'])} counts as invented ({len(invented):,} "
-            "such rows). Picks are not repaired: if they are labels, positions or whole replies, "
-            "say so, as in --column picks=PATH:left,right, picks=PATH:0 or reply=PATH."
-        )
+    if not invented:
+        return
+    first = trials[invented[0]]
+    unlisted = [pick for pick in first["picks"] if pick not in first["items"]]
+    remedy = (
+        "if replies name the items by labels, give those, as in --column reply=PATH:left,right."
+        if from_replies
+        else "if they are labels, positions or whole replies, say so, as in "
+        "--column picks=PATH:left,right, picks=PATH:0 or reply=PATH."
+    )
+    logged[invented[0]].row.warn(
+        f"{short_repr(unlisted)} counts as invented ({len(invented):,} such rows). "
+        f"Picks are not repaired: {remedy}"
+    )
 
 
 def _check_cases(rows: Sequence[Row], trials: Sequence[Json]) -> None:

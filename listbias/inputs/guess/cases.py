@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from listbias.errors import InputError
 from listbias.inputs.build.cases import ARRAY_HINT, Question, as_lines, case_ids, read_questions
+from listbias.inputs.build.grades import Qrels
 from listbias.inputs.build.options import whole_labelled_list
 from listbias.inputs.field_map import Column, FieldMap
-from listbias.inputs.guess import names
+from listbias.inputs.guess import names, passages
 from listbias.inputs.guess.columns import given_columns, guess_delimiter, warn_of_unread
 from listbias.inputs.guess.shape import Shape
 from listbias.inputs.guess.spellings import guess_correct
@@ -26,6 +27,7 @@ def guess_cases(
     flags: Mapping[str, str],
     shared: tuple[Item, ...],
     answer_rows: Sequence[Row],
+    qrels: Qrels | None = None,
 ) -> tuple[FieldMap, dict[str, Row] | None]:
     """The map, with what the user's `flags` leave open, and the `answer_rows` by a case's id."""
     shape = Shape(rows)
@@ -34,8 +36,16 @@ def guess_cases(
     own_flags = {f: text for f, text in flags.items() if f != "correct" or not answer_rows}
     given = given_columns(rows, own_flags)
     fields = _guess_lists(rows, _guess_prompt_and_items(shape, given, bool(shared)), shape)
-    strict_ids = fields.native or bool(answer_rows)
-    fields = fields.with_column("id", given.get("id") or _guess_id(rows, shape, strict_ids))
+    lists = fields["items"].paths
+    fields = passages.guess_passages(shape, fields, given, judged=bool(qrels))
+    if "id" in given:
+        fields = fields.with_column("id", given["id"])
+    elif qrels:
+        fields = fields.with_column("id", passages.guess_query_id(rows, shape, lists, qrels))
+    else:
+        nested = passages.nested_query_ids(shape, lists) if fields.passages else []
+        strict = fields.native or bool(answer_rows)
+        fields = fields.with_column("id", _guess_id(rows, shape, nested, strict))
     questions, _ = read_questions(rows, fields, shared)
     if not fields["prompt"].paths and not questions:
         raise _missing(shape, "prompt")
@@ -45,18 +55,22 @@ def guess_cases(
         answered = [(answers[q.id], q.options) for q in questions if q.id in answers]
     elif fields["correct"].paths or "correct" in given:
         candidates = [fields["correct"]] if fields["correct"].paths else []
+    elif (qrels or fields["relevance"].paths) and not (
+        fields.native and "correct" in shape.columns and not qrels
+    ):
+        candidates = []  # the grades say which items are right
     elif fields.native:
         warn_of_unread(rows, ["correct"], [name for name in shape.columns if name != "correct"])
         candidates = [Column(("correct",))] if "correct" in shape.columns else []
     else:
-        candidates = shape.correct(fields["items"].paths, classes=bool(shared))
+        candidates = shape.correct(lists, classes=bool(shared))
         if not candidates and any(q.options.marked for q in questions):
             candidates = [fields["items"]]
     if candidates and candidates != [fields["items"]] and answered:
         candidates = [guess_correct(answered, candidates, prefer_text=fields.native)]
     fields = fields.with_column("correct", candidates[0] if candidates else Column())
     if "prompt" not in given:
-        _check_unread_text(shape, fields, questions)
+        _check_unread_text(shape, fields, questions, lists)
     return fields, answers
 
 
@@ -89,7 +103,9 @@ def _guess_prompt_and_items(shape: Shape, given: Mapping[str, Column], shared: b
 def _guess_lists(rows: Sequence[Row], fields: FieldMap, shape: Shape) -> FieldMap:
     """The map, with how the cells of its items hold them."""
     paths = fields["items"].paths
-    rivals = [path for path in paths if path in ("chosen", "rejected") and shape.holds_lists(path)]
+    rivals = [path for path in paths if names.RIVALS.fullmatch(names.last_name(path))]
+    # A column of negatives may hold only empty lists.
+    rivals = [path for path in rivals if shape.holds_lists(path) or "[]" in shape.values(path)]
     lists = (*filter(names.PLURAL.fullmatch, paths), *rivals)
     verbatim = any(map(names.WHOLE_REPLY.search, paths))
     lettered, delimited = not (fields.native or verbatim), lists
@@ -100,9 +116,9 @@ def _guess_lists(rows: Sequence[Row], fields: FieldMap, shape: Shape) -> FieldMa
     return replace(fields, delimiter=delimiter, lists=lists, verbatim=verbatim, lettered=lettered)
 
 
-def _guess_id(rows: Sequence[Row], shape: Shape, strict: bool) -> Column:
+def _guess_id(rows: Sequence[Row], shape: Shape, nested: Sequence[str], strict: bool) -> Column:
     """The first column of ids that do not repeat. With `strict`, ids may not be passed over."""
-    for path in shape.ids():
+    for path in (*shape.ids(), *nested):
         is_mixed = path == "id" and "case" in shape.columns and not all(r.text("id") for r in rows)
         paths = ("id", "case") if is_mixed else (path,)
         if strict or len(set(case_ids(rows, paths))) == len(rows):
@@ -130,11 +146,13 @@ def match_answers(
     return by_id, others if len(others) == 1 else shape.correct((), classes=True) or others
 
 
-def _check_unread_text(shape: Shape, fields: FieldMap, questions: Sequence[Question]) -> None:
+def _check_unread_text(
+    shape: Shape, fields: FieldMap, questions: Sequence[Question], lists: Sequence[str]
+) -> None:
     """Name any unread text that may belong to the question. Stop if the answers depend on it."""
     taken = [path for column in fields.columns.values() for path in column.paths]
     sample = questions[:: len(questions) // 50 + 1]
-    for path in shape.texts(taken):
+    for path in shape.texts([*taken, *lists]):
         if any(names.ASIDE.fullmatch(names.last_name(step)) for step in path.split(".")):
             continue
         texts = [(as_lines(q.row.get(path)), q.prompt) for q in sample]

@@ -15,9 +15,9 @@ from listbias.inputs.read.tables import header_names, under_header
 from listbias.inputs.rows import Row, column_key, columns_of, fold, short_repr, to_row
 from listbias.records import Item
 
-CASE_FIELDS = ("prompt", "items", "correct", "id")
+CASE_FIELDS = ("prompt", "items", "correct", "id", "relevance", "doc_ids", "titles")
 POOL_FIELDS = ("item", "description", "group")
-_OWN_NAMES = {*CASE_FIELDS, *POOL_FIELDS, "name", "case"}
+_OWN_NAMES = {"prompt", "items", "correct", "id", *POOL_FIELDS, "name", "case"}
 _MARKUP = re.compile(r"([-*•]|#+|//|\d+[.)])\s|.*\t|.*:$|(item|name|tool|option)s?([,;]|$)", re.I)
 ANSWERS = Expected(lambda cells: len(names.case_fields_named(cells)), lambda keys: "id" in keys)
 _CASES_HINT = "If they are cases, pass --items FILE or --column items=PATH."

@@ -7,12 +7,13 @@ from functools import partial
 from listbias.inputs.build.answers import is_tie, item_index
 from listbias.inputs.build.picks import LoggedRow, Picks, ReplyReader, read_picks, read_reply
 from listbias.inputs.field_map import SPELLINGS, Column, FieldMap
-from listbias.inputs.guess import columns, names
+from listbias.inputs.guess import columns, names, passages
+from listbias.inputs.guess.shape import Shape
 from listbias.inputs.guess.spellings import best_reading, count_resolved, guess_correct
 from listbias.inputs.rows import ABSENT, Row, columns_of, log
 
 USUAL_FIELDS = "items picks model method pool temperature select case correct simulated".split()
-FIELDS = [*USUAL_FIELDS, "reply", "labels", "block", "groups"]
+FIELDS = [*USUAL_FIELDS, "reply", "labels", "block", "groups", *passages.FIELDS]
 _SAMPLE_SIZE = 500  # the replies that are read in several ways, to find their labels
 # A spelling is not tried where the items themselves look like it.
 _LOOKALIKES = {"label": "", "letter": "[A-Za-z]", "0": r"\d+", "1": r"\d+"}
@@ -36,7 +37,11 @@ def guess_columns(rows: Sequence[Row], flags: Mapping[str, str], delimiter: str 
     paths = specs["items"].paths
     if not delimiter and len(paths) == 1:
         delimiter = columns.guess_delimiter(rows, paths, "Choose with --delimiter.")
-    return FieldMap(specs, delimiter, lists=tuple(filter(names.PLURAL.fullmatch, paths)))
+    specs = {field: column for field, column in specs.items() if field not in passages.FIELDS}
+    if "relevance" in present and "relevance" not in (*given, *taken):
+        given["relevance"] = Column(("relevance",))
+    fields = FieldMap(specs, delimiter, lists=tuple(filter(names.PLURAL.fullmatch, paths)))
+    return passages.guess_passages(Shape(rows), fields, given)
 
 
 def guess_spellings(logged: Sequence[LoggedRow], fields: FieldMap, reader: ReplyReader) -> FieldMap:

@@ -13,7 +13,7 @@ QUESTIONS = (
     "problem ctx startphrase hypothesis utterance utt request userprompt usermessage userinput "
     "message messages conversation conversations history"
 ).split()
-IDS = "id case qid questionid pairid sampleid exampleid uid uuid idx".split()
+IDS = "id case qid questionid pairid sampleid exampleid uid uuid idx queryid".split()
 CONTEXT = re.compile(
     r"(.*passage|context|article|paragraph|premise|story|narrative|dialog|dialogue|scenario|document"
     r"|background|taskprefix|system|hint)(s|text)?|sentence|text"
@@ -27,10 +27,12 @@ LIST = re.compile(
     r"(answer|mc|multiplechoice|available)?(items|options|choices|candidates|endings|tools)(list)?"
     r"|alternatives|targetscores|mc1targets|multiplechoicetargets"
 )
+# A retriever's results. They are the items rather than a list of `answers` beside them.
+RETRIEVED = re.compile("hits|ctxs|passagetext")
 # These are the items only if they hold lists, and nothing else is.
 PERHAPS_LIST = re.compile(
     r"functions?|(possible|candidate)?(answers|responses|outputs|completions|labels)"
-    r"|documents|passages|choice|option"
+    r"|documents|docs|passages|choice|option"
 )
 SERIES = re.compile(
     r"(mc|model|assistant|answer)?(op|opt|option|choice|ans|answer|sol|solution|ending|candidate"
@@ -46,11 +48,25 @@ CORRECT = re.compile(
     r"|answers?|label)(key|idx|index|id|num|number|letter|text|name|choice)?"
     r"|winner|preference|preferred|cop|truth|ideal|tool(name)?|(expected)?(tool|function)?calls?"
 )
+_OF_PASSAGES = "(passage|ctx|context|doc|document|text)?s?"
+POSITIVE = re.compile(f"(pos|positive){_OF_PASSAGES}")
+NEGATIVE = re.compile(rf"(hard)?(neg|negative){_OF_PASSAGES}\d*")
+RIVALS = re.compile(f"chosen|rejected|{POSITIVE.pattern}|{NEGATIVE.pattern}")  # one item, or many
+PASSAGES = re.compile(f"{RETRIEVED.pattern}|documents|docs|passages|{POSITIVE.pattern}")
+DOCUMENT = re.compile("doc|document|passage|source")  # an object that holds a hit's text
+# In order of preference.
+PASSAGE_TEXTS = "text segment contents content passage passagetext body doc document".split()
+QUERY_ID = re.compile("(q|query|topic)id")
+DOC_ID = re.compile("(doc|document|corpus|passage|p)id|docno")
+DOC_IDS = re.compile(f"({DOC_ID.pattern})s?")
+# Not `score` or `relevance_score`, which are a retriever's or a reranker's own opinion.
+RELEVANCE = re.compile("(relevance(label|grade)?|q?rel|grade)s?|(is)?relevant|isselected|hasanswer")
 WINNER = re.compile("winner(model)?")  # a series of these marks the right item
 CLASS = re.compile(r"(category|class|intent|topic|tool|function|output|sentiment)(name|text)?")
 WHOLE_REPLY = re.compile("response|output|completion|conversation|summary|chosen|rejected")
 PLURAL = re.compile(r".*(answers|choices|options|distractors|responses)")
 HEADING = re.compile(r"(item|name|tool|option|choice|candidate|label)(s|_name)?")
+_KINDS_OF_LIST = (LIST, WRONG, RETRIEVED, NEGATIVE)
 _SYNONYMS = {
     "items": "options choices candidates list tools shown order",
     "picks": "pick picked chosen choice selected selection winner answer response output",
@@ -78,12 +94,24 @@ def case_fields_named(names: Collection[str]) -> set[str]:
     words = [last_name(name) for name in names if len(name) < 40]
     is_present = {
         "prompt": any(word in QUESTIONS or CONTEXT.fullmatch(word) for word in words),
-        "items": any(LIST.fullmatch(word) or WRONG.fullmatch(word) for word in words),
+        "items": any(kind.fullmatch(word) for word in words for kind in _KINDS_OF_LIST)
+        or ("query" in words and any(map(PASSAGES.fullmatch, words))),
         "correct": any(CORRECT.fullmatch(word) for word in words),
         "class": any(CLASS.fullmatch(word) for word in words),
         "id": any(word in IDS for word in words),
     }
     return {part for part, present in is_present.items() if present}
+
+
+def qrels_columns(columns: Collection[str]) -> list[str]:
+    """Those of the query, the document and the grade, if all are there. BEIR's is `score`."""
+    patterns = (
+        f"{QUERY_ID.pattern}|query|topic",
+        DOC_ID.pattern,
+        f"{RELEVANCE.pattern}|judge?ment|score|label",
+    )
+    matches = [[name for name in columns if re.fullmatch(p, last_name(name))] for p in patterns]
+    return [found[0] for found in matches] if all(matches) else []
 
 
 def similar_column(field: str, columns: Sequence[str]) -> str | None:

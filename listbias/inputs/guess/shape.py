@@ -25,21 +25,25 @@ class Shape:
         self.sample = [row for row in rows[:: len(rows) // _SAMPLE_SIZE + 1] if not row.fault]
         self.columns = columns_of(rows)
         inner = (path for row in self.sample for path in _nested_paths(dict(row.values), 3))
-        self._paths = list(dict.fromkeys([*self.columns, *inner]))
+        self.paths = list(dict.fromkeys([*self.columns, *inner]))
 
     def items(self) -> tuple[Column, Column]:
         """The items, and the column of the right one where it stands apart from the wrong ones."""
-        named = [(path,) for path in _matching(names.LIST, self._paths)]
+        named = [(path,) for path in _matching(names.LIST, self.paths)]
         if choices := named or self._series(names.SERIES):
             if len(choices) > 1:
                 flags = " or ".join(Column(paths).flag("items") for paths in choices)
                 raise InputError(f"{self.file} has several lists of items. Choose with {flags}.")
             return Column(choices[0]), Column()
-        right = sorted(_matching(names.RIGHT, self._paths), key=lambda p: last_name(p) == "answer")
-        if right and (wrong := _matching(names.WRONG, self._paths)):
+        positive = _matching(names.POSITIVE, self.paths)[:1]
+        if positive and (negatives := _matching(names.NEGATIVE, self.paths)):
+            return Column((*positive, *negatives)), Column()
+        right = sorted(_matching(names.RIGHT, self.paths), key=lambda p: last_name(p) == "answer")
+        if right and (wrong := _matching(names.WRONG, self.paths)):
             wrong = [path for path in wrong if "best" in path] or wrong
             return Column((right[0], *wrong)), Column((right[0],), "text")
-        lists = filter(self.holds_lists, _matching(names.PERHAPS_LIST, self._paths))
+        perhaps = _matching(names.RETRIEVED, self.paths) + _matching(names.PERHAPS_LIST, self.paths)
+        lists = filter(self.holds_lists, perhaps)
         return Column(tuple(lists)[:1]), Column()
 
     def prompt(self, taken: Sequence[str]) -> Column:
@@ -62,7 +66,7 @@ class Shape:
 
     def correct(self, taken: Sequence[str], *, classes: bool = False) -> list[Column]:
         """Each column that may hold the right answer. With `classes`, a category may."""
-        free = self._unused(taken)
+        free = self.unused(taken)
         if flags := self._series(names.WINNER):
             return [Column(flags[0])]
         paths = _matching(names.CORRECT, free) or (_matching(names.CLASS, free) if classes else [])
@@ -78,27 +82,27 @@ class Shape:
 
     def texts(self, taken: Sequence[str]) -> list[str]:
         """The unused paths that hold no object, whose keys are paths of their own."""
-        free = self._unused(taken)
-        return [path for path in free if not any(isinstance(v, dict) for v in self._values(path))]
+        free = self.unused(taken)
+        return [path for path in free if not any(isinstance(v, dict) for v in self.values(path))]
 
     def lists_options(self, prompt: Column) -> bool:
         """Whether most prompts end with a labelled list."""
-        texts = [value for path in prompt.paths[-1:] for value in self._values(path)]
+        texts = [value for path in prompt.paths[-1:] for value in self.values(path)]
         lists = [labelled.find_list(chats.as_text(chats.turns(v)) or str(v)) for v in texts]
         return 2 * sum(map(bool, lists)) > len(texts)
 
     def holds_lists(self, path: str) -> bool:
-        return any(isinstance(v, list) or QUOTED_START.match(str(v)) for v in self._values(path))
+        return any(isinstance(v, list) or QUOTED_START.match(str(v)) for v in self.values(path))
 
-    def _unused(self, taken: Sequence[str]) -> list[str]:
+    def unused(self, taken: Sequence[str]) -> list[str]:
         """The paths that are neither in `taken` nor nested within one that is."""
         within = tuple(f"{path}." for path in taken)
-        return [path for path in self._paths if not f"{path}.".startswith(within)]
+        return [path for path in self.paths if not f"{path}.".startswith(within)]
 
     def _series(self, stems: re.Pattern[str]) -> list[tuple[str, ...]]:
         """Columns that differ only in a letter or number, which counts up: sol1, sol2."""
         series: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
-        for path in self._paths:
+        for path in self.paths:
             parent, _, name = path.rpartition(".")
             for tag in _TAG.finditer(name):
                 stem = last_name(name[: tag.start()] + name[tag.end() :])
@@ -113,14 +117,14 @@ class Shape:
         depth = min((paths[0].count(".") for paths in complete), default=0)
         return [paths for paths in complete if paths[0].count(".") == depth]
 
-    def _values(self, path: str) -> list[Any]:
+    def values(self, path: str) -> list[Any]:
         return [parse_nested(row.get(path)) for row in self.sample]
 
     def _contains(self, outer: str, inner: str) -> bool:
         return all(str(row.get(inner)) in str(row.get(outer)) for row in self.sample)
 
     def _calls_tools(self, path: str) -> bool:
-        return any(turn.calls for value in self._values(path) for turn in chats.turns(value))
+        return any(turn.calls for value in self.values(path) for turn in chats.turns(value))
 
 
 def _matching(pattern: re.Pattern[str], paths: Iterable[str]) -> list[str]:

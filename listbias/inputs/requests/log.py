@@ -3,24 +3,19 @@
 import hashlib
 import heapq
 import json
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from listbias.credentials import redact
 from listbias.errors import InputError, unknown
-from listbias.inputs.build.answers import right_places
-from listbias.inputs.build.options import ItemList
 from listbias.inputs.build.pins import pin_cases
-from listbias.inputs.field_map import Column
-from listbias.inputs.guess import layout
-from listbias.inputs.guess.cases import match_answers
-from listbias.inputs.guess.spellings import guess_correct
-from listbias.inputs.read.files import read_file
 from listbias.inputs.requests import bodies, entries, lists
+from listbias.inputs.requests.answers import FIELDS, AnswerKey
 from listbias.inputs.requests.lists import LeftOut
 from listbias.inputs.requests.safety import side_effect
 from listbias.inputs.rows import Row, to_row
@@ -50,7 +45,7 @@ class _Kept:
     number: int
     id: str
     body: str
-    answer: Any = field(compare=False)
+    row: Row = field(compare=False)  # what the entry says of the request's answers
 
 
 class _Sample:
@@ -99,9 +94,10 @@ def read_requests(source: Source, options: LogOptions) -> tuple[tuple[Case, ...]
     """A request that the log repeats is a case each time, so it weighs as it does in traffic."""
     path = source if isinstance(source, Path) else Path("The list")
     lists.check_where(options.where)
-    for name in options.columns.keys() - {"correct", "id"}:
-        raise unknown("field of a recorded request", name, ["correct", "id"])
-    samples, left_out, total = _scan(path, source, options)
+    for name in options.columns.keys() - FIELDS:
+        raise unknown("field of a recorded request", name, FIELDS)
+    key = AnswerKey(options.answers, options.columns)
+    samples, left_out, total = _scan(path, source, options, key)
     api = max(options.apis, key=lambda api: samples[api].seen)
     suitable = samples[api].seen
     if of_other_apis := total - left_out.total() - suitable:
@@ -109,7 +105,7 @@ def read_requests(source: Source, options: LogOptions) -> tuple[tuple[Case, ...]
     if not suitable:
         raise _nothing_to_audit(path, left_out, samples)
     kept = sorted(samples[api].kept, key=lambda request: request.number)
-    cases, redacted = _to_cases(path, kept, options)
+    cases, redacted = _to_cases(path, kept, options, key)
     movable = pin_cases(path, cases, options.pinned)
     if dropped := len(cases) - len(movable):
         left_out["have an item that names others by their letters"] = dropped
@@ -130,14 +126,12 @@ def _entries(source: Source) -> Iterable[tuple[int, Any]]:
 
 
 def _scan(
-    path: Path, source: Source, options: LogOptions
+    path: Path, source: Source, options: LogOptions, key: AnswerKey
 ) -> tuple[dict[str, _Sample], Counter[str], int]:
     """A sample for each API, the requests left out by reason, and the number of entries."""
     samples: dict[str, _Sample] = defaultdict(lambda: _Sample(options.sample))
     left_out, total = Counter[str](), 0
-    answer_path = "" if options.answers else _answer_column(options).path
-    id_paths = [options.columns["id"]] if "id" in options.columns else ["custom_id", "id"]
-    own_fields = [text.partition(".")[0] for text in (answer_path, *id_paths)]
+    own_fields = [re.split(r"[.[]", text)[0] for text in key.paths]
     for number, entry in _entries(source):
         total += 1
         try:
@@ -153,9 +147,9 @@ def _scan(
         for api in apis:
             if samples[api].wants(priority) and api in options.apis:
                 row = to_row(path, f"entry {number}", entry)
-                case_id = next(filter(None, map(row.text, id_paths)), str(number))
-                kept = _Kept(priority, number, case_id, json.dumps(body), row.get(answer_path))
-                samples[api].add(kept)
+                row = Row(path, row.place, {at: row.get(at) for at in key.paths})
+                case_id = key.id_of(row) or str(number)
+                samples[api].add(_Kept(priority, number, case_id, json.dumps(body), row))
     return samples, left_out, total
 
 
@@ -189,9 +183,11 @@ def _nothing_to_audit(
     return InputError(f"{path} has no request to audit: {reasons}. {remedy}")
 
 
-def _to_cases(path: Path, kept: Sequence[_Kept], options: LogOptions) -> tuple[list[Case], int]:
+def _to_cases(
+    path: Path, kept: Sequence[_Kept], options: LogOptions, key: AnswerKey
+) -> tuple[list[Case], int]:
     """The cases, and how many of them had a credential taken out."""
-    cases, answers, redacted = [], [], 0
+    cases, redacted = [], 0
     ids = Counter(request.id for request in kept)
     for request in kept:
         body = json.loads(request.body)
@@ -205,36 +201,4 @@ def _to_cases(path: Path, kept: Sequence[_Kept], options: LogOptions) -> tuple[l
                 f"requests that {reason}. Remove it."
             ) from None
         redacted += safe != body
-        values = {_answer_column(options).path: request.answer}
-        answers.append(Row(path, f"entry {request.number}", values))
-    return _with_right_answers(cases, answers, options), redacted
-
-
-def _answer_column(options: LogOptions) -> Column:
-    return Column.parse(options.columns.get("correct", ""), ())
-
-
-def _with_right_answers(cases: list[Case], rows: list[Row], options: LogOptions) -> list[Case]:
-    """Only where the user names them: a logged reply may be the very bias that is audited."""
-    by_id = {case.id: row for case, row in zip(cases, rows, strict=True)}
-    columns: list[Column] = []
-    if options.answers:
-        answer_rows = layout.named_answers(read_file(options.answers, layout.ANSWERS))
-        by_id, columns = match_answers(answer_rows, list(by_id), options.columns)
-    elif (column := _answer_column(options)).paths:
-        if all(row.get(column.path) is None for row in rows):
-            raise rows[0].error(f"no request has `{column.path}`. Check --column correct=PATH.")
-        columns = [column]
-    if not columns:
-        return cases
-    answered = {
-        case.id: (by_id[case.id], ItemList(case.items, case.request.labels if case.request else ()))
-        for case in cases
-        if case.id in by_id
-    }
-    column = guess_correct(list(answered.values()), columns, prefer_text=False)
-    places = {case_id: right_places(*pair, column) for case_id, pair in answered.items()}
-    return [
-        replace(case, correct=tuple(case.items[at].name for at in places.get(case.id, ())))
-        for case in cases
-    ]
+    return key.apply(cases, [request.row for request in kept]), redacted
