@@ -50,7 +50,7 @@ def add_reading_flags(parser: argparse.ArgumentParser) -> None:
         help="read a field from this column, as in prompt=question.stem",
     )
     add("--items", metavar="FILE", help="one list for every case")
-    add("--answers", metavar="FILE", help="the right answers, by id")
+    add("--answers", metavar="FILE", help="the right answers, by id, or TREC qrels")
     add("--pinned", metavar="ITEM", action="append", help="an item that keeps its place; repeat it")
 
     add = parser.add_argument_group("your prompt").add_argument

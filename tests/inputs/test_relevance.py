@@ -140,6 +140,8 @@ def test_bad_grades(read, value, message):
         ("qrels.txt", QRELS),
         ("qrels", "\ufeff# judged\n" + QRELS.replace(" ", "\t").replace("Q0", "0") + "\n"),
         ("qrels.csv", QRELS.replace(" ", ";")),
+        ("qrels.json", '{"7": {"d0": 1, "d1": 2, "far": 3}, "8": {"d0": 3}}'),
+        ("both.csv", "qid,docid,score,label\n7,d0,9.5,1\n7,d1,3.5,2\n7,far,0.5,3\n"),
         ("test.tsv", "query-id\tcorpus-id\tscore\n" + QRELS.replace(" Q0", "").replace(" ", "\t")),
     ],
 )
@@ -162,6 +164,8 @@ def test_a_query_without_judgments_is_not_scored(read, caplog):
         ("q7 0 d0 1\n", r"none of the cases: its queries are \['q7'\], and theirs \['7'\]"),
         ("7 0 D0 1\n", r"none of the listed documents.*\['D0'\].*\['d0', 'd1', 'd2'\]"),
         ("7 Q0 d0 1 9.5 bm25\n", "is a TREC run"),
+        ("qid,docid,score\n7,d0,9.5\n", "line 2: 9.5 looks like a retriever's score"),
+        ('{"7": {"d0": 9.5}}', "9.5 looks like a retriever's score"),
         (QRELS + "7 Q0 d0 2\n", "line 7: 'd0' already has another grade"),
         (QRELS + "7 Q0 d9\n", "line 7: 3 fields"),
         ("7 Q0 d9 x\n" + QRELS, "line 1: the relevance 'x' is not a number"),

@@ -105,13 +105,13 @@ def case_fields_named(names: Collection[str]) -> set[str]:
 
 def qrels_columns(columns: Collection[str]) -> list[str]:
     """Those of the query, the document and the grade, if all are there. BEIR's is `score`."""
-    patterns = (
-        f"{QUERY_ID.pattern}|query|topic",
-        DOC_ID.pattern,
-        f"{RELEVANCE.pattern}|judge?ment|score|label",
-    )
-    matches = [[name for name in columns if re.fullmatch(p, last_name(name))] for p in patterns]
-    return [found[0] for found in matches] if all(matches) else []
+
+    def first(*patterns: str) -> str | None:
+        return next((c for p in patterns for c in columns if re.fullmatch(p, last_name(c))), None)
+
+    query, document = first(QUERY_ID.pattern, "query|topic"), first(DOC_ID.pattern)
+    grade = first(RELEVANCE.pattern, "judge?ment|label", "score")
+    return [query, document, grade] if query and document and grade else []
 
 
 def similar_column(field: str, columns: Sequence[str]) -> str | None:

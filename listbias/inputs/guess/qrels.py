@@ -1,6 +1,7 @@
 """Whether a file of answers holds relevance judgments, and in which columns."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from listbias.errors import InputError
@@ -21,7 +22,7 @@ def find_qrels(path: Path, flags: Mapping[str, str]) -> Qrels | None:
 
 
 def _read_qrels(path: Path) -> Qrels | None:
-    """TREC's four fields, or a table of query, document and grade."""
+    """TREC's four fields, a table of query, document and grade, or a JSON object of queries."""
     if rows := read_trec(path):
         return build_qrels(rows, "1", "3", "4")
     expected = Expected(
@@ -30,10 +31,33 @@ def _read_qrels(path: Path) -> Qrels | None:
     rows = read_file(path, expected)
     if columns := names.qrels_columns(header_names(rows) or columns_of(rows)):
         rows = under_header(rows, columns, short_rows=False)
+        if names.last_name(columns[2]) == "score":
+            _refuse_scores(rows, columns[2])
         return build_qrels(rows, *columns) if rows else None
+    # {query: {document: grade}}, as pytrec_eval takes them
+    if columns_of(rows) == ["key", "value"] and all(isinstance(r.get("value"), dict) for r in rows):
+        rows = [
+            replace(row, values={"query": row.get("key"), "document": doc_id, "grade": grade})
+            for row in rows
+            for doc_id, grade in row.get("value").items()
+        ]
+        if not rows or any(to_number(row.get("grade")) is None for row in rows):
+            return None
+        _refuse_scores(rows, "grade")
+        return build_qrels(rows, "query", "document", "grade")
     if 2 * sum(map(_is_trec_row, rows)) > len(rows):  # as a spreadsheet saves them
         return build_qrels(rows, "1", "3", "4")
     return None
+
+
+def _refuse_scores(rows: Sequence[Row], column: str) -> None:
+    """A retriever's run is saved in the same shapes as qrels, but its scores are not whole."""
+    for row in rows:
+        if not (to_number(row.get(column)) or 0.0).is_integer():
+            raise row.error(
+                f"{row.get(column)} looks like a retriever's score, which is no judgment. Give "
+                "--answers the qrels. If it is a grade, put it in a column `relevance`."
+            )
 
 
 def _is_trec_row(row: Row) -> bool:
