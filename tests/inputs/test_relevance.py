@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from made_requests import text_request
 
+import listbias
 from listbias.errors import InputError
 from listbias.inputs.lists import read_list
 from listbias.inputs.requests import log
@@ -255,3 +256,11 @@ def test_noveleval_as_published():
         gains = [item.relevance for item in case.items]
         scores.append(dcg(gains) / dcg(sorted([*gains, *case.unlisted_relevances], reverse=True)))
     assert sum(scores) / 21 == pytest.approx(0.6503, abs=5e-5)
+
+
+def test_an_audit_scores_the_given_order_against_all_that_was_judged(tmp_path):
+    (tmp_path / "qrels").write_text(QRELS)
+    options = {"answers": tmp_path / "qrels", "trials": 6, "out": tmp_path / "run"}
+    audit = listbias.audit([RANKGPT], "sim/fair", rank=True, progress=False, **options)
+    second = 1 / math.log2(3)
+    assert audit.ndcg_unranked == pytest.approx((1 + 2 * second) / (3 + 2 * second + 1 / 2))
