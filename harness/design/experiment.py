@@ -16,6 +16,7 @@ from pydantic import (
 )
 
 from listbias.errors import InputError
+from listbias.harness.design import distractors
 from listbias.harness.design.models import Model
 from listbias.harness.design.settings import (
     SET,
@@ -150,6 +151,7 @@ class Experiment(_OptionalAxes):
     select: Counts = [3]
     rank: bool = False  # ask for an order: of the top `select`, or by default of the whole list
     lengths: Counts | None = None  # None: each pool whole
+    own_lengths: bool = False  # cases keep their lists, and `lengths` is for the other pools
     pools: Annotated[list[Pool], Field(min_length=1)]
     methods: Annotated[list[str], *SET] = ["two-step", "direct"]
     temperatures: Temperatures = ["default"]
@@ -164,9 +166,15 @@ class Experiment(_OptionalAxes):
     models: Annotated[list[Model], Field(min_length=1), SEVERAL]
 
     def lengths_of(self, pool: Pool) -> list[int]:
-        if pool.cases:
+        if pool.cases and (self.own_lengths or not self.lengths):
             return sorted({len(case.items) for case in pool.cases})
         return self.lengths or [len(pool.items)]
+
+    def resizes(self, pool: Pool) -> bool:
+        """Whether `lengths` gives any of the pool's cases another list than its own."""
+        if self.own_lengths or not self.lengths:
+            return False
+        return any(self.lengths != [len(case.items)] for case in pool.cases)
 
     def selects_of(self, length: int) -> list[int]:
         """A list that is shorter than `select` is ranked whole."""
@@ -223,6 +231,9 @@ class Experiment(_OptionalAxes):
                     f"The length {max(lengths)} is above the {len(pool.items)} items of the pool "
                     f"{pool.name!r}. Lower `lengths`, or use a larger pool."
                 )
+            if self.resizes(pool):
+                borrowed = distractors.candidates(pool.lists)
+                distractors.check(pool.name, pool.cases, borrowed, lengths)
             for items in pool.lists:
                 length = min(lengths) if pool.items else len(items)
                 if (pinned := len(items) - len(movable(items))) and length - pinned < 1:

@@ -10,6 +10,7 @@ from itertools import groupby, product
 
 from listbias.errors import InputError
 from listbias.harness import catalog
+from listbias.harness.design import distractors
 from listbias.harness.design.experiment import Experiment, Pool
 from listbias.harness.design.models import Model
 from listbias.harness.design.stimuli import (
@@ -27,6 +28,7 @@ from listbias.records import DEFAULTS, Case, Item, Json
 
 MAX_TRIALS = 2_000_000  # in one folder
 MAX_CELLS = 20_000
+RESIZED = "-resized"  # ends the digest of cases of several lengths, if `lengths` applies to them
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,12 +56,26 @@ class Stimuli:
     @cached_property
     def cases(self) -> list[Case]:
         """In a random order, so that a run that stops early has a fair sample of them."""
+        if self._borrowed:  # the same order at each length, so that lengths compare the same cases
+            return shuffled(self.pool.cases, f"{self._pool_seed}/cases")
         cases = [case for case in self.pool.cases if len(case.items) == self.length]
         return shuffled(cases, f"{self._seed}/cases")
 
+    @cached_property
+    def _borrowed(self) -> list[Item]:
+        """What the cases' lists are filled from. Empty if they are shown as they are."""
+        as_written = all(len(case.items) == self.length for case in self.pool.cases)
+        if as_written or not self.experiment.resizes(self.pool):
+            return []
+        return distractors.candidates(self.pool.lists)
+
+    @property
+    def _pool_seed(self) -> str:
+        return f"{self.experiment.seed}/{self.pool.name}"
+
     @property
     def _seed(self) -> str:
-        return f"{self.experiment.seed}/{self.pool.name}/{self.length}"
+        return f"{self._pool_seed}/{self.length}"
 
     @lru_cache(64)  # noqa: B019 (neighbouring trials show the same list)
     def draw(self, index: int) -> tuple[tuple[Item, ...], Case | None, str]:
@@ -79,6 +95,8 @@ class Stimuli:
         self, orders: Orders, seed: str, block: int, row: int
     ) -> tuple[tuple[Item, ...], Case | None]:
         case = self.cases[block % len(self.cases)] if self.cases else None
+        if case and self._borrowed:
+            case = distractors.resized(case, self.length, self._borrowed, self._pool_seed)
         given = case.items if case else self.pool.items
         free = movable(given)
         room = self.length - (len(given) - len(free))
@@ -192,7 +210,7 @@ class Grid:
             | {"shuffled_labels": experiment.shuffled_labels, "rank": experiment.rank},
             "model": {m.label: {"id": m.id} | m.settings for m in experiment.models},
             "method": {method.name: self._fingerprint(method) for method in methods},
-            "pool": {pool.name: _digest_pool(pool) for pool in experiment.pools},
+            "pool": {pool.name: _identify_pool(experiment, pool) for pool in experiment.pools},
         }
         # Temperature runs fastest, so that a local model meets the same prompt in one batch.
         self.cells = [
@@ -292,6 +310,12 @@ class Grid:
             non_default.append(("rank", method.ranking_fingerprint))
         asked = [self._design, named, temperature, stimuli.length, select, *non_default]
         return Cell(model, method, temperature, stimuli, select, axes, catalog.digest(asked))
+
+
+def _identify_pool(experiment: Experiment, pool: Pool) -> str:
+    """Where cases differ in length, a cell holds either those of its length or all, resized."""
+    several_lengths = len({len(case.items) for case in pool.cases}) > 1
+    return _digest_pool(pool) + (RESIZED if several_lengths and experiment.resizes(pool) else "")
 
 
 def _digest_pool(pool: Pool) -> str:

@@ -63,8 +63,10 @@ def _drop_label_lookalikes(pool: Pool, experiment: Experiment) -> Pool:
     """Refuse items that look like labels. A few such cases among many are left out."""
     labels = {length: experiment.labels_of(length) for length in experiment.lengths_of(pool)}
     clashes: dict[str, list[str]] = {}
+    resized = experiment.resizes(pool)  # any item may then be in the longest list
     for items, cases in groupby(pool.cases, lambda case: case.items):
-        clashes |= dict.fromkeys((case.id for case in cases), confusable(items, labels[len(items)]))
+        shown = labels[max(labels) if resized else len(items)]
+        clashes |= dict.fromkeys((case.id for case in cases), confusable(items, shown))
     clashes = clashes or {"": confusable(pool.items, labels[max(labels)])}
     unclear = {case: names[0] for case, names in clashes.items() if names}
     if not unclear:

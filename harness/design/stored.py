@@ -9,8 +9,8 @@ import polars as pl
 from listbias.errors import InputError
 from listbias.harness.design import loading
 from listbias.harness.design.audit_design import AuditSample
-from listbias.harness.design.experiment import Experiment
-from listbias.harness.design.grid import Grid, Job
+from listbias.harness.design.experiment import Experiment, Pool
+from listbias.harness.design.grid import RESIZED, Grid, Job
 from listbias.harness.design.settings import validated
 from listbias.records import AXES, CELL, Json
 from listbias.runs import folder, manifest, status
@@ -53,7 +53,8 @@ def add_earlier_trials(grid: Grid, run: Path) -> None:
     rows = status.trials_so_far(run).filter(pl.col("trial_id").is_in(others)).sort("index")
     grid.extra |= set(rows.filter("extra")["trial_id"])
     grid.dependent |= set(rows.filter(independent=False)["trial_id"])
-    known, jobs = manifest.definitions(folder.read_manifest(run)), list[Job]()
+    stored, jobs = folder.read_manifest(run), list[Job]()
+    known, digests = manifest.definitions(stored), stored["identity"]["pool"]
     grid.jobs, grid.notes["earlier"] = list(grid.trials()), known
     for key, cell_rows in rows.group_by(CELL, maintain_order=True):
         with suppress(InputError, KeyError):  # its pool or prompt is lost, which is told below
@@ -61,7 +62,8 @@ def add_earlier_trials(grid: Grid, run: Path) -> None:
             earlier = grid.experiment.model_copy(
                 update={"exact": cell_rows["exact_primacy"].count() > 0}
             )
-            cell = grid.include(_experiment_for_cell(earlier, known, place), place)
+            resized = digests[place["pool"]].endswith(RESIZED)
+            cell = grid.include(_experiment_for_cell(earlier, known, place, resized), place)
             jobs += [(cell, i) for i in cell_rows["index"] if cell.trial_id(i) in others]
     grid.jobs += jobs
     if lost := len(others) - len(jobs):
@@ -71,11 +73,17 @@ def add_earlier_trials(grid: Grid, run: Path) -> None:
         )
 
 
-def _experiment_for_cell(experiment: Experiment, known: Json, cell: Json) -> Experiment:
+def _experiment_for_cell(
+    experiment: Experiment, known: Json, cell: Json, resized: bool
+) -> Experiment:
     """The smallest experiment that has this cell."""
+    given = known["pools"].get(cell["pool"]) or loading.pool(cell["pool"], Path())
+    pool = validated(Pool, given, experiment.name)
+    has_length = any(len(case.items) == cell["length"] for case in pool.cases)
     one_cell = {axis.key: [cell[axis.name]] for axis in AXES} | {
         "models": [known["models"][cell["model"]] | {"temperatures": None}],
-        "pools": [known["pools"].get(cell["pool"]) or loading.pool(cell["pool"], Path())],
+        "pools": [pool],
+        "own_lengths": has_length and not resized,
         "temperatures": ["default" if cell["temperature"] is None else cell["temperature"]],
         "prompts": known["prompts"],
     }

@@ -102,6 +102,7 @@ def read_manifest(run: Path, fix: bool = False) -> Json:
         raise damaged(path, f"it lacks {', '.join(sorted(missing))}")
     migration.prompts(manifest["experiment"])
     migration.prompts(manifest.get("earlier"))
+    migration.lengths(manifest["experiment"])
     return manifest
 
 

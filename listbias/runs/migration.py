@@ -70,6 +70,13 @@ def prompts(holder: object) -> None:
             prompt["method"] = "json-schema"
 
 
+def lengths(experiment: Json | None) -> None:
+    """Cases used to ignore `lengths`. Say so in an experiment that was stored then, in place."""
+    if experiment and experiment.get("lengths"):
+        has_cases = any(pool.get("cases") for pool in experiment["pools"])
+        experiment.setdefault("own_lengths", has_cases)
+
+
 def identity(stored: Json) -> Json:
     return stored | {"design": {"shuffled_labels": False, "rank": False} | stored["design"]}
 
