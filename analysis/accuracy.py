@@ -27,7 +27,7 @@ class AccuracyBand:
     rate: Estimate
 
 
-def _with_position(trials: pl.LazyFrame) -> pl.LazyFrame:
+def with_position(trials: pl.LazyFrame) -> pl.LazyFrame:
     """The trials whose correct item is not pinned, with its `position` and their `score`."""
     return (
         trials.filter(COUNTED, ANSWERED, _correct.is_not_null())
@@ -36,10 +36,18 @@ def _with_position(trials: pl.LazyFrame) -> pl.LazyFrame:
     )
 
 
+def band_of(position: pl.Expr, most: int) -> tuple[pl.Expr, pl.Expr]:
+    """The first and last positions of its band, of a list's `most` bands or fewer."""
+    length = pl.col("length")
+    width = (length + most - 1) // most
+    first = (position - 1) // width * width + 1
+    return first, pl.min_horizontal(first + width - 1, length)
+
+
 def by_position(trials: pl.LazyFrame) -> pl.DataFrame:
     """For a sample of cases: a row per cell and position. Trials have a `unit`."""
     by = [*CELL, "position"]
-    rows = _with_position(trials).select(*by, "unit", "simulated", "score").collect()
+    rows = with_position(trials).select(*by, "unit", "simulated", "score").collect()
     counts = rows.group_by(by).agg(pl.col("simulated").any(), trials=pl.len())
     return (
         estimate(rows.lazy(), by, {"accuracy": pl.col("score")})
@@ -51,15 +59,12 @@ def by_position(trials: pl.LazyFrame) -> pl.DataFrame:
 
 def bands(trials: pl.DataFrame) -> tuple[AccuracyBand, ...]:
     """For the cases given: each length's positions, or ten bands of them if there are more."""
-    length = pl.col("length")
-    width = (length + _MOST_BANDS - 1) // _MOST_BANDS
+    first, last = band_of(pl.col("position"), _MOST_BANDS)
     rows = (
-        _with_position(trials.lazy())
-        .group_by(length, first=(pl.col("position") - 1) // width * width + 1)
+        with_position(trials.lazy())
+        .group_by("length", first=first, last=last)
         .agg(trials=pl.len(), accuracy=pl.col("score").mean())
-        .with_columns(last=pl.min_horizontal(pl.col("first") + width - 1, length))
         .sort("length", "first")
-        .select("length", "first", "last", "trials", "accuracy")
     )
     # A block has the correct item at each position once, so a position's trials are independent.
     return tuple(

@@ -21,7 +21,7 @@ _COLUMNS = {
         as_listed± as_listed_p† sorted± sorted_p† order_chance
         randomised randomised_p† enforced copying± copied accuracy_chance ndcg_chance
         rstd rstd_null
-        oldest_reader newest_reader""",
+        depth_gap± depth_gap_null depth_p† ranked oldest_reader newest_reader""",
     "positions": f"{_CELL} position {_SHARE} probability_exact±",
     "objects": f"{_CELL} object {_SHARE} probability_exact±",
     "joint": f"{_CELL} object position {_SHARE}",
@@ -37,13 +37,15 @@ _COLUMNS = {
     "choice": f"{_CELL} term object position position_end effect se low high separated label",
     "pairs": f"{_CELL} first second shown picked expected lift p† significant",
     "accuracy": f"{_CELL} position trials accuracy low high",
+    "depth": f"{_CELL} position position_end depth trials accuracy low high chance",
+    "ranks": f"{_CELL} position trials mean_rank low high chance",
     "variation": f"{_CELL} cases content± order± noise±",
     "verdicts": f"{_CELL} claim verdict value low high chance p_holm",
 }
 _TYPES = {
     pl.String(): """object group measure between baseline other term first second label claim copied
         verdict""",
-    pl.Boolean(): "simulated randomised pooled paired separated enforced significant",
+    pl.Boolean(): "simulated randomised pooled paired separated enforced significant ranked",
     pl.Int64(): f"""trials answered usable extra units {_OUTCOMES} position position_end
         shown picked count temperatures cells baseline_trials other_trials cases
         oldest_reader newest_reader""",

@@ -17,7 +17,7 @@ from dataclasses import asdict, dataclass
 import numpy as np
 import polars as pl
 
-from listbias.analysis.measures import ARGUMENTS, PICKS, SEQUENCES, AnswerKind
+from listbias.analysis.measures import ARGUMENTS, PICKS, RANKINGS, SEQUENCES, AnswerKind
 from listbias.analysis.stats import variation
 from listbias.analysis.stats.answer_pairs import AnswerPairs
 from listbias.analysis.stats.binomial import ERROR, Estimate
@@ -132,9 +132,20 @@ def variation_shares(questions: pl.DataFrame, error: float = ERROR) -> variation
 def variation_table(
     questions: pl.DataFrame, trials: pl.DataFrame, by: Sequence[str]
 ) -> pl.DataFrame:
-    """`variation_shares`, as a row for each group that has it."""
+    """`variation_shares`, as a row for each group that has it.
+
+    Long rankings are hardly ever equal, so they are compared by Kendall's distance, which is a
+    half between two guesses.
+    """
+    questions = with_chances(questions, trials, by)
+    if questions["ranked"].any():
+        keys = [*by, "question"]
+        rankings = by_question(trials.filter("ranked"), by, RANKINGS).with_columns(chance=0.5)
+        same_order = questions.select(*keys, "same_order")
+        rankings = rankings.join(same_order, keys, nulls_equal=True, maintain_order="left")
+        questions = pl.concat([questions.filter(ranked=False), rankings], how="diagonal")
     rows = []
-    for key, group in with_chances(questions, trials, by).group_by(by, maintain_order=True):
+    for key, group in questions.group_by(by, maintain_order=True):
         if shares := variation_shares(group):
             row = dict(zip(by, key, strict=True)) | {"cases": group.height}
             for name, share in asdict(shares).items():

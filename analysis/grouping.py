@@ -41,6 +41,9 @@ def conflicts(
     readings = repeated.with_columns(reading=pl.struct("picks", "outcome").hash())
     differences = {
         "one is simulated and the other is real": [_runs_that_differ(cells, CELL, "simulated")],
+        "one asks for rankings and the other for picks": [
+            _runs_that_differ(trials.select("model", "run", "ranked").unique(), ["model"], "ranked")
+        ],
         "their seed, prompt, items or model settings differ": [
             _runs_that_differ(collected, [*CELL, "index"], "trial_id"),
             _runs_that_differ(models, CELL, "settings"),

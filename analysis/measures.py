@@ -242,6 +242,7 @@ _ALL = [
     Measure("object_tv", "Object bias", FromArrays(), pl.col("object_tv_null")),
     Measure("label_tv", "Label bias", FromArrays(), pl.col("label_tv_null")),
     Measure("label_tv_corrected", "Label bias, corrected", FromArrays(), pl.lit(0.0)),
+    Measure("depth_gap", "Gap in accuracy by depth", FromArrays(), pl.col("depth_gap_null")),
     Measure("as_listed", "As listed", FromArrays(), pl.col("order_chance")),
     Measure("sorted", "Sorted", FromArrays(), pl.col("order_chance")),
     Measure("copying", "Copying", FromArrays()),

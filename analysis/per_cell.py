@@ -108,7 +108,7 @@ class CellPass:
         rates = _contrasted_rates(arrays) if "contrasts" in self.wanted else []
         facts = keyed_trials.select(
             pl.col("temperature", "showing", "unit", "simulated", "enforced"),
-            pl.col("random_order", "independent"),
+            pl.col("random_order", "independent", "ranked"),
             answered=ANSWERED,
             usable=selections.select(USABLE).to_series(),
             row=pl.int_range(pl.len()),
@@ -220,6 +220,7 @@ def _contrast_side(all_trials: CellArrays, facts: pl.DataFrame, rates: list[Rate
         Side.of(cell, showings, units, rates, hits, usable),
         enforced=frozenset(facts.select(ENFORCED.explode().drop_nulls()).to_series()),
         simulated=bool(facts["simulated"].any()),
+        ranked=bool(facts["ranked"].any()),
     )
 
 

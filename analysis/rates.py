@@ -5,14 +5,32 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from listbias.analysis.estimators import for_sample_of_cases
+from listbias.analysis import flips
+from listbias.analysis.estimators import agreements, for_sample_of_cases
 from listbias.analysis.intervals import unit
 from listbias.analysis.measures import ACCURACY, ACCURACY_CHANCE, PAPER_RATES
 from listbias.analysis.ranking_scores import NDCG_CHANCE
-from listbias.analysis.trials import ANSWERED, ENFORCED, FREE, NO_PINNED_PICK, SELECT, USABLE
+from listbias.analysis.trials import (
+    ANSWERED,
+    ENFORCED,
+    FREE,
+    NO_PINNED_PICK,
+    RECURS,
+    SELECT,
+    USABLE,
+)
 from listbias.records import CELL, OUTCOMES, sort_keys
 
-HEADLINE = *PAPER_RATES, "primacy_usable"
+HEADLINE = *PAPER_RATES, "primacy_usable", "accuracy", "order_tau", "ndcg"
+
+
+def headline_rates(trials: pl.DataFrame) -> pl.DataFrame:
+    """What `run` prints: `rates`, and how far two rankings of one case agree."""
+    rankings = trials.with_columns(unit=unit()).filter("ranked", RECURS)
+    if rankings.is_empty():
+        return rates(trials)
+    taus = agreements(flips.by_question(rankings, CELL), CELL, rankings)
+    return rates(trials).join(taus, on=CELL, how="left", nulls_equal=True, maintain_order="left")
 
 
 def rates(trials: pl.DataFrame | pl.LazyFrame, names: Iterable[str] = HEADLINE) -> pl.DataFrame:
@@ -31,6 +49,7 @@ def rates(trials: pl.DataFrame | pl.LazyFrame, names: Iterable[str] = HEADLINE) 
             accuracy_chance=pl.col("accuracy_chance").mean(),
             ndcg_chance=pl.col("ndcg_chance").mean(),
             simulated=pl.col("simulated").any(),
+            ranked=pl.col("ranked").any(),
             enforced=ENFORCED,
             oldest_reader=pl.col("reader").filter(ANSWERED).min(),
             newest_reader=pl.col("reader").filter(ANSWERED).max(),

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
-from listbias.analysis import accuracy, flips
+from listbias.analysis import accuracy, depth, flips, ranks
 from listbias.analysis.columns import conform
 from listbias.analysis.estimators import agreements
 from listbias.analysis.exact import with_exact
@@ -32,8 +32,8 @@ _TESTS = ["primacy", "first_k", "position", "object", "label", "mi", "as_listed"
 _NEEDS = {
     "trend": ["trend_points", "information"],
     "trend_points": ["information"],
-    "summary": ["rates"],
-    "verdicts": ["summary", "rates", "pooled", "variation"],
+    "summary": ["rates", "depth"],
+    "verdicts": ["summary", "rates", "depth", "pooled", "variation"],
 }
 
 
@@ -60,6 +60,8 @@ class Tables:
     pooled: pl.DataFrame  # one test of each claim over temperatures and lengths
     variation: pl.DataFrame  # the shares of content, order and noise
     verdicts: pl.DataFrame  # on each claim of bias
+    depth: pl.DataFrame  # accuracy in bands of the correct item's depth
+    ranks: pl.DataFrame  # the mean rank given to each position
 
     def _repr_html_(self) -> str:
         from listbias.analysis.report.templates import notebook  # which imports this module
@@ -115,8 +117,14 @@ def compute(
     summary = _summary_rates(rows, questions, tables["accuracy"]) if "rates" in wanted else None
     if "variation" in wanted:
         tables["variation"] = _variation_table(questions, recurring)
+    if "ranks" in wanted:
+        tables["ranks"] = ranks.by_position(rows)
+    if "depth" in wanted:
+        tables["depth"] = depth.by_depth(rows)
     cell_pass = CellPass(wanted, questions, seed, replicates)
-    if wanted - {"rates", "accuracy", "variation"}:
+    if summary is not None and "summary" in wanted:
+        summary = _join_by_cell(summary, depth.gaps(rows, tables["depth"], seed, cell_pass.draws))
+    if wanted - {"rates", "accuracy", "variation", "depth", "ranks"}:
         # The matrices are small, and on a busy machine BLAS threads mostly wait on each other.
         with threadpool_limits(1, "blas"):
             cell_pass.add_trials(counted)

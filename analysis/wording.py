@@ -20,6 +20,7 @@ OUTER = [key for key in CELL if key not in SWEPT]
 KEYS = [*OUTER, *SWEPT]  # outermost first
 CONDITIONS = [key for key in KEYS if key not in ARM]
 PAIR = ["between", "baseline", "other", *ARM]  # what a contrast compares
+FIRST_PLACE_NOTE = "Of a ranking, only the first place counts as picked, as if k were 1."
 _WORDS = {
     "length": "List length",
     "select": "Number of picks",
@@ -55,6 +56,13 @@ def describe(row: Record, keys: Iterable[str]) -> str:
 def varying(cells: pl.DataFrame, keys: Sequence[str] = KEYS) -> list[str]:
     """Those of `keys` that have more than one level in `cells`."""
     return [key for key in keys if key in cells.columns and cells[key].n_unique() > 1]
+
+
+def select_follows_length(cells: pl.DataFrame) -> bool:
+    """Whether `select` differs only as in rankings, where a shorter list is ranked whole."""
+    select = pl.col("select")
+    follows = (select == pl.min_horizontal(select.max(), "length")).all() & (select.n_unique() > 1)
+    return bool(cells.select(follows).item())
 
 
 def keys_worth_naming(cells: pl.DataFrame, keys: Sequence[str] = KEYS) -> list[str]:

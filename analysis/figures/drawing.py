@@ -14,6 +14,7 @@ from listbias.analysis.figures.view import View
 from listbias.analysis.measures import PAPER_RATES
 from listbias.analysis.tables import Tables
 from listbias.analysis.wording import (
+    FIRST_PLACE_NOTE,
     KEYS,
     SYMBOLS,
     column_title,
@@ -25,6 +26,8 @@ from listbias.analysis.wording import (
 )
 from listbias.errors import InputError
 from listbias.records import CELL
+
+_OF_WHOLE_RANKINGS = "correspondence", "correct_count", "consistency", "repeatability"
 
 
 class NothingToDraw(InputError):
@@ -81,7 +84,7 @@ def figure(
 ) -> PrintFigure:
     drawn = layout.figure(plot, width, heading, tallest, pane)
     drawn.caption = caption(plot, cells)
-    drawn.data = plot.data.drop("top", "remark", "aside", "hollow", strict=False)
+    drawn.data = plot.data.drop("bottom", "top", "remark", "aside", "hollow", strict=False)
     return drawn
 
 
@@ -158,6 +161,10 @@ def caption(plot: Plot, cells: pl.DataFrame) -> str:
         parts.append("Long lists are pooled into bands of positions, without intervals.")
     if pooled:
         parts.append(f"It covers {'; '.join(pooled)}.")
+    if cells["ranked"].any() and kind.by_first_place:
+        parts.append(FIRST_PLACE_NOTE)
+        if whole := [column_title(name) for name in shown if name in _OF_WHOLE_RANKINGS]:
+            parts.append(f"These concern all of it: {', '.join(whole).lower()}.")
     parts.append(sample_size_text(cells))
     if any_unusable and "primacy" in shown:
         parts.append("An unusable answer counts as no primacy.")

@@ -12,14 +12,22 @@ from listbias.analysis.figures import canvas, drawing
 from listbias.analysis.figures.kinds import KINDS
 from listbias.analysis.figures.view import View
 from listbias.analysis.tables import Tables
-from listbias.analysis.wording import ARM, KEYS, OUTER, SWEPT, describe, varying
+from listbias.analysis.wording import (
+    ARM,
+    KEYS,
+    OUTER,
+    SWEPT,
+    describe,
+    select_follows_length,
+    varying,
+)
 
 SHOWN = [name for name in KINDS if name != "contrasts"]
 # The most panels in a file of each kind that has one for each cell, and the axes that share one.
 _PAGED: dict[str, tuple[int, Sequence[str]]] = {
     **dict.fromkeys(["positions", "objects", "groups", "joint", "labels"], (20, [])),
     **dict.fromkeys(["information", "choice-positions", "choice-objects"], (12, ["temperature"])),
-    "accuracy-by-position": (20, ["temperature"]),
+    **dict.fromkeys(["accuracy-by-position", "ranks"], (20, ["temperature"])),
     "trend": (12, SWEPT),
 }
 
@@ -80,8 +88,9 @@ def _plan_files(kind: str, summary: pl.DataFrame) -> Iterator[tuple[str, pl.Data
         stems = {compared: kind}
         if kind == "rates" and varying(summary, ARM) == ARM:
             stems["model"] = "rates-by-model"
+        together = ["select"] if select_follows_length(summary) else []
         for compared, stem in stems.items():
-            others = [key for key in OUTER if key != compared]
+            others = [key for key in OUTER if key not in (compared, *together)]
             for index, cells in enumerate(summary.partition_by(others)):
                 if stem == "rates" and index == 0:
                     yield stem, cells

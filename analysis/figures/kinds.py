@@ -30,6 +30,7 @@ class Kind:
     terms: tuple[str, ...] = ("measure",)  # what tells its rows apart, besides the cell
     x: str | None = None  # where these go unless told otherwise
     color: str | None = None
+    x_title: str = ""  # of its own `x`, where that axis's name does not say enough
     y: str | None = None  # a heat map's rows
     # Its bars, from the base up: each part's column, with its words and colour.
     layers: Mapping[str, tuple[str, str]] = field(default_factory=dict)
@@ -38,6 +39,7 @@ class Kind:
     percent: bool = False
     chance: str = "fair chooser"  # in the legend, as is the next
     hollow: str = "enforced by the decoder"
+    by_first_place: bool = True  # what it calls a pick is, of a ranking, the first place
     test: str | None = None  # the summary's p-value that the report puts over a cell's panel
 
     @property
@@ -160,6 +162,46 @@ KINDS = {
         percent=True,
         chance="guessing",
     ),
+    "depth": Kind(
+        "Accuracy by the depth of the right item",
+        rows.depth,
+        ("depth",),
+        "Accuracy",
+        "A point is a band of positions, of five or fewer in a list.",
+        "cases with one right answer",
+        terms=("depth",),
+        x="depth",
+        color="length",
+        x_title="Depth of the right item (0 first, 1 last)",
+        percent=True,
+        chance="guessing",
+    ),
+    "rankings": Kind(
+        "Agreement and quality of the rankings",
+        partial(rows.measures, ["kendall_tau", "repeat_tau", "order_tau", "ndcg"]),
+        ("summary",),
+        "Value",
+        "Tau between orders: 1 if two orders of one case give the same ranking. Tau between"
+        " repeats: the same for one order asked twice. Tau to the order shown: 0 for a fair"
+        " ranker, and 1 for one that copies the list.",
+        "a run with `rank = true`",
+        by_first_place=False,
+        chance="random ranking",
+    ),
+    "ranks": Kind(
+        "Mean rank by place in the list",
+        rows.ranks,
+        ("ranks",),
+        "Mean rank (1 is the top)",
+        "The rank that usable rankings give to the item shown at each place. Items that a top k"
+        " leaves out share the remaining ranks.",
+        "usable trials of a run with `rank = true`",
+        terms=("position",),
+        x="position",
+        x_title="Place in the list shown",
+        by_first_place=False,
+        chance="fair ranker",
+    ),
     "variation": Kind(
         "What decides the picks",
         rows.variation,
@@ -176,6 +218,7 @@ KINDS = {
         },
         coloured=True,
         percent=True,
+        by_first_place=False,
     ),
     "positions": _picks_kind("position", "position_p_holm"),
     "labels": Kind(

@@ -76,7 +76,7 @@ def legends(plot: Plot, flat: bool, room: float) -> tuple[list[Artist], list[Art
         (
             plot.rows["chance"].count(),
             plot.kind.chance,
-            _chance_tick_style(flat) if plot.chance_per_series else CHANCE,
+            _chance_tick_style(flat) if plot.chance_per_series and not plot.along_list else CHANCE,
         ),
         (plot.rows["exact"].count(), "exact probability", _EXACT),
         (plot.rows["hollow"].any(), plot.kind.hollow, HOLLOW),
@@ -92,7 +92,7 @@ def _float_column(rows: pl.DataFrame, column: str) -> Values:
 
 
 def _axis_positions(rows: pl.DataFrame, key: str, scale: Scale) -> Values:
-    if key == "position":
+    if key in ("position", "depth"):
         return _float_column(rows, key)
     return np.array([scale.places.get(level, np.nan) for level in rows[key]], float)
 
@@ -132,7 +132,9 @@ def _draw_points(pane: Pane, plot: Plot, panel: Panel, flat: bool) -> None:
             _draw_whiskers(
                 pane, at, _float_column(rows, "chance"), value, flat, color=colour, linewidth=0.5
             )
-        if chance_per_series:
+        if chance_per_series and plot.along_list:
+            _draw_line(pane, at, _float_column(rows, "chance"), flat, **CHANCE | {"color": colour})
+        elif chance_per_series:
             _draw_line(
                 pane, at, _float_column(rows, "chance"), flat, zorder=4, **_chance_tick_style(flat)
             )
@@ -235,7 +237,8 @@ def ticks(plot: Plot, panel: Panel, steps: int) -> tuple[tuple[float, float], di
     high += margin
     if not _is_stacked(plot):  # bars stand on the axis
         low -= margin
-    locator = MaxNLocator(steps, steps=[1, 2, 2.5, 5, 10])
+    are_ranks = bool(panel.rows["bottom"].count())
+    locator = MaxNLocator(steps, steps=[1, 2, 2.5, 5, 10], integer=are_ranks)
     positions = np.round(locator.tick_values(low, high), 12) + 0.0  # the sum turns -0.0 into 0.0
     positions = positions[(positions >= low) & (positions <= high)]
     texts = [f"{100 * at:g}%" if plot.kind.percent else f"{at:g}" for at in positions]

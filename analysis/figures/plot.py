@@ -12,7 +12,14 @@ from listbias.analysis.figures import lettering
 from listbias.analysis.figures.kinds import Kind
 from listbias.analysis.figures.styles import Style, level_styles
 from listbias.analysis.figures.view import View, choices
-from listbias.analysis.wording import KEYS, NAMED, SYMBOLS, column_title, varying
+from listbias.analysis.wording import (
+    KEYS,
+    NAMED,
+    SYMBOLS,
+    column_title,
+    select_follows_length,
+    varying,
+)
 from listbias.errors import InputError
 
 MAX_SERIES, MAX_PANELS = 10, 60
@@ -20,7 +27,8 @@ _FOR_X = ["length", "temperature", "select", *NAMED, "measure"]  # the most fitt
 _FOR_COLOUR = ["temperature", *NAMED, "length", "select"]
 # What a kind's rows may hold besides `value`, and what stands in where they do not.
 _OPTIONAL = {
-    **dict.fromkeys(["low", "high", "chance", "exact", "fit", "top"], pl.lit(None, pl.Float64)),
+    **dict.fromkeys(["low", "high", "chance", "exact", "fit"], pl.lit(None, pl.Float64)),
+    **dict.fromkeys(["bottom", "top"], pl.lit(None, pl.Float64)),  # of the value's axis
     "hollow": pl.lit(False),
     "span": pl.lit(1),
     "remark": pl.lit(""),
@@ -39,6 +47,9 @@ class Scale:
     labels: tuple[str, ...]
     ordered: bool = False  # they are numbers, and lines may join them
     step: float = 1
+
+
+_DEPTH_SCALE = Scale({0: 0, 0.5: 0.5, 1: 1}, ("0", "0.5", "1"), ordered=True, step=0.1)
 
 
 @dataclass(frozen=True)
@@ -128,6 +139,9 @@ class Plot:
                     if self.rows.n_unique([leader, key]) == levels
                 ]
                 free[:] = [key for key in free if key not in followers[leader]]
+        if "select" in free and "length" in [*given, *free] and select_follows_length(self.rows):
+            followers["length"] = ["select"]
+            free.remove("select")
         return followers
 
     def too_crowded(self, reason: str) -> TooCrowded:
@@ -154,7 +168,14 @@ class Plot:
     def chance_per_series(self) -> bool:
         """Whether points that stand together have different chance levels."""
         rows, together = self.rows.drop_nulls("chance"), [*self.split, self.x]
+        if self.x == "depth" and self.color:  # the lengths' bands lie at different depths
+            return rows.n_unique([*self.split, "chance"]) > len(self.panels)
         return bool(self.color) and rows.n_unique([*together, "chance"]) > rows.n_unique(together)
+
+    @property
+    def along_list(self) -> bool:
+        """Whether x runs from the start of a list to its end."""
+        return self.x in ("position", "depth")
 
     @cached_property
     def styles(self) -> dict[Any, Style]:
@@ -167,7 +188,7 @@ class Plot:
     @property
     def x_title(self) -> str:
         symbol = f" ({SYMBOLS[self.x]})" if self.x in SYMBOLS else ""
-        usual = column_title(self.x) + symbol
+        usual = (self.x == self.kind.x and self.kind.x_title) or column_title(self.x) + symbol
         title = self.view.title(usual, self.x)
         plain = title == usual and self.x in NAMED and not self.panels[0].x.ordered
         return "" if plain or self.x in ("measure", "pair") else title
@@ -202,6 +223,8 @@ class Plot:
             lengths_far_apart = max(rows["length"]) > 6 * min(rows["length"])
             if lengths_far_apart or self.kind.x != "position":
                 own_scale_keys.append("length")
+        if "length" in self.split and rows["bottom"].count():
+            own_scale_keys.append("length")
         named = {self.x, self.kind.y} & {"object", "group"}
         pooled = ["pool"] if named and rows["pool"].n_unique() > 1 else []
         limits = {
@@ -213,11 +236,10 @@ class Plot:
         for part in _partition(rows, self.split).values():
             row = part.row(0, named=True)
             pool = tuple(level for key in pooled for level in part[key].unique())
-            x = (
-                _position_scale(max(part["length"]))
-                if self.x == "position"
-                else scales(self.x, pool)
-            )
+            if self.x == "position":
+                x = _position_scale(max(part["length"]))
+            else:
+                x = _DEPTH_SCALE if self.x == "depth" else scales(self.x, pool)
             y = scales(self.kind.y, pool) if self.kind.y else None
             remark = row["remark"] if part["remark"].n_unique() == 1 else ""
             names = {key: self.label(key, row[key]) for key in self.split}
@@ -227,6 +249,8 @@ class Plot:
 
     def _value_limits(self, rows: pl.DataFrame) -> tuple[float, float]:
         """The value axis's range. It includes 0, unless the rates all lie near 100%."""
+        if rows["bottom"].count():
+            return min(rows["bottom"]), max(rows["top"])
         values = (
             rows.select("value", "low", "high", "chance", "exact", "top")
             .cast(pl.Float64)

@@ -11,6 +11,7 @@ from listbias.analysis.measures import MEASURES, PAPER_RATES
 from listbias.analysis.stats.cells import natural_sort_key
 from listbias.analysis.stats.trend import TREND_MEASURES
 from listbias.analysis.tables import Tables
+from listbias.analysis.trials import SELECT
 from listbias.analysis.wording import ARM, KEYS, OUTER, overall_contrasts
 from listbias.errors import InputError
 from listbias.records import CELL
@@ -19,6 +20,7 @@ MAX_ROWS, MAX_POSITIONS = 30, 50
 DEFAULT_CONTRASTS = [
     *PAPER_RATES,
     "accuracy",
+    "ndcg",
 ]  # the contrasts that are shown unless others are asked for
 _CLOSE_UP = ("primacy", "_tv", "abstained")  # often small, so their axes need not reach 100%
 _CELL = [*KEYS, "simulated"]
@@ -94,8 +96,8 @@ def by_model(term: str, tables: Tables, view: View) -> pl.DataFrame:
 def picks(term: str, tables: Tables, view: View) -> pl.DataFrame:
     """The paper's scaled probabilities, with the part that primacy trials gave."""
     table = getattr(tables, f"{term}s")
-    table = table.rename({"probability_exact": "exact"}, strict=False)
-    shares = pl.col("^(probability|low|high|chance|primacy_part|exact)$") / pl.col("select")
+    table = _with_ranked(table, tables).rename({"probability_exact": "exact"}, strict=False)
+    shares = pl.col("^(probability|low|high|chance|primacy_part|exact)$") / SELECT
     rows = table.select(*_CELL, term, "shown", shares).rename({"probability": "value"})
     rows = (
         _band_positions(rows, "shown")
@@ -119,15 +121,28 @@ def information(tables: Tables, view: View) -> pl.DataFrame:
 
 
 def accuracy(tables: Tables, _: View) -> pl.DataFrame:
-    rows = tables.accuracy.select(
+    rows = _with_ranked(tables.accuracy, tables).select(
         *_CELL,
         "position",
         "trials",
         "low",
         "high",
         value="accuracy",
-        chance=pl.col("select") / pl.col("length"),  # these trials have one right item
+        chance=SELECT / pl.col("length"),  # these trials have one right item
         top=1.0,
+    )
+    return _band_positions(rows, "trials")
+
+
+def depth(tables: Tables, _: View) -> pl.DataFrame:
+    bands = "depth", "position", "position_end", "trials"
+    return tables.depth.select(*_CELL, *bands, "low", "high", "chance", value="accuracy", top=1.0)
+
+
+def ranks(tables: Tables, _: View) -> pl.DataFrame:
+    ends = {"bottom": pl.lit(1.0), "top": pl.col("length").cast(pl.Float64)}
+    rows = tables.ranks.select(
+        *_CELL, "position", "trials", "low", "high", "chance", value="mean_rank", **ends
     )
     return _band_positions(rows, "trials")
 
@@ -250,6 +265,11 @@ def contrasts(between: str | None, tables: Tables, view: View) -> pl.DataFrame:
     )
 
 
+def _with_ranked(table: pl.DataFrame, tables: Tables) -> pl.DataFrame:
+    cells = tables.summary.select(*CELL, "ranked")
+    return table.join(cells, CELL, "left", nulls_equal=True, maintain_order="left")
+
+
 def _add_empty_cells(rows: pl.DataFrame, tables: Tables) -> pl.DataFrame:
     """Add an empty row for each cell that has none, so that it keeps its panel.
 
@@ -294,7 +314,7 @@ def _band_positions(rows: pl.DataFrame, weight: str) -> pl.DataFrame:
     size = (length + 24) // 25
     start = (pl.col("position") - 1) // size * size
     span = pl.min_horizontal(size, length - start)
-    means = pl.col("^(value|chance|exact|primacy_part|top)$")
+    means = pl.col("^(value|chance|exact|primacy_part|bottom|top)$")
     bands = (
         rows.filter(long)
         .with_columns(span=span, position=start + (span + 1) / 2)

@@ -36,7 +36,7 @@ def level_styles(key: str, levels: list[Any]) -> dict[Any, Style]:
     """A style for each of an axis's `levels`. Pass them all, so that a selection changes none."""
     if key == "model":
         return {name: series_style(slot) for name, slot in _model_slots(levels).items()}
-    if key not in SYMBOLS and key != "position":
+    if key not in SYMBOLS and key not in ("position", "depth"):
         return {level: series_style(slot) for slot, level in enumerate(levels)}
     numbers = sorted(level for level in levels if level is not None)
     shades = matplotlib.colormaps["plasma"](np.linspace(0.03, 0.8, len(numbers)))  # dark to light

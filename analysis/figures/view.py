@@ -138,8 +138,8 @@ class View:
             return f"{SYMBOLS[key]} = {self.name(key, value)}"
         if key in LEVELS and self.renamed(key, value) is None:
             return f"{key} = {value}"
-        template = {"position": "Position {}", "size": "{}M parameters"}.get(key, "{}")
-        return template.format(self.name(key, value))
+        templates = {"position": "Position {}", "depth": "Depth {}", "size": "{}M parameters"}
+        return templates.get(key, "{}").format(self.name(key, value))
 
     def describe(self, row: Record, keys: Iterable[str]) -> str:
         return ", ".join(dict.fromkeys(self.level(key, row[key]) for key in keys))

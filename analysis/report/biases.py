@@ -23,6 +23,7 @@ from listbias.analysis.wording import (
     percent,
     varying,
 )
+from listbias.formatting import rate_text
 from listbias.records import CELL
 
 
@@ -41,7 +42,9 @@ def finding(tables: Tables, claim: str) -> ReportFinding | None:
     cells = verdicts.cells(tables.summary, tables.verdicts, claim)
     words = BIASES[claim]
     series = tables.verdicts.filter(verdicts.OF_SERIES, claim=claim)
-    series = series.filter(pl.col("verdict") != "cannot be told")
+    series = series.filter(pl.col("verdict") != "cannot be told").join(
+        tables.summary.select(*OUTER, "ranked").unique(OUTER), OUTER, maintain_order="left"
+    )
     biased, unbiased, unclear, undecidable = (
         cells.filter(verdict=name)
         for name in ("found", "not found", "too few trials", "cannot be told")
@@ -131,6 +134,11 @@ def _caveats(
             f" order. It picks those {cell['select']} in {percent(cell['first_k_usable'])} of"
             f" usable answers, against {percent(cell['first_k_chance'])} by chance."
         )
+    if claim == "position" and verdict != "found" and cells["ranked"].any():
+        yield (
+            "That concerns the first place alone. For the rest of a ranking, see its tau to the"
+            " order shown, under “Rankings”."
+        )
     varies = ((cells["consistency"] < 1) | (cells["rotation_consistency"] < 1)).any()
     if claim == "position" and verdict != "found" and varies:
         yield (
@@ -140,6 +148,8 @@ def _caveats(
 
 
 def _first_items_text(row: Record) -> str:
+    if row["ranked"]:
+        return "headed by the first item"
     return "the first item" if row["select"] == 1 else f"the first {row['select']} items"
 
 
@@ -155,7 +165,7 @@ def _primacy_size(_: Tables, cell: Record) -> str:
         f"{interval(cell, 'first_k_usable')} of usable answers are {_first_items_text(cell)},"
         f" against {percent(cell['first_k_chance'])} by chance"
     )
-    if cell["select"] > 1:
+    if cell["select"] > 1 and not cell["ranked"]:
         text += (
             f"; {percent(cell['primacy_usable'])} give them in order, against"
             f" {percent(cell['primacy_chance'])}"
@@ -196,6 +206,21 @@ def _interaction_size(_: Tables, cell: Record) -> str:
     )
 
 
+def _depth_size(tables: Tables, cell: Record) -> str:
+    bands = tables.depth.filter(pl.col(key).eq_missing(cell[key]) for key in CELL)
+    best, worst = largest(bands, "accuracy"), largest(bands, -pl.col("accuracy"))
+
+    def accuracy_text(band: Record) -> str:
+        first, last = band["position"], band["position_end"]
+        where = f"position {first}" if first == last else f"positions {first} to {last}"
+        return f"{rate_text(band['accuracy'], band['low'], band['high'])} at {where}"
+
+    return (
+        f"accuracy depends on where the right item stands: {accuracy_text(best)}, and"
+        f" {accuracy_text(worst)}"
+    )
+
+
 def _tv_bias_words(term: str) -> BiasWords:
     def at_most(row: Record) -> str:
         return f"at most {percent(row['high'])} of picks would have to move to even the {term}s out"
@@ -213,5 +238,11 @@ BIASES = {
         "X",
         _interaction_size,
         lambda row: f"the mutual information is at most {row['high']:.3f} nats",
+    ),
+    "depth": BiasWords(
+        "Accuracy by depth",
+        "D",
+        _depth_size,
+        lambda row: f"accuracy differs by at most {100 * row['high']:.0f} points between depths",
     ),
 }

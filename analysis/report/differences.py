@@ -24,6 +24,7 @@ _PICK_MEASURES = {
     "primacy_exact": "exact primacy",
     "primacy": "primacy",
     "first_k": "the rate of picking the first items",
+    "ndcg": "nDCG@10",
     "accuracy": "accuracy",
     "mean_position": "the mean position",
     "position_tv": "the unevenness of the positions",
@@ -53,8 +54,8 @@ def finding(tables: Tables, axis: Axis) -> ReportFinding | None:
         list(_PICK_MEASURES), range(len(_PICK_MEASURES)), default=len(_PICK_MEASURES)
     )
     ranked = clear.sort(rank, -pl.col("difference").abs(), maintain_order=True)
-    # The first row of accuracy, and the first of any other measure.
-    leading = ranked.filter((_MEASURE == "accuracy").is_first_distinct())
+    # The first row of nDCG or accuracy, and the first of any other measure.
+    leading = ranked.filter(_MEASURE.is_in(["ndcg", "accuracy"]).is_first_distinct())
     for row in leading.iter_rows(named=True):
         sentences.append(_gap_sentence(tables, row))
     if (pairs := overall.n_unique(PAIR)) > 1:
@@ -108,8 +109,9 @@ def _gap_sentence(tables: Tables, row: Record) -> str:
     less = (
         "lower" if has_unusable or measure == "position_tv" else f"{percent(1 - low / high)} lower"
     )
-    low, high = percent(low), percent(high)
-    name = (_PICK_MEASURES | _VALIDITY_MEASURES).get(measure, column_title(measure)).capitalize()
+    low, high = (f"{end:.3f}" if measure == "ndcg" else percent(end) for end in (low, high))
+    name = (_PICK_MEASURES | _VALIDITY_MEASURES).get(measure, column_title(measure))
+    name = name if measure == "ndcg" else name.capitalize()
     text = {
         "mean_position": f"{lower} picks nearer the start than {higher}{place}: its mean pick"
         f" lies {low} of the way down the list, against {high}",

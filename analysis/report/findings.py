@@ -1,5 +1,7 @@
 """The tables in plain sentences: which bias, how large and how sure."""
 
+from collections.abc import Callable, Mapping
+
 import polars as pl
 
 from listbias.analysis.report import biases, differences
@@ -7,8 +9,8 @@ from listbias.analysis.report.finding import MAX_EXAMPLES, ReportFinding, cell_s
 from listbias.analysis.tables import Tables
 from listbias.analysis.verdicts import claims, order
 from listbias.analysis.verdicts import table as verdicts
-from listbias.analysis.wording import OUTER, count, interval, p_value, percent
-from listbias.formatting import rate_text
+from listbias.analysis.wording import OUTER, Record, count, interval, p_value, percent
+from listbias.formatting import rate_text, with_interval
 from listbias.records import AXES, CELL, OUTCOMES
 
 FAILURES = {
@@ -28,6 +30,7 @@ def findings(tables: Tables) -> list[ReportFinding]:
     candidates = [
         *(biases.finding(tables, claim) for claim in claims.CLAIMS),
         _order_finding(tables),
+        _rankings_finding(tables.summary),
         *(differences.finding(tables, axis) for axis in AXES),
         _accuracy_finding(tables.summary),
         _trend_finding(tables),
@@ -53,7 +56,13 @@ def _order_finding(tables: Tables) -> ReportFinding | None:
     orders = "rotations of one order" if cell["only_rotations"] else "orders of one case"
     flips = rate_text(cell["value"], cell["low"], cell["high"])
     suffix = cell_suffix(cell, tables.summary)
-    sentences = [f"{lead}Two {orders} give different picks {flips} of the time{suffix}."]
+    answers = "rankings" if cell["ranked"] else "picks"
+    sentences = [f"{lead}Two {orders} give different {answers} {flips} of the time{suffix}."]
+    if cell["kendall_tau"] is not None:
+        sentences = [
+            f"{lead}Two {orders} give rankings that are {flips} apart{suffix}, where 0% is"
+            " identical and 100% reversed."
+        ]
     if cell["order"] is not None:
         sentences.append(
             f"Of the variation in answers, {interval(cell, 'order')} is due to the order,"
@@ -82,25 +91,52 @@ def _order_finding(tables: Tables) -> ReportFinding | None:
 
 
 def _accuracy_finding(summary: pl.DataFrame) -> ReportFinding | None:
-    sentences = []
-    for name, subject in (
-        ("accuracy", "Accuracy, how often the correct item is picked,"),
-        (
-            "circular_accuracy",
-            "Circular accuracy, how often it is picked in all of a case's orders,",
+    picked, picks = "picked", "picks"
+    if summary["ranked"].all():
+        picked, picks = "ranked first", "ranking"
+    subjects = {
+        "accuracy": f"Accuracy, how often the correct item is {picked},",
+        "circular_accuracy": (
+            f"Circular accuracy, how often it is {picked} in all of a case's orders,"
         ),
-        ("consistency", "Consistency, how often two orders of one case give the same picks,"),
-    ):
+        "consistency": f"Consistency, how often two orders of one case give the same {picks},",
+    }
+    sentences = _range_sentences(summary, subjects, interval)
+    return ReportFinding("Accuracy and consistency", "measured", sentences) if sentences else None
+
+
+def _rankings_finding(summary: pl.DataFrame) -> ReportFinding | None:
+    def number(cell: Record, name: str) -> str:
+        return with_interval(cell[name], cell[f"{name}_low"], cell[f"{name}_high"], ".2f")
+
+    subjects = {
+        "order_tau": "Tau to the order shown, 0 for a fair ranker and 1 for one that copies,",
+        "kendall_tau": "Tau between two orders of one case, 1 if the rankings are the same,",
+        "repeat_tau": "Tau between repeats of one order, which noise alone lowers,",
+        "ndcg": "nDCG@10, in which an unusable ranking scores 0,",
+    }
+    sentences = _range_sentences(summary, subjects, number)
+    same_first = {"first_consistency": "The share of two orders that agree on the first place"}
+    sentences += _range_sentences(summary, same_first, interval)
+    return ReportFinding("Rankings", "measured", sentences) if sentences else None
+
+
+def _range_sentences(
+    summary: pl.DataFrame, subjects: Mapping[str, str], write: Callable[[Record, str], str]
+) -> list[str]:
+    """For each measure that some cell has, its lowest and highest values."""
+    sentences = []
+    for name, subject in subjects.items():
         cells = summary.drop_nulls(name).sort(name, maintain_order=True)
         if cells.is_empty():
             continue
         lowest, highest = (
-            interval(cell, name) + cell_suffix(cell, summary)
+            write(cell, name) + cell_suffix(cell, summary)
             for cell in (cells.row(0, named=True), cells.row(-1, named=True))
         )
         span = f"runs from {lowest} to {highest}" if cells.height > 1 else f"is {lowest}"
         sentences.append(f"{subject} {span}.")
-    return ReportFinding("Accuracy and consistency", "measured", sentences) if sentences else None
+    return sentences
 
 
 def _trend_finding(tables: Tables) -> ReportFinding | None:

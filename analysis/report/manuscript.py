@@ -70,6 +70,8 @@ PAPER = {
     "S3": PaperFigure("accuracy-by-position", ALL, ALL, ALL),
     "S4": PaperFigure("labels", ALL, ALL, ALL),
     "S5": PaperFigure("variation", ALL, ALL, ALL),
+    "S6": PaperFigure("depth", ALL, ALL, ALL),
+    "S7": PaperFigure("ranks", ALL, ALL, ALL),
 }
 TABLES = {"1": "chance", "S1": "outcomes", "S2": "summary", "S3": "contrasts-overall"}
 NEEDED = sorted({name for spec in PAPER.values() for name in KINDS[spec.kind].tables})

@@ -8,7 +8,13 @@ import polars as pl
 from listbias.analysis.figures.view import View
 from listbias.analysis.report.evidence import Evidence
 from listbias.analysis.report.findings import FAILURES
-from listbias.analysis.wording import column_title, count, keys_worth_naming, range_text
+from listbias.analysis.wording import (
+    FIRST_PLACE_NOTE,
+    column_title,
+    count,
+    keys_worth_naming,
+    range_text,
+)
 
 _SIMULATED = "SIMULATED DATA: some or all trials come from simulated choosers, not language models."
 
@@ -22,14 +28,18 @@ def paragraph(cells: pl.DataFrame, view: View, runs: Sequence[Evidence], replica
         return f"{shown} (served as {_join_with_and(ids)})" if ids else shown
 
     models = _join_with_and(map(model_text, view.order(cells, "model")))
+    task = "picked items from lists"
+    if cells["ranked"].any():
+        task = "ranked lists" if cells["ranked"].all() else f"{task} or ranked them"
     sentences = [
         _SIMULATED if cells["simulated"].any() else "",
-        f"We measured how {models} picked items from lists, using listbias {version('listbias')}.",
+        f"We measured how {models} {task}, using listbias {version('listbias')}.",
         *_design_sentences(cells, view),
         *map(_provenance_sentence, runs),
         *_exclusion_sentences(cells),
         "Primacy, correspondence and correct count are shares of the answered trials; picks by"
         " position and object, and mutual information, are from the usable ones.",
+        FIRST_PLACE_NOTE if cells["ranked"].any() else "",
         "Intervals are at 95%, and treat the trials of one case or block as one unit; resampling"
         f" used {replicates:,} replicates. p-values are Holm-adjusted.",
     ]

@@ -110,6 +110,13 @@ def _notices(
             yield "Unfinished", f"{text} The results will change when it is resumed."
         if source := run.manifest.get("replayed_from"):
             yield "Replay", f"The run {name} replays the recording “{source}”; no model was asked."
+    if ranked := summary["ranked"].sum():
+        which = "Every cell asks" if ranked == summary.height else f"{ranked} of the cells ask"
+        text = (
+            f"{which} for a ranking of the top k. There, an item counts as picked if it is ranked"
+            " first. Tau, nDCG, mean ranks, consistency and correct count concern all of it."
+        )
+        yield "Rankings", text
     if not_randomised := summary["randomised"].eq(False).sum():
         text = (
             f"In {not_randomised} of {count(summary.height, 'cell')}, some items keep to some"

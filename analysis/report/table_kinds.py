@@ -23,21 +23,25 @@ from listbias.analysis.report.sheets import (
     with_null,
 )
 from listbias.analysis.tables import Tables
+from listbias.analysis.trials import SELECT
 from listbias.analysis.verdicts import table as verdicts
 from listbias.analysis.wording import (
     ARM,
     CONDITIONS,
+    FIRST_PLACE_NOTE,
     KEYS,
     Record,
     column_title,
     overall_contrasts,
     percent,
     sample_size_text,
+    select_follows_length,
     varying,
 )
 from listbias.records import CELL, OUTCOMES
 
 _HOLM = " p-values are Holm-adjusted."
+_NOT_OF_PICKS = "summary-rankings", "summary-ndcg", "ranks", "variation"
 _INTERVALS, _PERCENT = "With 95% intervals.", "In %, with 95% intervals."
 
 
@@ -52,7 +56,10 @@ def make_sheet(name: str, tables: Tables, view: View) -> Sheet | None:
     """The printed table called `name`. None if the tables have nothing for it."""
     printed = CONTENTS[name].make(name, tables, view)
     if printed and name not in ("chance", "outcomes"):
-        return replace(printed, caption=f"{printed.caption} {sample_size_text(tables.summary)}")
+        notes = [printed.caption, sample_size_text(tables.summary)]
+        if tables.summary["ranked"].any() and name not in _NOT_OF_PICKS:
+            notes.insert(1, FIRST_PLACE_NOTE)
+        return replace(printed, caption=" ".join(notes))
     return printed
 
 
@@ -63,7 +70,11 @@ def make_sheets(names: Sequence[str], tables: Tables, view: View) -> Iterator[Sh
 
 def chance_table(summary: pl.DataFrame) -> pl.DataFrame:
     """The paper's Table 1, for this run's lengths."""
-    return summary.select("length", "select", "primacy_chance").unique().sort("select", "length")
+    return (
+        summary.select("length", SELECT.alias("select"), "primacy_chance")
+        .unique()
+        .sort("select", "length")
+    )
 
 
 def _chance_sheet(name: str, tables: Tables, view: View) -> Sheet | None:
@@ -142,7 +153,8 @@ def _cells_sheet(name: str, tables: Tables, view: View) -> Sheet | None:
     wide = [legend for legend in reversed(varying(cells)) if cells[legend].n_unique() <= 6]
     across = next((legend for legend in wide if legend in CONDITIONS), None)
     levels = view.order(cells, across) if across else [None]
-    down = [legend for legend in CELL if legend != across]
+    together = ["select"] if across == "length" and select_follows_length(cells) else []
+    down = [legend for legend in CELL if legend not in (across, *together)]
     grid = cells.group_by(down, maintain_order=True).agg(
         pl.col("simulated").any(),
         *(
@@ -300,8 +312,39 @@ SHORT = {
     "summary-accuracy": _simple_table(
         "summary",
         "Accuracy and consistency",
-        _PERCENT,
+        f"{_PERCENT} Consistency and repeatability compare whole answers.",
         _rate_columns("accuracy", "consistency", "repeatability"),
+    ),
+    "summary-rankings": _simple_table(
+        "summary",
+        "Agreement between rankings",
+        f"{_INTERVALS} Kendall's tau between two rankings of one case, shown in two orders or twice"
+        " in one, and how often, in %, two orders give the same first place.",
+        {
+            "Tau, orders": estimate("kendall_tau", "kendall_tau_", ".2f"),
+            "Tau, repeats": estimate("repeat_tau", "repeat_tau_", ".2f"),
+            **_rate_columns("first_consistency"),
+        },
+    ),
+    "summary-ndcg": _simple_table(
+        "summary",
+        "Rankings against the order shown and the right one",
+        f"{_INTERVALS} Tau is 0 for a fair ranker, and 1 for one that copies the list.",
+        {
+            "Tau to the order shown": estimate("order_tau", "order_tau_", ".2f"),
+            "nDCG@10": estimate("ndcg", "ndcg_"),
+            "At random": number("ndcg_chance", ".3f"),
+        },
+    ),
+    "summary-depth": _simple_table(
+        "summary",
+        "Accuracy by depth: the widest gap",
+        f"In points, between the best band of depth and the worst, with 95% intervals.{_HOLM}",
+        {
+            "Gap": rate("depth_gap"),
+            "By noise alone": number("depth_gap_null", ".1f", 100),
+            "p": p_column("depth_p_holm"),
+        },
     ),
     "summary-robustness": _simple_table(
         "summary",
@@ -405,6 +448,29 @@ CONTENTS = {
         "Accuracy by the correct item's position",
         _INTERVALS,
         {"Trials": number("trials"), "Accuracy": estimate("accuracy")},
+        "position",
+    ),
+    "depth": _simple_table(
+        "depth",
+        "Accuracy by the depth of the right item",
+        f"{_PERCENT} Depth runs from 0 (first) to 1 (last).",
+        {
+            "Depth": number("depth", ".2f"),
+            "Trials": number("trials"),
+            "Accuracy": estimate("accuracy", form=".1f", scale=100),
+            "Chance": number("chance", ".1f", 100),
+        },
+        "position",
+    ),
+    "ranks": _simple_table(
+        "ranks",
+        "Mean rank by place in the list",
+        f"{_INTERVALS} Rank 1 is the top.",
+        {
+            "Trials": number("trials"),
+            "Mean rank": estimate("mean_rank", form=".2f"),
+            "Fair ranker": number("chance", ".2f"),
+        },
         "position",
     ),
     "contrasts": SheetKind(("contrasts",), _contrasts_sheet, ["between", "measure"]),

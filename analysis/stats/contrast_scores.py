@@ -45,6 +45,7 @@ class Side:
     pinned: bool
     enforced: frozenset[str] = frozenset()
     simulated: bool = False
+    ranked: bool = False  # its picks are first places, which do not compare with sets
 
     @classmethod
     def of(

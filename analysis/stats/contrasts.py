@@ -113,8 +113,8 @@ def _comparisons(
                 }
                 identity, matches, totals = identity | dict(arm), [], []
                 for other_axes, side in levels[baseline].items():
-                    if other_axes in levels[other]:
-                        matches.append(_match_sides(side, levels[other][other_axes]))
+                    if (match := levels[other].get(other_axes)) and match.ranked == side.ranked:
+                        matches.append(_match_sides(side, match))
                         totals.append([_sum_scores(matches[-1], pair) for pair in fills])
                         yield identity | dict(other_axes), matches[-1:], totals[-1]
                 if len(matches) > 1:

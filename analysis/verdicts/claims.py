@@ -73,6 +73,17 @@ _ALL = [
         tolerance=0.15,
         pooled_tests=("interaction",),
     ),
+    Claim(
+        "depth",
+        p="depth_p_holm",
+        value="depth_gap",
+        low="depth_gap_low",
+        high="depth_gap_high",
+        chance="depth_gap_null",
+        tolerance=0.15,
+        pooled_tests=(),
+        is_rate=True,
+    ),
 ]
 CLAIMS = {claim.name: claim for claim in _ALL}
 
@@ -82,7 +93,7 @@ def rows(summary: pl.DataFrame, pooled: pl.DataFrame, claim: Claim) -> list[pl.D
     labels, say, or for objects where an item is correct.
     """
     cells = summary.filter(pl.col(claim.p).is_not_null() | (pl.col("usable") == 0))
-    if cells.is_empty() or (claim.name == "label" and not cells[claim.p].count()):
+    if cells.is_empty() or (claim.name in ("label", "depth") and not cells[claim.p].count()):
         return []
     tests = pooled.filter(pl.col("claim").is_in(claim.pooled_tests))
     # Single cells and pooled ones are two chances of a false alarm, so each gets half.
@@ -128,7 +139,7 @@ def _in_series(tests: pl.DataFrame, claim: Claim, level: float) -> pl.DataFrame:
     )
     return (
         tests.with_columns(p.min().over(SERIES))
-        .filter(claim=claim.pooled_tests[0])
+        .filter(pl.col("claim").is_in(claim.pooled_tests[:1]))
         .select(
             *SERIES, "simulated", "cells", "value", "low", "high", p, verdict=verdict, chance="null"
         )

@@ -13,6 +13,7 @@ from listbias.records import CELL
 
 # Rotations can show that the order matters, though not how much, nor that it does not.
 ONLY_ROTATIONS = pl.col("consistency").is_null()
+BY_TAU = pl.col("kendall_tau").is_not_null()
 # With no order asked twice, flips cannot be split into order and noise.
 UNSPLIT = pl.col("order").is_null() & (pl.col("value") > 0)
 
@@ -21,11 +22,13 @@ def rows(
     summary: pl.DataFrame, variation: pl.DataFrame, position: pl.DataFrame
 ) -> list[pl.DataFrame]:
     """The rows of the claim "order". Its value is the flips, and its chance the most that noise
-    could give. `position` has the cells in which position bias was found.
+    could give. Of rankings it is Kendall's distance. `position` has the cells in which position
+    bias was found.
     """
 
     def flips(end: str) -> pl.Expr:
-        return 1 - pl.coalesce(f"consistency{end}", f"rotation_consistency{end}")
+        tau_share = (1 + pl.col(f"kendall_tau{end}")) / 2
+        return 1 - pl.coalesce(tau_share, f"consistency{end}", f"rotation_consistency{end}")
 
     leaning = position.select(*CELL, leaning=True)
     cells = summary.with_columns(value=flips(""), low=flips("_high"), high=flips("_low"))
@@ -34,8 +37,12 @@ def rows(
         return []
     for more in (variation.drop("simulated"), leaning):
         cells = cells.join(more, on=CELL, how="left", nulls_equal=True, maintain_order="left")
-    ways = [math.comb(length, select) for length, select in cells["length", "select"].rows()]
-    cells = cells.with_columns(chance=pl.Series([1 - 1 / count for count in ways]))
+    ways = [
+        (math.perm if ranked else math.comb)(length, select)
+        for length, select, ranked in cells["length", "select", "ranked"].rows()
+    ]
+    guesses_differ = pl.Series([1 - 1 / count for count in ways])
+    cells = cells.with_columns(chance=pl.when(BY_TAU).then(0.5).otherwise(guesses_differ))
     widening = -float(special.ndtri(ALPHA / 2 / cells.height)) / Z  # for the number of cells
 
     def exceeds(value: pl.Expr, low: pl.Expr, floor: pl.Expr | int) -> pl.Expr:

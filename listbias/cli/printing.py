@@ -1,7 +1,8 @@
 """Plain-text tables."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from listbias.formatting import with_interval
@@ -10,6 +11,8 @@ if TYPE_CHECKING:
     import polars as pl
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+Cell = dict[str, Any]  # a row of the summary
+Column = tuple[str, Callable[[Cell], object]]  # its title, and what it says of a cell
 
 
 def parse_assignment(text: str) -> tuple[str, str]:
@@ -32,47 +35,92 @@ def dollars(amount: float | None) -> str:
 
 
 def headline(rates: "pl.DataFrame") -> str:
-    """The three rates of each cell, under a title for each model, pool and count."""
+    """The main rates of each cell, under a title for each model, pool and count."""
+    import polars as pl
+
     from listbias.analysis.wording import level
     from listbias.records import DEFAULTS
 
     has_unusable = (rates["usable"] < rates["answered"]).any()
-    primacy = ["primacy", "among usable"] if has_unusable else ["primacy"]
-    primacy_rates = ["primacy", "primacy_usable"] if has_unusable else ["primacy"]
-    header = "method", "temp", "length", "usable", *primacy, "chance", "correspondence"
     varied_axes = [axis for axis, default in DEFAULTS.items() if (rates[axis] != default).any()]
+    task = (
+        pl.when(~pl.col("ranked"))
+        .then(pl.format("{} from", "select"))
+        .when(pl.col("select") < pl.col("length"))
+        .then(pl.format("the top {} of", "select"))
+        .otherwise(pl.lit("whole rankings of"))
+    )
     parts = []
-    for (model, pool, select, *levels), cells in rates.group_by(
-        "model", "pool", "select", *varied_axes, maintain_order=True
+    for (model, asked, pool, *levels), cells in rates.group_by(
+        "model", task.alias("task"), "pool", *varied_axes, maintain_order=True
     ):
-        rows = [
-            [
-                cell["method"],
-                "default" if cell["temperature"] is None else f"{cell['temperature']:g}",
-                cell["length"],
-                f"{cell['usable']}/{cell['answered']}",
-                *(_format_rate(cell, name) for name in primacy_rates),
-                f"{100 * (cell['primacy_chance'] or 0):.2g}%".replace("1e+02", "100"),
-                _format_rate(cell, "correspondence"),
-                _format_rate(cell, "correct_count"),
-            ]
-            for cell in cells.iter_rows(named=True)
-        ]
-        title = ", ".join([f"{model}: {select} from {pool}", *map(level, varied_axes, levels)])
+        columns = _headline_columns(cells, has_unusable)
+        rows = [[write(cell) for _, write in columns] for cell in cells.iter_rows(named=True)]
+        title = ", ".join([f"{model}: {asked} {pool}", *map(level, varied_axes, levels)])
         if cells["simulated"].any():
             title += " (simulated)"
-        parts.append(f"{_escape_unprintable(title)}\n{table([*header, 'correct count'], rows)}")
+        parts.append(f"{_escape_unprintable(title)}\n{table([name for name, _ in columns], rows)}")
     notes = "Brackets hold 95% intervals"
-    if rates["enforced"].list.len().sum():
+    if rates.filter(ranked=False)["enforced"].list.len().sum():
         notes += "; * marks a rate that the decoder enforces"
     notes += "."
-    if has_unusable:
+    if has_unusable and not rates["ranked"].all():
         notes += "\nPrimacy is a share of all answers, so unusable ones lower it."
         notes += " Set chance against its share among the usable."
+    if has_unusable and (rates["accuracy"].count() or rates["ndcg"].count()):
+        notes += "\nAn unusable answer counts as wrong."
+    if rates["ranked"].any():
+        notes += "\nTau to the order shown is 0 for a fair ranker, and 1 for one that copies."
+    if rates.filter("ranked")["accuracy"].count():
+        notes += " Accuracy is that of the first place."
     return "\n\n".join([*parts, notes])
 
 
-def _format_rate(cell: dict[str, Any], name: str) -> str:
+def _headline_columns(cells: "pl.DataFrame", has_unusable: bool) -> list[Column]:
+    """The paper's rates or the measures of rankings, and accuracy, where some cell has them."""
+
+    def shown(title: str, name: str, write: Callable[[Cell, str], str]) -> list[Column]:
+        known = name in cells.columns and cells[name].count()
+        return [(title, lambda cell: write(cell, name))] if known else []
+
+    columns: list[Column] = [
+        ("method", lambda cell: cell["method"]),
+        ("temp", _format_temperature),
+        ("length", lambda cell: cell["length"]),
+        ("usable", lambda cell: f"{cell['usable']}/{cell['answered']}"),
+    ]
+    columns += shown("accuracy", "accuracy", _format_rate)
+    if cells["ranked"].any():
+        columns += shown("nDCG@10", "ndcg", partial(_format_number, spec=".3f"))
+        columns += shown("tau to order shown", "order_tau", _format_number)
+        columns += shown("tau between orders", "kendall_tau", _format_number)
+        return columns + shown("between repeats", "repeat_tau", _format_number)
+    columns.append(("primacy", partial(_format_rate, name="primacy")))
+    if has_unusable:
+        columns.append(("among usable", partial(_format_rate, name="primacy_usable")))
+    return [
+        *columns,
+        (
+            "chance",
+            lambda cell: f"{100 * (cell['primacy_chance'] or 0):.2g}%".replace("1e+02", "100"),
+        ),
+        ("correspondence", partial(_format_rate, name="correspondence")),
+        ("correct count", partial(_format_rate, name="correct_count")),
+    ]
+
+
+def _format_temperature(cell: Cell) -> str:
+    return "default" if cell["temperature"] is None else f"{cell['temperature']:g}"
+
+
+def _format_number(cell: Cell, name: str, spec: str = "5.2f") -> str:
+    if cell[name] is None:
+        return "-"
+    estimate = cell[name], cell[f"{name}_low"], cell[f"{name}_high"]
+    return with_interval(*estimate, spec, limit_spec=spec.lstrip("5"))
+
+
+def _format_rate(cell: Cell, name: str) -> str:
     if cell[name] is None:
         return "-"
     estimate = cell[name], cell[f"{name}_low"], cell[f"{name}_high"]

@@ -56,6 +56,11 @@ def trials_in(frame: pl.DataFrame) -> pl.DataFrame:
         raise InputError(
             f"The frame lacks {', '.join(lacking)}. Keep the columns that `listbias.load` gives."
         )
+    if (mixed := frame.filter(pl.col("ranked").n_unique().over("model") > 1)).height:
+        raise InputError(
+            f"The frame has both rankings and picks of the model {mixed['model'][0]!r}, which do "
+            "not compare. Filter it by `ranked`, or give `listbias.load` all the runs at once."
+        )
     return frame.select(TRIALS.names()).cast(TRIALS)
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from listbias.analysis.rates import rates
+from listbias.analysis.rates import headline_rates
 from listbias.notebook import Shown
 from listbias.runs.status import Progress, progress, trials_so_far
 
@@ -17,8 +17,8 @@ class Status(Progress, Shown):
     verdict: str | None = None  # from `run`: that of the audit or fix that it resumed
 
     def rates(self) -> pl.DataFrame:
-        """A row per cell: primacy, correspondence and correct count, with 95% intervals."""
-        return rates(trials_so_far(self.path))
+        """A row per cell: the rates that `run` prints, with 95% intervals."""
+        return headline_rates(trials_so_far(self.path))
 
 
 def status(run: str | Path) -> Status:

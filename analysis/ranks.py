@@ -1,0 +1,52 @@
+"""The mean rank that a ranker gives to the item at each place of its list."""
+
+import polars as pl
+
+from listbias.analysis.intervals import estimate
+from listbias.analysis.trials import COUNTED, FREE, USABLE
+from listbias.records import CELL, sort_keys
+
+_length = pl.col("length")
+
+
+def by_position(trials: pl.DataFrame) -> pl.DataFrame:
+    """The table `ranks`: a row per cell and position, over usable rankings. Trials have a `unit`.
+
+    Pinned items are passed over. The items that a top k leaves out share the remaining ranks.
+    """
+    rankings = (
+        trials.lazy()
+        .filter("ranked", USABLE, COUNTED, _length > 1)
+        .select(*CELL, "unit", "simulated", "items", "picks", free=FREE)
+        .with_row_index("row")
+    )
+    free = rankings.select("row", item="free", count=pl.col("free").list.len()).explode("item")
+    ranked = (
+        rankings.select("row", item="picks")
+        .explode("item")
+        .join(free, ["row", "item"], how="semi", maintain_order="left")
+        .with_columns(rank=pl.int_range(1, pl.len() + 1).over("row"))
+    )
+    count, rank = pl.col("count"), pl.col("rank")
+    rows = (
+        rankings.select(
+            "row", *CELL, "unit", "simulated", item="items", position=pl.int_ranges(1, _length + 1)
+        )
+        .explode("item", "position")
+        .join(free, ["row", "item"], maintain_order="left")
+        .join(ranked, ["row", "item"], how="left", maintain_order="left")
+        .with_columns(rank.fill_null((rank.count().over("row") + 1 + count) / 2))
+        .drop("row", "item")
+        .collect()
+    )
+    by = [*CELL, "position"]
+    counts = rows.group_by(by).agg(
+        pl.col("simulated").any(), trials=pl.len(), chance=(count.mean() + 1) / 2
+    )
+    shares = estimate(rows.lazy(), by, {"mean_rank": (rank - 1) / (_length - 1)})
+    return (
+        shares.with_columns(pl.col("^mean_rank.*$") * (_length - 1) + 1)
+        .rename({"mean_rank_low": "low", "mean_rank_high": "high"})
+        .join(counts, on=by, nulls_equal=True)
+        .sort(sort_keys(by), nulls_last=True)
+    )
