@@ -5,6 +5,7 @@ import random
 import polars as pl
 import pytest
 from analysis_trials import LETTERS, frame, write_run
+from report_runs import faults, texts
 from scipy import stats
 
 import listbias
@@ -159,6 +160,13 @@ def test_figures_of_a_ranking_s_first_place_have_the_chance_of_one_pick():
 def test_whole_rankings_of_several_lengths_share_a_panel():
     trials = pl.concat(rankings(sorted, length=n, correct="A") for n in (4, 8))
     assert len(listbias.figure(trials, "depth").axes) == 1
+
+
+@pytest.mark.parametrize("kind", ["rankings", "ranks"])
+def test_figures_of_rankings_are_legible(kind):
+    trials = pl.concat(rankings(sorted, length=n, correct="A") for n in (4, 26))
+    figure = listbias.figure(trials, kind)
+    assert faults(figure) == [] and "SIMULATED DATA" in texts(figure)
 
 
 def test_rankings_and_picks_are_neither_merged_nor_contrasted(tmp_path):

@@ -52,6 +52,7 @@ def asked_again():
 
 
 ABSENT = ["variation", *(f"contrasts-{key}" for key in ("pools", "select", "formats", "efforts"))]
+ABSENT += ["rankings", "ranks"]  # see test_depth.py
 
 
 @pytest.mark.parametrize("kind", [kind for kind in gallery.SHOWN if kind not in ABSENT])
