@@ -104,7 +104,8 @@ def _found_sentences(tables: Tables, claim: str, biased: pl.DataFrame, among: st
 def _pooled_sentence(tables: Tables, claim: str, series: pl.DataFrame) -> str:
     biased = series.filter(verdict="found")
     tests = tables.pooled.filter(pl.col("claim").is_in(CLAIMS[claim].pooled_tests))
-    row = largest(tests.join(biased, OUTER, how="semi", maintain_order="left"), -pl.col("p_holm"))
+    tests = tests.join(biased.select(*OUTER, "ranked"), OUTER, maintain_order="left")
+    row = largest(tests, -pl.col("p_holm"))
     value, null = percent(row["value"]), percent(row["null"])
     first_items = _first_items_text(row)
     size = {

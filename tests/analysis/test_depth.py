@@ -150,6 +150,17 @@ def test_a_ranker_that_copies_all_but_the_first_place_is_found_out():
     assert "Rankings" in [finding.topic for finding in findings(computed)]
 
 
+@pytest.mark.parametrize("ranked", [False, True])
+def test_a_bias_that_only_pooling_shows_is_worded(ranked):
+    rng = random.Random(0)
+    lists = [(t, rng.sample(LETTERS, 4)) for t in range(8) for _ in range(2)]
+    rows = [{"temperature": t, "items": items, "picks": items[:2]} for t, items in lists]
+    trials = frame(rows, select=2, ranked=ranked, random_order=True)
+    computed = compute(trials)
+    assert "found" not in computed.verdicts.filter(verdicts.OF_CELL, claim="primacy")["verdict"]
+    assert (findings(computed)[0].topic, findings(computed)[0].verdict) == ("Primacy", "found")
+
+
 def test_figures_of_a_ranking_s_first_place_have_the_chance_of_one_pick():
     trials = rankings(sorted, correct="A")
     for kind in "positions", "accuracy-by-position", "depth":
