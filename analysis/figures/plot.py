@@ -101,6 +101,8 @@ class Plot:
         free = [key for key in free if key != self.x]
         if not color and not kind.coloured:
             colourable = [key for key in free if self.rows[key].n_unique() <= MAX_SERIES]
+            if self.rows["bottom"].count():  # each length has a scale of its own
+                colourable = [key for key in colourable if key != "length" or single]
             wanted = [] if kind.layers and not single and self.x == kind.x else _FOR_COLOUR
             color = _first_available(
                 [kind.color or "", *wanted, *(kind.terms if single else [])], colourable
@@ -168,7 +170,8 @@ class Plot:
     def chance_per_series(self) -> bool:
         """Whether points that stand together have different chance levels."""
         rows, together = self.rows.drop_nulls("chance"), [*self.split, self.x]
-        if self.x == "depth" and self.color:  # the lengths' bands lie at different depths
+        if self.color and self.along_list and (self.x == "depth" or self.color == "length"):
+            # The lengths' bands lie at different places.
             return rows.n_unique([*self.split, "chance"]) > len(self.panels)
         return bool(self.color) and rows.n_unique([*together, "chance"]) > rows.n_unique(together)
 

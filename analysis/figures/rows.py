@@ -135,7 +135,7 @@ def accuracy(tables: Tables, _: View) -> pl.DataFrame:
 
 
 def depth(tables: Tables, _: View) -> pl.DataFrame:
-    bands = "depth", "position", "position_end", "trials"
+    bands = pl.col("depth").round(2), "position", "position_end", "trials"
     return tables.depth.select(*_CELL, *bands, "low", "high", "chance", value="accuracy", top=1.0)
 
 
