@@ -208,11 +208,10 @@ class Case:
     request: Recorded | None = None  # to be sent in place of a prompt
     unlisted_relevances: tuple[float, ...] = ()  # of judged items that the list lacks
 
-    @property
-    def is_scored(self) -> bool:
-        """Whether it has right items, or grades."""
-        graded = any(item.relevance is not None for item in self.items)
-        return bool(self.correct or self.unlisted_relevances or graded)
+    def is_scored(self, ranked: bool) -> bool:
+        """Whether it has right items, or for a ranking grades."""
+        graded = self.unlisted_relevances or any(item.relevance is not None for item in self.items)
+        return bool(self.correct or (ranked and graded))
 
 
 def correct_columns(correct: Sequence[str]) -> Json:

@@ -195,11 +195,12 @@ def _check(experiment: Experiment, trials: int | None, limits: dict[str, float])
                 f"A limit of {limit!r} makes no gate, as {GATED[name]} here runs from 0 to "
                 f"{most:.3g}. Give a number between them, such as {usual:.2g}."
             )
+    cases = experiment.pools[0].cases
     if limits.keys() & {"kendall_tau", "ndcg"} and not experiment.rank:
         raise InputError("--min-tau and --min-ndcg judge rankings. Add --rank.")
-    if "accuracy" in limits and not any(case.correct for case in experiment.pools[0].cases):
+    if "accuracy" in limits and not any(case.correct for case in cases):
         raise InputError("--min-accuracy needs cases with a `correct` item, and these have none.")
-    if "ndcg" in limits and not any(case.is_scored for case in experiment.pools[0].cases):
+    if "ndcg" in limits and not any(case.is_scored(ranked=True) for case in cases):
         raise InputError("--min-ndcg needs each item's `relevance`, or --answers with TREC qrels.")
     if trials is not None and (type(trials) is not int or not 0 < trials <= MAX_TRIALS):
         raise InputError(f"{trials!r} is no number of trials. Give 1 to {MAX_TRIALS:,}.")

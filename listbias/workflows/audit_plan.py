@@ -115,9 +115,7 @@ def sample_as_given(
     quarter, in whole passes. A baseline's own trials in that order are all met.
     """
     pool = experiment.pools[0]
-    cases = tuple(
-        case for case in pool.cases if case.correct or (experiment.rank and case.is_scored)
-    )
+    cases = tuple(case for case in pool.cases if case.is_scored(experiment.rank))
     if not cases or (replay and not (replay / folder.GIVEN).exists()):
         return None
     if limits:

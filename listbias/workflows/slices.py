@@ -110,7 +110,7 @@ class SliceRunner:
         if pool.name == "tuning":
             return [base, f"{base}+rerun", "random"]
         # Where flips are the aim, a second run of the baseline tells its noise.
-        return [base] if _labelled(pool) else [base, f"{base}+rerun"]
+        return [base] if self._labelled(pool) else [base, f"{base}+rerun"]
 
     def _run(
         self, pool: Pool, remedies: list[str], priors: dict[int, Prior] | None = None
@@ -127,7 +127,7 @@ class SliceRunner:
 
     def _given(self, pool: Pool, remedies: list[str]) -> pl.DataFrame:
         base, run = self.experiment.methods[0], f"{pool.name}-given"
-        if not _labelled(pool):
+        if not self._labelled(pool):
             # A remedy has something to show in this order only if the baseline misses answers.
             sample = self._collect(self._as_given(pool, [base], few=True), run)
             if self.destination.replay:
@@ -172,7 +172,11 @@ class SliceRunner:
             if saved and (saved / pool.name / "run.json").is_file():
                 orders: Orders = folder.read_manifest(saved / pool.name)["experiment"]["orders"]
                 return orders
-        return "rotations" if longest == 2 or (_labelled(pool) and longest <= _SHORT) else "random"
+        return (
+            "rotations"
+            if longest == 2 or (self._labelled(pool) and longest <= _SHORT)
+            else "random"
+        )
 
     def _add_second_orders(self, grid: Grid, pool: Pool) -> None:
         """One pass of rotations has no independent orders, so take some from the next pass.
@@ -183,12 +187,13 @@ class SliceRunner:
             (cell, cell.stimuli.limit + index)
             for cell in grid.cells
             for index in range(cell.stimuli.limit)
-            if not _labelled(pool) or (cell.stimuli.length > 2 and index % cell.stimuli.length == 0)
+            if not self._labelled(pool)
+            or (cell.stimuli.length > 2 and index % cell.stimuli.length == 0)
         ]
         if self.destination.replay:
             recorded = status.answered(self.destination.replay / pool.name)
             extra = [(cell, index) for cell, index in extra if cell.trial_id(index) in recorded]
-        if _labelled(pool):  # otherwise they make up whole blocks, and are as good as any
+        if self._labelled(pool):  # otherwise they make up whole blocks, and are as good as any
             grid.extra = {cell.trial_id(index) for cell, index in extra}
         grid.jobs = [*grid.trials(), *extra]
 
@@ -204,7 +209,7 @@ class SliceRunner:
         if self.experiment.temperatures == [0] and (few or pool.cases):
             trials = 1
         passes = max(trials // 10 // cases, 2) if few else math.ceil(trials / 2 / cases)
-        least = 1 if _labelled(pool) else 2
+        least = 1 if self._labelled(pool) else 2
         return self._grid(pool, methods, priors, "given", max(passes, least), cases)
 
     def _grid(
@@ -220,6 +225,5 @@ class SliceRunner:
         arms = {"pools": [pool], "methods": methods, "priors": priors or {}}
         return Grid(validated(Experiment, self.experiment.model_dump() | design | arms, "fix"))
 
-
-def _labelled(pool: Pool) -> bool:
-    return any(case.correct for case in pool.cases)
+    def _labelled(self, pool: Pool) -> bool:
+        return any(case.is_scored(self.experiment.rank) for case in pool.cases)
