@@ -72,7 +72,8 @@ def _fix(args: argparse.Namespace) -> int:
     if {"shuffle", "vote", "calibrate"} & set(result.tuning["remedy"]):
         print(fill(_CACHE_NOTE, 100))
     for name, reason in result.skipped.items():
-        print(fill(f"Left out, as it could not run: {name}. {reason}", 100))
+        lead = "Left out:" if reason.startswith(name) else f"Left out, as it could not run: {name}."
+        print(fill(f"{lead} {reason}", 100))
     print(f"\n{fill(str(replace(result, order=None)), 100)}\n")  # the order must not be wrapped
     if result.order:
         print(f"Offer the items in this order:\n{json.dumps(result.order, ensure_ascii=False)}\n")
