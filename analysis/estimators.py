@@ -40,8 +40,8 @@ def for_sample_of_cases(
 ) -> pl.DataFrame:
     """A row per group, with each `TrialMean` and its `_low` and `_high`. Trials have a `unit`."""
     scores = trial_scores(kind)
-    table = intervals.estimate(trials.filter(COUNTED), by, {name: scores[name] for name in names})
-    return _as_reported(table)
+    hits = {name: scores[name] for name in names}
+    return _as_reported(intervals.estimate(trials.filter(COUNTED), by, hits, graded=_graded()))
 
 
 def reported(name: str, estimate: Estimate) -> Estimate:
@@ -82,6 +82,10 @@ def _ranked_questions(
     return flips.by_question(ranked, by, kind) if kind and ranked.height else None
 
 
+def _graded() -> set[str]:
+    return {name for name, measure in MEASURES.items() if measure.graded}
+
+
 def _as_reported(table: pl.DataFrame) -> pl.DataFrame:
     return table.with_columns(
         measure.reported(pl.col(name, f"{name}_low", f"{name}_high"))
@@ -93,7 +97,10 @@ def _as_reported(table: pl.DataFrame) -> pl.DataFrame:
 def _agreement(questions: pl.DataFrame, by: Sequence[str], name: str, pairs: str) -> pl.DataFrame:
     agreement, alone = 1 - pl.col(f"between_{pairs}"), pl.len().over(by) == 1
     several = questions.filter(~alone).lazy().with_columns(unit="question")
-    parts = [intervals.estimate(several, by, {name: agreement}, flips.weight(pairs))]
+    weight, draws = flips.weight(pairs), pl.col(f"between_{pairs}_pairs")
+    parts = [
+        intervals.estimate(several, by, {name: agreement}, weight, graded=_graded(), draws=draws)
+    ]
     for _, question in questions.filter(alone, agreement.is_not_null()).group_by(by):
         if flipped := flips.between(question, pairs).estimate():
             ends = {name: flipped.value, f"{name}_low": flipped.high, f"{name}_high": flipped.low}

@@ -1,6 +1,6 @@
 """95% intervals for rates whose trials may come in dependent units."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,14 +67,23 @@ def mean(name: str, scores: Any, units: Any) -> dict[str, float]:
 
 
 def estimate(
-    rows: pl.LazyFrame, by: Sequence[str], hits: Mapping[str, pl.Expr], weight: pl.Expr | int = 1
+    rows: pl.LazyFrame,
+    by: Sequence[str],
+    hits: Mapping[str, pl.Expr],
+    weight: pl.Expr | int = 1,
+    *,
+    graded: Collection[str] = (),
+    draws: pl.Expr | int = 1,
 ) -> pl.DataFrame:
     """Each hit's mean with `_low` and `_high`, per group. A null hit is in no denominator.
 
-    `rows` has a `unit` column.
+    `rows` has a `unit` column. A `graded` hit scores fractions, which may all lie close together
+    in a sample that missed a rare extreme one. So its variance allows for one more draw at the far
+    end. Each row is the mean of so many `draws`.
     """
     scores = {name: hit.cast(pl.Float64) for name, hit in hits.items()}
-    table = rows.select(*by, "unit", _weight=weight, **scores).with_row_index("_row").collect()
+    table = rows.select(*by, "unit", _weight=weight, _draws=draws, **scores).collect()
+    table = table.with_row_index("_row")
     # Each group and each unit goes by its first row.
     first_row = pl.col("_row").first()
     firsts = table.select(group=first_row.over(by), unit=first_row.over(*by, "unit"))
@@ -96,6 +105,10 @@ def estimate(
         sizes[sizes == 0] = np.nan
         rate = by_group(total) / sizes
         residuals = by_group(total**2) - 2 * rate * by_group(total * size) + rate**2 * squares
-        low, high, _ = wilson(rate, residuals / sizes**2, sizes, squares)
+        variance = residuals / sizes**2
+        if name in graded:
+            count = np.bincount(groups, table["_draws"].to_numpy() * known).clip(1)
+            variance += (np.maximum(rate, 1 - rate) / count) ** 2
+        low, high, _ = wilson(rate, variance, sizes, squares)
         columns |= {name: rate, f"{name}_low": low, f"{name}_high": high}
     return table.select(by)[group_rows].hstack(pl.DataFrame(columns, nan_to_null=True))

@@ -104,11 +104,12 @@ class Measure:
     label: str
     statistic: TrialMean | PairAgreement | FromArrays
     chance: pl.Expr | None = None  # a fair chooser's value, from the cell's row of the summary
+    signed: bool = False  # it is reported from -1 to 1, as a correlation is
+    graded: bool = False  # a reply or a pair scores a fraction, which is seldom extreme
     # The rest concerns the contrasts, which compare every `TrialMean` that does not opt out.
     contrasted: bool = True
     is_bias: bool = False  # a gap counts only beyond that between the two cells' chances
     needs_usable: bool = True  # an unusable reply scores 0, but might have scored 1
-    signed: bool = False  # it is reported from -1 to 1, as a correlation is
 
     def reported(self, share: Share) -> Share:
         """The measure's value, from its statistic, which runs from 0 to 1."""
@@ -216,8 +217,20 @@ _ALL = [
     Measure("consistency", "Consistency", PairAgreement("orders")),
     Measure("rotation_consistency", "Consistency of rotations", PairAgreement("rotations")),
     Measure("repeatability", "Repeatability", PairAgreement("repeats")),
-    Measure("kendall_tau", "Tau between orders", PairAgreement("orders", RANKINGS), signed=True),
-    Measure("repeat_tau", "Tau between repeats", PairAgreement("repeats", RANKINGS), signed=True),
+    Measure(
+        "kendall_tau",
+        "Tau between orders",
+        PairAgreement("orders", RANKINGS),
+        signed=True,
+        graded=True,
+    ),
+    Measure(
+        "repeat_tau",
+        "Tau between repeats",
+        PairAgreement("repeats", RANKINGS),
+        signed=True,
+        graded=True,
+    ),
     Measure("first_consistency", "Same first place", PairAgreement("orders", FIRST_PLACES)),
     Measure(
         "order_tau",
@@ -226,14 +239,16 @@ _ALL = [
         pl.lit(0.0),
         contrasted=False,
         signed=True,
+        graded=True,
     ),
-    Measure("ndcg", "nDCG@10", mean_of(NDCG), pl.col("ndcg_chance")),
+    Measure("ndcg", "nDCG@10", mean_of(NDCG), pl.col("ndcg_chance"), graded=True),
     Measure(
         "ndcg_given",
         "nDCG@10, as given",
         mean_of(pl.when(~pl.col("random_order")).then(NDCG)),
         pl.col("ndcg_chance"),
         contrasted=False,
+        graded=True,
     ),
     Measure("circular_accuracy", "Circular accuracy", FromArrays()),
     Measure("mean_position", "Mean position", FromArrays(), pl.lit(0.5)),

@@ -71,7 +71,8 @@ def _kind(trials: pl.DataFrame) -> AnswerKind:
 def _mean(trials: pl.DataFrame, score: pl.Expr) -> Estimate | None:
     """Cases weigh alike, although a longer list has more rotations."""
     rows = trials.lazy().filter(COUNTED).with_columns(unit="case")
-    table = estimate(rows, ["method"], {"score": score}, 1 / pl.len().over("case"))
+    graded = ["score"] if score is NDCG else []
+    table = estimate(rows, ["method"], {"score": score}, 1 / pl.len().over("case"), graded=graded)
     known = table.drop("method").drop_nulls()
     return Estimate(*known.row(0)) if known.height else None
 

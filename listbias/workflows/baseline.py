@@ -12,7 +12,7 @@ from listbias.analysis.baseline import Baseline, CasePairs
 from listbias.errors import InputError
 from listbias.harness.design import stored
 from listbias.harness.design.audit_design import AuditSample
-from listbias.harness.design.experiment import Experiment, Pool
+from listbias.harness.design.experiment import WHOLE_LIST, Experiment, Pool
 from listbias.harness.design.grid import Grid
 from listbias.records import Case
 from listbias.runs import earlier, folder
@@ -52,9 +52,11 @@ def load_baseline(run: Path, margin: float, experiment: Experiment, out: Path) -
     if before.rank != experiment.rank:
         raise InputError(f"Only one of this audit and the baseline {run} has --rank. {_REMAKE}")
     if before.select != experiment.select:
+        picks = max(cell.select for cell in sample.cells)
+        remedy = "Drop --select" if before.select == [WHOLE_LIST] else f"Give --select {picks}"
         raise InputError(
-            f"The baseline {run} picks {max(cell.select for cell in sample.cells)}, and this audit "
-            "does not. Give the same --select, or make a new baseline."
+            f"The baseline {run} picks {picks}, and this audit does not. {remedy}, or make a new "
+            "baseline."
         )
     pairs = pair_cases(before.pools[0], experiment.pools[0])
     if not pairs:

@@ -4,11 +4,13 @@ import itertools
 
 import ir_measures
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from listbias.analysis.intervals import estimate
 from listbias.analysis.stats import rankings
 from listbias.analysis.stats.answer_pairs import AnswerPairs
 
@@ -77,3 +79,10 @@ def test_the_mean_distance_holds_where_a_few_answers_are_common_and_many_rare(tr
     [count], [total] = pairs.totals["orders"]
     expected = abs(values[:, None] - values).sum() / (trials * (trials - 1))
     assert total / count == pytest.approx(expected, abs=tolerance)
+
+
+def test_an_interval_allows_for_a_rare_reversal_that_the_sample_missed():
+    """One pair in 17 scores 0, so a tenth of such samples hold none of them."""
+    rows = pl.LazyFrame({"cell": 0, "unit": range(38), "score": [0.94, 0.96] * 19})
+    [row] = estimate(rows, ["cell"], {"tau": pl.col("score")}, graded=["tau"]).to_dicts()
+    assert 0.85 < row["tau_low"] < 0.95 * 16 / 17 < row["tau"] == pytest.approx(0.95)
