@@ -21,7 +21,8 @@ _COLUMNS = {
         as_listed± as_listed_p† sorted± sorted_p† order_chance
         randomised randomised_p† enforced copying± copied accuracy_chance ndcg_chance
         rstd rstd_null
-        depth_gap± depth_gap_null depth_p† ranked oldest_reader newest_reader""",
+        depth_gap± depth_gap_null depth_p† order_tau_null order_tau_p†
+        ranked oldest_reader newest_reader""",
     "positions": f"{_CELL} position {_SHARE} probability_exact±",
     "objects": f"{_CELL} object {_SHARE} probability_exact±",
     "joint": f"{_CELL} object position {_SHARE}",

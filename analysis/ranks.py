@@ -1,8 +1,12 @@
-"""The mean rank that a ranker gives to the item at each place of its list."""
+"""Whether rankings follow the order shown: the mean rank of each place, and a test of tau."""
 
+import numpy as np
 import polars as pl
+from scipy import special
 
 from listbias.analysis.intervals import estimate
+from listbias.analysis.ranking_scores import ORDER_TAU
+from listbias.analysis.stats.significance import holm
 from listbias.analysis.trials import COUNTED, FREE, USABLE
 from listbias.records import CELL, sort_keys
 
@@ -50,3 +54,23 @@ def by_position(trials: pl.DataFrame) -> pl.DataFrame:
         .join(counts, on=by, nulls_equal=True)
         .sort(sort_keys(by), nulls_last=True)
     )
+
+
+def order_tau_test(trials: pl.DataFrame) -> pl.DataFrame:
+    """The summary's columns on the claim `order_tau`. Trials have a `unit`.
+
+    A list was as likely to be shown backwards. For a fair ranker that would only change the sign
+    of tau, so each unit's total has a random sign, and their sum is nearly normal.
+    """
+    units = (
+        trials.filter("ranked", COUNTED)
+        .select(*CELL, "unit", tau=ORDER_TAU)
+        .drop_nulls("tau")
+        .group_by(*CELL, "unit")
+        .agg(pl.sum("tau").round(9))
+    )
+    tau = pl.col("tau").sort()  # summed in one order, whatever that of the rows
+    cells = units.group_by(CELL).agg(z=(tau.sum() / tau.pow(2).sum().sqrt()).fill_nan(0))
+    p = 2 * special.ndtr(-np.abs(cells["z"].to_numpy()))
+    tests = cells.select(CELL).with_columns(order_tau_null=0.0, order_tau_p=pl.Series(p))
+    return holm(tests, "order_tau_p")

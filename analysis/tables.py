@@ -123,7 +123,8 @@ def compute(
         tables["depth"] = depth.by_depth(rows)
     cell_pass = CellPass(wanted, questions, seed, replicates)
     if summary is not None and "summary" in wanted:
-        summary = _join_by_cell(summary, depth.gaps(rows, tables["depth"], seed, cell_pass.draws))
+        gaps = depth.gaps(rows, tables["depth"], seed, cell_pass.draws)
+        summary = _join_by_cell(summary, gaps, ranks.order_tau_test(rows))
     if wanted - {"rates", "accuracy", "variation", "depth", "ranks"}:
         # The matrices are small, and on a busy machine BLAS threads mostly wait on each other.
         with threadpool_limits(1, "blas"):

@@ -13,12 +13,13 @@ import numpy as np
 import polars as pl
 from flips import NEAR, holds, shares, show, trials, variation
 
-from listbias.analysis import estimators, flips
+from listbias.analysis import estimators, flips, ranks
 from listbias.analysis.look import Look
 from listbias.analysis.stats import rankings
 from listbias.analysis.stats.binomial import ERROR, Estimate
 from listbias.analysis.verdicts.audit import Gates, biases
 from listbias.harness.design.audit_design import AuditDesign
+from listbias.records import CELL
 
 DRAWS = 40_000  # from which a ranker's true values are worked out
 MEASURES = "kendall_tau", "repeat_tau", "order_tau", "first_consistency", "ndcg"
@@ -125,7 +126,10 @@ def for_sample_of_cases(ranker, simulations):
         pairs = estimators.agreements(flips.by_question(seen), by, seen)
         row = means.row(0, named=True) | pairs.row(0, named=True)
         ends = {name: [row[name + end] for end in ("", "_low", "_high")] for name in MEASURES}
-        rows.append({name: holds(Estimate(*ends[name]), truth[name]) for name in MEASURES})
+        held = {name: holds(Estimate(*ends[name]), truth[name]) for name in MEASURES}
+        cell = {axis: 0 for axis in CELL if axis not in seen}
+        [p] = ranks.order_tau_test(seen.with_columns(**cell))["order_tau_p"]
+        rows.append(held | {"order_tau found": p < 0.05})
     return shares(rows)
 
 

@@ -23,7 +23,7 @@ from listbias.analysis.wording import (
     percent,
     varying,
 )
-from listbias.formatting import rate_text
+from listbias.formatting import rate_text, with_interval
 from listbias.records import CELL
 
 
@@ -54,7 +54,9 @@ def finding(tables: Tables, claim: str) -> ReportFinding | None:
         return f" in {subset.height} of {cells.height} cells" if cells.height > 1 else ""
 
     def at_most(rows: pl.DataFrame) -> str:
-        return words.at_most(largest(rows, "high"))
+        two_sided = CLAIMS[claim].two_sided
+        ends = [pl.col("high"), -pl.col("low")] if two_sided else [pl.col("high")]
+        return words.at_most(largest(rows, pl.max_horizontal(ends)))
 
     sentences: list[str] = []
     if biased.height and verdict == "found":
@@ -137,8 +139,8 @@ def _caveats(
         )
     if claim == "position" and verdict != "found" and cells["ranked"].any():
         yield (
-            "That concerns the first place alone. For the rest of a ranking, see its tau to the"
-            " order shown, under “Rankings”."
+            "That concerns the first place alone. For the rest of a ranking, see"
+            f" “{BIASES['order_tau'].topic}”."
         )
     varies = ((cells["consistency"] < 1) | (cells["rotation_consistency"] < 1)).any()
     if claim == "position" and verdict != "found" and varies:
@@ -222,6 +224,12 @@ def _depth_size(tables: Tables, cell: Record) -> str:
     )
 
 
+def _order_tau_size(_: Tables, cell: Record) -> str:
+    tau = with_interval(cell["order_tau"], cell["order_tau_low"], cell["order_tau_high"], ".2f")
+    way = "follow" if cell["order_tau"] > 0 else "run against"
+    return f"rankings {way} the order shown with a tau of {tau}, where 0 is fair and 1 a copy"
+
+
 def _tv_bias_words(term: str) -> BiasWords:
     def at_most(row: Record) -> str:
         return f"at most {percent(row['high'])} of picks would have to move to even the {term}s out"
@@ -245,5 +253,11 @@ BIASES = {
         "D",
         _depth_size,
         lambda row: f"accuracy differs by at most {100 * row['high']:.0f} points between depths",
+    ),
+    "order_tau": BiasWords(
+        "Following the order shown",
+        "R",
+        _order_tau_size,
+        lambda row: f"tau to that order lies between {row['low']:.2f} and {row['high']:.2f}",
     ),
 }

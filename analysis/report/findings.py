@@ -110,7 +110,6 @@ def _rankings_finding(summary: pl.DataFrame) -> ReportFinding | None:
         return with_interval(cell[name], cell[f"{name}_low"], cell[f"{name}_high"], ".2f")
 
     subjects = {
-        "order_tau": "Tau to the order shown, 0 for a fair ranker and 1 for one that copies,",
         "kendall_tau": "Tau between two orders of one case, 1 if the rankings are the same,",
         "repeat_tau": "Tau between repeats of one order, which noise alone lowers,",
         "ndcg": "nDCG@10, in which an unusable ranking scores 0,",

@@ -26,7 +26,9 @@ def requests_section(audit: Audit) -> Iterator[str]:
     if audit.traffic:
         yield from log_lines(audit.traffic)
     if listed := audit.example_list:
-        shown = ", ".join(quoted(name, 24) for name in listed[:3]) + (", ..." if listed[3:] else "")
+        shown = ", ".join(quoted(name, 24) for name in listed[:3]) + (
+            " and so on" if listed[3:] else ""
+        )
         yield f"The first one's list is taken to be {shown}. If it is not, give --list."
     if audit.no_call == 1:
         yield "WARNING: no reply called a tool. Check that this server and model support tools."

@@ -4,7 +4,7 @@ Only a Holm-adjusted p-value finds a bias. Without one, the size that is ruled o
 bias from a sample too small to show a large one.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -31,14 +31,20 @@ class Claim:
     tolerance: float  # with more noise than this, a sample could hide a bias that matters
     pooled_tests: tuple[str, ...]  # its rows of the `pooled` table; the first gives its size
     is_rate: bool = False  # and not a distance, whose chance level is its noise
+    two_sided: bool = False  # a value below chance is a bias too
+    of_every_run: bool = True  # else it has rows only where some cell could be tested
 
     @property
     def excess(self) -> pl.Expr:
-        return pl.col(self.value) - pl.col(self.chance)
+        excess = pl.col(self.value) - pl.col(self.chance)
+        return excess.abs() if self.two_sided else excess
 
-    def noise(self, high: str, chance: str) -> pl.Expr:
+    def noise(self, low: str, high: str, chance: str) -> pl.Expr:
         """About the least excess that the sample could show."""
-        return pl.col(high) - pl.col(chance) if self.is_rate else pl.col(chance)
+        above, below = pl.col(high) - pl.col(chance), pl.col(chance) - pl.col(low)
+        if self.two_sided:
+            return pl.max_horizontal(above, below)
+        return above if self.is_rate else pl.col(chance)
 
 
 def _distance_claim(name: str, *more_tests: str) -> Claim:
@@ -62,7 +68,7 @@ _ALL = [
     ),
     _distance_claim("position", "mean_position"),
     _distance_claim("object"),
-    _distance_claim("label"),
+    replace(_distance_claim("label"), of_every_run=False),
     Claim(
         "interaction",
         p="mi_p_holm",
@@ -83,6 +89,19 @@ _ALL = [
         tolerance=0.15,
         pooled_tests=(),
         is_rate=True,
+        of_every_run=False,
+    ),
+    Claim(
+        "order_tau",
+        p="order_tau_p_holm",
+        value="order_tau",
+        low="order_tau_low",
+        high="order_tau_high",
+        chance="order_tau_null",
+        tolerance=0.15,
+        pooled_tests=(),
+        two_sided=True,
+        of_every_run=False,
     ),
 ]
 CLAIMS = {claim.name: claim for claim in _ALL}
@@ -93,7 +112,7 @@ def rows(summary: pl.DataFrame, pooled: pl.DataFrame, claim: Claim) -> list[pl.D
     labels, say, or for objects where an item is correct.
     """
     cells = summary.filter(pl.col(claim.p).is_not_null() | (pl.col("usable") == 0))
-    if cells.is_empty() or (claim.name in ("label", "depth") and not cells[claim.p].count()):
+    if cells.is_empty() or not (claim.of_every_run or cells[claim.p].count()):
         return []
     tests = pooled.filter(pl.col("claim").is_in(claim.pooled_tests))
     # Single cells and pooled ones are two chances of a false alarm, so each gets half.
@@ -111,7 +130,7 @@ def whole_run(cells: pl.DataFrame, verdict: Verdict) -> pl.DataFrame:
 
 def _in_cells(cells: pl.DataFrame, claim: Claim) -> pl.DataFrame:
     p = pl.col(claim.p)
-    noisy = claim.noise(claim.high, claim.chance) > claim.tolerance
+    noisy = claim.noise(claim.low, claim.high, claim.chance) > claim.tolerance
     verdict = (
         pl.when(p.is_not_null(), ~_RANDOMISED)
         .then(pl.lit("cannot be told"))
@@ -133,7 +152,7 @@ def _in_series(tests: pl.DataFrame, claim: Claim, level: float) -> pl.DataFrame:
         .then(pl.lit("cannot be told"))
         .when(p < level)
         .then(pl.lit("found"))
-        .when(claim.noise("high", "null") <= claim.tolerance)
+        .when(claim.noise("low", "high", "null") <= claim.tolerance)
         .then(pl.lit("not found"))
         .otherwise(pl.lit("too few trials"))
     )
@@ -179,5 +198,7 @@ def fragile(cells: pl.DataFrame, claim: Claim, overall: Verdict) -> bool:
     lost, found = UNREADABLE, cells.filter(verdict="found")
     if overall == "found" and found.height:
         return bool(found.select((lost >= claim.excess * (1 - lost)).all()).item())
-    noise = claim.noise(claim.high, claim.chance).clip(0.01, claim.tolerance).fill_null(0)
+    noise = (
+        claim.noise(claim.low, claim.high, claim.chance).clip(0.01, claim.tolerance).fill_null(0)
+    )
     return bool(cells.select((lost > noise).any()).item())

@@ -141,3 +141,14 @@ def test_the_command_gates_a_ranking(tmp_path, capsys):
     assert main(["audit", str(cases), *flags, "--min-tau", "0.9", "--rank"]) == 1
     printed = json.loads(capsys.readouterr().out)
     assert printed["gates"]["kendall_tau"] == "fail" and printed["order_tau"]["value"] > 0.1
+
+
+@pytest.mark.parametrize(("step", "verdict"), [(1, "found"), (-1, "found"), (0, "not found")])
+def test_the_report_finds_a_lean_that_spares_the_first_place(audit, step, verdict):
+    def ranker(items):
+        return ["a", *(item for item in (items[::step] if step else ITEMS) if item != "a")]
+
+    run = audit(ITEMS, ranker, trials=200).run
+    verdicts = dict(listbias.analyze(run).verdicts.select("claim", "verdict").rows())
+    assert verdicts["position"] != "found" and verdicts["order_tau"] == verdict
+    assert "Following the order shown" in listbias.report(run).read_text()
