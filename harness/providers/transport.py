@@ -29,12 +29,12 @@ _CALL_TIMEOUT = aiohttp.ClientTimeout(
 )  # a call has its caller's deadline
 
 
-def new_session(address: str | None) -> aiohttp.ClientSession:
+def new_session(address: str | None, keep_alive: bool = True) -> aiohttp.ClientSession:
     raise_open_file_limit()
     # The certificates take as long to load as thirty calls, and plain HTTP needs none.
     ssl = (address or "").startswith("http://") or httpx2.create_ssl_context()
     return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0, ssl=ssl),
+        connector=aiohttp.TCPConnector(limit=0, ssl=ssl, force_close=not keep_alive),
         cookie_jar=aiohttp.DummyCookieJar(),
     )
 

@@ -31,8 +31,13 @@ class Upstream:
         self.host = urlsplit(self._base).netloc
 
     async def connect(self, _: web.Application) -> AsyncIterator[None]:
-        """Keeps a pool of connections for as long as the application runs."""
-        async with transport.new_session(self._base) as self._session:
+        """Keeps a pool of HTTPS connections for as long as the application runs.
+
+        llama-server closes a connection after a stream, unannounced, and a call that reuses it is
+        lost. The proxy never sends a call twice, so over plain HTTP each has its own connection.
+        """
+        keep_alive = self._base.startswith("https://")
+        async with transport.new_session(self._base, keep_alive) as self._session:
             yield
 
     def send(

@@ -68,7 +68,8 @@ def test_other_routes_errors_and_redirects_pass_byte_for_byte(proxied, monkeypat
         assert set(headers) <= set(response.getheaders())
     (request,) = upstream.requests
     assert (request.method, request.raw_path, upstream.contents) == (method, target, [packed])
-    assert set(request.headers) == {"Host", "Accept-Encoding", "Content-Encoding", "Content-Length"}
+    end_to_end = set(request.headers) - {"Connection"}
+    assert end_to_end == {"Host", "Accept-Encoding", "Content-Encoding", "Content-Length"}
 
 
 def test_nothing_leaves_the_upstream(proxied):
@@ -172,3 +173,18 @@ def test_two_hundred_streams_are_open_at_once(proxied):
 
     _, proxy = proxied(handler=handler)
     assert asyncio.run(echo_all()) == list(range(200))
+
+
+def test_an_upstream_that_takes_one_request_a_connection_loses_none(proxied):
+    used = []
+
+    async def handler(request):
+        if request.transport in used:
+            request.transport.close()
+        used.append(request.transport)
+        return web.Response(text="{}")
+
+    _, proxy = proxied(handler=handler)
+    for _ in range(3):
+        with sent(proxy) as response:
+            assert response.status == 200
