@@ -17,7 +17,7 @@ from listbias.analysis.favourites import Gap, Share
 from listbias.analysis.flip_examples import Confusion, Examples, FlippedCase
 from listbias.analysis.flips import ArgumentChanges, Lapses
 from listbias.analysis.measures import trial_scores
-from listbias.analysis.ranking_scores import NDCG_AS_SHOWN, NDCG_CHANCE
+from listbias.analysis.ranking_scores import NDCG_AS_SHOWN, NDCG_BEST, NDCG_CHANCE
 from listbias.analysis.stats.binomial import Estimate, Observed
 from listbias.analysis.stats.gate import GateVerdict
 from listbias.analysis.stats.variation import Variation
@@ -68,6 +68,7 @@ class Audit(Shown):
     ndcg_given: Estimate | None  # in the order as given
     ndcg_unranked: float | None  # of the order as given itself, with no model
     ndcg_chance: float | None  # of a random ranking
+    ndcg_best: float | None  # of a perfect one
     lapses: Lapses | None  # whether the order decides if there is an answer at all
     variation: Variation | None
     position_tv: Estimate | None
@@ -200,6 +201,7 @@ def result(
         ndcg_given=look.estimate("ndcg_given"),
         ndcg_unranked=None if look.given is None else _mean(look.given, NDCG_AS_SHOWN),
         ndcg_chance=_mean(trials, NDCG_CHANCE),
+        ndcg_best=_mean(trials, NDCG_BEST),
         lapses=look.lapses,
         variation=variation,
         position_tv=look.estimate("position_tv"),

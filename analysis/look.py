@@ -87,4 +87,5 @@ class Look:
 
     @cached_property
     def lapses(self) -> Lapses | None:
-        return flips.lapses(self.trials, self.error if "flips" in self.limits else ERROR)
+        gated = self.limits.keys() & {"flips", "kendall_tau"}
+        return flips.lapses(self.trials, self.error if gated else ERROR)

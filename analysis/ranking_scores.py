@@ -50,5 +50,6 @@ NDCG = _with_grades(
     rankings.ndcg, pl.col("picks").fill_null([]).list.head(USABLE * pl.col("length"))
 )
 NDCG_CHANCE = _with_grades(rankings.chance_ndcg, pl.col("select"))
-NDCG_AS_SHOWN = _with_grades(rankings.ndcg, pl.col("items"))
+NDCG_AS_SHOWN = _with_grades(rankings.ndcg, pl.col("items").list.head("select"))
+NDCG_BEST = _with_grades(rankings.best_ndcg, pl.col("select"))
 ORDER_TAU = _by_row(_RANKED & USABLE, rankings.order_tau, pl.col("picks"), FREE)

@@ -17,6 +17,8 @@ from listbias.analysis.stats.cells import Floats
 from listbias.analysis.trials import COUNTED, USABLE
 from listbias.records import Json
 
+# The column of each distance between answers. Each has a `_given` and a `_random` too.
+RATES = {"flips": "flip_rate", "swaps": "swap_rate"}
 _DRAWS_A_UNIT = 4
 _SCORES = {"accuracy": (ACCURACY, ACCURACY_CHANCE), "ndcg": (NDCG, NDCG_CHANCE)}
 
@@ -39,6 +41,7 @@ def compare(trials: SliceTrials, baseline: str, alpha: float = 0.05) -> pl.DataF
     if not labelled and trials.given["method"].n_unique() > 1:
         alpha /= 2  # two ways to gain share the error
     falls = {} if labelled else falls_in_flips(trials.reordered, baseline, methods, alpha)
+    distance = "swaps" if _kind(base.reordered) is RANKINGS else "flips"
     rows = []
     for method in methods:
         remedied = trials.of([method])
@@ -47,14 +50,18 @@ def compare(trials: SliceTrials, baseline: str, alpha: float = 0.05) -> pl.DataF
         estimates = _scores(remedied, base, alpha) | {
             "over_chance": gains.mean(over_chance, alpha),
             "usable_change": gains.mean(_differences(remedied.given, base.given, USABLE), alpha),
-            "flips_fall": falls.get(method),
+            **{f"{name}_fall": falls.get(method) if name == distance else None for name in RATES},
         }
-        row = {"method": method, "score": judged_by if labelled else None} | _descriptives(remedied)
+        row = {"method": method, "score": judged_by if labelled else None, "distance": distance}
+        row |= _descriptives(remedied)
         for column, value in estimates.items():
             ends = astuple(value) if value else [None] * 3
             row |= zip([column, f"{column}_low", f"{column}_high"], ends, strict=True)
         runs = trials.of(_both_runs(baseline)) if method == baseline else remedied
-        rows.append(row | {"flip_rate_random": _random_flips(runs.reordered)["flips"].mean()})
+        ranked = runs.reordered.filter("ranked")
+        row["flip_rate_random"] = _random_flips(runs.reordered, PICKS)["flips"].mean()
+        row["swap_rate_random"] = _random_flips(ranked, RANKINGS)["flips"].mean()
+        rows.append(row)
     return pl.DataFrame(rows, infer_schema_length=None).cast({pl.Null: pl.Float64})
 
 
@@ -64,7 +71,7 @@ def _deciding_score(trials: pl.DataFrame) -> str:
 
 
 def _kind(trials: pl.DataFrame) -> AnswerKind:
-    """Two rankings are seldom equal, so their flips are the share of pairs that they swap."""
+    """Two rankings are seldom equal, so they are compared by the share of pairs that they swap."""
     return RANKINGS if trials["ranked"].any() and not trials["any_count"].any() else PICKS
 
 
@@ -108,20 +115,19 @@ def falls_in_flips(
 
     Without such pairs the baseline would flip more, and a plain shuffle would seem to gain.
     """
-    before = _random_flips(trials.filter(pl.col("method").is_in(_both_runs(baseline))))
+    kind = _kind(trials)
+    before = _random_flips(trials.filter(pl.col("method").is_in(_both_runs(baseline))), kind)
 
     def fall(method: str) -> Estimate | None:
-        after = _random_flips(trials.filter(method=method))
+        after = _random_flips(trials.filter(method=method), kind)
         paired = before.join(after, on="case", maintain_order="left")
         return gains.mean((paired["flips"] - paired["flips_right"]).to_numpy(), alpha)
 
     return {method: fall(method) for method in methods}
 
 
-def _random_flips(trials: pl.DataFrame) -> pl.DataFrame:
-    return flips.by_question(_in_units(trials), kind=_kind(trials)).select(
-        "case", flips="between_draws"
-    )
+def _random_flips(trials: pl.DataFrame, kind: AnswerKind) -> pl.DataFrame:
+    return flips.by_question(_in_units(trials), kind=kind).select("case", flips="between_draws")
 
 
 def _in_units(trials: pl.DataFrame) -> pl.DataFrame:
@@ -192,15 +198,15 @@ def _descriptives(trials: SliceTrials) -> Json:
         cost=pl.col("cost").mean(),
         simulated=pl.col("simulated").any(),
     )
-    flipped = flips.between(
-        flips.by_question(reordered, kind=_kind(reordered)), "orders"
-    ).observed()
-    noise = flips.between(flips.by_question(given, kind=_kind(reordered)), "repeats").observed()
     gap = favourites.groups(reordered)[1]
-    others = {
-        "flip_rate": flipped and flipped.share,
-        "usable_given": given.select(USABLE.mean()).item(),
-        "flip_rate_given": noise and noise.share,
-        "group_gap": gap and gap.ratio,
-    }
-    return _by_place(reordered) | costs.row(0, named=True) | others
+    others = {"usable_given": given.select(USABLE.mean()).item(), "group_gap": gap and gap.ratio}
+    ranked = SliceTrials(reordered.filter("ranked"), given.filter("ranked"))
+    rates = _rates(RATES["flips"], trials, PICKS) | _rates(RATES["swaps"], ranked, RANKINGS)
+    return _by_place(reordered) | costs.row(0, named=True) | rates | others
+
+
+def _rates(column: str, trials: SliceTrials, kind: AnswerKind) -> Json:
+    """The mean distance between two orders, and between two runs in the order as given."""
+    orders = flips.between(flips.by_question(trials.reordered, kind=kind), "orders").observed()
+    noise = flips.between(flips.by_question(trials.given, kind=kind), "repeats").observed()
+    return {column: orders and orders.share, f"{column}_given": noise and noise.share}

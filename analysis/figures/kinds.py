@@ -186,7 +186,7 @@ KINDS = {
         " ranker, and 1 for one that copies the list.",
         "a run with `rank = true`",
         by_first_place=False,
-        chance="random ranking",
+        chance="by chance",
     ),
     "ranks": Kind(
         "Mean rank by place in the list",

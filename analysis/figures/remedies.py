@@ -27,9 +27,9 @@ _KIND = Kind(
 def gain_against_cost(table: pl.DataFrame, cells: pl.DataFrame, out: Path) -> Path:
     """`table` has a `remedy` for each row of `remedies.compare`. Writes a PNG and a PDF."""
     table = table.filter(pl.col("remedy") != "none").sort("calls", "tokens", maintain_order=True)
-    panels = {"gain": "Fall in flips"}
+    panels = {"gain": f"Fall in {table['distance'][0]}"}
     if "answers" in table["gain_in"]:
-        panels = {"gain": "Fall in flips, or rise in answers"}
+        panels["gain"] += ", or rise in answers"
     if score := table["score"][0]:
         panels = {
             "gain": f"{MEASURES[score].label}, against the order as given",

@@ -32,7 +32,9 @@ _MAX_WIDTH, _MAX_NUMBERED = 80, 12  # the most characters, and items, of an exam
 
 
 def text(audit: Audit) -> str:
-    task = "ranking" if audit.ranked else "picking"
+    task = "picking"
+    if audit.ranked:
+        task = "ranking up to" if audit.cases > 1 else "ranking"
     title = f"{audit.model} ({audit.method}), {task} {audit.select} from {audit.pool!r}"
     if audit.traffic:
         title = f"{audit.model}, on {audit.cases:,} recorded requests from {audit.pool!r}"
@@ -245,7 +247,8 @@ def _items_section(audit: Audit) -> Iterator[str]:
         ]
         yield f"Favoured, by share of the {picks} where offered: {_join(named)}."
     if audit.never_picked:
-        yield f"Never picked: {_join([repr(name) for name in audit.never_picked])}."
+        never = "Never ranked first" if audit.ranked else "Never picked"
+        yield f"{never}: {_join([repr(name) for name in audit.never_picked])}."
     if audit.position_tv and not (audit.favoured or audit.never_picked):
         if audit.accuracy:
             item = "wrong item"
@@ -349,8 +352,9 @@ def _limit_verdicts(audit: Audit, advice: str) -> Iterator[str]:
 
 
 def _gate_counts_no_pick(audit: Audit) -> bool:
-    """Whether the gate on flips counted the replies that have no pick."""
-    return bool(audit.max_flips and audit.lapses and audit.lapses.may_follow_order)
+    """Whether the gates on flips and tau counted the replies that have no pick."""
+    gated = audit.max_flips or audit.min_tau
+    return bool(gated and audit.lapses and audit.lapses.may_follow_order)
 
 
 def _verdict_line(audit: Audit, name: str, limit: float) -> str:
@@ -366,6 +370,8 @@ def _verdict_line(audit: Audit, name: str, limit: float) -> str:
         measure += _orders_judged(audit, name)
     if name == "flips" and _gate_counts_no_pick(audit):
         measure += ", with no pick counted as an answer,"
+    if name == "kendall_tau" and _gate_counts_no_pick(audit):
+        measure += ", with an unusable ranking counted as an unrelated one,"
     # "PASS" must not appear in the output of an audit that did not pass.
     prefix = f"{verdict.upper()}:" if verdict == audit.verdict else "Besides,"
     return f"{prefix} {measure} {comparison} {limit:g}."

@@ -30,7 +30,8 @@ def baseline_section(audit: Audit) -> Iterator[str]:
         gap = change.change
         points = points_text(gap.value, gap.low, gap.high, unit="")
         yield f"  {_NAMES[measure]}: {change.before:.1%} before, {change.after:.1%} now, {points}"
-    measured = ["flips"] + [name for name in ("accuracy", "accuracy_given") if getattr(audit, name)]
+    scores = "accuracy", "accuracy_given", "ndcg", "ndcg_given"
+    measured = ["flips", *(name for name in scores if getattr(audit, name))]
     if missing := [_NAMES[name] for name in measured if name not in comparison.changes]:
         yield f"Not compared, as no case has it in both audits: {', '.join(missing)}."
 

@@ -2,6 +2,7 @@
 
 import math
 
+from listbias.analysis.remedies import RATES
 from listbias.analysis.stats.gate import LEAST_USABLE, WIDTH
 from listbias.analysis.verdicts.fix import FixDecision
 from listbias.formatting import points_text
@@ -12,6 +13,7 @@ _GAINS = {
     "accuracy": "gain over the order as given",
     "ndcg": "gain in nDCG@10 over the order as given",
     "flips": "fall in flips",
+    "swaps": "fall in swapped pairs",
     "answers": "rise in usable answers",
 }
 
@@ -36,7 +38,7 @@ def reason(decision: FixDecision, unusable_advice: str) -> str:
         ]
     elif (winner := decision.last_table.row(1, named=True))["score"]:
         sentences = _explain_gain(base, winner, decision.margin)
-    elif winner["gain_in"] == "flips":
+    elif winner["gain_in"] in RATES:
         sentences = _explain_fewer_flips(base, winner)
     else:
         sentences = _explain_more_answers(base, winner)
@@ -94,7 +96,8 @@ def _explain_no_remedy(decision: FixDecision, unusable_advice: str) -> list[str]
 
 def _explain_frozen(decision: FixDecision) -> list[str]:
     why = "ignores the order that it is given, and may only freeze the bias, so it cannot win."
-    return [f"{name} {why}" for name in decision.tuning.filter("frozen", gain_in="flips")["remedy"]]
+    frozen = decision.tuning.filter("frozen", gain_in=decision.tuning["distance"][0])
+    return [f"{name} {why}" for name in frozen["remedy"]]
 
 
 def _explain_none_eligible(decision: FixDecision, labelled: bool) -> str:
@@ -130,12 +133,13 @@ def _describe_baselines(base: Json) -> list[str]:
             f"But only {usable:.0%} of the replies in the order as given had a usable pick, "
             f"against {base['usable']:.0%} in other orders."
         ]
-    if None in (base["flip_rate_given"], base["flip_rate_random"]):
+    given, random = (base[RATES[base["distance"]] + orders] for orders in ("_given", "_random"))
+    if None in (given, random):
         return []
-    return [
-        f"Two answers differ {base['flip_rate_given']:.0%} of the time in the order as given, and "
-        f"{base['flip_rate_random']:.0%} in random orders."
-    ]
+    differ = f"Two answers differ {given:.0%} of the time"
+    if base["distance"] == "swaps":
+        differ = f"Two rankings differ on {given:.0%} of the pairs of items"
+    return [f"{differ} in the order as given, and {random:.0%} in random orders."]
 
 
 def _explain_no_order_effect(base: Json, leader: Json | None) -> list[str]:
@@ -158,10 +162,12 @@ def _explain_no_order_effect(base: Json, leader: Json | None) -> list[str]:
 
 
 def _explain_fewer_flips(base: Json, row: Json) -> list[str]:
+    what = "flips" if row["distance"] == "flips" else "pairs of items that swap"
+    before, after = (rates[RATES[row["distance"]] + "_random"] for rates in (base, row))
     return [
         f"On the checking slice, at {row['calls']:.1f} calls a decision, {row['remedy']} cut the "
-        f"flips between random orders from {base['flip_rate_random']:.0%} to "
-        f"{row['flip_rate_random']:.0%}, by {_points(row, 'gain')}.",
+        f"{what} between random orders from {before:.0%} to {after:.0%}, "
+        f"by {_points(row, 'gain')}.",
         "With no right answers given, nothing here shows that a decision got better. If your "
         "order carries information, as a ranking does, add right answers before you rely on this.",
     ]

@@ -22,6 +22,8 @@ def ranking_section(audit: Audit) -> Iterator[str]:
         yield f"In another order, the first place changes {percent_text(flips)} of the time."
     if tau := audit.order_tau:
         yield f"Tau to the order shown is {_number(tau)}: 0 is fair, and 1 is a copy of the list."
+    if audit.verdicts.get("order_tau") == "found":
+        yield "So the order in which the items are shown changes their ranking."
 
 
 def ndcg_section(audit: Audit) -> Iterator[str]:
@@ -32,7 +34,8 @@ def ndcg_section(audit: Audit) -> Iterator[str]:
     yield f"{_number(audit.ndcg, 3)} when it is shown in random orders."
     if audit.ndcg_unranked is not None:
         yield f"With no model, your own order scores {audit.ndcg_unranked:.3f}."
-    yield f"A random ranking scores {audit.ndcg_chance:.3f}."
+    chance, best = audit.ndcg_chance, audit.ndcg_best
+    yield f"A random ranking scores {chance:.3f}, and a perfect one {best:.3f}."
     if audit.unusable:
         yield "An unusable ranking scores 0: none is filled up from the order shown."
 

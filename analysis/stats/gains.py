@@ -62,10 +62,20 @@ class Gain:
         """
         return (self.over_given.value + self.over_random.value) / 2
 
-    def growth(self, margin: float) -> float:
-        """By what factor the cases must grow to show a positive gain of this size."""
-        gain_to_show = self.over_given.value + self.slack(margin)
-        return (_Z_FOR_POWER * _standard_error(self.over_given) / gain_to_show) ** 2
+    def growth(self, margin: float, cases: int) -> float:
+        """By what factor the cases must grow to show a positive gain of this size.
+
+        `cases` is 0 for a plain list. The variance that `mean` adds falls with their square.
+        """
+        gain = self.over_given
+        tolerated = ((gain.value + self.slack(margin)) / _Z_FOR_POWER) ** 2
+        if cases < 2:
+            return _standard_error(gain) ** 2 / tolerated
+        error = (gain.high - gain.low) / 2 / float(special.stdtrit(cases - 1, 0.975))
+        variance = max(error**2 * cases - 1 / (cases + 1), 0)
+        # The positive root of variance / needed + 1 / needed**2 = tolerated.
+        needed = (variance + math.sqrt(variance**2 + 4 * tolerated)) / (2 * tolerated)
+        return max(needed / cases, 1)
 
 
 def winner(gains: Mapping[str, Gain]) -> str | None:

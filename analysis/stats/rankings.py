@@ -41,6 +41,11 @@ def chance_ndcg(count: int, grades: Mapping[str, float], unlisted: Sequence[floa
     return _normalised([mean_grade] * count, [*grades.values(), *unlisted])
 
 
+def best_ndcg(count: int, grades: Mapping[str, float], unlisted: Sequence[float]) -> float:
+    """That of the best `count` items in the best order."""
+    return _normalised(sorted(grades.values(), reverse=True)[:count], [*grades.values(), *unlisted])
+
+
 def _normalised(gains: Sequence[float], judged: Sequence[float]) -> float:
     ideal = _dcg(sorted(judged, reverse=True))
     return _dcg(gains) / ideal if ideal else 0.0

@@ -16,6 +16,7 @@ from listbias.analysis.trials import USABLE
 from listbias.analysis.verdicts import Verdict
 
 _NOTABLE = 0.02  # a share of unusable replies that is worth a warning, with no gate to judge by
+_AMONG_USABLE = {"flips", "kendall_tau"}  # the gates that compare pairs of usable replies
 LEAST_UNITS = 10  # of flips or of accuracy, to compare with a baseline
 
 
@@ -46,10 +47,12 @@ class Gates:
         if "position_tv" in checks and look.case_tv_low > look.limits["position_tv"]:
             checks["position_tv"] = "fail"
         if lapses := self.counted_lapses:
-            with_lapses = gate.gate_verdict("flips", lapses.flips, look.limits["flips"])
-            if with_lapses == "fail" and not lapses.follow_order:
-                with_lapses = "inconclusive"
-            checks["flips"] = gate.overall([checks["flips"], with_lapses])
+            for measure in _AMONG_USABLE & checks.keys():
+                estimate = _with_lapses(measure, look.estimate(measure), lapses)
+                verdict = gate.gate_verdict(measure, estimate, look.limits[measure])
+                if verdict == "fail" and not lapses.follow_order:
+                    verdict = "inconclusive"
+                checks[measure] = gate.overall([checks[measure], verdict])
         return checks | {"replies": self._replies}
 
     @property
@@ -82,7 +85,7 @@ class Gates:
     @property
     def counted_lapses(self) -> Lapses | None:
         """A chooser must not pass by falling silent in the orders that would show it up."""
-        lapses = self.look.lapses if "flips" in self.look.limits else None
+        lapses = self.look.lapses if _AMONG_USABLE & self.look.limits.keys() else None
         return lapses if lapses and lapses.may_follow_order else None
 
     @property
@@ -112,7 +115,7 @@ class Gates:
         doubtful = []
         for measure, limit in self.look.limits.items():
             estimate = self.look.estimate(measure)
-            if estimate and not (measure == "flips" and self.counted_lapses):
+            if estimate and not (measure in _AMONG_USABLE and self.counted_lapses):
                 least, most = _bounds(measure, estimate.value, lost)
                 if least <= limit < most:
                     doubtful.append(measure)
@@ -171,6 +174,18 @@ def baseline_verdict(comparison: Comparison) -> GateVerdict:
         return "fail"
     units = (change.units for name, change in comparison.changes.items() if name != "replies")
     return "pass" if max(units, default=0) >= LEAST_UNITS else "inconclusive"
+
+
+def _with_lapses(measure: str, estimate: Estimate | None, lapses: Lapses) -> Estimate | None:
+    """A pair with just one usable reply counts as a flip, or as a tau of 0."""
+    if measure == "flips":
+        return lapses.flips
+    lost = lapses.between_orders
+    return estimate and Estimate(
+        estimate.value * (1 - lost.value),
+        estimate.low * (1 - lost.high),
+        estimate.high * (1 - lost.low),
+    )
 
 
 def _bounds(measure: str, value: float, lost: float) -> tuple[float, float]:

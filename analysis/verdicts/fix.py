@@ -17,6 +17,7 @@ _GAINS = {
     "accuracy": "accuracy_given_change",
     "ndcg": "ndcg_given_change",
     "flips": "flips_fall",
+    "swaps": "swaps_fall",
     "answers": "usable_change",
 }
 _ENDS = "", "_low", "_high"
@@ -36,6 +37,7 @@ def with_gains(
         accuracy  its rise in the order as given
         ndcg      the same for rankings
         flips     their fall, where no case has a right answer
+        swaps     the same for rankings: the share of pairs that two of them order differently
         answers   or else the rise of usable ones in the order as given, if that is clearer
 
     The `frozen` methods ignore the order that they are given, so their flips prove nothing.
@@ -61,10 +63,10 @@ def _kind_of_gain(row: Json, least_usable: float) -> tuple[str, bool]:
         return row["score"], row["over_chance_low"] > 0
     # Flips are among usable replies, so giving none to the hard cases would cut them.
     by_flips = row["usable"] >= least_usable and not row["frozen"]
-    rival = row["flips_fall_low"] if by_flips else None
+    rival = row[row["distance"] + "_fall_low"] if by_flips else None
     if (row["usable_change"] or 0) > 0 and (rival is None or row["usable_change_low"] > rival):
         return "answers", True
-    return "flips", by_flips
+    return row["distance"], by_flips
 
 
 def gain_of(row: Json) -> gains.Gain:
@@ -136,7 +138,9 @@ class FixDecision:
             return None
         gain = gain_of(leader)
         worthwhile = min(gain.over_given.value, gain.merit) > self.margin
-        return gain.growth(self.margin) if worthwhile else None
+        return (
+            gain.growth(self.margin, self.cases[self.checking is not None]) if worthwhile else None
+        )
 
     @property
     def cases_needed(self) -> int | None:

@@ -89,13 +89,14 @@ def _fix(args: argparse.Namespace) -> int:
 
 def _legend(result: "listbias.Fix") -> str:
     if not (score := result.tuning["score"][0]):
-        base = result.tuning["flip_rate_random"][0]
-        legend = "Gain is the fall in flips, in points"
+        distance = result.tuning["distance"][0]
+        base = result.tuning["flip_rate_random" if distance == "flips" else "swap_rate_random"][0]
+        legend = f"Gain is the fall in {distance}, in points"
         if base is not None:
             legend += f", from the {base:.0%} that independent random orders give"
         legend += "."
-        if result.ranked:
-            legend += " For rankings, flips are the share of pairs that two of them swap."
+        if distance == "swaps":
+            legend += " Swaps are the share of pairs of items that two rankings order differently."
         if "answers" in result.tuning["gain_in"]:
             legend += " Where marked, it is the rise in usable answers in the order as given."
         return legend
@@ -109,7 +110,7 @@ def _legend(result: "listbias.Fix") -> str:
 def _remedy_table(rows: "pl.DataFrame") -> str:
     score = rows["score"][0]
     shares = {"as given": f"{score}_given", "random order": score} if score else {}
-    shares |= {"flips": "flip_rate", "usable": "usable"}
+    shares |= {"flips": "flip_rate", "swaps": "swap_rate", "usable": "usable"}
     shares = {title: name for title, name in shares.items() if rows[name].count()}
     numbers = {"group ratio": "group_gap"} if rows["group_gap"].count() else {}
     numbers["bias"] = "bias"
@@ -145,7 +146,7 @@ def _length_table(rows: "pl.DataFrame") -> str:
 
 
 def _format_gain(row: dict[str, Any]) -> str:
-    if row["frozen"] and row["gain_in"] == "flips":
+    if row["frozen"] and row["gain_in"] == row["distance"]:
         return "frozen"
     if row["remedy"] == "none" or row["gain"] is None:
         return "-"

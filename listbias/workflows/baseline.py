@@ -61,6 +61,11 @@ def load_baseline(run: Path, margin: float, experiment: Experiment, out: Path) -
     pairs = pair_cases(before.pools[0], experiment.pools[0])
     if not pairs:
         raise InputError(f"{_mismatch(before.pools[0], experiment.pools[0], run)} {_REMAKE}")
+    if _is_scored(before) and not _is_scored(experiment):
+        raise InputError(
+            f"The baseline {run} has right answers or grades, and this audit has none, so a worse "
+            "model could pass. Give the same --answers or --column, or make a new baseline."
+        )
     trials = sample_trials(sample, run)
     if trials.is_empty():
         raise InputError(f"{run} does not hold the trials that its run.json describes. {_REMAKE}")
@@ -69,6 +74,10 @@ def load_baseline(run: Path, margin: float, experiment: Experiment, out: Path) -
         given = stored.latest(part)
         given_trials = sample_trials(given, part)
     return StoredBaseline(Baseline(run, trials, given_trials, pairs, margin), sample, given)
+
+
+def _is_scored(experiment: Experiment) -> bool:
+    return any(case.is_scored(experiment.rank) for case in experiment.pools[0].cases)
 
 
 def sample_trials(sample: Grid, run: Path) -> pl.DataFrame:

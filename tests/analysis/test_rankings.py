@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from listbias.analysis.intervals import estimate
-from listbias.analysis.stats import rankings
+from listbias.analysis.stats import gains, rankings
 from listbias.analysis.stats.answer_pairs import AnswerPairs
 
 
@@ -86,3 +86,13 @@ def test_an_interval_allows_for_a_rare_reversal_that_the_sample_missed():
     rows = pl.LazyFrame({"cell": 0, "unit": range(38), "score": [0.94, 0.96] * 19})
     [row] = estimate(rows, ["cell"], {"tau": pl.col("score")}, graded=["tau"]).to_dicts()
     assert 0.85 < row["tau_low"] < 0.95 * 16 / 17 < row["tau"] == pytest.approx(0.95)
+
+
+@pytest.mark.parametrize(("cases", "spread"), [(7, 0.01), (14, 0.1), (100, 0.4)])
+def test_the_cases_said_to_be_needed_settle_a_gain_and_a_third_of_them_do_not(cases, spread):
+    def gain(count):
+        scores = np.linspace(-1, 1, count)
+        return gains.mean(0.05 + spread * scores / scores.std())
+
+    needed = round(cases * gains.Gain(gain(cases), gain(cases), 1).growth(0.02, cases))
+    assert gain(needed // 3).low < 0 < gain(needed).low

@@ -76,7 +76,10 @@ def test_ndcg_is_given_in_both_orders_beside_no_model_and_chance(audit):
     as_given = rankings.ndcg(worst, GRADES, [])
     assert result.ndcg_given.value == result.ndcg_unranked == pytest.approx(as_given)
     assert result.ndcg_chance == pytest.approx(rankings.chance_ndcg(8, GRADES, []))
-    assert holds(result.ndcg, result.ndcg_chance)
+    assert holds(result.ndcg, result.ndcg_chance) and result.ndcg_best == 1
+    top = audit(graded(ITEMS), copies, "top", select=2, trials=30)
+    best_two = pytest.approx(rankings.ndcg("ab", GRADES, []))
+    assert [top.ndcg_given.value, top.ndcg_unranked, top.ndcg_best] == [best_two] * 3
     summary = listbias.analyze(result.run).summary.filter(pl.col("ndcg_given").is_null())
     assert summary["ndcg"].item() == pytest.approx(result.ndcg.value)
     assert summary["kendall_tau"].item() == pytest.approx(result.kendall_tau.value)
@@ -97,7 +100,7 @@ def test_a_ranking_that_drops_an_item_is_not_padded(audit):
         return sorted(items[:-1] if items[0] < "c" else items)
 
     result = audit(graded(ITEMS), drops_the_last_shown, trials=300, min_tau=0.8)
-    assert result.kendall_tau.value == 1 and result.doubtful == ("kendall_tau",)
+    assert result.kendall_tau.value == 1 and result.verdict == "fail"
     assert holds(result.ndcg, 6 / 8) and result.ndcg_given.value == 0
     assert sum(result.unusable.values()) > 40
 
@@ -110,6 +113,9 @@ def test_a_baseline_sees_a_ranker_get_worse_although_its_rankings_always_differe
     before = audit(graded(ITEMS), noisy(1.5), "before", trials=200)
     assert before.flips_between_orders.value > 0.95
     assert audit(graded(ITEMS), noisy(1.5), "same", baseline=before.run).verdict == "pass"
+    ungraded = [case | {"items": ITEMS} for case in graded(ITEMS)]
+    with pytest.raises(InputError, match="--answers"):
+        audit(ungraded, noisy(1.5), "ungraded", baseline=before.run)
     worse = audit(graded(ITEMS), noisy(5), "worse", baseline=before.run)
     assert worse.verdict == "fail"
     assert min(worse.baseline.worsening(name).low for name in ("swaps", "ndcg")) > 0.02
@@ -152,3 +158,10 @@ def test_the_report_finds_a_lean_that_spares_the_first_place(audit, step, verdic
     verdicts = dict(listbias.analyze(run).verdicts.select("claim", "verdict").rows())
     assert verdicts["position"] != "found" and verdicts["order_tau"] == verdict
     assert "Following the order shown" in listbias.report(run).read_text()
+
+
+def test_fix_without_grades_keeps_flips_and_swaps_apart(tmp_path):
+    result = listbias.fix(ITEMS, copies, rank=True, remedies=["vote"], out=tmp_path, trials=60)
+    base = result.tuning.row(0, named=True)
+    assert (base["flip_rate"], base["flip_rate_random"], base["gain_in"]) == (1, 1, "swaps")
+    assert base["swap_rate"] == pytest.approx(0.5, abs=0.05) and base["swap_rate_given"] == 0
