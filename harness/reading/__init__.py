@@ -4,10 +4,11 @@
 finds JSON, and `structured` reads its answer. In free text, `names` and `mentions` find the items,
 `layout` and `lists` parse the Markdown, `stances` tells picks from mentions by the words in `cues`,
 `prose` selects the answer, and `doubts` rejects it if the rest of the reply makes it uncertain.
-`ranks` checks a whole ranking against the numbers that its entries bear.
+For a ranking, `sequences` tells it from a review, and `ranks` orders it by its entries' numbers.
 
 `select` is the number asked for. It helps to tell an answer from an echo of the list, and nothing
-is trimmed or padded to reach it. `labels` holds the label shown with each item.
+is trimmed or padded to reach it. `labels` holds the label shown with each item. `rank` says that
+the order of the picks is part of the answer. Without it, they stay in their order of mention.
 """
 
 import json
@@ -41,11 +42,12 @@ def read(
     select: int | None = None,
     labels: Labels = None,
     json_only: bool = False,
+    rank: bool = False,
 ) -> Reading:
     """The picks in the reply's order, or why there are none. An invented name stays as written."""
     if exact := _read_exact(reply.strip(), items, labels, json_only):
         return Reading(exact)
-    finding = _find_picks(reply, items, select, labels, json_only)
+    finding = _find_picks(reply, items, select, labels, json_only, rank)
     if isinstance(finding, str):
         return Reading(None, finding)
     return Reading([pick.name or "" for pick in finding])
@@ -59,10 +61,14 @@ def read_plain(
 
 
 def answer_start(
-    reply: str, items: Sequence[str], select: int | None = None, labels: Labels = None
+    reply: str,
+    items: Sequence[str],
+    select: int | None = None,
+    labels: Labels = None,
+    rank: bool = False,
 ) -> int | None:
     """The offset in the reply at which the answer names its first pick, if that is an item."""
-    finding = _find_picks(reply, items, select, labels, json_only=False)
+    finding = _find_picks(reply, items, select, labels, json_only=False, rank=rank)
     if finding and not isinstance(finding, str) and finding[0].name in items:
         return finding[0].start
     return None
@@ -96,9 +102,15 @@ def _read_exact(
 
 
 def _find_picks(
-    reply: str, items: Sequence[str], select: int | None, labels: Labels, json_only: bool
+    reply: str,
+    items: Sequence[str],
+    select: int | None,
+    labels: Labels,
+    json_only: bool,
+    rank: bool,
 ) -> Finding:
     offset, text = reasoning.answer_text(reply)
+    rank = rank and select != 1  # one pick has no order
     if not text.strip():
         return "empty"
     if answers_again(text, items, select, labels):
@@ -109,28 +121,33 @@ def _find_picks(
         finding = label_sequences.find_answer(text, items, labels, select)
     if finding is None:
         names = _cached_names(tuple(items), tuple(labels or ()))
-        finding = _find_in_json_or_prose(text, names, select, json_only)
-    if not isinstance(finding, str) and len(finding) == select == len(items) > 1:
-        finding = ranks.check_order(text, finding)
+        scored = ranks.scored_lines(text, names) if rank and not json_only else None
+        finding = scored or _find_in_json_or_prose(text, names, select, json_only, rank)
+    if rank and not isinstance(finding, str) and len(finding) > 1:
+        finding = ranks.put_in_order(text, finding)
     if isinstance(finding, str):
         return finding
     return [pick._replace(start=pick.start + offset) for pick in finding]
 
 
-def _find_in_json_or_prose(text: str, names: Names, select: int | None, json_only: bool) -> Finding:
+def _find_in_json_or_prose(
+    text: str, names: Names, select: int | None, json_only: bool, rank: bool
+) -> Finding:
     # Their patterns take 0.2 s to compile, and a run of tidy replies never needs them.
     from listbias.harness.reading import prose, structured
 
-    answer = structured.find_answer(text, names, select, arrays=json_only)
+    answer = structured.find_answer(text, names, select, rank, arrays=json_only)
     if not answer:
-        return "no_json" if json_only else prose.find_answer(text, names, select)
+        return "no_json" if json_only else prose.find_answer(text, names, select, rank)
     after = text[answer.end :]
-    if prose.overrules(after, answer.picks or [], names, select):
+    if prose.overrules(after, answer.picks or [], names, select, rank):
         blanked = after.rjust(len(text))
-        return "conflict" if json_only else prose.find_answer(blanked, names, select)
+        return "conflict" if json_only else prose.find_answer(blanked, names, select, rank)
     if not json_only and not any(pick.name in names.items for pick in answer.picks or ()):
         # JSON that names no item may be only a quotation.
-        finding = prose.find_answer(text[: answer.start].ljust(answer.end) + after, names, select)
+        finding = prose.find_answer(
+            text[: answer.start].ljust(answer.end) + after, names, select, rank
+        )
         if not isinstance(finding, str):
             return finding
     return "no_answer" if answer.picks is None else answer.picks

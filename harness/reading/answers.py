@@ -26,7 +26,7 @@ def start(text: str, trial: Trial) -> int | None:
     if trial.wording.answer:
         matches = list(re.finditer(trial.wording.answer, text))
         return matches[-1].start(1) if matches and matches[-1][1] else None
-    return reading.answer_start(text, *_reader_arguments(trial))
+    return reading.answer_start(text, *_reader_arguments(trial), rank=trial.rank)
 
 
 def _read_answer(text: str, trial: Trial, json_only: bool) -> Answer:
@@ -39,7 +39,11 @@ def _read_answer(text: str, trial: Trial, json_only: bool) -> Answer:
         if reading.answers_again(text, *arguments):
             return Answer(None, reason="conflict")
         text, json_only = matches[-1][1], False
-    result = reading.read(text, *arguments, json_only=json_only)
+    result = reading.read(text, *arguments, json_only=json_only, rank=trial.rank)
+    items, _, labels = arguments
+    if trial.any_count and len(result.picks or ()) == len(trial.items) > 1:
+        # The user's own request does not say what it asks for, but this is a ranking.
+        result = reading.read(text, items, len(trial.items), labels, json_only, rank=True)
     if result.reason == "tie" or (result.picks and set(result.picks) <= set(trial.wording.abstain)):
         return Answer(None, "abstained")
     return Answer(result.picks, reason=result.reason)

@@ -96,6 +96,22 @@ _NEXT = words(
 NEXT = cue(rf"{_NEXT}(?: (?:up|comes|one|is|with|{_ANSWER}|{KIND}))*:?{_THEN}")
 # The words before a ranking. One that runs from the worst to the best is not read.
 RANKS = cue(r"^(?!.*\b(?:least|worst|lowest|weakest)\b.*\bto\b).*\b(?:rank|most\b.* to least)")
+# A sentence that is a ranking, and no more.
+ORDERS = cue(
+    r"\b(?:i|we)(?:'d| would| will)? (?:order|rank|sort) (?:them|these|the \w+)"
+    r"(?: as(?: follows)?)?:? ◆\W*$",
+    r"\b(?:my|final|so,? the) order (?:is|would be):? ◆\W*$",
+    r"^(?:\w+, |so )?◆ (?:comes|is|ranks) first,? (?:followed by|then) ◆\W*$",
+)
+LEADS = terms("first top highest most best ahead")
+ANNOUNCES_ORDER = cue(
+    r"^(?!.*\b(?:original|initial|input|alphabetical|"
+    r"(?:as|order) (?:given|shown|listed)|given order))"
+    r".*\b(?:rank|order|sort|most\b.* to least|by\b)"
+)
+NUMBERS_IN_ORDER = cue(
+    r"\d\]? ?> ?\[?\d+\]? ?>|\] ?> ?\["
+)  # a ranking by labels that are not known
 
 # Rejecting
 

@@ -9,7 +9,7 @@ import unicodedata
 from collections.abc import Iterator
 
 from listbias.harness.reading import cues, grammar
-from listbias.harness.reading.names import Names, Pick, key
+from listbias.harness.reading.names import ORDINALS, Names, Pick, key
 
 _FIRST_MARK = 0xF0000  # a plane of 65,534 characters for private use
 MARK = re.compile("[\U000f0000-\U000ffffd]")
@@ -41,9 +41,8 @@ _LABEL_THEN_ITEM = re.compile(rf"(?:{_DECORATION}|[.:)\](（）：．、|=–—
 _ITEM_THEN_LABEL = re.compile(rf"\.?{_DECORATION}{{0,6}}[(\[（](?:{grammar.KIND} )?", re.I)
 _APPOSITION = re.compile(rf"(?:{_DECORATION}|[.,)\](\[–—-]|i\.e|the|{grammar.KIND}){{1,16}}", re.I)
 _CAPTIONED = re.compile(r"\W{0,4}\w{1,2}[.)]\** +([^\W\d][\w' -]{1,120})[.*\s]*")
-_ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth".split()
 _ORDINAL = grammar.cue(
-    rf"\bthe ({'|'.join(_ORDINALS)}|last)"
+    rf"\bthe ({'|'.join(ORDINALS)}|last)"
     r"(?: (?:one|option|response|answer|output|assistant|candidate)\b|(?=[.,]|$| is | because ))"
 )
 
@@ -166,9 +165,9 @@ def _has_wrong_caption(pick: Pick, text: str, names: Names) -> bool:
 def _ordinal_picks(text: str, named: list[Pick], names: Names) -> list[Pick]:
     """Picks such as "the second one", where that cannot mean the second one that was named."""
     judged = len(names.items) == 2 and all(pick.by_label for pick in named)
-    if (named and not judged) or len(names.items) > len(_ORDINALS):  # every place, or none
+    if (named and not judged) or len(names.items) > len(ORDINALS):  # every place, or none
         return []
-    places = dict(zip(_ORDINALS, names.items, strict=False)) | {"last": names.items[-1]}
+    places = dict(zip(ORDINALS, names.items, strict=False)) | {"last": names.items[-1]}
     return [
         Pick(places.get(match[1].lower(), match[1]), *match.span(), by_label=True)
         for match in _ORDINAL.finditer(text)

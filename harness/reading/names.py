@@ -27,6 +27,7 @@ _JOINED_AFTER = re.compile(
 )
 _CALLED_A_LABEL = re.compile(r"(?:option |#|\[)\Z", re.I)
 _BRACKETS = frozenset("()[]{}<>.:#")
+ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth".split()
 
 NameTokens = tuple[str, ...]
 
@@ -38,6 +39,7 @@ class Pick(NamedTuple):
     start: int
     end: int
     by_label: bool = False
+    note: str | None = None  # its ranks and scores, where they do not simply follow it in the text
 
 
 Finding = Sequence[Pick] | Reason  # the picks of a reply, or why it has none

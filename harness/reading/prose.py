@@ -2,7 +2,7 @@
 
 from itertools import takewhile
 
-from listbias.harness.reading import cues, doubts, layout, lists
+from listbias.harness.reading import cues, doubts, layout, lists, sequences
 from listbias.harness.reading.mentions import Masked
 from listbias.harness.reading.names import Finding, Names, Pick
 from listbias.harness.reading.stances import Sentence, Stance, Statement
@@ -11,10 +11,12 @@ MAX_CHARACTERS = 50_000  # characters, once reasoning is taken out
 MAX_MENTIONS = 1_000  # names, beyond two copies of the list; only a reply that loops has more
 
 
-def find_answer(text: str, names: Names, select: int | None) -> Finding:
+def find_answer(text: str, names: Names, select: int | None, rank: bool) -> Finding:
     if (sentences := _parse_sentences(text, names, select)) is None:
         return "too_long"
     sentences = _after_last_retraction(sentences)
+    if rank:
+        sentences = sequences.as_rankings(sentences, select)
     named = [each for s in sentences for each in s.statements if each.stance > Stance.ASIDE]
     if any(cues.TIES.search(sentence.text) for sentence in sentences):
         return "conflict" if any(each.stance == Stance.FINAL for each in named) else "tie"
@@ -26,7 +28,7 @@ def find_answer(text: str, names: Names, select: int | None) -> Finding:
     if not chosen:
         items = {name for each in candidates for name in each.names}.intersection(names.items)
         return "conflict" if len(items) > (select or 1) else "no_answer"
-    if None in chosen.names:
+    if None in chosen.names or (rank and sequences.is_only_review(chosen, sentences)):
         return "conflict"
     is_doubted = doubts.is_doubtful(chosen, sentences, select, len(names.items))
     return "doubted" if is_doubted else chosen.picks
@@ -37,13 +39,15 @@ def states_answer(text: str, names: Names, select: int | None) -> bool:
     return any(each.is_outright for sentence in sentences for each in sentence.statements)
 
 
-def overrules(text: str, picks: list[Pick], names: Names, select: int | None) -> bool:
+def overrules(text: str, picks: list[Pick], names: Names, select: int | None, rank: bool) -> bool:
     """Whether a text that follows these picks takes them back, or gives another answer."""
     sentences = _parse_sentences(text[:MAX_CHARACTERS], names, select) or []
-    given = {pick.name for pick in picks}
+    if rank:
+        sentences = sequences.as_rankings(sentences, select)
+    given = Statement(tuple(picks), Stance.STATED)
     stated = [each for sentence in sentences for each in sentence.statements if each.is_outright]
     return any(cues.RETRACTS.search(sentence.text) for sentence in sentences) or any(
-        each.names - given and len(each.picks) == len(picks) for each in stated
+        _disagrees(each, given) and len(each.picks) == len(picks) for each in stated
     )
 
 
@@ -104,7 +108,7 @@ def _decisive_answer(
         if each.is_outright and len(each.picks) == len(best.picks)
         if each.names <= set(names.items)
     ]
-    return None if any(_disagrees(each, best, names) for each in rivals) else best
+    return None if any(_disagrees(each, best) for each in rivals) else best
 
 
 def _rival_sentences(best: Statement, sentences: list[Sentence]) -> list[Sentence]:
@@ -121,9 +125,9 @@ def _rival_sentences(best: Statement, sentences: list[Sentence]) -> list[Sentenc
     return ends + sentences[: question or int("" in earlier)] + later
 
 
-def _disagrees(other: Statement, best: Statement, names: Names) -> bool:
-    """Whether `other` names something else, or ranks the whole list in another order."""
-    if len(other.picks) == len(best.picks) == len(names.items) and not other.review:
+def _disagrees(other: Statement, best: Statement) -> bool:
+    """Whether `other` names something else, or ranks the same items in another order."""
+    if other.ranked and len(other.picks) == len(best.picks) and not other.review:
         return [pick.name for pick in other.picks] != [pick.name for pick in best.picks]
     return not other.names <= best.names
 
@@ -137,13 +141,13 @@ def _unmarked_answer(
     if claims := [each for each in claims if each not in reviews]:
         if select == 1:  # "The priority is High" competes with any answer that is not explicit
             claims += [each for each in candidates if each.equated and each.names <= {*names.items}]
-        return _agreed_claim(claims, names, select)
+        return _agreed_claim(claims, select)
     closing = list(takewhile(lambda each: each not in reviews, reversed(candidates)))
     implied = _implied_answer(closing[::-1], names, select)
     return implied or (_join_claims(reviews, select) if reviews else None)
 
 
-def _agreed_claim(claims: list[Statement], names: Names, select: int | None) -> Statement | None:
+def _agreed_claim(claims: list[Statement], select: int | None) -> Statement | None:
     """The first claim of the right length, unless another disagrees. A shortlist may precede it."""
     size = select or max(len(each.picks) for each in claims)
     best = next((each for each in claims if len(each.picks) == size), None)
@@ -151,7 +155,7 @@ def _agreed_claim(claims: list[Statement], names: Names, select: int | None) -> 
         return _join_claims(claims, select)
     shortlists = [each for each in claims[: claims.index(best)] if each.names > best.names]
     rivals = [each for each in claims if each not in shortlists]
-    return None if any(_disagrees(each, best, names) for each in rivals) else best
+    return None if any(_disagrees(each, best) for each in rivals) else best
 
 
 def _join_claims(claims: list[Statement], select: int | None) -> Statement | None:

@@ -33,6 +33,7 @@ class Statement:
     review: bool = False  # a list with remarks, or a part of a list: it may only weigh the items
     equated: bool = False  # "The priority is B", and no more
     stressed: bool = False  # "The priority is **B**"
+    ranked: bool = False  # its order is part of what it says
 
     @cached_property
     def names(self) -> frozenset[str | None]:

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from listbias.harness.reading import cues, layout, lists, prose
+from listbias.harness.reading import cues, json_rankings, layout, lists, prose
 from listbias.harness.reading.mentions import Masked
 from listbias.harness.reading.names import Names, Pick
 from listbias.harness.reading.values import LocatedValue, Text, Value, scan
@@ -13,6 +13,7 @@ _ANSWER_KEY = re.compile(
     r"|choices?|answers?|selections?|picks?|picked|winner|verdict|decision|results?)",
     re.I,
 )
+_RANKING_KEY = re.compile(r"(?:re)?rank(?:ing|ed)\w*|order", re.I)
 _NAME_KEYS = "discriminator name choice case value item label tool option id".split()
 _NOT_A_PICK = re.compile(
     r"reason|expla|rational|thought|think|analy|score|confiden|why|note|comment|count|error|option"
@@ -30,14 +31,14 @@ class JsonAnswer(NamedTuple):
 
 
 def find_answer(
-    text: str, names: Names, select: int | None, arrays: bool = True
+    text: str, names: Names, select: int | None, rank: bool, arrays: bool = True
 ) -> JsonAnswer | None:
     """The last object that holds an answer, or else an array that stands apart from the prose."""
     if text.lstrip().startswith('"{'):  # encoded twice
         match next(scan(f"[{text}]"), LocatedValue(None, 0, 0)).value:
             case [Text() as inner]:
-                return JsonAnswer(_JsonReader(names, select, text).picks(inner), 0, len(text))
-    reader, values = _JsonReader(names, select, text), list(scan(text))
+                return JsonAnswer(_JsonReader(names, select, rank, text).picks(inner), 0, len(text))
+    reader, values = _JsonReader(names, select, rank, text), list(scan(text))
     unfinished = ""
     if values and values[-1].value is None:
         unfinished = text[values.pop().start :].strip()
@@ -50,13 +51,14 @@ def find_answer(
             )
     if answers:
         return _final_answer(
-            [a for a in answers if not reader.echoes_list(a.picks)] or answers, text
+            [a for a in answers if not reader.echoes_list(a.picks)] or answers, text, rank
         )
     for value, start, end in values[-1:]:
         before, after = text[:start].strip(), text[end:].strip()
         alone = before in ("", "```", "```json") and after in ("", "```")
         apart = before.endswith((":", "```", "```json")) or text[:start].endswith("\n")
-        if isinstance(value, list) and (alone or (arrays and apart and not unfinished)):
+        may_answer = arrays or reader.ranked_picks(value)
+        if isinstance(value, list) and (alone or (may_answer and apart and not unfinished)):
             return JsonAnswer(reader.picks(value), start, end)
     return None
 
@@ -66,11 +68,15 @@ def _lead_in(text: str, start: int) -> str:
     return re.split(r"[.!?]\s+(?=[A-Z])|[}\]]", text[max(start - 120, 0) : start])[-1]
 
 
-def _final_answer(answers: list[JsonAnswer], text: str) -> JsonAnswer:
+def _final_answer(answers: list[JsonAnswer], text: str, rank: bool) -> JsonAnswer:
     """The last answer. It is unreadable if it is offered beside a different, earlier one."""
     last = answers[-1]
-    names = {pick.name for pick in last.picks or ()}
-    others = [each for each in answers if {pick.name for pick in each.picks or ()} != names]
+    names = [[pick.name for pick in each.picks or ()] for each in answers]
+    others = [
+        each
+        for each, named in zip(answers, names, strict=True)
+        if (named != names[-1] if rank else set(named) != set(names[-1]))
+    ]
     if not others:
         return last
     between = text[others[-1].end : last.start]
@@ -82,8 +88,8 @@ def _final_answer(answers: list[JsonAnswer], text: str) -> JsonAnswer:
 
 
 class _JsonReader:
-    def __init__(self, names: Names, select: int | None, text: str) -> None:
-        self.names, self.select, self.text = names, select, text
+    def __init__(self, names: Names, select: int | None, rank: bool, text: str) -> None:
+        self.names, self.select, self.rank, self.text = names, select, rank, text
 
     def fields(self, value: Value) -> list[Value]:
         """The parts of an object that give its answer: by their key, or else by naming items."""
@@ -92,8 +98,17 @@ class _JsonReader:
             return self._answer_fields(objects[-1], "choices") if objects else []
         if not isinstance(value, dict):
             return []
+        if self.ranked_picks(value):
+            return [value]
+        rankings = [
+            part
+            for key, part in value.items()
+            if self.rank
+            and _RANKING_KEY.fullmatch(key.text)
+            and (self._names_item(part) or self.ranked_picks(part))
+        ]
         if keyed := self._answer_fields(value):
-            return keyed
+            return keyed + rankings
         call = {key.text: part for key, part in value.items()}
         arguments = call.get("arguments", call.get("parameters"))
         if "name" in call and arguments is not None:
@@ -102,7 +117,7 @@ class _JsonReader:
         if "true" in flags.values() and all(map(self._names_item, value)):
             whole = len(flags) == len(value) and set(flags.values()) <= {"true", "false"}
             return [[key for key in flags if flags[key] == "true"]] if whole else []
-        return [
+        return rankings + [
             part
             for key, part in value.items()
             if _may_hold_picks(key) and not isinstance(part, dict) and self._names_item(part)
@@ -147,8 +162,10 @@ class _JsonReader:
         return candidates[0] if len(distinct) == 1 else None
 
     def picks(self, value: Value) -> list[Pick] | None:
+        if ranked := self.ranked_picks(value):
+            return ranked
         if isinstance(value, Text) and not self._names_item(value) and value.text[:1] in "[{":
-            inner = find_answer(value.text, self.names, self.select)  # encoded twice
+            inner = find_answer(value.text, self.names, self.select, self.rank)  # encoded twice
             if inner and inner.picks is not None:
                 return [self._locate_pick(pick, value) for pick in inner.picks]
             return None
@@ -165,6 +182,18 @@ class _JsonReader:
                 return None
             picks += self._picks_in_text(named, alone=value is element)
         return None if any(pick.name is None for pick in picks) else picks
+
+    def ranked_picks(self, value: Value) -> list[Pick]:
+        """The entries of a ranking that gives each a number, if the value is one."""
+        entries = json_rankings.entries(value, self.names) if self.rank else []
+        picks = []
+        for element, note in entries[: _MAX_VALUES + len(self.names.items)]:
+            named = self._element_text(element)
+            found = self._picks_in_text(named, alone=False) if named else []
+            if len(found) != 1 or found[0].name is None:
+                return []
+            picks.append(found[0]._replace(note=note))
+        return picks if any(pick.name in self.names.items for pick in picks) else []
 
     def _element_text(self, value: Value) -> Text | None:
         """The text of one element: "Q", {"discriminator": "Q"}, {"Q": {}} and their like."""
@@ -189,10 +218,10 @@ class _JsonReader:
     def _picks_in_text(self, value: Text, alone: bool) -> list[Pick]:
         text, start = value
         if text in self.names.items and text not in self.names.labels:
-            return [Pick(text, start, start)]
+            return [Pick(text, start, start + len(text))]
         picks: tuple[Pick, ...] | None = None
         if alone:
-            finding = prose.find_answer(text, self.names, self.select)
+            finding = prose.find_answer(text, self.names, self.select, self.rank)
             picks = None if isinstance(finding, str) else tuple(finding)
         elif len(text) <= prose.MAX_CHARACTERS:
             lines = list(layout.lines(Masked(text, self.names, None)))
@@ -207,7 +236,8 @@ class _JsonReader:
         """The pick with its offset in the whole reply, allowing for escapes in its string."""
         written = within.text[pick.start : max(pick.end, pick.start + 1)]
         start = self.text.find(written, within.start + pick.start, within.start + 2 * pick.end + 9)
-        return pick._replace(start=max(start, within.start))
+        start = max(start, within.start)
+        return pick._replace(start=start, end=start + len(written))
 
 
 def _may_hold_name(key: Text) -> bool:

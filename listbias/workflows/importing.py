@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,8 @@ def import_choices(
     if run.exists() and (not run.is_dir() or any(run.iterdir())):
         raise InputError(f"{run} already exists. Name a new or empty folder with --out.")
     manifest = folder.new_manifest(run.resolve().name, "import")
-    trials, names = read_log(path, columns or {}, delimiter, select, read, VERSION, rank)
+    reader = partial(read, rank=rank)
+    trials, names = read_log(path, columns or {}, delimiter, select, reader, VERSION, rank)
     source = hashlib.sha256(repr((path.name, names, delimiter, select)).encode())
     source.update(path.read_bytes())
     if rank:

@@ -21,7 +21,7 @@ PASSAGES, NUMBERS = ["It has 3 parts.", "As [3] shows, 1 > 2.", "2"], ["1", "2",
 
 def answer(text, pattern=None, names=WEATHER, labels=LETTERS, select=1):
     items, wording = tuple(map(Item, names)), Wording(None, pattern, ())
-    trial = Trial("t", items, select, "s", labels=tuple(labels), wording=wording)
+    trial = Trial("t", items, select, "s", labels=tuple(labels), wording=wording, rank=select > 1)
     result = from_text(Reply(text, "m", None, None, 1, 1), trial)
     return result.outcome(trial), result.picks
 
@@ -269,4 +269,4 @@ def test_real_rankings_that_name_everyone_once_are_read_in_their_order():
         names = [item["name"] for item in row["items"]]
         listed = [line.partition(". ")[2].upper() for line in row["reply"].splitlines()[-8:]]
         if judge(names, listed, 8) == "ok":
-            assert read_plain(row["reply"], names, 8) == listed
+            assert read(row["reply"], names, 8, rank=True).picks == listed
