@@ -63,6 +63,12 @@ class Function(Engine):
         result = await result if inspect.isawaitable(result) else result
         if result is None:
             return None
+        if trial.rank and isinstance(result, Mapping | set | frozenset):
+            raise InputError(
+                f"The function returned a {type(result).__name__}, which is no ranking. Return a "
+                "list of names, the best first, as in "
+                "`sorted(scores, key=scores.get, reverse=True)[:k]`."
+            )
         several = isinstance(result, Iterable) and not isinstance(result, str)
         return [str(pick) for pick in (result if several else [result])]
 

@@ -30,6 +30,7 @@ class DecisionCalls:
         self._method, self._caller, self.deadline = method, caller, deadline
         self.ask = Asker(model, temperature, trial_id, self._send)
         self.answers: list[Answer] = []
+        self.last_reply: str | None = None  # to quote in an error
         self.errors: list[Exception] = []
         self.late = False
         self._method_runs = 0
@@ -61,5 +62,7 @@ class DecisionCalls:
         assert self._caller, "a user's function asks no model"
         # Scores are asked for outside `answer`, and a remedy cannot do without any of them.
         with anyio.CancelScope(deadline=self.deadline if call.request.score else math.inf):
-            return await self._caller(call)
+            reply, cost = await self._caller(call)
+            self.last_reply = reply.text
+            return reply, cost
         raise Fault("The deadline passed before the items were scored.")

@@ -21,13 +21,15 @@ from listbias.harness.catalog import MethodSpec
 from listbias.harness.design import loading
 from listbias.harness.design.settings import validated
 from listbias.harness.design.stimuli import Prior, Trial
-from listbias.harness.exchange import Method
+from listbias.harness.exchange import Answer, Method
 from listbias.harness.methods import formats
 from listbias.harness.methods.priors import Pilot
 from listbias.harness.providers.faults import Fault
 from listbias.harness.providers.function import Function
+from listbias.harness.reading import strip_reasoning
 from listbias.harness.running.caller import Caller
 from listbias.harness.running.threads import finished
+from listbias.records import REASONS
 from listbias.workflows import arguments, recommendation
 from listbias.workflows.connection import CLOSED, Connection
 from listbias.workflows.decision import ABSTAINED, DecisionCalls
@@ -35,6 +37,7 @@ from listbias.workflows.pilot_rounds import PilotRounds
 from listbias.workflows.recommendation import Recommendation
 from listbias.workflows.selection import Items, Key, Selection, offered, selection
 
+_QUOTED = 120  # characters of a reply in an error
 _LIST_OPTIONS = {"method", "format", "labels", "answer"}  # any of these has tools shown as a list
 
 
@@ -211,7 +214,7 @@ class Selector:
         elif answer is ABSTAINED:
             why = "no reply"
         else:
-            why = f"no usable answer ({outcome.replace('_', ' ')}): {answer.picks}"
+            why = f"no usable answer ({outcome.replace('_', ' ')}){_explain(answer, decision)}"
         failed = f" A call failed: {decision.errors[-1]}" if decision.errors else ""
         raise NoAnswer(f"{label} gave {why}.{failed}")
 
@@ -296,6 +299,19 @@ def _resolve_options(options: Options) -> Recommendation:
     else:
         name, prompts = loading.method(name, overrides)
     return validated(Recommendation, given | {"method": name, "prompts": prompts}, "select")
+
+
+def _explain(answer: Answer, decision: DecisionCalls) -> str:
+    """The picks of an unusable answer, or else why it has none, and how the last reply began."""
+    if answer.picks is not None:
+        return f": {answer.picks}"
+    last = decision.answers[-1] if decision.answers else answer
+    reason = REASONS.get(last.unreadable_reason() or "")
+    why = f": {reason}" if reason else ""
+    if reply := strip_reasoning(decision.last_reply or "").strip():
+        quoted = reply[:_QUOTED] + "…" if len(reply) > _QUOTED else reply
+        why += f". Its last reply was {quoted!r}"
+    return why
 
 
 def _make_trial(given: dict[Any, Any], k: int, options: Options) -> Trial:

@@ -4,6 +4,7 @@ import pytest
 
 import listbias
 from listbias import InputError, NoAnswer, Selector
+from listbias.harness.exchange import Reply
 from listbias.workflows.recommendation import Recommendation
 
 ITEMS = ["pear", "fig", "apple", "quince", "lime", "date"]
@@ -98,3 +99,25 @@ def test_a_recommendation_carries_rank_over(tmp_path):
 def test_what_cannot_rank_is_refused_at_once(options, message):
     with pytest.raises(InputError, match=message):
         Selector(**{"model": "sim/fair", "rank": True} | options)
+
+
+@pytest.mark.parametrize("unordered", [set, lambda items: {name: len(name) for name in items}])
+def test_a_set_or_a_dict_is_no_ranking(unordered, tmp_path):
+    def choose(items):
+        return unordered(items)
+
+    with pytest.raises(InputError, match=r"no ranking.*sorted\(scores"):
+        listbias.select(ITEMS, model=choose, rank=True)
+    with pytest.raises(InputError, match="no ranking"):
+        listbias.audit(ITEMS, choose, rank=True, trials=20, out=tmp_path / "run")
+
+
+@pytest.mark.parametrize("remedy", [None, "vote"])
+def test_an_unreadable_reply_is_explained_and_quoted(monkeypatch, remedy):
+    reply = Reply("<think>Hm.</think>" + "They all look tasty. " * 20, "m", None, None, 1, 1)
+    monkeypatch.setattr("listbias.harness.providers.sim.Simulated.reply", lambda *_: reply)
+    with pytest.raises(NoAnswer) as raised:
+        listbias.select(ITEMS, model="sim/primacy", rank=True, remedy=remedy)
+    message = str(raised.value)
+    assert "(unreadable): it states no answer. Its last reply was 'They all look" in message
+    assert len(message) < 250
