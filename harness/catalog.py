@@ -2,22 +2,21 @@
 
 import hashlib
 import json
-from collections.abc import Coroutine, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any, TypeVar
 
 from listbias.errors import InputError, unknown
 from listbias.harness.design.experiment import Prompt
 from listbias.harness.design.models import Model
 from listbias.harness.design.stimuli import Trial
 from listbias.harness.exchange import Method, Reply, Request
+from listbias.harness.exchange import run_sync as run_sync
 from listbias.harness.methods import ablation, builtin, custom, recorded, remedies
+from listbias.harness.methods.delivery import RecordedRemedy
 from listbias.harness.methods.formats import FORMATS
 from listbias.harness.providers.sim import Simulated
 from listbias.records import DEFAULTS, Item, Json
-
-T = TypeVar("T")
 
 METHODS: dict[str, Method] = {
     "two-step": builtin.two_step,
@@ -159,13 +158,18 @@ def with_remedies(spec: MethodSpec, names: Sequence[str]) -> MethodSpec:
             )
         for inner in spec.name.split("+")[1:]:
             remedies.check_nesting(name, inner)
+        # Only the outermost remedy's answer goes back to the caller of a recorded request.
+        method, inside = spec.run, spec.run
+        if isinstance(spec.run, RecordedRemedy):
+            method, inside = spec.run.method, spec.run.remedied
         if remedy.pilot:
             if pilot:
                 raise InputError(f"{spec.name} learns a prior, and so does {name}. Use one.")
-            pilot = partial(remedy.pilot, spec.run)
-        spec = replace(
-            spec, name=f"{spec.name}+{name}", run=partial(remedy.run, spec.run), pilot=pilot
-        )
+            pilot = partial(remedy.pilot, inside)
+        run: Method = partial(remedy.run, inside)
+        if spec.is_recorded:
+            run = RecordedRemedy(method, run)
+        spec = replace(spec, name=f"{spec.name}+{name}", run=run, pilot=pilot)
     return spec
 
 
@@ -193,13 +197,3 @@ def dry_run(method: Method, trial: Trial = _FINGERPRINT_TRIAL) -> list[tuple[Req
 
 def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:20]
-
-
-def run_sync(coroutine: Coroutine[Any, Any, T]) -> T:
-    """Run a coroutine that never has to wait, with no event loop."""
-    try:
-        coroutine.send(None)
-    except StopIteration as done:
-        return done.value  # type: ignore[no-any-return]
-    coroutine.close()
-    raise RuntimeError("A method may await nothing but `ask`.")

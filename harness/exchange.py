@@ -1,14 +1,15 @@
 """What passes between a method and a model, whatever the provider."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
 import anyio
 
 from listbias.harness.design.stimuli import Trial
 from listbias.records import Json, Outcome, Reason, judge
 
+T = TypeVar("T")
 Message = dict[str, str]
 Tier = tuple[tuple[str, str], ...]  # such as (("service_tier", "priority"),)
 Cut = Literal["refused", "truncated", "unreadable"]  # the last: the server voided the reply
@@ -52,6 +53,7 @@ class Reply:
     tier: Tier = ()  # how the service says that it served the call, which sets the price
     charged: float | None = None  # US dollars, where the service reports them
     reasoning_tokens: int | None = None  # among the output tokens, where the service reports them
+    shows_reasoning: bool = False  # the response holds the model's reasoning, apart from `text`
 
     def sanitized(self) -> "Reply":
         """With only what Parquet can hold, whatever types and text the server sent."""
@@ -84,6 +86,7 @@ class Answer:
     calls: str | None = None  # the tools called and their arguments, in one canonical spelling
     ranked: bool = False  # the order of the picks is part of the answer, though none was asked for
     bare: bool = False  # the reply to a recorded request is a usable ranking and nothing more
+    fell_back: bool = False  # a remedy could not be delivered, so this is the answer as given
     logprobs: dict[str, float] = field(default_factory=dict)  # of each item, where it was scored
     exact: Json | None = None  # as in a reply
     reason: Reason | None = None  # why the reader found no picks
@@ -117,6 +120,16 @@ async def each(method: Method, trials: Sequence[Trial], ask: Ask) -> list[Answer
     except ExceptionGroup as group:
         raise group.exceptions[0] from group.exceptions[0].__cause__
     return [answers[index] for index in range(len(trials))]
+
+
+def run_sync(coroutine: Coroutine[Any, Any, T]) -> T:
+    """Run a coroutine that never has to wait, with no event loop."""
+    try:
+        coroutine.send(None)
+    except StopIteration as done:
+        return done.value  # type: ignore[no-any-return]
+    coroutine.close()
+    raise RuntimeError("A method may await nothing but `ask`.")
 
 
 def storable(text: object) -> str:

@@ -124,6 +124,8 @@ TRIALS = pl.Schema(
         # items that the list lacks, from the highest. nDCG's ideal ranking holds those too.
         "relevances": pl.List(pl.Float64()),
         "unlisted_relevances": pl.List(pl.Float64()),
+        # A remedy could not be delivered on a recorded request, so this is its answer as given.
+        "fell_back": pl.Boolean(),
     }
 )
 

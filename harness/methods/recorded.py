@@ -43,8 +43,16 @@ def read_text_answer(reply: Reply, trial: Trial) -> Answer:
     if reply.cut and not (reply.cut == "truncated" and whole):
         return Answer(None, reply.cut)
     if trial.rank and answer.picks and answer.outcome(trial) == "ok":
-        answer = replace(answer, bare=is_bare(text, trial, answer.picks))
+        answer = replace(
+            answer, bare=sole_text(reply) == text and is_bare(text, trial, answer.picks)
+        )
     return replace(answer, ranked=len(answer.picks or ()) == len(trial.items))
+
+
+def sole_text(reply: Reply) -> str | None:
+    """Its text or its one call's arguments, unless other parts may speak of the list too."""
+    texts = [text for text in (reply.text, *(text for _, text in reply.tool_calls)) if text]
+    return texts[0] if len(texts) == 1 and not reply.shows_reasoning else None
 
 
 def _canonical(calls: Sequence[tuple[str, str]]) -> str:

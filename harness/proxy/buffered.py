@@ -1,21 +1,21 @@
 """An upstream response that is held whole, streamed or not, so that it can be read and amended."""
 
 import json
-from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from aiohttp import web
 
 from listbias.harness.exchange import Reply
+from listbias.harness.methods.recorded import sole_text
 from listbias.harness.providers import Api
+from listbias.harness.providers.shown_reasoning import objects, shows_reasoning
 from listbias.harness.proxy import streams
 from listbias.harness.proxy.upstream import Headers
 from listbias.records import Json
 
 _ANSWER_KEYS = ("content", "text", "arguments", "partial_json", "delta")
-_REASONING_KEYS = ("reasoning", "reasoning_content", "thinking")
-_REASONING_TYPES = ("summary_text", "reasoning_text")
 
 
 class BufferedResponse:
@@ -33,7 +33,8 @@ class BufferedResponse:
         """None if the call failed."""
         with suppress(ValueError, LookupError, TypeError, AttributeError):
             if self.status == 200:
-                return self._api.decode(self._whole()).sanitized()
+                reply = self._api.decode(self._whole()).sanitized()
+                return replace(reply, shows_reasoning=shows_reasoning(self._documents()))
         return None
 
     def usage(self) -> Json:
@@ -53,32 +54,11 @@ class BufferedResponse:
             usage = {key: usage[key] for key in last["usage"] if key in usage}
         last["usage"] = usage
 
-    def shows_reasoning(self) -> bool:
-        return any(
-            any(isinstance(part.get(key), str) and part[key].strip() for key in _REASONING_KEYS)
-            or part.get("type") in _REASONING_TYPES
-            or part.get("phase") == "commentary"
-            for part in _objects(self._documents())
-        )
-
-    def replace_answer(self, old: str, new: str) -> bool:
-        """Replace the reply's text, or its one call's arguments. False if a stream's differ."""
-        pieces = [
-            (part, key)
-            for document in self._documents()
-            for part in _objects(_deltas(document))
-            for key in _ANSWER_KEYS
-            if isinstance(part.get(key), str) and part[key]
-        ]
-        if pieces and not _is_same("".join(part[key] for part, key in pieces), old):
+    def rewrite(self, text: str) -> bool:
+        """Replace the reply's text, or its one call's arguments. False if that did not take."""
+        if not (old := self._sole_text()) or not self._replace(old, text):
             return False
-        for part in _objects(self._documents()):
-            part.update({key: new for key in _ANSWER_KEYS if part.get(key) == old})
-            if part.get("type") == "tool_use" and json.dumps(part.get("input")) == old:
-                part["input"] = json.loads(new)
-        for number, (part, key) in enumerate(pieces):
-            part[key] = "" if number else new
-        return True
+        return _is_same(text, self._sole_text() or "")
 
     def to_response(self) -> web.Response:
         if self._events:
@@ -88,6 +68,28 @@ class BufferedResponse:
         else:
             content = self._content
         return web.Response(status=self.status, headers=self._headers, body=content)
+
+    def _sole_text(self) -> str | None:
+        reply = self.reply()
+        return sole_text(reply) if reply else None
+
+    def _replace(self, old: str, new: str) -> bool:
+        pieces = [
+            (part, key)
+            for document in self._documents()
+            for part in objects(_deltas(document))
+            for key in _ANSWER_KEYS
+            if isinstance(part.get(key), str) and part[key]
+        ]
+        if pieces and not _is_same("".join(part[key] for part, key in pieces), old):
+            return False
+        for part in objects(self._documents()):
+            part.update({key: new for key in _ANSWER_KEYS if part.get(key) == old})
+            if part.get("type") == "tool_use" and json.dumps(part.get("input")) == old:
+                part["input"] = json.loads(new)
+        for number, (part, key) in enumerate(pieces):
+            part[key] = "" if number else new
+        return True
 
     def _documents(self) -> list[Json]:
         return [event.data for event in self._events if event.data] or [self._body]
@@ -101,16 +103,6 @@ def _deltas(event: Json) -> list[Any]:
     if "delta" in event:
         return [event]
     return [choice.get("delta") for choice in event.get("choices") or ()]
-
-
-def _objects(value: Any) -> Iterator[Json]:
-    """Each object within a JSON value, the outer ones first."""
-    if isinstance(value, dict):
-        yield value
-        value = list(value.values())
-    if isinstance(value, list):
-        for entry in value:
-            yield from _objects(entry)
 
 
 def _is_same(streamed: str, decoded: str) -> bool:

@@ -74,6 +74,14 @@ def answer_start(
     return None
 
 
+def pick_spans(
+    reply: str, items: Sequence[str], select: int | None, labels: Labels, rank: bool
+) -> list[tuple[int, int]]:
+    """The start and end of each pick in the reply. Within JSON, the end may be the start."""
+    finding = _find_picks(reply, items, select, labels, json_only=False, rank=rank)
+    return [] if isinstance(finding, str) else [(p.start, p.end) for p in finding]
+
+
 def answers_again(text: str, items: Sequence[str], select: int | None, labels: Labels) -> bool:
     """Whether the text answers, then makes up a question and answers that, as base models do."""
     heading = _NEXT_QUESTION.search(text)

@@ -16,6 +16,7 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, sto
 from listbias.harness.design.models import Model, Price
 from listbias.harness.exchange import Message, Reply, Request
 from listbias.harness.providers import Api, Call, Engine, faults
+from listbias.harness.providers.shown_reasoning import shows_reasoning
 from listbias.harness.running import money
 from listbias.harness.running.cut_prompts import CutPromptDetector
 from listbias.harness.running.dropped_params import DroppedParams
@@ -78,7 +79,8 @@ def _with_fields(body: Json, fields: Iterable[tuple[str, Any]]) -> Json:
 
 def decode_response(api: Api, response: str) -> Reply:
     try:
-        return api.decode(json.loads(response)).sanitized()
+        body = json.loads(response)
+        return replace(api.decode(body).sanitized(), shows_reasoning=shows_reasoning([body]))
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         fault = faults.classify(200, {}, response or "an empty body")
     if not isinstance(fault, faults.Filtered):

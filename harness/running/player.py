@@ -214,6 +214,7 @@ def _trial_row(
         "ranked": trial.rank or answer.ranked,
         **relevance_columns(trial.items, trial.unlisted_relevances),
         "arguments": answer.calls,
+        "fell_back": answer.fell_back,
         "exact_primacy": exact.get("primacy"),
         "exact_picks": exact.get("picks"),
         "exact_unwalked": exact.get("unwalked"),

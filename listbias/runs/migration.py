@@ -13,7 +13,7 @@ _ADDED |= dict.fromkeys(
     ["reasoning_tokens", "source", "time", "random_order", "extra", "independent"]
 )
 _ADDED["unreadable_reason"] = None  # not known until the run is rescored
-_ADDED |= {"any_count": False, "ranked": False, "arguments": None}
+_ADDED |= {"any_count": False, "ranked": False, "arguments": None, "fell_back": False}
 _ADDED |= dict.fromkeys(["relevances", "unlisted_relevances"])
 
 

@@ -38,8 +38,10 @@ from listbias.notebook import Shown
 from listbias.records import Json, Traffic
 from listbias.runs import earlier, folder
 from listbias.workflows import arguments, recorded_requests, slices
-from listbias.workflows.recommendation import Recommendation
+from listbias.workflows.recommendation import TOOLS_OR_TEXT, Recommendation
 from listbias.workflows.reuse import Destination, scratch_folder
+
+_OFTEN = 0.05  # a share of fallbacks that is worth a sentence
 
 
 @dataclass(frozen=True)
@@ -61,9 +63,17 @@ class Fix(Shown):
     order: list[str] | None  # the fixed order of the commonest list, where `reorder` wins
     ranked: bool
     traffic: Traffic | None  # the log, where the cases are recorded requests
+    fallbacks: dict[str, float]  # the share of each remedy's tuning decisions that fell back
 
     def __str__(self) -> str:
         text = f"Recommended: {self.remedy}. {self.reason}" if self.remedy else self.reason
+        if often := [f"{n} {s:.0%}" for n, s in self.fallbacks.items() if s >= _OFTEN]:
+            text += (
+                f" Some decisions fell back to the request as given ({', '.join(often)}), as they "
+                "would in the proxy, and the figures include that. A remedy needs a usable reply "
+                "whose labels can be rewritten, with no reasoning shown, to a request for one "
+                "choice with no log-probabilities or stored state."
+            )
         if self.order:
             text += f" The order: {json.dumps(self.order, ensure_ascii=False)}"
         return f"{text} {reused_text(self.reused, self.reused_since)}" if self.reused else text
@@ -213,6 +223,7 @@ def run_fix(
         order=recommendation.order,
         ranked=experiment.rank,
         traffic=pool.traffic,
+        fallbacks=_fallbacks(tuned, base, candidates),
         skipped={name.removeprefix(f"{base}+"): why for name, why in slice_runner.skipped.items()},
         reused=reused,
         reused_since=reused_since,
@@ -281,8 +292,14 @@ def _where_lists_stand(pool: Pool) -> str | None:
     """As `--list` gives it, for recorded requests."""
     if not pool.traffic:
         return None
-    in_text = all(case.request and case.request.spans for case in pool.cases)
-    return pool.traffic.where or ("text" if in_text else "tools")
+    places = {"text" if case.request and case.request.spans else "tools" for case in pool.cases}
+    return pool.traffic.where or (places.pop() if len(places) == 1 else TOOLS_OR_TEXT)
+
+
+def _fallbacks(trials: comparison.SliceTrials, base: str, remedies: list[str]) -> dict[str, float]:
+    rows = pl.concat(trials.of(remedies)).filter(COUNTED)
+    shares = rows.group_by("method").agg(pl.col("fell_back").mean()).sort("method").rows()
+    return {name.removeprefix(f"{base}+"): share for name, share in shares if share}
 
 
 def _looks(out: Path) -> list[Json]:

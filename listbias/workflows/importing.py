@@ -62,7 +62,7 @@ def _frame(trials: Sequence[Json]) -> pl.DataFrame:
     kind = pl.List(pl.Struct(TRIALS))
     parts: list[pl.Series] = [pl.Series([text]).str.json_decode(kind)[0] for text in batches]
     frame = pl.concat(parts).struct.unnest()
-    design = {"extra": False, "independent": True, "any_count": False}
+    design = {"extra": False, "independent": True, "any_count": False, "fell_back": False}
     return frame.with_columns(enforced=pl.lit([], TRIALS["enforced"]), **design)
 
 

@@ -1,10 +1,13 @@
 """`proxy`: record an application's requests, or remedy them, by changing its base URL."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from listbias.errors import InputError
 from listbias.harness import catalog
+from listbias.harness.design.experiment import Prompt
 from listbias.harness.methods import recorded
+from listbias.harness.methods.delivery import RecordedRemedy
 from listbias.harness.proxy.recorder import Recorder
 from listbias.harness.proxy.remedy import Deployment
 from listbias.harness.proxy.server import Proxy
@@ -33,7 +36,7 @@ def proxy(
 def _deployment(remedy: str | Path) -> Deployment | None:
     """None where `fix` recommended no remedy."""
     if isinstance(remedy, str) and not (remedy.endswith(".json") or Path(remedy).is_file()):
-        return Deployment(recorded.recorded, catalog.find(f"{recorded.NAME}+{remedy}", {}).run)
+        return Deployment(_find_remedy(f"{recorded.NAME}+{remedy}", {}))
     saved = recommendation.load(Path(remedy))
     if not saved.remedy:
         return None
@@ -45,11 +48,17 @@ def _deployment(remedy: str | Path) -> Deployment | None:
     lists.check_where(saved.list)
     name = saved.method if saved.list else recorded.NAME
     return Deployment(
-        catalog.find(name.partition("+")[0], saved.prompts).run,
-        catalog.find(f"{name}+{saved.remedy}", saved.prompts).run,
-        saved.list or "tools",
+        _find_remedy(f"{name}+{saved.remedy}", saved.prompts),
+        None if saved.list == recommendation.TOOLS_OR_TEXT else saved.list or "tools",
         saved.priors,
         saved.pinned,
         saved.rank,
         saved.select,
     )
+
+
+def _find_remedy(name: str, prompts: Mapping[str, Prompt]) -> RecordedRemedy:
+    remedy = catalog.find(name, prompts).run
+    if not isinstance(remedy, RecordedRemedy):
+        raise InputError(f"{name} is no remedy for recorded requests. Run `fix` on a recording.")
+    return remedy

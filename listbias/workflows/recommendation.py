@@ -15,6 +15,7 @@ from listbias.inputs.read.text import read_text
 from listbias.runs import folder, migration
 
 FORMAT = 2
+TOOLS_OR_TEXT = "tools or text"  # a request's tools if it has any, and else the list in its text
 
 
 class Recommendation(Section):
@@ -31,7 +32,7 @@ class Recommendation(Section):
     prompts: dict[str, Prompt] = {}
     priors: dict[int, Prior] = {}
     order: list[str] | None = None  # the fixed order, where `reorder` won
-    # Where the lists of recorded requests stood: "tools", "text" or a regular expression.
+    # Where the lists of recorded requests stood: "tools", "text", both, or a regular expression.
     list: str | None = None
 
     @field_validator("list_format")

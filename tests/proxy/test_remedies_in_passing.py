@@ -15,10 +15,10 @@ from aiohttp import web
 from proxy_upstream import TOOLS, ask, says, start_stream, tool_names
 
 import listbias
+from listbias.harness.methods.relabel import relabel
 from listbias.harness.providers import APIS
 from listbias.harness.proxy import usage
 from listbias.harness.proxy.buffered import BufferedResponse
-from listbias.harness.proxy.relabel import relabel
 
 CITIES = ["Lyon", "Nice", "Paris", "Lille", "Metz"]
 QUESTION = "Which is the capital?\nA. Lyon\nB. Nice\nC. Paris\nD. Lille\nE. Metz\nGive a letter."
@@ -310,7 +310,16 @@ def test_visible_reasoning_is_never_about_another_order(proxied, recommending):
         ("(B), though (a) is close", None),
         ("(C), as (A) to (B) are wrong", None),
         ("[1], for 2 reasons", None),
-        ("1. [2]\n2. [1]", None),
+        ("1. [2]\n2. [1]", "1. [1]\n2. [2]"),
+        ("1. Passage 2: apt\n2. Passage 1: vague", "1. Passage 1: apt\n2. Passage 2: vague"),
+        ("Of the 2 passages, [1] (score: 2)", "Of the 2 passages, [2] (score: 2)"),
+        ("1. Bad\n2. Good\nAnswer: 2", None),
+        ("[1]\nHighest score: 1", None),
+        ("[1]: 2", None),
+        ("[1]. The last 2 passages are poor.", None),
+        ("B. The second is best.", None),
+        ("B, the one in the middle", None),
+        ("B, unlike the next option", None),
     ],
 )
 def test_only_what_is_surely_a_label_is_rewritten(text, rewritten):
