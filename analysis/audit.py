@@ -151,7 +151,7 @@ def result(
     trials, flipped = look.trials, look.questions["between_orders"]
     unusable = dict(trials.filter(~USABLE)["outcome"].value_counts().sort("outcome").rows())
     ties = unusable.pop("abstained", 0)
-    variation = flips.variation_shares(flips.with_chances(look.questions, trials))
+    variation = flips.variation_shares(flips.for_variation(look.questions, trials))
     if variation and math.isnan(variation.noise.value):
         variation = None
     bands = accuracy.bands(trials) if trials.select(USABLE.any()).item() else ()

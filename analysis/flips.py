@@ -129,23 +129,28 @@ def variation_shares(questions: pl.DataFrame, error: float = ERROR) -> variation
     return variation.split(orders, repeats, chance, same_order, error)
 
 
+def for_variation(
+    questions: pl.DataFrame, trials: pl.DataFrame, by: Sequence[str] = BY_LENGTH
+) -> pl.DataFrame:
+    """`with_chances`, but long rankings are hardly ever equal. So they are compared by Kendall's
+    distance, which is a half between two guesses.
+    """
+    questions = with_chances(questions, trials, by)
+    if not questions["ranked"].any():
+        return questions
+    keys = [*by, "question"]
+    rankings = by_question(trials.filter("ranked"), by, RANKINGS).with_columns(chance=0.5)
+    same_order = questions.filter("ranked").select(*keys, "same_order")
+    rankings = rankings.join(same_order, keys, nulls_equal=True, maintain_order="left")
+    return pl.concat([questions.filter(ranked=False), rankings], how="diagonal")
+
+
 def variation_table(
     questions: pl.DataFrame, trials: pl.DataFrame, by: Sequence[str]
 ) -> pl.DataFrame:
-    """`variation_shares`, as a row for each group that has it.
-
-    Long rankings are hardly ever equal, so they are compared by Kendall's distance, which is a
-    half between two guesses.
-    """
-    questions = with_chances(questions, trials, by)
-    if questions["ranked"].any():
-        keys = [*by, "question"]
-        rankings = by_question(trials.filter("ranked"), by, RANKINGS).with_columns(chance=0.5)
-        same_order = questions.select(*keys, "same_order")
-        rankings = rankings.join(same_order, keys, nulls_equal=True, maintain_order="left")
-        questions = pl.concat([questions.filter(ranked=False), rankings], how="diagonal")
+    """`variation_shares`, as a row for each group that has it."""
     rows = []
-    for key, group in questions.group_by(by, maintain_order=True):
+    for key, group in for_variation(questions, trials, by).group_by(by, maintain_order=True):
         if shares := variation_shares(group):
             row = dict(zip(by, key, strict=True)) | {"cases": group.height}
             for name, share in asdict(shares).items():

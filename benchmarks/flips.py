@@ -115,7 +115,7 @@ def trials(index, block, case, places, picks, labels=None):
 
 
 def variation(look):
-    return flips.variation_shares(flips.with_chances(look.questions, look.trials))
+    return flips.variation_shares(flips.for_variation(look.questions, look.trials))
 
 
 def holds(estimate, truth):

@@ -154,10 +154,13 @@ def test_the_report_finds_a_lean_that_spares_the_first_place(audit, step, verdic
     def ranker(items):
         return ["a", *(item for item in (items[::step] if step else ITEMS) if item != "a")]
 
-    run = audit(ITEMS, ranker, trials=200).run
-    verdicts = dict(listbias.analyze(run).verdicts.select("claim", "verdict").rows())
+    result = audit(ITEMS, ranker, trials=200)
+    tables = listbias.analyze(result.run)
+    verdicts = dict(tables.verdicts.select("claim", "verdict").rows())
     assert verdicts["position"] != "found" and verdicts["order_tau"] == verdict
-    assert "Following the order shown" in listbias.report(run).read_text()
+    assert result.variation.order.value == pytest.approx(tables.variation["order"].item())
+    assert result.variation.order.value == pytest.approx(0.75 * abs(step), abs=0.05)
+    assert "Following the order shown" in listbias.report(result.run).read_text()
 
 
 def test_fix_without_grades_keeps_flips_and_swaps_apart(tmp_path):
