@@ -67,9 +67,10 @@ class Baseline:
         cases = before.join(after, on=_UNIT, nulls_equal=True)["case"].n_unique()
         paired = {name: _paired(before, after, name) for name in (*RISING, *SCORES)}
         if self.given is not None and given is not None:
-            as_given = _rates(_with_units(self._with_new_ids(self.given)))
+            given_before = _rates(_with_units(self._with_new_ids(self.given)))
+            given_after = _rates(_with_units(given))
             for score in SCORES:
-                paired[f"{score}_given"] = _paired(as_given, _rates(_with_units(given)), score)
+                paired[f"{score}_given"] = _paired(given_before, given_after, score)
         paired["replies"] = _paired(before, after, "replies")
         alpha = 2 * _ERROR / max(sum(units.height > 0 for units in paired.values()), 2)
         changes = {

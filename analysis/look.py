@@ -14,6 +14,7 @@ from listbias.analysis.stats.binomial import ERROR, Estimate, Observed
 from listbias.analysis.trials import TIED, USABLE
 
 SCORES = "accuracy", "ndcg"  # these are measured in the order as given too
+AMONG_USABLE = {"flips", "kendall_tau"}  # the gates that compare pairs of usable replies
 
 
 @dataclass(frozen=True)
@@ -87,5 +88,5 @@ class Look:
 
     @cached_property
     def lapses(self) -> Lapses | None:
-        gated = self.limits.keys() & {"flips", "kendall_tau"}
+        gated = AMONG_USABLE & self.limits.keys()
         return flips.lapses(self.trials, self.error if gated else ERROR)

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar
 import anyio
 
 from listbias.harness.design.stimuli import Trial
-from listbias.records import Json, Outcome, Reason, judge
+from listbias.records import Json, Outcome, Reason, judge, storable
 
 T = TypeVar("T")
 Message = dict[str, str]
@@ -130,11 +130,6 @@ def run_sync(coroutine: Coroutine[Any, Any, T]) -> T:
         return done.value  # type: ignore[no-any-return]
     coroutine.close()
     raise RuntimeError("A method may await nothing but `ask`.")
-
-
-def storable(text: object) -> str:
-    """Without lone surrogates, which are no UTF-8."""
-    return str(text).encode(errors="replace").decode()
 
 
 def _valid_token_count(tokens: object) -> int | None:

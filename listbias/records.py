@@ -233,6 +233,11 @@ def relevance_columns(items: Sequence[Item], unlisted: Sequence[float]) -> Json:
     }
 
 
+def storable(text: object) -> str:
+    """Without lone surrogates, which are no UTF-8."""
+    return str(text).encode(errors="replace").decode()
+
+
 def sort_keys(columns: Sequence[str]) -> list[pl.Expr]:
     """Keys that sort a table by these columns, with `effort` in the order of its levels."""
     return [

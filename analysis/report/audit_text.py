@@ -10,6 +10,7 @@ from listbias.analysis.flip_examples import FlipExample, FlippedCase
 from listbias.analysis.look import SCORES, Look
 from listbias.analysis.report import ranking_text, traffic_text
 from listbias.analysis.report.baseline_text import baseline_section, baseline_verdict
+from listbias.analysis.stats.gate import UPPER_LIMITS
 from listbias.analysis.wording import percent_text, quoted, reused_text
 from listbias.formatting import with_interval
 from listbias.records import REASONS
@@ -359,7 +360,7 @@ def _gate_counts_no_pick(audit: Audit) -> bool:
 
 def _verdict_line(audit: Audit, name: str, limit: float) -> str:
     verdict, measure = audit.gates[name], GATED[name]
-    good, bad = ("at most", "above") if name in ("flips", "position_tv") else ("at least", "below")
+    good, bad = ("at most", "above") if name in UPPER_LIMITS else ("at least", "below")
     comparison = {"pass": f"is {good}", "fail": f"is {bad}"}.get(
         verdict, "may be on either side of"
     )

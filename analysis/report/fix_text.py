@@ -18,10 +18,10 @@ _GAINS = {
 }
 
 
-SCORE_NAMES = {"accuracy": "accuracy", "ndcg": "nDCG@10"}
+_SCORE_NAMES = {"accuracy": "accuracy", "ndcg": "nDCG@10"}
 
 
-def score_text(row: Json, in_orders: str = "") -> str:
+def _score_text(row: Json, in_orders: str = "") -> str:
     """The row's deciding score in random orders, or with "_given" in the order as given."""
     return format(row[row["score"] + in_orders], ".3f" if row["score"] == "ndcg" else ".0%")
 
@@ -46,10 +46,10 @@ def reason(decision: FixDecision, unusable_advice: str) -> str:
 
 
 def _explain_gain(base: Json, row: Json, margin: float) -> list[str]:
-    given = f"from {score_text(base, '_given')} to {score_text(row, '_given')}"
-    random = f"from {score_text(base)} to {score_text(row)}"
+    given = f"from {_score_text(base, '_given')} to {_score_text(row, '_given')}"
+    random = f"from {_score_text(base)} to {_score_text(row)}"
     start = f"On the checking slice, at {row['calls']:.1f} calls a decision, {row['remedy']}"
-    score = SCORE_NAMES[row["score"]]
+    score = _SCORE_NAMES[row["score"]]
     if row["gain_low"] > 0:
         return [
             f"{start} raised {score} in the order as given {given},",
@@ -125,8 +125,8 @@ def _describe_baselines(base: Json) -> list[str]:
     if (score := base["score"]) and base[f"{score}_given"] is not None:
         helps = base[f"{score}_given_low"] > base[f"{score}_high"]
         return [
-            f"Your {SCORE_NAMES[score]} is {score_text(base, '_given')} in the order as given, and "
-            f"{score_text(base)} in a random order" + (", so your order helps." if helps else ".")
+            f"Your {_SCORE_NAMES[score]} is {_score_text(base, '_given')} in the order as given, and "
+            f"{_score_text(base)} in a random order" + (", so your order helps." if helps else ".")
         ]
     if (usable := base["usable_given"]) is not None and usable < min(base["usable"], LEAST_USABLE):
         return [

@@ -74,7 +74,8 @@ class AnswerPairs:
         It is exact unless a group has very many different answers. Then its trials stand in a
         ring, in the order of a hash, and each is compared with those that follow it.
         """
-        crowded = np.bincount(groups[_firsts(variants)])[groups] > _ALL_PAIRS
+        variant_counts = np.bincount(groups[_firsts(variants)])
+        crowded = variant_counts[groups] > _ALL_PAIRS
         members = _split(groups, np.where(crowded, self.orders ^ self.answers, self.answers))
         example, times = _firsts(members), np.bincount(members).astype(float)
         group = groups[example]  # a group's members are numbered one after another
@@ -87,7 +88,7 @@ class AnswerPairs:
         one, other = one[unequal], other[unequal]
         weights = times[one] * times[other]
         distances = weights * self.distance(example[one], example[other])
-        size = len(_firsts(groups))
+        size = len(variant_counts)
         weight, distance = (np.bincount(group[one], x, size) for x in (weights, distances))
         mean: Floats = distance / weight.clip(1)
         return mean

@@ -18,6 +18,7 @@ from listbias.analysis.stats.cells import Floats, Ints, total_variation
 GateVerdict = Literal["pass", "fail", "inconclusive"]
 WIDTH = 0.15  # of the interval at which an audit with no gate stops
 LEAST_USABLE = 0.5
+UPPER_LIMITS = "flips", "position_tv"  # the gates that a higher value fails
 _FIRST_LOOK, _GROWTH, _MAX_TRIALS_UNGATED, _MAX_TRIALS = 30, 1.5, 2_000, 50_000
 _TRIALS_PER_PAIR = 3  # for one more pair of orders, with the repeats and some to spare
 MAX_TRIALS_NEEDED = 1_000_000
@@ -131,7 +132,7 @@ def rate(observed: Observed, error: float) -> Estimate:
 
 def breaks_limit(measure: str, value: float, limit: float) -> bool:
     """Whether `value` is on the failing side of a gate's limit."""
-    return value > limit if measure in ("flips", "position_tv") else value < limit
+    return value > limit if measure in UPPER_LIMITS else value < limit
 
 
 def gate_verdict(measure: str, estimate: Estimate | None, limit: float) -> GateVerdict:

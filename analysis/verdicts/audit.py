@@ -7,7 +7,7 @@ from functools import cached_property
 from listbias.analysis.baseline import Comparison
 from listbias.analysis.favourites import Gap
 from listbias.analysis.flips import Lapses
-from listbias.analysis.look import SCORES, Look
+from listbias.analysis.look import AMONG_USABLE, SCORES, Look
 from listbias.analysis.stats import gate
 from listbias.analysis.stats.binomial import Estimate
 from listbias.analysis.stats.gate import GateVerdict
@@ -16,7 +16,6 @@ from listbias.analysis.trials import USABLE
 from listbias.analysis.verdicts import Verdict
 
 _NOTABLE = 0.02  # a share of unusable replies that is worth a warning, with no gate to judge by
-_AMONG_USABLE = {"flips", "kendall_tau"}  # the gates that compare pairs of usable replies
 LEAST_UNITS = 10  # of flips or of accuracy, to compare with a baseline
 
 
@@ -47,7 +46,7 @@ class Gates:
         if "position_tv" in checks and look.case_tv_low > look.limits["position_tv"]:
             checks["position_tv"] = "fail"
         if lapses := self.counted_lapses:
-            for measure in _AMONG_USABLE & checks.keys():
+            for measure in AMONG_USABLE & checks.keys():
                 estimate = _with_lapses(measure, look.estimate(measure), lapses)
                 verdict = gate.gate_verdict(measure, estimate, look.limits[measure])
                 if verdict == "fail" and not lapses.follow_order:
@@ -85,7 +84,7 @@ class Gates:
     @property
     def counted_lapses(self) -> Lapses | None:
         """A chooser must not pass by falling silent in the orders that would show it up."""
-        lapses = self.look.lapses if _AMONG_USABLE & self.look.limits.keys() else None
+        lapses = self.look.lapses if AMONG_USABLE & self.look.limits.keys() else None
         return lapses if lapses and lapses.may_follow_order else None
 
     @property
@@ -115,7 +114,7 @@ class Gates:
         doubtful = []
         for measure, limit in self.look.limits.items():
             estimate = self.look.estimate(measure)
-            if estimate and not (measure in _AMONG_USABLE and self.counted_lapses):
+            if estimate and not (measure in AMONG_USABLE and self.counted_lapses):
                 least, most = _bounds(measure, estimate.value, lost)
                 if least <= limit < most:
                     doubtful.append(measure)

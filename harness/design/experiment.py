@@ -91,6 +91,9 @@ class Pool(Section):
             return [first]
         return [case.items for case in self.cases]
 
+    def is_scored(self, ranked: bool) -> bool:
+        return any(case.is_scored(ranked) for case in self.cases)
+
     @model_validator(mode="after")
     def _check_entries(self) -> Self:
         if bool(self.items) == bool(self.cases):

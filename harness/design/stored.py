@@ -45,6 +45,12 @@ def _infer_shard_or_sample(run: Path, stored: Json) -> Json:
     raise InputError(f"{run} holds part of a grid. Name it: --shard I/N --out {run}.")
 
 
+def trials_of(grid: Grid, run: Path) -> pl.DataFrame:
+    """The grid's own rows: the folder may hold more, from a longer audit or another cell."""
+    ids = [cell.trial_id(index) for cell, index in grid.trials()]
+    return folder.scan_trials(run).filter(pl.col("trial_id").is_in(ids)).collect()
+
+
 def add_earlier_trials(grid: Grid, run: Path) -> None:
     """Add to `grid` the answered trials that earlier experiments left in the folder."""
     others = status.answered(run) - {cell.trial_id(index) for cell, index in grid.trials()}

@@ -55,7 +55,11 @@ def replace_ranking(
 
 def without_counts(text: str) -> str:
     """With the numbers of "the 10 passages" and "top 3" blanked, as they are no labels."""
-    return _COUNT.sub(lambda count: re.sub(r"\d", "~", count[0]), text)
+    return _COUNT.sub(blank_digits, text)
+
+
+def blank_digits(match: re.Match[str]) -> str:
+    return re.sub(r"\d", "~", match[0])
 
 
 @lru_cache(maxsize=32)

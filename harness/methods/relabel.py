@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from listbias.harness.methods.bare_ranking import ITEM_NOUNS, without_counts
+from listbias.harness.methods.bare_ranking import ITEM_NOUNS, blank_digits, without_counts
 
 _LETTER = r"A-Za-z0-9\u00c0-\u024f"
 _WORD = re.compile(r"[^\W\d_]{2,}")
@@ -79,12 +79,8 @@ def _without_other_numbers(text: str) -> str:
     text = without_counts(text)
     ranks = [int(rank) for rank in _LINE_RANK.findall(text)]
     if len(ranks) > 1 and ranks == list(range(1, len(ranks) + 1)):
-        text = _LINE_RANK.sub(_blank_digits, text)
-    return _STATED_NUMBER.sub(_blank_digits, text)
-
-
-def _blank_digits(match: re.Match[str]) -> str:
-    return re.sub(r"\d", "~", match[0])
+        text = _LINE_RANK.sub(blank_digits, text)
+    return _STATED_NUMBER.sub(blank_digits, text)
 
 
 def _is_plain_word(token: re.Match[str], labels: Mapping[str, str]) -> bool:

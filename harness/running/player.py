@@ -13,7 +13,7 @@ from listbias.harness import reading
 from listbias.harness.design.grid import Cell, Grid, Job
 from listbias.harness.design.models import Model
 from listbias.harness.design.stimuli import Trial
-from listbias.harness.exchange import Answer, Reply, storable
+from listbias.harness.exchange import Answer, Reply
 from listbias.harness.methods import scoring
 from listbias.harness.methods.priors import Pilot
 from listbias.harness.providers import Call
@@ -22,7 +22,7 @@ from listbias.harness.running import sources
 from listbias.harness.running.asker import AnsweredCall, Asker, Send
 from listbias.harness.running.caller import decode_response
 from listbias.inputs.requests.bodies import request_key
-from listbias.records import Json, correct_columns, relevance_columns
+from listbias.records import Json, correct_columns, relevance_columns, storable
 from listbias.runs import folder
 from listbias.runs.store import Store
 

@@ -94,9 +94,9 @@ def to_experiment(
         "seed": seed,
     }
     experiment = validated(Experiment, given, "The experiment")
-    items = [item for items in experiment.pools[0].lists for item in items]
     may_choose_format = not (pool or callable(model) or options.get("format"))
     if rank and may_choose_format:
+        items = (item for items in experiment.pools[0].lists for item in items)
         experiment = experiment.model_copy(update={"formats": [formats.for_ranking(items)]})
     loaded = loading.load(experiment)
     label = loaded.models[0].label

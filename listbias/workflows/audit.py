@@ -18,9 +18,11 @@ from listbias.analysis.baseline import MARGIN
 from listbias.analysis.look import Look
 from listbias.analysis.report.audit_text import GATED, so_far
 from listbias.analysis.stats.binomial import ERROR
+from listbias.analysis.stats.gate import UPPER_LIMITS
 from listbias.analysis.verdicts.audit import Gates
 from listbias.errors import InputError
 from listbias.harness import catalog
+from listbias.harness.design import stored
 from listbias.harness.design.audit_design import AuditSample
 from listbias.harness.design.experiment import Experiment
 from listbias.harness.design.grid import MAX_TRIALS
@@ -31,7 +33,7 @@ from listbias.harness.running.spending import Work
 from listbias.records import Case, Json
 from listbias.runs import earlier, folder
 from listbias.workflows import arguments, audit_plan
-from listbias.workflows.baseline import load_baseline, sample_trials
+from listbias.workflows.baseline import load_baseline
 from listbias.workflows.reuse import Destination, scratch_folder
 
 log = logging.getLogger("listbias")
@@ -146,8 +148,8 @@ def run_audit(
         command["arguments"] |= {"baseline": str(Path(baseline).resolve()), "margin": margin}
 
     def look_at(sample: AuditSample, given: AuditSample | None) -> Look:
-        rows = sample_trials(given, run / folder.GIVEN) if given else None
-        return Look(sample_trials(sample, run), limits, ERROR / len(sizes), rows)
+        rows = stored.trials_of(given, run / folder.GIVEN) if given else None
+        return Look(stored.trials_of(sample, run), limits, ERROR / len(sizes), rows)
 
     with _warning_once():
         work = [Work(AuditSample(experiment, sizes[-1], paired), saved)]
@@ -190,17 +192,17 @@ def _check(experiment: Experiment, trials: int | None, limits: dict[str, float])
     for name, limit in limits.items():
         most = _most_position_tv(experiment) if name == "position_tv" else 1
         if not (isinstance(limit, int | float) and 0 < limit < most):
-            usual = min(0.1, most / 2) if name in ("flips", "position_tv") else 0.8
+            usual = min(0.1, most / 2) if name in UPPER_LIMITS else 0.8
             raise InputError(
                 f"A limit of {limit!r} makes no gate, as {GATED[name]} here runs from 0 to "
                 f"{most:.3g}. Give a number between them, such as {usual:.2g}."
             )
-    cases = experiment.pools[0].cases
+    pool = experiment.pools[0]
     if limits.keys() & {"kendall_tau", "ndcg"} and not experiment.rank:
         raise InputError("--min-tau and --min-ndcg judge rankings. Add --rank.")
-    if "accuracy" in limits and not any(case.correct for case in cases):
+    if "accuracy" in limits and not pool.is_scored(ranked=False):
         raise InputError("--min-accuracy needs cases with a `correct` item, and these have none.")
-    if "ndcg" in limits and not any(case.is_scored(ranked=True) for case in cases):
+    if "ndcg" in limits and not pool.is_scored(ranked=True):
         raise InputError("--min-ndcg needs each item's `relevance`, or --answers with TREC qrels.")
     if trials is not None and (type(trials) is not int or not 0 < trials <= MAX_TRIALS):
         raise InputError(f"{trials!r} is no number of trials. Give 1 to {MAX_TRIALS:,}.")

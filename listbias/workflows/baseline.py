@@ -6,8 +6,6 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import polars as pl
-
 from listbias.analysis.baseline import Baseline, CasePairs
 from listbias.errors import InputError
 from listbias.harness.design import stored
@@ -61,29 +59,19 @@ def load_baseline(run: Path, margin: float, experiment: Experiment, out: Path) -
     pairs = pair_cases(before.pools[0], experiment.pools[0])
     if not pairs:
         raise InputError(f"{_mismatch(before.pools[0], experiment.pools[0], run)} {_REMAKE}")
-    if _is_scored(before) and not _is_scored(experiment):
+    if before.pools[0].is_scored(before.rank) and not experiment.pools[0].is_scored(before.rank):
         raise InputError(
             f"The baseline {run} has right answers or grades, and this audit has none, so a worse "
             "model could pass. Give the same --answers or --column, or make a new baseline."
         )
-    trials = sample_trials(sample, run)
+    trials = stored.trials_of(sample, run)
     if trials.is_empty():
         raise InputError(f"{run} does not hold the trials that its run.json describes. {_REMAKE}")
     given, given_trials = None, None
     if (part := run / folder.GIVEN) in folder.runs_within(run):
         given = stored.latest(part)
-        given_trials = sample_trials(given, part)
+        given_trials = stored.trials_of(given, part)
     return StoredBaseline(Baseline(run, trials, given_trials, pairs, margin), sample, given)
-
-
-def _is_scored(experiment: Experiment) -> bool:
-    return any(case.is_scored(experiment.rank) for case in experiment.pools[0].cases)
-
-
-def sample_trials(sample: Grid, run: Path) -> pl.DataFrame:
-    """The sample's own rows: the folder may hold more, from a longer audit or another cell."""
-    ids = [cell.trial_id(index) for cell, index in sample.trials()]
-    return folder.scan_trials(run).filter(pl.col("trial_id").is_in(ids)).collect()
 
 
 def _last_sample(run: Path) -> AuditSample:

@@ -61,7 +61,6 @@ class Fix(Shown):
     reused_since: str | None  # when the first of them was asked
     inconclusive: bool  # no reply of the model was usable, so nothing was measured
     order: list[str] | None  # the fixed order of the commonest list, where `reorder` wins
-    ranked: bool
     traffic: Traffic | None  # the log, where the cases are recorded requests
     fallbacks: dict[str, float]  # the share of each remedy's tuning decisions that fell back
 
@@ -221,7 +220,6 @@ def run_fix(
         cases_needed=decision.cases_needed,
         inconclusive=decision.inconclusive,
         order=recommendation.order,
-        ranked=experiment.rank,
         traffic=pool.traffic,
         fallbacks=_fallbacks(tuned, base, candidates),
         skipped={name.removeprefix(f"{base}+"): why for name, why in slice_runner.skipped.items()},

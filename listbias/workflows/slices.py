@@ -10,6 +10,7 @@ from listbias.analysis.remedies import SliceTrials
 from listbias.analysis.trials import USABLE
 from listbias.errors import InputError
 from listbias.harness import catalog
+from listbias.harness.design import stored
 from listbias.harness.design.experiment import Experiment, Pool
 from listbias.harness.design.grid import Grid
 from listbias.harness.design.settings import validated
@@ -110,7 +111,7 @@ class SliceRunner:
         if pool.name == "tuning":
             return [base, f"{base}+rerun", "random"]
         # Where flips are the aim, a second run of the baseline tells its noise.
-        return [base] if self._labelled(pool) else [base, f"{base}+rerun"]
+        return [base] if pool.is_scored(self.experiment.rank) else [base, f"{base}+rerun"]
 
     def _run(
         self, pool: Pool, remedies: list[str], priors: dict[int, Prior] | None = None
@@ -127,7 +128,7 @@ class SliceRunner:
 
     def _given(self, pool: Pool, remedies: list[str]) -> pl.DataFrame:
         base, run = self.experiment.methods[0], f"{pool.name}-given"
-        if not self._labelled(pool):
+        if not pool.is_scored(self.experiment.rank):
             # A remedy has something to show in this order only if the baseline misses answers.
             sample = self._collect(self._as_given(pool, [base], few=True), run)
             if self.destination.replay:
@@ -141,13 +142,8 @@ class SliceRunner:
 
     def _collect(self, grid: Grid, run: str) -> pl.DataFrame:
         self.destination.collect(grid, run)
-        ids = [cell.trial_id(index) for cell, index in grid.trials()]
-        self.used.update(ids)
-        return (
-            folder.scan_trials(self.destination.run / run)
-            .filter(pl.col("trial_id").is_in(ids))
-            .collect()
-        )
+        self.used.update(cell.trial_id(index) for cell, index in grid.trials())
+        return stored.trials_of(grid, self.destination.run / run)
 
     def _reordered(
         self, pool: Pool, methods: list[str], priors: dict[int, Prior] | None = None
@@ -172,28 +168,25 @@ class SliceRunner:
             if saved and (saved / pool.name / "run.json").is_file():
                 orders: Orders = folder.read_manifest(saved / pool.name)["experiment"]["orders"]
                 return orders
-        return (
-            "rotations"
-            if longest == 2 or (self._labelled(pool) and longest <= _SHORT)
-            else "random"
-        )
+        by_place = longest <= _SHORT and pool.is_scored(self.experiment.rank)
+        return "rotations" if longest == 2 or by_place else "random"
 
     def _add_second_orders(self, grid: Grid, pool: Pool) -> None:
         """One pass of rotations has no independent orders, so take some from the next pass.
 
         With right answers flips are only reported, and one order a case will do.
         """
+        labelled = pool.is_scored(self.experiment.rank)
         extra = [
             (cell, cell.stimuli.limit + index)
             for cell in grid.cells
             for index in range(cell.stimuli.limit)
-            if not self._labelled(pool)
-            or (cell.stimuli.length > 2 and index % cell.stimuli.length == 0)
+            if not labelled or (cell.stimuli.length > 2 and index % cell.stimuli.length == 0)
         ]
         if self.destination.replay:
             recorded = status.answered(self.destination.replay / pool.name)
             extra = [(cell, index) for cell, index in extra if cell.trial_id(index) in recorded]
-        if self._labelled(pool):  # otherwise they make up whole blocks, and are as good as any
+        if labelled:  # otherwise they make up whole blocks, and are as good as any
             grid.extra = {cell.trial_id(index) for cell, index in extra}
         grid.jobs = [*grid.trials(), *extra]
 
@@ -209,7 +202,7 @@ class SliceRunner:
         if self.experiment.temperatures == [0] and (few or pool.cases):
             trials = 1
         passes = max(trials // 10 // cases, 2) if few else math.ceil(trials / 2 / cases)
-        least = 1 if self._labelled(pool) else 2
+        least = 1 if pool.is_scored(self.experiment.rank) else 2
         return self._grid(pool, methods, priors, "given", max(passes, least), cases)
 
     def _grid(
@@ -224,6 +217,3 @@ class SliceRunner:
         design: Json = {"orders": orders, "passes": passes, "trials": passes * one_pass}
         arms = {"pools": [pool], "methods": methods, "priors": priors or {}}
         return Grid(validated(Experiment, self.experiment.model_dump() | design | arms, "fix"))
-
-    def _labelled(self, pool: Pool) -> bool:
-        return any(case.is_scored(self.experiment.rank) for case in pool.cases)

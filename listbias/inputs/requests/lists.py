@@ -10,7 +10,7 @@ from listbias.inputs.build import chats
 from listbias.inputs.build.items import MAX_ITEMS
 from listbias.inputs.requests import bodies, text_lists
 from listbias.inputs.requests.text_lists import LeftOut as LeftOut
-from listbias.records import Case, Item, Json, Recorded
+from listbias.records import Case, Item, Json, Recorded, storable
 
 NO_LIST = "have no list"
 _LEAVES_A_CHOICE = (None, "auto", "required", "any", "allowed_tools")
@@ -51,7 +51,7 @@ def find(body: Json, where: str | None = None) -> text_lists.TextList:
 def to_case(case_id: str, body: Json, where: str | None = None) -> Case:
     """Raises `LeftOut` if the body has no list to choose from."""
     listed = find(body, where)
-    names = tuple(map(_storable, listed.names))
+    names = tuple(map(storable, listed.names))
     items = map(Item, names) if listed.spans else map(_tool_item, names, bodies.tools(body))
     request = Recorded(json.dumps(body), names, listed.spans, listed.labels)
     return Case(case_id, _conversation(request), tuple(items), request=request)
@@ -86,7 +86,7 @@ def _follow(value: Any, path: Sequence[str | int]) -> Any:
 
 
 def _tool_item(name: str, tool: Json) -> Item:
-    return Item(name, _storable(str(bodies.definition(tool).get("description") or "")) or None)
+    return Item(name, storable(str(bodies.definition(tool).get("description") or "")) or None)
 
 
 def _conversation(request: Recorded) -> str:
@@ -97,9 +97,4 @@ def _conversation(request: Recorded) -> str:
         for role, text in bodies.messages(body)
         if text and role not in ("system", "developer")
     ]
-    return _storable(chats.as_text(said))
-
-
-def _storable(text: str) -> str:
-    """Without lone surrogates, which are no UTF-8."""
-    return text.encode(errors="replace").decode()
+    return storable(chats.as_text(said))
