@@ -16,7 +16,7 @@ import polars as pl
 from listbias.analysis.audit import Audit, result
 from listbias.analysis.baseline import MARGIN
 from listbias.analysis.look import Look
-from listbias.analysis.report.audit_text import GATED, so_far
+from listbias.analysis.report.gate_text import GATED, so_far
 from listbias.analysis.stats.binomial import ERROR
 from listbias.analysis.stats.gate import UPPER_LIMITS
 from listbias.analysis.verdicts.audit import Gates

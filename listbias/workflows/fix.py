@@ -15,8 +15,8 @@ from listbias.analysis import remedies as comparison
 from listbias.analysis.figures.remedies import gain_against_cost
 from listbias.analysis.measures import ACCURACY, NDCG
 from listbias.analysis.report import fix_text
-from listbias.analysis.report.audit_text import unusable_advice
 from listbias.analysis.report.export import write_csv
+from listbias.analysis.report.gate_text import unusable_advice
 from listbias.analysis.stats import gains
 from listbias.analysis.trials import COUNTED
 from listbias.analysis.verdicts import ALPHA
