@@ -164,7 +164,7 @@ def caption(plot: Plot, cells: pl.DataFrame) -> str:
     if cells["ranked"].any() and kind.by_first_place:
         parts.append(FIRST_PLACE_NOTE)
         if whole := [column_title(name) for name in shown if name in _OF_WHOLE_RANKINGS]:
-            parts.append(f"These concern all of it: {', '.join(whole).lower()}.")
+            parts.append(f"These measures use the whole ranking: {', '.join(whole).lower()}.")
     parts.append(sample_size_text(cells))
     if any_unusable and "primacy" in shown:
         parts.append("An unusable answer counts as no primacy.")

@@ -139,7 +139,7 @@ def _caveats(
         )
     if claim == "position" and verdict != "found" and cells["ranked"].any():
         yield (
-            "That concerns the first place alone. For the rest of a ranking, see"
+            "That is about the first place alone. For the rest of a ranking, see"
             f" “{BIASES['order_tau'].topic}”."
         )
     varies = ((cells["consistency"] < 1) | (cells["rotation_consistency"] < 1)).any()

@@ -114,7 +114,7 @@ def _notices(
         which = "Every cell asks" if ranked == summary.height else f"{ranked} of the cells ask"
         text = (
             f"{which} for a ranking of the top k. There, an item counts as picked if it is ranked"
-            " first. Tau, nDCG, mean ranks, consistency and correct count concern all of it."
+            " first. Tau, nDCG, mean ranks, consistency and correct count use the whole ranking."
         )
         yield "Rankings", text
     if not_randomised := summary["randomised"].eq(False).sum():

@@ -35,7 +35,7 @@ from listbias.analysis.wording import (
 from listbias.records import OUTCOMES
 
 _HOLM = " p-values are Holm-adjusted."
-_NOT_OF_PICKS = "summary-rankings", "summary-ndcg", "ranks", "variation"
+_OF_WHOLE_RANKINGS = "summary-rankings", "summary-ndcg", "ranks", "variation"
 _INTERVALS, _PERCENT = "With 95% intervals.", "In %, with 95% intervals."
 
 
@@ -51,7 +51,7 @@ def make_sheet(name: str, tables: Tables, view: View) -> Sheet | None:
     printed = CONTENTS[name].make(name, tables, view)
     if printed and name not in ("chance", "outcomes"):
         notes = [printed.caption, sample_size_text(tables.summary)]
-        if tables.summary["ranked"].any() and name not in _NOT_OF_PICKS:
+        if tables.summary["ranked"].any() and name not in _OF_WHOLE_RANKINGS:
             notes.insert(1, FIRST_PLACE_NOTE)
         return replace(printed, caption=" ".join(notes))
     return printed

@@ -29,7 +29,7 @@ def requests_section(audit: Audit) -> Iterator[str]:
         shown = ", ".join(quoted(name, 24) for name in listed[:3]) + (
             " and so on" if listed[3:] else ""
         )
-        yield f"The first one's list is taken to be {shown}. If it is not, give --list."
+        yield f"One request's list was read as {shown}. If that is wrong, give --list."
     if audit.no_call == 1:
         yield "WARNING: no reply called a tool. Check that this server and model support tools."
     elif audit.no_call:
@@ -49,7 +49,7 @@ def confusion_lines(audit: Audit) -> Iterator[str]:
     for confusion in audit.confusions[:_MAX_CONFUSIONS]:
         one, other = (" + ".join(map(repr, tools)) for tools in confusion.tools)
         pair = f"{one} or {other}" if other else f"{one} or no call of it"
-        yield f"{pair}: {100 * confusion.share:.1f} points of the flips."
+        yield f"{pair}: {100 * confusion.share:.1f} percentage points of the flip rate."
         yield f"  Request {confusion.example.case}: {quoted(confusion.example.prompt, 64)}"
         yield from (f"    {_reply_line(reply, confusion)}" for reply in confusion.example.replies)
     yield "Reword those tools' descriptions, so that each says when to call it and when not."

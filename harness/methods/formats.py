@@ -47,7 +47,7 @@ class Format:
     unlabelled: Callable[[Sequence[Item]], str] = _show_bullets
 
     def labels(self, length: int, user_labels: Sequence[str] = ()) -> tuple[str, ...]:
-        """The user's `user_labels` labels stand in for the format's."""
+        """Any `user_labels` stand in for the format's own."""
         return tuple(
             user_labels[:length]
             if user_labels or not self.label
