@@ -125,8 +125,9 @@ def _describe_baselines(base: Json) -> list[str]:
     if (score := base["score"]) and base[f"{score}_given"] is not None:
         helps = base[f"{score}_given_low"] > base[f"{score}_high"]
         return [
-            f"Your {_SCORE_NAMES[score]} is {_score_text(base, '_given')} in the order as given, and "
-            f"{_score_text(base)} in a random order" + (", so your order helps." if helps else ".")
+            f"Your {_SCORE_NAMES[score]} is {_score_text(base, '_given')} in the order as given, "
+            f"and {_score_text(base)} in a random order"
+            + (", so your order helps." if helps else ".")
         ]
     if (usable := base["usable_given"]) is not None and usable < min(base["usable"], LEAST_USABLE):
         return [
