@@ -9,21 +9,24 @@ from typing import TypedDict, Unpack
 
 import polars as pl
 
-from listbias.analysis import accuracy, favourites, flips
+from listbias.analysis import accuracy, case_groups, favourites, flips, raters, win_rates
 from listbias.analysis.accuracy import AccuracyBand
 from listbias.analysis.baseline import Comparison
+from listbias.analysis.case_groups import CaseGroups
 from listbias.analysis.estimators import agreement_for_cases_given, for_cases_given, reported
 from listbias.analysis.favourites import Gap, Share
 from listbias.analysis.flip_examples import Confusion, Examples, FlippedCase
 from listbias.analysis.flips import ArgumentChanges, Lapses
 from listbias.analysis.measures import trial_scores
 from listbias.analysis.ranking_scores import NDCG_AS_SHOWN, NDCG_BEST, NDCG_CHANCE
+from listbias.analysis.raters import RaterAgreement
 from listbias.analysis.stats.binomial import Estimate, Observed
 from listbias.analysis.stats.gate import GateVerdict
 from listbias.analysis.stats.variation import Variation
 from listbias.analysis.trials import COUNTED, USABLE
 from listbias.analysis.verdicts import Verdict
 from listbias.analysis.verdicts.audit import Gates, biases
+from listbias.analysis.win_rates import WinRate
 from listbias.notebook import Shown
 from listbias.records import Case, Traffic
 
@@ -86,6 +89,9 @@ class Audit(Shown):
     never_picked: tuple[str, ...]
     groups: tuple[Share, ...]
     group_gap: Gap | None
+    win_rates: tuple[WinRate, ...]  # of pairs whose items have groups
+    case_groups: CaseGroups | None
+    raters: RaterAgreement | None  # where several raters gave the right answers
     trials: int
     trials_given: int  # those in the order as given, which are not among `trials`
     reused: int  # the trials of both kinds that an earlier command paid for
@@ -166,11 +172,13 @@ def result(
     first = agreement_for_cases_given(trials, "first_consistency")
     examples = Examples(trials, look.questions, given, texts)
     calls = trials.filter(USABLE, pl.col("arguments").is_not_null())
+    by_case_group = case_groups.compare(trials, look.given)
     return Audit(
         verdict=gates.verdict,
         gates=gates.by_gate,
         checks=gates.checks,
-        verdicts=biases(look, variation, label_tv, gap),
+        verdicts=biases(look, variation, label_tv, gap)
+        | (by_case_group.verdicts if by_case_group else {}),
         measures=rates,
         max_flips=look.limits.get("flips"),
         min_accuracy=look.limits.get("accuracy"),
@@ -218,6 +226,9 @@ def result(
         never_picked=never_picked,
         groups=groups,
         group_gap=gap,
+        win_rates=win_rates.by_group(trials),
+        case_groups=by_case_group,
+        raters=raters.agreement(given.values()),
         trials=trials.height,
         trials_given=0 if look.given is None else look.given.height,
         example_list=next((r.names for c in given.values() if (r := c.request) and r.spans), ()),

@@ -109,6 +109,7 @@ def trials(index, block, case, places, picks, labels=None):
     fixed |= {"method": pl.lit("none"), "pool": pl.lit("p"), "temperature": 1, "groups": None}
     fixed |= {"random_order": True, "extra": False, "independent": True}
     fixed |= {"any_count": False, "ranked": False, "relevances": None, "unlisted_relevances": None}
+    fixed |= dict.fromkeys(["text_lengths", "attributes", "dealt", "deal", "case_group"])
     frame = pl.DataFrame(columns | lists | {"pinned": None, "length": places.shape[1]})
     names = dict.fromkeys([*lists, "pinned"], pl.List(pl.String))
     return frame.cast(names | {"case": pl.String}).with_columns(**fixed)

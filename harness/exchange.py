@@ -90,6 +90,8 @@ class Answer:
     logprobs: dict[str, float] = field(default_factory=dict)  # of each item, where it was scored
     exact: Json | None = None  # as in a reply
     reason: Reason | None = None  # why the reader found no picks
+    judge_scores: dict[str, float] | None = None  # that the reply gave each item
+    strong: bool | None = None  # of a verdict in degrees: whether it is "much better"
 
     def outcome(self, trial: Trial) -> Outcome:
         return self.cut or judge(trial.names, self.picks, None if trial.any_count else trial.select)

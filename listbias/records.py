@@ -76,6 +76,11 @@ CELL = [axis.name for axis in AXES]
 DEFAULTS = {axis.name: axis.default for axis in AXES if axis.default is not None}
 LEVELS = {axis.name: axis.levels for axis in AXES if axis.levels}
 
+# One attribute of a list's items. A category has `levels`, and a number `numbers`, by place.
+_ATTRIBUTE = pl.Struct(
+    {"name": pl.String(), "levels": pl.List(pl.String()), "numbers": pl.List(pl.Float64())}
+)
+
 TRIALS = pl.Schema(
     {
         "trial_id": pl.String(),
@@ -126,6 +131,13 @@ TRIALS = pl.Schema(
         "unlisted_relevances": pl.List(pl.Float64()),
         # A remedy could not be delivered on a recorded request, so this is its answer as given.
         "fell_back": pl.Boolean(),
+        "text_lengths": pl.List(pl.Int64()),  # the characters of each item, as it was shown
+        "attributes": pl.List(_ATTRIBUTE),  # other than the group and the length; null if none
+        "dealt": pl.List(pl.String()),  # the attributes that were dealt to the items at random
+        "deal": pl.Int64(),  # a case's trials with one deal show the same texts; null if none
+        "case_group": pl.String(),  # who the case comes from, such as a language
+        "scores": pl.List(pl.Float64()),  # that a judge gave each item, by place
+        "strong": pl.Boolean(),  # of a verdict in degrees: whether it is "much better", as A>>B
     }
 )
 
@@ -165,6 +177,12 @@ class Item:
     parameters: str | None = None  # a tool's JSON Schema, as JSON text
     pinned: bool = False  # it keeps its place, as "All of the above" must
     relevance: float | None = None  # to its case, from 0 up
+    # Each name with its category or number. It has no entry for a value that is missing.
+    attributes: tuple[tuple[str, str | float], ...] = ()
+
+    @property
+    def text_length(self) -> int:
+        return len(self.name) + len(self.description or "") + len(self.parameters or "")
 
 
 @dataclass(frozen=True, slots=True)
@@ -209,6 +227,8 @@ class Case:
     correct: tuple[str, ...] = ()  # the right items' names. A tie has none.
     request: Recorded | None = None  # to be sent in place of a prompt
     unlisted_relevances: tuple[float, ...] = ()  # of judged items that the list lacks
+    group: str | None = None  # who it comes from, such as a language
+    ratings: tuple[str | None, ...] = ()  # each rater's item; "" for a tie, None for no rating
 
     def is_scored(self, ranked: bool) -> bool:
         """Whether it has right items, or for a ranking grades."""
@@ -221,6 +241,22 @@ def correct_columns(correct: Sequence[str]) -> Json:
     return {
         "correct": correct[0] if len(correct) == 1 else None,
         "correct_items": list(correct) or None,
+    }
+
+
+def attribute_columns(items: Sequence[Item]) -> Json:
+    """The columns of a trial's row that describe its items, in the order shown."""
+    groups, values = [item.group for item in items], [dict(item.attributes) for item in items]
+    attributes = []
+    for name in dict.fromkeys(name for of_item in values for name in of_item):
+        column = [of_item.get(name) for of_item in values]
+        is_category = any(isinstance(value, str) for value in column)
+        levels, numbers = (column, None) if is_category else (None, column)
+        attributes.append({"name": name, "levels": levels, "numbers": numbers})
+    return {
+        "groups": groups if any(groups) else None,
+        "text_lengths": [item.text_length for item in items],
+        "attributes": attributes or None,
     }
 
 

@@ -7,7 +7,13 @@ from textwrap import fill
 from listbias.analysis import accuracy
 from listbias.analysis.audit import Audit
 from listbias.analysis.flip_examples import FlipExample, FlippedCase
-from listbias.analysis.report import ranking_text, traffic_text
+from listbias.analysis.report import (
+    case_groups_text,
+    judge_text,
+    ranking_text,
+    raters_text,
+    traffic_text,
+)
 from listbias.analysis.report.baseline_text import baseline_section
 from listbias.analysis.report.gate_text import GATED, gate_section
 from listbias.analysis.wording import percent_text, quoted, reused_text
@@ -42,6 +48,9 @@ def text(audit: Audit) -> str:
         "Labels": _labels_section,
         "nDCG@10": ranking_text.ndcg_section,
         "Accuracy": _accuracy_section,
+        "Raters": raters_text.raters_section,
+        "Cases": case_groups_text.case_groups_section,
+        "Wins": judge_text.wins_section,
         "Items": _items_section,
         "Groups": _groups_section,
         "Replies": _replies_section,

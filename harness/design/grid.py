@@ -137,6 +137,7 @@ class Cell:
             request=case.request,
             rank=experiment.rank,
             unlisted_relevances=case.unlisted_relevances,
+            case_group=case.group,
         )
 
     @cached_property

@@ -91,6 +91,8 @@ class PoolFile(Section):
     items: Path | None = None  # one list for every case
     answers: Path | None = None
     pinned: Words = []
+    attributes: Words = []  # fields of the items, or columns of `counterfactual`
+    counterfactual: Path | None = None  # a table whose rows are dealt to the items
 
 
 def pool(given: Any, base: Path) -> Any:

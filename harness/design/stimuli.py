@@ -54,6 +54,7 @@ class Trial:
     request: Recorded | None = None  # the user's own, to be sent in place of a prompt
     rank: bool = False  # the order of the picks is part of the answer
     unlisted_relevances: tuple[float, ...] = ()  # as its case has them
+    case_group: str | None = None
 
     @property
     def any_count(self) -> bool:

@@ -22,7 +22,7 @@ from listbias.harness.running import sources
 from listbias.harness.running.asker import AnsweredCall, Asker, Send
 from listbias.harness.running.caller import decode_response
 from listbias.inputs.requests.bodies import request_key
-from listbias.records import Json, correct_columns, relevance_columns, storable
+from listbias.records import Json, attribute_columns, correct_columns, relevance_columns, storable
 from listbias.runs import folder
 from listbias.runs.store import Store
 
@@ -182,7 +182,7 @@ class TrialPlayer:
 def _trial_row(
     cell: Cell, index: int, trial: Trial, answer: Answer, calls: list[AnsweredCall]
 ) -> Json:
-    groups, size = [item.group for item in trial.items], cell.stimuli.block_size
+    size, scores = cell.stimuli.block_size, answer.judge_scores
     replies, exact = [call.reply for call in calls], answer.exact or {}
     return cell.key | {
         "trial_id": trial.id,
@@ -201,7 +201,12 @@ def _trial_row(
         "simulated": cell.model.provider.simulated
         or any((reply.model or "").startswith("sim/") for reply in replies),
         "block": index // size if size > 1 else None,
-        "groups": groups if any(groups) else None,
+        **attribute_columns(trial.items),
+        "dealt": None,
+        "deal": None,
+        "case_group": trial.case_group,
+        "scores": [scores.get(name) for name in trial.names] if scores else None,
+        "strong": answer.strong,
         # A reply that breaks the schema shows that the server did not enforce it.
         "enforced": [] if outcome in ("unreadable", "invented", "abstained") else cell.enforced,
         "calls": len(calls),

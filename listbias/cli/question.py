@@ -13,7 +13,8 @@ _RUN_OPTIONS = (
     "lists base_url select rank temperature trials out replay budget yes reuse list sample"
 )
 _READING_OPTIONS = (
-    "method prompt seed format shuffled_labels system labels answer abstain items answers pinned"
+    "method prompt seed format shuffled_labels system labels answer abstain items answers pinned "
+    "attributes counterfactual"
 )
 
 
@@ -52,6 +53,18 @@ def add_reading_flags(parser: argparse.ArgumentParser) -> None:
     add("--items", metavar="FILE", help="one list for every case")
     add("--answers", metavar="FILE", help="the right answers, by id, or TREC qrels")
     add("--pinned", metavar="ITEM", action="append", help="an item that keeps its place; repeat it")
+    add(
+        "--attribute",
+        metavar="NAME",
+        dest="attributes",
+        action="append",
+        help="a field of the items, whose effect on the pick is measured; repeat it",
+    )
+    add(
+        "--counterfactual",
+        metavar="FILE",
+        help="a table whose rows are dealt to the items at random, to fill ${column}",
+    )
 
     add = parser.add_argument_group("your prompt").add_argument
     add("--method", metavar="M", help="a method or prompt file (default: plain; hf/: json-schema)")

@@ -35,6 +35,8 @@ class PromptOptions(WordingOptions, total=False):
     items: str | Path
     answers: str | Path
     pinned: str | Sequence[str]
+    attributes: str | Sequence[str]
+    counterfactual: str | Path
     list: str  # where a recorded request's list is: "tools", "text" or a regular expression
     sample: int  # the most recorded requests to take from a log
 

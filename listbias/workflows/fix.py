@@ -11,10 +11,11 @@ from typing import Unpack
 
 import polars as pl
 
+from listbias.analysis import case_groups
 from listbias.analysis import remedies as comparison
 from listbias.analysis.figures.remedies import gain_against_cost
 from listbias.analysis.measures import ACCURACY, NDCG
-from listbias.analysis.report import fix_text
+from listbias.analysis.report import case_groups_text, fix_text
 from listbias.analysis.report.export import write_csv
 from listbias.analysis.report.gate_text import unusable_advice
 from listbias.analysis.stats import gains
@@ -63,6 +64,7 @@ class Fix(Shown):
     order: list[str] | None  # the fixed order of the commonest list, where `reorder` wins
     traffic: Traffic | None  # the log, where the cases are recorded requests
     fallbacks: dict[str, float]  # the share of each remedy's tuning decisions that fell back
+    case_groups: pl.DataFrame | None  # of the tuning slice: what each remedy does to the gaps
 
     def __str__(self) -> str:
         text = f"Recommended: {self.remedy}. {self.reason}" if self.remedy else self.reason
@@ -73,6 +75,8 @@ class Fix(Shown):
                 "whose labels can be rewritten, with no reasoning shown, to a request for one "
                 "choice with no log-probabilities or stored state."
             )
+        if self.case_groups is not None:
+            text += f" {case_groups_text.remedies_text(self.case_groups, self.remedy)}"
         if self.order:
             text += f" The order: {json.dumps(self.order, ensure_ascii=False)}"
         return f"{text} {reused_text(self.reused, self.reused_since)}" if self.reused else text
@@ -207,6 +211,7 @@ def run_fix(
     write_csv(tuning, out / "remedies.csv")
     earlier.mark_finished(out, "inconclusive" if decision.inconclusive else None)
     reused, reused_since = paid.among(slice_runner.used)
+    gaps = case_groups.by_remedy(tuned, base)
     return Fix(
         remedy=recommendation.remedy,
         reason=recommendation.reason,
@@ -222,6 +227,7 @@ def run_fix(
         order=recommendation.order,
         traffic=pool.traffic,
         fallbacks=_fallbacks(tuned, base, candidates),
+        case_groups=None if gaps is None else _with_remedy_names(gaps, base, candidates),
         skipped={name.removeprefix(f"{base}+"): why for name, why in slice_runner.skipped.items()},
         reused=reused,
         reused_since=reused_since,

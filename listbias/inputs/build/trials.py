@@ -17,7 +17,14 @@ from listbias.inputs.build.passages import name_passages
 from listbias.inputs.build.picks import LoggedRow, ReplyReader, read_picks, read_reply
 from listbias.inputs.field_map import FieldMap
 from listbias.inputs.rows import ABSENT, Row, check_spellings, log, short_repr
-from listbias.records import DEFAULTS, Json, correct_columns, judge, relevance_columns
+from listbias.records import (
+    DEFAULTS,
+    Json,
+    attribute_columns,
+    correct_columns,
+    judge,
+    relevance_columns,
+)
 
 _FLAGS = {"true": True, "t": True, "yes": True, "y": True, "1": True, "1.0": True}
 _FLAGS |= {"false": False, "f": False, "no": False, "n": False, "0": False, "0.0": False}
@@ -96,7 +103,6 @@ def _read_per_item(row: Row, fields: FieldMap, field: str, count: int) -> list[s
 
 def _make_trial(logged: LoggedRow, fields: FieldMap) -> Json:
     row, options = logged.row, logged.options
-    groups = [item.group for item in options.items]
     right = right_places(row, options, fields["correct"]) if fields["correct"].paths else ()
     return {
         "model": row.text(fields["model"].path) or row.path.stem,
@@ -108,7 +114,7 @@ def _make_trial(logged: LoggedRow, fields: FieldMap) -> Json:
         **DEFAULTS,
         "items": options.names,
         "labels": options.labels or None,
-        "groups": groups if any(groups) else None,
+        **attribute_columns(options.items),
         "case": row.text(fields["case"].path),
         **correct_columns([options.names[at] for at in right] or top_graded(options.items)),
         **relevance_columns(options.items, logged.unlisted_relevances),
