@@ -35,7 +35,7 @@ _COLUMNS = {
         other_trials baseline_rate other_rate difference± reduction± p† enforced
         bound_low bound_high outer_low outer_high difference_chance verdict""",
     "pooled": f"{_SERIES} claim cells trials units value null low high p† randomised",
-    "choice": f"{_CELL} term object position position_end effect se low high separated label",
+    "choice": f"{_CELL} term object position position_end effect se low high separated label level",
     "pairs": f"{_CELL} first second shown picked expected lift p† significant",
     "accuracy": f"{_CELL} position trials accuracy low high",
     "depth": f"{_CELL} position position_end depth trials accuracy low high chance",
@@ -45,7 +45,7 @@ _COLUMNS = {
 }
 _TYPES = {
     pl.String(): """object group measure between baseline other term first second label claim copied
-        verdict""",
+        level        verdict""",
     pl.Boolean(): "simulated randomised pooled paired separated enforced significant ranked",
     pl.Int64(): f"""trials answered usable extra units {_OUTCOMES} position position_end
         shown picked count temperatures cells baseline_trials other_trials cases

@@ -26,6 +26,15 @@ class Coded(NamedTuple):
     codes: Ints  # (T, n), indices of `names`, or -1
 
 
+class Attribute(NamedTuple):
+    """A category or a number for each entry of each list."""
+
+    name: str
+    values: Floats  # (T, n): the numbers, or indices of `levels`. NaN where it is missing.
+    levels: Sequence[str] | None = None  # of a category
+    dealt: bool = False  # at random, in every trial
+
+
 @dataclass(frozen=True)
 class CellArrays:
     objects: Sequence[str]  # in natural order
@@ -37,6 +46,9 @@ class CellArrays:
     free: Bools  # (T, n), false for a pinned item
     groups: Coded | None = None
     labels: Coded | None = None
+    attributes: Sequence[Attribute] = ()  # with the group, and the log2 of the length
+    deals: Ints | None = None  # (T,), equal for trials that share one random deal
+    has_cases: bool = False  # its units are cases
 
     @property
     def length(self) -> int:
@@ -98,6 +110,9 @@ class CellArrays:
             self.free[rows],
             take_coded(self.groups),
             take_coded(self.labels),
+            [one._replace(values=one.values[rows]) for one in self.attributes],
+            None if self.deals is None else self.deals[rows],
+            self.has_cases,
         )
 
     def by_label(self) -> "CellArrays | None":
@@ -139,11 +154,12 @@ def with_shared_keys(trials: pl.DataFrame) -> pl.DataFrame:
 
 
 def encode(trials: pl.DataFrame) -> CellArrays:
-    """Trials of one length and one number of picks, from `with_shared_keys`, as arrays.
+    """Trials of one number of picks, from `with_shared_keys`, as arrays.
 
-    `places` is meaningful only for the usable trials.
+    `places` is meaningful only for the usable trials. A shorter list ends in items of -1 that are
+    not free, which only the choice model allows for.
     """
-    length, select = trials["length"][0], trials["select"][0]
+    length, select = max(trials["length"].unique()), trials["select"][0]
 
     def to_codes(lists: pl.Series, names: Sequence[str], width: int) -> Ints:
         sizes = lists.list.len().fill_null(0).to_numpy().astype(int)
@@ -173,13 +189,40 @@ def encode(trials: pl.DataFrame) -> CellArrays:
         places,
         renumber(trials["unit"].to_numpy()),
         split_by_item_set(trials["block"].to_numpy(), items),
-        is_listed_in("correct_items"),
-        ~is_listed_in("pinned"),
-        *(
-            encode_column(trials[name]) if trials[name].count() else None
-            for name in ("groups", "labels")
-        ),
+        is_listed_in("correct_items") & (items >= 0),
+        ~is_listed_in("pinned") & (items >= 0),
+        groups=encode_column(trials["groups"]) if trials["groups"].count() else None,
+        labels=encode_column(trials["labels"]) if trials["labels"].count() else None,
+        has_cases=trials["case"].n_unique() > 1,
     )
+
+
+def with_attributes(cell: CellArrays, trials: pl.DataFrame) -> CellArrays:
+    """Add the attributes of the `trials` that `cell` encodes."""
+    lists = {"group": trials["groups"]}
+    named = trials.select(pl.int_range(pl.len()).alias("row"), "attributes").drop_nulls()
+    rows = pl.DataFrame({"row": range(trials.height)})
+    for (name,), entries in (
+        named.explode("attributes").unnest("attributes").group_by("name", maintain_order=True)
+    ):
+        entries = rows.join(entries, "row", "left", maintain_order="left")
+        lists[name] = entries["levels" if entries["levels"].count() else "numbers"]
+    lists["length"] = trials["text_lengths"].list.eval(pl.element().clip(1).log(2))
+
+    def to_attribute(name: str, column: pl.Series) -> Attribute:
+        sizes = column.list.len().fill_null(0).to_numpy().astype(int)
+        entries, levels = column.filter(sizes > 0).explode(), None
+        if entries.dtype == pl.String:
+            levels = sorted(entries.drop_nulls().unique(), key=natural_sort_key)
+            entries = entries.cast(pl.Enum(levels)).to_physical()
+        values = np.full(cell.items.shape, np.nan)
+        values[np.arange(cell.length) < sizes[:, None]] = entries.cast(pl.Float64).to_numpy()
+        dealt = trials["dealt"].list.contains(name).fill_null(False).all()
+        return Attribute(name, values, levels, dealt)
+
+    attributes = [to_attribute(name, column) for name, column in lists.items() if column.count()]
+    deals = trials.select(pl.struct("case", "deal").hash()).to_series().to_numpy()
+    return replace(cell, attributes=attributes, deals=deals if trials["deal"].count() else None)
 
 
 def total_variation(shares: Any, fair: Any) -> Any:

@@ -24,10 +24,18 @@ class ChoiceDesign:
     size: int  # P, the number of effects
     places: Ints  # (T, k)
     copies: Bools  # (T,), the trials whose picks are the ones that copying gives
+    values: Floats | None = None  # like `codes`: what each effect is multiplied by. None: by 1.
+    prior_sd: Floats | float = PRIOR_SD  # (P,), or one for all the effects
+    absent: Bools | None = None  # (T, n), the entries past the end of a shorter list
+
+    @cached_property
+    def prior_precision(self) -> Floats:
+        return np.ones(self.size) / self.prior_sd**2
 
     def utilities(self, weights: Floats) -> Floats:
-        utilities: Floats = np.append(weights, 0).take(self.codes).sum(axis=0)
-        return utilities
+        effects = np.append(weights, 0).take(self.codes)
+        utilities: Floats = (effects if self.values is None else effects * self.values).sum(axis=0)
+        return utilities if self.absent is None else np.where(self.absent, -np.inf, utilities)
 
     def counts(self, codes: Ints) -> Ints:
         """How often each effect occurs in `codes`."""
@@ -37,6 +45,14 @@ class ChoiceDesign:
     def chosen(self) -> Ints:
         """(terms, T, k), the codes of the entries that were picked."""
         return np.take_along_axis(self.codes, self.places[None], axis=2)
+
+    @cached_property
+    def multipliers(self) -> tuple[Floats, Floats]:
+        """The `values` of all the entries and of the picked ones, to broadcast with their codes."""
+        if self.values is None:
+            ones = np.ones((len(self.codes), 1, 1))
+            return ones, ones
+        return self.values, np.take_along_axis(self.values, self.places[None], axis=2)
 
 
 @dataclass(frozen=True)
@@ -53,20 +69,24 @@ class Posterior:
     negative_hessian: Floats  # made positive definite where it is not
 
 
-def maximise(design: ChoiceDesign) -> Posterior:
-    """Find the posterior mode by Newton's method.
-
-    It starts from each effect's odds in the trials that are surely not copies.
-    """
+def _starting_weights(design: ChoiceDesign) -> Floats:
+    """From each effect's odds in the trials that are surely not copies."""
     not_copies = ~design.copies
     picked = design.counts(design.chosen[:, not_copies])
     shown = design.counts(design.codes[:, not_copies])
     chance = design.places.shape[1] / design.codes.shape[2]
     # -log(1 - p) is proportional to the weight of an item that is picked with chance p.
     rate = (picked + chance) / (shown + 1)
-    point = evaluate(design, np.log(np.log1p(-rate) / np.log1p(-chance)))
+    weights: Floats = np.log(np.log1p(-rate) / np.log1p(-chance))
+    return weights
+
+
+def maximise(design: ChoiceDesign, start: Floats | None = None) -> Posterior:
+    """Find the posterior mode by Newton's method."""
+    point = evaluate(design, _starting_weights(design) if start is None else start)
     for _ in range(100):
-        gradient = np.append(point.scores[:, :-1].sum(axis=0) - point.weights / PRIOR_SD**2, 0)
+        shrinkage = point.weights * design.prior_precision
+        gradient = np.append(point.scores[:, :-1].sum(axis=0) - shrinkage, 0)
         step = linalg.solve(point.negative_hessian, gradient, assume_a="pos")
         if gradient @ step < 0.01 or np.abs(step).max() < 0.1:  # too small to move the curvature
             copying = special.expit(special.logit(point.copying) + step[-1].clip(-0.1, 0.1))
@@ -83,7 +103,7 @@ def evaluate(design: ChoiceDesign, weights: Floats) -> Posterior:
     """The log posterior and its derivatives at `weights`."""
     trials = design.codes.shape[1]
     width = design.size + 1
-    chosen = design.chosen
+    chosen, (values, chosen_values) = design.chosen, design.multipliers
     utilities = design.utilities(weights)
     picked = np.take_along_axis(utilities, design.places, axis=1)
     np.put_along_axis(utilities, design.places, -np.inf, axis=1)
@@ -114,20 +134,26 @@ def evaluate(design: ChoiceDesign, weights: Floats) -> Posterior:
     # The chain rule, from each pick's lead over the rest back to the weights.
     trial_rows = np.arange(trials)[:, None]
     total_gradient = lead_gradient.sum(axis=1, keepdims=True)
-    rest_shares = scatter_sum(share, design.codes, trial_rows, trials)
-    scores = scatter_sum(lead_gradient, chosen, trial_rows, trials) - total_gradient * rest_shares
+    rest_shares = scatter_sum(share * values, design.codes, trial_rows, trials)
+    scores = scatter_sum(lead_gradient * chosen_values, chosen, trial_rows, trials)
+    scores -= total_gradient * rest_shares
     lead_hessian = lead_hessian * not_copied[:, None, None]
     total_gradient = total_gradient * not_copied[:, None]
-    cross_terms = scatter_sum(lead_hessian.sum(axis=2), chosen, trial_rows, trials)
+    cross_terms = scatter_sum(lead_hessian.sum(axis=2) * chosen_values, chosen, trial_rows, trials)
     cross_terms -= (lead_hessian.sum(axis=(1, 2))[:, None] + total_gradient) * rest_shares / 2
-    half_hessian = cross_terms.T @ rest_shares + np.diag(total_gradient[:, 0] @ rest_shares) / 2
-    for first_term, second_term in combinations(design.codes, 2):
-        half_hessian += scatter_sum(total_gradient * share, first_term, second_term, width)
-    for term in chosen:
-        half_hessian -= scatter_sum(lead_hessian, chosen[:, :, None], term[:, :, None], width) / 2
+    rest_weights = total_gradient * share
+    diagonal = scatter_sum(rest_weights * values**2, design.codes, np.zeros(1, int), 1)[0]
+    half_hessian = cross_terms.T @ rest_shares + np.diag(diagonal) / 2
+    for first, second in combinations(range(len(chosen)), 2):
+        factors = rest_weights * (values[first] * values[second])
+        half_hessian += scatter_sum(factors, design.codes[first], design.codes[second], width)
+    for term, term_values in zip(chosen, chosen_values, strict=True):
+        factors = lead_hessian * (chosen_values[:, :, None] * term_values[:, :, None])
+        half_hessian -= scatter_sum(factors, chosen[:, :, None], term[:, :, None], width) / 2
 
     # The last row and column, of no effect, now serve the log odds of copying.
-    complete_information = half_hessian + half_hessian.T + np.eye(width) / PRIOR_SD**2
+    prior_information = np.diag(np.append(design.prior_precision, 0))
+    complete_information = half_hessian + half_hessian.T + prior_information
     complete_information[-1] = 0
     complete_information[:, -1] = 0
     scores[:, -1] = -1
@@ -143,7 +169,8 @@ def evaluate(design: ChoiceDesign, weights: Floats) -> Posterior:
         hessian = (eigenvectors * np.abs(eigenvalues).clip(1e-3)) @ eigenvectors.T
     scores *= not_copied[:, None]
     scores[:, -1] += 1 - copying
-    return Posterior(weights, copying, value - weights @ weights / PRIOR_SD**2 / 2, scores, hessian)
+    value -= weights**2 @ design.prior_precision / 2
+    return Posterior(weights, copying, value, scores, hessian)
 
 
 def _best_copying_share(chances: Floats, trials: int) -> float:
