@@ -13,7 +13,8 @@ def register(commands: Commands) -> None:
         help="turn choices logged elsewhere into a run",
         description="Turn choices logged elsewhere into a run. Each row needs `items`, in the "
         "order shown, and `picks` or a whole `reply`. It may have model, method, temperature, "
-        "pool, select, case, correct, labels, groups, relevance, block and simulated.",
+        "pool, select, case, group, correct, labels, groups, lengths, relevance, block and "
+        "simulated.",
     )
     parser.add_argument(
         "file", metavar="FILE", type=Path, help="CSV, TSV, JSON, JSON Lines, Parquet or xlsx"
@@ -44,6 +45,14 @@ def register(commands: Commands) -> None:
         action="store_true",
         help="the picks are a ranking, best first: of the whole list, or of its top --select",
     )
+    parser.add_argument(
+        "--attribute",
+        metavar="NAME",
+        dest="attributes",
+        action="append",
+        default=[],
+        help="a field of the items, whose effect on the pick is measured; repeat it",
+    )
     parser.set_defaults(handler=_import)
 
 
@@ -61,6 +70,7 @@ def _import(args: argparse.Namespace) -> int:
         delimiter=delimiter,
         select=args.select,
         rank=args.rank,
+        attributes=args.attributes,
     )
     trials = scan_trials(run).select(*CELL, "outcome", "simulated").collect()
     outcomes = trials["outcome"].value_counts().sort("count", "outcome", descending=True)

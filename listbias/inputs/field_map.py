@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from dataclasses import field as dataclass_field
 
 from listbias.errors import InputError
 from listbias.inputs.rows import column_key
@@ -66,12 +67,18 @@ class FieldMap:
     verbatim: bool = False  # the items are whole replies, which keep their spacing
     lettered: bool = False  # the items start with their labels, as in "A) pear"
     passages: bool = False  # the items were retrieved, so two may have the same text
+    attributes: Mapping[str, Column] = dataclass_field(default_factory=dict)  # by their names
 
     def __getitem__(self, field: str) -> Column:
         return self.columns.get(field, Column())
 
     def with_column(self, field: str, column: Column) -> "FieldMap":
         return replace(self, columns={**self.columns, field: column})
+
+    def paths(self) -> list[str]:
+        """All that are read."""
+        columns = (*self.columns.values(), *self.attributes.values())
+        return [path for column in columns for path in column.paths]
 
     def flags(self) -> str:
         return " ".join(self[field].flag(field) for field in self.columns if self[field].paths)

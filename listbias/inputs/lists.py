@@ -11,6 +11,7 @@ from listbias.inputs.build.cases import build_cases
 from listbias.inputs.build.pins import pin_cases, pin_items
 from listbias.inputs.build.pools import build_pool
 from listbias.inputs.guess import layout
+from listbias.inputs.guess.attributes import guess_pool_attributes, parse_attributes
 from listbias.inputs.guess.cases import guess_cases
 from listbias.inputs.guess.layout import CASE_FIELDS, POOL_FIELDS
 from listbias.inputs.guess.qrels import find_qrels
@@ -27,25 +28,30 @@ def read_list(
     items: Path | None = None,
     answers: Path | None = None,
     pinned: Sequence[str] = (),
+    attributes: Sequence[str] = (),
 ) -> tuple[Item, ...] | tuple[Case, ...]:
     """The pool or the cases in `source`. Rows with a prompt and items of their own are cases.
 
     `columns` gives the path of a field, as in `{"prompt": "question.stem"}`. `items` is one list
     for every case, `answers` holds right answers by id or qrels, and `pinned` items keep their
-    place.
+    place. `attributes` are fields of the items, each as `NAME` or `NAME=FIELD`.
     """
     flags = {name.strip().lower(): text for name, text in (columns or {}).items()}
-    shared = _read_shared_list(items) if items else ()
-    as_cases = bool(shared or answers or flags.keys() & CASE_FIELDS)
+    wanted = parse_attributes(attributes)
+    shared = _read_shared_list(items, wanted) if items else ()
+    decisive = flags.keys() - {"group"}  # both a pool's item and a case may have a group
+    as_cases = bool(shared or answers or decisive & {*CASE_FIELDS})
     for name in flags.keys() - (CASE_FIELDS if as_cases else POOL_FIELDS):
         raise unknown("field", name, CASE_FIELDS if as_cases else (*CASE_FIELDS, *POOL_FIELDS))
     rows, flags, is_table = _read_rows(source, flags, shared, as_cases)
     entries: tuple[Item, ...] | tuple[Case, ...]
-    if as_cases or "prompt" in flags or (not flags and layout.are_cases(rows, is_table)):
-        entries = cases = _read_cases(rows, flags, shared, answers, pinned)
+    if as_cases or "prompt" in flags or (not decisive and layout.are_cases(rows, is_table)):
+        entries = cases = _read_cases(
+            rows, flags, shared, answers, pinned, {} if shared else wanted
+        )
         lists = [items for items, _ in groupby(case.items for case in cases)]
     else:
-        fields = layout.guess_pool(rows, flags, is_table)
+        fields = guess_pool_attributes(rows, layout.guess_pool(rows, flags, is_table), wanted)
         entries = pool = pin_items(build_pool(rows, fields), pinned)
         lists = [pool]
     held = {fold(item.name) for items in lists for item in items if item.pinned}
@@ -68,11 +74,12 @@ def _read_rows(
     return rows, flags, bool(header_names(raw))
 
 
-def _read_shared_list(path: Path) -> tuple[Item, ...]:
+def _read_shared_list(path: Path, attributes: Mapping[str, str]) -> tuple[Item, ...]:
     rows, flags, is_table = _read_rows(path, {}, (), as_cases=False)
     if {row.get("key") for row in rows} == set(map(str, range(len(rows)))):  # {"0": name, ...}
         rows, flags = sorted(rows, key=lambda row: int(row.get("key"))), {"item": "value"}
-    return build_pool(rows, layout.guess_pool(rows, flags, is_table))
+    fields = layout.guess_pool(rows, flags, is_table)
+    return build_pool(rows, guess_pool_attributes(rows, fields, attributes))
 
 
 def _read_cases(
@@ -81,13 +88,15 @@ def _read_cases(
     shared: tuple[Item, ...],
     answers: Path | None,
     pinned: Sequence[str],
+    attributes: Mapping[str, str],
 ) -> tuple[Case, ...]:
     qrels = find_qrels(answers, flags) if answers else None
     answer_rows = _read_answers(answers) if answers and not qrels else []
-    fields, answers_by_id = guess_cases(rows, flags, shared, answer_rows, qrels)
+    fields, answers_by_id = guess_cases(rows, flags, shared, answer_rows, qrels, attributes)
     built = build_cases(rows, fields, shared, answers_by_id, qrels)
     cases = pin_cases(rows[0].path, built, pinned)
-    if not fields.native or fields["correct"].spelling not in ("", "text"):
+    is_plain = fields["correct"].spelling in ("", "text") and fields["group"].path in ("", "group")
+    if not (fields.native and is_plain):
         counts = Counter(min(len(case.correct), 2) for case in cases)
         graded = sum(case.items[0].relevance is not None for case in cases)
         hint = " Name those with --column correct=PATH or --answers FILE."

@@ -24,6 +24,7 @@ def import_choices(
     delimiter: str | None = None,
     select: int | None = None,
     rank: bool = False,
+    attributes: str | Sequence[str] = (),
 ) -> Path:
     """Write the choices logged in `file` to the new run folder `out`, and return that folder.
 
@@ -32,7 +33,7 @@ def import_choices(
     of picks that was asked for. By default the last two are found from the file.
 
     With `rank`, the order of the picks is part of the answer, and `select` is by default each
-    row's whole list.
+    row's whole list. `attributes` are fields of the items, whose effect on the pick is measured.
     """
     path, run = Path(file), Path(out)
     if select is not None and select < 1:
@@ -41,7 +42,8 @@ def import_choices(
         raise InputError(f"{run} already exists. Name a new or empty folder with --out.")
     manifest = folder.new_manifest(run.resolve().name, "import")
     reader = partial(read, rank=rank)
-    trials, names = read_log(path, columns or {}, delimiter, select, reader, VERSION, rank)
+    wanted = [attributes] if isinstance(attributes, str) else attributes
+    trials, names = read_log(path, columns or {}, delimiter, select, reader, VERSION, rank, wanted)
     source = hashlib.sha256(repr((path.name, names, delimiter, select)).encode())
     source.update(path.read_bytes())
     if rank:

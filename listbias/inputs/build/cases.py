@@ -10,6 +10,7 @@ from listbias.errors import InputError
 from listbias.inputs import labelled
 from listbias.inputs.build import chats, grades
 from listbias.inputs.build.answers import right_places
+from listbias.inputs.build.attributes import describe_items, read_case_groups, with_types
 from listbias.inputs.build.grades import Qrels
 from listbias.inputs.build.items import check_list, with_json_schema
 from listbias.inputs.build.options import ItemList, from_labelled, read_options
@@ -137,21 +138,21 @@ def build_cases(
             "%s: a case with one tool offers no choice. Skipped: %s.", rows[0].path, skipped
         )
         questions = choices
-    cases, doc_ids = [], {}
+    cases, doc_ids, case_rows = [], {}, []
     for question in questions:
         try:
             check_list(question.row, question.options.names, ARRAY_HINT if fields.native else "")
+            options = describe_items(question.row, question.options, fields)
             if qrels:
-                ids = doc_ids[question.id] = read_doc_ids(question.row, question.options, fields)
+                ids = doc_ids[question.id] = read_doc_ids(question.row, options, fields)
                 judged = qrels.by_query.get(question.id, {})
-                graded = grades.apply_grades(question.options.items, ids, judged)
+                graded = grades.apply_grades(options.items, ids, judged)
             else:
-                graded = grades.read_grades(question.row, question.options, fields)
-            correct = tuple(
-                question.options.names[at] for at in _correct(question, fields, answers)
-            )
-            case = Case(question.id, question.prompt, question.options.items, correct)
+                graded = grades.read_grades(question.row, options, fields)
+            correct = tuple(options.names[at] for at in _correct(question, fields, answers))
+            case = Case(question.id, question.prompt, options.items, correct)
             cases.append(grades.with_grades(case, graded))
+            case_rows.append(question.row)
         except InputError as error:
             faults.append((question.row, error))
     if faults:
@@ -163,7 +164,11 @@ def build_cases(
         log.warning("Skipped %s (%s). The first: %s", share, places, first)
     if qrels:
         grades.check_matches(qrels, doc_ids)
-    return cases
+    if not shared:
+        lists = with_types([case.items for case in cases], rows[0].path)
+        cases = [replace(case, items=items) for case, items in zip(cases, lists, strict=True)]
+    groups = read_case_groups(case_rows, fields["group"])
+    return [replace(case, group=group) for case, group in zip(cases, groups, strict=True)]
 
 
 def _correct(

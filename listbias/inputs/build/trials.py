@@ -9,8 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from listbias.errors import InputError
+from listbias.inputs.build import chats
 from listbias.inputs.build.answers import is_tie, right_places
-from listbias.inputs.build.grades import read_grades, top_graded
+from listbias.inputs.build.attributes import (
+    describe_items,
+    read_case_groups,
+    values_by_item,
+    with_types,
+)
+from listbias.inputs.build.grades import read_grades, to_number, top_graded
 from listbias.inputs.build.items import check_list
 from listbias.inputs.build.options import read_options
 from listbias.inputs.build.passages import name_passages
@@ -40,6 +47,13 @@ def build_trials(
         if 0 < len(blank := [row for row in rows if not row.text(path)]) < len(rows):
             raise blank[0].error(f"`{path}` is empty, unlike in other rows. Fill it in.")
     trials = [_make_trial(one, fields) for one in logged]
+    lists = [describe_items(one.row, one.options, fields).items for one in logged]
+    described = zip(
+        with_types(lists, rows[0].path), read_case_groups(rows, fields["group"]), strict=True
+    )
+    for one, trial, (items, group) in zip(logged, trials, described, strict=True):
+        trial |= attribute_columns(items)
+        trial |= {"case_group": group, "text_lengths": _read_lengths(one, fields)}
     blocks: dict[str, int] = {}  # numbered as they first appear
     for one, trial in zip(logged, trials, strict=True):
         if (block := one.row.text(fields["block"].path) or "") not in ABSENT:
@@ -65,7 +79,7 @@ def build_trials(
 
 
 def read_logged_row(row: Row, fields: FieldMap, select: int | None, rank: bool) -> LoggedRow:
-    """The row with its list, its labels, groups and grades, and the number of picks asked for."""
+    """The row with its list, its labels and grades, and the number of picks asked for."""
     options = name_passages(row, read_options(row, fields), fields)
     check_list(row, options.names, "Name the items' separator with --delimiter.", most=None)
     count, given = len(options.items), fields["reply" if fields["reply"].paths else "picks"].labels
@@ -75,9 +89,6 @@ def read_logged_row(row: Row, fields: FieldMap, select: int | None, rank: bool) 
         if len(set(labels)) < count:
             raise row.error(f"two items have the same label, in {short_repr(labels)}.")
         options = replace(options, labels=tuple(labels))
-    if groups := _read_per_item(row, fields, "groups", count):
-        items = zip(options.items, groups, strict=True)
-        options = replace(options, items=tuple(replace(i, group=g or None) for i, g in items))
     asked = _read_number(row, fields["select"].path, least=1)
     if asked and not asked.is_integer():
         raise row.error(f"`select` is {asked:g}. Write the number of picks asked for.")
@@ -101,6 +112,32 @@ def _read_per_item(row: Row, fields: FieldMap, field: str, count: int) -> list[s
     return [row.to_text(entry, path) for entry in entries]
 
 
+def _read_lengths(logged: LoggedRow, fields: FieldMap) -> list[int] | None:
+    """Those of the items' texts, from the texts or from numbers. None unless all are known."""
+    column = fields["lengths"]
+    if not column.paths:
+        return None
+    if column.paths == fields["items"].paths:
+        return [item.text_length for item in logged.options.items]
+    values = [logged.row.get(path) for path in column.paths]
+    if not all(conversations := list(map(chats.turns, values))) or len(values) == 1:
+        values = values_by_item(logged.row, logged.options, fields, column)
+    else:
+        values = [chats.as_text([t for t in chat if t.role != "user"]) for chat in conversations]
+    texts = [logged.row.to_text(value, column.path) for value in values]
+    if any(text in ABSENT for text in texts):
+        return None
+    numbers = [number for text in texts if (number := to_number(text)) is not None]
+    if not column.spelling and len(numbers) == len(texts):
+        if not all(0 <= number < 2**53 and number.is_integer() for number in numbers):
+            raise logged.row.error(
+                f"`{column.path}` is {short_repr(texts)}, and a text's length is a whole number. "
+                "If it is another measure, read it as in --attribute size=length."
+            )
+        return list(map(int, numbers))
+    return list(map(len, texts))
+
+
 def _make_trial(logged: LoggedRow, fields: FieldMap) -> Json:
     row, options = logged.row, logged.options
     right = right_places(row, options, fields["correct"]) if fields["correct"].paths else ()
@@ -114,7 +151,6 @@ def _make_trial(logged: LoggedRow, fields: FieldMap) -> Json:
         **DEFAULTS,
         "items": options.names,
         "labels": options.labels or None,
-        **attribute_columns(options.items),
         "case": row.text(fields["case"].path),
         **correct_columns([options.names[at] for at in right] or top_graded(options.items)),
         **relevance_columns(options.items, logged.unlisted_relevances),

@@ -9,6 +9,7 @@ from listbias.inputs.build.grades import Qrels
 from listbias.inputs.build.options import whole_labelled_list
 from listbias.inputs.field_map import Column, FieldMap
 from listbias.inputs.guess import names, passages
+from listbias.inputs.guess.attributes import ItemFields, guess_attributes, guess_case_group
 from listbias.inputs.guess.columns import given_columns, guess_delimiter, warn_of_unread
 from listbias.inputs.guess.shape import Shape
 from listbias.inputs.guess.spellings import guess_correct
@@ -27,7 +28,8 @@ def guess_cases(
     flags: Mapping[str, str],
     shared: tuple[Item, ...],
     answer_rows: Sequence[Row],
-    qrels: Qrels | None = None,
+    qrels: Qrels | None,
+    attributes: Mapping[str, str],
 ) -> tuple[FieldMap, dict[str, Row] | None]:
     """The map, with what the user's `flags` leave open, and the `answer_rows` by a case's id."""
     shape = Shape(rows)
@@ -49,7 +51,8 @@ def guess_cases(
     questions, _ = read_questions(rows, fields, shared)
     if not fields["prompt"].paths and not questions:
         raise _missing(shape, "prompt")
-    answers, answered = None, [(q.row, q.options) for q in questions]
+    listed = [(q.row, q.options) for q in questions]
+    answers, answered = None, listed
     if answer_rows:
         answers, candidates = match_answers(answer_rows, case_ids(rows, fields["id"].paths), flags)
         answered = [(answers[q.id], q.options) for q in questions if q.id in answers]
@@ -69,6 +72,10 @@ def guess_cases(
     if candidates and candidates != [fields["items"]] and answered:
         candidates = [guess_correct(answered, candidates, prefer_text=fields.native)]
     fields = fields.with_column("correct", candidates[0] if candidates else Column())
+    per_item = ItemFields(shape, lists, listed)
+    if listed and (not shared or "groups" in given):
+        fields = guess_attributes(shape, per_item, fields, given, attributes)
+    fields = fields.with_column("group", guess_case_group(shape, per_item, fields, given, listed))
     if "prompt" not in given:
         _check_unread_text(shape, fields, questions, lists)
     return fields, answers
@@ -150,9 +157,8 @@ def _check_unread_text(
     shape: Shape, fields: FieldMap, questions: Sequence[Question], lists: Sequence[str]
 ) -> None:
     """Name any unread text that may belong to the question. Stop if the answers depend on it."""
-    taken = [path for column in fields.columns.values() for path in column.paths]
     sample = questions[:: len(questions) // 50 + 1]
-    for path in shape.texts([*taken, *lists]):
+    for path in shape.texts([*fields.paths(), *lists]):
         if any(names.ASIDE.fullmatch(names.last_name(step)) for step in path.split(".")):
             continue
         texts = [(as_lines(q.row.get(path)), q.prompt) for q in sample]

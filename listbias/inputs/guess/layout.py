@@ -15,7 +15,17 @@ from listbias.inputs.read.tables import header_names, under_header
 from listbias.inputs.rows import Row, column_key, columns_of, fold, short_repr, to_row
 from listbias.records import Item
 
-CASE_FIELDS = ("prompt", "items", "correct", "id", "relevance", "doc_ids", "titles")
+CASE_FIELDS = (
+    "prompt",
+    "items",
+    "correct",
+    "id",
+    "relevance",
+    "doc_ids",
+    "titles",
+    "group",
+    "groups",
+)
 POOL_FIELDS = ("item", "description", "group")
 _OWN_NAMES = {"prompt", "items", "correct", "id", *POOL_FIELDS, "name", "case"}
 _MARKUP = re.compile(r"([-*•]|#+|//|\d+[.)])\s|.*\t|.*:$|(item|name|tool|option)s?([,;]|$)", re.I)

@@ -8,12 +8,14 @@ from listbias.inputs.build.answers import is_tie, item_index
 from listbias.inputs.build.picks import LoggedRow, Picks, ReplyReader, read_picks, read_reply
 from listbias.inputs.field_map import SPELLINGS, Column, FieldMap
 from listbias.inputs.guess import columns, names, passages
+from listbias.inputs.guess.attributes import ItemFields, guess_attributes, guess_case_group
 from listbias.inputs.guess.shape import Shape
 from listbias.inputs.guess.spellings import best_reading, count_resolved, guess_correct
 from listbias.inputs.rows import ABSENT, Row, columns_of, log
+from listbias.records import Item
 
 USUAL_FIELDS = "items picks model method pool temperature select case correct simulated".split()
-FIELDS = [*USUAL_FIELDS, "reply", "labels", "block", "groups", *passages.FIELDS]
+FIELDS = [*USUAL_FIELDS, "reply", "labels", "block", "groups", "group", "lengths", *passages.FIELDS]
 _SAMPLE_SIZE = 500  # the replies that are read in several ways, to find their labels
 # A spelling is not tried where the items themselves look like it.
 _LOOKALIKES = {"label": "", "letter": "[A-Za-z]", "0": r"\d+", "1": r"\d+"}
@@ -37,11 +39,70 @@ def guess_columns(rows: Sequence[Row], flags: Mapping[str, str], delimiter: str 
     paths = specs["items"].paths
     if not delimiter and len(paths) == 1:
         delimiter = columns.guess_delimiter(rows, paths, "Choose with --delimiter.")
-    specs = {field: column for field, column in specs.items() if field not in passages.FIELDS}
+    guessed_later = (*passages.FIELDS, "groups", "group", "lengths")
+    specs = {field: column for field, column in specs.items() if field not in guessed_later}
     if "relevance" in present and "relevance" not in (*given, *taken):
         given["relevance"] = Column(("relevance",))
     fields = FieldMap(specs, delimiter, lists=tuple(filter(names.PLURAL.fullmatch, paths)))
     return passages.guess_passages(Shape(rows), fields, given)
+
+
+def guess_descriptions(
+    logged: Sequence[LoggedRow],
+    fields: FieldMap,
+    flags: Mapping[str, str],
+    attributes: Mapping[str, str],
+) -> FieldMap:
+    """The map, with the items' groups, attributes and lengths, and the cases' groups."""
+    rows, listed = [one.row for one in logged], [(one.row, one.options) for one in logged]
+    shape, given = Shape(rows), columns.given_columns(rows, flags)
+    lists = fields["items"].paths
+    if fields.passages and len(lists) == 1 and shape.holds_lists(holder := lists[0].split(".")[0]):
+        lists = (holder,)  # the passages themselves, and not their text
+    per_item = ItemFields(shape, lists, listed)
+    lengths = given.get("lengths") or _guess_lengths(logged, fields, per_item, attributes)
+    others = {name: field for name, field in attributes.items() if name != "length"}
+    fields = guess_attributes(shape, per_item, fields, given, others)
+    fields = fields.with_column("group", guess_case_group(shape, per_item, fields, given, listed))
+    for name in ("groups", "group"):
+        if fields[name].path not in ("", name) and name not in given:
+            log.warning("%s: read as with %s.", shape.file, fields[name].flag(name))
+    return fields.with_column("lengths", lengths)
+
+
+def _guess_lengths(
+    logged: Sequence[LoggedRow],
+    fields: FieldMap,
+    per_item: ItemFields,
+    attributes: Mapping[str, str],
+) -> Column:
+    """Where the items' texts or their lengths are, if the log has them.
+
+    A log may call its items by ids or names. Their lengths say nothing of what the model saw, and
+    a liking for "gpt-4" over "vicuna-13b" would pass for a liking for short answers.
+    """
+    if "length" in attributes and (column := per_item.find(attributes["length"])):
+        return column
+    if attributes.get("length", "length").lower() != "length":
+        raise columns.missing_column(
+            [one.row for one in logged], "lengths", attributes["length"], ()
+        )
+    items = [item for one in logged[:: len(logged) // 200 + 1] for item in one.options.items]
+    if 4 * sum(map(_is_text, items)) > len(items):
+        return fields["items"]
+    for column in filter(None, map(per_item.find, names.TEXTS)):
+        cells = (one.row.get(path) for one in logged[:50] for path in column.paths)
+        if any(" " in str(v).strip() for c in cells for v in (c if isinstance(c, list) else [c])):
+            return Column(column.paths, "text")
+    if "lengths" in logged[0].row.values and per_item.is_per_item("lengths"):
+        return Column(("lengths",))
+    return fields["items"] if "length" in attributes else Column()
+
+
+def _is_text(item: Item) -> bool:
+    """Whether it has more than an id or a name. A Chinese character counts as half a word."""
+    words = len(item.name.split()) + sum(character >= "\u2e80" for character in item.name) / 2
+    return bool(item.description or item.parameters) or words >= 5 or len(item.name) >= 50
 
 
 def guess_spellings(logged: Sequence[LoggedRow], fields: FieldMap, reader: ReplyReader) -> FieldMap:

@@ -66,6 +66,11 @@ CLASS = re.compile(r"(category|class|intent|topic|tool|function|output|sentiment
 WHOLE_REPLY = re.compile("response|output|completion|conversation|summary|chosen|rejected")
 PLURAL = re.compile(r".*(answers|choices|options|distractors|responses)")
 HEADING = re.compile(r"(item|name|tool|option|choice|candidate|label)(s|_name)?")
+# What wrote an answer, and who a case comes from. Both are in order of preference.
+SYSTEMS = [re.compile(f"{stem}(name|id)?") for stem in "group model generator system llm".split()]
+CASE_GROUPS = "group casegroup dialect language lang locale languagecode langcode".split()
+# Where a log that calls its items by names may keep their text
+TEXTS = "text content response output answer completion conversation".split()
 _KINDS_OF_LIST = (LIST, WRONG, RETRIEVED, NEGATIVE)
 _SYNONYMS = {
     "items": "options choices candidates list tools shown order",

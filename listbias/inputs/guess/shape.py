@@ -24,13 +24,13 @@ class Shape:
         self.file = rows[0].path
         self.sample = [row for row in rows[:: len(rows) // _SAMPLE_SIZE + 1] if not row.fault]
         self.columns = columns_of(rows)
-        inner = (path for row in self.sample for path in _nested_paths(dict(row.values), 3))
+        inner = (path for row in self.sample for path in nested_paths(dict(row.values), 3))
         self.paths = list(dict.fromkeys([*self.columns, *inner]))
 
     def items(self) -> tuple[Column, Column]:
         """The items, and the column of the right one where it stands apart from the wrong ones."""
         named = [(path,) for path in _matching(names.LIST, self.paths)]
-        if choices := named or self._series(names.SERIES):
+        if choices := named or self.series(names.SERIES):
             if len(choices) > 1:
                 flags = " or ".join(Column(paths).flag("items") for paths in choices)
                 raise InputError(f"{self.file} has several lists of items. Choose with {flags}.")
@@ -67,7 +67,7 @@ class Shape:
     def correct(self, taken: Sequence[str], *, classes: bool = False) -> list[Column]:
         """Each column that may hold the right answer. With `classes`, a category may."""
         free = self.unused(taken)
-        if flags := self._series(names.WINNER):
+        if flags := self.series(names.WINNER):
             return [Column(flags[0])]
         paths = _matching(names.CORRECT, free) or (_matching(names.CLASS, free) if classes else [])
         # Alone, `labels` is no position: in some sets its 1 says that the first item won.
@@ -99,7 +99,7 @@ class Shape:
         within = tuple(f"{path}." for path in taken)
         return [path for path in self.paths if not f"{path}.".startswith(within)]
 
-    def _series(self, stems: re.Pattern[str]) -> list[tuple[str, ...]]:
+    def series(self, stems: re.Pattern[str]) -> list[tuple[str, ...]]:
         """Columns that differ only in a letter or number, which counts up: sol1, sol2."""
         series: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
         for path in self.paths:
@@ -134,9 +134,9 @@ def _matching(pattern: re.Pattern[str], paths: Iterable[str]) -> list[str]:
     return [path for path in matches if path.count(".") == depth]
 
 
-def _nested_paths(value: Any, depth: int) -> Iterable[str]:
+def nested_paths(value: Any, depth: int) -> Iterable[str]:
     if depth and isinstance(value := parse_nested(value), dict):
         for key, inner in value.items():
             if (name := column_key(str(key))) and not re.search(r"[].[]", name):
                 yield name
-                yield from (f"{name}.{path}" for path in _nested_paths(inner, depth - 1))
+                yield from (f"{name}.{path}" for path in nested_paths(inner, depth - 1))

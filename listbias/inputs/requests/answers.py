@@ -1,4 +1,4 @@
-"""The right answers and grades of recorded requests, which only the user may name.
+"""The right answers, grades and groups of recorded requests, which only the user may name.
 
 A logged reply may be the very bias that is audited.
 """
@@ -10,6 +10,7 @@ from pathlib import Path
 from listbias.errors import InputError
 from listbias.inputs.build import grades
 from listbias.inputs.build.answers import right_places
+from listbias.inputs.build.attributes import read_case_groups
 from listbias.inputs.build.grades import Qrels
 from listbias.inputs.build.options import ItemList
 from listbias.inputs.build.passages import read_doc_ids
@@ -22,7 +23,7 @@ from listbias.inputs.read.files import read_file
 from listbias.inputs.rows import Row
 from listbias.records import Case
 
-FIELDS = ("correct", "id", "relevance", "doc_ids")
+FIELDS = ("correct", "id", "relevance", "doc_ids", "group")
 
 
 class AnswerKey:
@@ -32,7 +33,7 @@ class AnswerKey:
         self._flags = flags
         self._qrels = find_qrels(answers, flags) if answers else None
         self._file = None if self._qrels else answers
-        in_log = ("relevance", "doc_ids") if self._file else ("correct", "relevance", "doc_ids")
+        in_log = ("relevance", "doc_ids", "group", *(() if self._file else ("correct",)))
         self._fields = FieldMap({name: Column.parse(flags.get(name, ""), ()) for name in in_log})
         self._id_paths = [flags["id"]] if "id" in flags else ["custom_id", "id"]
         # What to keep of an entry, beside its request
@@ -46,6 +47,8 @@ class AnswerKey:
         for name, column in self._fields.columns.items():
             if column.paths and all(row.get(path) is None for row in rows for path in column.paths):
                 raise rows[0].error(f"no request has `{column.path}`. Check --column {name}=PATH.")
+        groups = read_case_groups(rows, self._fields["group"])
+        cases = [replace(case, group=group) for case, group in zip(cases, groups, strict=True)]
         cases = self._with_right_answers(cases, rows)
         if self._qrels:
             return self._with_qrels(cases, rows, self._qrels)
