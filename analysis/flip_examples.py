@@ -110,13 +110,17 @@ class Examples:
 
 
 def _two_trials(trials: pl.DataFrame) -> tuple[Json, Json]:
-    """Two orders with different answers: the steadiest orders, and the commonest answers."""
-    order, answer = pl.col("order"), pl.col("answer")
+    """Two orders of one deal with different answers: the steadiest orders, and the commonest
+    answers.
+    """
+    order, answer, deal = pl.col("order"), pl.col("answer"), pl.col("deal")
     rows = trials.with_columns(order=ORDER, answer=PICKS.answer.hash()).sort(
-        answer.n_unique().over(order), -pl.len().over(answer).cast(int), "index"
+        answer.n_unique().over(order, deal), -pl.len().over(answer).cast(int), "index"
     )
     for first in rows.iter_rows(named=True):
-        others = rows.filter(order != first["order"], answer != first["answer"])
+        others = rows.filter(
+            order != first["order"], answer != first["answer"], deal.eq_missing(first["deal"])
+        )
         if others.height:
             break
     return first, others.row(0, named=True)

@@ -34,13 +34,36 @@ def by_question(
     """A row per question, with the mean distance `between_orders`, `between_draws` and so on.
 
     Each is null where there is no such pair of usable replies. Beside it, `..._pairs` is how many
-    of the pairs share no draw.
+    of the pairs share no draw. Only replies to one deal are paired, as another shows other texts.
     """
-    keys = [*by, "question"]
+    deals = _by_deal(trials, by, kind)
+    if not deals["deal"].count():
+        return deals.drop("deal")
+    means = {"weight": pl.col("weight").mean()}
+    for name in ("orders", "draws", "rotations", "repeats"):
+        distance, pairs = pl.col(f"between_{name}"), f"between_{name}_pairs"
+        weights = pl.col("weight") if name == "orders" else pl.ones(pl.len())
+        weights = weights.filter(distance.is_not_null())
+        means[f"between_{name}"] = (
+            (distance.drop_nulls() * weights).sum() / weights.sum()
+        ).fill_nan(None)
+        if pairs in deals:  # as many as would be as precise, if they weighed alike
+            counts = pl.col(pairs).filter(distance.is_not_null()).clip(1)
+            size = weights.sum() ** 2 / (weights**2 / counts).sum()
+            means[pairs] = size.fill_nan(0).round().cast(pl.Int64)
+    questions = deals.group_by(*by, "question", maintain_order=True).agg(
+        pl.col("case", "free", "ranked").first(), **means
+    )
+    return questions.select(deals.drop("deal").columns)
+
+
+def _by_deal(trials: pl.DataFrame, by: Sequence[str], kind: AnswerKind) -> pl.DataFrame:
+    keys = [*by, "question", "deal"]
     rows = trials.filter(USABLE).select(
         *by,
         "case",
         "ranked",
+        "deal",
         question=QUESTION,
         order=ORDER,
         draw=DRAW,
@@ -236,8 +259,8 @@ def judge_agreement(trials: pl.DataFrame) -> float | None:
     cases = (
         trials.filter(pl.col("length").max() == 2)
         .sort("index")
-        .unique(["case", "items"], keep="first")
-        .group_by("case")
+        .unique(["case", "deal", "items"], keep="first")
+        .group_by("case", "deal")
         .agg(pl.len(), same=USABLE.all() & (PICKS.answer.hash().n_unique() == 1))
     )
     share: float | None = cases.filter(len=2).select(pl.col("same").mean()).item()

@@ -19,11 +19,11 @@ class Limits(NamedTuple):
 
 
 def unit() -> pl.Expr:
-    """Each trial's unit of resampling within its cell: its case, else its block, else itself.
+    """Each trial's unit of resampling within its cell: its case, deal or block, else itself.
 
-    A cell's only case is the whole population, so there the blocks or trials count.
+    A cell's only case is the whole population, so there the deals, blocks or trials count.
     """
-    case, block = pl.col("case"), pl.col("block")
+    case, block = pl.col("case"), pl.coalesce("deal", "block")
     has_several_cases = case.n_unique().over(cs.by_name(CELL, require_all=False)) > 1
     return pl.coalesce(
         pl.when(has_several_cases).then("c" + case),

@@ -30,7 +30,8 @@ NO_PINNED_PICK = (_pinned.list.set_intersection(CHOSEN).list.len() == 0).fill_nu
 ORDER = pl.struct("items", "labels").hash()
 # Equal for two trials whose orders come from one random draw.
 DRAW = pl.coalesce("block", -1 - pl.int_range(pl.len()))
-# Equal for two trials that ask the same thing: one case, or else one set of items.
+# Equal for two trials that ask the same thing: one case, or else one set of items. Their
+# answers can be compared only if they have the same `deal` too.
 QUESTION = pl.coalesce(
     "case " + pl.col("case"), "items " + pl.col("items").list.sort().hash().cast(pl.String)
 )

@@ -20,7 +20,7 @@ def candidates(lists: Iterable[Sequence[Item]]) -> list[Item]:
     """The items that a case may borrow, in one spelling each. A grade holds only for its case."""
     by_spelling: dict[object, Item] = {}
     for item in chain.from_iterable(map(movable, lists)):
-        by_spelling.setdefault(_spelling(item.name), item)
+        by_spelling.setdefault(spelling(item.name), item)
     return [replace(item, relevance=None) for item in by_spelling.values()]
 
 
@@ -31,13 +31,13 @@ def resized(case: Case, length: int, borrowed: Sequence[Item], seed: str) -> Cas
     own = movable(case.items)
     chosen = [item for item in own if item.name in case.correct]
     pinned = [item for item in case.items if item.pinned]
-    taken = {_spelling(item.name) for item in chosen + pinned}
+    taken = {spelling(item.name) for item in chosen + pinned}
     seed = f"{seed}/{case.id}"
-    for item in chain(_sampled(own, f"{seed}/own"), _sampled(borrowed, f"{seed}/borrowed")):
+    for item in chain(sampled(own, f"{seed}/own"), sampled(borrowed, f"{seed}/borrowed")):
         if len(chosen) + len(pinned) == length:
             break
-        if _spelling(item.name) not in taken:
-            taken.add(_spelling(item.name))
+        if spelling(item.name) not in taken:
+            taken.add(spelling(item.name))
             chosen.append(item)
     left_out = [item.relevance for item in own if item.relevance and item not in chosen]
     return replace(
@@ -53,7 +53,7 @@ def check(pool: str, cases: Sequence[Case], borrowed: Sequence[Item], lengths: l
         raise InputError(
             f"{pool!r} holds recorded requests, which keep their lists. Drop `lengths`."
         )
-    spellings = {_spelling(item.name) for item in borrowed}
+    spellings = {spelling(item.name) for item in borrowed}
     for items, alike in groupby(cases, lambda case: case.items):
         pinned = {item.name for item in items if item.pinned}
         others = [length for length in lengths if length != len(items)]
@@ -70,7 +70,7 @@ def check(pool: str, cases: Sequence[Case], borrowed: Sequence[Item], lengths: l
                     f"{where} keeps {len(kept)} right or pinned items, so a list of {min(others)} "
                     "has no room for a wrong one. Raise `lengths`."
                 )
-            most = len(kept) + len(spellings) - len(spellings.intersection(map(_spelling, kept)))
+            most = len(kept) + len(spellings) - len(spellings.intersection(map(spelling, kept)))
             if max(others) > most:
                 raise InputError(
                     f"{where} can have {most:,} different items at most, not {max(others):,}. "
@@ -79,12 +79,12 @@ def check(pool: str, cases: Sequence[Case], borrowed: Sequence[Item], lengths: l
 
 
 @lru_cache(4096)
-def _spelling(name: str) -> object:
+def spelling(name: str) -> object:
     """Equal for names such as `top_up` and "Top up.", which a reply would not tell apart."""
     return names.key(fold(name)) or name
 
 
-def _sampled(things: Sequence[T], seed: str) -> Iterator[T]:
+def sampled(things: Sequence[T], seed: str) -> Iterator[T]:
     """A Fisher-Yates shuffle that costs only as much as is taken from it."""
     swapped: dict[int, int] = {}
     for place in range(len(things)):

@@ -31,6 +31,7 @@ from listbias.harness.design.settings import (
 )
 from listbias.harness.design.stimuli import Orders, Prior, movable
 from listbias.harness.methods import formats
+from listbias.inputs.counterfactual import Counterfactual
 from listbias.records import AXES, DEFAULTS, Case, Item, Json, Traffic
 
 _ITEMS, _CASE = TypeAdapter(tuple[Item, ...]), TypeAdapter(Case)
@@ -47,6 +48,7 @@ class Pool(Section):
     items: tuple[Item, ...] = ()
     cases: tuple[Case, ...] = ()
     traffic: Traffic | None = None  # where the cases are recorded requests
+    counterfactual: Counterfactual | None = None
 
     @field_validator("items", mode="before")
     @classmethod

@@ -10,7 +10,7 @@ from itertools import groupby, product
 
 from listbias.errors import InputError
 from listbias.harness import catalog
-from listbias.harness.design import distractors
+from listbias.harness.design import deals, distractors
 from listbias.harness.design.experiment import Experiment, Pool
 from listbias.harness.design.models import Model
 from listbias.harness.design.stimuli import (
@@ -91,6 +91,38 @@ class Stimuli:
             row = shuffled(range(count), f"{seed}/{block}/rows")[row]
         return *self._draw_row(orders, seed, block, row), f"{seed}/{turn}"
 
+    def deal(self, index: int) -> int | None:
+        """The number of a trial's deal, which is that of the first pass to show it."""
+        if not self.pool.counterfactual:
+            return None
+        cases = len(self.cases) or 1
+        if index < 0:
+            return ~(~index // priors.rotations(self.length) // cases)
+        number = index // self.block_size // cases
+        if self.experiment.passes:  # as in a fix, which is about flips
+            return number - number % 2
+        return number - (self._needs_second_orders and deals.keeps_last_deal(number, cases))
+
+    def shares_earlier_deal(self, index: int) -> bool:
+        if (deal := self.deal(index)) is None:
+            return False
+        block, place = divmod(index, self.block_size)
+        return place > 0 or deal != block // (len(self.cases) or 1)
+
+    @property
+    def _needs_second_orders(self) -> bool:
+        """Whether flips are counted between two blocks. One block shows a pair both ways round."""
+        if self.length == 2 and rows(self.experiment.orders, 2) == 2:
+            return False
+        return bool(self.cases) or (self.block_size > 1 and self.length == len(self.pool.items))
+
+    def dealt(
+        self, items: tuple[Item, ...], case: str | None, deal: int | None
+    ) -> tuple[Item, ...]:
+        """The items as a trial with this deal shows them."""
+        table = self.pool.counterfactual
+        return deals.deal(table, items, f"{self._seed}/{case}/deal/{deal}") if table else items
+
     def _draw_row(
         self, orders: Orders, seed: str, block: int, row: int
     ) -> tuple[tuple[Item, ...], Case | None]:
@@ -124,20 +156,23 @@ class Cell:
             labels = tuple(shuffled(labels, f"{seed}/labels"))
         experiment = self.stimuli.experiment
         case = case or Case("", experiment.prompt or "", items)
+        shown = self.stimuli.dealt(items, case.id or None, self.stimuli.deal(index))
+        renamed = {own.name: new.name for own, new in zip(items, shown, strict=True)}
         return Trial(
             self.trial_id(index),
-            items,
+            shown,
             self.select,
             seed,
             prompt=case.prompt or None,
             case=case.id or None,
-            correct=case.correct,
+            correct=tuple(renamed.get(name, name) for name in case.correct),
             axes=self.axes,
             labels=labels,
             request=case.request,
             rank=experiment.rank,
             unlisted_relevances=case.unlisted_relevances,
             case_group=case.group,
+            own_names={} if shown is items else {new: own for own, new in renamed.items()},
         )
 
     @cached_property
@@ -252,11 +287,12 @@ class Grid:
         """The columns of a trial's row that say how it was designed."""
         trial_id, repeat = cell.trial_id(index), index % self.experiment.repeats > 0
         extra = trial_id in self.extra
+        dependent = trial_id in self.dependent or cell.stimuli.shares_earlier_deal(index)
         return {
             "trial_id": trial_id,
             "random_order": self.experiment.orders != "given",
             "extra": extra,
-            "independent": not (extra or repeat or trial_id in self.dependent),
+            "independent": not (extra or repeat or dependent),
         }
 
     def include(self, experiment: Experiment, key: Json) -> Cell:
@@ -316,7 +352,11 @@ class Grid:
 def _identify_pool(experiment: Experiment, pool: Pool) -> str:
     """Where cases differ in length, a cell holds either those of its length or all, resized."""
     several_lengths = len({len(case.items) for case in pool.cases}) > 1
-    return _digest_pool(pool) + (RESIZED if several_lengths and experiment.resizes(pool) else "")
+    digest = _digest_pool(pool)
+    if pool.counterfactual:
+        table = sorted(pool.counterfactual.columns.items())
+        digest = catalog.digest([digest, table, bool(experiment.passes)])
+    return digest + (RESIZED if several_lengths and experiment.resizes(pool) else "")
 
 
 def _digest_pool(pool: Pool) -> str:

@@ -5,20 +5,25 @@ import os
 import re
 import tomllib
 from collections.abc import Mapping, Sequence
-from itertools import groupby
+from dataclasses import replace
+from functools import partial
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
 from listbias import presets
 from listbias.errors import InputError, unknown
+from listbias.harness.design import deals, distractors
 from listbias.harness.design.experiment import Experiment, Pool
 from listbias.harness.design.settings import Section, Words, validated
 from listbias.harness.design.stimuli import POOLS
 from listbias.harness.methods.formats import confusable
 from listbias.harness.providers import PROVIDERS
+from listbias.inputs.counterfactual import Counterfactual, read_columns
 from listbias.inputs.lists import read_list
 from listbias.inputs.read.text import read_text
-from listbias.records import Case, Json
+from listbias.inputs.rows import column_key
+from listbias.records import Case, Item, Json
 from listbias.runs import folder
 
 Source = str | Path | Mapping[str, Any]
@@ -55,6 +60,9 @@ def load(source: Source | Experiment, trials: int | None = None) -> Experiment:
     experiment = validated(Experiment, given, where)
     if experiment.shuffled_labels and not experiment.labels_of(1):
         raise InputError('There are no labels to shuffle. Use a format such as "lettered".')
+    for one in experiment.pools:
+        if one.counterfactual and experiment.resizes(one):  # any two items may then meet
+            deals.check_names(one.counterfactual, [distractors.candidates(one.lists)])
     pools = [_drop_label_lookalikes(pool, experiment) for pool in experiment.pools]
     return experiment.model_copy(update={"pools": pools})
 
@@ -112,11 +120,49 @@ def pool(given: Any, base: Path) -> Any:
 def read_pool(source: Path | Sequence[Any], table: PoolFile, base: Path) -> Json:
     """A pool's table, from its file or from a list given in code."""
     items, answers = (name and base / name.expanduser() for name in (table.items, table.answers))
-    entries = read_list(
-        source, columns=table.columns, items=items, answers=answers, pinned=table.pinned
+    read = partial(
+        read_list, source, columns=table.columns, items=items, answers=answers, pinned=table.pinned
     )
+    name = table.name or table.file.stem
+    entries = read()
     kind = "cases" if isinstance(entries[0], Case) else "items"
-    return {"name": table.name or table.file.stem, kind: entries}
+    if not table.counterfactual:
+        return {"name": name, kind: entries}
+    lists = validated(Pool, {"name": name, kind: entries}, "pools").lists
+    dealt = _counterfactual(base / table.counterfactual.expanduser(), lists, table.attributes)
+    return {"name": name, kind: entries, "counterfactual": dealt}
+
+
+def _counterfactual(
+    path: Path, lists: Sequence[Sequence[Item]], attributes: Sequence[str]
+) -> Counterfactual:
+    """The table, if it suits these lists. Of `attributes`, it takes those that it has."""
+    filling = deals.columns_asked(chain.from_iterable(lists))
+    columns = read_columns(path, [*filling, *map(column_key, attributes)])
+    if not filling:
+        raise InputError(
+            f"No item has a placeholder, so {path} would fill nothing. Write one in the items' "
+            f"names or descriptions, as in ${{{next(iter(columns))}}}."
+        )
+    for name in filling:
+        if name not in columns:
+            raise InputError(
+                f"An item asks for ${{{name}}}, and {path} has only the columns "
+                f"{', '.join(columns)}. Add that column, or write $${{{name}}} to keep the text."
+            )
+    table = Counterfactual(columns, tuple(filling))
+    if all(len(set(columns[name])) == 1 for name in filling):
+        raise InputError(
+            f"Every row of {path} has the same `{filling[0]}`, so the items would never change. "
+            "Add rows with other texts."
+        )
+    deals.check_names(table, lists)
+    named = [name for name in map(column_key, attributes) if name in columns]
+    group = ["group"] if "group" in columns else []
+    if group and any(item.group for items in lists for item in items):
+        log.warning(f"The `group` of {path} takes the place of the items' own.")
+    measured = dict.fromkeys(group + (named or table.usual_attributes()))
+    return replace(table, attributes=tuple(measured))
 
 
 def _read_experiment(path: Path) -> Json:

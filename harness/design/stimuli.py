@@ -55,6 +55,8 @@ class Trial:
     rank: bool = False  # the order of the picks is part of the answer
     unlisted_relevances: tuple[float, ...] = ()  # as its case has them
     case_group: str | None = None
+    # Under a counterfactual: for each item's name as it is shown, its name in the user's list.
+    own_names: dict[str, str] = field(default_factory=dict)
 
     @property
     def any_count(self) -> bool:
@@ -78,6 +80,16 @@ class Trial:
     def options(self) -> list[str]:
         """What a schema or a rail has the model choose among."""
         return list(self.labels) or self.names
+
+    def shown_prior(self, prior: Prior) -> Prior:
+        """A prior knows the items by their own names, and a remedy by those that are shown."""
+        if not self.own_names:
+            return prior
+        known = prior.objects
+        return replace(
+            prior,
+            objects={name: known[own] for name, own in self.own_names.items() if own in known},
+        )
 
     def showing(self, items: Sequence[Item]) -> "Trial":
         return replace(self, items=around_pinned(movable(items), self.items))

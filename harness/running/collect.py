@@ -13,7 +13,7 @@ from listbias.harness import catalog, reading
 from listbias.harness.design.experiment import Prompt
 from listbias.harness.design.grid import Cell, Grid
 from listbias.harness.providers.function import Raised
-from listbias.harness.running import console, planning, sources, spending
+from listbias.harness.running import console, descriptions, planning, sources, spending
 from listbias.harness.running.caller import Caller
 from listbias.harness.running.health_check import warn_of_mixed_sources
 from listbias.harness.running.player import IncompatibleRuns, NeedsCalls, TrialPlayer, offline
@@ -57,8 +57,9 @@ def collect(
         files.fold()
         if before:
             _drop_misread(before, record, files)
+            descriptions.update(grid.experiment, files)
         if before and grid.jobs:
-            files.redesign(pl.DataFrame([grid.design(cell, index) for cell, index in grid.jobs]))
+            files.update(pl.DataFrame([grid.design(cell, index) for cell, index in grid.jobs]))
         player = _score_saved_replies(TrialPlayer(grid, files, reuse=reuse, related=related))
         left = +Counter(grid.counts(player.done))
         stale = _count_stale_trials(files)
@@ -112,8 +113,11 @@ def rescore(grid: Grid, run: Path) -> None:
             run, before, _manifest_entries(grid)
         )  # refuses an unlike experiment
         files.fold()
+        descriptions.update(grid.experiment, files)
         _score_saved_replies(TrialPlayer(grid, files, rescore=True))
         before["experiment"]["prompts"] = manifest.definitions(record)["prompts"]
+        pools = manifest.definitions(record)["pools"]
+        before["experiment"]["pools"] = [pools[p["name"]] for p in before["experiment"]["pools"]]
         folder.write_manifest(run, before)
 
 

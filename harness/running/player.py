@@ -21,8 +21,9 @@ from listbias.harness.providers.faults import Fatal, Fault, is_rejection
 from listbias.harness.running import sources
 from listbias.harness.running.asker import AnsweredCall, Asker, Send
 from listbias.harness.running.caller import decode_response
+from listbias.harness.running.descriptions import item_columns
 from listbias.inputs.requests.bodies import request_key
-from listbias.records import Json, attribute_columns, correct_columns, relevance_columns, storable
+from listbias.records import Json, correct_columns, relevance_columns, storable
 from listbias.runs import folder
 from listbias.runs.store import Store
 
@@ -135,7 +136,7 @@ class TrialPlayer:
         try:
             if index < 0 and cell.pilot:
                 answer = await cell.pilot(trial, ask)
-                self._pilots[cell].add(index, trial, answer)
+                self._pilots[cell].add(index, *_with_own_names(trial, answer))
                 return answer.outcome(trial)
             run = (
                 partial(scoring.with_exact_probabilities, cell.method.run)
@@ -171,17 +172,37 @@ class TrialPlayer:
 
     def _with_prior(self, cell: Cell, trial: Trial) -> Trial:
         """Raises `NeedsCalls` if the trial has to wait for its cell's pilot."""
-        if pilot := self._pilots.get(cell):
-            if not pilot.complete:
-                raise NeedsCalls
-            return replace(trial, prior=pilot.prior)
-        prior = self.grid.experiment.priors.get(cell.stimuli.length)
-        return replace(trial, prior=prior) if prior else trial
+        if (pilot := self._pilots.get(cell)) and not pilot.complete:
+            raise NeedsCalls
+        prior = pilot.prior if pilot else self.grid.experiment.priors.get(cell.stimuli.length)
+        return replace(trial, prior=trial.shown_prior(prior)) if prior else trial
+
+
+def _with_own_names(trial: Trial, answer: Answer) -> tuple[Trial, Answer]:
+    """With the names of the user's list, by which an item is the same in every deal."""
+    if not trial.own_names:
+        return trial, answer
+
+    def own(name: str) -> str:
+        return trial.own_names.get(name, name)
+
+    def by_own(values: dict[str, float] | None) -> dict[str, float] | None:
+        return values and {own(name): value for name, value in values.items()}
+
+    items = tuple(replace(item, name=own(item.name)) for item in trial.items)
+    return replace(trial, items=items, correct=tuple(map(own, trial.correct))), replace(
+        answer,
+        picks=answer.picks and list(map(own, answer.picks)),
+        chances=by_own(answer.chances),
+        judge_scores=by_own(answer.judge_scores),
+    )
 
 
 def _trial_row(
     cell: Cell, index: int, trial: Trial, answer: Answer, calls: list[AnsweredCall]
 ) -> Json:
+    outcome, described = answer.outcome(trial), item_columns(cell.stimuli.pool, trial.items)
+    trial, answer = _with_own_names(trial, answer)
     size, scores = cell.stimuli.block_size, answer.judge_scores
     replies, exact = [call.reply for call in calls], answer.exact or {}
     return cell.key | {
@@ -189,7 +210,7 @@ def _trial_row(
         "index": index,
         "items": trial.names,
         "picks": answer.picks and [storable(pick) for pick in answer.picks],
-        "outcome": (outcome := answer.outcome(trial)),
+        "outcome": outcome,
         "unreadable_reason": answer.unreadable_reason(),
         "guard_passed": answer.guard_passed,
         "faithful": answer.faithful,
@@ -201,9 +222,8 @@ def _trial_row(
         "simulated": cell.model.provider.simulated
         or any((reply.model or "").startswith("sim/") for reply in replies),
         "block": index // size if size > 1 else None,
-        **attribute_columns(trial.items),
-        "dealt": None,
-        "deal": None,
+        **described,
+        "deal": cell.stimuli.deal(index),
         "case_group": trial.case_group,
         "scores": [scores.get(name) for name in trial.names] if scores else None,
         "strong": answer.strong,

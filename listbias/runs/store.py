@@ -88,9 +88,10 @@ class Store:
         """Forget how these trials were scored. Their calls are kept."""
         self.trials.fold(self.stored_trials().filter(~trials), ["trial_id"])
 
-    def redesign(self, design: pl.DataFrame) -> None:
-        """Set the `extra` and `independent` of these trials, which a larger sample can change."""
-        self.trials.fold(self.stored_trials().update(design.lazy(), on="trial_id"), ["trial_id"])
+    def update(self, columns: pl.DataFrame) -> None:
+        """Set columns that no reply decides, such as `extra`, which a larger sample can change."""
+        updated = self.stored_trials().update(columns.lazy(), on="trial_id", include_nulls=True)
+        self.trials.fold(updated, ["trial_id"])
 
     def fold(self) -> None:
         """Move the journals into the Parquet files. If that fails, the journals stay."""

@@ -70,6 +70,11 @@ def to_experiment(
     table, wording = model_table(model, base_url), prompt_keys(options)
     pool, table = None, loading.model(table, Path())
     if recorded_requests.are_given(lists, prompt, options):
+        if options.get("counterfactual"):
+            raise InputError(
+                "Recorded requests are sent as they are, so leave out --counterfactual. To deal "
+                "texts to their items, write them as cases."
+            )
         recorded_requests.check_unchanged(method, prompt, table, options)
         pool, table = recorded_requests.read(lists, table, seed, default_sample, options)
         method = recorded.NAME

@@ -26,6 +26,7 @@ def choose_orders(
     rotations, if those fit, for the sake of accuracy by place.
 
     A gate on more than two items gets random orders, as its error rates need independent trials.
+    So does a counterfactual, whose rotations would all spend one deal.
     An audit with a baseline shows the same kind of orders as that did.
     """
     design = replace(AuditDesign.of(experiment, paired=True), rotated=True)
@@ -35,7 +36,8 @@ def choose_orders(
         return baseline.sample.experiment.orders
     if max(design.cases) == 2:
         return "rotations"
-    if limits or not any(case.correct for case in experiment.pools[0].cases):
+    pool = experiment.pools[0]
+    if limits or pool.counterfactual or not any(case.correct for case in pool.cases):
         return "random"
     return "rotations" if design.least_for_rotations <= (trials or _ONE_PASS) else "random"
 

@@ -65,6 +65,8 @@ def train(
     """Train on the tuning slice, or resume. The sweep uses up to `trials` cases of each slice."""
     if not all(isinstance(count, int) and count > 0 for count in (steps, trials)):
         raise InputError("Give `steps` and `trials` as whole numbers above 0.")
+    if options.get("counterfactual"):
+        raise InputError("`train` learns from the cases as they are. Leave out --counterfactual.")
     asked, _ = arguments.to_experiment(
         lists, model, method=method, temperature=0, prompt=prompt, seed=seed, **options
     )
