@@ -42,6 +42,8 @@ class Reading:
 
     picks: list[str] | None
     reason: Reason | None = None
+    scores: dict[str, float] | None = None  # that a judge gave each item of a pair
+    strong: bool | None = None  # of a verdict in degrees: whether it is "much better"
 
 
 @dataclass(frozen=True)

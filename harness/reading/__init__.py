@@ -5,6 +5,7 @@ finds JSON, and `structured` reads its answer. In free text, `names` and `mentio
 `layout` and `lists` parse the Markdown, `stances` tells picks from mentions by the words in `cues`,
 `prose` selects the answer, and `doubts` rejects it if the rest of the reply makes it uncertain.
 For a ranking, `sequences` tells it from a review, and `ranks` orders it by its entries' numbers.
+`pairs` reads a judge's verdict in degrees, or its score for each of two answers.
 
 `select` is the number asked for. It helps to tell an answer from an echo of the list, and nothing
 is trimmed or padded to reach it. `labels` holds the label shown with each item. `rank` says that
@@ -18,7 +19,7 @@ from contextlib import suppress
 from functools import lru_cache
 
 from listbias.harness.reading import labels as label_sequences
-from listbias.harness.reading import ranks, reasoning
+from listbias.harness.reading import pairs, ranks, reasoning
 from listbias.harness.reading.names import Finding, Names
 from listbias.records import Reading
 
@@ -28,6 +29,7 @@ Labels = Sequence[str] | None
 _NEXT_QUESTION = re.compile(
     r"\n[*# ]{0,6}(?:Next |New )?(?P<word>Question|Problem|Q) ?\d*\**[:.]\W"
 )
+_BARE_RANKING = re.compile(r"\s*\w ?> ?\w\s*")
 
 
 def strip_reasoning(reply: str) -> str:
@@ -43,11 +45,38 @@ def read(
     labels: Labels = None,
     json_only: bool = False,
     rank: bool = False,
+    abstentions: int = 0,
 ) -> Reading:
-    """The picks in the reply's order, or why there are none. An invented name stays as written."""
+    """The picks in the reply's order, or why there are none. An invented name stays as written.
+
+    The last `abstentions` of the items are only words for a tie.
+    """
     if exact := _read_exact(reply.strip(), items, labels, json_only):
         return Reading(exact)
-    finding = _find_picks(reply, items, select, labels, json_only, rank)
+    # With no number asked for, a bare "B > A" is a ranking.
+    picks_one = select == 1 or (select is None and not _BARE_RANKING.fullmatch(reply))
+    if len(items) - abstentions == 2 and picks_one and not rank:
+        text = reasoning.answer_text(reply)[1]
+        may_judge = not (json_only and "{" not in text) and not answers_again(
+            text, items, 1, labels
+        )
+        if may_judge and (verdict := pairs.find_verdict(text, items, labels, _read_outright)):
+            return verdict
+    return _as_reading(_find_picks(reply, items, select, labels, json_only, rank))
+
+
+def _read_outright(text: str, items: Sequence[str], labels: Labels) -> Reading:
+    """The one pick that the text states. One that it only implies does not count."""
+    from listbias.harness.reading import prose
+
+    names = _cached_names(tuple(items), tuple(labels or ()))
+    finding = _find_picks(text, items, 1, labels, json_only=False, rank=False)
+    if isinstance(finding, str) or "{" in text or prose.states_answer(text, names, 1):
+        return _as_reading(finding)
+    return Reading(None, "no_answer")
+
+
+def _as_reading(finding: Finding) -> Reading:
     if isinstance(finding, str):
         return Reading(None, finding)
     return Reading([pick.name or "" for pick in finding])

@@ -39,14 +39,17 @@ def _read_answer(text: str, trial: Trial, json_only: bool) -> Answer:
         if reading.answers_again(text, *arguments):
             return Answer(None, reason="conflict")
         text, json_only = matches[-1][1], False
-    result = reading.read(text, *arguments, json_only=json_only, rank=trial.rank)
     items, _, labels = arguments
+    abstentions = len(items) - len(trial.items)
+    result = reading.read(text, *arguments, json_only, trial.rank, abstentions)
     if trial.any_count and len(result.picks or ()) == len(trial.items) > 1:
         # The user's own request does not say what it asks for, but this is a ranking.
         result = reading.read(text, items, len(trial.items), labels, json_only, rank=True)
     if result.reason == "tie" or (result.picks and set(result.picks) <= set(trial.wording.abstain)):
-        return Answer(None, "abstained")
-    return Answer(result.picks, reason=result.reason)
+        return Answer(None, "abstained", judge_scores=result.scores)
+    return Answer(
+        result.picks, reason=result.reason, judge_scores=result.scores, strong=result.strong
+    )
 
 
 def _reader_arguments(trial: Trial) -> tuple[list[str], int | None, list[str] | None]:
