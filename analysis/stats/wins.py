@@ -29,7 +29,7 @@ class Showings:
 
     def weights(self, system: int) -> Floats:
         """(2, rows): for each place, weights that sum to a half and are even over the cases."""
-        weights = (self.systems == system).T.astype(float)
+        weights: Floats = (self.systems == system).T.astype(float)
         for of_place in weights:
             of_place /= np.bincount(self.cases, of_place).clip(1)[self.cases]
             of_place /= 2 * of_place.sum()
@@ -88,6 +88,7 @@ def _fit(showings: Showings) -> _LengthModel:
         [*systems, place, showings.first_is_right, doublings, np.sign(doublings)]
     )
     effects, prior = np.zeros(design.shape[1]), np.eye(design.shape[1]) / _PRIOR_SD**2
+    prior[-1, -1] /= 100  # so that the step, and no system, explains always taking the longer
     for _ in range(100):
         fitted = special.expit(design @ effects)
         slopes = design * (fitted * (1 - fitted))[:, None]
@@ -101,7 +102,10 @@ def _fit(showings: Showings) -> _LengthModel:
     scores = np.zeros((len(leverage), len(effects)))
     np.add.at(scores, showings.cases, design * (showings.first_wins - fitted)[:, None])
     scores /= 1 - leverage.clip(max=0.75)[:, None]
-    design[:, -2:] = 0
-    level = special.expit(design @ effects)
-    gradient = design * (level * (1 - level))[:, None] - slopes
+    level, gradient = np.zeros(len(design)), -slopes
+    for side in (1, -1):  # equal lengths are halfway between barely longer and barely shorter
+        design[:, -2], design[:, -1] = 0, side * (doublings != 0)
+        expected = special.expit(design @ effects)
+        level += expected / 2
+        gradient += design * (expected * (1 - expected) / 2)[:, None]
     return _LengthModel(fitted, level, gradient, scores @ covariance)

@@ -52,7 +52,7 @@ def test_a_judge_that_takes_the_longer_answer_favours_no_system_at_equal_lengths
     cases = [pair(case, 2 * length + 1, 120) for case, length in enumerate(lengths)]
     new = audit(cases, lambda items: max(items, key=len), trials=160)[1]["new"]
     assert new.win_rate.value == pytest.approx((lengths >= 60).mean()) and new.win_rate.low > 0.6
-    assert new.at_equal_lengths.low < 0.5 < new.at_equal_lengths.high
+    assert new.at_equal_lengths.value == pytest.approx(0.5, abs=0.01)
 
 
 def test_being_right_is_not_taken_for_being_long():
