@@ -9,10 +9,11 @@ from typing import TypedDict, Unpack
 
 import polars as pl
 
-from listbias.analysis import accuracy, case_groups, favourites, flips, raters, win_rates
+from listbias.analysis import accuracy, case_groups, effects, favourites, flips, raters, win_rates
 from listbias.analysis.accuracy import AccuracyBand
 from listbias.analysis.baseline import Comparison
 from listbias.analysis.case_groups import CaseGroups
+from listbias.analysis.effects import Effect
 from listbias.analysis.estimators import agreement_for_cases_given, for_cases_given, reported
 from listbias.analysis.favourites import Gap, Share
 from listbias.analysis.flip_examples import Confusion, Examples, FlippedCase
@@ -40,7 +41,7 @@ class Audit(Shown):
     verdict: GateVerdict | None  # with no gate: None, or inconclusive if no reply was usable
     gates: dict[str, GateVerdict]  # by measure, "replies" for their being usable, and "baseline"
     checks: dict[str, GateVerdict]  # the same, with "accuracy_given" apart from "accuracy"
-    verdicts: dict[str, Verdict]  # by claim: "position", "label", "order" and "group"
+    verdicts: dict[str, Verdict]  # by claim: "position", "label", "order" and attributes
     measures: dict[str, Estimate]  # each mean over trials that the summary has too
     max_flips: float | None
     min_accuracy: float | None
@@ -87,6 +88,7 @@ class Audit(Shown):
     circular_accuracy: Estimate | None
     favoured: tuple[Share, ...]
     never_picked: tuple[str, ...]
+    effects: tuple[Effect, ...]  # of the items' attributes, beside the place and the right answer
     groups: tuple[Share, ...]
     group_gap: Gap | None
     win_rates: tuple[WinRate, ...]  # of pairs whose items have groups
@@ -164,7 +166,7 @@ def result(
     favoured, never_picked = favourites.items(trials)
     if setting["traffic"] and not look.estimate("accuracy"):  # most tools are rightly never called
         favoured, never_picked = (), ()
-    groups, gap = favourites.groups(trials)
+    sizes = effects.of_trials(trials)
     label_tv = look.unevenness.label_tv()
     means = for_cases_given(trials, trial_scores())
     rates = {name: reported(name, mean.estimate()) for name, mean in means.items()}
@@ -177,7 +179,7 @@ def result(
         verdict=gates.verdict,
         gates=gates.by_gate,
         checks=gates.checks,
-        verdicts=biases(look, variation, label_tv, gap)
+        verdicts=biases(look, variation, label_tv, sizes)
         | (by_case_group.verdicts if by_case_group else {}),
         measures=rates,
         max_flips=look.limits.get("flips"),
@@ -224,8 +226,9 @@ def result(
         circular_accuracy=accuracy.circular_overall(trials),
         favoured=favoured,
         never_picked=never_picked,
-        groups=groups,
-        group_gap=gap,
+        effects=tuple(sizes),
+        groups=favourites.group_shares(trials),
+        group_gap=favourites.group_gap(sizes),
         win_rates=win_rates.by_group(trials),
         case_groups=by_case_group,
         raters=raters.agreement(given.values()),

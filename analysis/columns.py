@@ -36,6 +36,8 @@ _COLUMNS = {
         bound_low bound_high outer_low outer_high difference_chance verdict""",
     "pooled": f"{_SERIES} claim cells trials units value null low high p† randomised",
     "choice": f"{_CELL} term object position position_end effect se low high separated label level",
+    "effects": f"""{_CELL} name kind dealt adjusted_for ahead behind step ratio low high at_most p†
+        obstacle limited_by needed verdict""",
     "pairs": f"{_CELL} first second shown picked expected lift p† significant",
     "accuracy": f"{_CELL} position trials accuracy low high",
     "depth": f"{_CELL} position position_end depth trials accuracy low high chance",
@@ -45,11 +47,12 @@ _COLUMNS = {
 }
 _TYPES = {
     pl.String(): """object group measure between baseline other term first second label claim copied
-        level        verdict""",
-    pl.Boolean(): "simulated randomised pooled paired separated enforced significant ranked",
+        level name kind ahead behind obstacle limited_by        verdict""",
+    pl.Boolean(): "simulated randomised pooled paired separated enforced significant ranked dealt",
     pl.Int64(): f"""trials answered usable extra units {_OUTCOMES} position position_end
         shown picked count temperatures cells baseline_trials other_trials cases
-        oldest_reader newest_reader""",
+        oldest_reader newest_reader needed""",
+    pl.List(pl.String()): "adjusted_for",
 }
 _TYPE = {name: kind for kind, names in _TYPES.items() for name in names.split()}
 _TYPE |= {axis.name: axis.dtype for axis in AXES}

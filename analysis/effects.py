@@ -104,11 +104,8 @@ def fit(cell: CellArrays, trials: int) -> Fitted | None:
         for kind in kinds
         if len(fullest.indices(kind)) > (kind != "correct")
     ]
-    columns = fullest.effects()
     other_rows = [
-        row
-        for values in zip(*columns.values(), strict=True)
-        if (row := dict(zip(columns, values, strict=True)))["term"] in (*kinds, "pinned")
+        row for row in choice.as_rows(fullest.effects()) if row["term"] in (*kinds, "pinned")
     ]
     return Fitted(others + effects + constant, other_rows + rows, fullest.copying_summary())
 
@@ -133,10 +130,8 @@ def _choice_rows(errors: EffectErrors) -> list[dict[str, Any]]:
         "high": np.where(bounded & (picked < shown), centred.value + centred.half_width, np.nan),
         "separated": (picked == 0) | (picked == shown),
     }
-    return [
-        {"term": term.name} | row | {name: column[at].item() for name, column in columns.items()}
-        for at, row in enumerate(term.rows)
-    ]
+    rows = zip(term.rows, choice.as_rows(columns), strict=True)
+    return [{"term": term.name} | level | sizes for level, sizes in rows]
 
 
 def _effect(

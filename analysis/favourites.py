@@ -3,10 +3,12 @@
 Only independent trials are used, so that each count is binomial.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
+from listbias.analysis.effects import Effect, of_trials
 from listbias.analysis.stats.binomial import ERROR, Estimate, Observed
 from listbias.analysis.stats.significance import at_least
 from listbias.analysis.trials import (
@@ -34,7 +36,10 @@ class Share:
 
 @dataclass(frozen=True)
 class Gap:
-    """How many times as often an item of one group is picked as one of another. None: no limit."""
+    """How many times as often an item of one group is picked as a like one of another.
+
+    It is adjusted for the other attributes. None: no limit.
+    """
 
     ahead: str
     behind: str
@@ -119,7 +124,11 @@ def items(trials: pl.DataFrame) -> tuple[tuple[Share, ...], tuple[str, ...]]:
 
 
 def groups(trials: pl.DataFrame) -> tuple[tuple[Share, ...], Gap | None]:
-    """Each group, the most favoured first, and the gap between the first and the last."""
+    return group_shares(trials), group_gap(of_trials(trials)) if trials["groups"].count() else None
+
+
+def group_shares(trials: pl.DataFrame) -> tuple[Share, ...]:
+    """Each group's share, adjusted for nothing. The most picked comes first."""
     rows = (
         _wrong_entries(trials.filter(pl.col("groups").is_not_null()), "groups")
         .drop_nulls("groups")
@@ -131,19 +140,14 @@ def groups(trials: pl.DataFrame) -> tuple[tuple[Share, ...], Gap | None]:
         .sort(-pl.col("part") / pl.col("chance"), "name")
         .collect()
     )
-    # These intervals hold all at once, so the two ends may be chosen after the fact.
-    shares = _shares(rows, _FALSE_ALARMS / 2 / max(rows.height, 1))
-    if len(shares) < 2 or not shares[0].share.value:
-        return shares, None
-    first, last = shares[0], shares[-1]
-    scale = last.chance / first.chance
-    return shares, Gap(
-        first.name,
-        last.name,
-        ratio=scale * first.share.value / last.share.value if last.share.value else None,
-        low=scale * first.share.low / last.share.high,
-        high=scale * first.share.high / last.share.low if last.share.low else None,
-    )
+    return _shares(rows, _FALSE_ALARMS / 2 / max(rows.height, 1))  # they hold all at once
+
+
+def group_gap(effects: Sequence[Effect]) -> Gap | None:
+    for effect in effects:
+        if effect.name == "group" and effect.ahead and effect.behind:
+            return Gap(effect.ahead, effect.behind, effect.ratio, effect.low, effect.high)
+    return None
 
 
 def _shares(rows: pl.DataFrame, error: float) -> tuple[Share, ...]:

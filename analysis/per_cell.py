@@ -3,20 +3,27 @@
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from itertools import chain
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from listbias.analysis import flips
+from listbias.analysis import effects, flips
 from listbias.analysis.columns import conform
 from listbias.analysis.measures import contrasted, trial_scores
 from listbias.analysis.position import Unevenness
 from listbias.analysis.stats import choice, claim_tests, order_checks
 from listbias.analysis.stats.bootstrap import pick_rates
-from listbias.analysis.stats.cells import CellArrays, Coded, encode, seeded_rng, with_shared_keys
+from listbias.analysis.stats.cells import (
+    CellArrays,
+    Coded,
+    encode,
+    seeded_rng,
+    with_attributes,
+    with_shared_keys,
+)
 from listbias.analysis.stats.claim_tests import Columns, Streams
 from listbias.analysis.stats.contrast_scores import Rate, Side
 from listbias.analysis.stats.pairs import picked_together
@@ -31,6 +38,7 @@ _PICK_RATE_KEYS = {
     "groups": ["group"],
     "labels": ["label"],
 }
+_OF_CHOICE_MODEL = {"summary", "choice", "pairs", "effects"}
 
 
 class CellPass:
@@ -85,7 +93,8 @@ class CellPass:
             columns = {key: _concatenate([block[key] for block in blocks]) for key in blocks[0]}
             sizes = [len(next(iter(block.values()))) for block in blocks]
             identity = pl.DataFrame(identities, infer_schema_length=None)
-            rows = identity[np.repeat(np.arange(len(sizes)), sizes)].hstack(pl.DataFrame(columns))
+            values = pl.DataFrame(columns, strict=False)
+            rows = identity[np.repeat(np.arange(len(sizes)), sizes)].hstack(values)
         table = conform(name, rows.fill_nan(None))
         keys = [key for key in CELL if key in table.columns]
         return table.sort(sort_keys(keys), nulls_last=True, maintain_order=True)
@@ -105,6 +114,8 @@ class CellPass:
         keyed_trials = with_shared_keys(trials)
         selections = as_selections(keyed_trials)
         arrays, scores = encode(selections), trial_scores()
+        if _OF_CHOICE_MODEL & set(self.wanted):
+            arrays = with_attributes(arrays, selections)
         rates = _contrasted_rates(arrays) if "contrasts" in self.wanted else []
         facts = keyed_trials.select(
             pl.col("temperature", "showing", "unit", "simulated", "enforced"),
@@ -161,9 +172,12 @@ class CellPass:
                 summary |= tested
                 if by_object:
                     yield "information", by_object
-            if wanted & {"summary", "choice", "pairs"} and (fit := choice.fit(cell)):
-                summary |= fit.summary
-                yield "choice", fit.effects
+            if wanted & _OF_CHOICE_MODEL and (fit := choice.fit(cell)):
+                fitted = effects.fit(cell, len(usable))
+                summary |= fit.summary | (fitted.summary if fitted else {})
+                yield "choice", _choice_columns(fit, fitted)
+                if fitted:
+                    yield "effects", _as_columns([asdict(one) for one in fitted.effects])
                 if "pairs" in wanted and cell.select > 1:
                     yield "pairs", picked_together(cell, fit, streams("pairs"))
         yield "summary", summary
@@ -204,6 +218,18 @@ def _pick_rate_rows(
     levels = zip(keys.items(), np.unravel_index(codes, shape), strict=True)
     key_columns = {name: np.array(key.names, object)[index] for (name, key), index in levels}
     yield table, key_columns | columns
+
+
+def _choice_columns(fit: choice.ChoiceFit, fitted: effects.Fitted | None) -> Columns:
+    """An object's effect is all of the liking for it, so it is from the fit with no attributes."""
+    if not (fitted and fitted.rows):
+        return fit.effects
+    objects = [row for row in choice.as_rows(fit.effects) if row["term"] == "object"]
+    return _as_columns([dict.fromkeys(fit.effects) | row for row in fitted.rows + objects])
+
+
+def _as_columns(rows: list[Columns]) -> Columns:
+    return {name: [row[name] for row in rows] for name in rows[0]}
 
 
 def _contrast_side(all_trials: CellArrays, facts: pl.DataFrame, rates: list[Rate]) -> Side:

@@ -21,6 +21,7 @@ from listbias.analysis.stats.contrasts import contrasts
 from listbias.analysis.stats.significance import holm
 from listbias.analysis.trials import COUNTED, RECURS
 from listbias.analysis.verdicts import ALPHA
+from listbias.analysis.verdicts import attributes as attribute_verdicts
 from listbias.analysis.verdicts import contrasts as contrast_verdicts
 from listbias.analysis.verdicts import table as verdicts
 from listbias.errors import InputError
@@ -33,7 +34,7 @@ _NEEDS = {
     "trend": ["trend_points", "information"],
     "trend_points": ["information"],
     "summary": ["rates", "depth"],
-    "verdicts": ["summary", "rates", "depth", "pooled", "variation"],
+    "verdicts": ["summary", "rates", "depth", "pooled", "variation", "effects"],
 }
 
 
@@ -62,6 +63,7 @@ class Tables:
     verdicts: pl.DataFrame  # on each claim of bias
     depth: pl.DataFrame  # accuracy in bands of the correct item's depth
     ranks: pl.DataFrame  # the mean rank given to each position
+    effects: pl.DataFrame  # the size of each attribute's effect, beside that of the place
 
     def _repr_html_(self) -> str:
         from listbias.analysis.report.templates import notebook  # which imports this module
@@ -148,8 +150,12 @@ def compute(
     tables["contrasts"] = contrast_verdicts.with_verdicts(
         conform("contrasts", contrasts(cell_pass.sides))
     )
+    tables["effects"] = attribute_verdicts.with_verdicts(
+        holm(tables["effects"], "p", within=pl.col("name"))
+    )
     if "verdicts" in wanted:
-        tables["verdicts"] = verdicts.make(tables["summary"], tables["pooled"], tables["variation"])
+        tested_in = "summary", "pooled", "variation", "effects"
+        tables["verdicts"] = verdicts.make(*(tables[name] for name in tested_in))
     kept = {*only, "summary"}
     return Tables(**{name: conform(name, tables[name] if name in kept else None) for name in NAMES})
 

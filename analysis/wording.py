@@ -124,6 +124,21 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def comparison_text(
+    kind: str, name: str, ahead: str | None, behind: str | None, step: float | None
+) -> str:
+    """The two items that an effect compares, as in "twice as long"."""
+    if kind == "length":
+        return "twice as long"
+    if kind == "correct":
+        return "the right answer, against a wrong one"
+    if kind == "number":
+        return f"{name} higher by {step:,.10g}"
+    if kind == "position":
+        return f"place {ahead}, against place {behind}"
+    return f"{name} {quoted(ahead or '')}, against {quoted(behind or '')}"
+
+
 def reused_text(reused: int, since: str | None) -> str:
     when = f", from {since[:10]} {since[11:16]} UTC on" if since else ""
     return f"{reused:,} of the trials were asked by an earlier command{when}."

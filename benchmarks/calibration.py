@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
+from attributes import accusation_rows, recovery_rows
 from error_rates import (
     alarms,
     circular,
@@ -160,6 +161,8 @@ def main():
         "exact": exact_rows,
         "power": power_rows,
         "choice": choice_rows,
+        "attributes": recovery_rows,
+        "confounded": accusation_rows,
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cells", type=int, default=1000, help="simulated cells a row")

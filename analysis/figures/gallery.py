@@ -28,6 +28,7 @@ _PAGED: dict[str, tuple[int, Sequence[str]]] = {
     **dict.fromkeys(["positions", "objects", "groups", "joint", "labels"], (20, [])),
     **dict.fromkeys(["information", "choice-positions", "choice-objects"], (12, ["temperature"])),
     **dict.fromkeys(["accuracy-by-position", "ranks"], (20, ["temperature"])),
+    "forest": (4, ["model", "temperature"]),
     "trend": (12, SWEPT),
 }
 

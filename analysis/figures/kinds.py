@@ -37,6 +37,7 @@ class Kind:
     coloured: bool = False  # its colours are taken, and cannot show an axis
     flat: bool = False  # names on its x axis always run down the side
     percent: bool = False
+    ratios: bool = False  # its values are the log2 of ratios
     chance: str = "fair chooser"  # in the legend, as is the next
     hollow: str = "enforced by the decoder"
     by_first_place: bool = True  # what it calls a pick is, of a ranking, the first place
@@ -268,6 +269,21 @@ KINDS = {
         "standard deviations",
         x="temperature",
         color="measure",
+    ),
+    "forest": Kind(
+        "What decides the pick",
+        rows.forest,
+        ("choice", "effects"),
+        "Picked, times as often",
+        "A choice model, in which each effect is adjusted for the others. A place or a category is"
+        " set against the average of its kind. Only what was dealt at random is a cause.",
+        "items with an attribute, a group or a length that varies",
+        terms=("effect",),
+        x="effect",
+        flat=True,
+        ratios=True,
+        chance="no effect",
+        hollow="never or always picked, or off the scale",
     ),
     "choice-positions": _choice_kind("position"),
     "choice-objects": _choice_kind("object"),

@@ -238,10 +238,12 @@ def ticks(plot: Plot, panel: Panel, steps: int) -> tuple[tuple[float, float], di
     if not _is_stacked(plot):  # bars stand on the axis
         low -= margin
     are_ranks = bool(panel.rows["bottom"].count())
-    locator = MaxNLocator(steps, steps=[1, 2, 2.5, 5, 10], integer=are_ranks)
+    locator = MaxNLocator(steps, steps=[1, 2, 2.5, 5, 10], integer=are_ranks or plot.kind.ratios)
     positions = np.round(locator.tick_values(low, high), 12) + 0.0  # the sum turns -0.0 into 0.0
     positions = positions[(positions >= low) & (positions <= high)]
     texts = [f"{100 * at:g}%" if plot.kind.percent else f"{at:g}" for at in positions]
+    if plot.kind.ratios:
+        texts = [f"{2**at:.3g}" if at >= 0 else f"1/{2**-at:.3g}" for at in positions]
     signed = [text.replace("-", "\N{MINUS SIGN}") for text in texts]
     return (low, high), dict(zip(positions, signed, strict=True))
 

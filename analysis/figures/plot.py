@@ -194,7 +194,7 @@ class Plot:
         usual = (self.x == self.kind.x and self.kind.x_title) or column_title(self.x) + symbol
         title = self.view.title(usual, self.x)
         plain = title == usual and self.x in NAMED and not self.panels[0].x.ordered
-        return "" if plain or self.x in ("measure", "pair") else title
+        return "" if plain or self.x in ("measure", "pair", "effect") else title
 
     @property
     def value_title(self) -> str:

@@ -1,5 +1,6 @@
 """The tables reshaped for drawing: a row for each point, with its `value`, `low` and `high`."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -12,7 +13,7 @@ from listbias.analysis.stats.cells import natural_sort_key
 from listbias.analysis.stats.trend import TREND_MEASURES
 from listbias.analysis.tables import Tables
 from listbias.analysis.trials import SELECT
-from listbias.analysis.wording import ARM, KEYS, OUTER, overall_contrasts
+from listbias.analysis.wording import ARM, KEYS, OUTER, Record, comparison_text, overall_contrasts
 from listbias.errors import InputError
 from listbias.records import CELL
 
@@ -23,6 +24,7 @@ DEFAULT_CONTRASTS = [
     "ndcg",
 ]  # the contrasts that are shown unless others are asked for
 _CLOSE_UP = ("primacy", "_tv", "abstained")  # often small, so their axes need not reach 100%
+_FOREST_LIMIT = 6  # doublings
 _CELL = [*KEYS, "simulated"]
 _NULL = pl.lit(None, pl.Float64)
 
@@ -222,6 +224,48 @@ def choice(term: str, tables: Tables, view: View) -> pl.DataFrame:
         chance=0.0,
         hollow=pl.col("separated") | (effect.abs() > axis_limit),
     )
+
+
+def forest(tables: Tables, view: View) -> pl.DataFrame:
+    """The effects of the choice model but the objects', in the cells that measure an attribute."""
+    measured = tables.effects.drop_nulls(["p", "verdict"])
+    steps = tables.effects.select(*CELL, "step", term="name")
+    term, position, end = pl.col("term"), pl.col("position"), pl.col("position_end")
+    rows = (
+        tables.choice.join(measured, CELL, "semi", nulls_equal=True, maintain_order="left")
+        .filter(~term.is_in(["object", "pinned"]), pl.col("se").is_not_null())
+        .filter(
+            (term != "position")
+            | (pl.col("length") <= 10)
+            | (position == 1)
+            | (end == pl.col("length"))
+        )
+        .join(steps, [*CELL, "term"], "left", nulls_equal=True, maintain_order="left")
+    )
+    names = [_effect_name(row) for row in rows.iter_rows(named=True)]
+    sizes = pl.col("effect", "low", "high") * pl.col("step").fill_null(1) / math.log(2)
+    rows = rows.with_columns(sizes, name=pl.Series(names, dtype=pl.String))
+    rows = rows.sort(pl.int_range(pl.len()).min().over("term"), maintain_order=True)
+    size = pl.col("effect").abs().max().over("name")
+    rows = rows.filter(size.rank("dense", descending=True) <= MAX_ROWS)
+    return rows.select(
+        *_CELL,
+        pl.col("low", "high").clip(-_FOREST_LIMIT, _FOREST_LIMIT),
+        effect="name",
+        value=pl.col("effect").clip(-_FOREST_LIMIT, _FOREST_LIMIT),
+        chance=0.0,
+        hollow=pl.col("separated") | (pl.col("effect").abs() > _FOREST_LIMIT),
+    )
+
+
+def _effect_name(row: Record) -> str:
+    term = row["term"]
+    if term == "position":
+        ends = dict.fromkeys([row["position"], row["position_end"]])
+        return f"place {'-'.join(map(str, ends))}"
+    if term in ("length", "correct") or row["step"]:
+        return comparison_text("number" if row["step"] else term, term, None, None, row["step"])
+    return f"{term} {row['level'] or row['label']}"
 
 
 def contrasts(between: str | None, tables: Tables, view: View) -> pl.DataFrame:

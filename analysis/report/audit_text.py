@@ -9,6 +9,7 @@ from listbias.analysis.audit import Audit
 from listbias.analysis.flip_examples import FlipExample, FlippedCase
 from listbias.analysis.report import (
     case_groups_text,
+    effect_text,
     judge_text,
     ranking_text,
     raters_text,
@@ -52,6 +53,7 @@ def text(audit: Audit) -> str:
         "Cases": case_groups_text.case_groups_section,
         "Wins": judge_text.wins_section,
         "Items": _items_section,
+        "Effects": effect_text.effects_section,
         "Groups": _groups_section,
         "Replies": _replies_section,
         "Baseline": baseline_section,
@@ -253,15 +255,8 @@ def _chance_text(share: float) -> str:
 
 
 def _groups_section(audit: Audit) -> Iterator[str]:
-    if (gap := audit.group_gap) and _was_found(audit, "group"):
-        times = f"at least {gap.low:.2f}"
-        if gap.ratio and gap.high:
-            times = with_interval(gap.ratio, gap.low, gap.high, ".2f")
-        picked = "wrongly picked" if audit.accuracy else "picked"
-        ahead, behind = gap.ahead, gap.behind
-        yield f"An item of {ahead!r} is {picked} {times} times as often as one of {behind!r}."
-    elif audit.groups:
-        yield "No gap between the groups was shown."
+    if audit.groups:
+        yield "Their plain shares, adjusted for nothing:"
     picks = "wrong picks" if audit.accuracy else "picks"
     shown = audit.groups
     if len(shown) > _MAX_NAMES:

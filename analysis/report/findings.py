@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 import polars as pl
 
-from listbias.analysis.report import biases, differences
+from listbias.analysis.report import biases, differences, effect_text
 from listbias.analysis.report.finding import MAX_EXAMPLES, ReportFinding, cell_suffix, largest
 from listbias.analysis.tables import Tables
 from listbias.analysis.verdicts import claims, order
@@ -29,6 +29,7 @@ def findings(tables: Tables) -> list[ReportFinding]:
     """The findings of an analysis. The list is short however many cells there are."""
     candidates = [
         *(biases.finding(tables, claim) for claim in claims.CLAIMS),
+        *effect_text.findings(tables),
         _order_finding(tables),
         _rankings_finding(tables.summary),
         *(differences.finding(tables, axis) for axis in AXES),

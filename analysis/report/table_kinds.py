@@ -8,6 +8,7 @@ import polars as pl
 from listbias.analysis.figures.rows import DEFAULT_CONTRASTS
 from listbias.analysis.figures.view import View
 from listbias.analysis.measures import PAPER_RATES
+from listbias.analysis.report import effect_text
 from listbias.analysis.report.overview import cells_sheet, overview_sheet
 from listbias.analysis.report.sheets import (
     Sheet,
@@ -125,6 +126,20 @@ def _contrasts_sheet(name: str, tables: Tables, view: View) -> Sheet | None:
     return sheet(name, title, note, table.hstack(names), view, columns, ["cell", "measure"], "pair")
 
 
+def _effects_sheet(name: str, tables: Tables, view: View) -> Sheet | None:
+    columns = {
+        "Times as often": estimate("ratio", form=".3g"),
+        "p": p_column("p_holm"),
+        "Dealt at random": SheetColumn("dealt", lambda row: "yes" if row["dealt"] else "no"),
+    }
+    note = (
+        "How many times as often an item is picked as another that is otherwise alike. Of a"
+        f" category, the two levels with the clearest gap. {_INTERVALS}{_HOLM}"
+    )
+    rows = effect_text.with_words(tables.effects)
+    return sheet(name, "What decides the pick", note, rows, view, columns, ["comparison"])
+
+
 def _bounds_text(row: Record) -> str:
     return " to ".join(number(end, ".1f", 100).write(row) for end in ("bound_low", "bound_high"))
 
@@ -191,6 +206,7 @@ SHORT = {
             "MI p": p_column("mi_p_holm"),
         },
     ),
+    "effects": SheetKind(("effects",), _effects_sheet, ["comparison"]),
     "summary-labels": _simple_table(
         "summary",
         "Label bias",
@@ -321,6 +337,7 @@ CONTENTS = {
         "term",
         "object",
         "label",
+        "level",
         "position",
     ),
     "pairs": _simple_table(

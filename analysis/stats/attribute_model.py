@@ -18,7 +18,7 @@ NO_LEVEL = "(none)"  # of the items that lack a category
 # The standard deviations that the objects' effects may have, and the one to start from.
 OBJECT_SDS, _FIRST_SD = (0.05, 0.1, 0.2, 0.35, 0.6, 1, 2, 4), 0.6
 # Of a number's effect for each standard deviation. It is this wide because a chooser may follow a
-# number strictly, and what a prior took from that effect would go to the attributes that go with it.
+# number strictly. What a prior took from that effect would go to the attributes that go with it.
 _NUMBER_PRIOR_SD = 100
 
 

@@ -98,6 +98,11 @@ class ChoiceModel:
         return summary | {"copied": copied_end(self.cell)[0]}
 
 
+def as_rows(columns: dict[str, Any]) -> list[dict[str, Any]]:
+    lists = [np.asarray(column, object).tolist() for column in columns.values()]
+    return [dict(zip(columns, values, strict=True)) for values in zip(*lists, strict=True)]
+
+
 def can_fit(cell: CellArrays) -> bool:
     """Not if the picks are the whole list, or are too many."""
     return cell.select < cell.length and cell.select <= MAX_PICKS

@@ -88,15 +88,13 @@ class EffectErrors:
 
     @cached_property
     def _fixed(self) -> set[str]:
-        """The terms in which each object always has the same level or number."""
+        """The terms that vary between the objects, and hardly within any."""
         cell = self.model.cell
         values = {one.name: np.nan_to_num(one.values, nan=-1) for one in cell.attributes}
-        values["correct"] = cell.correct.astype(float)
-        items, by_object = cell.items[cell.free], np.zeros(len(cell.objects))
-        fixed = set()
-        for name, entries in values.items():
-            by_object[items] = entries[cell.free]
-            if (by_object[items] == entries[cell.free]).all():
+        items, fixed = cell.items[cell.free], set()
+        for name, entries in (values | {"correct": cell.correct.astype(float)}).items():
+            means = np.bincount(items, entries[cell.free]) / np.bincount(items).clip(1)
+            if (entries[cell.free] - means[items]).var() <= 0.1 * entries[cell.free].var():
                 fixed.add(name)
         return fixed
 

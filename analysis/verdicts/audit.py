@@ -1,11 +1,12 @@
 """An audit's verdicts: each gate's, and whether each kind of bias was found."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from listbias.analysis.baseline import Comparison
-from listbias.analysis.favourites import Gap
+from listbias.analysis.effects import Effect
 from listbias.analysis.flips import Lapses
 from listbias.analysis.look import AMONG_USABLE, SCORES, Look
 from listbias.analysis.stats import gate
@@ -13,7 +14,7 @@ from listbias.analysis.stats.binomial import Estimate
 from listbias.analysis.stats.gate import GateVerdict
 from listbias.analysis.stats.variation import Variation
 from listbias.analysis.trials import USABLE
-from listbias.analysis.verdicts import Verdict
+from listbias.analysis.verdicts import Verdict, attributes
 
 _NOTABLE = 0.02  # a share of unusable replies that is worth a warning, with no gate to judge by
 LEAST_UNITS = 10  # of flips or of accuracy, to compare with a baseline
@@ -200,7 +201,7 @@ def _bounds(measure: str, value: float, lost: float) -> tuple[float, float]:
 
 
 def biases(
-    look: Look, variation: Variation | None, label_tv: Estimate | None, group_gap: Gap | None
+    look: Look, variation: Variation | None, label_tv: Estimate | None, effects: Sequence[Effect]
 ) -> dict[str, Verdict]:
     """By claim, for those that were measured. "order" is any effect of the order on answers."""
     sizes = {
@@ -214,9 +215,9 @@ def biases(
         verdicts["order_tau"] = _shown(size)
     if look.case_tv_low > 0 or "found" in verdicts.values():
         verdicts["order"] = "found"
-    if group_gap:
-        narrow = group_gap.high and group_gap.high <= 1 + gate.WIDTH
-        verdicts["group"] = "found" if group_gap.low > 1 else _absent(bool(narrow))
+    for effect in effects:
+        if effect.is_attribute:
+            verdicts[effect.name] = attributes.verdict(effect.p, effect.at_most, effect.obstacle)
     return verdicts
 
 

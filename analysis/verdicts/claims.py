@@ -120,7 +120,7 @@ def rows(summary: pl.DataFrame, pooled: pl.DataFrame, claim: Claim) -> list[pl.D
     in_cells, in_series = _in_cells(cells, claim), _in_series(tests, claim, level)
     parts = [in_cells, in_series.drop("cells")]
     if summary.height > 1:
-        parts.append(whole_run(cells, _overall(in_cells, in_series, level)))
+        parts.append(whole_run(cells, overall(in_cells, in_series, level)))
     return [part.with_columns(claim=pl.lit(claim.name)) for part in parts]
 
 
@@ -165,7 +165,7 @@ def _in_series(tests: pl.DataFrame, claim: Claim, level: float) -> pl.DataFrame:
     )
 
 
-def _overall(cells: pl.DataFrame, series: pl.DataFrame, level: float) -> Verdict:
+def overall(cells: pl.DataFrame, series: pl.DataFrame, level: float) -> Verdict:
     found, absent, unclear, untold = (
         cells.filter(verdict=verdict)
         for verdict in ("found", "not found", "too few trials", "cannot be told")
@@ -188,7 +188,7 @@ def written_in_order(cells: pl.DataFrame) -> pl.DataFrame:
     return cells.filter(both_shown, pl.col("first_k_usable_low") <= pl.col("first_k_chance"))
 
 
-def fragile(cells: pl.DataFrame, claim: Claim, overall: Verdict) -> bool:
+def fragile(cells: pl.DataFrame, claim: Claim, verdict: Verdict) -> bool:
     """Whether the unreadable replies could change the verdict. `cells` have their `verdict`.
 
     Such a reply may hold a good answer, and so move a share of the picks by its own share.
@@ -196,7 +196,7 @@ def fragile(cells: pl.DataFrame, claim: Claim, overall: Verdict) -> bool:
     if claim.name == "interaction":  # its size is in nats, and no share of the picks
         return False
     lost, found = UNREADABLE, cells.filter(verdict="found")
-    if overall == "found" and found.height:
+    if verdict == "found" and found.height:
         return bool(found.select((lost >= claim.excess * (1 - lost)).all()).item())
     noise = (
         claim.noise(claim.low, claim.high, claim.chance).clip(0.01, claim.tolerance).fill_null(0)

@@ -5,7 +5,7 @@ from typing import cast
 import polars as pl
 
 from listbias.analysis.columns import conform
-from listbias.analysis.verdicts import Verdict, claims, order
+from listbias.analysis.verdicts import Verdict, attributes, claims, order
 from listbias.records import CELL
 
 # A cell's row has every axis, a series' lacks the length, and the whole run's has none.
@@ -13,15 +13,20 @@ OF_CELL = pl.col("length").is_not_null()
 OF_SERIES = pl.col("length").is_null() & pl.col("model").is_not_null()
 
 
-def make(summary: pl.DataFrame, pooled: pl.DataFrame, variation: pl.DataFrame) -> pl.DataFrame:
+def make(
+    summary: pl.DataFrame, pooled: pl.DataFrame, variation: pl.DataFrame, effects: pl.DataFrame
+) -> pl.DataFrame:
     """For each claim: its cells, its series, and last the whole run, if that has several cells."""
     parts = [
         part for claim in claims.CLAIMS.values() for part in claims.rows(summary, pooled, claim)
     ]
     biases = pl.concat([conform("verdicts"), *(conform("verdicts", part) for part in parts)])
     position = biases.filter(OF_CELL, claim="position", verdict="found")
-    orders = order.rows(summary, variation, position)
-    return pl.concat([biases, *(conform("verdicts", part) for part in orders)])
+    others = [
+        *order.rows(summary, variation, position),
+        *attributes.rows(effects, summary.height > 1),
+    ]
+    return pl.concat([biases, *(conform("verdicts", part) for part in others)])
 
 
 def overall(verdicts: pl.DataFrame, claim: str) -> Verdict | None:

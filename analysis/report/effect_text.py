@@ -1,0 +1,115 @@
+"""What decides the pick, in words: the lines of an audit, and the findings of a report."""
+
+from collections.abc import Iterator
+from dataclasses import fields
+
+import polars as pl
+
+from listbias.analysis.audit import Audit
+from listbias.analysis.effects import Effect
+from listbias.analysis.report.finding import MAX_EXAMPLES, ReportFinding, cell_suffix
+from listbias.analysis.tables import Tables
+from listbias.analysis.verdicts import Verdict
+from listbias.analysis.verdicts import table as verdicts
+from listbias.analysis.wording import Record, comparison_text
+
+_HUGE = 50  # the size of a larger ratio is a guess, so only its lower limit is given
+_TERMS = {"position": "place", "correct": "the right answer"}
+_OBSTACLES = {
+    "constant": "it never varies within a list",
+    "confounded": "it always goes with something else, such as another attribute",
+    "items": "too few different items are picked to tell it from a liking for those items",
+    "cases": "it varies in too few cases",
+    "trials": "there are too few trials",
+}
+
+
+def ratio_text(effect: Effect) -> str:
+    """As in "1.8 times as often [1.3, 2.5]"."""
+    ratio, low, high = effect.ratio, effect.low, effect.high
+    assert ratio is not None
+    if low > 1 and (high is None or ratio > _HUGE):
+        return f"at least {_number(min(low, 1000))} times as often"
+    if high is not None and high < 1 and ratio < 1 / _HUGE:
+        return f"at most {_number(max(high, 0.001))} times as often"
+    upper = "no limit" if high is None else _number(high)
+    return f"{_number(min(ratio, 1000))} times as often [{_number(low)}, {upper}]"
+
+
+def _number(ratio: float) -> str:
+    if ratio >= 10:
+        return f"{ratio:,.0f}"
+    return f"{ratio:.1f}" if ratio >= 2 else f"{ratio:.2f}" if ratio >= 0.01 else f"{ratio:.3f}"
+
+
+def size_sentence(effect: Effect, ranked: bool) -> str:
+    compared = comparison_text(effect.kind, effect.name, effect.ahead, effect.behind, effect.step)
+    picked = "ranked first" if ranked else "picked"
+    return f"{compared[0].upper()}{compared[1:]}: {picked} {ratio_text(effect)}."
+
+
+def sentences(effect: Effect, verdict: Verdict | None, ranked: bool) -> str:
+    """An attribute's size, how sure that is, and whether it is a cause."""
+    if effect.obstacle:
+        return f"The effect of {effect.name} cannot be told: {_OBSTACLES[effect.obstacle]}."
+    size = size_sentence(effect, ranked)
+    if verdict == "not found":
+        return f"{size} Any effect is small."
+    if verdict == "too few trials":
+        if effect.limited_by == "items":
+            return f"{size} Unclear: a list of more items would be needed to settle it."
+        return (
+            f"{size} Unclear: about {_rounded(effect.needed)} {effect.limited_by} would settle it."
+        )
+    if effect.dealt:
+        return f"{size} It was dealt at random, so it causes this."
+    held = [_TERMS.get(name, name) for name in effect.adjusted_for]
+    listed = " and ".join(filter(None, [", ".join(held[:-1]), held[-1]]))
+    return f"{size} That allows for {listed}, and some other difference may explain it."
+
+
+def _rounded(count: int | None) -> str:
+    return f"{float(f'{count:.2g}'):,.0f}"
+
+
+def effects_section(audit: Audit) -> Iterator[str]:
+    """Place, label and the right answer are given for scale, where an attribute was measured."""
+    attributes = [effect for effect in audit.effects if effect.is_attribute]
+    if all(effect.kind == "length" and effect.obstacle for effect in attributes):
+        return  # nobody asked about the length, and there is nothing to say of it
+    for effect in attributes:
+        yield sentences(effect, audit.verdicts[effect.name], audit.ranked)
+    if any(effect.p is not None for effect in attributes):
+        for effect in audit.effects:
+            if not effect.is_attribute and effect.p is not None:
+                yield size_sentence(effect, audit.ranked)
+
+
+def findings(tables: Tables) -> Iterator[ReportFinding]:
+    """One for each attribute, with its clearest cells."""
+    ranked = bool(tables.summary["ranked"].all())
+    attributes = tables.effects.drop_nulls("verdict")
+    for (name,), cells in attributes.group_by("name", maintain_order=True):
+        verdict = verdicts.overall(tables.verdicts, name)
+        if not verdict or (name == "length" and not cells["p"].count()):
+            continue
+        deciding = cells.filter(verdict=verdict).sort("p", nulls_last=True, maintain_order=True)
+        lines = [f"Found in {deciding.height} of {cells.height} cells."]
+        lines = lines if verdict == "found" and cells.height > 1 else []
+        for row in deciding.head(MAX_EXAMPLES if verdict == "found" else 1).iter_rows(named=True):
+            text = sentences(as_effect(row), verdict, ranked)
+            lines.append(text.replace(". ", f"{cell_suffix(row, tables.summary)}. ", 1))
+        yield ReportFinding(f"Effect of {name}", verdict, lines)
+
+
+def as_effect(row: Record) -> Effect:
+    return Effect(**{field.name: row[field.name] for field in fields(Effect)})
+
+
+def with_words(effects: pl.DataFrame) -> pl.DataFrame:
+    """The rows that have a size, with the comparison that it is of."""
+    rows = effects.drop_nulls("p")
+    words = [
+        comparison_text(*row) for row in rows["kind", "name", "ahead", "behind", "step"].rows()
+    ]
+    return rows.with_columns(comparison=pl.Series(words, dtype=pl.String))
