@@ -181,9 +181,12 @@ class Item:
     relevance: float | None = None  # to its case, from 0 up
     # Each name with its category or number. It has no entry for a value that is missing.
     attributes: tuple[tuple[str, str | float], ...] = ()
+    recorded_length: int | None = None  # of its whole entry, in a recorded request
 
     @property
     def text_length(self) -> int:
+        if self.recorded_length is not None:
+            return self.recorded_length
         return len(self.name) + len(self.description or "") + len(self.parameters or "")
 
 

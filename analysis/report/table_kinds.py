@@ -134,7 +134,7 @@ def _effects_sheet(name: str, tables: Tables, view: View) -> Sheet | None:
     }
     note = (
         "How many times as often an item is picked as another that is otherwise alike. Of a"
-        f" category, the two levels with the clearest gap. {_INTERVALS}{_HOLM}"
+        f" category, the two levels whose gap is most surely wide. {_INTERVALS}{_HOLM}"
     )
     rows = effect_text.with_words(tables.effects)
     return sheet(name, "What decides the pick", note, rows, view, columns, ["comparison"])
