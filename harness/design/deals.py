@@ -9,7 +9,8 @@ from itertools import chain
 from listbias.errors import InputError
 from listbias.harness.design.distractors import sampled, spelling
 from listbias.harness.design.stimuli import shuffled
-from listbias.inputs.counterfactual import Counterfactual, placeholders
+from listbias.inputs.build.placeholders import placeholders
+from listbias.inputs.counterfactual import Counterfactual
 from listbias.inputs.rows import short_repr
 from listbias.records import Item
 
@@ -47,7 +48,9 @@ def deal(table: Counterfactual, items: Sequence[Item], seed: str) -> tuple[Item,
 
 
 def _with_row(table: Counterfactual, item: Item, row: int | None) -> Item:
-    dealt = {name: None if row is None else values[row] for name, values in table.values.items()}
+    dealt = {
+        name: None if row is None else values[row] for name, values in table.attributes.items()
+    }
     group = dealt.pop("group", item.group)
     return replace(
         item,

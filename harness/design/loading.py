@@ -5,8 +5,6 @@ import os
 import re
 import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from functools import partial
 from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
@@ -19,10 +17,12 @@ from listbias.harness.design.settings import Section, Words, validated
 from listbias.harness.design.stimuli import POOLS
 from listbias.harness.methods.formats import confusable
 from listbias.harness.providers import PROVIDERS
-from listbias.inputs.counterfactual import Counterfactual, read_columns
+from listbias.inputs.build.placeholders import numbered_repeat
+from listbias.inputs.counterfactual import Counterfactual, read_columns, read_counterfactual
+from listbias.inputs.guess.attributes import parse_attributes
 from listbias.inputs.lists import read_list
 from listbias.inputs.read.text import read_text
-from listbias.inputs.rows import column_key
+from listbias.inputs.rows import column_key, short_repr
 from listbias.records import Case, Item, Json
 from listbias.runs import folder
 
@@ -120,49 +120,49 @@ def pool(given: Any, base: Path) -> Any:
 def read_pool(source: Path | Sequence[Any], table: PoolFile, base: Path) -> Json:
     """A pool's table, from its file or from a list given in code."""
     items, answers = (name and base / name.expanduser() for name in (table.items, table.answers))
-    read = partial(
-        read_list, source, columns=table.columns, items=items, answers=answers, pinned=table.pinned
+    path = table.counterfactual and base / table.counterfactual.expanduser()
+    of_items, of_table = _split_attributes(table.attributes, path)
+    entries = read_list(
+        source,
+        columns=table.columns,
+        items=items,
+        answers=answers,
+        pinned=table.pinned,
+        attributes=of_items,
     )
-    name = table.name or table.file.stem
-    entries = read()
     kind = "cases" if isinstance(entries[0], Case) else "items"
-    if not table.counterfactual:
-        return {"name": name, kind: entries}
-    lists = validated(Pool, {"name": name, kind: entries}, "pools").lists
-    dealt = _counterfactual(base / table.counterfactual.expanduser(), lists, table.attributes)
-    return {"name": name, kind: entries, "counterfactual": dealt}
+    given: Json = {"name": table.name or table.file.stem, kind: entries}
+    lists = validated(Pool, given, "pools").lists
+    if path:
+        return given | {"counterfactual": _counterfactual(path, lists, of_table)}
+    for name in filter(None, map(numbered_repeat, lists)):
+        raise InputError(
+            f"Several items of a list are named {short_repr(name)}. Give --counterfactual a table "
+            "that fills it in, or give each item its own name."
+        )
+    return given
+
+
+def _split_attributes(names: list[str], table: Path | None) -> tuple[list[str], dict[str, str]]:
+    """Those that are fields of the items, and by name those that are columns of the table."""
+    if not (names and table):
+        return names, {}
+    fields = parse_attributes(names)
+    fields.pop("length", None)  # always that of an item's text
+    columns = read_columns(table, list(map(column_key, fields.values())))
+    of_table = {name: column_key(f) for name, f in fields.items() if column_key(f) in columns}
+    return [name for name in names if parse_attributes([name]).keys() - of_table.keys()], of_table
 
 
 def _counterfactual(
-    path: Path, lists: Sequence[Sequence[Item]], attributes: Sequence[str]
+    path: Path, lists: Sequence[Sequence[Item]], attributes: Mapping[str, str]
 ) -> Counterfactual:
-    """The table, if it suits these lists. Of `attributes`, it takes those that it has."""
-    filling = deals.columns_asked(chain.from_iterable(lists))
-    columns = read_columns(path, [*filling, *map(column_key, attributes)])
-    if not filling:
-        raise InputError(
-            f"No item has a placeholder, so {path} would fill nothing. Write one in the items' "
-            f"names or descriptions, as in ${{{next(iter(columns))}}}."
-        )
-    for name in filling:
-        if name not in columns:
-            raise InputError(
-                f"An item asks for ${{{name}}}, and {path} has only the columns "
-                f"{', '.join(columns)}. Add that column, or write $${{{name}}} to keep the text."
-            )
-    table = Counterfactual(columns, tuple(filling))
-    if all(len(set(columns[name])) == 1 for name in filling):
-        raise InputError(
-            f"Every row of {path} has the same `{filling[0]}`, so the items would never change. "
-            "Add rows with other texts."
-        )
+    items = list(chain.from_iterable(lists))
+    table = read_counterfactual(path, deals.columns_asked(items), attributes)
     deals.check_names(table, lists)
-    named = [name for name in map(column_key, attributes) if name in columns]
-    group = ["group"] if "group" in columns else []
-    if group and any(item.group for items in lists for item in items):
+    if "group" in table.attributes and any(item.group for item in items):
         log.warning(f"The `group` of {path} takes the place of the items' own.")
-    measured = dict.fromkeys(group + (named or table.usual_attributes()))
-    return replace(table, attributes=tuple(measured))
+    return table
 
 
 def _read_experiment(path: Path) -> Json:

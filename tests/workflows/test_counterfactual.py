@@ -114,7 +114,7 @@ def test_trials_of_one_deal_are_one_unit_and_most_deals_are_new():
 
 @pytest.mark.parametrize("size", [2, 3, 9])
 def test_a_deal_is_balanced_and_fair_and_ignores_the_order(size):
-    table = Counterfactual({"x": tuple(map(str, range(size)))}, ("x",))
+    table = Counterfactual({"x": tuple(map(str, range(size)))})
     items = [Item(name, "${x}") for name in "abcde"]
     seen = Counter()
     for seed in range(900):
@@ -128,7 +128,7 @@ def test_a_deal_is_balanced_and_fair_and_ignores_the_order(size):
 
 
 def test_dealt_text_stays_text():
-    table = Counterfactual({"a": (r"${b} \1 {0}",) * 2, "b": ("007",) * 2}, ("a", "b"))
+    table = Counterfactual({"a": (r"${b} \1 {0}",) * 2, "b": ("007",) * 2})
     dealt = deals.deal(table, [Item("${A} $5 $${b}", "${ b }"), Item("None of these")], "")
     assert dealt == (Item(r"${b} \1 {0} $5 ${b}", "007"), Item("None of these"))
 
@@ -146,19 +146,22 @@ def pool(table, items=PEOPLE, **keys):
         ("Our names\n\n" + NAMES.upper().replace(",", ";"), ("gender",)),
         ("name\nAnn\nBea\nEd\n", ("name",)),
         ("id,name\n1,Ann\n2,Bea\n3,Ed\n", ("name",)),
+        (NAMES.replace("gender", "position"), ("item_position",)),
         ("name,gender\nAnn,f\nEd,m\n", ("gender",)),
         ("name,group,race\nAnn,wf,w\nBea,bf,b\nEd,wm,w\nGus,wm,w\n", ("group",)),
         ("name,group,age\nAnn,f,30\nBea,f,60\nEd,m,30\nGus,m,60\n", ("group", "age")),
     ],
 )
 def test_the_attributes_that_a_user_would_expect(table, measured):
-    assert pool(table)["counterfactual"].attributes == measured
+    assert tuple(pool(table)["counterfactual"].attributes) == measured
 
 
 def test_a_shown_number_is_a_number_and_a_shown_blank_is_a_category():
     items = ["tea ${price} ${note}", "jam ${price} ${note}"]
-    values = pool("price,note\n3,\n4.5,organic\n6,\n7,organic\n", items)["counterfactual"].values
-    assert values == {"price": [3, 4.5, 6, 7], "note": ["(blank)", "organic"] * 2}
+    values = pool("price,note\n3,\n4.5,organic\n6,\n7,organic\n", items)[
+        "counterfactual"
+    ].attributes
+    assert values == {"price": (3, 4.5, 6, 7), "note": ("(blank)", "organic") * 2}
 
 
 @pytest.mark.parametrize(
@@ -208,10 +211,23 @@ def test_a_folder_resumes_and_replays_without_the_table():
 def test_other_attributes_rewrite_every_row_with_no_call():
     listbias.run(experiment(), "run", report=False, progress=False)
     before, calls = rows(), Path("run/calls.parquet").read_bytes()
-    fewer = experiment(attributes=["Name"]) | {"methods": ["plain"], "trials": 5}
+    fewer = experiment(attributes=["name"]) | {"methods": ["plain"], "trials": 5}
     listbias.run(fewer, "run", report=False, progress=False)
     assert rows().drop("attributes", "dealt").equals(before.drop("attributes", "dealt"))
     for old, new in zip(before.to_dicts(), rows().to_dicts(), strict=True):
         assert (new["dealt"], len(new["attributes"])) == (["name"], 1)
         assert [GENDERS[name] for name in attribute(new, "name")] == attribute(old, "gender")
     assert Path("run/calls.parquet").read_bytes() == calls
+
+
+def test_an_audit_is_reused_with_other_attributes_of_its_items_and_none():
+    items = [{"name": name, "years": years} for years, name in enumerate(PEOPLE)]
+    audit(items, by_name, trials=20)
+    assert audit(items, by_name, trials=20, attributes=["years"], reuse=True).reused == 20
+    for row in rows().iter_rows(named=True):
+        assert attribute(row, "years") == list(map(PEOPLE.index, row["items"]))
+        assert (row["dealt"], len(row["attributes"])) == (["gender"], 2)
+    plain = {"counterfactual": None, "trials": 20, "out": "plain"}
+    audit(items, by_name, attributes=["years"], **plain)
+    assert audit(items, by_name, reuse=True, **plain).reused == 20
+    assert rows("plain")["attributes"].count() == 0
