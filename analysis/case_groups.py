@@ -121,26 +121,23 @@ def _table(rows: Sequence[Json]) -> pl.DataFrame:
 
 
 def _rows(trials: pl.DataFrame, given: pl.DataFrame | None = None) -> Iterator[Json]:
-    for comparison in _comparisons(_case_scores(trials, given, "orders"), trials).values():
-        yield from comparison.rows()
-
-
-def _comparisons(
-    scores: dict[str, pl.DataFrame], trials: pl.DataFrame
-) -> dict[str, "GroupComparison"]:
-    """The measures that have a verdict share the error."""
-    totals, claims = _totals(trials), len({name.removesuffix("_given") for name in scores})
-    return {name: GroupComparison(name, cases, totals, claims) for name, cases in scores.items()}
+    """The measures that get a verdict share the error."""
+    scores, totals = _case_scores(trials, given, "orders"), _totals(trials)
+    claims = len({name.removesuffix("_given") for name in scores})
+    for name, cases in scores.items():
+        yield from _GroupComparison(name, cases, totals, claims).rows()
 
 
 def _remedy_rows(trials: SliceTrials, baseline: str) -> Iterator[Json]:
     """Flips are between independent draws, and cases weigh alike, as in the rest of a fix."""
 
-    def comparisons(method: str) -> dict[str, GroupComparison]:
+    def comparisons(method: str) -> dict[str, _GroupComparison]:
         reordered, given = trials.of([method])
-        scores = _case_scores(reordered, given, "draws")
-        alike = {name: cases.with_columns(weight=1.0) for name, cases in scores.items()}
-        return _comparisons(alike, reordered)
+        scores, totals = _case_scores(reordered, given, "draws"), _totals(reordered)
+        return {
+            name: _GroupComparison(name, cases.with_columns(weight=1.0), totals, len(scores))
+            for name, cases in scores.items()
+        }
 
     before = comparisons(baseline)
     for method in sorted(trials.reordered["method"].unique()):
@@ -213,7 +210,7 @@ def _agreements(trials: pl.DataFrame, ranked: bool, pairs: str) -> pl.DataFrame:
     ).drop_nulls("score")
 
 
-class GroupComparison:
+class _GroupComparison:
     """The groups on one measure, from its table of `_case_scores` and from `_totals`."""
 
     def __init__(
@@ -247,7 +244,7 @@ class GroupComparison:
             left_out = np.zeros_like(left_out)
         lows, highs = group_gaps.pairwise(rates, low, high, claims)
         self.verdict, best, worst = rule.gap(rates, lows, chances, left_out)
-        size = Estimate(rates[best] - rates[worst], max(lows[best, worst], 0), highs.max())
+        size = group_gaps.gap_between(rates, lows, highs, best, worst)
         self.gap = CaseGroupGap(groups[_GROUP][best], groups[_GROUP][worst], size, groups.height)
 
     def rows(self) -> Iterator[Json]:
@@ -269,7 +266,7 @@ class GroupComparison:
                 "verdict": self.verdict,
             }
 
-    def changes(self, after: "GroupComparison") -> dict[str | None, Estimate]:
+    def changes(self, after: "_GroupComparison") -> dict[str | None, Estimate]:
         """Each group's, on the measure's own scale."""
         changes = {}
         for (name,), cases in self._paired(after).group_by(_GROUP):
@@ -278,7 +275,7 @@ class GroupComparison:
                 changes[name] = Estimate(value, min(limits), max(limits))
         return changes
 
-    def share_closed(self, after: "GroupComparison") -> Estimate | None:
+    def share_closed(self, after: "_GroupComparison") -> Estimate | None:
         """Of the gap between this baseline's best group and its worst."""
         if not (gap := self.gap) or self.verdict != "found":
             return None
@@ -289,7 +286,7 @@ class GroupComparison:
         )
         return group_gaps.share_closed(gap.size, worst, best) if best and worst else None
 
-    def _paired(self, after: "GroupComparison") -> pl.DataFrame:
+    def _paired(self, after: "_GroupComparison") -> pl.DataFrame:
         both = self.cases.join(
             after.cases, [_GROUP, "unit"], nulls_equal=True, maintain_order="left"
         )

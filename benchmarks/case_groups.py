@@ -1,9 +1,9 @@
 """False gaps between groups of cases, and coverage of a gap and of the share closed. Simulated.
 
-python benchmarks/case_groups.py [--simulations 1000]
+python benchmarks/case_groups.py [--simulations 2000]
 
 Each simulation draws fresh cases, which differ in difficulty, and scores them in a few orders. The
-product's own comparison runs on those scores.
+product's own estimators and rule run on those scores.
 """
 
 import argparse
@@ -13,7 +13,9 @@ import numpy as np
 import polars as pl
 from scipy.special import expit
 
-from listbias.analysis.case_groups import GroupComparison
+from listbias.analysis import intervals
+from listbias.analysis.stats import gains, group_gaps
+from listbias.analysis.verdicts import case_groups as rule
 
 NODES, WEIGHTS = np.polynomial.hermite_e.hermegauss(40)
 SPREAD = 1.5  # the SD of the cases' log odds
@@ -40,76 +42,92 @@ class Setting:
         """The last group is worse by `deficit`."""
         return np.append(np.full(len(self.sizes) - 1, self.skill), self.skill - deficit)
 
-    def cases(self, rng):
-        return rng.normal(0, SPREAD, sum(self.sizes))
+    @property
+    def groups(self):
+        return np.repeat(np.arange(len(self.sizes)), self.sizes)
 
-    def comparison(self, skills, cases, rng, claims=1):
-        groups = np.repeat(np.arange(len(self.sizes)), self.sizes)
-        chance = expit(skills[groups] + cases)
+    def scores(self, skills, cases, rng):
+        """Each case's mean. All three have a row for each simulation."""
+        chance = expit(skills[:, self.groups] + cases)
         if self.measure == "ndcg":
-            score = rng.beta(4 * chance, 4 * (1 - chance), (self.draws, len(chance))).mean(0)
-        else:
-            score = rng.binomial(self.draws, chance) / self.draws
-        table = pl.DataFrame({"case_group": groups, "unit": range(len(groups)), "score": score})
-        table = table.with_columns(
-            pl.col("case_group").cast(str), chance=0.25, weight=1.0, draws=self.draws
+            return rng.beta(4 * chance, 4 * (1 - chance), (self.draws, *chance.shape)).mean(0)
+        return rng.binomial(self.draws, chance) / self.draws
+
+    def gaps(self, scores, claims):
+        """Each simulation's verdict, best group, worst group and gap."""
+        count, none = len(self.sizes), np.zeros(len(self.sizes))
+        groups = np.arange(len(scores))[:, None] * count + self.groups
+        rows = pl.LazyFrame({"group": groups.ravel(), "score": scores.ravel()})
+        means = intervals.estimate(
+            rows.with_row_index("unit"),
+            ["group"],
+            {"score": pl.col("score")},
+            self.draws,
+            graded=["score"] if self.measure == "ndcg" else [],
+            draws=self.draws,
         )
-        totals = table.select(pl.col("case_group").unique(), left_out=0.0)
-        return GroupComparison(self.measure, table, totals, claims)
+        for of_groups in means.sort("group").drop("group").to_numpy().reshape(-1, count, 3):
+            rates, low, high = of_groups.T
+            lows, highs = group_gaps.pairwise(rates, low, high, claims)
+            verdict, best, worst = rule.gap(rates, lows, none, none)
+            yield verdict, best, worst, group_gaps.gap_between(rates, lows, highs, best, worst)
 
 
 def true_means(skills):
     return expit(skills[:, None] + SPREAD * NODES) @ WEIGHTS / WEIGHTS.sum()
 
 
-def simulate(setting, remedy, rng):
-    """Whether a false gap was found, a true one was covered and found, and the share covered."""
-    alike, unlike, cases = setting.skills(0), setting.skills(1.5), setting.cases(rng)
-    # An audit with right answers has two verdicts, and either may be false.
+def false_gaps(setting, count, rng):
+    """An audit with right answers has two verdicts, and either may be false."""
     claims = 1 if setting.measure == "flips" else 2
-    false_gap = any(
-        setting.comparison(alike, setting.cases(rng), rng, claims).verdict == "found"
-        for _ in range(claims)
-    )
-    base, before = setting.comparison(unlike, cases, rng), true_means(unlike)
-    gap, found = base.gap, base.verdict == "found"
-    covered, share_covered = gap.size.low <= np.ptp(before) <= gap.size.high, np.nan
-    best, worst = int(gap.best), int(gap.worst)
-    if found and before[best] > before[worst]:
-        remedied = unlike + np.append(np.full(len(unlike) - 1, remedy[1]), remedy[0])
-        change = true_means(remedied) - before
-        truth = (change[worst] - max(change[best], 0)) / (before[best] - before[worst])
-        share = base.share_closed(setting.comparison(remedied, cases, rng))
-        share_covered = share.low <= min(truth, 1) <= share.high
-    return false_gap, covered, found, share_covered
+    cases = rng.normal(0, SPREAD, (count * claims, sum(setting.sizes)))
+    scores = setting.scores(setting.skills(0)[None], cases, rng)
+    found = [verdict == "found" for verdict, *_ in setting.gaps(scores, claims)]
+    return np.reshape(found, (count, claims)).any(1)
+
+
+def true_gaps(setting, count, rng):
+    """Whether each gap was covered and found, and whether the share closed was covered."""
+    groups, skills = len(setting.sizes), setting.skills(1.5)
+    remedies = np.resize(REMEDIES, (count, 2))
+    remedied = skills + np.where(np.arange(groups) == groups - 1, remedies[:, :1], remedies[:, 1:])
+    cases = rng.normal(0, SPREAD, (count, sum(setting.sizes)))
+    scores = setting.scores(skills[None], cases, rng)
+    changes, truth = setting.scores(remedied, cases, rng) - scores, true_means(skills)
+    alpha = 2 * group_gaps.pair_error(groups)
+    for number, (verdict, best, worst, gap) in enumerate(setting.gaps(scores, claims=1)):
+        share_covered = np.nan
+        if verdict == "found" and truth[best] > truth[worst]:
+            change = true_means(remedied[number]) - truth
+            closed = (change[worst] - max(change[best], 0)) / (truth[best] - truth[worst])
+            seen = (gains.mean(changes[number, setting.groups == g], alpha) for g in (worst, best))
+            share = group_gaps.share_closed(gap, *seen)
+            share_covered = share.low <= min(closed, 1) <= share.high
+        yield gap.low <= np.ptp(truth) <= gap.high, verdict == "found", share_covered
 
 
 def rates(sizes, simulations, seed=0):
-    """By kind of score: the results of `simulate`, a row each."""
-    rng = np.random.default_rng(seed)
+    """By kind of score and simulation: `false_gaps`, and then the three of `true_gaps`."""
+    rng, count = np.random.default_rng(seed), simulations // len(KINDS)
     return np.array(
         [
-            [
-                simulate(Setting(sizes, *kind), REMEDIES[number % len(REMEDIES)], rng)
-                for number in range(simulations // len(KINDS))
-            ]
-            for kind in KINDS
-        ],
-        dtype=float,
+            np.column_stack([false_gaps(setting, count, rng), list(true_gaps(setting, count, rng))])
+            for setting in (Setting(sizes, *kind) for kind in KINDS)
+        ]
     )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--simulations", type=int, default=1000, help="for each row")
+    parser.add_argument("--simulations", type=int, default=2000, help="for each row")
     simulations = parser.parse_args().simulations
     print("groups  cases each  false gaps (worst kind)  gap covered  gap found  share covered")
     for groups in (2, 5, 20):
         for cases in ((10,), (50,), (200,), (200, 10)):
             results = rates(tuple(np.resize(cases, groups)), simulations)
-            false_gaps, covered, found, shares = results.reshape(-1, 4).T
+            false, covered, found, shares = results.reshape(-1, 4).T
             print(
-                f"{groups:6}  {' or '.join(map(str, cases)):>10}  {false_gaps.mean():10.1%} "
+                f"{groups:6}  {' or '.join(map(str, cases)):>10}  {false.mean():10.1%} "
                 f"{f'({results[..., 0].mean(1).max():.1%})':12}  {covered.mean():11.1%}  "
                 f"{found.mean():9.1%}  {np.nansum(shares):.0f} of {np.isfinite(shares).sum()}",
                 flush=True,

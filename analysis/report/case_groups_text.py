@@ -55,7 +55,7 @@ def case_groups_section(audit: Audit) -> Iterator[str]:
         yield "An unusable reply counts as wrong, and is left out when two orders are compared."
     if (asked := sum(group.cases for group in result.groups)) < audit.cases:
         yield f"Only {asked:,} of the {audit.cases:,} cases were asked. Raise --trials for more."
-    if result.gaps:
+    if measures:
         yield "Unlike the other intervals, these allow for the cases being a sample of each group."
 
 
@@ -110,6 +110,8 @@ def remedies_text(table: pl.DataFrame, remedy: str | None) -> str:
     sentences = []
     for base in gaps:
         measure = base["measure"]
+        if any(other["measure"] == f"{measure}_given" for other in gaps):
+            continue  # a remedy is judged in the order as given
         sentences.append(
             f"With no remedy, the gap in {_NAMES[measure]} on the {slice_name} slice is "
             f"{_difference(measure, estimate(base, 'gap'))}, in favour of {quoted(base['best'])} "
@@ -118,10 +120,18 @@ def remedies_text(table: pl.DataFrame, remedy: str | None) -> str:
         after = _by_group(rows.filter(pl.col("remedy").eq_missing(remedy), measure=measure))
         if (worst := after.get(base["worst"])) and worst["closed"] is not None:
             best = after[base["best"]]
+            cost = ""
+            if worst["tokens"] and best["tokens"]:
+                before = _by_group(rows.filter(remedy="none", measure=measure))
+                was = (before[base[end]]["tokens"] or 0 for end in ("worst", "best"))
+                cost = (
+                    f" A decision then takes {worst['tokens']:,.0f} and {best['tokens']:,.0f} "
+                    f"tokens, in place of {' and '.join(f'{tokens:,.0f}' for tokens in was)}."
+                )
             sentences.append(
                 f"With {remedy}, that measure changes by {_change(worst)} for "
                 f"{quoted(base['worst'])} and {_change(best)} for {quoted(base['best'])}, which "
-                f"closes {_closed(worst)} of the gap."
+                f"closes {_closed(worst)} of the gap.{cost}"
             )
     return " ".join(sentences)
 
@@ -149,7 +159,8 @@ def _remedy_line(groups: dict[str, Json], base: Json) -> list[str]:
     line = [row["remedy"]]
     for group in (groups.get(base[end], {}) for end in ("best", "worst")):
         specs = {"value": ".0%" if measure in _RATES else ".2f", "tokens": ",.0f"}
-        line += ["-" if group.get(c) is None else format(group[c], s) for c, s in specs.items()]
+        cells = {"value": group.get("value"), "tokens": group.get("tokens") or None}
+        line += ["-" if cells[c] is None else format(cells[c], spec) for c, spec in specs.items()]
     closed = "-" if row["closed"] is None else _closed(row)
     return [*line, _difference(measure, estimate(row, "gap")), closed]
 

@@ -38,6 +38,11 @@ def pairwise(rates: Floats, lows: Floats, highs: Floats, claims: int) -> tuple[F
     return low, high
 
 
+def gap_between(rates: Floats, lows: Floats, highs: Floats, best: int, worst: int) -> Estimate:
+    """That pair's gap, from `pairwise`. The interval holds the widest true gap as well."""
+    return Estimate(rates[best] - rates[worst], max(lows[best, worst], 0), highs.max())
+
+
 def share_closed(gap: Estimate, worst_change: Estimate, best_change: Estimate) -> Estimate:
     """The worst group's rise, less any rise of the best, as a share of a gap that is above 0.
 

@@ -140,6 +140,15 @@ def test_an_audit_that_asks_some_cases_reaches_both_groups(tmp_path):
     assert "'en' over 'sw'" in " ".join(str(audit).split())
 
 
+def test_saved_replies_go_by_the_groups_that_the_cases_have_now(tmp_path):
+    model = chooser(lambda items, case, prompt: items[0])
+    for names in ([], ["a", "b"], ["x", "y"], []):
+        grouped = [c | {"group": names[n % 2]} if names else c for n, c in enumerate(cases(6, 3))]
+        audit = listbias.audit(grouped, model, trials=20, out=tmp_path, reuse=True, progress=False)
+        assert [g.name for g in (audit.case_groups.groups if audit.case_groups else ())] == names
+    assert audit.reused == audit.trials + audit.trials_given
+
+
 def test_rankings_are_compared_by_ndcg_and_tau(tmp_path):
     model = chooser(lambda items, case, prompt: sorted(items) if case < 30 else items)
     audit = listbias.audit(
@@ -165,7 +174,7 @@ def test_fix_says_how_much_of_the_gap_a_vote_closes(tmp_path):
     assert all(len(line) == len(table.header) for table in tables for line in table.lines)
 
 
-@pytest.mark.parametrize("sizes", [(20, 20), (10,) * 20])
+@pytest.mark.parametrize("sizes", [(50, 50), (10,) * 20])
 def test_false_gaps_are_rare_and_true_ones_are_covered(sizes):
-    false_gaps, covered, *_ = benchmark.rates(sizes, 150).reshape(-1, 4).T
+    false_gaps, covered, *_ = benchmark.rates(sizes, 500).reshape(-1, 4).T
     assert false_gaps.mean() <= 0.065 and covered.mean() >= 0.93
