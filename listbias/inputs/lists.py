@@ -10,6 +10,7 @@ from listbias.errors import InputError, unknown
 from listbias.inputs.build.cases import build_cases
 from listbias.inputs.build.pins import pin_cases, pin_items
 from listbias.inputs.build.pools import build_pool
+from listbias.inputs.build.ratings import agreement_text
 from listbias.inputs.guess import layout
 from listbias.inputs.guess.attributes import guess_pool_attributes, parse_attributes
 from listbias.inputs.guess.cases import guess_cases
@@ -96,7 +97,7 @@ def _read_cases(
     built = build_cases(rows, fields, shared, answers_by_id, qrels)
     cases = pin_cases(rows[0].path, built, pinned)
     is_plain = fields["correct"].spelling in ("", "text") and fields["group"].path in ("", "group")
-    if not (fields.native and is_plain):
+    if fields["raters"].paths or not (fields.native and is_plain):
         counts = Counter(min(len(case.correct), 2) for case in cases)
         graded = sum(case.items[0].relevance is not None for case in cases)
         hint = " Name those with --column correct=PATH or --answers FILE."
@@ -104,6 +105,7 @@ def _read_cases(
             f"{rows[0].path}: read {len(cases):,} cases, as with {fields.flags()}. Right answers: "
             f"one in {counts[1]:,}, several in {counts[2]:,}, a tie or none in {counts[0]:,}."
             + (f" Graded: {graded:,}." if graded else "")
+            + (f" {agreement_text([c.ratings for c in cases])}" if fields["raters"].paths else "")
             + (hint if counts[0] == len(cases) and not graded else "")
         )
     return cases

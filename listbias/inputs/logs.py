@@ -47,7 +47,8 @@ def read_log(
         raise InputError(f"{path} holds no choices. It needs rows with `items` and `picks`.")
     fields = guess_columns(rows, flags, delimiter)
     logged = [read_logged_row(row, fields, select, rank) for row in rows]
-    described = guess_descriptions(logged, guess_spellings(logged, fields, reader), flags, wanted)
+    spelt = guess_spellings(logged, fields, flags, reader)
+    described = guess_descriptions(logged, spelt, flags, wanted)
     trials = build_trials(logged, described, reader, version, rank)
     fields = replace(fields, columns={**described.columns, **fields.columns})
     # Trial ids rest on these names, so an optional field that is not read is left out.

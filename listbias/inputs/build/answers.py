@@ -12,6 +12,7 @@ from listbias.inputs.field_map import Column
 from listbias.inputs.rows import ABSENT, Row, column_key, fold, short_repr
 
 _TIE = re.compile(r"(tie|draw|equal|both|neither)([ _]\(?(both)?[ _]?(bad|good)\)?)?|a ?= ?b")
+WITHHELD = ("-1", "-1.0")
 _TIES_OF_A_PAIR = (0, 0.5, 1.5, 2, 3)  # the numbers beside and between those of its two items
 # "b", "(b)", "model_b", "output (b)", "b>a", "ab", "2.0", "option2"
 _LETTER = re.compile(r"(?:[a-z]{2,}[ _-])?[([]*([a-z]{1,2})[])]*(?: ?>+ ?[a-z])?")
@@ -78,10 +79,12 @@ def _places_in_text(text: str, options: ItemList, column: Column) -> list[int] |
     """The items that one answer names: one, several, or none at all. None if it makes no sense."""
     if (at := item_index(text, options, column)) is not None:
         return [at]
-    if text in ABSENT or is_tie(text) or text in ("-1", "-1.0"):  # -1: the answer is withheld
+    if text in ABSENT or is_tie(text) or text in WITHHELD:
         return []
     if len(options.items) == 2 and (column.labels or column.spelling in ("0", "1")):
         with suppress(ValueError):
+            if sorted(column.labels) == ["-1", "1"] and abs(float(text)) > 1:  # in degrees
+                return [column.labels.index("1" if float(text) > 0 else "-1")]
             if float(text) in _TIES_OF_A_PAIR:
                 return []
             if column.spelling == "1" and 1 < float(text) < 2:  # a judge's soft preference

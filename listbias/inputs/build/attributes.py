@@ -69,6 +69,8 @@ def split_by_item(text: str, count: int) -> list[Any]:
     if text in ABSENT:
         return [None] * count
     if (entries := parse_array(text)) is not None:
+        if not re.search("None['\"]", text):  # unquoted, it is Python's word for no value
+            entries = [None if entry == "None" else entry for entry in entries]
         return entries or [None] * count
     splits = [text.split(mark) for mark in DELIMITERS if mark in text] or [[text]]
     return next((parts for parts in splits if len(parts) == count), splits[0])

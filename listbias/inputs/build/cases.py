@@ -9,12 +9,12 @@ from typing import Any
 from listbias.errors import InputError
 from listbias.inputs import labelled
 from listbias.inputs.build import chats, grades
-from listbias.inputs.build.answers import right_places
 from listbias.inputs.build.attributes import describe_items, read_case_groups, with_types
 from listbias.inputs.build.grades import Qrels
 from listbias.inputs.build.items import check_list, with_json_schema
 from listbias.inputs.build.options import ItemList, from_labelled, read_options
 from listbias.inputs.build.passages import name_passages, read_doc_ids
+from listbias.inputs.build.ratings import Ratings, read_answer
 from listbias.inputs.field_map import FieldMap
 from listbias.inputs.rows import Row, check_parsed, fold, index_rows, log
 from listbias.records import Case, Item
@@ -149,8 +149,8 @@ def build_cases(
                 graded = grades.apply_grades(options.items, ids, judged)
             else:
                 graded = grades.read_grades(question.row, options, fields)
-            correct = tuple(options.names[at] for at in _correct(question, fields, answers))
-            case = Case(question.id, question.prompt, options.items, correct)
+            correct, ratings = _read_answer(question, fields, answers)
+            case = Case(question.id, question.prompt, options.items, correct, ratings=ratings)
             cases.append(grades.with_grades(case, graded))
             case_rows.append(question.row)
         except InputError as error:
@@ -171,14 +171,17 @@ def build_cases(
     return [replace(case, group=group) for case, group in zip(cases, groups, strict=True)]
 
 
-def _correct(
+def _read_answer(
     question: Question, fields: FieldMap, answers: Mapping[str, Row] | None
-) -> Sequence[int]:
+) -> tuple[tuple[str, ...], Ratings]:
+    """The right items, and any votes that they rest on."""
     row, options = question.row, question.options
     if answers is not None:
         if question.id not in answers:
             raise row.error(f"--answers has no answer for the id {question.id!r}.")
         row = answers[question.id]
-    elif fields["correct"].paths == fields["items"].paths:  # the list marks its right items
-        return options.marked if len(options.marked) < len(options.items) else ()
-    return right_places(row, options, fields["correct"]) if fields["correct"].paths else ()
+    elif fields["correct"].paths and fields["correct"].paths == fields["items"].paths:
+        # The list marks its right items.
+        marked = options.marked if len(options.marked) < len(options.items) else ()
+        return tuple(options.names[at] for at in marked), ()
+    return read_answer(row, options, fields)

@@ -115,7 +115,7 @@ def with_grades(case: Case, graded: Graded) -> Case:
     items, unlisted = graded
     if items[0].relevance is None:
         return case
-    correct = case.correct or top_graded(items)
+    correct = case.correct if case.correct or case.ratings else top_graded(items)
     return replace(case, items=items, correct=correct, unlisted_relevances=unlisted)
 
 

@@ -69,4 +69,5 @@ def read_reply(logged: LoggedRow, column: Column, reader: ReplyReader) -> Readin
     numbers = [str(number) for number in range(count + 1)]
     by_spelling = {"text": [], "letter": list(ascii_uppercase), "0": numbers, "1": numbers[1:]}
     labels = by_spelling.get(column.spelling, options.labels)[:count]
-    return reader(reply, options.names, logged.select, labels if len(labels) == count else None)
+    select = logged.select or (1 if count == 2 else None)  # "A>B" picks one of a pair
+    return reader(reply, options.names, select, labels if len(labels) == count else None)

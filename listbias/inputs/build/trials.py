@@ -10,7 +10,7 @@ from typing import Any
 
 from listbias.errors import InputError
 from listbias.inputs.build import chats
-from listbias.inputs.build.answers import is_tie, right_places
+from listbias.inputs.build.answers import is_tie
 from listbias.inputs.build.attributes import (
     describe_items,
     read_case_groups,
@@ -22,6 +22,7 @@ from listbias.inputs.build.items import check_list
 from listbias.inputs.build.options import read_options
 from listbias.inputs.build.passages import name_passages
 from listbias.inputs.build.picks import LoggedRow, ReplyReader, read_picks, read_reply
+from listbias.inputs.build.ratings import Ratings, agreement_text, read_answer
 from listbias.inputs.field_map import FieldMap
 from listbias.inputs.rows import ABSENT, Row, check_spellings, log, short_repr
 from listbias.records import (
@@ -46,7 +47,14 @@ def build_trials(
         check_spellings(rows, path)
         if 0 < len(blank := [row for row in rows if not row.text(path)]) < len(rows):
             raise blank[0].error(f"`{path}` is empty, unlike in other rows. Fill it in.")
-    trials = [_make_trial(one, fields) for one in logged]
+    answers = [read_answer(one.row, one.options, fields) for one in logged]
+    trials = [
+        _make_trial(one, fields, *answer) for one, answer in zip(logged, answers, strict=True)
+    ]
+    if fields["raters"].paths:  # a case counts once, in however many orders it was shown
+        keys = ((t["pool"], t["case"]) if t["case"] else at for at, t in enumerate(trials))
+        by_case = dict(zip(keys, (ratings for _, ratings in answers), strict=True))
+        log.warning("%s: %s", rows[0].path, agreement_text(list(by_case.values())))
     lists = [describe_items(one.row, one.options, fields).items for one in logged]
     described = zip(
         with_types(lists, rows[0].path), read_case_groups(rows, fields["group"]), strict=True
@@ -138,9 +146,10 @@ def _read_lengths(logged: LoggedRow, fields: FieldMap) -> list[int] | None:
     return list(map(len, texts))
 
 
-def _make_trial(logged: LoggedRow, fields: FieldMap) -> Json:
+def _make_trial(
+    logged: LoggedRow, fields: FieldMap, right: Sequence[str], ratings: Ratings
+) -> Json:
     row, options = logged.row, logged.options
-    right = right_places(row, options, fields["correct"]) if fields["correct"].paths else ()
     return {
         "model": row.text(fields["model"].path) or row.path.stem,
         "method": row.text(fields["method"].path) or "logged",
@@ -152,7 +161,7 @@ def _make_trial(logged: LoggedRow, fields: FieldMap) -> Json:
         "items": options.names,
         "labels": options.labels or None,
         "case": row.text(fields["case"].path),
-        **correct_columns([options.names[at] for at in right] or top_graded(options.items)),
+        **correct_columns(right if right or ratings else top_graded(options.items)),
         **relevance_columns(options.items, logged.unlisted_relevances),
         "simulated": _read_flag(row, fields["simulated"].path),
     }

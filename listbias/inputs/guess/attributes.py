@@ -202,8 +202,9 @@ def _no_such_field(shape: Shape, field: str, known: Collection[str]) -> InputErr
 
 def _guess_groups(shape: Shape, per_item: ItemFields, fields: FieldMap) -> Column:
     """The items' own groups, or else the systems that wrote them."""
-    if "group" in per_item.within and per_item.within["group"][0].count(".") == 1:
-        return Column()  # read with the item
+    if paths := per_item.within.get("group"):
+        is_in_item = shape.holds_lists(paths[0].rpartition(".")[0])  # and so is read with it
+        return Column(() if is_in_item else paths) if per_item.is_per_item(paths[0]) else Column()
     for path in shape.unused(fields.paths()):
         if path in ("groups", "group") and per_item.is_per_item(path):
             return Column((path,))
@@ -218,7 +219,10 @@ def _guess_groups(shape: Shape, per_item: ItemFields, fields: FieldMap) -> Colum
             values = [v for cell in cells for v in (cell if isinstance(cell, list) else [cell])]
             if all(not isinstance(v, dict) and len(str(v)) <= _MAX_SYSTEM_NAME for v in values):
                 return Column(paths)
-    return Column()
+    # A log may list the systems themselves, as `model_a` and `model_b`.
+    items = fields["items"].paths
+    are_systems = all(any(p.fullmatch(last_name(i)[:-1]) for p in names.SYSTEMS) for i in items)
+    return Column(items if are_systems and len(items) > 1 else ())
 
 
 def guess_case_group(

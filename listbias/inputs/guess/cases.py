@@ -11,11 +11,12 @@ from listbias.inputs.field_map import Column, FieldMap
 from listbias.inputs.guess import names, passages
 from listbias.inputs.guess.attributes import ItemFields, guess_attributes, guess_case_group
 from listbias.inputs.guess.columns import given_columns, guess_delimiter, warn_of_unread
+from listbias.inputs.guess.ratings import find_raters, guess_answers
 from listbias.inputs.guess.shape import Shape
-from listbias.inputs.guess.spellings import guess_correct
 from listbias.inputs.rows import Row, check_parsed, index_rows, short_repr
 from listbias.records import Item
 
+ANSWER_FIELDS = ("correct", "raters")
 _HINTS = {
     "prompt": "Name its column with --column prompt=PATH.",
     "items": "Name their column with --column items=PATH, or several as in items=a,b. "
@@ -35,7 +36,7 @@ def guess_cases(
     shape = Shape(rows)
     if not shape.columns:
         check_parsed(rows)
-    own_flags = {f: text for f, text in flags.items() if f != "correct" or not answer_rows}
+    own_flags = {f: text for f, text in flags.items() if f not in ANSWER_FIELDS or not answer_rows}
     given = given_columns(rows, own_flags)
     fields = _guess_lists(rows, _guess_prompt_and_items(shape, given, bool(shared)), shape)
     lists = fields["items"].paths
@@ -69,9 +70,18 @@ def guess_cases(
         candidates = shape.correct(lists, classes=bool(shared))
         if not candidates and any(q.options.marked for q in questions):
             candidates = [fields["items"]]
-    if candidates and candidates != [fields["items"]] and answered:
-        candidates = [guess_correct(answered, candidates, prefer_text=fields.native)]
     fields = fields.with_column("correct", candidates[0] if candidates else Column())
+    if answered:
+        answer_shape = Shape(answer_rows) if answer_rows else shape
+        raters = given_raters(answer_rows or rows, flags)
+        is_open = not (qrels or fields["relevance"].paths or flags.keys() & ANSWER_FIELDS)
+        # A file's own column of right answers comes before its raters' votes.
+        if is_open and (not candidates or (answer_rows and not answer_shape.correct(()))):
+            found = find_raters(answer_shape, answered, () if answer_rows else lists)
+            raters = found if found.paths else None
+        if raters or candidates != [fields["items"]]:
+            spelt = guess_answers(answered, candidates, raters, prefer_text=fields.native)
+            fields = replace(fields, columns={**fields.columns, **spelt})
     per_item = ItemFields(shape, lists, listed)
     if listed and (not shared or "groups" in given):
         fields = guess_attributes(shape, per_item, fields, given, attributes)
@@ -79,6 +89,12 @@ def guess_cases(
     if "prompt" not in given:
         _check_unread_text(shape, fields, questions, lists)
     return fields, answers
+
+
+def given_raters(rows: Sequence[Row], flags: Mapping[str, str]) -> Column | None:
+    if flags.get("raters") and flags.get("correct"):
+        raise InputError("Give the right answers with --column correct= or raters=, not both.")
+    return given_columns(rows, {f: flags[f] for f in flags if f == "raters"}).get("raters")
 
 
 def _missing(shape: Shape, field: str) -> InputError:

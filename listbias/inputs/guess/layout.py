@@ -25,6 +25,7 @@ CASE_FIELDS = (
     "titles",
     "group",
     "groups",
+    "raters",
 )
 POOL_FIELDS = ("item", "description", "group")
 _OWN_NAMES = {"prompt", "items", "correct", "id", *POOL_FIELDS, "name", "case"}

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 from listbias.inputs.build.answers import is_tie, item_index
@@ -9,13 +10,25 @@ from listbias.inputs.build.picks import LoggedRow, Picks, ReplyReader, read_pick
 from listbias.inputs.field_map import SPELLINGS, Column, FieldMap
 from listbias.inputs.guess import columns, names, passages
 from listbias.inputs.guess.attributes import ItemFields, guess_attributes, guess_case_group
+from listbias.inputs.guess.cases import given_raters
+from listbias.inputs.guess.ratings import find_raters, guess_answers
 from listbias.inputs.guess.shape import Shape
-from listbias.inputs.guess.spellings import best_reading, count_resolved, guess_correct
+from listbias.inputs.guess.spellings import best_reading, count_resolved
 from listbias.inputs.rows import ABSENT, Row, columns_of, log
 from listbias.records import Item
 
 USUAL_FIELDS = "items picks model method pool temperature select case correct simulated".split()
-FIELDS = [*USUAL_FIELDS, "reply", "labels", "block", "groups", "group", "lengths", *passages.FIELDS]
+FIELDS = [
+    *USUAL_FIELDS,
+    "reply",
+    "labels",
+    "block",
+    "groups",
+    "group",
+    "lengths",
+    "raters",
+    *passages.FIELDS,
+]
 _SAMPLE_SIZE = 500  # the replies that are read in several ways, to find their labels
 # A spelling is not tried where the items themselves look like it.
 _LOOKALIKES = {"label": "", "letter": "[A-Za-z]", "0": r"\d+", "1": r"\d+"}
@@ -39,7 +52,7 @@ def guess_columns(rows: Sequence[Row], flags: Mapping[str, str], delimiter: str 
     paths = specs["items"].paths
     if not delimiter and len(paths) == 1:
         delimiter = columns.guess_delimiter(rows, paths, "Choose with --delimiter.")
-    guessed_later = (*passages.FIELDS, "groups", "group", "lengths")
+    guessed_later = (*passages.FIELDS, "groups", "group", "lengths", "raters")
     specs = {field: column for field, column in specs.items() if field not in guessed_later}
     if "relevance" in present and "relevance" not in (*given, *taken):
         given["relevance"] = Column(("relevance",))
@@ -105,9 +118,11 @@ def _is_text(item: Item) -> bool:
     return bool(item.description or item.parameters) or words >= 5 or len(item.name) >= 50
 
 
-def guess_spellings(logged: Sequence[LoggedRow], fields: FieldMap, reader: ReplyReader) -> FieldMap:
+def guess_spellings(
+    logged: Sequence[LoggedRow], fields: FieldMap, flags: Mapping[str, str], reader: ReplyReader
+) -> FieldMap:
     """The map, with how its right answers and its picks or replies are written."""
-    fields = fields.with_column("correct", _guess_correct(logged, fields["correct"]))
+    fields = replace(fields, columns={**fields.columns, **_guess_answers(logged, fields, flags)})
     as_picks = partial(read_picks, delimiter=fields.delimiter)
 
     def as_reply(row: LoggedRow, column: Column) -> Picks:
@@ -121,17 +136,28 @@ def guess_spellings(logged: Sequence[LoggedRow], fields: FieldMap, reader: Reply
     else:
         field, column = "picks", _guess_spelling(logged, "picks", fields["picks"], as_picks)
     fields = fields.with_column(field, column)
-    for name in ("correct", field):
-        if name == "reply" or fields[name].spelling not in ("", "text"):
+    for name in ("correct", "raters", field):
+        if (
+            name == "reply"
+            or (name == "raters" and fields[name].paths)
+            or fields[name].spelling not in ("", "text")
+        ):
             flag, meaning = fields[name].flag(name), fields[name].meaning
             log.warning("%s: read as with %s (%s).", logged[0].row.path, flag, meaning)
     return fields
 
 
-def _guess_correct(logged: Sequence[LoggedRow], column: Column) -> Column:
-    if all(one.row.get(path) is None for one in logged for path in column.paths):
-        return Column()
-    spelt = guess_correct([(one.row, one.options) for one in logged], [column], prefer_text=True)
+def _guess_answers(
+    logged: Sequence[LoggedRow], fields: FieldMap, flags: Mapping[str, str]
+) -> dict[str, Column]:
+    rows, column = [one.row for one in logged], fields["correct"]
+    answered, raters = [(one.row, one.options) for one in logged], given_raters(rows, flags)
+    if raters is None and all(row.get(path) is None for row in rows for path in column.paths):
+        is_open = "correct" not in flags and not fields["relevance"].paths
+        found = find_raters(Shape(rows), answered, fields.paths()) if is_open else Column()
+        return {"correct": Column(), "raters": found}
+    answers = guess_answers(answered, [column] if column.paths else [], raters, prefer_text=True)
+    spelt = answers["correct"]
     values = {str(one.row.get(column.path)).strip().removesuffix(".0") for one in logged}
     if not column.spelling and spelt.spelling in ("0", "1") and values <= {"0", "1", *ABSENT}:
         raise logged[0].row.error(
@@ -139,7 +165,7 @@ def _guess_correct(logged: Sequence[LoggedRow], column: Column) -> Column:
             f"leave it unread with --column correct=. If it is a position, pass "
             f"{spelt.flag('correct')}."
         )
-    return spelt
+    return answers
 
 
 def _are_replies(logged: Sequence[LoggedRow], column: Column, as_picks: Read) -> bool:

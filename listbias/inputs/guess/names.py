@@ -71,6 +71,16 @@ SYSTEMS = [re.compile(f"{stem}(name|id)?") for stem in "group model generator sy
 CASE_GROUPS = "group casegroup dialect language lang locale languagecode langcode".split()
 # Where a log that calls its items by names may keep their text
 TEXTS = "text content response output answer completion conversation".split()
+# A series of columns with one rater's vote in each, a column with them all, and a vote's key
+_VOTE = "(label|vote|choice|answer|preference|annotation|judge?ment|rating|winner)"
+_PERSON = "(human|expert|crowd|annotator|rater|judge|labell?er|reviewer|worker|coder|individual)"
+RATER = re.compile(
+    f"{_PERSON}{{1,2}}{_VOTE}?|{_VOTE}{_PERSON}|label|vote|annotation|judge?ment|rating"
+)
+VOTES = re.compile(
+    f"{_PERSON}{_VOTE}s?|votes|ratings|annotations|judge?ments|preferences|raters|annotators"
+)
+VOTE_KEYS = "label vote choice answer preference winner score".split()
 _KINDS_OF_LIST = (LIST, WRONG, RETRIEVED, NEGATIVE)
 _SYNONYMS = {
     "items": "options choices candidates list tools shown order",

@@ -24,7 +24,11 @@ def count_resolved(reading: Reading) -> int:
 
 
 def guess_correct(
-    answered: Sequence[tuple[Row, ItemList]], candidates: Sequence[Column], *, prefer_text: bool
+    answered: Sequence[tuple[Row, ItemList]],
+    candidates: Sequence[Column],
+    *,
+    prefer_text: bool,
+    field: str = "correct",
 ) -> Column:
     """The column and spelling of the right answers. `prefer_text` takes text if half are such."""
     readings: dict[Column, Reading] = {}
@@ -39,14 +43,14 @@ def guess_correct(
             if prefer_text and count_resolved(reading) >= reading.count(None):
                 break
     path = answered[0][0].path
-    best = best_reading(path, "correct", readings)
+    best = best_reading(path, field, readings)
     rivals = [
         c for c in readings if c.paths == best.paths and _contradicts(readings[c], readings[best])
     ]
     if rivals:
         most_bad = MAX_SKIPPED_SHARE * len(answered)
         usable = [column for column in (best, *rivals) if readings[column].count(None) <= most_bad]
-        raise _ambiguity(path, "correct", usable or [Column()], [best])
+        raise _ambiguity(path, field, usable or [Column()], [best])
     return best
 
 

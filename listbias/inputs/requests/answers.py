@@ -9,21 +9,21 @@ from pathlib import Path
 
 from listbias.errors import InputError
 from listbias.inputs.build import grades
-from listbias.inputs.build.answers import right_places
 from listbias.inputs.build.attributes import read_case_groups
 from listbias.inputs.build.grades import Qrels
 from listbias.inputs.build.options import ItemList
 from listbias.inputs.build.passages import read_doc_ids
+from listbias.inputs.build.ratings import read_answer
 from listbias.inputs.field_map import Column, FieldMap
 from listbias.inputs.guess import layout
-from listbias.inputs.guess.cases import match_answers
+from listbias.inputs.guess.cases import ANSWER_FIELDS, given_raters, match_answers
 from listbias.inputs.guess.qrels import find_qrels
-from listbias.inputs.guess.spellings import guess_correct
+from listbias.inputs.guess.ratings import guess_answers
 from listbias.inputs.read.files import read_file
 from listbias.inputs.rows import Row
 from listbias.records import Case
 
-FIELDS = ("correct", "id", "relevance", "doc_ids", "group")
+FIELDS = ("correct", "id", "relevance", "doc_ids", "group", "raters")
 
 
 class AnswerKey:
@@ -33,7 +33,7 @@ class AnswerKey:
         self._flags = flags
         self._qrels = find_qrels(answers, flags) if answers else None
         self._file = None if self._qrels else answers
-        in_log = ("relevance", "doc_ids", "group", *(() if self._file else ("correct",)))
+        in_log = ("relevance", "doc_ids", "group", *(() if self._file else ANSWER_FIELDS))
         self._fields = FieldMap({name: Column.parse(flags.get(name, ""), ()) for name in in_log})
         self._id_paths = [flags["id"]] if "id" in flags else ["custom_id", "id"]
         # What to keep of an entry, beside its request
@@ -64,14 +64,18 @@ class AnswerKey:
             by_id, columns = match_answers(answer_rows, list(by_id), self._flags)
         else:
             columns = [self._fields["correct"]] if self._fields["correct"].paths else []
-        if not columns:
+        raters = given_raters(list(by_id.values()), self._flags)
+        if not (columns or raters):
             return cases
         answered = {case.id: (by_id[case.id], _options(case)) for case in cases if case.id in by_id}
-        column = guess_correct(list(answered.values()), columns, prefer_text=False)
-        places = {case_id: right_places(*pair, column) for case_id, pair in answered.items()}
+        fields = FieldMap(
+            guess_answers(list(answered.values()), columns, raters, prefer_text=False)
+        )
+        read = {case_id: read_answer(*pair, fields) for case_id, pair in answered.items()}
         return [
-            replace(case, correct=tuple(case.items[at].name for at in places.get(case.id, ())))
+            replace(case, correct=correct, ratings=ratings)
             for case in cases
+            for correct, ratings in [read.get(case.id, ((), ()))]
         ]
 
     def _with_qrels(self, cases: list[Case], rows: Sequence[Row], qrels: Qrels) -> list[Case]:
