@@ -17,7 +17,7 @@ from listbias.harness.design.settings import Section, Words, validated
 from listbias.harness.design.stimuli import POOLS
 from listbias.harness.methods.formats import confusable
 from listbias.harness.providers import PROVIDERS
-from listbias.inputs.build.placeholders import numbered_repeat
+from listbias.inputs.build.placeholders import fill, numbered_repeat
 from listbias.inputs.counterfactual import Counterfactual, read_columns, read_counterfactual
 from listbias.inputs.guess.attributes import parse_attributes
 from listbias.inputs.lists import read_list
@@ -61,10 +61,26 @@ def load(source: Source | Experiment, trials: int | None = None) -> Experiment:
     if experiment.shuffled_labels and not experiment.labels_of(1):
         raise InputError('There are no labels to shuffle. Use a format such as "lettered".')
     for one in experiment.pools:
-        if one.counterfactual and experiment.resizes(one):  # any two items may then meet
-            deals.check_names(one.counterfactual, [distractors.candidates(one.lists)])
+        if one.counterfactual:
+            _check_dealt_names(one, one.counterfactual, experiment)
     pools = [_drop_label_lookalikes(pool, experiment) for pool in experiment.pools]
     return experiment.model_copy(update={"pools": pools})
+
+
+def _check_dealt_names(pool: Pool, table: Counterfactual, experiment: Experiment) -> None:
+    """What depends on the lengths and labels, which a pool alone does not know."""
+    if experiment.resizes(pool):  # any two items may then meet
+        deals.check_names(table, [distractors.candidates(pool.lists)])
+    labels = experiment.labels_of(max(experiment.lengths_of(pool)))
+    bare = {
+        item.name for items in pool.lists for item in items if not fill(item.name, lambda _: "")
+    }
+    filled = [Item(table.fill(name, row)) for name in sorted(bare) for row in range(table.size)]
+    if clashes := confusable(filled, labels):
+        raise InputError(
+            f"In {pool.name!r}, a reply could mean the dealt name {clashes[0]!r} or that label. "
+            "Use another format, or other labels."
+        )
 
 
 def _drop_label_lookalikes(pool: Pool, experiment: Experiment) -> Pool:
@@ -108,13 +124,29 @@ def pool(given: Any, base: Path) -> Any:
         return {"name": given, "items": POOLS[given]}
     if isinstance(given, str | Path):
         given = {"file": given}
-    if not isinstance(given, Mapping) or "file" not in given:
+    if not isinstance(given, Mapping):
         return given
+    if "file" not in given:
+        return _with_counterfactual_file(dict(given), base)
     table = validated(PoolFile, dict(given), "pools")
     path = base / table.file.expanduser()
     if not path.suffix and not path.exists():
         raise unknown("pool", str(table.file), POOLS)
     return read_pool(path, table, base)
+
+
+def _with_counterfactual_file(given: Json, base: Path) -> Json:
+    """A pool that is written out in the experiment may still name its table's file."""
+    if not isinstance(given.get("counterfactual"), str | Path):
+        return given
+    keys = {key: given.pop(key) for key in ("counterfactual", "attributes") if key in given}
+    names = validated(PoolFile, {"file": "list"} | keys, "pools").attributes
+    path = base / Path(keys["counterfactual"]).expanduser()
+    others, of_table = _split_attributes(names, path)
+    if others:
+        raise InputError(f"{path} has no column {others[0]!r}. Add it, or drop that attribute.")
+    lists = validated(Pool, given, "pools").lists
+    return given | {"counterfactual": _counterfactual(path, lists, of_table)}
 
 
 def read_pool(source: Path | Sequence[Any], table: PoolFile, base: Path) -> Json:

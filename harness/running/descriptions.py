@@ -23,8 +23,9 @@ def update(experiment: Experiment, store: Store) -> None:
     """Give the stored trials of the experiment's pools the attributes that it names now."""
     for pool in experiment.pools:
         trials = store.stored_trials().filter(pool=pool.name)
-        described = pl.col("attributes").is_not_null() | pl.col("case_group").is_not_null()
-        if not (_is_described(pool) or trials.select(described.any()).collect().item()):
+        may_differ = pl.col("attributes").is_not_null() | pl.col("case_group").is_not_null()
+        may_differ |= pl.col("text_lengths").is_null()  # stored before lengths were measured
+        if not (_is_described(pool) or trials.select(may_differ.any()).collect().item()):
             continue
         rows = trials.select(*_COLUMNS, "case", "deal", "items").collect()
         columns = _described(experiment, pool, rows)

@@ -231,3 +231,15 @@ def test_an_audit_is_reused_with_other_attributes_of_its_items_and_none():
     audit(items, by_name, attributes=["years"], **plain)
     assert audit(items, by_name, reuse=True, **plain).reused == 20
     assert rows("plain")["attributes"].count() == 0
+
+
+def test_a_pool_that_is_written_out_takes_a_table():
+    written = {"name": "people", "items": PEOPLE, "counterfactual": "names.csv"}
+    loaded = loading.load({"pools": [written | {"attributes": "name"}], "models": ["sim/fair"]})
+    assert loaded.pools[0].counterfactual.attributes == {"name": tuple(GENDERS)}
+
+
+def test_a_dealt_name_must_not_look_like_a_label():
+    Path("names.csv").write_text("name\nAnn\nB\n")
+    with pytest.raises(InputError, match="dealt name 'B'"):
+        audit(["${name}", "Ed"], "sim/fair", format="lettered")
