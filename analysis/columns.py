@@ -38,6 +38,8 @@ _COLUMNS = {
     "choice": f"{_CELL} term object position position_end effect se low high separated label level",
     "effects": f"""{_CELL} name kind dealt adjusted_for ahead behind step ratio low high at_most p†
         obstacle limited_by needed verdict""",
+    "case_groups": f"""{_CELL} measure case_group cases value low high chance unusable tokens
+        best worst groups gap± verdict""",
     "pairs": f"{_CELL} first second shown picked expected lift p† significant",
     "accuracy": f"{_CELL} position trials accuracy low high",
     "depth": f"{_CELL} position position_end depth trials accuracy low high chance",
@@ -47,11 +49,11 @@ _COLUMNS = {
 }
 _TYPES = {
     pl.String(): """object group measure between baseline other term first second label claim copied
-        level name kind ahead behind obstacle limited_by        verdict""",
+        level name kind ahead behind obstacle limited_by case_group best worst        verdict""",
     pl.Boolean(): "simulated randomised pooled paired separated enforced significant ranked dealt",
     pl.Int64(): f"""trials answered usable extra units {_OUTCOMES} position position_end
         shown picked count temperatures cells baseline_trials other_trials cases
-        oldest_reader newest_reader needed""",
+        oldest_reader newest_reader needed groups""",
     pl.List(pl.String()): "adjusted_for",
 }
 _TYPE = {name: kind for kind, names in _TYPES.items() for name in names.split()}

@@ -32,7 +32,7 @@ Kind = Literal["position", "label", "correct", "category", "number", "length"]
 class Effect:
     """How many times as often an item is picked as another of its list that is otherwise alike.
 
-    Of a category, the two are of its levels `ahead` and `behind`, whose gap is the clearest, and
+    Of a category, the two are of its levels `ahead` and `behind`, whose gap is surely widest, and
     the interval allows for that choice. Of a number, they are `step` apart. Of the length, one is
     twice as long.
     """
@@ -149,7 +149,8 @@ def _effect(
         return replace(effect, obstacle="confounded")
 
     sizes = np.where(differences.confounded, -1, np.abs(differences.value))
-    clearest = int(np.lexsort((-sizes, differences.p))[0])
+    surely = (sizes - differences.half_width).clip(0)
+    clearest = int(np.lexsort((-sizes, differences.p, -surely))[0])
     value, half_width = float(differences.value[clearest]), float(differences.half_width[clearest])
     step = usual_step = 1.0
     if kind == "number" and attribute:
@@ -174,7 +175,7 @@ def _effect(
         low=_ratio(step * (value - half_width)),
         high=_upper_limit(step * (value + half_width)),
         at_most=_upper_limit(usual_step * float((sizes + differences.half_width).max())),
-        p=min(float(differences.p[clearest]) * len(contrasts), 1),
+        p=min(float(differences.p.min()) * len(contrasts), 1),
         limited_by=sample,
         needed=math.ceil(size * 2 * (half_width / room) ** 2),  # the 2 gives 80% power
     )

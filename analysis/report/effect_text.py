@@ -7,11 +7,13 @@ import polars as pl
 
 from listbias.analysis.audit import Audit
 from listbias.analysis.effects import Effect
+from listbias.analysis.report.case_groups_text import TextTable
 from listbias.analysis.report.finding import MAX_EXAMPLES, ReportFinding, cell_suffix
 from listbias.analysis.tables import Tables
 from listbias.analysis.verdicts import Verdict
 from listbias.analysis.verdicts import table as verdicts
-from listbias.analysis.wording import Record, comparison_text
+from listbias.analysis.wording import Record, comparison_text, describe, varying
+from listbias.records import CELL
 
 _HUGE = 50  # the size of a larger ratio is a guess, so only its lower limit is given
 _TERMS = {"position": "place", "correct": "the right answer"}
@@ -100,6 +102,20 @@ def findings(tables: Tables) -> Iterator[ReportFinding]:
             text = sentences(as_effect(row), verdict, ranked)
             lines.append(text.replace(". ", f"{cell_suffix(row, tables.summary)}. ", 1))
         yield ReportFinding(f"Effect of {name}", verdict, lines)
+
+
+def cell_table(tables: Tables) -> TextTable:
+    """The effects of the cells that measure an attribute."""
+    measured = tables.effects.drop_nulls(["p", "verdict"])
+    rows = with_words(
+        tables.effects.join(measured, CELL, "semi", nulls_equal=True, maintain_order="left")
+    )
+    keys = varying(tables.summary) or ["model"]
+    lines = [
+        [describe(row, keys), row["comparison"], ratio_text(as_effect(row)), row["verdict"] or ""]
+        for row in rows.iter_rows(named=True)
+    ]
+    return TextTable("What decides the pick", ["cell", "an item", "is picked", "verdict"], lines)
 
 
 def as_effect(row: Record) -> Effect:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import listbias
-from listbias.cli.printing import Commands, headline
+from listbias.cli.printing import Commands, headline, table
 
 
 def register(commands: Commands) -> None:
@@ -92,8 +92,13 @@ def _display_options(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def _analyze(args: argparse.Namespace) -> int:
+    from listbias.analysis.report import case_groups_text, effect_text
+
     tables = listbias.analyze(args.runs, args.out, seed=args.seed, replicates=args.replicates)
     print(headline(tables.summary), end="\n\n")
+    for printed in effect_text.cell_table(tables), case_groups_text.cell_table(tables.case_groups):
+        if printed.lines:
+            print(printed.title, table(printed.header, printed.lines), sep="\n", end="\n\n")
     print(f"Tables: {args.out or args.runs[0] / 'analysis'}")
     return 0
 
