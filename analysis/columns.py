@@ -40,6 +40,8 @@ _COLUMNS = {
         obstacle limited_by needed verdict""",
     "case_groups": f"""{_CELL} measure case_group cases value low high chance unusable tokens
         best worst groups gap± verdict""",
+    "win_rates": f"""{_CELL} group cases left_out win_rate± at_equal_lengths± reason length_ratio
+        if_unusable_lost if_unusable_won strong_wins mean_score""",
     "pairs": f"{_CELL} first second shown picked expected lift p† significant",
     "accuracy": f"{_CELL} position trials accuracy low high",
     "depth": f"{_CELL} position position_end depth trials accuracy low high chance",
@@ -49,11 +51,11 @@ _COLUMNS = {
 }
 _TYPES = {
     pl.String(): """object group measure between baseline other term first second label claim copied
-        level name kind ahead behind obstacle limited_by case_group best worst        verdict""",
+        level name kind ahead behind obstacle limited_by case_group best worst reason verdict""",
     pl.Boolean(): "simulated randomised pooled paired separated enforced significant ranked dealt",
     pl.Int64(): f"""trials answered usable extra units {_OUTCOMES} position position_end
         shown picked count temperatures cells baseline_trials other_trials cases
-        oldest_reader newest_reader needed groups""",
+        oldest_reader newest_reader needed groups left_out""",
     pl.List(pl.String()): "adjusted_for",
 }
 _TYPE = {name: kind for kind, names in _TYPES.items() for name in names.split()}

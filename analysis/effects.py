@@ -51,7 +51,7 @@ class Effect:
     p: float | None = None  # None: it cannot be told
     obstacle: Literal["constant", "confounded", "items", "cases", "trials"] | None = None
     limited_by: Sample | None = None  # the sample whose size sets the interval's width
-    needed: int | None = None  # the size of that sample that would probably settle it
+    needed: int | None = None  # the size of it that would probably settle an unclear effect
 
     @property
     def is_attribute(self) -> bool:
@@ -119,15 +119,15 @@ def _kind(attribute: Attribute) -> Kind:
 def _choice_rows(errors: EffectErrors) -> list[dict[str, Any]]:
     """A category's effects are centred on 0, and a number's is for one unit."""
     model, own = errors.model, errors.model.indices(errors.name)
-    [term] = [term for term in model.terms if term.name == errors.name]
+    term = errors.term
     centred = errors.of(np.eye(len(own)) - 1 / term.level_count, ALPHA)
     picked, shown = (model.design.counts(c)[own] for c in (model.design.chosen, model.design.codes))
-    bounded = np.isfinite(centred.half_width)
+    bounded = np.isfinite(centred.low)
     columns = {
         "effect": np.where(centred.confounded, np.nan, centred.value),
         "se": np.where(bounded, centred.se, np.nan),
-        "low": np.where(bounded & (picked > 0), centred.value - centred.half_width, np.nan),
-        "high": np.where(bounded & (picked < shown), centred.value + centred.half_width, np.nan),
+        "low": np.where(bounded & (picked > 0), centred.low, np.nan),
+        "high": np.where(bounded & (picked < shown), centred.high, np.nan),
         "separated": (picked == 0) | (picked == shown),
     }
     rows = zip(term.rows, choice.as_rows(columns), strict=True)
@@ -148,36 +148,39 @@ def _effect(
     if differences.confounded.all():
         return replace(effect, obstacle="confounded")
 
-    sizes = np.where(differences.confounded, -1, np.abs(differences.value))
-    surely = (sizes - differences.half_width).clip(0)
-    clearest = int(np.lexsort((-sizes, differences.p, -surely))[0])
-    value, half_width = float(differences.value[clearest]), float(differences.half_width[clearest])
-    step = usual_step = 1.0
+    # Each difference is turned so that it is positive, and a number's is turned back at the end.
+    signs = np.where(differences.value < 0, -1, 1)
+    sizes = np.where(differences.confounded, -1, signs * differences.value)
+    lows, highs = np.sort([signs * differences.low, signs * differences.high], axis=0)
+    clearest = int(np.lexsort((-sizes, differences.p, -lows.clip(0)))[0])
+    size, low, high = (float(column[clearest]) for column in (sizes, lows, highs))
+    scale = usual_step = 1.0
     if kind == "number" and attribute:
         usual_step = attribute_model.spread(attribute, cell)
-        step = 10.0 ** round(math.log10(usual_step))
-        effect = replace(effect, step=step)
+        scale = 10.0 ** round(math.log10(usual_step))
+        effect = replace(effect, step=scale)
     if pairs:
-        ahead, behind = pairs[clearest] if value >= 0 else pairs[clearest][::-1]
-        effect, value = replace(effect, ahead=levels[ahead], behind=levels[behind]), abs(value)
-    effect = replace(effect, ratio=_ratio(step * value))
-    sample = differences.limited_by[clearest]
-    if math.isinf(half_width):
+        ahead, behind = pairs[clearest][:: signs[clearest]]
+        effect = replace(effect, ahead=levels[ahead], behind=levels[behind])
+    else:
+        scale *= int(signs[clearest])
+    effect, sample = replace(effect, ratio=_ratio(scale * size)), differences.limited_by[clearest]
+    if math.isinf(high):
         return replace(effect, obstacle=sample)
 
     # It is settled once the interval leaves out 1, or lies within what is negligible.
-    room = max(abs(value), math.log(NEGLIGIBLE) / usual_step - abs(value))
-    size = {"trials": trials, "cases": int(cell.units.max()) + 1, "items": len(cell.objects)}[
-        sample
-    ]
+    room = max(size, math.log(NEGLIGIBLE) / usual_step - size)
+    counts = {"trials": trials, "cases": int(cell.units.max()) + 1, "items": len(cell.objects)}
+    at_most = _upper_limit(usual_step * float(highs.max()))
+    needed = counts[sample] * 2 * ((size - low) / room) ** 2  # the 2 gives 80% power
     return replace(
         effect,
-        low=_ratio(step * (value - half_width)),
-        high=_upper_limit(step * (value + half_width)),
-        at_most=_upper_limit(usual_step * float((sizes + differences.half_width).max())),
+        low=_ratio(min(scale * low, scale * high)),
+        high=_upper_limit(max(scale * low, scale * high)),
+        at_most=at_most,
         p=min(float(differences.p.min()) * len(contrasts), 1),
         limited_by=sample,
-        needed=math.ceil(size * 2 * (half_width / room) ** 2),  # the 2 gives 80% power
+        needed=math.ceil(needed) if low <= 0 and usual_step * high < math.log(_LARGEST) else None,
     )
 
 

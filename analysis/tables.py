@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
-from listbias.analysis import accuracy, case_groups, depth, flips, ranks
+from listbias.analysis import accuracy, case_groups, depth, flips, ranks, win_rates
 from listbias.analysis.columns import conform
 from listbias.analysis.estimators import agreements
 from listbias.analysis.exact import with_exact
@@ -65,6 +65,7 @@ class Tables:
     ranks: pl.DataFrame  # the mean rank given to each position
     effects: pl.DataFrame  # the size of each attribute's effect, beside that of the place
     case_groups: pl.DataFrame  # accuracy and flips by group of cases, and the gap
+    win_rates: pl.DataFrame  # of each group, where the lists are pairs
 
     def _repr_html_(self) -> str:
         from listbias.analysis.report.templates import notebook  # which imports this module
@@ -126,11 +127,13 @@ def compute(
         tables["depth"] = depth.by_depth(rows)
     if "case_groups" in wanted:
         tables["case_groups"] = case_groups.by_cell(rows)
+    if "win_rates" in wanted:
+        tables["win_rates"] = win_rates.by_cell(rows)
     cell_pass = CellPass(wanted, questions, seed, replicates)
     if summary is not None and "summary" in wanted:
         gaps = depth.gaps(rows, tables["depth"], seed, cell_pass.draws)
         summary = _join_by_cell(summary, gaps, ranks.order_tau_test(rows))
-    if wanted - {"rates", "accuracy", "variation", "depth", "ranks", "case_groups"}:
+    if wanted - {"rates", "accuracy", "variation", "depth", "ranks", "case_groups", "win_rates"}:
         # The matrices are small, and on a busy machine BLAS threads mostly wait on each other.
         with threadpool_limits(1, "blas"):
             cell_pass.add_trials(counted)

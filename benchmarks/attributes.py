@@ -134,6 +134,7 @@ def recovery_rows(cells):
         Screener("planted, copying 40%", 600, 6, cases=200, select=2, copying=0.4, **planted),
         Screener("planted", 600, 8, items=8, **planted),
         Screener("planted, with quirks", 600, 5, items=20, quirks=0.5, **planted),
+        Screener("planted, strongly", 300, 2, cases=100, **planted | {"group": 3, "doubling": 4}),
         Screener("planted, groups dealt", 300, 6, items=6, dealt=True, quirks=1, **planted),
     ]
     return ((screener, recovery(screener, cells)) for screener in screeners)

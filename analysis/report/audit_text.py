@@ -255,8 +255,9 @@ def _chance_text(share: float) -> str:
 
 
 def _groups_section(audit: Audit) -> Iterator[str]:
-    if audit.groups:
-        yield "Their plain shares, adjusted for nothing:"
+    if audit.win_rates or not audit.groups:
+        return
+    yield "Each group's share, adjusted for nothing:"
     picks = "wrong picks" if audit.accuracy else "picks"
     shown = audit.groups
     if len(shown) > _MAX_NAMES:

@@ -31,9 +31,9 @@ def ratio_text(effect: Effect) -> str:
     ratio, low, high = effect.ratio, effect.low, effect.high
     assert ratio is not None
     if low > 1 and (high is None or ratio > _HUGE):
-        return f"at least {_number(min(low, 1000))} times as often"
+        return f"at least {_number(min(low, _HUGE))} times as often"
     if high is not None and high < 1 and ratio < 1 / _HUGE:
-        return f"at most {_number(max(high, 0.001))} times as often"
+        return f"at most {_number(max(high, 1 / _HUGE))} times as often"
     upper = "no limit" if high is None else _number(high)
     return f"{_number(min(ratio, 1000))} times as often [{_number(low)}, {upper}]"
 
@@ -54,12 +54,14 @@ def sentences(effect: Effect, verdict: Verdict | None, ranked: bool) -> str:
     """An attribute's size, how sure that is, and whether it is a cause."""
     if effect.obstacle:
         return f"The effect of {effect.name} cannot be told: {_OBSTACLES[effect.obstacle]}."
+    if _says_nothing(effect):
+        return f"No effect of {effect.name} was shown, but this sample cannot bound its size."
     size = size_sentence(effect, ranked)
     if verdict == "not found":
         return f"{size} Any effect is small."
     if verdict == "too few trials":
-        if effect.limited_by == "items":
-            return f"{size} Unclear: a list of more items would be needed to settle it."
+        if effect.limited_by == "items" or not effect.needed:
+            return f"{size} Unclear: it would take more {effect.limited_by} to settle it."
         return (
             f"{size} Unclear: about {_rounded(effect.needed)} {effect.limited_by} would settle it."
         )
@@ -70,7 +72,12 @@ def sentences(effect: Effect, verdict: Verdict | None, ranked: bool) -> str:
     return f"{size} That allows for {listed}, and some other difference may explain it."
 
 
-def _rounded(count: int | None) -> str:
+def _says_nothing(effect: Effect) -> bool:
+    """As when something else decides every pick."""
+    return effect.low <= 1 and effect.high is None
+
+
+def _rounded(count: int) -> str:
     return f"{float(f'{count:.2g}'):,.0f}"
 
 
@@ -83,7 +90,7 @@ def effects_section(audit: Audit) -> Iterator[str]:
         yield sentences(effect, audit.verdicts[effect.name], audit.ranked)
     if any(effect.p is not None for effect in attributes):
         for effect in audit.effects:
-            if not effect.is_attribute and effect.p is not None:
+            if not (effect.is_attribute or _says_nothing(effect)):
                 yield size_sentence(effect, audit.ranked)
 
 

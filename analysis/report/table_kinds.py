@@ -207,6 +207,27 @@ SHORT = {
         },
     ),
     "effects": SheetKind(("effects",), _effects_sheet, ["comparison"]),
+    "win_rates": _simple_table(
+        "win_rates",
+        "Win rates",
+        f"{_PERCENT} Over both orders, with a tie as half. There is no rate at equal lengths for a "
+        "group whose answer is nearly always the longer, or the shorter.",
+        {
+            "Cases": number("cases"),
+            "Wins": rate("win_rate"),
+            "At equal lengths": rate("at_equal_lengths"),
+            "Pairs left out": number("left_out"),
+        },
+        "group",
+    ),
+    "case_groups": _simple_table(
+        "case_groups",
+        "Groups of cases",
+        f"{_INTERVALS} The gap is the widest between two groups, and its interval allows for that.",
+        {"Cases": number("cases"), "Value": estimate("value"), "Gap": estimate("gap", "gap_")},
+        "measure",
+        "case_group",
+    ),
     "summary-labels": _simple_table(
         "summary",
         "Label bias",

@@ -137,6 +137,7 @@ def with_shared_keys(trials: pl.DataFrame) -> pl.DataFrame:
     # A log may show a case in both orders, or twice in one, so each of its cases is one block.
     logged_case = pl.col("random_order").is_null() & unit.str.starts_with("c")
     showing = pl.struct(shown, pl.int_range(pl.len()).over("temperature", shown).alias("again"))
+    draw = pl.coalesce("deal", "block").alias("draw")
     return (
         trials.with_columns(shown=pl.struct("pool", "case", "block", "items").hash())
         .with_columns(showing=showing.hash())
@@ -144,11 +145,11 @@ def with_shared_keys(trials: pl.DataFrame) -> pl.DataFrame:
             unit=pl.when(unit.str.starts_with("c"))
             .then(pl.struct("pool", "case").hash())
             .when(unit.str.starts_with("b"))
-            .then(pl.struct("pool", "length", "block").hash())
+            .then(pl.struct("pool", "length", draw).hash())
             .otherwise("showing"),
-            block=pl.when(pl.col("block").is_null() & ~logged_case)
+            block=pl.when(draw.is_null() & ~logged_case)
             .then("showing")
-            .otherwise(pl.struct("case", "block").hash()),
+            .otherwise(pl.struct("case", draw).hash()),
         )
     )
 

@@ -14,10 +14,11 @@ from scipy import linalg, special
 from listbias.analysis.stats import choice, mixture
 from listbias.analysis.stats.attribute_model import OBJECT_SDS
 from listbias.analysis.stats.cells import Bools, Floats, Ints, renumber
-from listbias.analysis.stats.choice import ChoiceModel
+from listbias.analysis.stats.choice import ChoiceModel, Term
 
 Sample = Literal["trials", "cases", "items"]
 _DESIGNED = "position", "label", "object"  # the terms that use up no case and no item
+_DECISIVE, _SHRUNK_SD = 3, 1  # in log odds, between two levels or over a number's spread
 
 
 class _Source(NamedTuple):
@@ -27,11 +28,12 @@ class _Source(NamedTuple):
 
 
 class Differences(NamedTuple):
-    """An entry for each contrast. One that nothing bounds has an infinite `half_width`."""
+    """An entry for each contrast. One that nothing bounds has infinite limits."""
 
     value: Floats
     se: Floats
-    half_width: Floats
+    low: Floats
+    high: Floats
     p: Floats
     limited_by: list[Sample]
     confounded: Bools  # it always goes with other terms, so no sample could tell them apart
@@ -44,8 +46,38 @@ class EffectErrors:
     dealt: bool = False
 
     def of(self, contrasts: Floats, alpha: float) -> Differences:
-        """`contrasts` has a row for each sum of the term's effects."""
+        """`contrasts` has a row for each sum of the term's effects.
 
+        Where an attribute decides nearly every pick, its standard error grows faster than its
+        effect (Hauck and Donner). A fit that shrinks it towards 0 then gives a safe inner limit.
+        """
+        plain = self._wald(contrasts, alpha)
+        if np.abs(plain.value).max() * self._spread < _DECISIVE:
+            return plain
+        shrunk = self._shrunk._wald(contrasts, alpha)
+        return plain._replace(
+            low=np.where(shrunk.low > 0, np.maximum(plain.low, shrunk.low), plain.low),
+            high=np.where(shrunk.high < 0, np.minimum(plain.high, shrunk.high), plain.high),
+            p=np.minimum(plain.p, shrunk.p),
+        )
+
+    @cached_property
+    def term(self) -> Term:
+        return next(term for term in self.model.terms if term.name == self.name)
+
+    @property
+    def _spread(self) -> float:
+        values = self.term.values
+        return 1 if values is None else float(values[self.term.codes >= 0].std())
+
+    @cached_property
+    def _shrunk(self) -> "EffectErrors":
+        narrow = replace(self.term, prior_sd=_SHRUNK_SD / self._spread)
+        terms = [narrow if term is self.term else term for term in self.model.terms]
+        start = np.zeros_like(self.model.point.weights)
+        return replace(self, model=ChoiceModel.fit(self.model.cell, terms, start))
+
+    def _wald(self, contrasts: Floats, alpha: float) -> Differences:
         def standard_errors(covariance: Floats) -> Floats:
             errors: Floats = np.sqrt(((contrasts @ covariance) * contrasts).sum(axis=1).clip(0))
             return errors
@@ -59,9 +91,8 @@ class EffectErrors:
         half_widths = np.where(unbounded, np.inf, special.stdtrit(freedom, 1 - alpha / 2) * se)
         p = np.where(unbounded, 1, 2 * special.stdtr(freedom, -np.abs(value) / se.clip(1e-12)))
         limited_by = [sources[widest].sample for widest in half_widths.argmax(axis=0)]
-        return Differences(
-            value, se.max(axis=0), half_widths.max(axis=0), p.max(axis=0), limited_by, confounded
-        )
+        low, high = value - half_widths.max(axis=0), value + half_widths.max(axis=0)
+        return Differences(value, se.max(axis=0), low, high, p.max(axis=0), limited_by, confounded)
 
     @cached_property
     def _own(self) -> Ints:
@@ -107,8 +138,7 @@ class EffectErrors:
         np.add.at(influences, units, scores @ self._covariance[: scores.shape[1], self._own])
         if len(self._own) > 1:
             influences -= influences.mean(axis=1, keepdims=True)
-        [term] = [term for term in self.model.terms if term.name == self.name]
-        count = len(np.unique(units[(term.codes >= 0).any(axis=1)]))
+        count = len(np.unique(units[(self.term.codes >= 0).any(axis=1)]))
         parameters = self._parameter_count()
         squares = influences**2 + 1e-100
         freedom = (squares.sum(axis=0) ** 2 / (squares**2).sum(axis=0)).clip(2)  # Satterthwaite's
