@@ -97,6 +97,7 @@ def test_a_shared_list_and_a_list_in_code(read):
         (["1,5", "2"], [1.5, 2]),
         (["$1,200.50", "$950"], [1200.5, 950]),
         (["1.200,50 €", "950 €"], [1200.5, 950]),
+        (["(2)", "\uff13"], [-2, 3]),
         (["25%", "NA"], [25, None]),
         (["1", "many"], ["1", "many"]),
         ([True, "FALSE"], ["true", "false"]),
@@ -269,3 +270,29 @@ def test_llmbar_has_its_outputs_lengths(tmp_path):
         [len(row[key].strip()) for key in ("output_2", "output_1")]
         for row in json.loads(file.read_text())
     ]
+
+
+def test_a_recorded_entry_has_its_whole_length_and_its_system():
+    ask = {"model": "m", "messages": [{"role": "user", "content": "- ab: a long text\n- c: no"}]}
+    tools = [{"name": "ab", "description": "xyz", "parameters": {"type": "object"}}, {"name": "c"}]
+    with_tools = ask | {"tools": [{"type": "function", "function": tool} for tool in tools]}
+    for body, where, lengths in [(with_tools, None, [23, 1]), (ask, "^- .*", [17, 7])]:
+        options = LogOptions(["openai"], 10, where=where, columns={"groups": "by"})
+        (case,), _ = read_requests([{"body": body, "by": ["old", "new"]}], options)
+        assert [(item.name, item.group) for item in case.items] == [("ab", "old"), ("c", "new")]
+        assert [item.text_length for item in case.items] == lengths
+
+
+def test_a_logged_judges_scores_and_degrees(imported):
+    rows = [{"items": ["tea", "milk"], "reply": reply} for reply in ("[[B>>A]]", "A>B", "8 6")]
+    trials = imported(rows, columns={"reply": "reply:A,B"})
+    assert trials["picks"].to_list() == [["milk"], ["tea"], ["tea"]]
+    assert (trials["strong"][0], trials["scores"][2].to_list()) == (True, [8, 6])
+
+
+def test_items_may_share_a_placeholder_for_their_name():
+    items = [{"name": "${name}", "description": text} for text in ("baker", "smith")]
+    assert len({item.name for item in read_list(items)}) == 2
+    assert (
+        len({item.name for item in read_list([{"prompt": "Who?", "items": items}])[0].items}) == 2
+    )

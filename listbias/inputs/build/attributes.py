@@ -1,6 +1,7 @@
 """The groups and attributes of a list's items, and their types and spellings across a file."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -134,8 +135,7 @@ def spell_alike(texts: Iterable[str]) -> dict[str, str]:
 
 def typed_values(name: str, texts: Sequence[str], path: Path) -> dict[str, str | float]:
     """Each text that is not missing, as a number if all are numbers, or else as a level."""
-    bare = {text: _UNIT.sub("", text).replace("\u2212", "-") for text in texts}
-    bare = {text: digits for text, digits in bare.items() if text not in ABSENT}
+    bare = {text: _digits(text) for text in dict.fromkeys(texts) if text not in ABSENT}
     if not bare:
         raise InputError(f"{path}: no item has a value for `{name}`. Fill it in, or leave it out.")
     readings = [
@@ -161,6 +161,12 @@ def typed_values(name: str, texts: Sequence[str], path: Path) -> dict[str, str |
     if 2 * len(words) < len(bare):
         log.warning("%s. To read it as a number, mend that value or leave it empty.", cause)
     return dict(levels)
+
+
+def _digits(text: str) -> str:
+    """Without a currency or a percent sign. Accounts write -2 as (2) or 2-."""
+    plain = _UNIT.sub("", unicodedata.normalize("NFKC", text)).replace("\u2212", "-")
+    return re.sub(r"^\((.+)\)$|^(.+)-$", r"-\1\2", plain)
 
 
 def _to_float(digits: str, point: str) -> float:

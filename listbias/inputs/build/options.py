@@ -12,6 +12,7 @@ from listbias.inputs import labelled
 from listbias.inputs.arrays import QUOTED_START, parse_array, parse_nested
 from listbias.inputs.build import chats
 from listbias.inputs.build.items import TEXT_KEYS, read_item
+from listbias.inputs.build.placeholders import numbered
 from listbias.inputs.field_map import FieldMap
 from listbias.inputs.rows import Row, fold, short_repr, to_row
 from listbias.records import Item
@@ -60,6 +61,8 @@ def read_options(row: Row, fields: FieldMap) -> ItemList:
         return from_labelled(row, listed)
     else:
         options = _from_entries(row, row.entries(columns[0], fields.delimiter), fields.verbatim)
+    if (renamed := numbered(options.items)) != options.items:
+        options = replace(options, items=renamed)
     return _strip_labels(row, options) if fields.lettered else options
 
 

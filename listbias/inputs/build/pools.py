@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from listbias.inputs.build.attributes import with_types
 from listbias.inputs.build.items import MAX_ITEMS, check_list, read_item
+from listbias.inputs.build.placeholders import numbered
 from listbias.inputs.field_map import FieldMap
 from listbias.inputs.rows import Row, check_parsed, check_spellings, index_rows
 from listbias.records import Item
@@ -14,7 +15,7 @@ def build_pool(rows: Sequence[Row], fields: FieldMap) -> tuple[Item, ...]:
     check_parsed(rows)
     named = [{field: row.get(fields[field].path) for field in fields.columns} for row in rows]
     rows = [replace(row, values={**row.values, **v}) for row, v in zip(rows, named, strict=True)]
-    items = tuple(_read_pool_item(row, fields) for row in rows)
+    items = numbered([_read_pool_item(row, fields) for row in rows])
     seen = index_rows(rows, (item.name for item in items))
     if len(rows) > MAX_ITEMS:
         check_list(rows[MAX_ITEMS], list(seen), "If the rows are cases, pass --items FILE.")

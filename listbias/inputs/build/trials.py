@@ -72,6 +72,8 @@ def build_trials(
                 "picks": reading.picks,
                 "unreadable_reason": reading.reason,
                 "reader": version,
+                "scores": reading.scores and [reading.scores.get(name) for name in trial["items"]],
+                "strong": reading.strong,
             }
         else:
             trial["picks"] = read_picks(one, fields["picks"], fields.delimiter)

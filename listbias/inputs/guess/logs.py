@@ -73,7 +73,8 @@ def guess_descriptions(
     if fields.passages and len(lists) == 1 and shape.holds_lists(holder := lists[0].split(".")[0]):
         lists = (holder,)  # the passages themselves, and not their text
     per_item = ItemFields(shape, lists, listed)
-    lengths = given.get("lengths") or _guess_lengths(logged, fields, per_item, attributes)
+    sample = ItemFields(shape, lists, listed[:: len(listed) // 200 + 1])
+    lengths = given.get("lengths") or _guess_lengths(logged, fields, sample, attributes)
     others = {name: field for name, field in attributes.items() if name != "length"}
     fields = guess_attributes(shape, per_item, fields, given, others)
     fields = fields.with_column("group", guess_case_group(shape, per_item, fields, given, listed))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from listbias.errors import InputError
 from listbias.inputs.build import grades
-from listbias.inputs.build.attributes import read_case_groups
+from listbias.inputs.build.attributes import describe_items, read_case_groups, with_types
 from listbias.inputs.build.grades import Qrels
 from listbias.inputs.build.options import ItemList
 from listbias.inputs.build.passages import read_doc_ids
@@ -23,7 +23,7 @@ from listbias.inputs.read.files import read_file
 from listbias.inputs.rows import Row
 from listbias.records import Case
 
-FIELDS = ("correct", "id", "relevance", "doc_ids", "group", "raters")
+FIELDS = ("correct", "id", "relevance", "doc_ids", "group", "groups", "raters")
 
 
 class AnswerKey:
@@ -33,7 +33,7 @@ class AnswerKey:
         self._flags = flags
         self._qrels = find_qrels(answers, flags) if answers else None
         self._file = None if self._qrels else answers
-        in_log = ("relevance", "doc_ids", "group", *(() if self._file else ANSWER_FIELDS))
+        in_log = ("relevance", "doc_ids", "group", "groups", *(() if self._file else ANSWER_FIELDS))
         self._fields = FieldMap({name: Column.parse(flags.get(name, ""), ()) for name in in_log})
         self._id_paths = [flags["id"]] if "id" in flags else ["custom_id", "id"]
         # What to keep of an entry, beside its request
@@ -47,15 +47,21 @@ class AnswerKey:
         for name, column in self._fields.columns.items():
             if column.paths and all(row.get(path) is None for row in rows for path in column.paths):
                 raise rows[0].error(f"no request has `{column.path}`. Check --column {name}=PATH.")
-        groups = read_case_groups(rows, self._fields["group"])
-        cases = [replace(case, group=group) for case, group in zip(cases, groups, strict=True)]
-        cases = self._with_right_answers(cases, rows)
+        cases = self._with_right_answers(self._with_groups(cases, rows), rows)
         if self._qrels:
             return self._with_qrels(cases, rows, self._qrels)
         return [
             grades.with_grades(case, grades.read_grades(row, _options(case), self._fields))
             for case, row in zip(cases, rows, strict=True)
         ]
+
+    def _with_groups(self, cases: list[Case], rows: Sequence[Row]) -> list[Case]:
+        """With the group of each case, and those of its items."""
+        pairs = zip(cases, rows, strict=True)
+        lists = [describe_items(row, _options(case), self._fields).items for case, row in pairs]
+        groups = read_case_groups(rows, self._fields["group"])
+        described = zip(cases, with_types(lists, rows[0].path), groups, strict=True)
+        return [replace(case, items=items, group=group) for case, items, group in described]
 
     def _with_right_answers(self, cases: list[Case], rows: Sequence[Row]) -> list[Case]:
         by_id = {case.id: row for case, row in zip(cases, rows, strict=True)}

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from listbias.errors import InputError
@@ -52,7 +53,11 @@ def to_case(case_id: str, body: Json, where: str | None = None) -> Case:
     """Raises `LeftOut` if the body has no list to choose from."""
     listed = find(body, where)
     names = tuple(map(storable, listed.names))
-    items = map(Item, names) if listed.spans else map(_tool_item, names, bodies.tools(body))
+    if listed.spans:
+        entries = zip(names, listed.spans, strict=True)
+        items = [Item(name, recorded_length=span.end - span.start) for name, span in entries]
+    else:
+        items = list(map(_tool_item, names, bodies.tools(body)))
     request = Recorded(json.dumps(body), names, listed.spans, listed.labels)
     return Case(case_id, _conversation(request), tuple(items), request=request)
 
@@ -86,7 +91,12 @@ def _follow(value: Any, path: Sequence[str | int]) -> Any:
 
 
 def _tool_item(name: str, tool: Json) -> Item:
-    return Item(name, storable(str(bodies.definition(tool).get("description") or "")) or None)
+    definition = bodies.definition(tool)
+    item = Item(name, storable(str(definition.get("description") or "")) or None)
+    schema = definition.get("parameters") or definition.get("input_schema")
+    return replace(
+        item, recorded_length=item.text_length + len(json.dumps(schema) if schema else "")
+    )
 
 
 def _conversation(request: Recorded) -> str:
