@@ -56,6 +56,9 @@ class Column:
         return f"--column {shlex.quote(f'{field}={text}')}"
 
 
+_UNREAD = Column()
+
+
 @dataclass(frozen=True)
 class FieldMap:
     """All that building needs to know of a file. The `columns` and the rows decide the rest."""
@@ -70,7 +73,7 @@ class FieldMap:
     attributes: Mapping[str, Column] = dataclass_field(default_factory=dict)  # by their names
 
     def __getitem__(self, field: str) -> Column:
-        return self.columns.get(field, Column())
+        return self.columns.get(field, _UNREAD)
 
     def with_column(self, field: str, column: Column) -> "FieldMap":
         return replace(self, columns={**self.columns, field: column})

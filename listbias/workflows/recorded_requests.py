@@ -9,6 +9,7 @@ from listbias.harness.design.loading import PoolFile
 from listbias.harness.design.models import Model
 from listbias.harness.design.settings import validated
 from listbias.harness.methods import recorded
+from listbias.inputs.guess.attributes import parse_attributes
 from listbias.inputs.requests import answers, log
 from listbias.records import API_NAMES, Json
 
@@ -41,6 +42,13 @@ def check_unchanged(
             f"Recorded requests are sent as they are, so leave out --{name.replace('_', '-')}. "
             + _AS_CASES
         )
+    named = options.get("attributes") or ()
+    for name, field in parse_attributes([named] if isinstance(named, str) else named).items():
+        if name not in ("group", "length") or field.lower() != name:
+            raise InputError(
+                f"The items of recorded requests have no fields, so leave out --attribute {name}. "
+                "Their length is always measured, and --column groups=PATH gives their groups."
+            )
 
 
 def read(

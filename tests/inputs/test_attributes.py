@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from listbias import import_choices
+from listbias import audit, import_choices
 from listbias.errors import InputError
 from listbias.inputs.lists import read_list
 from listbias.inputs.requests.log import LogOptions, read_requests
@@ -166,6 +166,7 @@ def test_what_is_no_group_of_a_case():
     for cell in (["m", "f"], "m|f"):
         case = read_list(pairs(group=[cell] * 3))[0]
         assert (case.group, [item.group for item in case.items]) == (None, ["m", "f"])
+    assert read_list(pairs(group=["Arabic, Egyptian"] * 3))[0].group == "Arabic, Egyptian"
     assert read_list(pairs(lang="abc"), columns={"group": ""})[0].group is None
     with pytest.raises(InputError, match="groups=sex"):
         read_list(pairs(sex=[["m", "f"]] * 3), columns={"group": "sex"})
@@ -281,6 +282,12 @@ def test_a_recorded_entry_has_its_whole_length_and_its_system():
         (case,), _ = read_requests([{"body": body, "by": ["old", "new"]}], options)
         assert [(item.name, item.group) for item in case.items] == [("ab", "old"), ("c", "new")]
         assert [item.text_length for item in case.items] == lengths
+
+
+def test_a_recorded_request_has_no_attributes(tmp_path):
+    body = {"model": "m", "messages": [{"role": "user", "content": "A. tea\nB. milk"}]}
+    with pytest.raises(InputError, match="--attribute price"):
+        audit([body] * 2, model="sim/fair", attributes="price", out=tmp_path / "run")
 
 
 def test_a_logged_judges_scores_and_degrees(imported):

@@ -114,6 +114,11 @@ def test_what_is_no_vote(extra, flags, right):
     assert (case.correct, case.ratings) == (right, ())
 
 
+def test_two_raters_zeros_and_ones_are_votes_if_they_are_called_positions():
+    row = {"prompt": "q", "items": ["x", "y"], "kim": 1, "lee": 1}
+    assert read_list([row], columns={"correct": "kim,lee:0"})[0].correct == ("y",)
+
+
 def test_a_vote_for_no_item_is_a_bad_row():
     given = rows(columns("p{}"))
     given[0]["p1"] = "maybe"

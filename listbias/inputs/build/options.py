@@ -61,8 +61,8 @@ def read_options(row: Row, fields: FieldMap) -> ItemList:
         return from_labelled(row, listed)
     else:
         options = _from_entries(row, row.entries(columns[0], fields.delimiter), fields.verbatim)
-    if (renamed := numbered(options.items)) != options.items:
-        options = replace(options, items=renamed)
+    if any("${" in item.name for item in options.items):
+        options = replace(options, items=numbered(options.items))
     return _strip_labels(row, options) if fields.lettered else options
 
 

@@ -104,13 +104,18 @@ class ItemFields:
         by_place = self._shape.series(re.compile(re.escape(_squash(field))))
         return Column(by_place[0]) if by_place and len(self._lists) < 2 else None
 
-    def is_per_item(self, path: str) -> bool:
-        """Whether most of the column's cells hold a list, an object, or a text for each item."""
+    def is_per_item(self, path: str, commas: bool = True) -> bool:
+        """Whether most of the column's cells hold a list, an object, or a text for each item.
+
+        Without `commas`, a text such as "Arabic, Egyptian" is one value.
+        """
         fits = []
         for row, options in self._listed:
             if (cell := read_cell(row, path)) is not None and str(cell).strip() not in ABSENT:
                 count = len(options.items)
-                entries = split_by_item(cell.strip(), count) if isinstance(cell, str) else ()
+                text = cell.strip() if isinstance(cell, str) else ""
+                text = text if commas or text.startswith("[") else text.replace(",", "")
+                entries = split_by_item(text, count) if text else ()
                 fits.append(isinstance(cell, list | dict) or len(entries) == count)
                 if len(fits) == 50:
                     break
@@ -206,7 +211,8 @@ def _guess_groups(shape: Shape, per_item: ItemFields, fields: FieldMap) -> Colum
         is_in_item = shape.holds_lists(paths[0].rpartition(".")[0])  # and so is read with it
         return Column(() if is_in_item else paths) if per_item.is_per_item(paths[0]) else Column()
     for path in shape.unused(fields.paths()):
-        if path in ("groups", "group") and per_item.is_per_item(path):
+        commas = path == "groups" or fields.delimiter == ","
+        if path in ("groups", "group") and per_item.is_per_item(path, commas):
             return Column((path,))
     candidates = dict(per_item.beside)
     if any(map(names.WHOLE_REPLY.search, fields["items"].paths)):
@@ -245,7 +251,8 @@ def guess_case_group(
     usable = []
     for path in (path for name in names.CASE_GROUPS for path in free if last_name(path) == name):
         cells = [(row.get(path), options) for row, options in listed]
-        if any(isinstance(cell, list | dict) for cell, _ in cells) or per_item.is_per_item(path):
+        is_nested = any(isinstance(cell, list | dict) for cell, _ in cells)
+        if is_nested or per_item.is_per_item(path, fields.delimiter == ","):
             continue
         levels = {fold(str(cell)) for cell, _ in cells if str(cell).strip() not in ABSENT}
         is_id = len(levels) > max(MAX_LEVELS, len(cells) / 2)

@@ -71,7 +71,8 @@ def _are_votes(answered: Answered, column: Column) -> bool:
         for row, options in several
     ) > len(several)
     if len(column.paths) > 1:
-        return _is_named_for_raters(column) or not are_flags
+        by_position = column.spelling in ("0", "1") or bool(column.labels)
+        return by_position or _is_named_for_raters(column) or not are_flags
     if not several or re.search("tool|function|call", column.path):  # one may be called twice
         return False
     if names.VOTES.fullmatch(last_name(column.path)) or _is_named_for_raters(column):
