@@ -1,10 +1,15 @@
 import gc
 import json
+import random
+import re
 import time
+import uuid
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
 
+from listbias.harness import catalog
 from listbias.harness.mock import conditions
 from listbias.harness.mock.server import Server
 from listbias.harness.mock.services import SERVICES
@@ -14,6 +19,32 @@ from listbias.harness.running import batch, caller
 gc.set_threshold(50_000)  # the SDKs fill the heap, and rescanning it slows every test
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def seeded_draws(monkeypatch):
+    """Decisions that are given no seed still differ from each other, but not between test runs."""
+    rng = random.Random(0)
+    tokens = SimpleNamespace(token_hex=lambda size: rng.randbytes(size).hex())
+    ids = SimpleNamespace(uuid4=lambda: uuid.UUID(bytes=rng.randbytes(16)))
+    monkeypatch.setattr("listbias.workflows.selector.secrets", tokens)
+    monkeypatch.setattr("listbias.harness.proxy.remedy.uuid", ids)
+    random.seed(0)  # the mock endpoint's samples, for a client that sends no call id
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ids_without_temporary_paths(tmp_path_factory):
+    """A local model's path enters its trials' ids, which seed its samples and break its ties."""
+    base = json.dumps(str(tmp_path_factory.getbasetemp().resolve()))[1:-1]
+    numbered_folder, usual = re.compile(re.escape(base) + r"[/\\]+\w+"), catalog.digest
+
+    def digest(value):
+        text, paths = numbered_folder.subn("tmp", json.dumps(value))
+        return usual(json.loads(text) if paths else value)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(catalog, "digest", digest)
+        yield
 
 
 class Watched(Server):

@@ -65,7 +65,8 @@ def test_with_30_percent_failing_every_trial_ends_ok_and_none_is_paid_twice(endp
     server, answered = endpoint(faults=0.3), Counter()
     answer = server._answers.answer
     server._answers.answer = lambda *asked: answered.update([asked[2]]) or answer(*asked)
-    trials = run(server.model(api), methods=["two-step", "plain"], trials=100)
+    model = server.model(api, attempts=30)  # with the usual 12, one run in 6,000 loses a call
+    trials = run(model, methods=["two-step", "plain"], trials=100)
     assert trials["outcome"].to_list() == ["ok"] * 200
     assert len(answered) == answered.total() == 300 < 0.8 * len(server.seen)
 

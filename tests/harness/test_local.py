@@ -1,6 +1,7 @@
 """`hf/` models in runs and in a Selector: a real one from the hub, and tiny random ones."""
 
 import json
+import threading
 from itertools import permutations
 
 import polars as pl
@@ -58,6 +59,14 @@ def test_exact_can_be_set_later_and_changes_no_id_or_sample(run, tiny, tmp_path)
     assert list(later["exact_primacy"]) == pytest.approx(list(at_once["exact_primacy"]), rel=1e-3)
     replayed = run(tiny, out="again", exact=True, options={"replay": tmp_path / "run"}, **keys)
     assert replayed.equals(later)
+
+
+def test_a_models_temporary_path_decides_no_sample(run, tmp_path_factory):
+    """As `conftest.py` arranges, so that the tests here draw the same samples every time."""
+    models = [tiny_models.saved(tmp_path_factory.mktemp("twin")) for _ in range(2)]
+    keys = {"methods": ["json-schema"], "temperatures": [1], "trials": 3}
+    one, other = (run(model, out=f"run-{n}", **keys) for n, model in enumerate(models))
+    assert one.select("trial_id", "picks").equals(other.select("trial_id", "picks"))
 
 
 def test_exact_values_are_what_sampling_finds_under_labels_and_a_shuffle(run, tiny):
@@ -130,9 +139,18 @@ def test_separate_keeps_the_system_prompt_and_shows_no_list(run, tiny, tmp_path)
     assert [message["content"] for message in body["messages"]] == ["Be fair.", "Which?"]
 
 
-def test_scoring_keeps_a_deadline(tiny):
-    with pytest.raises(listbias.NoAnswer, match="deadline"):
-        listbias.select(["a", "b"], model=tiny, remedy="separate", deadline=1e-3)
+def test_scoring_keeps_a_deadline(tiny, monkeypatch):
+    missed, usual = threading.Event(), forward._ForwardPasses.forward
+
+    def held(*given, **options):
+        missed.wait(60)
+        return usual(*given, **options)
+
+    monkeypatch.setattr(forward._ForwardPasses, "forward", held)
+    with listbias.Selector(model=tiny, remedy="separate", deadline=1e-3) as selector:
+        with pytest.raises(listbias.NoAnswer, match="deadline"):
+            selector.select(["a", "b"])
+        missed.set()
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from collections import Counter
 
 import polars as pl
@@ -32,9 +31,14 @@ def start(
 
 
 def signalled(process, server, after, sent):
-    while len(server.seen) < after and process.poll() is None:
-        time.sleep(0.002)
-    process.send_signal(sent)
+    """The server itself sends the signal, so that the run cannot get ahead of it."""
+
+    async def script(count, request):
+        if count >= after:
+            server.script = None
+            process.send_signal(sent)
+
+    server.script = script
     return process.communicate()[1].decode()
 
 

@@ -247,7 +247,9 @@ def test_a_vote_on_rankings_returns_their_aggregate(proxied, recommending, api, 
 
     calls = iter(range(5))
     upstream, proxy = proxied(rank, remedy=recommending("vote", list="text", rank=True, select=top))
-    with mock.patch("uuid.uuid4", return_value=uuid.UUID(int=0)):  # the orders sway the weights
+    with mock.patch(
+        "listbias.harness.proxy.remedy.uuid.uuid4", return_value=uuid.UUID(int=0)
+    ):  # the orders sway the weights
         reply = ask(proxy.url, api, PASSAGES, stream=stream)
     assert reply.text == " > ".join(["[4]", "[1]", "[5]", "[2]", "[3]"][:top])
     assert (len(upstream.bodies), reply.input_tokens) == (5, 500)

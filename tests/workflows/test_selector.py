@@ -74,7 +74,7 @@ def test_a_selector_keeps_its_connections_across_threads_and_loops(endpoint):
 
 
 def test_a_votes_calls_go_side_by_side_and_none_is_wasted():
-    together = threading.Barrier(3, timeout=20)
+    together = threading.Barrier(3, timeout=HANG)
 
     def agent(items):
         together.wait()
@@ -103,7 +103,8 @@ def test_the_deadline_ends_a_vote_with_the_answers_that_came(endpoint):
     async def hang_after_one(count, request):
         await anyio.sleep(0 if count == 1 else 3600)
 
-    with listbias.Selector(model=endpoint(hang_after_one).model(), deadline=2) as selector:
+    listbias.select(ITEMS, model=endpoint().model())  # the SDK loads outside the deadline
+    with listbias.Selector(model=endpoint(hang_after_one).model(), deadline=5) as selector:
         assert selector.select(ITEMS).stability is None
         with pytest.raises(NoAnswer, match=r"deadline of 0\.05 s"):
             selector.select(ITEMS, deadline=0.05)
