@@ -14,7 +14,7 @@ from listbias.analysis.ranking_scores import NDCG_CHANCE
 from listbias.analysis.stats import gains
 from listbias.analysis.stats.binomial import Estimate
 from listbias.analysis.stats.cells import Floats
-from listbias.analysis.trials import COUNTED, USABLE
+from listbias.analysis.trials import CHOSEN, COUNTED, USABLE
 from listbias.records import Json
 
 # The column of each distance between answers. Each has a `_given` and a `_random` too.
@@ -168,6 +168,36 @@ def order_effects(trials: SliceTrials, baseline: str) -> OrderEffects:
         accuracy_change=gains.mean(_differences(reordered, given, score), alpha=0.01),
         flips_without_noise=repeats.max() == 0 and bool(orders.max()),
     )
+
+
+@dataclass(frozen=True)
+class Ties:
+    """The pairs on which the model's two orders disagree, so that a vote has no verdict."""
+
+    share: Estimate
+    pairs: int  # how many times a pair got a usable reply in both orders
+    accuracy_decided: float | None  # on the pairs whose orders agree, if any has a right answer
+
+
+def ties(trials: pl.DataFrame) -> Ties | None:
+    """From the baseline's rotations of each pair, which are the two calls that a vote makes."""
+    pairs = (
+        trials.filter(USABLE, COUNTED, pl.col("block").is_not_null(), length=2)
+        .group_by("method", "pool", "case", "block")
+        .agg(
+            orders=pl.col("items").n_unique(),
+            tie=CHOSEN.list.sort().n_unique() > 1,
+            right=ACCURACY.mean(),
+        )
+        .filter(orders=2)
+        .sort("pool", "case", "block")
+        .with_columns(unit=pl.coalesce("case", pl.format("{} {}", "pool", "block")))
+    )
+    if pairs.is_empty():
+        return None
+    share = estimate(pairs.lazy(), ["method"], {"tie": pl.col("tie")}, 1 / pl.len().over("unit"))
+    decided = pairs.filter(~pl.col("tie")).select(pl.col("right").mean()).item()
+    return Ties(Estimate(*share.drop("method").row(0)), pairs.height, decided)
 
 
 def by_length(trials: pl.DataFrame) -> pl.DataFrame:

@@ -2,9 +2,11 @@
 
 import math
 
-from listbias.analysis.remedies import RATES
+from listbias.analysis.evenness import GIVEN, ONE_ORDER, ORDER_SET, SHUFFLE
+from listbias.analysis.remedies import RATES, Ties
 from listbias.analysis.stats.gate import LEAST_USABLE, WIDTH
-from listbias.analysis.verdicts.fix import FixDecision
+from listbias.analysis.verdicts.fix import FixDecision, OrderDecision
+from listbias.analysis.wording import percent_text
 from listbias.formatting import points_text
 from listbias.records import Json
 
@@ -26,7 +28,9 @@ def _score_text(row: Json, in_orders: str = "") -> str:
     return format(row[row["score"] + in_orders], ".3f" if row["score"] == "ndcg" else ".0%")
 
 
-def reason(decision: FixDecision, unusable_advice: str) -> str:
+def reason(decision: FixDecision, orders: OrderDecision | None, unusable_advice: str) -> str:
+    if orders and orders.remedy:
+        return " ".join(_explain_evenness(orders))
     base = decision.last_table.row(0, named=True)
     if decision.inconclusive:
         sentences = ["Every reply was unusable, so nothing was measured.", unusable_advice]
@@ -42,7 +46,73 @@ def reason(decision: FixDecision, unusable_advice: str) -> str:
         sentences = _explain_fewer_flips(base, winner)
     else:
         sentences = _explain_more_answers(base, winner)
-    return " ".join(sentences)
+    return " ".join(sentences + (_explain_not_evened(orders) if orders else []))
+
+
+_WAYS = {
+    ONE_ORDER: "the evenest order found",
+    ORDER_SET: "drawing one of the evenest orders found for each decision",
+    SHUFFLE: "shuffling the list for each decision",
+}
+
+
+def _evenness_gain(orders: OrderDecision, name: str) -> str:
+    given, row = orders.row(GIVEN), orders.row(name)
+    text = (
+        f"On {row['trials']:,} fresh trials, {_WAYS[name]} gave an object TV (the share of picks "
+        f"that would have to move to make all items equal) of {row['object_tv']:.2f}, against "
+        f"{given['object_tv']:.2f} in the order as given."
+    )
+    if row["gain_low"] <= 0:
+        return f"{text} That does not show that it makes the picks more even."
+    text += f" That is a fall of {row['gain']:.2f} [{row['gain_low']:.2f}, {row['gain_high']:.2f}]."
+    other = orders.fixed if name == SHUFFLE else SHUFFLE
+    if (tv := orders.row(other)["object_tv"]) is not None:
+        text += f" {_WAYS[other].capitalize()} gave {tv:.2f}."
+    return text
+
+
+def _explain_evenness(orders: OrderDecision) -> list[str]:
+    sentences = [
+        _evenness_gain(orders, orders.evenest or orders.fixed),
+        "Even picks are right only if the items are interchangeable. If one can be the best, give "
+        "cases with right answers instead.",
+    ]
+    if orders.rival:
+        sentences.append(f"If you want steady picks and not even ones, {orders.rival} cut flips.")
+    return sentences
+
+
+def _explain_not_evened(orders: OrderDecision) -> list[str]:
+    if orders.row(orders.fixed)["gain"] is None:
+        return ["Too few fresh replies were usable to tell how even the picks are."]
+    gain = _evenness_gain(orders, orders.evenest or orders.fixed)
+    if not orders.evenest:
+        if orders.row(orders.fixed)["gain_low"] > 0:
+            return [gain, "But too many of its replies were unusable."]
+        return [gain]
+    if orders.may_have_best:
+        return [
+            gain,
+            "But the model prefers some items wherever they stand, and they may be the best "
+            "answers. Even the picks out only if the items are interchangeable.",
+        ]
+    return [gain, "Do that only if the items are interchangeable and you want even picks."]
+
+
+def ties_text(ties: Ties) -> str:
+    text = (
+        f"Ties: the model's two orders disagreed on {percent_text(ties.share)} of the pairs. Such "
+        "a pair is a tie. With one call the order decides it. vote asks both orders and then "
+        "tosses a coin, which is no verdict: a Selector marks it in `tied`, and the proxy with the "
+        "header x-listbias-tie. The figures for vote score that toss"
+    )
+    if ties.accuracy_decided is None:
+        return f"{text} as an answer."
+    return (
+        f"{text}, so a tie is right half of the time. Where the two orders agreed, the answer was "
+        f"right {ties.accuracy_decided:.0%} of the time."
+    )
 
 
 def _explain_gain(base: Json, row: Json, margin: float) -> list[str]:
@@ -95,7 +165,7 @@ def _explain_no_remedy(decision: FixDecision, unusable_advice: str) -> list[str]
 
 
 def _explain_frozen(decision: FixDecision) -> list[str]:
-    why = "ignores the order that it is given, and may only freeze the bias, so it cannot win."
+    why = "ignores the order that it is given, so having few flips does not count for it."
     frozen = decision.tuning.filter("frozen", gain_in=decision.tuning["distance"][0])
     return [f"{name} {why}" for name in frozen["remedy"]]
 
@@ -106,7 +176,7 @@ def _explain_none_eligible(decision: FixDecision, labelled: bool) -> str:
         name = decision.checking["remedy"][1]
         return f"{name} led on the tuning slice, but on the checking slice it did not {test}."
     if decision.tuning.height <= _CONTROLS:
-        return "No remedy could run."
+        return "No remedy could run." if labelled else "No remedy for flips was run."
     if labelled:
         return (
             "No remedy was shown to beat picking at random. Try more cases, a stronger model "

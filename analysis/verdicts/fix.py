@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from listbias.analysis.evenness import CANDIDATES, GIVEN, ONE_ORDER, ORDER_SET, SHUFFLE
 from listbias.analysis.remedies import OrderEffects
 from listbias.analysis.stats import gains
 from listbias.analysis.stats.binomial import Estimate
@@ -20,6 +21,8 @@ _GAINS = {
     "swaps": "swaps_fall",
     "answers": "usable_change",
 }
+CLEARLY_MORE_EVEN = 0.03  # of object TV, for a set to displace one order, or shuffling either
+_USABLE_LOSS = 0.05  # the most that an even order may cost in usable replies
 _ENDS = "", "_low", "_high"
 
 
@@ -96,6 +99,57 @@ def winner(tuning: pl.DataFrame, order_matters: bool, scoring: Collection[str]) 
     may_win = pl.col("method").is_in(list(scoring)) | (pl.col("gain_in") == "answers")
     rows = tuning.filter("eligible", may_win | order_matters).iter_rows(named=True)
     return gains.winner({row["method"]: gain_of(row) for row in rows})
+
+
+@dataclass(frozen=True)
+class OrderDecision:
+    """Whether to even out the picks from a plain list, from the table of `evenness.compare`."""
+
+    table: pl.DataFrame
+    has_question: bool  # the user's own words come with the list, so an item may be the best
+    rival: str | None  # the remedy that was confirmed by another gain, if any
+    rival_adds_answers: bool = False
+    may_win: bool = True  # false where the user asked to compare only other remedies
+
+    def row(self, name: str) -> Json:
+        return self.table.filter(orders=name).row(0, named=True)
+
+    @property
+    def fixed(self) -> str:
+        """One order, unless the set is clearly more even."""
+        return self._simplest([ONE_ORDER, ORDER_SET]) or ONE_ORDER
+
+    @property
+    def evenest(self) -> str | None:
+        """What is shown to be more even than the order as given: `fixed`, or else shuffling."""
+        least_usable = max(self.row(GIVEN)["usable"] - _USABLE_LOSS, LEAST_USABLE)
+        gained = self.table.filter(pl.col("gain_low") > 0, pl.col("usable") >= least_usable)
+        return self._simplest([name for name in (self.fixed, SHUFFLE) if name in gained["orders"]])
+
+    @property
+    def may_have_best(self) -> bool:
+        """Whether the model's preference, which shuffling lays bare, may be a right answer.
+
+        With a question any preference may be. Without, one that is over halfway to unanimous.
+        """
+        row = self.row(SHUFFLE)
+        if row["object_tv"] is None:
+            return False
+        dominant = row["top_rate"] > (1 + row["fair_rate"]) / 2
+        return bool(dominant or (self.has_question and row["object_tv_low"] > 0))
+
+    @property
+    def remedy(self) -> str | None:
+        yields = self.rival and (self.has_question or self.rival_adds_answers)
+        if not self.evenest or self.may_have_best or yields or not self.may_win:
+            return None
+        return "shuffle" if self.evenest == SHUFFLE else "even"
+
+    def _simplest(self, names: Collection[str]) -> str | None:
+        tvs = dict(self.table["orders", "object_tv"].drop_nulls().rows())
+        known = [name for name in CANDIDATES if name in names and name in tvs]
+        least = min((tvs[name] for name in known), default=0)
+        return next((name for name in known if tvs[name] <= least + CLEARLY_MORE_EVEN), None)
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ measures what the proxy delivers.
 """
 
 import json
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -81,6 +82,18 @@ class RecordedRemedy:
             if shown.names == trial.names:
                 return Delivery(replace(self._read(shown, reply), fell_back=True), reply)
         return None
+
+    def is_tie(self, trial: Trial, calls: Sequence[tuple[Trial, Reply]]) -> bool:
+        """Whether the two orders of a pair disagree, so that no answer is the model's verdict."""
+        if len(trial.items) != 2:
+            return False
+        verdicts = set()
+        for shown, reply in calls:
+            answer = self._read(shown, reply)
+            if answer.picks is not None and answer.outcome(shown) == "ok":
+                is_ranked = shown.rank or answer.ranked
+                verdicts.add(tuple(answer.picks if is_ranked else sorted(answer.picks)))
+        return len(verdicts) > 1
 
     def _hand_back(
         self, reply: Reply, shown: Trial, given: Trial, decided: Answer

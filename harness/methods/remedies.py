@@ -1,19 +1,21 @@
 """Remedies. Each wraps any method: an async function of that method, a trial and `ask`."""
 
 import math
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from urllib.parse import quote, unquote
 
 from listbias.errors import InputError, unknown
-from listbias.harness.design.stimuli import Prior, Trial, shuffled
+from listbias.harness.design.stimuli import Prior, Trial, movable, shuffled
 from listbias.harness.exchange import Answer, Ask, Method
 from listbias.harness.methods import priors, scoring, voting
 from listbias.harness.methods.builtin import text
 
 Wrapper = Callable[[Method, Trial, Ask], Awaitable[Answer]]
 CALIBRATED_VOTES = 3  # orders at most
+EVEN = "even"
 
 
 async def shuffle(method: Method, trial: Trial, ask: Ask) -> Answer:
@@ -58,6 +60,36 @@ def in_fixed_order(trial: Trial) -> Trial:
     places = sorted(range(len(items)), key=prior.positions.__getitem__)
     by_place = dict(zip(places, items, strict=True))
     return trial.showing([by_place[place] for place in sorted(by_place)])
+
+
+async def even(method: Method, trial: Trial, ask: Ask, orders: Sequence[Sequence[str]]) -> Answer:
+    """Show one of the orders that `fix` found. They say nothing of any other list."""
+    if not is_ordered_by(trial, orders):
+        return replace(await method(trial, ask), fell_back=True)
+    items = {item.name: item for item in trial.items}
+    order = shuffled(orders, f"{trial.id}/even")[0]
+    return await method(trial.showing([items[name] for name in order if name in items]), ask)
+
+
+def is_ordered_by(trial: Trial, orders: Sequence[Sequence[str]]) -> bool:
+    """Whether the orders are of this list. They may leave out its pinned items."""
+    return {item.name for item in movable(trial.items)} <= set(orders[0]) <= set(trial.names)
+
+
+def even_name(orders: Sequence[Sequence[str]]) -> str:
+    """As in "even:b,a,c/c,a,b". The name holds the orders, so that trial ids cover them."""
+    spelt = (",".join(quote(name, safe=" ") for name in order) for order in orders)
+    return f"{EVEN}:{'/'.join(spelt)}"
+
+
+def _read_orders(spelt: str) -> list[list[str]]:
+    orders = [[unquote(name) for name in order.split(",")] for order in spelt.split("/")]
+    if not spelt or any(sorted(order) != sorted(set(orders[0])) for order in orders):
+        raise InputError(
+            "even needs orders that each name every item once, as in 'even:b,a,c/c,a,b'. "
+            "`listbias fix` finds them for a plain list, and saves them in its recommendation."
+        )
+    return orders
 
 
 async def filter_sample(method: Method, trial: Trial, ask: Ask) -> Answer:
@@ -120,6 +152,8 @@ REMEDIES: dict[str, Remedy] = {
         cannot_rank="it corrects only the chance of being picked first",
     ),
     "reorder": Remedy(reorder, pilot=rerun, order_invariant=True, only_reorders=True),
+    # `fix` tries it apart from the others, once their trials have given it its orders.
+    EVEN: Remedy(even, order_invariant=True, only_reorders=True, tried_by_default=False),
     "filter-sample": Remedy(
         filter_sample, needs_sampling=True, cannot_rank="it draws its picks at random"
     ),
@@ -143,11 +177,13 @@ REMEDIES: dict[str, Remedy] = {
 
 
 def find(name: str) -> Remedy:
-    """A remedy by its name, which may end in a strength, as in "contrast:0.75"."""
+    """A remedy by its name, which may end in a strength, as in "contrast:0.75", or in orders."""
     kind, colon, number = name.partition(":")
     if kind not in REMEDIES:
         raise unknown("remedy", kind, REMEDIES)
     remedy = REMEDIES[kind]
+    if kind == EVEN:
+        return replace(remedy, run=partial(even, orders=_read_orders(number)))
     if not colon:
         return remedy
     with suppress(ValueError):
@@ -175,6 +211,17 @@ def check_for_rankings(names: Iterable[str]) -> None:
     for name in names:
         if reason := find(name).cannot_rank:
             raise InputError(f"{name} cannot rank, because {reason}. Use vote.")
+
+
+def check_list(names: Iterable[str], trial: Trial) -> None:
+    """Refuse a list that is not the one whose orders `even` has."""
+    for kind, _, spelt in (name.partition(":") for name in names):
+        if kind == EVEN and not is_ordered_by(trial, orders := _read_orders(spelt)):
+            odd = min(set(orders[0]) ^ set(trial.names))
+            raise InputError(
+                f"The orders of `even` are for another list: only one of the two has {odd!r}. "
+                "Run `listbias fix` on this list, or use shuffle."
+            )
 
 
 def default_names(with_scoring: bool = False, only_reordering: bool = False) -> list[str]:

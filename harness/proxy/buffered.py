@@ -54,6 +54,9 @@ class BufferedResponse:
             usage = {key: usage[key] for key in last["usage"] if key in usage}
         last["usage"] = usage
 
+    def add_header(self, name: str, value: str) -> None:
+        self._headers = [*self._headers, (name, value)]
+
     def rewrite(self, text: str) -> bool:
         """Replace the reply's text, or its one call's arguments. False if that did not take."""
         if not (old := self._sole_text()) or not self._replace(old, text):

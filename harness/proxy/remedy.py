@@ -21,6 +21,8 @@ from listbias.records import Json
 log = logging.getLogger("listbias")
 
 Fetch = Callable[[Json | None], Awaitable[BufferedResponse]]  # None sends the request as it came
+TIE_HEADER = "x-listbias-tie"
+_NO_VERDICT = f"the reply is one of the two and no verdict, and has the header {TIE_HEADER}"
 _UNTOUCHED = "it asks for log-probabilities or several choices, or is unsafe to send twice"
 _IN_DOUBT = "its reply showed reasoning, or could not safely be rewritten in the caller's labels"
 
@@ -35,7 +37,7 @@ class Deployment:
     pinned: Sequence[str] = ()
     rank: bool = False  # the requests ask for rankings
     select: int | None = None  # of the top so many; None for the whole list
-    _has_warned: bool = field(default=False, init=False)
+    _warned: set[str] = field(default_factory=set, init=False)
 
     def plan(self, body: Json) -> Json | Trial | None:
         """A body to relay in its place, a trial to `decide`, or None to relay it as it is."""
@@ -55,6 +57,7 @@ class Deployment:
     async def decide(self, trial: Trial, fetch: Fetch) -> BufferedResponse:
         """One real response with the remedy's answer, and the usage of all the calls."""
         calls: list[tuple[Reply, BufferedResponse]] = []
+        answered: list[tuple[Trial, Reply]] = []
         errors: list[Exception] = []
 
         async def ask(request: Request) -> Reply:
@@ -64,6 +67,8 @@ class Deployment:
                 errors.append(error)
                 return NO_REPLY
             calls.append((reply := response.reply() or NO_REPLY, response))
+            if reply is not NO_REPLY:
+                answered.append((request.trial, reply))
             return reply
 
         delivery = await self.remedy.deliver(trial, ask)
@@ -81,13 +86,19 @@ class Deployment:
             return responses[0]  # every call failed
         if chosen.reply():
             chosen.set_usage(usage.total([response.usage() for response in responses]))
+        if self.remedy.is_tie(trial, answered):
+            chosen.add_header(TIE_HEADER, "true")
+            self._warn_once("The two orders of a pair disagreed, which is a tie", _NO_VERDICT)
         return chosen
 
     def _warn_of_fallback(self, reason: str) -> None:
-        if not self._has_warned:
-            self._has_warned = True
+        self._warn_once("A request was answered in its own order, without the remedy", reason)
+
+    def _warn_once(self, event: str, detail: str) -> None:
+        if event not in self._warned:
+            self._warned.add(event)
             log.warning(
-                f"A request was answered in its own order, without the remedy: {reason}. "
+                f"{event}: {detail}. "
                 "This is said only once. `listbias fix` on a recording tells how often it happens."
             )
 

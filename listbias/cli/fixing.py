@@ -44,15 +44,11 @@ def _fix(args: argparse.Namespace) -> int:
     result = listbias.fix(**question_options(args), remedies=args.remedies, margin=args.margin)
     slices = {"tuning": result.tuning, "checking": result.checking}
     if args.json:
-        frames = slices | {"lengths": result.lengths}
+        frames = slices | {"lengths": result.lengths, "evenness": result.evenness}
         tables = {name: None if rows is None else rows.to_dicts() for name, rows in frames.items()}
-        print(
-            json.dumps(
-                vars(result) | tables | {"traffic": result.traffic and asdict(result.traffic)},
-                indent=2,
-                default=str,
-            )
-        )
+        records = {"traffic": result.traffic, "ties": result.ties}
+        plain = {name: record and asdict(record) for name, record in records.items()}
+        print(json.dumps(vars(result) | tables | plain, indent=2, default=str))
         return 1 if result.inconclusive else 0
     if result.inconclusive:
         print(fill(str(result), 100))
@@ -74,9 +70,14 @@ def _fix(args: argparse.Namespace) -> int:
     for name, reason in result.skipped.items():
         lead = "Left out:" if reason.startswith(name) else f"Left out, as it could not run: {name}."
         print(fill(f"{lead} {reason}", 100))
-    print(f"\n{fill(str(replace(result, order=None)), 100)}\n")  # the order must not be wrapped
-    if result.order:
-        print(f"Offer the items in this order:\n{json.dumps(result.order, ensure_ascii=False)}\n")
+    if result.evenness is not None:
+        print(f"\nHow even the picks are, on {result.evenness['trials'][0]:,} fresh trials a row")
+        print(_evenness_table(result.evenness))
+    # Orders must not be wrapped.
+    print(f"\n{fill(str(replace(result, order=None, orders=None)), 100)}\n")
+    for title, orders in _orders_to_show(result).items():
+        print(f"{title}:", *(json.dumps(order, ensure_ascii=False) for order in orders), sep="\n")
+        print()
     print(f"Looks at the checking slice: {len(result.looks)}")
     for number, look in enumerate(result.looks, 1):
         print(f"  {number}. {look['time']}  {look['method']}")
@@ -85,6 +86,39 @@ def _fix(args: argparse.Namespace) -> int:
         saved = shlex.quote(str(result.recommendation))
         print(f"To apply it:    listbias proxy UPSTREAM --remedy {saved}")
     return 0
+
+
+def _orders_to_show(result: "listbias.Fix") -> dict[str, list[list[str]]]:
+    """By their titles, which give an instruction only for what is recommended."""
+    if not result.order:
+        return {}
+    several = result.orders if result.orders and len(result.orders) > 1 else None
+    if result.remedy == "reorder" or (result.remedy == "even" and not several):
+        return {"Offer the items in this order": [result.order]}
+    if not several:
+        return {"The evenest order found": [result.order]}
+    title = "The evenest set of orders found"
+    if result.remedy == "even":
+        title = "For each decision, offer the items in one of these orders, drawn at random"
+    return {title: several, "The evenest single order found": [result.order]}
+
+
+def _evenness_table(rows: "pl.DataFrame") -> str:
+    def with_interval(row: dict[str, Any], column: str) -> str:
+        if row[column] is None:
+            return "-"
+        return f"{row[column]:.2f} [{row[column + '_low']:.2f}, {row[column + '_high']:.2f}]"
+
+    lines = [
+        [
+            row["orders"],
+            with_interval(row, "object_tv"),
+            with_interval(row, "gain"),
+            _format_or_dash(row["usable"], ".0%"),
+        ]
+        for row in rows.iter_rows(named=True)
+    ]
+    return table(["list shown", "object TV (0 is even)", "fall", "usable"], lines)
 
 
 def _legend(result: "listbias.Fix") -> str:

@@ -11,7 +11,7 @@ from typing import Unpack
 
 import polars as pl
 
-from listbias.analysis import case_groups
+from listbias.analysis import case_groups, evenness
 from listbias.analysis import remedies as comparison
 from listbias.analysis.figures.remedies import gain_against_cost
 from listbias.analysis.measures import ACCURACY, NDCG
@@ -19,6 +19,7 @@ from listbias.analysis.report import case_groups_text, fix_text
 from listbias.analysis.report.export import write_csv
 from listbias.analysis.report.gate_text import unusable_advice
 from listbias.analysis.stats import gains
+from listbias.analysis.stats.choice import MAX_PICKS
 from listbias.analysis.trials import COUNTED
 from listbias.analysis.verdicts import ALPHA
 from listbias.analysis.verdicts import fix as rule
@@ -28,6 +29,7 @@ from listbias.harness import catalog
 from listbias.harness.design.experiment import WHOLE_LIST, Experiment, Pool
 from listbias.harness.design.stimuli import Prior, Trial
 from listbias.harness.methods.remedies import (
+    EVEN,
     default_names,
     in_fixed_order,
     is_order_invariant,
@@ -61,7 +63,10 @@ class Fix(Shown):
     reused: int  # the trials that an earlier command paid for
     reused_since: str | None  # when the first of them was asked
     inconclusive: bool  # no reply of the model was usable, so nothing was measured
-    order: list[str] | None  # the fixed order of the commonest list, where `reorder` wins
+    order: list[str] | None  # that of `reorder` where it wins; else the evenest of a plain list
+    orders: list[list[str]] | None  # of a plain list: that order, or a set that is clearly evener
+    evenness: pl.DataFrame | None  # of a plain list: object TV on fresh trials, by way of ordering
+    ties: comparison.Ties | None  # of pairs: how often the two orders disagree
     traffic: Traffic | None  # the log, where the cases are recorded requests
     fallbacks: dict[str, float]  # the share of each remedy's tuning decisions that fell back
     case_groups: pl.DataFrame | None  # of the tuning slice: what each remedy does to the gaps
@@ -77,8 +82,12 @@ class Fix(Shown):
             )
         if self.case_groups is not None:
             text += f" {case_groups_text.remedies_text(self.case_groups, self.remedy)}"
+        if self.ties:
+            text += f" {fix_text.ties_text(self.ties)}"
         if self.order:
             text += f" The order: {json.dumps(self.order, ensure_ascii=False)}"
+        if self.orders and len(self.orders) > 1:
+            text += f" The set of orders: {json.dumps(self.orders, ensure_ascii=False)}"
         return f"{text} {reused_text(self.reused, self.reused_since)}" if self.reused else text
 
 
@@ -133,11 +142,13 @@ def fix(
         if isinstance(remedies, str)
         else list(remedies or _default_remedies(experiment, replay))
     )
+    seeks_order = _seeks_order(experiment, names)
     with (
         Session(budget, yes=yes, progress=progress, functions=functions) as session,
         nullcontext(run) if out or reuse or not functions else scratch_folder(run) as run,
     ):
-        return run_fix(experiment, Destination(run, session, replay, reuse), trials, names, margin)
+        destination = Destination(run, session, replay, reuse)
+        return run_fix(experiment, destination, trials, names, margin, seeks_order)
 
 
 def run_fix(
@@ -146,6 +157,7 @@ def run_fix(
     trials: int | None,
     remedies: list[str],
     margin: float,
+    seeks_order: bool = False,
 ) -> Fix:
     """The fix itself. Its folder records the last arguments, so that `run` can resume it."""
     base, pool, out = experiment.methods[0], experiment.pools[0], destination.run
@@ -154,11 +166,19 @@ def run_fix(
         experiment, destination, trials, resumed=bool(destination.saved("fix", experiment))
     )
     candidates = _candidates(slice_runner, remedies)
-    destination.begin(slice_runner.plan(tuning_slice, checking_slice, candidates), at_most=True)
+    work = slice_runner.plan(tuning_slice, checking_slice, candidates)
+    if seeks_order:
+        work.append(slice_runner.plan_orders(checking_slice, candidates))
+    destination.begin(work, at_most=True)
     paid = earlier.PaidTrials(out)
     for run in folder.runs_within(out):  # one budget covers them all
         destination.session.budget.count_spent_in(run)
-    settings = {"trials": trials, "remedies": remedies, "margin": margin}
+    settings = {
+        "trials": trials,
+        "remedies": remedies,
+        "margin": margin,
+        "seeks_order": seeks_order,
+    }
     finished = earlier.finished(out)  # if so, its replies need `reuse` even after a stop
     try:
         tuned = slice_runner.tune(tuning_slice, candidates)
@@ -179,20 +199,29 @@ def run_fix(
         )
 
     tuning, checking = judged(tuned, candidates, ALPHA), None
+    unremedied = [tuned.of([base]).reordered]
     order_matters = rule.order_matters(comparison.order_effects(tuned, base))
     scoring = [name for name in candidates if catalog.find(name, experiment.prompts).scores]
     if best := rule.winner(tuning, order_matters, scoring):
         look = _count_look(out, experiment, {"method": best, "trials": trials})
         if checked := slice_runner.check(checking_slice, best):
+            unremedied.append(checked.of([base]).reordered)
             checking = judged(checked, [best], ALPHA / look)
             checking = checking.filter(pl.col("method").is_in([base, best]))
     sizes = len(tuning_slice.cases), len(checking_slice.cases)
     decision = rule.FixDecision(tuning, best, checking, order_matters, margin, sizes)
     shown = [item for items in pool.lists for item in items]
-    priors = slice_runner.priors(best) if decision.remedy else {}
+    evening, order, orders = None, None, None
+    if seeks_order and not decision.inconclusive:
+        evening, order, orders = _even_out(
+            slice_runner, checking_slice, tuned, candidates, decision, EVEN in remedies
+        )
+    remedy = (evening and evening.remedy) or decision.remedy
+    priors = slice_runner.priors(best) if remedy and remedy == decision.remedy else {}
+    advice = unusable_advice(experiment.models[0].is_function, base)
     recommendation = Recommendation(
-        remedy=decision.remedy,
-        reason=fix_text.reason(decision, unusable_advice(experiment.models[0].is_function, base)),
+        remedy=remedy,
+        reason=fix_text.reason(decision, evening, advice),
         method=base,
         model=experiment.models[0],
         temperature=experiment.temperatures[0],
@@ -204,7 +233,8 @@ def run_fix(
         pinned=sorted({item.name for item in shown if item.pinned}),
         prompts=experiment.prompts,
         priors=priors,
-        order=_fixed_order(experiment, priors) if decision.remedy == "reorder" else None,
+        order=_fixed_order(experiment, priors) if remedy == "reorder" else order,
+        orders=orders,
         list=_where_lists_stand(pool),
     )
     recommendation.save(out / "recommendation.json")
@@ -225,6 +255,9 @@ def run_fix(
         cases_needed=decision.cases_needed,
         inconclusive=decision.inconclusive,
         order=recommendation.order,
+        orders=orders,
+        evenness=evening.table if evening else None,
+        ties=comparison.ties(pl.concat(unremedied)),
         traffic=pool.traffic,
         fallbacks=_fallbacks(tuned, base, candidates),
         case_groups=None if gaps is None else _with_remedy_names(gaps, base, candidates),
@@ -232,6 +265,49 @@ def run_fix(
         reused=reused,
         reused_since=reused_since,
     )
+
+
+def _is_plain(experiment: Experiment) -> bool:
+    return not (experiment.pools[0].cases or experiment.rank)
+
+
+def _seeks_order(experiment: Experiment, remedies: list[str]) -> bool:
+    """Whoever asks for `reorder` on a plain list is shown the evenest order too."""
+    if EVEN in remedies and not _is_plain(experiment):
+        raise InputError(
+            "even is for picks from a plain list, and not for cases or rankings. Try reorder."
+        )
+    return _is_plain(experiment) and (EVEN in remedies or "reorder" in remedies)
+
+
+def _even_out(
+    slice_runner: slices.SliceRunner,
+    checking: Pool,
+    tuned: comparison.SliceTrials,
+    candidates: list[str],
+    decision: rule.FixDecision,
+    may_win: bool,
+) -> tuple[rule.OrderDecision | None, list[str] | None, list[list[str]] | None]:
+    """Search the tuning trials, and check on fresh ones. Gives the order and the set to use too."""
+    experiment = slice_runner.experiment
+    base, given = experiment.methods[0], [item.name for item in checking.items]
+    if not (proposal := evenness.propose(tuned.of([base, f"{base}+rerun"]).reordered, given)):
+        slice_runner.skipped[EVEN] = (
+            f"even needs at least 10 usable replies, each with up to {MAX_PICKS} picks, none of "
+            "them pinned, and an item left over."
+        )
+        return None, None, None
+    if (table := slice_runner.check_orders(checking, proposal, candidates)) is None:
+        slice_runner.skipped[EVEN] = "The recording has no trials of its orders."
+        return None, None, None
+    write_csv(table, slice_runner.destination.run / "evenness.csv")
+    has_question = bool(experiment.prompt) or any(
+        prompt.template or prompt.system or prompt.rail for prompt in experiment.prompts.values()
+    )
+    adds_answers = bool(decision.remedy) and decision.last_table["gain_in"][1] == "answers"
+    evening = rule.OrderDecision(table, has_question, decision.remedy, adds_answers, may_win)
+    orders = proposal.order_set if evening.fixed == evenness.ORDER_SET else [proposal.order]
+    return evening, proposal.order, orders
 
 
 def _default_remedies(experiment: Experiment, replay: Path | None) -> list[str]:
@@ -244,14 +320,15 @@ def _default_remedies(experiment: Experiment, replay: Path | None) -> list[str]:
         scoring = (
             f"{base}+separate" in folder.read_manifest(replay / "tuning")["identity"]["method"]
         )
-    return default_names(with_scoring=scoring)
+    names = default_names(with_scoring=scoring)
+    return [*names, EVEN] if _is_plain(experiment) else names
 
 
 def _candidates(slice_runner: slices.SliceRunner, remedies: list[str]) -> list[str]:
     """The methods to compare, less those that the model is known not to support."""
     experiment = slice_runner.experiment
     catalog.find(base := experiment.methods[0], experiment.prompts).check(experiment.models[0])
-    names = [f"{base}+{name}" for name in dict.fromkeys(remedies) if name != "rerun"]
+    names = [f"{base}+{name}" for name in dict.fromkeys(remedies) if name not in ("rerun", EVEN)]
     if any(case.correct for case in experiment.pools[0].cases):
         names = list(dict.fromkeys(one for name in names for one in with_strengths(name)))
     for spec in [catalog.find(name, experiment.prompts) for name in names]:

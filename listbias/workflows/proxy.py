@@ -48,7 +48,7 @@ def _deployment(remedy: str | Path) -> Deployment | None:
     lists.check_where(saved.list)
     name = saved.method if saved.list else recorded.NAME
     return Deployment(
-        _find_remedy(f"{name}+{saved.remedy}", saved.prompts),
+        _find_remedy(f"{name}+{saved.full_remedy}", saved.prompts),
         None if saved.list == recommendation.TOOLS_OR_TEXT else saved.list or "tools",
         saved.priors,
         saved.pinned,

@@ -11,6 +11,7 @@ from listbias.harness.design.models import Model
 from listbias.harness.design.settings import Section, Temperature, validated
 from listbias.harness.design.stimuli import Prior
 from listbias.harness.methods import formats
+from listbias.harness.methods.remedies import EVEN, even_name
 from listbias.inputs.read.text import read_text
 from listbias.runs import folder, migration
 
@@ -31,7 +32,8 @@ class Recommendation(Section):
     pinned: list[str] = []
     prompts: dict[str, Prompt] = {}
     priors: dict[int, Prior] = {}
-    order: list[str] | None = None  # the fixed order, where `reorder` won
+    order: list[str] | None = None  # where `reorder` won, its order; else the evenest one
+    orders: list[list[str]] | None = None  # of a plain list: those that `even` draws from
     # Where the lists of recorded requests stood: "tools", "text", both, or a regular expression.
     list: str | None = None
 
@@ -40,6 +42,11 @@ class Recommendation(Section):
     def _is_known(cls, given: str) -> str:
         formats.find(given)
         return given
+
+    @property
+    def full_remedy(self) -> str | None:
+        """As the catalog knows it: `even` has its orders in its name."""
+        return even_name(self.orders) if self.remedy == EVEN and self.orders else self.remedy
 
     def save(self, path: Path) -> None:
         with folder.replacing(path) as scratch:

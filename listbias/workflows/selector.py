@@ -24,6 +24,7 @@ from listbias.harness.design.stimuli import Prior, Trial
 from listbias.harness.exchange import Answer, Method
 from listbias.harness.methods import formats
 from listbias.harness.methods.priors import Pilot
+from listbias.harness.methods.remedies import check_list
 from listbias.harness.providers.faults import Fault
 from listbias.harness.providers.function import Function
 from listbias.harness.reading import strip_reasoning
@@ -77,7 +78,8 @@ class Selector:
     def __init__(self, **options: Unpack[Options]) -> None:
         _check_options(options, Options)
         self._options, self._plan = options, _resolve_options(options)
-        self._remedies = self._plan.remedy.split("+") if self._plan.remedy else []
+        remedy = self._plan.full_remedy
+        self._remedies = remedy.split("+") if remedy else []
         self._pilots: dict[int, Pilot] | None = {}  # by length; None if it may not run one
         model, given = self._plan.model, options.get("model")
         self._function = Function(model, given) if callable(given) else None
@@ -184,6 +186,7 @@ class Selector:
         trial = _make_trial(given, k, options)
         if trial.rank:
             self._remedied.check_ranking()
+        check_list(self._remedies, trial)
         as_tools = not trial.rank and any(item.parameters for item in given)
         base = self._for_tools if as_tools else self._for_lists
         trial = self._add_labels(trial, base)

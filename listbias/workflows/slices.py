@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from listbias.analysis import evenness
 from listbias.analysis.remedies import SliceTrials
 from listbias.analysis.trials import USABLE
 from listbias.errors import InputError
@@ -15,6 +16,7 @@ from listbias.harness.design.experiment import Experiment, Pool
 from listbias.harness.design.grid import Grid
 from listbias.harness.design.settings import validated
 from listbias.harness.design.stimuli import Orders, Prior
+from listbias.harness.methods.remedies import even_name
 from listbias.harness.running import collect
 from listbias.harness.running.spending import Work
 from listbias.records import Case, Json
@@ -22,6 +24,7 @@ from listbias.runs import folder, status
 from listbias.workflows.reuse import Destination
 
 TRIALS = 200  # for each remedy, unless one pass through the cases is more
+_ORDER_RUN = "checking-given"  # where the orders proposed for a plain list are checked
 _SHORT = 12  # longer lists are never rotated
 _ORDERS_A_CASE = 4  # the fewest random ones, for a short list
 
@@ -85,6 +88,42 @@ class SliceRunner:
                 for name, grid in grids.items()
             ]
         return work
+
+    def plan_orders(self, checking: Pool, candidates: list[str]) -> Work:
+        """The most that `check_orders` can need."""
+        names = [item.name for item in checking.items]
+        proposal = evenness.Proposal(names, [names, names], names)
+        grid = self._order_grid(checking, self._order_methods(proposal, candidates), {})
+        return Work(grid, self.destination.run / _ORDER_RUN if self.resumed else None)
+
+    def check_orders(
+        self, checking: Pool, proposal: evenness.Proposal, candidates: list[str]
+    ) -> pl.DataFrame | None:
+        """How even the picks are on fresh trials. None if a recording lacks them."""
+        methods = self._order_methods(proposal, candidates)
+        if replay := self.destination.replay:
+            if not (replay / _ORDER_RUN).exists():
+                return None
+            recorded = folder.read_manifest(replay / _ORDER_RUN)["identity"]["method"]
+            if not set(methods.values()) <= set(recorded):
+                return None
+        grid = self._order_grid(checking, methods, self.priors(methods.get("reorder")))
+        return evenness.compare(self._collect(grid, _ORDER_RUN), methods, proposal)
+
+    def _order_methods(self, proposal: evenness.Proposal, candidates: list[str]) -> dict[str, str]:
+        base = self.experiment.methods[0]
+        methods = {evenness.GIVEN: base}
+        methods[evenness.ONE_ORDER] = f"{base}+{even_name([proposal.order])}"
+        if proposal.order_set:
+            methods[evenness.ORDER_SET] = f"{base}+{even_name(proposal.order_set)}"
+        if f"{base}+reorder" in candidates and f"{base}+reorder" not in self.skipped:
+            methods["reorder"] = f"{base}+reorder"
+        return methods | {evenness.SHUFFLE: f"{base}+shuffle"}
+
+    def _order_grid(self, pool: Pool, methods: dict[str, str], priors: dict[int, Prior]) -> Grid:
+        """Twice as many decisions, since each item has a share to be measured."""
+        trials = 2 * (self.trials or TRIALS)
+        return self._grid(pool, list(methods.values()), priors, "given", trials, 1)
 
     def tune(self, pool: Pool, candidates: list[str]) -> SliceTrials:
         return self._run(pool, candidates)

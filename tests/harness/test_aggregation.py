@@ -160,7 +160,9 @@ def test_self_review_quotes_a_ranking_by_its_labels():
 
 @pytest.mark.parametrize("name", remedies.REMEDIES)
 def test_each_remedy_ranks_the_whole_list_or_is_refused(name):
-    spec, trial = catalog.find(f"plain+{name}", {}), ranking_trial()
+    trial = ranking_trial()
+    spelt = remedies.even_name([trial.names]) if name == "even" else name
+    spec = catalog.find(f"plain+{spelt}", {})
     if name in ("calibrate", "filter-sample"):
         with pytest.raises(InputError, match=f"{name} cannot rank, because"):
             spec.check_ranking()

@@ -327,3 +327,22 @@ def test_visible_reasoning_is_never_about_another_order(proxied, recommending):
 def test_only_what_is_surely_a_label_is_rewritten(text, rewritten):
     labels = {"A": "B", "B": "C", "C": "A", "1": "2", "2": "1"}
     assert relabel(text, labels, ["Vitamin C", "Iron", "Zinc"]) == rewritten
+
+
+def test_even_shows_its_order_and_leaves_another_list_as_it_came(proxied, recommending):
+    upstream, proxy = proxied(remedy=recommending("even", orders=[["c", "a", "b"]]))
+    for names in "abc", "ba":
+        ask(proxy.url, "openai", tools=list(names))
+    assert [tool_names(body) for body in upstream.bodies] == [["c", "a", "b"], ["b", "a"]]
+
+
+@pytest.mark.parametrize("is_tie", [True, False])
+def test_a_vote_marks_a_pair_whose_orders_disagree(proxied, recommending, is_tie):
+    def judge(body):
+        return says("A" if is_tie else label_of("Paris", body))
+
+    _, proxy = proxied(judge, remedy=recommending("vote", list="text"))
+    question = {"role": "user", "content": "Which is the capital?\nA. Lyon\nB. Paris\nA letter."}
+    with openai.OpenAI(base_url=f"{proxy.url}/v1", api_key="k") as client:
+        response = client.chat.completions.with_raw_response.create(model="m", messages=[question])
+    assert ("x-listbias-tie" in response.headers) == is_tie
