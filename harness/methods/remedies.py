@@ -8,10 +8,11 @@ from functools import partial
 from urllib.parse import quote, unquote
 
 from listbias.errors import InputError, unknown
-from listbias.harness.design.stimuli import Prior, Trial, movable, shuffled
+from listbias.harness.design.stimuli import Prior, Trial, shuffled
 from listbias.harness.exchange import Answer, Ask, Method
 from listbias.harness.methods import priors, scoring, voting
 from listbias.harness.methods.builtin import text
+from listbias.records import Item
 
 Wrapper = Callable[[Method, Trial, Ask], Awaitable[Answer]]
 CALIBRATED_VOTES = 3  # orders at most
@@ -66,14 +67,20 @@ async def even(method: Method, trial: Trial, ask: Ask, orders: Sequence[Sequence
     """Show one of the orders that `fix` found. They say nothing of any other list."""
     if not is_ordered_by(trial, orders):
         return replace(await method(trial, ask), fell_back=True)
-    items = {item.name: item for item in trial.items}
+    items = _by_own_name(trial)
     order = shuffled(orders, f"{trial.id}/even")[0]
     return await method(trial.showing([items[name] for name in order if name in items]), ask)
 
 
 def is_ordered_by(trial: Trial, orders: Sequence[Sequence[str]]) -> bool:
     """Whether the orders are of this list. They may leave out its pinned items."""
-    return {item.name for item in movable(trial.items)} <= set(orders[0]) <= set(trial.names)
+    items = _by_own_name(trial)
+    return {name for name in items if not items[name].pinned} <= set(orders[0]) <= items.keys()
+
+
+def _by_own_name(trial: Trial) -> dict[str, Item]:
+    """Under a counterfactual, the name before a row was dealt to it."""
+    return {trial.own_names.get(item.name, item.name): item for item in trial.items}
 
 
 def even_name(orders: Sequence[Sequence[str]]) -> str:

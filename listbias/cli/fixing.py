@@ -45,6 +45,7 @@ def _fix(args: argparse.Namespace) -> int:
     slices = {"tuning": result.tuning, "checking": result.checking}
     if args.json:
         frames = slices | {"lengths": result.lengths, "evenness": result.evenness}
+        frames["case_groups"] = result.case_groups
         tables = {name: None if rows is None else rows.to_dicts() for name, rows in frames.items()}
         records = {"traffic": result.traffic, "ties": result.ties}
         plain = {name: record and asdict(record) for name, record in records.items()}
@@ -64,6 +65,11 @@ def _fix(args: argparse.Namespace) -> int:
             print(_remedy_table(rows), end="\n\n")
     if result.lengths["length"].n_unique() > 1:
         print(f"Bias by length of list, on the tuning slice\n{_length_table(result.lengths)}\n")
+    if result.case_groups is not None:
+        from listbias.analysis.report.case_groups_text import remedy_tables
+
+        for title, header, lines in remedy_tables(result.case_groups):
+            print(f"{fill(title, 100)}\n{table(header, lines)}\n")
     print(fill(_legend(result), 100))
     if {"shuffle", "vote", "calibrate"} & set(result.tuning["remedy"]):
         print(fill(_CACHE_NOTE, 100))

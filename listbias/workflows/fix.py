@@ -69,7 +69,7 @@ class Fix(Shown):
     ties: comparison.Ties | None  # of pairs: how often the two orders disagree
     traffic: Traffic | None  # the log, where the cases are recorded requests
     fallbacks: dict[str, float]  # the share of each remedy's tuning decisions that fell back
-    case_groups: pl.DataFrame | None  # of the tuning slice: what each remedy does to the gaps
+    case_groups: pl.DataFrame | None  # a row for each slice, remedy, measure and group of cases
 
     def __str__(self) -> str:
         text = f"Recommended: {self.remedy}. {self.reason}" if self.remedy else self.reason
@@ -198,7 +198,7 @@ def run_fix(
             rule.with_gains(table, base, candidates, frozen, margin), base, names
         )
 
-    tuning, checking = judged(tuned, candidates, ALPHA), None
+    tuning, checking, checked = judged(tuned, candidates, ALPHA), None, None
     unremedied = [tuned.of([base]).reordered]
     order_matters = rule.order_matters(comparison.order_effects(tuned, base))
     scoring = [name for name in candidates if catalog.find(name, experiment.prompts).scores]
@@ -241,7 +241,7 @@ def run_fix(
     write_csv(tuning, out / "remedies.csv")
     earlier.mark_finished(out, "inconclusive" if decision.inconclusive else None)
     reused, reused_since = paid.among(slice_runner.used)
-    gaps = case_groups.by_remedy(tuned, base)
+    gaps = case_groups.by_remedy(tuned, base, checked)
     return Fix(
         remedy=recommendation.remedy,
         reason=recommendation.reason,

@@ -48,7 +48,10 @@ def split_cases(pool: Pool) -> tuple[Pool, Pool]:
             "checking, and each slice needs two. Add cases: 60 or more show a moderate gain."
         )
     slices = {"tuning": tuning, "checking": checking}
-    first, second = (Pool(name=name, items=pool.items, cases=c) for name, c in slices.items())
+    first, second = (
+        pool.model_copy(update={"name": name, "cases": cases, "traffic": None})
+        for name, cases in slices.items()
+    )
     return first, second
 
 
