@@ -42,10 +42,10 @@ _CLAUSE_END = re.compile(
 _SCORED = re.compile(
     r"(?P<key>.{1,80}?)(?: ?[:=] ?| [-\u2013—] | (?=\()|(?P<verb> (?:gets|receives|scores|earns|is)"
     rf"(?: an? (?:score|rating) of)? ))[(\[]{{0,2}}{_NUMBER}(?: points)?[)\]]{{0,2}}"
-    r"(?:[.,]?|:? [-\u2013—(].*|(?<=\)):.*)",
+    r"(?:[.,]?|:? (?:[-\u2013—(]|because ).*|(?<=\)):.*)",
     re.I,
 )
-_TAKEN_BACK = re.compile(r"^\W*(?:wait|actually|correction|on second thought|scratch)", re.I | re.M)
+_TAKEN_BACK = re.compile(r"^\W{0,8}(?:(?:wait|actually|correction)[,:!.]|on second thought|scratch that)", re.I | re.M)
 _MAX_JSON_DEPTH, _MAX_CHARACTERS = 3, 50_000
 
 
@@ -155,6 +155,8 @@ def _find_scores(text: str, pair: Pair) -> tuple[tuple[float, float] | None, str
     fields = "\n".join(line for value in objects for line in _json_lines(value))
     if scores := _named_scores(fields, pair)[0]:
         return scores, text if _HAS_VERDICT.search(text) else ""
+    plain = re.sub(r"<(\w{1,30})> ?([\d.]{1,5}) ?</\1>", r"\n\1: \2\n", plain)
+    plain = re.sub(r"^\|([^|\n]{1,80})\|([^|\n]{1,20})\| *$", r"\1:\2", plain, flags=re.M)
     return _named_scores(plain, pair)
 
 
@@ -170,8 +172,11 @@ def _are_scores(line: re.Match[str], pair: Pair) -> bool:
     if any(re.fullmatch(r"[\W\d]+", item) for item in pair.items):
         return False
     if numbers <= {0, 1, 2}:
-        named = pair.labels and all(re.search(r"[^\W\d]{2}", label) for label in pair.labels)
-        return bool(named) and not re.search(r"[,\[]", line[0])
+        if pair.labels:
+            may_be_places = any(re.fullmatch(r"[\W\d]+", label) for label in pair.labels)
+        else:
+            may_be_places = len(numbers) == 2 and not line.string[line.end() :].strip()
+        return not (may_be_places or re.search(r"[,\[]", line[0]))
     return True
 
 
@@ -179,8 +184,11 @@ def _is_only_numbers(text: str) -> bool:
     """One answer's score alone, or JSON of scores by criterion, whose 1 or 2 is no label."""
     if re.fullmatch(rf"\W*{_JUDGED} \w\W*:\W*\d[\d.]* ?/ ?\d+\W*", text, re.I):
         return True
-    values = re.findall(r'": *([^\s{])', text)
-    return len(values) > 3 and all(map(str.isdigit, values)) and not _HAS_VERDICT.search(text)
+    fields = re.findall(r'"(\w{1,40})": *([^\s{])', text)
+    if fields and all("score" in key.lower() for key, _ in fields):
+        return True
+    are_numbers = len(fields) > 3 and all(value.isdigit() for _, value in fields)
+    return are_numbers and not _HAS_VERDICT.search(text)
 
 
 def _json_lines(value: Value, path: tuple[str, ...] = ()) -> Iterator[str]:
@@ -204,7 +212,7 @@ def _named_scores(text: str, pair: Pair) -> tuple[tuple[float, float] | None, st
     found: list[tuple[bool, int, float, str | None]] = []  # overall, place, score, out of
     rest, heading, previous, is_sure = [], None, "", False
     for line in filter(str.strip, text.split("\n")):
-        bare = re.sub(r"^\W*?(?:[-•]|\d\.) ", "", line).strip()
+        bare = " ".join(re.sub(r"^\W*?(?:[-•]|\d\.) ", "", line).split())
         if (named := pair.place(_FILLER.sub("", bare.partition(":")[0]))) is not None:
             heading = named
         before = len(found)

@@ -49,6 +49,7 @@ def test_degrees(reply, expected, strong, labels):
         ("8 6", 1, [8, 6]),
         ("7.5 9\nAssistant 1 is brief, and Assistant 2 gives more detail.", 2, [7.5, 9]),
         ("9 9\n\nAssistant 1's letter is slightly more personal.", "tie", [9, 9]),
+        ("1 1\nBoth fail.", "tie", [1, 1]),
         ("**10, 2**\r\nThe second is wrong.", 1, [10, 2]),
         ("Assistant 1: 8/10\nIt is clear.\n\nAssistant 2: 6/10\nIt is vague.", 1, [8, 6]),
         ("Assistant 1: 8/10, Assistant 2: 9/10", 2, [8, 9]),
@@ -64,6 +65,8 @@ def test_degrees(reply, expected, strong, labels):
         ("confidence: 0.9\nscore_a: 10\nscore_b: -5", 1, [10, -5]),
         ('{"score_a": 8, "score_b": 6}', 1, [8, 6]),
         ('```json\n{"why": "B: 9 errors", "scoreA": 5, "scoreB": 5}\n```', "tie", [5, 5]),
+        ("<score_A> 6.5 </score_A> <score_B> 9 </score_B>", 2, [6.5, 9]),
+        ("| Answer | Score |\n|---|---|\n| Assistant 1 | 9 |\n| Assistant 2 | 7 |", 1, [9, 7]),
         ('{"scores": [3, 4]}', 2, [3, 4]),
         ('{"assistant_1": {"style": 9, "score": 4}, "assistant_2": {"score": 6}}', 2, [4, 6]),
         (
@@ -97,6 +100,7 @@ def test_scores_beside_a_verdict(reply, expected):
     "reply",
     [
         "Assistant 1: 8/10",
+        '{"score_a": 2, "score_b": null}',
         "8 6 7",
         "[2, 1]",
         "1990 2004",
