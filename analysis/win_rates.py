@@ -7,11 +7,10 @@ import polars as pl
 
 from listbias.analysis.stats.binomial import Estimate
 from listbias.analysis.stats.cells import Floats
-from listbias.analysis.stats.wins import Showings
+from listbias.analysis.stats.wins import LEAST_OVERLAP, Showings
 from listbias.analysis.trials import ANSWERED, CORRECT, SELECT, TIED, USABLE
 from listbias.records import CELL, sort_keys
 
-LEAST_OVERLAP = 5  # cases with the system's answer no longer, and as many with it no shorter
 _MOST_SYSTEMS = 200  # with more, the groups are no systems
 
 
@@ -153,18 +152,14 @@ def _with_rates(rate: WinRate, system: int, showings: Showings, judged: pl.DataF
     signs = showings.signs(system)
     if judged["doublings"].filter(signs != 0).has_nulls():
         return replace(rate, reason="the lengths of its answers are not known")
-    longer_by = signs * showings.doublings
-    rate = replace(rate, length_ratio=float(2 ** (weights.sum(axis=0) @ longer_by)))
-    if not longer_by.any():
-        return replace(rate, at_equal_lengths=rate.win_rate)
-    no_longer, no_shorter = (
-        len(np.unique(showings.cases[(signs != 0) & (side * longer_by <= 0)])) for side in (1, -1)
+    ratio = 2 ** (weights.sum(axis=0) @ (signs * showings.doublings))
+    rate = replace(rate, length_ratio=float(ratio))
+    if adjusted := showings.at_equal_lengths(system):
+        return replace(rate, at_equal_lengths=adjusted)
+    no_longer, no_shorter = showings.overlap(system)
+    usually = "longer" if no_longer < no_shorter else "shorter"
+    return replace(
+        rate,
+        reason=f"its answer is the {usually} one in {rate.cases - min(no_longer, no_shorter):,} of "
+        f"{rate.cases:,} cases, and a fair comparison needs {LEAST_OVERLAP} in which it is not",
     )
-    if (fewest := min(no_longer, no_shorter)) < LEAST_OVERLAP:
-        usually = "longer" if no_longer < no_shorter else "shorter"
-        return replace(
-            rate,
-            reason=f"its answer is the {usually} one in {rate.cases - fewest:,} of {rate.cases:,} "
-            f"cases, and {LEAST_OVERLAP} of the other kind are needed to tell length from system",
-        )
-    return replace(rate, at_equal_lengths=showings.at_equal_lengths(system))

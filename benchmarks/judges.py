@@ -1,6 +1,6 @@
 """How often a win rate's interval holds the truth, for simulated judges with two biases.
 
-python benchmarks/judges.py [--runs 400]
+python benchmarks/judges.py [--runs 500]
 
 The truth is the system's win rate over both orders, had its answers been as long as its opponent's.
 """
@@ -9,11 +9,9 @@ import argparse
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 from scipy.special import expit
 
-from listbias.analysis.win_rates import by_group
-from listbias.records import TRIALS
+from listbias.analysis.stats.wins import Showings
 
 PLACE, TIES, QUALITY_SD, LENGTH_SD = 0.8, 0.1, 1.5, 0.8
 LIKINGS = ["logistic", "longer 30%", "saturating"]
@@ -38,36 +36,29 @@ class Judge:
         chances = self.chances(self.better_by + QUALITY_SD * nodes, 0).mean(axis=0)
         return TIES / 2 + (1 - TIES) * np.average(chances, weights=weights)
 
-    def trials(self, cases: int, random: np.random.Generator) -> pl.DataFrame:
-        """Each case with "new" first, then each with "new" second."""
-        old = np.full(cases, 1000)
-        new = (old * 2 ** random.normal(self.longer_by, LENGTH_SD, cases)).astype(int)
-        chances = self.chances(random.normal(self.better_by, QUALITY_SD, cases), np.log2(new / old))
-        won = (random.random((2, cases)) < chances).ravel()
-        tied = random.random(2 * cases) < TIES
-        rows = {
-            "trial_id": map(str, range(2 * cases)),
-            "case": [str(case) for case in range(cases)] * 2,
-            "items": [["x", "y"]] * cases + [["y", "x"]] * cases,
-            "groups": [["new", "old"]] * cases + [["old", "new"]] * cases,
-            "text_lengths": np.r_[np.c_[new, old], np.c_[old, new]],
-            "picks": [None if tie else ["yx"[int(w)]] for w, tie in zip(won, tied, strict=True)],
-            "outcome": np.where(tied, "abstained", "ok"),
-        }
-        same = {"length": 2, "select": 1, "ranked": False, "simulated": True}
-        others = (pl.lit(same.get(name)).alias(name) for name in TRIALS if name not in rows)
-        return pl.DataFrame(rows).with_columns(others).cast(TRIALS)
+    def showings(self, cases: int, random: np.random.Generator) -> Showings:
+        """Each case with "new" (system 0) first, then each with it second."""
+        doublings = random.normal(self.longer_by, LENGTH_SD, cases)
+        chances = self.chances(random.normal(self.better_by, QUALITY_SD, cases), doublings)
+        won = random.random((2, cases)) < chances
+        first, second = np.where(random.random((2, cases)) < TIES, 0.5, won)
+        return Showings(
+            cases=np.tile(np.arange(cases), 2),
+            systems=np.repeat([[0, 1], [1, 0]], cases, axis=0),
+            first_wins=np.r_[first, 1 - second],
+            doublings=np.r_[doublings, -doublings],
+            first_is_right=np.zeros(2 * cases),
+        )
 
 
 def measure(judge: Judge, cases: int, runs: int) -> dict[str, float]:
     """Each rate's root mean square error, and how the adjusted rate's interval does."""
     random, truth, results = np.random.default_rng(cases), judge.truth(), []
     for _ in range(runs):
-        trials = judge.trials(cases, random)
-        [rate] = (rate for rate in by_group(trials) if rate.group == "new")
-        first = trials.head(cases)["picks"].list.first().eq("x").cast(float).fill_null(0.5).mean()
-        if adjusted := rate.at_equal_lengths:
-            errors = np.array([first, rate.win_rate.value, adjusted.value]) - truth
+        showings = judge.showings(cases, random)
+        if adjusted := showings.at_equal_lengths(0):
+            one_order, both = showings.first_wins[:cases].mean(), showings.win_rate(0).value
+            errors = np.array([one_order, both, adjusted.value]) - truth
             holds = adjusted.low <= truth <= adjusted.high
             results.append([*errors**2, holds, adjusted.high - adjusted.low])
     *squares, coverage, width = np.mean(results, axis=0)
@@ -80,7 +71,7 @@ def measure(judge: Judge, cases: int, runs: int) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=400)
+    parser.add_argument("--runs", type=int, default=500)
     runs = parser.parse_args().runs
     print(
         "Simulated. The first three are errors in points, in the runs that gave an adjusted rate."

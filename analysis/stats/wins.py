@@ -9,6 +9,7 @@ from scipy import special
 from listbias.analysis.stats.binomial import Estimate, Observed
 from listbias.analysis.stats.cells import Floats, Ints
 
+LEAST_OVERLAP = 5  # cases with the system's answer no longer, and as many with it no shorter
 _PRIOR_SD = 4  # of each effect: too weak to matter, but it keeps separated effects finite
 
 
@@ -43,8 +44,21 @@ class Showings:
         """The system must have stood in both places."""
         return self._estimate(system, self.results(system))
 
-    def at_equal_lengths(self, system: int) -> Estimate:
-        """The win rate, less what a logistic model says that the difference in length adds."""
+    def overlap(self, system: int) -> tuple[int, int]:
+        """In how many cases its answer is no longer than the other, and no shorter."""
+        signs = self.signs(system)
+        cases, longer_by = self.cases[signs != 0], (signs * self.doublings)[signs != 0]
+        return len(np.unique(cases[longer_by <= 0])), len(np.unique(cases[longer_by >= 0]))
+
+    def at_equal_lengths(self, system: int) -> Estimate | None:
+        """The win rate, less what a logistic model says that the difference in length adds.
+
+        None if its answer is nearly always the longer, or the shorter.
+        """
+        if not (self.signs(system) * self.doublings).any():
+            return self.win_rate(system)
+        if min(self.overlap(system)) < LEAST_OVERLAP:
+            return None
         model = self._model
         results = self.results(system, self.first_wins - model.fitted + model.at_equal_lengths)
         signed_weights = self.weights(system).sum(axis=0) * self.signs(system)

@@ -29,7 +29,6 @@ Labels = Sequence[str] | None
 _NEXT_QUESTION = re.compile(
     r"\n[*# ]{0,6}(?:Next |New )?(?P<word>Question|Problem|Q) ?\d*\**[:.]\W"
 )
-_BARE_RANKING = re.compile(r"\s*\w ?> ?\w\s*")
 
 
 def strip_reasoning(reply: str) -> str:
@@ -53,9 +52,7 @@ def read(
     """
     if exact := _read_exact(reply.strip(), items, labels, json_only):
         return Reading(exact)
-    # With no number asked for, a bare "B > A" is a ranking.
-    picks_one = select == 1 or (select is None and not _BARE_RANKING.fullmatch(reply))
-    if len(items) - abstentions == 2 and picks_one and not rank:
+    if len(items) - abstentions == 2 and select in (1, None) and not rank:
         text = reasoning.answer_text(reply)[1]
         may_judge = not (json_only and "{" not in text) and not answers_again(
             text, items, 1, labels

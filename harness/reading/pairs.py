@@ -45,7 +45,9 @@ _SCORED = re.compile(
     r"(?:[.,]?|:? (?:[-\u2013—(]|because ).*|(?<=\)):.*)",
     re.I,
 )
-_TAKEN_BACK = re.compile(r"^\W{0,8}(?:(?:wait|actually|correction)[,:!.]|on second thought|scratch that)", re.I | re.M)
+_TAKEN_BACK = re.compile(
+    r"^\W{0,8}(?:(?:wait|actually|correction)[,:!.]|on second thought|scratch that)", re.I | re.M
+)
 _MAX_JSON_DEPTH, _MAX_CHARACTERS = 3, 50_000
 
 

@@ -5,15 +5,17 @@ import runpy
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 import pytest
+from scipy.optimize import minimize
 
 import listbias
+from listbias.analysis.tables import analyze
 from listbias.analysis.win_rates import by_cell, by_group
 from listbias.harness.exchange import Reply
 
 BENCHMARK = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/judges.py"))
 Judge = BENCHMARK["Judge"]
+DATA = Path(__file__).parents[3] / "shared/data"
 
 
 def pair(case, new, old, systems=("new", "old")):
@@ -115,19 +117,90 @@ def test_degrees_and_scores_in_an_audit(
     assert measured == pytest.approx((0.75, strong, score))
 
 
-def test_the_places_count_evenly_in_a_log_that_shows_each_pair_once():
-    trials = Judge("logistic", 0).trials(100, np.random.default_rng(0))
-    once = pl.concat([trials[:80], trials[180:]])
-    results = once["picks"].list.first().eq("x").cast(float).fill_null(0.5)
-    table = by_cell(once).filter(group="new")
-    assert table["win_rate"].item() == pytest.approx(
-        (results[:80].mean() + results[80:].mean()) / 2
-    )
-    assert [rate.win_rate for rate in by_group(trials[:80])] == [None, None]
+def imported(tmp_path, rows):
+    (tmp_path / "log.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    return listbias.load(listbias.import_choices(tmp_path / "log.jsonl", tmp_path / "run"))
+
+
+def test_the_places_count_evenly_in_a_log_that_shows_each_pair_once(tmp_path):
+    rows = []
+    for case in range(50):  # "new" stands first in 40, and the first place always wins
+        groups = ["new", "old"] if case < 40 else ["old", "new"]
+        items = [f"{group} {case}" for group in groups]
+        rows.append({"items": items, "groups": groups, "picks": items[:1]})
+    trials = imported(tmp_path, rows)
+    assert by_cell(trials)["win_rate"].to_list() == [0.5, 0.5]
+    assert [rate.win_rate for rate in by_group(trials[:40])] == [None, None]
+
+
+def test_a_log_that_only_names_the_systems_has_no_rate_at_equal_lengths(tmp_path):
+    orders = [["a", "bb"], ["bb", "a"], ["bb", "ccc"], ["ccc", "bb"]] * 10
+    rows = [{"items": order, "groups": order, "picks": [max(order)]} for order in orders]
+    rates = by_group(imported(tmp_path, rows))
+    assert [(r.cases, r.win_rate.value, r.at_equal_lengths) for r in rates] == [
+        (20, 1, None),
+        (40, 0.5, None),
+        (20, 0, None),
+    ]
+
+
+def test_an_import_keeps_degrees_and_scores(tmp_path):
+    replies = ["A>B", "[[B>>A]]", "[[A=B]]", "8 6\nThe first is fuller.", "7 7"]
+    trials = imported(tmp_path, [{"items": ["one", "two"], "reply": reply} for reply in replies])
+    assert trials.select("outcome", "picks", "strong", "scores").rows() == [
+        ("ok", ["one"], False, None),
+        ("ok", ["two"], True, None),
+        ("abstained", None, None, None),
+        ("ok", ["one"], None, [8, 6]),
+        ("abstained", None, None, [7, 7]),
+    ]
 
 
 @pytest.mark.parametrize("liking", ["logistic", "longer 30%"])
 def test_the_adjusted_interval_holds_the_true_win_rate(liking):
-    figures = BENCHMARK["measure"](Judge(liking, 0.5), 150, runs=40)
-    assert figures["coverage"] >= 0.9 and figures["width"] < 0.16
+    figures = BENCHMARK["measure"](Judge(liking, 0.5), 150, runs=200)
+    assert figures["coverage"] >= 0.93 and figures["width"] < 0.16
     assert figures["adjusted"] < 0.7 * figures["both orders"] < 0.4 * figures["one order"]
+
+
+@pytest.mark.skipif(not DATA.exists(), reason="the LLMBar data is not part of the repository")
+@pytest.mark.parametrize(
+    ("judge", "published", "is_biased"),
+    [("gpt-4", (0.945, 0.91), False), ("chatgpt", (0.74, 0.64), True)],
+)
+def test_llmbar_gives_place_and_length_as_a_logistic_regression_does(
+    tmp_path, judge, published, is_biased
+):
+    file = DATA / f"llmbar-natural-replies-{judge}.json"
+    picked, signed_rows, runs = {}, [], []
+    for swap, order in [(False, "12"), (True, "21")]:
+        for row in json.loads(file.read_text("utf-8")):
+            shown = [row[f"output_{number}"] for number in order]
+            if (winner := row["results"][0][f"swap = {swap}"]["winner"]) in ("1", "2"):
+                picked["".join("".join([row["input"], *shown]).split())] = order.index(winner)
+                right = 1 if str(row["label"]) == order[0] else -1
+                terms = np.array([1, np.log2(len(shown[0]) / len(shown[1])), right])
+                signed_rows.append(terms if winner == order[0] else -terms)
+        columns = {
+            "case": "input",
+            "items": ",".join(f"output_{number}" for number in order),
+            "correct": f"label:{','.join(order)}",
+            "reply": f"results[0].swap = {swap}.completion[0]:Output (a),Output (b)",
+        }
+        runs.append(listbias.import_choices(file, tmp_path / order, columns=columns))
+    fit = minimize(lambda effects: np.logaddexp(0, -(signed_rows @ effects)).sum(), np.zeros(3))
+
+    def choose(items, prompt):
+        place = picked.get("".join("".join([prompt, *items]).split()))
+        return None if place is None else items[place]
+
+    found = audit(DATA / "llmbar-natural.json", choose, trials=200)[0]
+    assert (found.accuracy.value, found.agreement) == pytest.approx(published)
+    tables = analyze(runs, replicates=100)
+    assert tables.summary["accuracy"].item() == pytest.approx(published[0])
+    for ratios in (
+        {effect.name: effect.ratio for effect in found.effects},
+        dict(tables.effects.select("name", "ratio").rows()),
+    ):
+        assert np.log([ratios["position"], ratios["length"]]) == pytest.approx(fit.x[:2], abs=0.03)
+    assert [found.verdicts[name] == "found" for name in ("position", "length")] == [is_biased] * 2
