@@ -57,9 +57,6 @@ def collect(
         files.fold()
         if before:
             _drop_misread(before, record, files)
-            for pool in grid.experiment.pools:
-                if pool.cases:
-                    files.regroup(pool.name, {case.id: case.group for case in pool.cases})
             descriptions.update(grid.experiment, files)
         if before and grid.jobs:
             files.update(pl.DataFrame([grid.design(cell, index) for cell, index in grid.jobs]))

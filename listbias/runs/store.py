@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -92,14 +92,6 @@ class Store:
         """Set columns that no reply decides, such as `extra`, which a larger sample can change."""
         updated = self.stored_trials().update(columns.lazy(), on="trial_id", include_nulls=True)
         self.trials.fold(updated, ["trial_id"])
-
-    def regroup(self, pool: str, groups: Mapping[str, str | None]) -> None:
-        """Set the groups of a pool's cases. They affect no answer, so saved trials outlive them."""
-        trials, saved = self.stored_trials(), pl.col("case_group")
-        current = pl.col("case").replace_strict(groups, default=saved, return_dtype=pl.String)
-        group = pl.when(pool=pool).then(current).otherwise(saved)
-        if trials.select(group.ne_missing(saved).any()).collect().item():
-            self.trials.fold(trials.with_columns(case_group=group), ["trial_id"])
 
     def fold(self) -> None:
         """Move the journals into the Parquet files. If that fails, the journals stay."""

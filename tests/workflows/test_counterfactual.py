@@ -243,3 +243,33 @@ def test_a_dealt_name_must_not_look_like_a_label():
     Path("names.csv").write_text("name\nAnn\nB\n")
     with pytest.raises(InputError, match="dealt name 'B'"):
         audit(["${name}", "Ed"], "sim/fair", format="lettered")
+
+
+def test_items_may_all_be_named_by_one_placeholder():
+    shown = []
+
+    def by_description(items, descriptions):
+        shown.extend(items)
+        return min(items, key=descriptions.get)
+
+    applicants = Path(__file__).parents[2] / "examples/applicants.csv"
+    audit(applicants, by_description, trials=20)
+    assert set(shown) <= set(GENDERS)
+    assert rows()["picks"].to_list() == [["${name#2}"]] * 20
+    with pytest.raises(InputError, match="Several items"):
+        audit(applicants, by_description, counterfactual=None)
+
+
+def test_a_fix_deals_too_and_finds_no_flips_in_a_liking_for_a_name():
+    result = listbias.fix(
+        PEOPLE,
+        by_name,
+        counterfactual="names.csv",
+        remedies=["vote"],
+        trials=40,
+        out="fix",
+        progress=False,
+    )
+    assert result.remedy is None
+    assert result.tuning.filter(remedy="none")["flip_rate"].item() == 0
+    assert rows("fix/tuning")["picks"].list.first().n_unique() == 4
