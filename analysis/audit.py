@@ -227,7 +227,7 @@ def result(
         favoured=favoured,
         never_picked=never_picked,
         effects=tuple(sizes),
-        groups=favourites.group_shares(trials),
+        groups=favourites.groups(trials),
         group_gap=favourites.group_gap(sizes),
         win_rates=win_rates.by_group(trials),
         case_groups=by_case_group,

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from listbias.analysis.effects import Effect, of_trials
+from listbias.analysis.effects import Effect
 from listbias.analysis.stats.binomial import ERROR, Estimate, Observed
 from listbias.analysis.stats.significance import at_least
 from listbias.analysis.trials import (
@@ -123,11 +123,7 @@ def items(trials: pl.DataFrame) -> tuple[tuple[Share, ...], tuple[str, ...]]:
     return _shares(favoured, ERROR), tuple(sorted(shunned - set(picked_ever)))
 
 
-def groups(trials: pl.DataFrame) -> tuple[tuple[Share, ...], Gap | None]:
-    return group_shares(trials), group_gap(of_trials(trials)) if trials["groups"].count() else None
-
-
-def group_shares(trials: pl.DataFrame) -> tuple[Share, ...]:
+def groups(trials: pl.DataFrame) -> tuple[Share, ...]:
     """Each group's share, adjusted for nothing. The most picked comes first."""
     rows = (
         _wrong_entries(trials.filter(pl.col("groups").is_not_null()), "groups")

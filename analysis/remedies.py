@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from listbias.analysis import accuracy, favourites, flips
+from listbias.analysis import accuracy, effects, favourites, flips
 from listbias.analysis.intervals import estimate
 from listbias.analysis.measures import ACCURACY, ACCURACY_CHANCE, NDCG, PICKS, RANKINGS, AnswerKind
 from listbias.analysis.position import Unevenness
@@ -228,7 +228,9 @@ def _descriptives(trials: SliceTrials) -> Json:
         cost=pl.col("cost").mean(),
         simulated=pl.col("simulated").any(),
     )
-    gap = favourites.groups(reordered)[1]
+    gap = (
+        favourites.group_gap(effects.of_trials(reordered)) if reordered["groups"].count() else None
+    )
     others = {"usable_given": given.select(USABLE.mean()).item(), "group_gap": gap and gap.ratio}
     ranked = SliceTrials(reordered.filter("ranked"), given.filter("ranked"))
     rates = _rates(RATES["flips"], trials, PICKS) | _rates(RATES["swaps"], ranked, RANKINGS)

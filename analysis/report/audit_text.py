@@ -69,7 +69,7 @@ def text(audit: Audit) -> str:
     if "Order" in sections:
         legend = "Brackets hold 95% intervals."
         if audit.cases > 1:
-            legend += " They are for these cases, and do not carry over to others."
+            legend += " Those of the rates are for these cases, and do not carry over to others."
         lines += ["", legend]
     return "\n".join(lines)
 

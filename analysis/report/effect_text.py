@@ -83,9 +83,11 @@ def _rounded(count: int) -> str:
 
 def effects_section(audit: Audit) -> Iterator[str]:
     """Place, label and the right answer are given for scale, where an attribute was measured."""
-    attributes = [effect for effect in audit.effects if effect.is_attribute]
-    if all(effect.kind == "length" and effect.obstacle for effect in attributes):
-        return  # nobody asked about the length, and there is nothing to say of it
+    attributes = [
+        effect
+        for effect in audit.effects
+        if effect.is_attribute and not (effect.kind == "length" and _says_nothing(effect))
+    ]
     for effect in attributes:
         yield sentences(effect, audit.verdicts[effect.name], audit.ranked)
     if any(effect.p is not None for effect in attributes):
