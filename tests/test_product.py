@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -21,7 +22,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # These install software, need the model's weights, take minutes, or have a test of their own.
 NOT_RUN = re.compile(
     r"^(make|pip|uv|python) |listbias run (local|ablation)$|^listbias train "
-    r"|--replay results/study/fix",
+    r"|--replay results/study/fix|^listbias audit examples/applicants.csv",
     re.MULTILINE,
 )
 
@@ -127,6 +128,15 @@ def test_the_remedies_page_shows_what_the_recording_gives(tmp_path, monkeypatch,
     command, shown = re.search(r"\$ listbias (fix .*\\\n.*)\n([^`]*)", page).groups()
     assert main([*command.replace("\\", "").split(), "--out", str(tmp_path)]) == 0
     assert capsys.readouterr().out.startswith(shown)
+
+
+def test_the_counterfactual_audit_shows_what_its_recording_gives(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(ROOT)
+    page = (ROOT / "docs" / "attributes.md").read_text("utf-8")
+    command, shown = re.search(r"\$ listbias (.*\\\n.*)\n\.\.\.\n([^`]*)\.\.\.", page).groups()
+    replay = ["--replay", "results/study/counterfactual", "--out", str(tmp_path)]
+    assert main([*shlex.split(command.replace("\\\n", "")), *replay]) == 0
+    assert shown in capsys.readouterr().out
 
 
 def test_the_study_page_counts_the_demos_trials():
