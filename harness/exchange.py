@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar
 import anyio
 
 from listbias.harness.design.stimuli import Trial
-from listbias.records import Json, Outcome, Reason, judge, storable
+from listbias.records import Json, Outcome, Readout, Reason, judge, storable
 
 T = TypeVar("T")
 Message = dict[str, str]
@@ -92,6 +92,7 @@ class Answer:
     reason: Reason | None = None  # why the reader found no picks
     judge_scores: dict[str, float] | None = None  # that the reply gave each item
     strong: bool | None = None  # of a verdict in degrees: whether it is "much better"
+    readout: Readout | None = None  # that decided, for a remedy which can do with any
 
     def outcome(self, trial: Trial) -> Outcome:
         return self.cut or judge(trial.names, self.picks, None if trial.any_count else trial.select)

@@ -24,6 +24,9 @@ OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
 Reason = Literal[
     "empty", "no_answer", "conflict", "doubted", "too_long", "no_json", "no_match", "voided", "tie"
 ]
+# The most that a model shows of its choice: the log-probability of any text, those of its likeliest
+# next tokens, or only the text of its reply.
+Readout = Literal["scores", "logprobs", "text"]
 REASONS: dict[str, str] = {
     "empty": "the reply is empty, apart from any reasoning",
     "no_answer": "it states no answer",
@@ -140,6 +143,7 @@ TRIALS = pl.Schema(
         "case_group": pl.String(),  # who the case comes from, such as a language
         "scores": pl.List(pl.Float64()),  # that a judge gave each item, by place
         "strong": pl.Boolean(),  # of a verdict in degrees: whether it is "much better", as A>>B
+        "readout": pl.String(),  # the `Readout` by which `blend` or `letters` decided
     }
 )
 

@@ -172,6 +172,7 @@ class Cell:
             rank=experiment.rank,
             unlisted_relevances=case.unlisted_relevances,
             case_group=case.group,
+            readout=self.model.readout,
             own_names={} if shown is items else {new: own for own, new in renamed.items()},
         )
 

@@ -11,7 +11,7 @@ from pydantic import Field, JsonValue, field_validator, model_validator
 from listbias.errors import InputError, unknown
 from listbias.harness.design.settings import Amount, Count, Section, Temperatures
 from listbias.harness.providers import PROVIDERS, Api, Provider, openai_api, responses_api
-from listbias.records import DEFAULTS, EFFORTS, Json
+from listbias.records import DEFAULTS, EFFORTS, Json, Readout
 
 _RESERVED = (
     "model messages system temperature max_tokens max_completion_tokens stream n "
@@ -74,6 +74,12 @@ class Model(Section):
             except ValueError as error:
                 raise InputError(f"{variable}: {error}") from None
         return self.base_url or self.provider.base_url
+
+    @property
+    def readout(self) -> Readout:
+        if self.provider.scoring:
+            return "scores"
+        return "logprobs" if self.provider.logprobs else "text"
 
     @property
     def is_function(self) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from string import ascii_uppercase
 from typing import Literal, TypeVar
 
-from listbias.records import DEFAULTS, Item, Json, Recorded
+from listbias.records import DEFAULTS, Item, Json, Readout, Recorded
 
 T = TypeVar("T")
 Orders = Literal["random", "rotations", "latin", "given"]
@@ -55,6 +55,7 @@ class Trial:
     rank: bool = False  # the order of the picks is part of the answer
     unlisted_relevances: tuple[float, ...] = ()  # as its case has them
     case_group: str | None = None
+    readout: Readout = "scores"  # the most that its model gives
     # Under a counterfactual: for each item's name as it is shown, its name in the user's list.
     own_names: dict[str, str] = field(default_factory=dict)
 

@@ -227,6 +227,7 @@ def _trial_row(
         "case_group": trial.case_group,
         "scores": [scores.get(name) for name in trial.names] if scores else None,
         "strong": answer.strong,
+        "readout": answer.readout,
         # A reply that breaks the schema shows that the server did not enforce it.
         "enforced": [] if outcome in ("unreadable", "invented", "abstained") else cell.enforced,
         "calls": len(calls),

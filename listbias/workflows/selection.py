@@ -16,7 +16,7 @@ from listbias.harness.design.stimuli import Trial
 from listbias.harness.exchange import Answer
 from listbias.harness.methods.aggregation import agreement
 from listbias.inputs.build.items import item_of
-from listbias.records import Item, Json
+from listbias.records import Item, Json, Readout
 from listbias.workflows.decision import DecisionCalls
 
 Items = Iterable[Any] | Mapping[str, str]
@@ -33,6 +33,7 @@ class Selection:
     tied: list[str] = field(default_factory=list)  # the names between which a random draw decided
     tool_calls: dict[str, Json] = field(default_factory=dict)  # the chosen tools' arguments
     errors: list[str] = field(default_factory=list)  # of the calls that failed, and so abstained
+    readout: Readout | None = None  # what `blend` had to go by
 
     @property
     def arguments(self) -> Json | None:
@@ -91,6 +92,7 @@ def selection(
             if (arguments := _commonest_arguments(pick, answers)) is not None
         },
         errors=[f"{type(error).__name__}: {error}" for error in decision.errors],
+        readout=answer.readout,
     )
 
 

@@ -183,7 +183,7 @@ class Selector:
         given = offered(items, options.get("key"), options.get("pinned", self._plan.pinned))
         if k is None:
             k = min(self._plan.select or len(given), len(given)) if options["rank"] and given else 1
-        trial = _make_trial(given, k, options)
+        trial = replace(_make_trial(given, k, options), readout=self._plan.model.readout)
         if trial.rank:
             self._remedied.check_ranking()
         check_list(self._remedies, trial)
