@@ -10,17 +10,18 @@ import pytest
 import tiny_models
 from tiny_models import torch
 
-from listbias.harness.providers.local import exact, forward
+from listbias.harness.providers.local import exact, forward, prefix_cache
 from listbias.harness.providers.local.decoding import Decoding, sample, score
 from listbias.harness.providers.local.engine import schema_matcher
+from listbias.harness.providers.local.prefix_cache import PrefixCache
 from listbias.harness.providers.local.weights import Weights
 
 TEXTS = [[1, 2, 3, 4, 5, 6, 7], [1, 2, 3, 4, 5, 6, 7], [1, 2, 3, 4], [1, 2, 3, 9, 5], [8, 2, 3, 4]]
 
 
-def solved(model, jobs, soft=None):
+def solved(model, jobs, soft=None, prefixes=None):
     with torch.inference_mode():
-        found = dict(forward.solve(model, jobs, soft))
+        found = dict(forward.solve(model, jobs, soft, prefixes=prefixes))
     return [found[at] for at in range(len(jobs))]
 
 
@@ -41,6 +42,52 @@ def test_any_architecture_samples_and_scores_in_one_batch(monkeypatch, kind):
         assert [p for p, _ in reply.logprobs] == pytest.approx(best.values.tolist(), abs=1e-3)
         wanted = sum(alone[at - 1, text[at]] for at in range(2, len(text)))
         assert float(found) == pytest.approx(float(wanted), abs=1e-3)
+
+
+@pytest.mark.parametrize("kind", tiny_models.SHAPES)
+def test_a_score_is_the_same_whatever_the_prefix_cache_holds_or_has_dropped(monkeypatch, kind):
+    monkeypatch.setattr(forward, "_CHUNK", 4)
+    monkeypatch.setattr(prefix_cache, "_MAX_TOKENS", 7)
+    model, prefixes, rng = tiny_models.model(kind), PrefixCache(), random.Random(0)
+    for _ in range(40 if kind == "llama" else 5):
+        texts = [[1, *rng.choices([2, 3], k=rng.randint(2, 9))] for _ in range(3)]
+        givens = [rng.randrange(len(text) // 2, len(text)) for text in texts]
+        jobs = [score([text], given) for text, given in zip(texts, givens, strict=True)]
+        scores = solved(model, jobs, prefixes=prefixes)
+        for text, given, [found] in zip(texts, givens, scores, strict=True):
+            wanted = logprobs(model, text[:-1])[range(given - 1, len(text) - 1), text[given:]].sum()
+            assert float(found) == pytest.approx(float(wanted), abs=1e-3)
+
+
+def mask_shapes(model, texts, prefixes):
+    """For each pass that scores the texts' last tokens: the tokens computed, and attended to."""
+    forward.packing_limit(model)
+    shapes = []
+    with model.register_forward_pre_hook(
+        lambda _, __, keys: shapes.append(keys["attention_mask"].shape[2:]), with_kwargs=True
+    ):
+        solved(model, [score([text], len(text) - 1) for text in texts], prefixes=prefixes)
+    return shapes
+
+
+def test_a_shared_beginning_outlives_the_questions_that_fill_the_cache(monkeypatch):
+    monkeypatch.setattr(prefix_cache, "_MAX_TOKENS", 20)
+    model, prefixes, system = tiny_models.model(), PrefixCache(), [1] * 10
+    texts = [system + [question] * 6 for question in range(2, 12)]
+    shapes = [mask_shapes(model, [text], prefixes) for text in [*texts, texts[-2], texts[0]]]
+    assert shapes == [[(15, 15)], *[[(5, 15)]] * 9, [(1, 15)], [(5, 15)]]
+
+
+def test_the_prefix_cache_keeps_to_its_bytes(monkeypatch):
+    monkeypatch.setattr(prefix_cache, "_MAX_BYTES", 6 * 128)  # 2 layers, 2 tensors, 8 floats
+    model, prefixes = tiny_models.model(), PrefixCache()
+    assert [mask_shapes(model, [[1] * 21], prefixes) for _ in "12"] == [[(20, 20)], [(14, 20)]]
+
+
+def test_a_pass_does_not_attend_to_the_other_texts_of_a_large_batch(monkeypatch):
+    monkeypatch.setattr(forward, "_CHUNK", 10)
+    texts = [[token] * 11 for token in range(5)]
+    assert mask_shapes(tiny_models.model(), texts, None) == [(10, 10)] * 5
 
 
 def passes(model, texts):

@@ -9,7 +9,7 @@ import pytest
 import tiny_models
 
 import listbias
-from listbias.harness.providers.local import forward
+from listbias.harness.providers.local import engine, forward
 
 EXACT = ["exact_primacy", "exact_picks", "exact_unwalked"]
 SCORED = ["separate", "separate+contrast", "average", "contrast:1", "average+contrast"]
@@ -124,6 +124,24 @@ def test_every_order_gets_the_same_scores(tiny, remedy):
         )
         found.append((chosen.picks, chosen.scores))
     assert all(one == (found[0][0], pytest.approx(found[0][1], rel=1e-3)) for one in found)
+
+
+def test_later_decisions_compute_neither_the_system_prompt_nor_the_blank_scores(
+    tiny, passes, monkeypatch
+):
+    monkeypatch.setattr(engine, "_MAX_CACHED_SCORES", 12)  # full after three decisions
+    options = {"model": tiny, "remedy": "separate+contrast", "system": "Be fair. " * 50}
+    items, tokens = ["red car", "old dog", "wet hat"], []
+    with listbias.Selector(**options) as selector:
+        for letter in "abcdefgh":
+            passes.clear()
+            chosen = selector.select(items, prompt=letter)
+            tokens.append(sum(passes))
+    asked = 'h<|im_end|>\n<|im_start|>assistant\nThe answer is "'
+    assert tokens[0] > 150
+    assert tokens[1:] == [len(tiny_models.tokenizer().encode(asked)) + 2 * len(items)] * 7
+    alone = listbias.select(items, prompt="h", **options)
+    assert chosen.scores == pytest.approx(alone.scores, rel=1e-3)
 
 
 def test_a_tie_is_not_broken_by_place(tiny):

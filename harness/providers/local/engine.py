@@ -2,6 +2,7 @@
 
 import json
 import zlib
+from collections import OrderedDict
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -23,13 +24,14 @@ from listbias.harness.providers.faults import Fatal, Fault
 from listbias.harness.providers.local import exact, fingerprints, soft, weights
 from listbias.harness.providers.local.decoding import Decoding, sample, score
 from listbias.harness.providers.local.forward import Job, Overflow, precision, solve
+from listbias.harness.providers.local.prefix_cache import PrefixCache
 from listbias.records import Json
 
 # One spelling of JSON: left free, a small model spends its tokens on white space.
 _SPACING = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 _PARAMS = {"dtype": "float32", "device": None, "revision": None, "thinking": False, "trained": None}
 _BATCH = 512  # distinct tokens; attention over a larger tree costs more than it saves
-_MAX_CACHED_SCORES = 100_000  # scores
+_MAX_CACHED_SCORES = 100_000
 
 
 @dataclass(eq=False)
@@ -55,7 +57,8 @@ class Local(Engine):
         self.identity = fingerprints.identity(self.name, self.revision)
         self._soft = soft.load(Path(folder), self.name, self.revision) if folder else None
         self._waiting: list[_Task] = []
-        self._scores: dict[int, float] = {}
+        self._scores: OrderedDict[int, float] = OrderedDict()  # the least recently used first
+        self._prefixes = PrefixCache()
 
     @property
     def facts(self) -> Json:
@@ -74,6 +77,7 @@ class Local(Engine):
             tasks.start_soon(self._serve)
             yield
             tasks.cancel_scope.cancel()
+        self._prefixes = PrefixCache()  # frees its memory
 
     async def send(self, call: Call) -> tuple[str, Mapping[str, str]]:
         body = json.loads(call.body)
@@ -143,9 +147,11 @@ class Local(Engine):
         new = {key: text for key, text in zip(keys, texts, strict=True) if key not in scores}
         values = yield from score(list(new.values()), given)
         scores.update(zip(new, map(float, values), strict=True))
-        if len(self._scores) > _MAX_CACHED_SCORES:
-            self._scores.clear()
-        self._scores.update(scores)
+        for key, value in scores.items():
+            self._scores[key] = value
+            self._scores.move_to_end(key)
+        while len(self._scores) > _MAX_CACHED_SCORES:
+            self._scores.popitem(last=False)
         return [scores[key] for key in keys]
 
     async def _run(self, jobs: list[Job[Any]], texts: Sequence[list[int]]) -> dict[int, Any]:
@@ -179,6 +185,7 @@ class Local(Engine):
                 if batch:
                     await to_thread.run_sync(self._solve, batch)
             except Exception as error:  # an architecture may raise anything
+                self._prefixes = PrefixCache()  # it may be half written
                 for task in batch:
                     task.failure = None if task.done.is_set() else error
                     task.done.set()
@@ -187,7 +194,8 @@ class Local(Engine):
         owners = [(task, place) for task in batch for place in range(len(task.jobs))]
         jobs, rows = [job for task in batch for job in task.jobs], self._soft and self._soft.rows
         with torch.inference_mode():
-            for at, result in solve(self.weights.model, jobs, rows, from_thread.check_cancelled):
+            model, abandoned = self.weights.model, from_thread.check_cancelled
+            for at, result in solve(model, jobs, rows, abandoned, self._prefixes):
                 task, place = owners[at]
                 task.results[place] = result
                 if len(task.results) == len(task.jobs):

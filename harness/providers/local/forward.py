@@ -22,8 +22,11 @@ from transformers.cache_utils import (
     DynamicSlidingWindowLayer,
 )
 
+from listbias.harness.providers.local.prefix_cache import Layers, PrefixCache, select_tokens
+
 T = TypeVar("T")
 _CHUNK = 256  # tokens in one forward pass
+_WORTH_A_COPY = 0.7  # a pass that needs less than this share of the tree attends to a copy of that
 _PROBED = 12  # tokens in each text that shows whether a model can be packed
 _ATTENTION_LAYERS = {DynamicLayer, DynamicSlidingWindowLayer, DummyLayer}  # keys and values at most
 _packing_limits: WeakKeyDictionary[Any, float] = WeakKeyDictionary()  # by model
@@ -54,14 +57,27 @@ class Query:
     tokens: list[int]
     readers: Sequence[Callable[[Any], Any]]
 
+    @property
+    def unread(self) -> tuple[int, ...]:
+        """The first tokens, whose logits no reader needs."""
+        return tuple(self.tokens[: len(self.tokens) - len(self.readers)])
+
 
 Job = Generator[list[Query], list[list[Any]], T]
 
 
 def solve(
-    model: Any, jobs: Sequence[Job[T]], soft: Any = None, abandoned: Callable[[], object] = bool
+    model: Any,
+    jobs: Sequence[Job[T]],
+    soft: Any = None,
+    abandoned: Callable[[], object] = bool,
+    prefixes: PrefixCache | None = None,
 ) -> Iterator[tuple[int, T]]:
-    """Each job's place and result, as it ends. `abandoned` may raise."""
+    """Each job's place and result, as it ends. `abandoned` may raise.
+
+    The jobs' first queries, their prompts, go on from `prefixes` and are added to them.
+    No gradient passes through those.
+    """
     tree, chains = _Tree(model, soft, abandoned), _Chains(model, soft, abandoned)
     limit = packing_limit(model)
     answers: dict[int, Any] = dict.fromkeys(range(len(jobs)))
@@ -73,7 +89,8 @@ def solve(
             except StopIteration as done:
                 yield at, done.value
         waiting = [query for queries in asked.values() for query in queries]
-        packed = iter(tree.read([query for query in waiting if len(query.tokens) <= limit]))
+        short = [query for query in waiting if len(query.tokens) <= limit]
+        packed = iter(tree.read(short, None if tree.nodes else prefixes))
         alone = iter(chains.read([query for query in waiting if len(query.tokens) > limit]))
         answers = {
             at: [next(packed if len(query.tokens) <= limit else alone) for query in queries]
@@ -170,7 +187,9 @@ class _Tree(_ForwardPasses):
         self.nodes: dict[tuple[int, int], int] = {}  # by parent and token
         self.cache = _Cache()
 
-    def read(self, queries: list[Query]) -> list[list[Any]]:
+    def read(self, queries: list[Query], prefixes: PrefixCache | None = None) -> list[list[Any]]:
+        if prefixes:
+            self._start_from(prefixes, queries)
         start, paths = self.cache.used, []
         fresh: list[tuple[int, int, int]] = []  # each new node's token, depth and query
         wanted = defaultdict(list)
@@ -202,12 +221,30 @@ class _Tree(_ForwardPasses):
             for node, logits in zip(kept, self._extend(chunk, seen, kept), strict=True):
                 for at, place in wanted[node]:
                     answers[at][place] = queries[at].readers[place](logits)
+        if prefixes and fresh:
+            texts = {query.unread: path for query, path in zip(queries, paths, strict=True)}
+            prefixes.save(texts, self.cache.store)
         return answers
+
+    def _start_from(self, prefixes: PrefixCache, queries: list[Query]) -> None:
+        """Fill an empty tree with those of the cached tokens that the queries begin with."""
+        nodes: dict[int, int] = {}  # by slot
+        for text in dict.fromkeys(query.unread for query in queries):
+            parent = -1
+            for token, slot in zip(text, prefixes.find(text), strict=False):
+                self.nodes[parent, token] = nodes.setdefault(slot, len(nodes))
+                parent = nodes[slot]
+        if nodes:
+            self.cache.store, self.cache.used = prefixes.load(list(nodes)), len(nodes)
 
     def _extend(self, chunk: list[tuple[int, int, int]], seen: Any, kept: list[int]) -> Any:
         tokens, depths, rows = map(list, zip(*chunk, strict=True))
         start, end, device = self.cache.used, self.cache.used + len(chunk), self.model.device
         visible = seen[rows, :end].tril(start)  # a node comes after its ancestors
+        needed = visible.any(0).nonzero()[:, 0]
+        self.cache.shown = needed if len(needed) < end * _WORTH_A_COPY else None
+        if self.cache.shown is not None:
+            visible = visible[:, needed]
         mask = torch.zeros(visible.shape, dtype=self.model.dtype).masked_fill(~visible, -torch.inf)
         output = self.forward(
             tokens,
@@ -226,7 +263,8 @@ class _Cache(DynamicCache):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self.used = 0
-        self.store: dict[int, list[Any]] = {}
+        self.store: Layers = {}
+        self.shown: Any = None  # the places that the next pass attends to, if not all
 
     def update(self, keys: Any, values: Any, layer: int, *_: Any, **__: Any) -> Any:
         end, store = self.used + keys.shape[2], self.store.setdefault(layer, [keys, values])
@@ -234,6 +272,8 @@ class _Cache(DynamicCache):  # type: ignore[misc]
             if store[at].shape[2] < end:
                 store[at] = torch.nn.functional.pad(store[at], (0, 0, 0, end))
             store[at][:, :, self.used : end] = new
+        if self.shown is not None:
+            return tuple(select_tokens(kept, self.shown) for kept in store)
         return tuple(kept[:, :, :end] for kept in store)
 
 
