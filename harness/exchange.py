@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NotRequired, TypedDict, TypeVar
 
 import anyio
 
@@ -23,6 +23,17 @@ class Tool:
     strict: bool = False
 
 
+class Score(TypedDict):
+    """Asks for the log-probability of each of the `continuations` of a reply that has `begun`.
+
+    It is a dict because it enters trial ids, and saved requests, as JSON.
+    """
+
+    begun: str
+    continuations: list[str]
+    strength: NotRequired[float | None]  # under soft prompts; None: at their saved strength
+
+
 @dataclass(frozen=True, slots=True)
 class Request:
     trial: Trial  # as shown. Of it, only the `effort` of its axes is sent.
@@ -31,9 +42,10 @@ class Request:
     tools: Sequence[Tool] = ()  # the reply must call one or more of these
     logprobs: bool = False
     purpose: Literal["list", "json", "extract"] = "list"  # for simulated choosers
-    score: Json | None = None  # sample nothing: score these `continuations` of a reply `begun`
+    score: Score | None = None  # sample nothing, and give `scores`
     exact: Json | None = None  # also work out the chances of the options in this `order`
     body: Json | None = None  # a recorded request to send. The fields above only describe it.
+    question: str | None = None  # the last message without its list, for an API that takes choices
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +66,7 @@ class Reply:
     charged: float | None = None  # US dollars, where the service reports them
     reasoning_tokens: int | None = None  # among the output tokens, where the service reports them
     shows_reasoning: bool = False  # the response holds the model's reasoning, apart from `text`
+    probabilities: dict[str, float] | None = None  # by choice, from an API that takes choices
 
     def sanitized(self) -> "Reply":
         """With only what Parquet can hold, whatever types and text the server sent."""

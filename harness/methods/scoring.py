@@ -8,9 +8,8 @@ from statistics import fmean
 
 from listbias.errors import InputError
 from listbias.harness.design.stimuli import Trial, shuffled
-from listbias.harness.exchange import Answer, Ask, Method, Reply, Request, each, user
+from listbias.harness.exchange import Answer, Ask, Method, Reply, Request, Score, each, user
 from listbias.harness.methods.formats import entry
-from listbias.records import Json
 
 ROTATIONS = 12  # at most
 _NO_QUESTION = "N/A"
@@ -23,7 +22,7 @@ async def separate(method: Method, trial: Trial, ask: Ask) -> Answer:
     system = [message for message in asked.messages if message["role"] == "system"]
     messages = [*system, user(asked.trial.prompt or _NO_QUESTION)]
     items = sorted(trial.items, key=lambda item: item.name)
-    score = {"begun": 'The answer is "', "continuations": [f'{entry(item)}"' for item in items]}
+    score = Score(begun='The answer is "', continuations=[f'{entry(item)}"' for item in items])
     reply = await ask(Request(trial, messages, score=score))
     return _rank_by_logprob(dict(zip(sorted(trial.names), reply.scores, strict=True)), trial)
 
@@ -47,7 +46,8 @@ async def average(method: Method, trial: Trial, ask: Ask) -> Answer:
 
 async def trained(method: Method, trial: Trial, ask: Ask, strength: float | None = None) -> Answer:
     """Score under the task's soft prompt, less the bias's, by default at the saved strength."""
-    return await _score_options(await first_request(method, trial), ask, {"strength": strength})
+    request = await first_request(method, trial)
+    return await _score_options(request, ask, as_reply(request.trial) | {"strength": strength})
 
 
 async def with_exact_probabilities(method: Method, trial: Trial, ask: Ask) -> Answer:
@@ -65,7 +65,7 @@ async def with_exact_probabilities(method: Method, trial: Trial, ask: Ask) -> An
     return replace(await method(trial, ask_for_probabilities), exact=probabilities[0])
 
 
-def as_reply(trial: Trial) -> Json:
+def as_reply(trial: Trial) -> Score:
     """Each option as the first pick of a reply under the schema."""
     end = "]" if trial.select == 1 else ","
     quoted = [json.dumps(option, ensure_ascii=False) for option in trial.options]
@@ -97,12 +97,13 @@ async def first_request(method: Method, trial: Trial) -> Request:
 async def _score_items(method: Method, trial: Trial, ask: Ask) -> Answer:
     """A method that scores goes its own way. Any other lends its prompt."""
     request = await first_request(method, trial)
-    return await (method(trial, ask) if request.score else _score_options(request, ask, {}))
+    if request.score:
+        return await method(trial, ask)
+    return await _score_options(request, ask, as_reply(request.trial))
 
 
-async def _score_options(request: Request, ask: Ask, extra_fields: Json) -> Answer:
+async def _score_options(request: Request, ask: Ask, score: Score) -> Answer:
     shown = request.trial
-    score = as_reply(shown) | extra_fields
     reply = await ask(Request(shown, request.messages, tools=request.tools, score=score))
     return _rank_by_logprob(dict(zip(shown.names, reply.scores, strict=True)), shown)
 

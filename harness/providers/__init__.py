@@ -70,7 +70,9 @@ class Provider:
     efforts: tuple[str, ...] = EFFORTS  # the reasoning efforts that it can be asked for
     effort_field: str = "reasoning_effort"  # where a request gives one; a dot goes into an object
     batches: bool = False
-    scoring: bool = False  # it gives the log-probability of any text, and exact probabilities
+    scoring: bool = False  # it gives the log-probability of any text: it answers a `Score`
+    exact: bool = False  # it works out the exact probability of every reply under a schema
+    soft_prompts: bool = False  # it trains them, and scores under them
     simulated: bool = False
     metered: bool = False  # its calls may cost money, although it takes no key
     method: str = "plain"  # for `audit`, `fix` and `select`, unless they are given one
@@ -155,6 +157,8 @@ PROVIDERS = {
         tools=False,
         efforts=(),
         scoring=True,
+        exact=True,
+        soft_prompts=True,
         method="json-schema",  # models this small seldom keep to the task without a schema
     ),
     "sim": Provider(

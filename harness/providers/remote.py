@@ -112,8 +112,9 @@ class Remote(Engine):
             remedy = f"Check the API key in {self.model.key_env}, and its access to this model."
             unsent = "Check the API key: none is sent here unless `api_key_env` names its variable."
             fault.args = (f"{fault} {remedy if self._key else unsent}",)
-        elif fault.status == 404 and self.model.api == "responses":
-            fault.args = (f"{fault} If the server has no Responses API, take out `api`.",)
+        elif fault.status == 404 and self.model.api != "chat":
+            remedy = f"If the server has no {self.model.api.title()} API, take out `api`."
+            fault.args = (f"{fault} {remedy}",)
         return fault
 
 

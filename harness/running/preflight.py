@@ -66,10 +66,14 @@ class Preflight:
             self._add_finding(
                 "reasoning", f"The effort is accepted, and a short list took {used} tokens."
             )
-        await self._check_temperature()
-        await self._check_form("schemas", builtin.json_schema)
-        await self._check_form("tools", builtin.tools)
-        await self._check_logprobs()
+        if self._model.wire.NAME == "decisions":  # it takes no temperature, schema or tools
+            text = "Yes." if reply.probabilities else "No, so it can only pick one item."
+            self._add_finding("probabilities", text)
+        else:
+            await self._check_temperature()
+            await self._check_form("schemas", builtin.json_schema)
+            await self._check_form("tools", builtin.tools)
+            await self._check_logprobs()
         by_method = defaultdict(list)
         for cell in self._cells:
             by_method[cell.method.name.split("+")[0]].append(cell)
