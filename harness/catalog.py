@@ -10,13 +10,13 @@ from listbias.errors import InputError, unknown
 from listbias.harness.design.experiment import Prompt
 from listbias.harness.design.models import Model
 from listbias.harness.design.stimuli import Trial
-from listbias.harness.exchange import Method, Reply, Request
+from listbias.harness.exchange import Method, Reply, Request, Score
 from listbias.harness.exchange import run_sync as run_sync
 from listbias.harness.methods import ablation, builtin, custom, recorded, remedies
 from listbias.harness.methods.delivery import RecordedRemedy
 from listbias.harness.methods.formats import FORMATS
 from listbias.harness.providers.sim import Simulated
-from listbias.records import DEFAULTS, Item, Json
+from listbias.records import DEFAULTS, Item
 
 METHODS: dict[str, Method] = {
     "two-step": builtin.two_step,
@@ -39,6 +39,7 @@ METHODS: dict[str, Method] = {
     "rail-shuffled-schema": partial(ablation.rail_shuffled, schema=True),
 }
 
+_IN_PROCESS = "Use an open model in this process, as in hf/HuggingFaceTB/SmolLM2-360M-Instruct."
 # Stored trial ids include a digest of this trial's prompts, so it must never change.
 _FINGERPRINT_TRIAL = Trial("", (Item("Q", "q"), *map(Item, "BMAZ")), 3, "", "?")
 
@@ -54,11 +55,18 @@ class MethodSpec:
 
     @cached_property
     def requests(self) -> list[Request]:
+        """What it asks of a model that can score."""
         return [request for request, _ in dry_run(self.run)]
 
+    def requests_to(self, model: Model) -> list[Request]:
+        if model.readout == "scores" or not self.scores:
+            return self.requests
+        trial = replace(_FINGERPRINT_TRIAL, readout=model.readout)
+        return [request for request, _ in dry_run(self.run, trial)]
+
     @property
-    def scores(self) -> list[Json]:
-        """The texts that it has the model score, if it scores and does not sample."""
+    def scores(self) -> list[Score]:
+        """The texts that it has such a model score, if it scores and does not sample."""
         return [request.score for request in self.requests if request.score]
 
     @property
@@ -88,11 +96,26 @@ class MethodSpec:
         return FORMATS[format].labels(length, self.prompt.labels)
 
     def check(self, model: Model) -> None:
-        if any(request.tools for request in self.requests) and not model.provider.tools:
+        requests = self.requests_to(model)
+        scores = [request.score for request in requests if request.score]
+        if any(request.tools for request in requests) and not model.provider.tools:
             raise InputError(f"{model.id} cannot call tools. For {self.name!r}, use a server.")
-        if self.scores:
-            check_scoring(model, repr(self.name))
-        if any("strength" in score for score in self.scores) and not model.params.get("trained"):
+        is_trained = any("strength" in score for score in scores)
+        if is_trained and not model.provider.soft_prompts:
+            raise InputError(
+                f"{model.id} cannot score under soft prompts, which {self.name!r} needs. "
+                + _IN_PROCESS
+            )
+        if scores and model.readout != "scores":
+            raise InputError(
+                f"{model.id} cannot score given texts, which {self.name!r} needs. Use an open "
+                "model through hf/, or through llamacpp/, vllm/ or sglang/ with no `api`."
+            )
+        if any(request.score and request.tools for request in requests):
+            raise InputError(
+                f"{self.name!r} would score a tool call, which no model can. Use blend."
+            )
+        if is_trained and not model.params.get("trained"):
             raise InputError(
                 f"{self.name!r} needs soft prompts. Run `listbias train`, and name its folder in "
                 "the model's `params.trained`."
@@ -123,9 +146,9 @@ class MethodSpec:
 
     def enforced(self, model: Model) -> list[str]:
         """The rates that the decoder guarantees."""
-        if not self.requests:
+        if not (requests := self.requests_to(model)):
             return []
-        if (last := self.requests[-1]).score:
+        if (last := requests[-1]).score:
             return list(model.provider.enforces)
         schema = last.schema or next((tool.parameters for tool in last.tools if tool.strict), None)
         if not schema or "enum" not in schema["properties"]["choices"]["items"]:
@@ -134,11 +157,10 @@ class MethodSpec:
         return [rate for rate in model.provider.enforces if rate not in free]
 
 
-def check_scoring(model: Model, feature: str) -> None:
-    if not model.provider.scoring:
+def check_exact(model: Model) -> None:
+    if not model.provider.exact:
         raise InputError(
-            f"{model.id} cannot score given texts, which {feature} needs. Use an open model in "
-            "this process, as in hf/HuggingFaceTB/SmolLM2-360M-Instruct."
+            f"{model.id} cannot score every reply, which `exact = true` needs. {_IN_PROCESS}"
         )
 
 

@@ -240,7 +240,7 @@ class Grid:
         for method, model in product(methods, experiment.models):
             method.check(model)
             if experiment.exact:
-                catalog.check_scoring(model, "`exact = true`")
+                catalog.check_exact(model)
         self._design = {k: getattr(experiment, k) for k in ("seed", "orders", "repeats", "prompt")}
         self.identity: Json = {
             "design": self._design
