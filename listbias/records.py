@@ -63,7 +63,12 @@ class Axis:
     levels: tuple[str, ...] = ()  # all its values from the lowest, if they are words with an order
 
 
-API_NAMES = {"openai": "Chat Completions", "responses": "Responses", "anthropic": "Messages"}
+API_NAMES = {
+    "openai": "Chat Completions",
+    "responses": "Responses",
+    "anthropic": "Messages",
+    "decisions": "Decisions",
+}
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")  # of a model's reasoning
 
 AXES = [
