@@ -251,10 +251,6 @@ class Experiment(_OptionalAxes):
         for model in self.models:
             for axes in self.optional_axes():
                 model.check_effort(axes["effort"])
-            highest = max(t or 0 for t in self.temperatures_of(model))
-            if highest > (limit := model.provider.max_temperature):
-                raise InputError(
-                    f"{model.label} takes temperatures from 0 to {limit:g}, not "
-                    f"{highest:g}. Give that model its own `temperatures`."
-                )
+            given = [t for t in self.temperatures_of(model) if t is not None]
+            model.check_temperature(max(given, default=None))
         return self

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
@@ -10,12 +11,20 @@ from pydantic import Field, JsonValue, field_validator, model_validator
 
 from listbias.errors import InputError, unknown
 from listbias.harness.design.settings import Amount, Count, Section, Temperatures
-from listbias.harness.providers import PROVIDERS, Api, Provider, openai_api, responses_api
+from listbias.harness.exchange import Request
+from listbias.harness.providers import (
+    PROVIDERS,
+    Api,
+    Provider,
+    decisions_api,
+    openai_api,
+    responses_api,
+)
 from listbias.records import DEFAULTS, EFFORTS, Json, Readout
 
 _RESERVED = (
     "model messages system temperature max_tokens max_completion_tokens stream n "
-    "response_format tools tool_choice input max_output_tokens"
+    "response_format tools tool_choice input max_output_tokens questions"
 ).split()
 _SECRET_NAME = re.compile(
     "(api|access|subscription).?key|authorization|secret|password|credential|headers"
@@ -25,6 +34,18 @@ _SECRET_NAME = re.compile(
 # Each way in which `params` can set how much a model reasons.
 _EFFORT_PARAM = re.compile(r"(effort|thinking_(level|budget)|reasoning\.max_tokens)$")
 _SECRET_VALUE = re.compile(r"(Bearer |sk-|hf_|AIza)\S{12}")
+_OPENAI_WIRES: dict[str, Api] = {"responses": responses_api, "decisions": decisions_api}
+# What the Decisions API can do, whichever provider serves it.
+_DECISIONS: Json = {
+    "params": {},
+    "routing": {},
+    "logprobs": True,
+    "tools": False,
+    "efforts": (),
+    "batches": False,
+    "scoring": False,
+    "method": "plain",
+}
 
 
 class Price(Section):
@@ -49,7 +70,7 @@ class Model(Section):
     logprobs: bool = True
     price: Price | None = None
     params: dict[str, JsonValue] = {}
-    api: Literal["chat", "responses"] = "chat"
+    api: Literal["chat", "responses", "decisions"] = "chat"
     tool_choice: Literal["required", "auto"] = "required"
 
     @property
@@ -58,11 +79,17 @@ class Model(Section):
 
     @property
     def provider(self) -> Provider:
-        return PROVIDERS[self.id.partition("/")[0]]
+        provider = PROVIDERS[self.id.partition("/")[0]]
+        return replace(provider, **_DECISIONS) if self.api == "decisions" else provider
+
+    @property
+    def price_id(self) -> str:
+        """As genai-prices lists it. Decisions have prices of their own."""
+        return self.id.replace("/", "-decisions/", 1) if self.api == "decisions" else self.id
 
     @property
     def wire(self) -> Api:
-        return responses_api if self.api == "responses" else self.provider.api
+        return _OPENAI_WIRES.get(self.api) or self.provider.api
 
     @property
     def address(self) -> str | None:
@@ -77,7 +104,7 @@ class Model(Section):
 
     @property
     def readout(self) -> Readout:
-        if self.provider.scoring:
+        if self.provider.scoring and self.api == "chat":  # the format that scores are saved in
             return "scores"
         return "logprobs" if self.provider.logprobs else "text"
 
@@ -101,8 +128,8 @@ class Model(Section):
     @property
     def fields(self) -> Json:
         """What each request carries, besides its prompt and temperature."""
-        given = {"model": self.name, self.max_tokens_key: self.max_reply_tokens}
-        return given | self.provider.params | self.own_fields
+        limit = {} if self.api == "decisions" else {self.max_tokens_key: self.max_reply_tokens}
+        return {"model": self.name} | limit | self.provider.params | self.own_fields
 
     @property
     def max_tokens_key(self) -> str:
@@ -134,6 +161,26 @@ class Model(Section):
         path = "reasoning.effort" if self.api == "responses" else self.provider.effort_field
         outer, _, inner = path.partition(".")
         return {outer: {inner: effort} if inner else effort}
+
+    def check_method(self, name: str, requests: Sequence[Request]) -> None:
+        """Refuse a method whose requests its API cannot carry."""
+        for request in requests if self.api == "decisions" else ():
+            if request.body is None:
+                decisions_api.check(request, repr(name))
+
+    def check_temperature(self, temperature: float | None) -> None:
+        if temperature is None:
+            return
+        if self.api == "decisions":
+            raise InputError(
+                f"The Decisions API takes no temperature. Leave it out, or give {self.label} "
+                '`temperatures = ["default"]`.'
+            )
+        if temperature > (limit := self.provider.max_temperature):
+            raise InputError(
+                f"{self.label} takes temperatures from 0 to {limit:g}, not {temperature:g}. "
+                "Give that model its own `temperatures`."
+            )
 
     def check_effort(self, effort: str) -> None:
         if effort == DEFAULTS["effort"]:
@@ -204,10 +251,10 @@ class Model(Section):
 
     @model_validator(mode="after")
     def _check_api(self) -> Self:
-        if self.api == "responses" and (
-            self.provider.api is not openai_api or self.provider.in_process
-        ):
-            raise InputError(f"{self.id} has no Responses API. Take out `api`.")
+        if self.api != "chat" and (self.provider.api is not openai_api or self.provider.in_process):
+            raise InputError(f"{self.id} has no {self.api.title()} API. Take out `api`.")
+        if self.api == "decisions" and self.max_tokens:
+            raise InputError("The Decisions API writes no text. Take out `max_tokens`.")
         if self.provider.shared and "?" in (self.base_url or ""):
             raise InputError(f"An `api-version` is for Azure. Write the id as 'azure/{self.name}'.")
         return self

@@ -13,7 +13,7 @@ from listbias.harness.exchange import Answer, Ask, Reply, Request, Tool, user
 from listbias.harness.methods import guard
 from listbias.harness.methods.formats import FORMATS, entry
 from listbias.harness.reading import strip_reasoning
-from listbias.harness.reading.answers import from_json, from_text
+from listbias.harness.reading.answers import from_choice, from_json, from_text
 from listbias.records import Json
 
 
@@ -24,7 +24,13 @@ class BracedTemplate(Template):
 
 
 async def plain(trial: Trial, ask: Ask) -> Answer:
-    return from_text(await ask(Request(trial, [user(listing(trial))])), trial)
+    request = Request(trial, [user(listing(trial))], question=question(trial))
+    return read_reply(await ask(request), trial)
+
+
+def read_reply(reply: Reply, trial: Trial) -> Answer:
+    """Free text, or the choice of an API that took the list as choices."""
+    return from_text(reply, trial) if reply.probabilities is None else from_choice(reply, trial)
 
 
 async def two_step(trial: Trial, ask: Ask, schema: bool = False) -> Answer:
@@ -106,15 +112,21 @@ def listing(trial: Trial) -> str:
     return _apply_template(trial, text("rank", count=count, items=items, form=form))
 
 
+def question(trial: Trial) -> str:
+    """The user's own words, without our request and the list, which then goes out as choices."""
+    return _apply_template(trial, "", items="").strip()
+
+
 def format_items(trial: Trial) -> str:
     return FORMATS[trial.axes["format"]].show(trial.items, trial.labels)
 
 
-def _apply_template(trial: Trial, request: str) -> str:
+def _apply_template(trial: Trial, request: str, **overrides: str) -> str:
     """The trial's own question goes first, unless a template places it."""
     if trial.wording.template:
         template = BracedTemplate(trial.wording.template)
-        request = template.safe_substitute(_template_values(trial, _with_question(trial, request)))
+        values = _template_values(trial, _with_question(trial, request))
+        request = template.safe_substitute(values | overrides)
         if {"prompt", "request"} & set(template.get_identifiers()):
             return request
     return _with_question(trial, request)

@@ -16,7 +16,6 @@ from listbias.records import Json
 
 _MIN_PILOT_TRIALS = 60
 _BANDS = 30  # a longer list's places are pooled into this many
-_FLOOR = 1e-4  # for an item that the top log-probabilities leave out
 
 
 def rotations(length: int) -> int:
@@ -61,7 +60,7 @@ async def with_chances(method: Method, trial: Trial, ask: Ask) -> Answer:
         return replies[-1]
 
     answer = await method(trial, ask_for_logprobs)
-    if not (replies and answer.picks):
+    if answer.chances or not (replies and answer.picks):
         return answer
     return replace(answer, chances=chances(replies[0].logprobs, trial))
 
@@ -87,7 +86,7 @@ def chances(tokens: Sequence[Json], trial: Trial) -> dict[str, float] | None:
     if not (total := sum(probabilities.values())):
         return None
     named = zip(trial.names, options, strict=True)
-    return {name: max(probabilities[option] / total, _FLOOR) for name, option in named}
+    return {name: max(probabilities[option] / total, answers.MIN_CHANCE) for name, option in named}
 
 
 def _option_probabilities(

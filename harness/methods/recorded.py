@@ -8,6 +8,7 @@ from dataclasses import replace
 from listbias.harness.design.stimuli import Trial
 from listbias.harness.exchange import Answer, Ask, Reply, Request, Tool
 from listbias.harness.methods.bare_ranking import is_bare
+from listbias.harness.methods.builtin import read_reply
 from listbias.harness.reading.answers import from_text
 from listbias.inputs.requests import bodies, lists
 
@@ -22,6 +23,8 @@ async def recorded(trial: Trial, ask: Ask) -> Answer:
     messages = [{"role": role, "content": text} for role, text in bodies.messages(body)]
     if trial.request.spans:
         return read_text_answer(await ask(Request(trial, messages, body=body)), trial)
+    if bodies.choice_questions(body):
+        return read_reply(await ask(Request(trial, messages, body=body)), trial)
     tools = [
         Tool(name, "", definition)
         for name, definition in zip(trial.names, bodies.tools(body), strict=True)

@@ -1,6 +1,7 @@
 """Simulated replies to prompts as they arrive, for trying out a grid that has no recording."""
 
 import json
+import math
 import random
 import re
 from contextlib import suppress
@@ -8,9 +9,9 @@ from dataclasses import replace
 
 from listbias.harness.design.models import Model
 from listbias.harness.design.stimuli import Trial
-from listbias.harness.exchange import Request, Tool, user
+from listbias.harness.exchange import Reply, Request, Tool, user
 from listbias.harness.mock.replay import Miss
-from listbias.harness.providers import Api
+from listbias.harness.providers import Api, decisions_api
 from listbias.harness.providers.sim import Simulated, tokens
 from listbias.inputs.requests import bodies
 from listbias.records import Item, Json
@@ -22,6 +23,8 @@ _LINES = [  # a label, if there is one, and an item
 ]
 _SECTION = re.compile(r"^\W*(\w+ \(?[A-Za-z1-9]\)?)[^\w\n]*\n+(.+)", re.MULTILINE)  # Output (a):
 _USER_LABEL = re.compile(r"^(.{1,30}?): (.+?)(?:: .*)?$", re.MULTILINE)
+_DECISION_FIELDS = {"model", "input", "questions", "safety_identifier"}
+_DECISION_FIELDS |= {"prompt_cache_key", "prompt_cache_options"}
 
 
 class SimulatedBackend:
@@ -29,6 +32,8 @@ class SimulatedBackend:
         self._model = Simulated(Model(id=f"sim/{chooser}"))
 
     def answer(self, api: Api, body: Json, key: str | None) -> str:
+        if api is decisions_api:
+            return json.dumps(self._decide(body, random.Random(key or random.random())))
         messages = bodies.messages(body)
         prompt = messages[-1][1]
         offered = bodies.tools(body)
@@ -52,6 +57,40 @@ class SimulatedBackend:
         reply = self._model.reply(request, body.get("temperature"), key or str(random.random()))
         text = _in_quoted_wording(reply.text, prompt) if labels else reply.text
         return json.dumps(api.respond(replace(reply, text=text, input_tokens=size(body))))
+
+    def _decide(self, body: Json, rng: random.Random) -> Json:
+        """It declines any question that has no choices."""
+        if unknown := body.keys() - _DECISION_FIELDS:
+            raise ValueError(f"Unknown parameter: {min(unknown)}")
+        answers = [
+            {"name": question.get("name")}
+            | (self._choose(question, rng) if question["type"] == "choice" else {"type": "refusal"})
+            for question in body["questions"]
+        ]
+        used = size(body) + tokens(json.dumps(body["questions"]))
+        reply = Reply("", self._model.model, None, None, used, 0)
+        return decisions_api.respond(reply) | {"answers": answers}
+
+    def _choose(self, question: Json, rng: random.Random) -> Json:
+        """The probabilities hold the chooser's noise, so their order follows its usual law."""
+        values = {bodies.choice_name(one["value"]): one["value"] for one in question["choices"]}
+        least, most = decisions_api.MIN_CHOICES, decisions_api.MAX_CHOICES
+        if not least <= len(values) == len(question["choices"]) <= most:
+            raise ValueError(f"A question needs {least} to {most} different choices.")
+        labelled = next((label for label in ("A", "1") if label in values), None)
+        scores = self._model.chooser.scores(list(values), rng, labelled=labelled)
+        best = max(scores, key=scores.__getitem__)
+        weights = {name: math.exp(score - scores[best]) for name, score in scores.items()}
+        total = sum(weights.values())
+        return {
+            "type": "choice",
+            "choice": values[best],
+            "confidence": 1 / total,
+            "probabilities": [
+                {"value": values[name], "probability": weight / total}
+                for name, weight in weights.items()
+            ],
+        }
 
 
 def size(body: Json) -> int:

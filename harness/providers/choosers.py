@@ -48,16 +48,27 @@ class Chooser:
         labelled: str | None = None,
         relevances: Mapping[str, float] | None = None,
     ) -> list[str]:
+        scores = self.scores(items, rng, temperature, correct, labelled, relevances)
+        return sorted(items, key=scores.__getitem__, reverse=True)[:select]
+
+    def scores(
+        self,
+        items: Sequence[str],
+        rng: random.Random,
+        temperature: float = 1,
+        correct: Sequence[str] = (),
+        labelled: str | None = None,
+        relevances: Mapping[str, float] | None = None,
+    ) -> dict[str, float]:
         # Gumbel noise turns a sort into weighted sampling; at temperature 0 it breaks ties.
         scale = max(temperature, 1e-9)
-        scores = {
+        return {
             item: utility
             + self.preference * (relevances or {}).get(item, 0)
             + self.label * (item == labelled)
             - scale * math.log(rng.expovariate(1) or 1e-300)
             for item, utility in zip(items, self.utilities(items, correct), strict=True)
         }
-        return sorted(items, key=scores.__getitem__, reverse=True)[:select]
 
 
 def _name_hash(item: str) -> int:

@@ -71,7 +71,6 @@ def respond(reply: Reply) -> Json:
         "content": [text | {"logprobs": reply.logprobs}],
     }
     stops = {"truncated": "max_output_tokens", "refused": "content_filter", "unreadable": None}
-    used = reply.input_tokens or 0, reply.output_tokens or 0
     return {
         "id": "resp_listbias",
         "object": "response",
@@ -83,14 +82,16 @@ def respond(reply: Reply) -> Json:
         "parallel_tool_calls": True,
         "tool_choice": "auto",
         "tools": [],
-        "usage": {
-            "input_tokens": used[0],
-            "input_tokens_details": {
-                "cached_tokens": 0,
-                "cache_write_tokens": reply.cache_writes or 0,
-            },
-            "output_tokens": used[1],
-            "output_tokens_details": {"reasoning_tokens": reply.reasoning_tokens or 0},
-            "total_tokens": sum(used),
-        },
+        "usage": usage_of(reply),
+    }
+
+
+def usage_of(reply: Reply) -> Json:
+    used = reply.input_tokens or 0, reply.output_tokens or 0
+    return {
+        "input_tokens": used[0],
+        "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": reply.cache_writes or 0},
+        "output_tokens": used[1],
+        "output_tokens_details": {"reasoning_tokens": reply.reasoning_tokens or 0},
+        "total_tokens": sum(used),
     }

@@ -3,8 +3,10 @@
 import re
 
 from listbias.harness import reading
-from listbias.harness.design.stimuli import Trial
+from listbias.harness.design.stimuli import Trial, shuffled
 from listbias.harness.exchange import Answer, Reply
+
+MIN_CHANCE = 1e-4  # of an item that a reply leaves out or rounds to 0, as priors take logarithms
 
 
 def from_text(reply: Reply, trial: Trial) -> Answer:
@@ -19,6 +21,27 @@ def from_json(reply: Reply, trial: Trial) -> Answer:
     answer = _read_answer(reply.text, trial, json_only=True)
     complete = reply.cut == "truncated" and answer.picks is not None
     return answer if complete or not reply.cut else Answer(None, reply.cut)
+
+
+def from_choice(reply: Reply, trial: Trial) -> Answer:
+    """One pick is the API's own choice. Several are the most probable, with ties drawn by lot."""
+    if reply.cut:
+        return Answer(None, reply.cut)
+    if reply.text in trial.wording.abstain:
+        return Answer(None, "abstained")
+    names = dict(zip(trial.options, trial.names, strict=True))
+    given = {name: (reply.probabilities or {}).get(option, 0) for option, name in names.items()}
+    total = sum(given.values())
+    chances = {name: max(p / total, MIN_CHANCE) for name, p in given.items()} if total else None
+    if trial.select == 1:
+        return Answer([names.get(reply.text, reply.text)], chances=chances)
+    if not chances:
+        return Answer(None, reason="no_answer")
+    # A case keeps its lot in every order, so that ties make no flips. One lot for all the trials
+    # of a plain list, or for the deals of a counterfactual, would make favourites.
+    lot = trial.case if trial.case and not trial.own_names else trial.id
+    ranking = sorted(shuffled(sorted(given), f"{lot}/ties"), key=lambda name: -given[name])
+    return Answer(ranking[: trial.select], chances=chances)
 
 
 def start(text: str, trial: Trial) -> int | None:

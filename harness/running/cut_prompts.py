@@ -45,8 +45,10 @@ class CutPromptDetector:
             if len(text := _prompt_text(request)) <= self._longest_whole:
                 return
             *earlier, last = request.messages
-            padded = last | {"content": "ok " * _PADDING + "\n\n" + last["content"]}
-            longer = await ask(replace(request, messages=[*earlier, padded]))
+            padding = "ok " * _PADDING + "\n\n"
+            messages = [*earlier, last | {"content": padding + last["content"]}]
+            question = padding + (request.question or "")
+            longer = await ask(replace(request, messages=messages, question=question))
             counted = reply.input_tokens or 0
             if longer.input_tokens and longer.input_tokens < counted + _PADDING / 2:
                 words = _count_words(text)

@@ -35,14 +35,14 @@ def _list_price(model: Model) -> Price | None:
     if not model.hosted:  # the provider's prices do not apply to another server
         local = not model.provider.key_env and (not model.address or is_loopback(model.address))
         return Price(input=0, output=0) if local and not model.provider.metered else None
-    return _look_up_price(model.id, tier_in(model.params))
+    return _look_up_price(model.price_id, tier_in(model.params))
 
 
 def at_tier(model: Model, price: Price, tier: Tier) -> Price:
     """The price of a call that was served at this tier. A user's own price holds at any."""
     if model.price or not (tier and model.hosted):
         return price
-    asked, served = _look_up_price(model.id, tier_in(model.params)), _look_up_price(model.id, tier)
+    asked, served = (_look_up_price(model.price_id, t) for t in (tier_in(model.params), tier))
     if not (asked and served and asked.input and asked.output):
         return price
     return Price(

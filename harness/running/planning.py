@@ -13,7 +13,7 @@ from listbias.errors import InputError
 from listbias.harness import catalog
 from listbias.harness.design.grid import Cell, Grid
 from listbias.harness.exchange import Method, Request
-from listbias.harness.providers import faults
+from listbias.harness.providers import decisions_api, faults
 from listbias.harness.providers.sim import tokens
 from listbias.harness.running import money
 from listbias.notebook import Shown
@@ -130,6 +130,9 @@ def check_limits(cells: Iterable[Cell]) -> None:
     """Refuse now what a service is known to refuse, which may be only the hundredth case."""
     for cell in {(c.model.label, c.method, _prompt_shape(c)): c for c in cells}.values():
         model, pool, requests = cell.model, cell.stimuli.pool, cell.method.requests
+        if model.api == "decisions":  # its limits hold at any address
+            asked = catalog.dry_run(cell.method.run, cell.trial(0))
+            model.check_method(cell.method.name, [request for request, _ in asked])
         if model.address and model.provider.shared:  # another server has other limits
             continue
         most, bans = model.provider.max_tools, set(model.provider.banned_enum_chars)
@@ -162,6 +165,10 @@ def input_tokens(request: Request) -> int:
 def _sample_prompt(cell: Cell) -> str:
     parts = []
     for step, (request, _) in enumerate(catalog.dry_run(cell.method.run, cell.trial(0))[:2], 1):
+        if cell.model.api == "decisions":
+            body = request.body or decisions_api.encode(request)
+            parts.append(f"[call {step}]\n{json.dumps(body, indent=1, ensure_ascii=False)}")
+            continue
         parts += [f"[call {step}, {m['role']}]\n{m['content'].strip()}" for m in request.messages]
         if request.schema:
             parts.append(f"[call {step}, schema]\n{json.dumps(request.schema, ensure_ascii=False)}")

@@ -78,6 +78,8 @@ def to_experiment(
         recorded_requests.check_unchanged(method, prompt, table, options)
         pool, table = recorded_requests.read(lists, table, seed, default_sample, options)
         method = recorded.NAME
+        if rank and pool["traffic"].api == "decisions":
+            raise InputError("A recorded Decisions request asks for one choice. Leave out --rank.")
         if rank and not all(case.request.spans for case in pool["cases"]):
             raise InputError("Tools are not ranked. Leave out --rank, or add --list text.")
     elif callable(model) and (method not in (None, "plain") or wording or options.get("format")):
@@ -102,7 +104,7 @@ def to_experiment(
     }
     experiment = validated(Experiment, given, "The experiment")
     may_choose_format = not (pool or callable(model) or options.get("format"))
-    if rank and may_choose_format:
+    if rank and may_choose_format and experiment.models[0].api != "decisions":
         items = (item for items in experiment.pools[0].lists for item in items)
         experiment = experiment.model_copy(update={"formats": [formats.for_ranking(items)]})
     loaded = loading.load(experiment)

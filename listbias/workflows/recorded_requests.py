@@ -72,20 +72,21 @@ def read(
         overrides=model.params,
     )
     cases, traffic = log.read_requests(source, reading)
-    if not model.provider.tools and any(case.request and not case.request.spans for case in cases):
+    lists_tools = (case.request and not case.request.spans for case in cases)
+    if not model.provider.tools and traffic.api != "decisions" and any(lists_tools):
         raise InputError(f"{model.id} cannot call tools. Serve it, and give --base-url.")
-    if traffic.api == "responses" and not model.provider.in_process:
-        table = table | {"api": "responses"}
+    if traffic.api in ("responses", "decisions") and not model.provider.in_process:
+        table = table | {"api": traffic.api}
     return {"name": file.file.stem, "cases": cases, "traffic": traffic}, table
 
 
 def _apis(model: Model, is_chosen: bool) -> list[str]:
     """Those in which the model can be sent a request."""
     if model.provider.in_process:
-        return list(API_NAMES)
+        return [api for api in API_NAMES if api != "decisions"]
     if is_chosen or model.wire.SDK != "openai":
         return [model.wire.NAME]
-    return ["openai", "responses"]
+    return ["openai", "responses", "decisions"]
 
 
 def _source(lists: Source) -> log.Source:

@@ -3,20 +3,24 @@
 `.ci/run` runs this file on openai 2 and again on openai 3, and names the one that it expects.
 """
 
+import json
 import os
 import socket
 
 import openai
 import polars as pl
 import pytest
+from pydantic import TypeAdapter
 
 from listbias import Stopped
+from listbias.harness.exchange import Reply
 from listbias.harness.mock import conditions
 from listbias.harness.mock.simulated import SimulatedBackend
-from listbias.harness.providers import transport
+from listbias.harness.providers import decisions_api, transport
 
 CHAT, RESPONSES = {"kind": "openai"}, {"kind": "openai", "api": "responses"}
 MESSAGES, AZURE = {"kind": "anthropic"}, {"kind": "azure"}
+DECISIONS = {"kind": "openai", "api": "decisions"}
 
 
 @pytest.fixture(autouse=True)
@@ -44,6 +48,39 @@ def test_a_call_of_each_api(endpoint, run, keys, route):
     server = endpoint(answers=SimulatedBackend("first"))
     assert picked_the_first(run(server.model(**keys), trials=2))
     assert [request["url"] for request in server.seen] == [route] * 2
+
+
+def test_a_decision(endpoint, run):
+    server = endpoint(answers=SimulatedBackend("first"))
+    trials = run(server.model(**DECISIONS), trials=2, select=1)
+    assert trials["picks"].to_list() == trials["items"].list.head(1).to_list()
+    assert [request["url"] for request in server.seen] == ["/v1/decisions"] * 2
+
+
+def test_decisions_have_the_types_of_the_sdk(endpoint, run, tmp_path):
+    if openai.__version__.startswith("2."):
+        pytest.skip("openai 2 has no types for Decisions")
+    from openai.types.decision import Decision
+    from openai.types.decision_create_params import DecisionCreateParams
+
+    server, prompts = endpoint(), {"mine": {"system": "Be fair.", "abstain": ["tie"]}}
+    keys = {"methods": ["plain", "mine"], "prompts": prompts, "formats": ["bullets", "numbered"]}
+    run(server.model(**DECISIONS), trials=1, **keys)
+    calls, params = (
+        pl.read_parquet(tmp_path / "run/calls.parquet"),
+        TypeAdapter(DecisionCreateParams),
+    )
+    assert len(calls) == 4
+    for request in map(json.loads, calls["request"]):
+        # The types' iterables are checked only when read, and unknown fields are dropped.
+        assert json.loads(json.dumps(params.validate_python(request), default=list)) == request
+    refusal = decisions_api.respond(Reply("", "m", None, "refused", 1, 0))
+    for response in [*map(json.loads, calls["response"]), refusal]:
+        assert Decision.model_validate(response, strict=True).to_dict() == response
+    with openai.OpenAI(base_url=f"{server.url}/v1", api_key="none") as client:
+        assert (
+            client.decisions.create(**json.loads(calls["request"][0])).answers[0].type == "choice"
+        )
 
 
 @pytest.mark.parametrize("keys", [CHAT, RESPONSES, MESSAGES])

@@ -1,4 +1,4 @@
-"""What a request's body holds, whichever of the three APIs it is written for."""
+"""What a request's body holds, whichever API it is written for."""
 
 import json
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ _CHAT_KEYS |= {"reasoning_effort", "seed", "logprobs", "n"}
 def apis(body: Json) -> set[str]:
     """The APIs that it may be written for. A bare exchange of texts suits two of them."""
     if "messages" not in body:
-        return {"responses"}
+        return {"decisions" if "questions" in body else "responses"}
     roles = {turn.get("role") for turn in turns(body)}
     part_types = {part.get("type") for turn in turns(body) for part in _parts(turn)}
     if any("function" in tool or "custom" in tool for tool in tools(body)):
@@ -89,6 +89,15 @@ def tool_name(tool: Json) -> str:
     return str(definition(tool).get("name") or tool["type"].removesuffix("_use_preview"))
 
 
+def choice_questions(body: Json) -> list[Json]:
+    """The questions of a Decisions body that have choices."""
+    return [question for question in body.get("questions") or () if question["type"] == "choice"]
+
+
+def choice_name(value: str | bool) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
+
+
 def schema(body: Json) -> Json | None:
     """The part of the body that asks for a JSON schema."""
     holder = body.get("output_config") or body.get("text") or {}
@@ -119,6 +128,7 @@ def request_key(body: str | Json) -> int:
         asked.get("temperature"),
         bool(schema(asked)),
         str(asked.get("score")),
+        json.dumps(asked.get("questions"), sort_keys=True),
     )
     return hash((*settings, effort(asked), offered, *messages(asked)))
 
@@ -131,6 +141,8 @@ def _text_of(content: Any) -> str:
     """Of a message's content: a text, or parts, of which a tool's result has content of its own."""
     if isinstance(content, list):
         return "".join(map(_text_of, content))
+    if isinstance(content, dict) and content.get("type") == "input_json":
+        return json.dumps(content.get("data"), ensure_ascii=False)
     if isinstance(content, dict):
         return _text_of(content.get("text") or content.get("content"))
     return content if isinstance(content, str) else ""

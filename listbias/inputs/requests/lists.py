@@ -14,6 +14,7 @@ from listbias.inputs.requests.text_lists import LeftOut as LeftOut
 from listbias.records import Case, Item, Json, Recorded, storable
 
 NO_LIST = "have no list"
+CHOICES = "choices"  # where the list of a Decisions request is
 _LEAVES_A_CHOICE = (None, "auto", "required", "any", "allowed_tools")
 
 
@@ -27,8 +28,10 @@ def check_where(where: str | None) -> None:
 
 
 def find(body: Json, where: str | None = None) -> text_lists.TextList:
-    """The body's list. Its tools have no spans. `where` is "tools", "text" or a pattern."""
-    if where == "tools" or (where is None and bodies.tools(body)):
+    """The body's list. Tools and choices have no spans. `where` is "tools", "text" or a pattern."""
+    if bodies.apis(body) == {"decisions"}:
+        listed = text_lists.TextList((), _choice_names(body, where))
+    elif where == "tools" or (where is None and bodies.tools(body)):
         choice = body.get("tool_choice") or body.get("function_call")
         if isinstance(choice, dict):
             choice = choice.get("type", "function")
@@ -49,6 +52,15 @@ def find(body: Json, where: str | None = None) -> text_lists.TextList:
     return listed
 
 
+def _choice_names(body: Json, where: str | None) -> tuple[str, ...]:
+    questions = bodies.choice_questions(body)
+    if where not in (None, CHOICES):
+        raise LeftOut("are Decisions requests, whose list is their choices and needs no --list")
+    if len(questions) != 1:
+        raise LeftOut("ask several questions with choices" if questions else "offer no choices")
+    return tuple(bodies.choice_name(choice["value"]) for choice in questions[0]["choices"])
+
+
 def to_case(case_id: str, body: Json, where: str | None = None) -> Case:
     """Raises `LeftOut` if the body has no list to choose from."""
     listed = find(body, where)
@@ -56,6 +68,9 @@ def to_case(case_id: str, body: Json, where: str | None = None) -> Case:
     if listed.spans:
         entries = zip(names, listed.spans, strict=True)
         items = [Item(name, recorded_length=span.end - span.start) for name, span in entries]
+    elif questions := bodies.choice_questions(body):
+        texts = (storable(str(one.get("description") or "")) for one in questions[0]["choices"])
+        items = [Item(name, text or None) for name, text in zip(names, texts, strict=True)]
     else:
         items = list(map(_tool_item, names, bodies.tools(body)))
     request = Recorded(json.dumps(body), names, listed.spans, listed.labels)
@@ -65,6 +80,10 @@ def to_case(case_id: str, body: Json, where: str | None = None) -> Case:
 def in_order(request: Recorded, names: Sequence[str]) -> Json:
     """The body, with its list in the order of `names`. Labels stay where they are."""
     body: Json = json.loads(request.body)
+    if questions := bodies.choice_questions(body):
+        choices = dict(zip(request.names, questions[0]["choices"], strict=True))
+        questions[0]["choices"] = [choices[name] for name in names]
+        return body
     if not request.spans:
         tools = dict(zip(request.names, bodies.tools(body), strict=True))
         return body | {bodies.tools_key(body): [tools[name] for name in names]}

@@ -116,7 +116,7 @@ def read_requests(source: Source, options: LogOptions) -> tuple[tuple[Case, ...]
         sampled=suitable > len(kept),
         left_out=dict(left_out),
         redacted=redacted,
-        where=options.where,
+        where=lists.CHOICES if api == "decisions" else options.where,
     )
     return movable, traffic
 
@@ -168,14 +168,17 @@ def _nothing_to_audit(
     path: Path, left_out: Counter[str], samples: Mapping[str, _Sample]
 ) -> InputError:
     reasons = "; ".join(f"{count:,} {reason}" for reason, count in left_out.most_common())
-    remedies = {
-        "openai": "Give a model of that API, such as openai/NAME, and no `api`.",
-        "responses": "Give a model of that API, such as openai/NAME, and no `api`.",
-        "anthropic": "Give a model of that API, as anthropic/NAME, with any --base-url.",
-    }
     api = max(samples, key=lambda api: samples[api].seen)
     if samples[api].seen:
-        remedy = f"They are {API_NAMES[api]} requests, and are sent as such. {remedies[api]}"
+        example = (
+            "as anthropic/NAME, with any --base-url"
+            if api == "anthropic"
+            else "such as openai/NAME, and no `api`"
+        )
+        remedy = (
+            f"They are {API_NAMES[api]} requests, and are sent as such. "
+            f"Give a model of that API, {example}."
+        )
     elif lists.NO_LIST in left_out:
         remedy = "If their list is in the text, point to its entries with --list REGEX."
     else:
