@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
+from typing import Any
 
 
 class ListbiasError(Exception):
@@ -20,7 +21,9 @@ class Stopped(ListbiasError):
 
 
 class NoAnswer(ListbiasError):
-    """`select` got no usable answer."""
+    """`select` got no usable answer, or withheld one that was not sure enough."""
+
+    selection: Any = None  # the `Selection` that was withheld
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:

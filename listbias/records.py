@@ -149,6 +149,8 @@ TRIALS = pl.Schema(
         "scores": pl.List(pl.Float64()),  # that a judge gave each item, by place
         "strong": pl.Boolean(),  # of a verdict in degrees: whether it is "much better", as A>>B
         "readout": pl.String(),  # the `Readout` by which `blend` or `letters` decided
+        # By a remedy's own scores, uncalibrated: that its picks are right, or its first place.
+        "sureness": pl.Float64(),
     }
 )
 

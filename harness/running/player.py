@@ -16,6 +16,7 @@ from listbias.harness.design.stimuli import Trial
 from listbias.harness.exchange import Answer, Reply
 from listbias.harness.methods import scoring
 from listbias.harness.methods.priors import Pilot
+from listbias.harness.methods.sureness import sureness
 from listbias.harness.providers import Call
 from listbias.harness.providers.faults import Fatal, Fault, is_rejection
 from listbias.harness.running import sources
@@ -202,6 +203,7 @@ def _trial_row(
     cell: Cell, index: int, trial: Trial, answer: Answer, calls: list[AnsweredCall]
 ) -> Json:
     outcome, described = answer.outcome(trial), item_columns(cell.stimuli.pool, trial.items)
+    raw_sureness = sureness(answer, trial)
     trial, answer = _with_own_names(trial, answer)
     size, scores = cell.stimuli.block_size, answer.judge_scores
     replies, exact = [call.reply for call in calls], answer.exact or {}
@@ -228,6 +230,7 @@ def _trial_row(
         "scores": [scores.get(name) for name in trial.names] if scores else None,
         "strong": answer.strong,
         "readout": answer.readout,
+        "sureness": raw_sureness,
         # A reply that breaks the schema shows that the server did not enforce it.
         "enforced": [] if outcome in ("unreadable", "invented", "abstained") else cell.enforced,
         "calls": len(calls),

@@ -37,17 +37,31 @@ def register(commands: Commands) -> None:
         default=0.02,
         help="the loss of accuracy that must be ruled out (default: 0.02)",
     )
+    parser.add_argument(
+        "--max-error",
+        metavar="X",
+        type=float,
+        help="withhold unsure decisions, so that at most this share of the rest is wrong",
+    )
     parser.set_defaults(handler=_fix)
 
 
 def _fix(args: argparse.Namespace) -> int:
-    result = listbias.fix(**question_options(args), remedies=args.remedies, margin=args.margin)
+    from listbias.analysis.report import confidence_text
+
+    result = listbias.fix(
+        **question_options(args),
+        remedies=args.remedies,
+        margin=args.margin,
+        max_error=args.max_error,
+    )
     slices = {"tuning": result.tuning, "checking": result.checking}
     if args.json:
         frames = slices | {"lengths": result.lengths, "evenness": result.evenness}
         frames["case_groups"] = result.case_groups
         tables = {name: None if rows is None else rows.to_dicts() for name, rows in frames.items()}
-        records = {"traffic": result.traffic, "ties": result.ties}
+        records: dict[str, Any] = {"traffic": result.traffic, "ties": result.ties}
+        records |= {"confidence": result.confidence, "withholding": result.withholding}
         plain = {name: record and asdict(record) for name, record in records.items()}
         print(json.dumps(vars(result) | tables | plain, indent=2, default=str))
         return 1 if result.inconclusive else 0
@@ -79,8 +93,13 @@ def _fix(args: argparse.Namespace) -> int:
     if result.evenness is not None:
         print(f"\nHow even the picks are, on {result.evenness['trials'][0]:,} fresh trials a row")
         print(_evenness_table(result.evenness))
-    # Orders must not be wrapped.
-    print(f"\n{fill(str(replace(result, order=None, orders=None)), 100)}\n")
+    # Orders must not be wrapped, and confidence gets paragraphs of its own.
+    verdict = replace(result, order=None, orders=None, confidence=None, withholding=None)
+    print(f"\n{fill(str(verdict), 100)}\n")
+    if result.confidence:
+        print(fill(confidence_text.calibration_text(result.confidence), 100), end="\n\n")
+    if result.withholding:
+        print(fill(confidence_text.withholding_text(result.withholding), 100), end="\n\n")
     for title, orders in _orders_to_show(result).items():
         print(f"{title}:", *(json.dumps(order, ensure_ascii=False) for order in orders), sep="\n")
         print()

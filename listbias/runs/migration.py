@@ -16,7 +16,7 @@ _ADDED["unreadable_reason"] = None  # not known until the run is rescored
 _ADDED |= {"any_count": False, "ranked": False, "arguments": None, "fell_back": False}
 _ADDED |= dict.fromkeys(["relevances", "unlisted_relevances"])
 _ADDED |= dict.fromkeys(["text_lengths", "attributes", "dealt", "deal", "case_group"])
-_ADDED |= dict.fromkeys(["scores", "strong", "readout"])
+_ADDED |= dict.fromkeys(["scores", "strong", "readout", "sureness"])
 
 
 def row(stored: Json, schema: pl.Schema) -> Json:

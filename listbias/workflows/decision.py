@@ -34,14 +34,22 @@ class DecisionCalls:
         self.errors: list[Exception] = []
         self.late = False
         self._method_runs = 0
+        self._dropped = 0  # the method's runs that the deadline cut short, or came before
 
     @property
     def calls(self) -> int:
         return self.ask.sent if self._caller else self._method_runs
 
+    @property
+    def answered_share(self) -> float:
+        """Of the method's runs, those that neither failed nor came late."""
+        lost = len(self.errors) + self._dropped
+        return len(self.answers) / (len(self.answers) + lost) if lost else 1
+
     async def answer(self, trial: Trial, ask: Ask) -> Answer:
         """The method's answer, or `ABSTAINED`. A fault that stops the model is raised."""
         if self.late:
+            self._dropped += 1
             return ABSTAINED
         self._method_runs += 1
         failure = Fault if self._caller else Exception
@@ -56,6 +64,7 @@ class DecisionCalls:
             self.answers.append(answer)
             return answer
         self.late = True
+        self._dropped += 1
         return ABSTAINED
 
     async def _send(self, call: Call) -> tuple[Reply, float | None]:

@@ -5,17 +5,17 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Unpack
 
 import polars as pl
 
-from listbias.analysis import case_groups, evenness
+from listbias.analysis import case_groups, confidence, evenness
 from listbias.analysis import remedies as comparison
 from listbias.analysis.figures.remedies import gain_against_cost
 from listbias.analysis.measures import ACCURACY, NDCG
-from listbias.analysis.report import case_groups_text, fix_text
+from listbias.analysis.report import case_groups_text, confidence_text, fix_text
 from listbias.analysis.report.export import write_csv
 from listbias.analysis.report.gate_text import unusable_advice
 from listbias.analysis.stats import gains
@@ -23,6 +23,7 @@ from listbias.analysis.stats.choice import MAX_PICKS
 from listbias.analysis.trials import COUNTED
 from listbias.analysis.verdicts import ALPHA
 from listbias.analysis.verdicts import fix as rule
+from listbias.analysis.verdicts.withholding import Withholding
 from listbias.analysis.wording import reused_text
 from listbias.errors import InputError
 from listbias.harness import catalog
@@ -41,7 +42,8 @@ from listbias.notebook import Shown
 from listbias.records import Json, Traffic
 from listbias.runs import earlier, folder
 from listbias.workflows import arguments, recorded_requests, slices
-from listbias.workflows.recommendation import TOOLS_OR_TEXT, Recommendation
+from listbias.workflows.max_error import check_max_error, withhold
+from listbias.workflows.recommendation import TOOLS_OR_TEXT, Recommendation, SavedCalibration
 from listbias.workflows.reuse import Destination, scratch_folder
 
 _OFTEN = 0.05  # a share of fallbacks that is worth a sentence
@@ -70,6 +72,8 @@ class Fix(Shown):
     traffic: Traffic | None  # the log, where the cases are recorded requests
     fallbacks: dict[str, float]  # the share of each remedy's tuning decisions that fell back
     case_groups: pl.DataFrame | None  # a row for each slice, remedy, measure and group of cases
+    confidence: confidence.ConfidenceCheck | None  # where the remedy has scores, and cases answers
+    withholding: Withholding | None  # with `max_error`: the threshold, and the share that is kept
 
     def __str__(self) -> str:
         text = f"Recommended: {self.remedy}. {self.reason}" if self.remedy else self.reason
@@ -84,6 +88,10 @@ class Fix(Shown):
             text += f" {case_groups_text.remedies_text(self.case_groups, self.remedy)}"
         if self.ties:
             text += f" {fix_text.ties_text(self.ties)}"
+        if self.confidence:
+            text += f" {confidence_text.calibration_text(self.confidence)}"
+        if self.withholding:
+            text += f" {confidence_text.withholding_text(self.withholding)}"
         if self.order:
             text += f" The order: {json.dumps(self.order, ensure_ascii=False)}"
         if self.orders and len(self.orders) > 1:
@@ -105,6 +113,7 @@ def fix(
     remedies: Sequence[str] | None = None,
     trials: int | None = None,
     margin: float = gains.MARGIN,
+    max_error: float | None = None,
     out: str | Path | None = None,
     replay: str | Path | None = None,
     budget: float | None = None,
@@ -116,6 +125,7 @@ def fix(
     """Find the remedy, if any, that the evidence supports. `trials` is for each remedy.
 
     `margin` is the loss of accuracy, against the order as given, that the data must rule out.
+    With `max_error`, the recommendation withholds enough decisions to keep the rest within it.
     A finished fix is asked afresh, unless `reuse` says that its replies are still this model's.
     """
     if trials is not None and trials < 1:
@@ -135,6 +145,8 @@ def fix(
         default_sample=recorded_requests.SAMPLE_FOR_FIX,
         **options,
     )
+    if max_error is not None:
+        check_max_error(max_error, experiment)
     run = Path(out or arguments.usual_folder(experiment, _folder_name))
     replay = Path(replay) if replay else None
     names = (
@@ -148,7 +160,7 @@ def fix(
         nullcontext(run) if out or reuse or not functions else scratch_folder(run) as run,
     ):
         destination = Destination(run, session, replay, reuse)
-        return run_fix(experiment, destination, trials, names, margin, seeks_order)
+        return run_fix(experiment, destination, trials, names, margin, seeks_order, max_error)
 
 
 def run_fix(
@@ -158,6 +170,7 @@ def run_fix(
     remedies: list[str],
     margin: float,
     seeks_order: bool = False,
+    max_error: float | None = None,
 ) -> Fix:
     """The fix itself. Its folder records the last arguments, so that `run` can resume it."""
     base, pool, out = experiment.methods[0], experiment.pools[0], destination.run
@@ -166,7 +179,7 @@ def run_fix(
         experiment, destination, trials, resumed=bool(destination.saved("fix", experiment))
     )
     candidates = _candidates(slice_runner, remedies)
-    work = slice_runner.plan(tuning_slice, checking_slice, candidates)
+    work = slice_runner.plan(tuning_slice, checking_slice, candidates, withholds=bool(max_error))
     if seeks_order:
         work.append(slice_runner.plan_orders(checking_slice, candidates))
     destination.begin(work, at_most=True)
@@ -178,6 +191,7 @@ def run_fix(
         "remedies": remedies,
         "margin": margin,
         "seeks_order": seeks_order,
+        "max_error": max_error,
     }
     finished = earlier.finished(out)  # if so, its replies need `reuse` even after a stop
     try:
@@ -217,11 +231,22 @@ def run_fix(
             slice_runner, checking_slice, tuned, candidates, decision, EVEN in remedies
         )
     remedy = (evening and evening.remedy) or decision.remedy
-    priors = slice_runner.priors(best) if remedy and remedy == decision.remedy else {}
     advice = unusable_advice(experiment.models[0].is_function, base)
+    reason, withholding = fix_text.reason(decision, evening, advice), None
+    if max_error and not decision.inconclusive:
+        alpha = ALPHA / max(len(_looks(out)), 1)
+        withholding = withhold(
+            slice_runner, tuned.given, checking_slice, best, bool(remedy), max_error, alpha
+        )
+        if withholding.threshold is not None and withholding.remedy != remedy:
+            reason = confidence_text.reason_for_limit(withholding, remedy, reason)
+            remedy = withholding.remedy
+    method = f"{base}+{remedy}" if remedy else base
+    priors = slice_runner.priors(method) if not (evening and evening.remedy) else {}
+    calibration, confidence_check = _calibrate(slice_runner, tuned.given, checking_slice, method)
     recommendation = Recommendation(
         remedy=remedy,
-        reason=fix_text.reason(decision, evening, advice),
+        reason=reason,
         method=base,
         model=experiment.models[0],
         temperature=experiment.temperatures[0],
@@ -230,6 +255,10 @@ def run_fix(
         select=experiment.select[0]
         if experiment.rank and experiment.select != [WHOLE_LIST]
         else None,
+        picks=None if experiment.rank else experiment.select[0],
+        calibration=calibration,
+        max_error=max_error,
+        threshold=withholding.threshold if withholding else None,
         pinned=sorted({item.name for item in shown if item.pinned}),
         prompts=experiment.prompts,
         priors=priors,
@@ -261,10 +290,23 @@ def run_fix(
         traffic=pool.traffic,
         fallbacks=_fallbacks(tuned, base, candidates),
         case_groups=None if gaps is None else _with_remedy_names(gaps, base, candidates),
+        confidence=confidence_check,
+        withholding=withholding,
         skipped={name.removeprefix(f"{base}+"): why for name, why in slice_runner.skipped.items()},
         reused=reused,
         reused_since=reused_since,
     )
+
+
+def _calibrate(
+    slice_runner: slices.SliceRunner, tuned: pl.DataFrame, checking: Pool, method: str
+) -> tuple[SavedCalibration | None, confidence.ConfidenceCheck | None]:
+    """Of the recommended method, if it has scores and the cases have right answers."""
+    tuning = confidence.Decisions.of(tuned, method)
+    if slice_runner.experiment.pools[0].traffic or not (fitted := tuning.calibration()):
+        return None, None
+    checked = confidence.Decisions.of(slice_runner.as_given(checking, method), method)
+    return SavedCalibration(**asdict(fitted)), confidence.check(tuning, checked)
 
 
 def _is_plain(experiment: Experiment) -> bool:

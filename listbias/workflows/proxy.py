@@ -38,6 +38,11 @@ def _deployment(remedy: str | Path) -> Deployment | None:
     if isinstance(remedy, str) and not (remedy.endswith(".json") or Path(remedy).is_file()):
         return Deployment(_find_remedy(f"{recorded.NAME}+{remedy}", {}))
     saved = recommendation.load(Path(remedy))
+    if saved.max_error:
+        raise InputError(
+            f"{remedy} withholds decisions to keep to --max-error, and the proxy answers every "
+            "request. Give it to a Selector, or run `fix` without --max-error."
+        )
     if not saved.remedy:
         return None
     if saved.rank and not saved.list:

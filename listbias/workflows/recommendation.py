@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from pydantic import PositiveInt, field_validator
+from pydantic import Field, FiniteFloat, PositiveInt, field_validator
 
 from listbias.errors import InputError
 from listbias.harness.design.experiment import Prompt
@@ -19,6 +19,13 @@ FORMAT = 2
 TOOLS_OR_TEXT = "tools or text"  # a request's tools if it has any, and else the list in its text
 
 
+class SavedCalibration(Section):
+    """The map from a decision's sureness to its confidence: see `analysis.stats.confidence`."""
+
+    intercept: FiniteFloat
+    slope: FiniteFloat
+
+
 class Recommendation(Section):
     format: int = FORMAT
     remedy: str | None  # None: no remedy was shown to help
@@ -29,6 +36,11 @@ class Recommendation(Section):
     list_format: str = "bullets"
     rank: bool = False  # it was found on rankings
     select: PositiveInt | None = None  # of the top so many; None for the whole list
+    picks: PositiveInt | None = None  # of each decision that was measured, unless they ranked
+    calibration: SavedCalibration | None = None
+    max_error: float | None = Field(default=None, gt=0, lt=1)
+    # With `max_error`, a decision of less confidence is withheld. None then withholds them all.
+    threshold: float | None = Field(default=None, ge=0, le=1)
     pinned: list[str] = []
     prompts: dict[str, Prompt] = {}
     priors: dict[int, Prior] = {}

@@ -34,6 +34,8 @@ class Selection:
     tool_calls: dict[str, Json] = field(default_factory=dict)  # the chosen tools' arguments
     errors: list[str] = field(default_factory=list)  # of the calls that failed, and so abstained
     readout: Readout | None = None  # what `blend` had to go by
+    # That every pick is right, or a ranking's first place. Only a recommendation calibrates it.
+    confidence: float | None = None
 
     @property
     def arguments(self) -> Json | None:

@@ -1,6 +1,7 @@
 """`Selector`: decisions in the user's own code, each with a remedy around it."""
 
 import json
+import logging
 import math
 import os
 import secrets
@@ -15,6 +16,7 @@ from typing import Any, Self, TypedDict, Unpack
 import anyio
 from anyio import to_thread
 
+from listbias.analysis.stats.confidence import Calibration
 from listbias.errors import InputError, NoAnswer
 from listbias.harness import catalog
 from listbias.harness.catalog import MethodSpec
@@ -25,6 +27,7 @@ from listbias.harness.exchange import Answer, Method
 from listbias.harness.methods import formats
 from listbias.harness.methods.priors import Pilot
 from listbias.harness.methods.remedies import check_list
+from listbias.harness.methods.sureness import has_percentiles, sureness
 from listbias.harness.providers.faults import Fault
 from listbias.harness.providers.function import Function
 from listbias.harness.reading import strip_reasoning
@@ -78,6 +81,8 @@ class Selector:
     def __init__(self, **options: Unpack[Options]) -> None:
         _check_options(options, Options)
         self._options, self._plan = options, _resolve_options(options)
+        if saved := _recommendation_path(options):
+            _warn_of_changes(recommendation.load(saved), self._plan)
         remedy = self._plan.full_remedy
         self._remedies = remedy.split("+") if remedy else []
         self._pilots: dict[int, Pilot] | None = {}  # by length; None if it may not run one
@@ -107,7 +112,8 @@ class Selector:
     ) -> Selection:
         """Pick `k` of `items`: by default one, or with `rank` all, or a recommendation's top k.
 
-        Raises `NoAnswer` rather than fall back on any of them.
+        Raises `NoAnswer` rather than fall back on any of them, or give a decision that is less sure
+        than its recommendation allows.
         """
         with self._start_decision(items, k, options) as decided:
             decided.exception()  # waits
@@ -187,6 +193,12 @@ class Selector:
         if trial.rank:
             self._remedied.check_ranking()
         check_list(self._remedies, trial)
+        if self._plan.max_error and not self._was_measured(trial):
+            measured = "rankings" if self._plan.rank else f"k={self._plan.picks}, with no ranking"
+            raise InputError(
+                f"The recommendation's error limit holds only for {measured}. Ask for that, or run "
+                "`fix` again with the --select or --rank that you need."
+            )
         as_tools = not trial.rank and any(item.parameters for item in given)
         base = self._for_tools if as_tools else self._for_lists
         trial = self._add_labels(trial, base)
@@ -209,7 +221,10 @@ class Selector:
         except Fault as fault:
             raise NoAnswer(f"{label} gave no reply. {fault}") from None
         if (outcome := answer.outcome(trial)) == "ok":
-            return selection(answer, decision, trial, given)
+            confidence = self._confidence(answer, trial, decision)
+            chosen = replace(selection(answer, decision, trial, given), confidence=confidence)
+            _withhold_if_unsure(chosen, self._plan)
+            return chosen
         if decision.errors and self._function:
             raise decision.errors[-1]
         if decision.late:
@@ -220,6 +235,22 @@ class Selector:
             why = f"no usable answer ({outcome.replace('_', ' ')}){_explain(answer, decision)}"
         failed = f" A call failed: {decision.errors[-1]}" if decision.errors else ""
         raise NoAnswer(f"{label} gave {why}.{failed}")
+
+    def _was_measured(self, trial: Trial) -> bool:
+        """Whether `fix` judged this kind of decision."""
+        picks = min(self._plan.picks or 1, len(trial.items))
+        return trial.rank == self._plan.rank and (trial.rank or trial.select == picks)
+
+    def _confidence(self, answer: Answer, trial: Trial, decision: DecisionCalls) -> float | None:
+        if (raw := sureness(answer, trial)) is None:
+            return None
+        raw *= decision.answered_share  # or a vote whose other calls failed would be unanimous
+        if not self._plan.calibration:
+            return None if has_percentiles(answer, trial) else raw
+        if not self._was_measured(trial):
+            return None
+        rivals = len(trial.items) - (1 if trial.rank else trial.select)
+        return float(Calibration(**dict(self._plan.calibration)).confidence(raw, rivals))
 
     def _add_labels(self, trial: Trial, base: MethodSpec) -> Trial:
         format, length = self._plan.list_format, len(trial.items)
@@ -264,6 +295,35 @@ def _single_use_selector(options: Options) -> Selector:
     selector = Selector(**options)
     selector._pilots = None  # it would pay for a pilot, and forget it
     return selector
+
+
+def _withhold_if_unsure(chosen: Selection, plan: Recommendation) -> None:
+    if not plan.max_error:
+        return
+    limit = f"the error to {100 * plan.max_error:g}%"
+    if plan.threshold is None:
+        why = f"`fix` found no threshold that holds {limit}, so every decision is"
+    elif (chosen.confidence or 0) < plan.threshold:
+        stated = "unknown" if chosen.confidence is None else f"{chosen.confidence:.3f}"
+        why = f"its confidence is {stated}, and it takes {plan.threshold:.3f} to hold {limit}"
+    else:
+        return
+    error = NoAnswer(f"The decision was withheld: {why}. It is in this error's `selection`.")
+    error.selection = chosen
+    raise error
+
+
+def _warn_of_changes(saved: Recommendation, plan: Recommendation) -> None:
+    """Nothing tells whether a function is the one that was measured, so it is taken to be."""
+    names = "method", "prompts", "temperature", "list_format"
+    changed = [name for name in names if getattr(saved, name) != getattr(plan, name)]
+    if saved.model.id != plan.model.id and not (saved.model.is_function and plan.model.is_function):
+        changed.append("model")
+    if changed and (saved.calibration or saved.max_error):
+        logging.getLogger("listbias").warning(
+            f"Your options change the recommendation's {' and '.join(changed)}, so its confidence "
+            "and any error limit may not hold. Run `fix` again with these options."
+        )
 
 
 def _check_options(options: CallOptions, kind: type) -> None:

@@ -73,18 +73,24 @@ class SliceRunner:
                 "a remedy is judged against. Run the fix without --replay."
             )
 
-    def plan(self, tuning: Pool, checking: Pool, candidates: list[str]) -> list[Work]:
-        """The most that both slices can need, which is if the dearest remedy wins."""
+    def plan(
+        self, tuning: Pool, checking: Pool, candidates: list[str], withholds: bool = False
+    ) -> list[Work]:
+        """The most that both slices can need, which is if the dearest remedy wins.
+
+        If it `withholds` decisions, a second remedy may be tested in the order as given.
+        """
 
         def calls(method: str) -> int:
             [usage] = Work(self._reordered(tuning, [method])).usages(batch=False).values()
             return usage.calls
 
-        work, dearest = [], sorted(candidates, key=calls)[-1:]
-        for pool, remedies in ((tuning, candidates), (checking, dearest)):
+        work, by_cost = [], sorted(candidates, key=calls)
+        dearest = by_cost[-1:], by_cost[-2 if withholds else -1 :]
+        for pool, remedies, as_given in ((tuning, candidates, candidates), (checking, *dearest)):
             grids = {
                 pool.name: self._reordered(pool, self._controls(pool) + remedies),
-                f"{pool.name}-given": self._as_given(pool, [self.experiment.methods[0], *remedies]),
+                f"{pool.name}-given": self._as_given(pool, [self.experiment.methods[0], *as_given]),
             }
             work += [
                 Work(grid, self.destination.run / name if self.resumed else None)
@@ -139,6 +145,11 @@ class SliceRunner:
         results = self._run(pool, [winner], self.priors(winner))
         return None if winner in self.skipped else results
 
+    def as_given(self, pool: Pool, method: str) -> pl.DataFrame:
+        """An experiment holds one method's prior, so each method is collected by itself."""
+        grid = self._as_given(pool, [method], self.priors(method))
+        return self._collect(grid, f"{pool.name}-given")
+
     def priors(self, method: str | None) -> dict[int, Prior]:
         """What the method's pilot learned on the tuning slice, by length."""
         learned = folder.read_manifest(self.destination.run / "tuning").get("priors", [])
@@ -178,9 +189,7 @@ class SliceRunner:
                 remedies = [name for name in remedies if name in recorded]
             if not remedies or sample.select(USABLE.all()).item():
                 return sample
-        # An experiment holds one method's prior, so each method is collected by itself.
-        grids = (self._as_given(pool, [name], self.priors(name)) for name in [base, *remedies])
-        return pl.concat(self._collect(grid, run) for grid in grids)
+        return pl.concat(self.as_given(pool, name) for name in [base, *remedies])
 
     def _collect(self, grid: Grid, run: str) -> pl.DataFrame:
         self.destination.collect(grid, run)
