@@ -103,6 +103,7 @@ def usages(
         got = sum(
             tokens(reply.text + str(reply.tool_calls)) + (0 if request.schema else _CHATTER)
             for request, reply in asked
+            if cell.model.api != "decisions"  # which writes no text
         )
         return [total / len(sample) for total in (len(asked), sent, got)]
 
@@ -158,7 +159,8 @@ def _prompt_shape(cell: Cell) -> object:
 
 def input_tokens(request: Request) -> int:
     texts = [message["content"] for message in request.messages]
-    texts += map(str, filter(None, [request.schema, *request.tools]))
+    questions = (request.body or {}).get("questions")  # of a recorded Decisions request
+    texts += map(str, filter(None, [request.schema, *request.tools, questions]))
     return sum(map(tokens, texts)) + _FRAMING * len(request.messages)
 
 

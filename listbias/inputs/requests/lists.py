@@ -31,6 +31,8 @@ def find(body: Json, where: str | None = None) -> text_lists.TextList:
     """The body's list. Tools and choices have no spans. `where` is "tools", "text" or a pattern."""
     if bodies.apis(body) == {"decisions"}:
         listed = text_lists.TextList((), _choice_names(body, where))
+    elif where == CHOICES:
+        raise LeftOut(NO_LIST)
     elif where == "tools" or (where is None and bodies.tools(body)):
         choice = body.get("tool_choice") or body.get("function_call")
         if isinstance(choice, dict):
