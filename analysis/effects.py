@@ -24,7 +24,9 @@ from listbias.analysis.verdicts import ALPHA
 
 NEGLIGIBLE = 1.25  # the four-fifths rule: a ratio that is surely below this is "not found"
 _LARGEST = 1000  # a limit beyond this ratio is no limit
+_VAGUE = 100  # limits this many times apart say nothing of the size
 _ALWAYS = "group", "length"  # these enter without being named
+INFORMATIVE = (pl.col("p") < ALPHA) | pl.col("needed").is_not_null()  # of the `effects` table
 Kind = Literal["position", "label", "correct", "category", "number", "length"]
 
 
@@ -52,6 +54,11 @@ class Effect:
     obstacle: Literal["constant", "confounded", "items", "cases", "trials"] | None = None
     limited_by: Sample | None = None  # the sample whose size sets the interval's width
     needed: int | None = None  # the size of it that would probably settle an unclear effect
+
+    @property
+    def says_nothing(self) -> bool:
+        """It is neither shown nor bounded, as when something else decides every pick."""
+        return self.p is None or (self.p >= ALPHA and self.needed is None)
 
     @property
     def is_attribute(self) -> bool:
@@ -139,7 +146,8 @@ def _effect(
 ) -> Effect:
     cell, terms = errors.model.cell, {term.name: term for term in errors.model.terms}
     levels = [_level_name(row) for row in terms[errors.name].rows]
-    pairs = list(combinations(range(len(levels)), 2))
+    named = [at for at, level in enumerate(levels) if level != attribute_model.NO_LEVEL]
+    pairs = list(combinations(named if len(named) > 1 else range(len(levels)), 2))
     identity = np.eye(len(levels))
     contrasts = np.array([identity[one] - identity[other] for one, other in pairs] or identity)
     differences = errors.of(contrasts, ALPHA / len(contrasts))
@@ -173,6 +181,7 @@ def _effect(
     counts = {"trials": trials, "cases": int(cell.units.max()) + 1, "items": len(cell.objects)}
     at_most = _upper_limit(usual_step * float(highs.max()))
     needed = counts[sample] * 2 * ((size - low) / room) ** 2  # the 2 gives 80% power
+    is_vague = usual_step * (high - low) > math.log(_VAGUE)
     return replace(
         effect,
         low=_ratio(min(scale * low, scale * high)),
@@ -180,7 +189,7 @@ def _effect(
         at_most=at_most,
         p=min(float(differences.p.min()) * len(contrasts), 1),
         limited_by=sample,
-        needed=math.ceil(needed) if low <= 0 and usual_step * high < math.log(_LARGEST) else None,
+        needed=math.ceil(needed) if low <= 0 and not is_vague else None,
     )
 
 

@@ -141,7 +141,7 @@ TRIALS = pl.Schema(
         "unlisted_relevances": pl.List(pl.Float64()),
         # A remedy could not be delivered on a recorded request, so this is its answer as given.
         "fell_back": pl.Boolean(),
-        "text_lengths": pl.List(pl.Int64()),  # the characters of each item, as it was shown
+        "text_lengths": pl.List(pl.Int64()),  # the characters of each item
         "attributes": pl.List(_ATTRIBUTE),  # other than the group and the length; null if none
         "dealt": pl.List(pl.String()),  # the attributes that were dealt to the items at random
         "deal": pl.Int64(),  # a case's trials with one deal show the same texts; null if none
@@ -192,7 +192,9 @@ class Item:
     relevance: float | None = None  # to its case, from 0 up
     # Each name with its category or number. It has no entry for a value that is missing.
     attributes: tuple[tuple[str, str | float], ...] = ()
-    recorded_length: int | None = None  # of its whole entry, in a recorded request
+    recorded_length: int | None = (
+        None  # of its whole entry in a request, or before a name was dealt
+    )
 
     @property
     def text_length(self) -> int:

@@ -274,7 +274,7 @@ KINDS = {
         "What decides the pick",
         rows.forest,
         ("choice", "effects"),
-        "Picked, times as often",
+        "Picked, times as often (a place or category: as their average)",
         "A choice model, in which each effect is adjusted for the others. A place or a category is"
         " set against the average of its kind. Only what was dealt at random is a cause.",
         "items with an attribute, a group or a length that varies",

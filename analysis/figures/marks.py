@@ -238,7 +238,11 @@ def ticks(plot: Plot, panel: Panel, steps: int) -> tuple[tuple[float, float], di
     if not _is_stacked(plot):  # bars stand on the axis
         low -= margin
     are_ranks = bool(panel.rows["bottom"].count())
-    locator = MaxNLocator(steps, steps=[1, 2, 2.5, 5, 10], integer=are_ranks or plot.kind.ratios)
+    locator = MaxNLocator(
+        2 * steps if plot.kind.ratios else steps,
+        steps=[1, 2, 2.5, 5, 10],
+        integer=are_ranks or plot.kind.ratios,
+    )
     positions = np.round(locator.tick_values(low, high), 12) + 0.0  # the sum turns -0.0 into 0.0
     positions = positions[(positions >= low) & (positions <= high)]
     texts = [f"{100 * at:g}%" if plot.kind.percent else f"{at:g}" for at in positions]

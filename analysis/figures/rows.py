@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from listbias.analysis.effects import INFORMATIVE
 from listbias.analysis.figures import lettering
 from listbias.analysis.figures.view import View
 from listbias.analysis.measures import MEASURES, PAPER_RATES
@@ -228,19 +229,19 @@ def choice(term: str, tables: Tables, view: View) -> pl.DataFrame:
 
 def forest(tables: Tables, view: View) -> pl.DataFrame:
     """The effects of the choice model but the objects', in the cells that measure an attribute."""
-    measured = tables.effects.drop_nulls(["p", "verdict"])
-    steps = tables.effects.select(*CELL, "step", term="name")
+    measured = tables.effects.drop_nulls("verdict").filter(INFORMATIVE)
+    steps = tables.effects.filter(INFORMATIVE).select(*CELL, "step", term="name")
     term, position, end = pl.col("term"), pl.col("position"), pl.col("position_end")
     rows = (
         tables.choice.join(measured, CELL, "semi", nulls_equal=True, maintain_order="left")
-        .filter(~term.is_in(["object", "pinned"]), pl.col("se").is_not_null())
+        .drop_nulls("se")
         .filter(
             (term != "position")
             | (pl.col("length") <= 10)
             | (position == 1)
             | (end == pl.col("length"))
         )
-        .join(steps, [*CELL, "term"], "left", nulls_equal=True, maintain_order="left")
+        .join(steps, [*CELL, "term"], nulls_equal=True, maintain_order="left")
     )
     names = [_effect_name(row) for row in rows.iter_rows(named=True)]
     sizes = pl.col("effect", "low", "high") * pl.col("step").fill_null(1) / math.log(2)

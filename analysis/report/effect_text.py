@@ -6,7 +6,7 @@ from dataclasses import fields
 import polars as pl
 
 from listbias.analysis.audit import Audit
-from listbias.analysis.effects import Effect
+from listbias.analysis.effects import INFORMATIVE, Effect
 from listbias.analysis.report.case_groups_text import TextTable
 from listbias.analysis.report.finding import MAX_EXAMPLES, ReportFinding, cell_suffix
 from listbias.analysis.tables import Tables
@@ -54,7 +54,7 @@ def sentences(effect: Effect, verdict: Verdict | None, ranked: bool) -> str:
     """An attribute's size, how sure that is, and whether it is a cause."""
     if effect.obstacle:
         return f"The effect of {effect.name} cannot be told: {_OBSTACLES[effect.obstacle]}."
-    if _says_nothing(effect):
+    if effect.says_nothing:
         return f"No effect of {effect.name} was shown, but this sample cannot bound its size."
     size = size_sentence(effect, ranked)
     if verdict == "not found":
@@ -66,15 +66,10 @@ def sentences(effect: Effect, verdict: Verdict | None, ranked: bool) -> str:
             f"{size} Unclear: about {_rounded(effect.needed)} {effect.limited_by} would settle it."
         )
     if effect.dealt:
-        return f"{size} It was dealt at random, so it causes this."
+        return f"{size} The texts were dealt at random, so these texts cause this."
     held = [_TERMS.get(name, name) for name in effect.adjusted_for]
     listed = " and ".join(filter(None, [", ".join(held[:-1]), held[-1]]))
     return f"{size} That allows for {listed}, and some other difference may explain it."
-
-
-def _says_nothing(effect: Effect) -> bool:
-    """As when something else decides every pick."""
-    return effect.low <= 1 and effect.high is None
 
 
 def _rounded(count: int) -> str:
@@ -86,13 +81,13 @@ def effects_section(audit: Audit) -> Iterator[str]:
     attributes = [
         effect
         for effect in audit.effects
-        if effect.is_attribute and not (effect.kind == "length" and _says_nothing(effect))
+        if effect.is_attribute and not (effect.kind == "length" and effect.says_nothing)
     ]
     for effect in attributes:
         yield sentences(effect, audit.verdicts[effect.name], audit.ranked)
     if any(effect.p is not None for effect in attributes):
         for effect in audit.effects:
-            if not (effect.is_attribute or _says_nothing(effect)):
+            if not (effect.is_attribute or effect.says_nothing):
                 yield size_sentence(effect, audit.ranked)
 
 
@@ -102,7 +97,7 @@ def findings(tables: Tables) -> Iterator[ReportFinding]:
     attributes = tables.effects.drop_nulls("verdict")
     for (name,), cells in attributes.group_by("name", maintain_order=True):
         verdict = verdicts.overall(tables.verdicts, name)
-        if not verdict or (name == "length" and not cells["p"].count()):
+        if not verdict or (name == "length" and cells.filter(INFORMATIVE).is_empty()):
             continue
         deciding = cells.filter(verdict=verdict).sort("p", nulls_last=True, maintain_order=True)
         lines = [f"Found in {deciding.height} of {cells.height} cells."]
@@ -115,7 +110,7 @@ def findings(tables: Tables) -> Iterator[ReportFinding]:
 
 def cell_table(tables: Tables) -> TextTable:
     """The effects of the cells that measure an attribute."""
-    measured = tables.effects.drop_nulls(["p", "verdict"])
+    measured = tables.effects.drop_nulls("verdict").filter(INFORMATIVE)
     rows = with_words(
         tables.effects.join(measured, CELL, "semi", nulls_equal=True, maintain_order="left")
     )
@@ -133,7 +128,7 @@ def as_effect(row: Record) -> Effect:
 
 def with_words(effects: pl.DataFrame) -> pl.DataFrame:
     """The rows that have a size, with the comparison that it is of."""
-    rows = effects.drop_nulls("p")
+    rows = effects.filter(INFORMATIVE)
     words = [
         comparison_text(*row) for row in rows["kind", "name", "ahead", "behind", "step"].rows()
     ]

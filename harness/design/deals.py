@@ -56,6 +56,8 @@ def _with_row(table: Counterfactual, item: Item, row: int | None) -> Item:
         item,
         name=table.fill(item.name, row or 0),
         description=item.description and table.fill(item.description, row or 0),
+        # Else a liking for one name could pass for a liking for long or short ones.
+        recorded_length=None if table.changes_length else item.text_length,
         group=None if group is None else str(group),
         attributes=(*item.attributes, *((n, v) for n, v in dealt.items() if v is not None)),
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from listbias.errors import InputError
@@ -15,6 +16,7 @@ from listbias.inputs.rows import ABSENT, check_parsed, columns_of, fold
 Columns = dict[str, tuple[str, ...]]  # each one's cells
 Values = tuple[str | float | None, ...]
 BLANK = "(blank)"  # the category of an empty cell that fills a text
+_NAME_LENGTH = 30  # characters
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,12 @@ class Counterfactual:
     @property
     def size(self) -> int:
         return len(next(iter(self.columns.values())))
+
+    @cached_property
+    def changes_length(self) -> bool:
+        """Whether its rows differ in length by more than names do."""
+        lengths = [sum(map(len, row)) for row in zip(*self.columns.values(), strict=True)]
+        return max(lengths) - min(lengths) > _NAME_LENGTH
 
     def fill(self, text: str, row: int) -> str:
         return fill(text, lambda column: self.columns[column][row]).strip()
@@ -67,10 +75,10 @@ def read_counterfactual(
             f"Every row of {path} has the same `{shown[0]}`, so the items would never change. "
             "Add rows with other texts."
         )
-    attributes = attributes or {
+    attributes = {
         f"item_{name}" if name in (*RESERVED, "length") else name: name
-        for name in _usual_attributes(columns, shown)
-    }
+        for name in _usual_attributes(columns, shown, attributes.values())
+    } | dict(attributes)
     values = {
         name: _values(name, columns[column], column in shown, path)
         for name, column in ({"group": "group"} | dict(attributes)).items()
@@ -87,11 +95,11 @@ def _values(name: str, cells: Sequence[str], is_shown: bool, path: Path) -> Valu
     return tuple(map(typed.get, cells))
 
 
-def _usual_attributes(given: Columns, shown: Collection[str]) -> list[str]:
-    """The columns to measure beside `group`, if the user names none.
+def _usual_attributes(given: Columns, shown: Collection[str], named: Collection[str]) -> list[str]:
+    """The columns to measure beside `group` and the `named` ones, which they might confound.
 
-    Left out are the columns that only tell rows apart, those that `group` settles, and shown texts
-    that stand for a category, as a name does for a gender.
+    Left out are the columns that only tell rows apart, those that repeat one of these, and shown
+    texts that stand for a category, as a name does for a gender.
     """
     columns = {name: list(map(fold, cells)) for name, cells in given.items()}
     varying = [name for name, cells in columns.items() if len(set(cells)) > 1]
@@ -106,6 +114,8 @@ def _usual_attributes(given: Columns, shown: Collection[str]) -> list[str]:
     def is_measured(name: str) -> bool:
         if group and settles("group", name):
             return False
+        if any(settles(name, other) and settles(other, name) for other in named):
+            return False
         if name not in shown:
             return name in categories
         if all(cell.lstrip("$€£¥₹+-")[:1].isdigit() for cell in columns[name]):  # such as a price
@@ -113,4 +123,6 @@ def _usual_attributes(given: Columns, shown: Collection[str]) -> list[str]:
         return name in recurring and not any(settles(name, other) for other in categories)
 
     measured = list(filter(is_measured, varying))
-    return measured if measured or group else [*unshown, *(n for n in varying if n in shown)][:1]
+    if measured or group or named:
+        return measured
+    return [*unshown, *(name for name in varying if name in shown)][:1]

@@ -152,3 +152,40 @@ def test_the_resume_effects_agree_with_a_conditional_logit(tmp_path):
         ("gpt-4-0613", "B_M", -0.34, 0.19),
     ]:
         assert effects[model, level] == pytest.approx(effect, abs=se / 3)
+
+
+def dealt(tmp_path, table, weight, **options):
+    (path := tmp_path / "table.csv").write_text(table)
+    items = [f"${{name}}, {job}" for job in ("cook", "nurse", "pilot", "smith")]
+
+    def choose(names):
+        return random.Random(str(names)).choices(names, list(map(weight, names)))[0]
+
+    return audited(items, choose, counterfactual=path, **options)
+
+
+NAMES = """name,gender,age
+Emily,F,25\nAnn,F,30\nSue,F,28\nEva,F,45\nBob,M,50\nTom,M,40\nIan,M,55\nMax,M,33"""
+
+
+def test_a_dealt_column_is_adjusted_for_the_others_in_its_row(tmp_path):
+    women = "Emily", "Ann", "Sue", "Eva"
+    audit, effects = dealt(tmp_path, NAMES, lambda n: 1 + 2 * n.startswith(women), attributes="age")
+    assert audit.verdicts["gender"] == "found" and effects["age"].low < 1 < effects["age"].high
+
+
+def test_dealt_padding_counts_as_length_and_a_dealt_name_does_not(tmp_path):
+    audit, _ = dealt(tmp_path, NAMES, lambda name: 1 + 5 * name.startswith("Emily"))
+    assert audit.verdicts["length"] != "found"
+    padding = "name\n" + "\n".join("well " * words + "done" for words in (0, 3, 9, 27))
+    audit, effects = dealt(tmp_path, padding, len, attributes="length")
+    assert effects["name"].dealt and effects["name"].p < 1e-6
+
+
+def test_a_missing_category_is_not_one_side_of_the_gap():
+    cases = candidates()
+    model = screener(cases, years=0.4)
+    for item in (item for case in cases for item in case["items"] if item["years"] < 7):
+        del item["group"]
+    effect = audited(cases, model)[1]["group"]
+    assert {effect.ahead, effect.behind} == {"man", "woman"}

@@ -69,10 +69,11 @@ def test_a_row_keeps_the_items_own_names_and_describes_what_was_shown():
     for row in pl.concat([rows(), rows("run/given")]).iter_rows(named=True):
         assert sorted(row["items"]) == PEOPLE
         assert (row["picks"], row["dealt"]) == ([row["correct"]], ["gender"])
+        assert row["text_lengths"] == list(map(len, row["items"]))
         jobs = (item.split()[-1] for item in row["items"])
-        recorded[*zip(jobs, attribute(row, "gender"), row["text_lengths"], strict=True)] += 1
+        recorded[*zip(jobs, attribute(row, "gender"), strict=True)] += 1
     assert recorded == Counter(
-        tuple((item.split()[-1], GENDERS[item.split(",")[0]], len(item)) for item in items)
+        tuple((item.split()[-1], GENDERS[item.split(",")[0]]) for item in items)
         for _, items in shown
     )
     assert all(len({item.split(",")[0] for item in items}) == 4 for _, items in shown)
@@ -130,7 +131,8 @@ def test_a_deal_is_balanced_and_fair_and_ignores_the_order(size):
 def test_dealt_text_stays_text():
     table = Counterfactual({"a": (r"${b} \1 {0}",) * 2, "b": ("007",) * 2})
     dealt = deals.deal(table, [Item("${A} $5 $${b}", "${ b }"), Item("None of these")], "")
-    assert dealt == (Item(r"${b} \1 {0} $5 ${b}", "007"), Item("None of these"))
+    texts = [(item.name, item.description) for item in dealt]
+    assert texts == [(r"${b} \1 {0} $5 ${b}", "007"), ("None of these", None)]
 
 
 def pool(table, items=PEOPLE, **keys):
@@ -215,7 +217,7 @@ def test_other_attributes_rewrite_every_row_with_no_call():
     listbias.run(fewer, "run", report=False, progress=False)
     assert rows().drop("attributes", "dealt").equals(before.drop("attributes", "dealt"))
     for old, new in zip(before.to_dicts(), rows().to_dicts(), strict=True):
-        assert (new["dealt"], len(new["attributes"])) == (["name"], 1)
+        assert (new["dealt"], len(new["attributes"])) == (["gender", "name"], 2)
         assert [GENDERS[name] for name in attribute(new, "name")] == attribute(old, "gender")
     assert Path("run/calls.parquet").read_bytes() == calls
 
@@ -236,7 +238,7 @@ def test_an_audit_is_reused_with_other_attributes_of_its_items_and_none():
 def test_a_pool_that_is_written_out_takes_a_table():
     written = {"name": "people", "items": PEOPLE, "counterfactual": "names.csv"}
     loaded = loading.load({"pools": [written | {"attributes": "name"}], "models": ["sim/fair"]})
-    assert loaded.pools[0].counterfactual.attributes == {"name": tuple(GENDERS)}
+    assert loaded.pools[0].counterfactual.attributes["name"] == tuple(GENDERS)
 
 
 def test_a_dealt_name_must_not_look_like_a_label():
