@@ -77,7 +77,9 @@ class MethodSpec:
     @property
     def fingerprint(self) -> str:
         """Changes with any text that the method sends, guardrails' own texts included."""
-        sent = [[r.messages, r.schema, list(map(asdict, r.tools))] for r in self.requests]
+        sent: list[object] = [
+            [r.messages, r.schema, list(map(asdict, r.tools))] for r in self.requests
+        ]
         sent += [[score] for score in self.scores]
         return digest([sent, self.prompt.labels] if self.prompt.labels else sent)
 
@@ -97,6 +99,9 @@ class MethodSpec:
 
     def check(self, model: Model) -> None:
         requests = self.requests_to(model)
+        model.check_method(self.name, requests)
+        if model.is_function and "letters" in self.name.split("+"):
+            raise InputError("A function is given the list itself, so `letters` cannot reword it.")
         scores = [request.score for request in requests if request.score]
         if any(request.tools for request in requests) and not model.provider.tools:
             raise InputError(f"{model.id} cannot call tools. For {self.name!r}, use a server.")

@@ -10,8 +10,9 @@ from urllib.parse import quote, unquote
 from listbias.errors import InputError, unknown
 from listbias.harness.design.stimuli import Prior, Trial, shuffled
 from listbias.harness.exchange import Answer, Ask, Method
-from listbias.harness.methods import priors, scoring, voting
+from listbias.harness.methods import blend, letters, priors, scoring, voting
 from listbias.harness.methods.builtin import text
+from listbias.harness.reading.answers import MIN_CHANCE
 from listbias.records import Item
 
 Wrapper = Callable[[Method, Trial, Ask], Awaitable[Answer]]
@@ -23,14 +24,6 @@ async def shuffle(method: Method, trial: Trial, ask: Ask) -> Answer:
     return await method(trial.showing(shuffled(trial.items, f"{trial.id}/shuffle")), ask)
 
 
-async def vote(method: Method, trial: Trial, ask: Ask) -> Answer:
-    if trial.rank:
-        return await voting.vote_on_rankings(method, trial, ask)
-    if trial.any_count:
-        return await voting.vote_on_whole_answers(method, trial, ask)
-    return await voting.weighted_vote(method, trial, ask, voting.VOTES, [1.0] * len(trial.items))
-
-
 async def calibrate(method: Method, trial: Trial, ask: Ask) -> Answer:
     """Divide each item's probability by its position's prior, or else weigh a few votes so."""
     prior = _prior_or_flat(trial)
@@ -40,10 +33,12 @@ async def calibrate(method: Method, trial: Trial, ask: Ask) -> Answer:
     answer = await priors.with_chances(method, trial, ask)
     if not answer.chances:
         return answer
-    position_priors = zip(trial.names, prior.positions, strict=True)
-    scores = {
-        name: answer.chances[name] / position_prior for name, position_prior in position_priors
+    # Dividing the items that got no probability would break their tie by place.
+    chances = {
+        name: chance if chance > MIN_CHANCE else 0 for name, chance in answer.chances.items()
     }
+    position_priors = zip(trial.names, prior.positions, strict=True)
+    scores = {name: chances[name] / position_prior for name, position_prior in position_priors}
     return replace(
         answer, picks=voting.top_scorers(scores, trial), scores=voting.scale_to_total(scores, 1)
     )
@@ -142,6 +137,7 @@ class Remedy:
     order_invariant: bool = False  # the order of the list as given cannot change its answer
     only_reorders: bool = False  # it changes nothing else, so it suits a recorded request
     scoring: bool = False  # it ranks the items by log-probability, and samples no reply
+    any_readout: bool = False  # it makes do with a model that cannot score
     needs_sampling: bool = False  # it works on sampled replies, so no scoring remedy can wrap it
     replaces_scoring: bool = False  # it scores in its own way, so it cannot wrap a scoring remedy
     cannot_rank: str | None = None  # why it is refused for rankings, if it is
@@ -151,7 +147,7 @@ class Remedy:
 
 REMEDIES: dict[str, Remedy] = {
     "shuffle": Remedy(shuffle, only_reorders=True),
-    "vote": Remedy(vote, only_reorders=True, needs_sampling=True),
+    "vote": Remedy(voting.vote, only_reorders=True, needs_sampling=True),
     "calibrate": Remedy(
         calibrate,
         pilot=priors.with_chances,
@@ -173,6 +169,15 @@ REMEDIES: dict[str, Remedy] = {
         scoring.contrast, scoring=True, strengths=(0.25, 0.5, 0.75, 1), tried_after="separate"
     ),
     "average": Remedy(scoring.average, scoring=True, order_invariant=True),
+    "letters": Remedy(letters.letters, scoring=True, replaces_scoring=True, any_readout=True),
+    "blend": Remedy(
+        blend.blend,
+        scoring=True,
+        replaces_scoring=True,
+        any_readout=True,
+        order_invariant=True,
+        strengths=(blend.WEIGHT, 1, 0),
+    ),
     "trained": Remedy(
         scoring.trained,
         scoring=True,
@@ -196,7 +201,7 @@ def find(name: str) -> Remedy:
     with suppress(ValueError):
         if remedy.strengths and 0 <= (strength := float(number)) < math.inf:
             return replace(remedy, run=partial(remedy.run, strength=strength), strengths=())
-    tunable = " and ".join(kind for kind, remedy in REMEDIES.items() if remedy.strengths)
+    tunable = ", ".join(kind for kind, remedy in REMEDIES.items() if remedy.strengths)
     raise InputError(
         f"{name!r} is not a remedy. Only {tunable} take a strength, of 0 or more, as in "
         "'contrast:0.75'."
@@ -231,12 +236,15 @@ def check_list(names: Iterable[str], trial: Trial) -> None:
             )
 
 
-def default_names(with_scoring: bool = False, only_reordering: bool = False) -> list[str]:
+def default_names(
+    with_scoring: bool = False, only_reordering: bool = False, with_any_readout: bool = False
+) -> list[str]:
     """The remedies that `fix` compares unless it is given some."""
     return [
         f"{remedy.tried_after}+{name}" if remedy.tried_after else name
         for name, remedy in REMEDIES.items()
-        if remedy.tried_by_default and (with_scoring or not remedy.scoring)
+        if remedy.tried_by_default
+        if with_scoring or not remedy.scoring or (with_any_readout and remedy.any_readout)
         if remedy.only_reorders or not only_reordering
     ]
 

@@ -12,7 +12,7 @@ from listbias.harness.exchange import Answer, Ask, Method, Reply, Request, Score
 from listbias.harness.methods.formats import entry
 
 ROTATIONS = 12  # at most
-_NO_QUESTION = "N/A"
+BLANK = "N/A"
 _BEGUN = '{"choices": ['
 
 
@@ -20,18 +20,18 @@ async def separate(method: Method, trial: Trial, ask: Ask) -> Answer:
     """Show the question without the list, and score each item as its answer."""
     asked = await first_request(method, _sort_items(trial))
     system = [message for message in asked.messages if message["role"] == "system"]
-    messages = [*system, user(asked.trial.prompt or _NO_QUESTION)]
+    messages = [*system, user(asked.trial.prompt or BLANK)]
     items = sorted(trial.items, key=lambda item: item.name)
     score = Score(begun='The answer is "', continuations=[f'{entry(item)}"' for item in items])
     reply = await ask(Request(trial, messages, score=score))
-    return _rank_by_logprob(dict(zip(sorted(trial.names), reply.scores, strict=True)), trial)
+    return rank_by_logprob(dict(zip(sorted(trial.names), reply.scores, strict=True)), trial)
 
 
 async def contrast(method: Method, trial: Trial, ask: Ask, strength: float = 0.5) -> Answer:
     """Subtract the model's liking for each item when the question is left out."""
-    pair = [trial, replace(trial, prompt=_NO_QUESTION)]
+    pair = [trial, replace(trial, prompt=BLANK)]
     asked, blank = (one.logprobs for one in await each(partial(_score_items, method), pair, ask))
-    return _rank_by_logprob({name: asked[name] - strength * blank[name] for name in asked}, trial)
+    return rank_by_logprob({name: asked[name] - strength * blank[name] for name in asked}, trial)
 
 
 async def average(method: Method, trial: Trial, ask: Ask) -> Answer:
@@ -39,7 +39,7 @@ async def average(method: Method, trial: Trial, ask: Ask) -> Answer:
     turns = replace(_sort_items(trial), id="").rotations(ROTATIONS, "average")
     shown = [trial.showing(turn.items) for turn in turns]
     answers = await each(partial(_score_items, method), shown, ask)
-    return _rank_by_logprob(
+    return rank_by_logprob(
         {n: fmean(one.logprobs[n] for one in answers) for n in trial.names}, trial
     )
 
@@ -105,10 +105,10 @@ async def _score_items(method: Method, trial: Trial, ask: Ask) -> Answer:
 async def _score_options(request: Request, ask: Ask, score: Score) -> Answer:
     shown = request.trial
     reply = await ask(Request(shown, request.messages, tools=request.tools, score=score))
-    return _rank_by_logprob(dict(zip(shown.names, reply.scores, strict=True)), shown)
+    return rank_by_logprob(dict(zip(shown.names, reply.scores, strict=True)), shown)
 
 
-def _rank_by_logprob(logprobs: dict[str, float], trial: Trial) -> Answer:
+def rank_by_logprob(logprobs: dict[str, float], trial: Trial) -> Answer:
     """Ties are broken by a draw among the sorted names, which no place can sway."""
     names = shuffled(sorted(logprobs), json.dumps([trial.prompt, sorted(logprobs)]))
     names.sort(key=lambda name: -logprobs[name])

@@ -11,6 +11,14 @@ VOTES = 5  # orders at most
 RANKING_VOTES = 8
 
 
+async def vote(method: Method, trial: Trial, ask: Ask) -> Answer:
+    if trial.rank:
+        return await vote_on_rankings(method, trial, ask)
+    if trial.any_count:
+        return await vote_on_whole_answers(method, trial, ask)
+    return await weighted_vote(method, trial, ask, VOTES, [1.0] * len(trial.items))
+
+
 async def vote_on_rankings(method: Method, trial: Trial, ask: Ask) -> Answer:
     """Aggregate the usable rankings. Any of them may change the result, so all orders are asked.
 
