@@ -14,7 +14,8 @@ from scipy.special import bdtr, expit, logit
 from listbias.analysis.stats.cells import Floats
 
 _DRAWS = 200  # of the rehearsal that chooses the start
-_ABOUT = 0.97
+_ABOUT = 0.97  # of the best share
+_MISFIT = 0.2  # log odds by which a calibration may be off, however many cases it has
 _LEAST_SHARE = 0.1  # of the decisions: to keep fewer is not worth gathering cases for
 _POWER = 0.8
 _MOST_CASES = 20_000
@@ -87,15 +88,15 @@ def _rehearse(expected: ArrayLike, cases: int, max_error: float, alpha: float) -
         return cases, 0
     # The standard error of a calibration's level, had it been fitted on the expected cases.
     variances = np.asarray(expected) * (1 - np.asarray(expected))
-    doubt = rng.normal(0, (1 + variances.sum()) ** -0.5, (_DRAWS, 1))
+    doubt = rng.normal(0, math.hypot((1 + variances.sum()) ** -0.5, _MISFIT), (_DRAWS, 1))
     errors = np.cumsum(rng.random((_DRAWS, cases)) > expit(logit(ranked) + doubt), axis=1)
     passes = errors[:, sizes - 1] <= _allowed(sizes, max_error, alpha)
     reached, means = np.zeros(_DRAWS), np.zeros(len(sizes))
     for step in reversed(range(len(sizes))):
         reached = np.where(passes[:, step], np.maximum(reached, sizes[step]), 0)
         means[step] = reached.mean()
-    # Of starts that are about as good, the latest relies least on the very surest being right.
-    return int(sizes[means >= _ABOUT * means.max()][-1]), float(means.max() / cases)
+    # Of the starts that are about as good, the middle one is safest from both mistakes.
+    return int(np.median(sizes[means >= _ABOUT * means.max()])), float(means.max() / cases)
 
 
 def _sizes(ranked: Floats, max_error: float, alpha: float) -> Counts:

@@ -87,8 +87,11 @@ def _fix(args: argparse.Namespace) -> int:
     print(fill(_legend(result), 100))
     if {"shuffle", "vote", "calibrate"} & set(result.tuning["remedy"]):
         print(fill(_CACHE_NOTE, 100))
-    for name, reason in result.skipped.items():
-        lead = "Left out:" if reason.startswith(name) else f"Left out, as it could not run: {name}."
+    for reason in dict.fromkeys(result.skipped.values()):
+        names = ", ".join(name for name, why in result.skipped.items() if why == reason)
+        lead = (
+            "Left out:" if reason.startswith(names) else f"Left out, as it could not run: {names}."
+        )
         print(fill(f"{lead} {reason}", 100))
     if result.evenness is not None:
         print(f"\nHow even the picks are, on {result.evenness['trials'][0]:,} fresh trials a row")

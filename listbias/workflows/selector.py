@@ -96,6 +96,9 @@ class Selector:
             self._for_tools = catalog.find(tools.method, tools.prompts)
         self._remedied = catalog.with_remedies(self._for_lists, self._remedies)
         self._remedied.check(model)
+        temperature = self._plan.temperature
+        self._temperature = None if temperature == "default" else float(temperature)
+        model.check_temperature(self._temperature)
         if options.get("rank", self._plan.rank):
             self._remedied.check_ranking()
         # A recommendation that was found on recorded requests tried no format.
@@ -207,7 +210,7 @@ class Selector:
             self._function.answer if self._function else base.run,
             trial.id,
             self._plan.model,
-            None if self._plan.temperature == "default" else float(self._plan.temperature),
+            self._temperature,
             caller and replace(caller, shielded=False),
             anyio.current_time() + options.get("deadline", math.inf),
         )
