@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from listbias.harness.exchange import Reply, Request
-from listbias.harness.providers import anthropic_api, openai_api, responses_api
+from listbias.harness.providers import anthropic_api, decisions_api, openai_api, responses_api
 from listbias.records import EFFORTS, Json
 
 
@@ -89,7 +89,9 @@ class Provider:
     unreachable_hint: str = ""  # a likely cause, when nothing answers at its address
 
 
-APIS: dict[str, Api] = {api.NAME: api for api in (openai_api, responses_api, anthropic_api)}
+APIS: dict[str, Api] = {
+    api.NAME: api for api in (openai_api, responses_api, anthropic_api, decisions_api)
+}
 
 # A server's default samplers would distort a temperature experiment, so presets switch them off.
 _NEUTRAL = {"top_p": 1, "top_k": 0, "min_p": 0}
@@ -137,8 +139,18 @@ PROVIDERS = {
     "vllm": Provider(
         base_url="http://127.0.0.1:8000/v1",
         params=_NEUTRAL | {"top_k": -1, "repetition_penalty": 1},
+        engine="vllm:Vllm",
+        scoring=True,
+    ),
+    "sglang": Provider(
+        base_url="http://127.0.0.1:30000/v1",
+        params=_NEUTRAL | {"top_k": -1, "repetition_penalty": 1},
+        engine="sglang:Sglang",
+        scoring=True,
     ),
     "llamacpp": Provider(
+        engine="llamacpp:LlamaCpp",
+        scoring=True,
         base_url="http://127.0.0.1:8080/v1",
         concurrency=4,
         params=_NEUTRAL | {"repeat_penalty": 1},

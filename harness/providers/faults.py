@@ -13,13 +13,18 @@ from listbias.records import Json
 LONGEST_WAIT = 600.0  # seconds; a longer Retry-After stops the model
 LONGER_CONTEXT = (
     "Use shorter lists, or give your server a longer context length (Ollama: "
-    "OLLAMA_CONTEXT_LENGTH; llama-server: --ctx-size)."
+    "OLLAMA_CONTEXT_LENGTH; llama-server: --ctx-size; vLLM: --max-model-len; SGLang: "
+    "--context-length)."
 )
 PLAINER_ITEMS = (
     "Use a format with labels, such as `numbered`, or a method with no schema, or take the quotes "
     "and line breaks out of the items' names."
 )
 FEWER_TOOLS = "Offer fewer tools, or show them as a list with `plain` or `json-schema`."
+WITHOUT_SCORES = (
+    "To do without scores, use a remedy that needs none, or write the id as openai/NAME with this "
+    "`base_url`."
+)
 
 
 class Fault(Exception):
@@ -43,6 +48,18 @@ class RateLimited(Transient):
 
 class Unreachable(Transient):
     """Nothing took the connection."""
+
+
+class TimedOut(Transient):
+    def __init__(self, seconds: float) -> None:
+        super().__init__(
+            f"No reply came within {seconds:g} s. "
+            "Raise the model's `timeout`, or lower its `concurrency`."
+        )
+
+
+class CannotScore(Fault):
+    """The server gives no usable scores, though it may answer other calls."""
 
 
 class Filtered(Fault):
@@ -83,7 +100,7 @@ _OBJECTIONS: list[Rule] = [
     ("replay_miss", Fault, "Replay the experiment that made the recording, with no more trials."),
     ("content_filter|content_policy|flagged_input|(input|prompt) was flagged", Filtered, ""),
     ("api.key.(not.valid|invalid|expired)|valid api key", Unauthorised, ""),
-    ("context.(length|size|window)|prompt is too long", Fault, LONGER_CONTEXT),
+    ("context.(length|size|window)|maximum model length|prompt is too long", Fault, LONGER_CONTEXT),
     ("model_not_found", Fatal, _CHECK_ID),
     (
         r"(use|supported in) (the |/?v1/)responses",

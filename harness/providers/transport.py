@@ -21,6 +21,7 @@ from listbias.harness.providers.open_files import raise_open_file_limit
 
 LARGEST_REPLY = 4 * 2**20  # bytes
 CALL_HEADER = "x-listbias-call"  # lets a recording find this call's own reply
+SCORE_HEADER = "x-listbias-score"  # on the requests of a score, whose replies may list a vocabulary
 _SAFE_HEADERS = {"accept", "anthropic-version", "content-type", "user-agent", CALL_HEADER}
 _DECODED = {b"content-encoding", b"content-length", b"transfer-encoding"}
 _BATCH_TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=20, sock_read=3600)
@@ -72,7 +73,8 @@ class Client(httpx2.AsyncClient):
         if url not in self._proxies:
             self._proxies[url] = proxy(url)
         sent = request.headers.multi_items()
-        is_call = CALL_HEADER in dict(sent)
+        limits = {CALL_HEADER: LARGEST_REPLY, SCORE_HEADER: 32 * LARGEST_REPLY}
+        largest = next((limits[name] for name, _ in sent if name in limits), None)
         if self._only is not None:
             sent = [*(pair for pair in sent if pair[0] in _SAFE_HEADERS), *self._only.items()]
         async with self._session.request(
@@ -82,14 +84,14 @@ class Client(httpx2.AsyncClient):
             data=await request.aread() or None,
             allow_redirects=False,
             proxy=self._proxies[url],
-            timeout=_CALL_TIMEOUT if is_call else _BATCH_TIMEOUT,
+            timeout=_CALL_TIMEOUT if largest else _BATCH_TIMEOUT,
         ) as response:
             body = bytearray()
             while chunk := await response.content.readany():
                 body += chunk
-                if len(body) > LARGEST_REPLY and is_call:
+                if largest and len(body) > largest:
                     raise Fault(
-                        f"The reply is over {LARGEST_REPLY >> 20} MiB. "
+                        f"The reply is over {largest >> 20} MiB. "
                         "Check `base_url`, or lower `max_tokens`."
                     )
         headers = [pair for pair in response.raw_headers if pair[0].lower() not in _DECODED]

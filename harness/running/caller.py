@@ -29,7 +29,7 @@ log = logging.getLogger("listbias")
 T = TypeVar("T")
 BACKOFF = 0.25  # seconds before the second attempt, at most; it doubles up to 128 times this
 UNCAPPED_REPLY = 8192  # tokens that a budget allows for, where a recorded request sets no limit
-_DEAD_AFTER = {faults.Unreachable: 8, faults.Transient: 40}  # failures before any answer
+_MAX_UNREACHED, _MAX_FAILED = 8, 40  # requests, before any answer
 
 
 def encode_request(model: Model, temperature: float | None, request: Request) -> str:
@@ -142,9 +142,9 @@ class Caller:
     async def __call__(self, call: Call) -> tuple[Reply, float | None]:
         """The reply and its cost. Raises a `Fault` or `OverBudget`."""
         reply, row = await self._ask_until_answered(call)
-        if (cut_detector := self.endpoint.cut_detector) and cut_detector.doubts(
-            call.request, call.body, reply
-        ):
+        # A score is sent as tokens, so its engine knows whether they all arrived.
+        cut_detector = None if call.request.score else self.endpoint.cut_detector
+        if cut_detector and cut_detector.doubts(call.request, call.body, reply):
             try:  # a refusal of the longer prompt is no reason to lose this reply
                 await self.confirm_whole(call, reply)
             except (faults.Fault, money.OverBudget) as fault:
@@ -278,7 +278,8 @@ class Caller:
 
     async def _send(self, call: Call) -> tuple[str, Mapping[str, str]]:
         scope = anyio.CancelScope(shield=self.shielded)
-        if not self.model.provider.in_process:
+        # A score takes several requests, and the engine times each.
+        if not (self.model.provider.in_process or call.request.score):
             scope.deadline = anyio.current_time() + self.model.timeout
         self._in_flight.add(scope)
         try:
@@ -286,11 +287,7 @@ class Caller:
                 return await self.engine.send(call)
         finally:
             self._in_flight.discard(scope)
-        self.limiter.timed_out()
-        raise faults.Transient(
-            f"No reply came within {self.model.timeout:g} s. "
-            "Raise the model's `timeout`, or lower its `concurrency`."
-        )
+        raise faults.TimedOut(self.model.timeout)
 
     def _note_fault(self, fault: faults.Fault, sent: float) -> None:
         if isinstance(fault, faults.Fatal):
@@ -305,8 +302,11 @@ class Caller:
                     "Raise the account's limit, or come back when it has been renewed."
                 )
         elif isinstance(fault, faults.Transient):
+            if isinstance(fault, faults.TimedOut):
+                self.limiter.timed_out()
             self._failures += 1
-            if not self._answered and self._failures >= _DEAD_AFTER[type(fault)]:
+            most = _MAX_UNREACHED if isinstance(fault, faults.Unreachable) else _MAX_FAILED
+            if not self._answered and self._failures >= most:
                 raise faults.Fatal(
                     f"{self._failures} requests failed and none was answered. {fault}"
                 )

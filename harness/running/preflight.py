@@ -8,18 +8,20 @@ from statistics import fmean
 
 from listbias.harness import catalog
 from listbias.harness.design.grid import Cell, Grid
-from listbias.harness.design.models import Price
+from listbias.harness.design.models import Model, Price
 from listbias.harness.design.stimuli import Trial
 from listbias.harness.exchange import Answer, Method, Reply, Request
-from listbias.harness.methods import builtin, priors
-from listbias.harness.providers.faults import Fatal, Fault
+from listbias.harness.methods import builtin, priors, scoring
+from listbias.harness.providers.faults import Fatal, Fault, RateLimited, TimedOut, Unreachable
 from listbias.harness.running import money, planning
 from listbias.harness.running.asker import AnsweredCall, Asker
 from listbias.harness.running.caller import Caller
 from listbias.harness.running.planning import Usage
+from listbias.harness.running.session import Session
 from listbias.records import DEFAULTS, Item
 
 _COLOURS = Trial("check", tuple(map(Item, ["red", "green", "blue"])), 1, "check")
+_SCORE_COLOURS = partial(scoring.separate, builtin.plain)
 _ADVICE = {
     "truncated": "Raise `max_tokens` (--set max_tokens=4000), or switch its reasoning off.",
     "unreadable": "If most replies are like this, use a method with a schema, such as "
@@ -74,6 +76,7 @@ class Preflight:
             await self._check_form("schemas", builtin.json_schema)
             await self._check_form("tools", builtin.tools)
             await self._check_logprobs()
+            await self._check_scores()
         by_method = defaultdict(list)
         for cell in self._cells:
             by_method[cell.method.name.split("+")[0]].append(cell)
@@ -151,6 +154,18 @@ class Preflight:
             "log-probabilities", text, bool(why) and any(c.pilot for c in self._cells)
         )
 
+    async def _check_scores(self) -> None:
+        if self._model.readout != "scores":
+            return
+        methods = {cell.method for cell in self._cells}
+        needed = any(r.score for method in methods for r in method.requests_to(self._model))
+        try:
+            await self._probe(_SCORE_COLOURS)
+        except Fault as fault:
+            self._add_finding("scores", f"No. {fault}", problem=needed)
+        else:
+            self._add_finding("scores", "Yes, so it can use the remedies that score the items.")
+
     async def _check_method(self, name: str, cells: list[Cell]) -> None:
         """The method's longest trial, without its remedies."""
         spec = catalog.find(name, self._grid.experiment.prompts)
@@ -172,7 +187,10 @@ class Preflight:
 
     async def _check_longest_prompt(self) -> None:
         counted = [
-            one for sample in self._samples.values() for one in sample if one.reply.input_tokens
+            one
+            for sample in self._samples.values()
+            for one in sample
+            if one.reply.input_tokens and not one.call.request.score
         ]
         if not counted:
             self._add_finding("longest prompt", "Unknown, as no reply counted its tokens.")
@@ -221,6 +239,20 @@ class Preflight:
                 paid += cost
                 listed += money.cost(price, sent, got, reply.cache_writes or 0)
         return paid / listed if listed else 1
+
+
+def why_no_scores(model: Model, session: Session) -> str | None:
+    """Why a server cannot score, going by one small call. None if it can, or if it is not up."""
+    if model.readout != "scores" or model.provider.in_process:
+        return None
+    model = model.model_copy(update={"attempts": min(model.attempts, 4)})
+    ask = Asker(model, None, _COLOURS.id, replace(session.caller(model), shielded=False))
+    try:
+        session.portal.call(_SCORE_COLOURS, _COLOURS, ask)
+    except Fault as fault:
+        is_away = isinstance(fault, Unreachable | RateLimited | TimedOut) or fault.status == 503
+        return None if is_away else str(fault)
+    return None
 
 
 def _form_of(request: Request) -> str | None:

@@ -11,7 +11,7 @@ import anyio
 from listbias.harness.design.grid import Cell, Job
 from listbias.harness.exchange import Reply
 from listbias.harness.providers import Call
-from listbias.harness.providers.faults import Fatal, Fault, Transient
+from listbias.harness.providers.faults import CannotScore, Fatal, Fault, Transient
 from listbias.harness.running.caller import Caller
 from listbias.harness.running.health_check import HealthCheck
 from listbias.harness.running.money import Budget, OverBudget
@@ -95,7 +95,10 @@ class Runner:
         rejected, before = self._rejected[cell], len(self._rejected[cell])
         rejected.add(call.request.trial.case or call.trial_id)
         ids = map(cell.trial_id, range(cell.stimuli.limit))
-        if before < _MAX_REJECTED == len(rejected) and self.player.done.isdisjoint(ids):
+        is_hopeless = isinstance(fault, CannotScore) and cell not in self.set_aside
+        if is_hopeless or (
+            before < _MAX_REJECTED == len(rejected) and self.player.done.isdisjoint(ids)
+        ):
             self.set_aside[cell] = fault
             for scope in (scope for scope, other in self._playing.items() if other is cell):
                 scope.cancel()

@@ -36,7 +36,7 @@ from listbias.harness.methods.remedies import (
     is_order_invariant,
     with_strengths,
 )
-from listbias.harness.running import sources
+from listbias.harness.running import preflight, sources
 from listbias.harness.running.session import Session
 from listbias.notebook import Shown
 from listbias.records import Json, Traffic
@@ -380,7 +380,19 @@ def _candidates(slice_runner: slices.SliceRunner, remedies: list[str]) -> list[s
                 spec.check_ranking()
         except InputError as error:
             slice_runner.skipped[spec.name] = str(error)
+    _skip_if_no_scores(slice_runner, [name for name in names if name not in slice_runner.skipped])
     return [name for name in names if name not in slice_runner.skipped]
+
+
+def _skip_if_no_scores(slice_runner: slices.SliceRunner, names: list[str]) -> None:
+    """A server of a kind that scores may be too old for it, or behind a gateway."""
+    experiment, destination = slice_runner.experiment, slice_runner.destination
+    model, specs = experiment.models[0], [catalog.find(n, experiment.prompts) for n in names]
+    scoring = [spec.name for spec in specs if any(r.score for r in spec.requests_to(model))]
+    if not scoring or destination.replay:
+        return
+    if why := preflight.why_no_scores(model, destination.session):
+        slice_runner.skipped |= dict.fromkeys(scoring, why)
 
 
 def _best_strengths(

@@ -34,7 +34,7 @@ def test_both_paper_methods_through_both_sdks(endpoint, run, api, tmp_path):
     assert files == {"run.json", "calls.parquet", "trials.parquet"}
 
 
-@pytest.mark.parametrize("kind", ["ollama", "vllm", "llamacpp", "openrouter"])
+@pytest.mark.parametrize("kind", ["ollama", "vllm", "sglang", "llamacpp", "openrouter"])
 def test_presets_switch_the_samplers_off(endpoint, run, kind):
     server = endpoint()
     run(server.model(kind), trials=1)
