@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from dataclasses import replace
 
+import httpx2
 import polars as pl
 import pytest
 from aiohttp import web
@@ -202,3 +203,40 @@ def test_recorded_requests_go_out_as_they_are_but_for_their_order(endpoint, tmp_
         assert request["body"] in bodies and request["url"] == "/v1/decisions"
     trials = pl.read_parquet(tmp_path / "out/trials.parquet")
     assert trials["picks"].to_list() == trials["items"].list.head(1).to_list()
+
+
+def test_fix_runs_each_remedy_that_it_can(endpoint, tmp_path):
+    model = endpoint(answers=SimulatedBackend("first")).model(api="decisions")
+    remedies = ["shuffle", "filter-sample", "even"]
+    fixed = listbias.fix(FRUIT, model, remedies=remedies, trials=40, out=tmp_path, progress=False)
+    assert fixed.remedy and len(fixed.skipped) == 1
+
+
+def test_the_proxy_records_a_request_and_votes_over_its_choices(endpoint, tmp_path):
+    server, log = endpoint(answers=SimulatedBackend("first")), tmp_path / "log.jsonl"
+    choices = [{"value": name} for name in FRUIT]
+    question = {"type": "choice", "instructions": "Which?", "choices": choices}
+    body = {"model": "m", "input": "I am hungry.", "questions": [question]}
+    saved = {"remedy": "vote", "method": "recorded", "model": server.model(), "list": "choices"}
+    (remedy := tmp_path / "recommendation.json").write_text(json.dumps(saved | {"format": 2}))
+    with listbias.proxy(f"{server.url}/v1", record=log, remedy=remedy) as proxy:
+        response = httpx2.post(f"{proxy.url}/v1/decisions", json=body, trust_env=False)
+    assert response.json()["answers"][0]["choice"] in FRUIT
+    assert sorted(choices_of(request)[0]["value"] for request in server.seen) == sorted(FRUIT)
+    assert json.loads(log.read_text())["request"] == body
+
+
+def test_a_selector_refuses_a_temperature_and_a_schema_when_it_is_made(endpoint):
+    model = endpoint().model(api="decisions")
+    for options, said in [
+        ({"temperature": 0}, "temperature"),
+        ({"method": "json-schema"}, "plain"),
+    ]:
+        with pytest.raises(InputError, match=said):
+            listbias.Selector(model=model, **options)
+
+
+def test_blend_decides_by_the_probabilities(endpoint):
+    model = endpoint().model(api="decisions")
+    chosen = listbias.select(FRUIT, model=model, remedy="blend", prompt="Which?", seed=0)
+    assert chosen.readout == "logprobs" and chosen.picks[0] in FRUIT
