@@ -12,7 +12,7 @@ from aiohttp import web
 from listbias.harness.mock.batches import Batches
 from listbias.harness.mock.conditions import Allowance, Conditions, Refusal, draw, error, fail
 from listbias.harness.mock.imitation import Backend, Imitation, Service
-from listbias.harness.providers import APIS, Api, decisions_api, openai_api
+from listbias.harness.providers import APIS, Api, openai_api
 from listbias.harness.providers.transport import CALL_HEADER
 from listbias.harness.proxy.loopback import LoopbackServer
 from listbias.harness.running.caller import decode_response
@@ -42,7 +42,7 @@ class Server(LoopbackServer):
     def _make_runner(self) -> web.AppRunner:
         app = web.Application(client_max_size=2**28)
         app.add_routes(self._batches.routes())
-        for api in (APIS | {decisions_api.NAME: decisions_api}).values():
+        for api in APIS.values():
             for root in ("/v1", "/openai/v1", "/openai") if api.SDK == "openai" else ("",):
                 app.router.add_post(root + api.ROUTE, partial(self._chat_and_count, api))
         deployed = "/openai/deployments/{name}" + openai_api.ROUTE
