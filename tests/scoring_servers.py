@@ -12,7 +12,6 @@ from listbias.harness.mock.conditions import error
 from listbias.harness.mock.server import Server
 from listbias.harness.mock.simulated import SimulatedBackend
 
-
 SERVED = "sim/primacy"  # as its chat route names the model
 
 
