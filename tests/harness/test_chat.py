@@ -1,5 +1,6 @@
 """The text that an `hf/` model is given, under templates and tokenizers of several families."""
 
+import random
 from copy import deepcopy
 from datetime import datetime
 from types import SimpleNamespace
@@ -8,7 +9,7 @@ import pytest
 import tiny_models
 from tiny_models import transformers
 
-from listbias.harness.providers.local import engine
+from listbias.harness.providers.local import chat, engine
 
 BEGUN = '{"choices": ['
 TURNS = "{% for m in messages %}<{{ m.role }}>{{ m.content }}{% endfor %}"
@@ -140,6 +141,35 @@ def test_a_scored_text_ends_where_a_token_of_the_whole_reply_ends(sent, token, s
     seen = sent(tokenizer, methods, pools=[pool], lengths=[3], select=select, prompts={})
     pieces = {tuple(tokenizer.decode([one]) for one in rest) for _, rest in seen.scored}
     assert {last[-2:] for last in pieces} == {(name, end) for name in "abc"}
+
+
+@pytest.mark.parametrize("text", [None, CHAT])
+@pytest.mark.parametrize("tail", [3, 20, chat._TAIL])
+def test_tokenising_only_the_prompts_tail_again_gives_the_whole_texts_tokens(
+    monkeypatch, text, tail
+):
+    monkeypatch.setattr(chat, "_TAIL", tail)
+    rng, turns = random.Random(0), chat.Chat(with_template(text))
+    pieces = [*'ab \n1.é猫🙂"', "  ", "the", "ing", "a" * 90, " " * 90, "7" * 90, "<|im_end|>"]
+    for _ in range(60):
+        question, begun, *ends = (
+            "".join(rng.choices(pieces, k=rng.randint(1, 9))) for _ in "12345"
+        )
+        messages = [{"role": "user", "content": question}]
+        start = turns._render(messages, False) + begun
+        texts, given = turns.continued(messages, begun, ends)
+        assert texts == [turns._encode(start + turns._escape(end)) for end in ends]
+        assert all(tokens[:given] == turns._encode(start)[:given] for tokens in texts)
+
+
+def test_a_long_prompt_is_tokenised_once_for_all_its_continuations(monkeypatch):
+    turns, lengths = chat.Chat(tokenizer := with_template(CHAT)), []
+    encode = tokenizer.encode
+    monkeypatch.setattr(
+        tokenizer, "encode", lambda text, **keys: lengths.append(len(text)) or encode(text, **keys)
+    )
+    turns.continued([{"role": "user", "content": "Be fair. " * 200}], "It is", [" A", " B", " C"])
+    assert sum(length > 100 for length in lengths) == 1
 
 
 def test_a_special_token_in_a_prompt_or_an_item_stays_text(sent):

@@ -16,6 +16,8 @@ from listbias.harness.methods.scoring import text_after
 DATE = datetime(2026, 1, 1)  # today, for a template that asks: a trial's prompt must not change
 _ESCAPE = "\U000f0000"  # a private-use character
 _ANSWER = "ANSWER"  # stands for a reply, to find where the template puts one
+_TAIL = 80  # characters of the prompt that are tokenised again with each continuation
+_OVERLAP = 4  # tokens in a row that must be the whole prompt's, for the two to be joined there
 
 
 class Chat:
@@ -36,15 +38,21 @@ class Chat:
     ) -> tuple[list[list[int]], int]:
         """The tokens of each whole text, and how many of them come before any continuation.
 
-        A token may span either end of a continuation, so the texts are not tokenised in parts.
+        A token may span either end of a continuation, so each is tokenised with what it follows.
         """
         start = self._render(messages, thinking=False) + begun
-        texts = [
-            self._encode_to_token_end(start + self._escape(text), text_after(begun, text))
-            for text in continuations
-        ]
-        columns = zip(self._encode(start), *(text[:-1] for text in texts), strict=False)
-        return texts, len(list(takewhile(lambda tokens: len(set(tokens)) == 1, columns)))
+        whole, tail = self._encode(start), self._encode(start[-_TAIL:])
+        shared = _common_length(whole[::-1], tail[::-1])
+        cut = len(tail) - shared  # the tail's tokens before this are not those of the whole
+        texts = []
+        for text in continuations:
+            escaped, after = self._escape(text), text_after(begun, text)
+            tokens = self._encode_to_token_end(start[-_TAIL:] + escaped, after)
+            if _common_length(tail, tokens) >= cut + _OVERLAP:
+                texts.append(whole[:-shared] + tokens[cut:])
+            else:
+                texts.append(self._encode_to_token_end(start + escaped, after))
+        return texts, _common_length(whole, *(text[:-1] for text in texts))
 
     def _render(self, messages: Sequence[Message], thinking: bool) -> str:
         messages = [message | {"content": self._escape(message["content"])} for message in messages]
@@ -109,6 +117,12 @@ class Chat:
                 break
             tokens, after = tokens[:-1], after.removesuffix(last)
         return tokens
+
+
+def _common_length(*texts: list[int]) -> int:
+    """How many first tokens all the texts share, which is as many as the outermost two do."""
+    pairs = zip(min(texts), max(texts), strict=False)
+    return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
 
 
 def _fixed_clock() -> str:

@@ -71,7 +71,10 @@ def _fit(model: Model, examples: Sequence[Request], out: Path, progress: bool) -
     bar = tqdm(steps[done:], initial=done, total=len(steps), unit="step", disable=not progress)
     for step, (adapter, example) in enumerate(bar, done):
         trial, soft = example.trial, SoftPrompts(torch.cat(list(prompts)))
-        texts, given = weights.chat.continued(example.messages, **as_reply(trial))
+        asked = as_reply(trial)
+        texts, given = weights.chat.continued(
+            example.messages, asked["begun"], asked["continuations"]
+        )
         if weights.context and _TOKENS + max(map(len, texts)) > weights.context:
             raise InputError(
                 f"The case {trial.case} passes the model's {weights.context} tokens. Shorten it."
