@@ -144,6 +144,17 @@ def test_later_decisions_compute_neither_the_system_prompt_nor_the_blank_scores(
     assert chosen.scores == pytest.approx(alone.scores, rel=1e-3)
 
 
+def test_calls_that_arrive_together_share_a_pass(run, tiny, passes):
+    with listbias.Selector(model=tiny, remedy="separate+contrast") as selector:
+        selector.select(["car", "hat"], prompt="?")
+        passes.clear()
+        selector.select(["cat", "sun"], prompt="!")
+        assert len(passes) == 1  # for the question and the blank
+    passes.clear()
+    run(tiny, methods=["plain+separate"], temperatures=[0], lengths=[3], trials=8)
+    assert len(passes) == 1
+
+
 def test_a_tie_is_not_broken_by_place(tiny):
     with listbias.Selector(model=tiny, remedy="separate+contrast:1") as selector:
         chosen = [selector.select(order) for order in permutations("abc")]  # with no question

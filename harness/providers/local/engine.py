@@ -31,6 +31,8 @@ from listbias.records import Json
 _SPACING = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 _PARAMS = {"dtype": "float32", "device": None, "revision": None, "thinking": False, "trained": None}
 _BATCH = 512  # distinct tokens; attention over a larger tree costs more than it saves
+_QUIET_TURNS = 16  # of the event loop with no new call, after which a batch starts
+_MAX_TURNS = 512  # so that a stream of calls cannot hold up the first
 _MAX_CACHED_SCORES = 100_000
 
 
@@ -57,6 +59,7 @@ class Local(Engine):
         self.identity = fingerprints.identity(self.name, self.revision)
         self._soft = soft.load(Path(folder), self.name, self.revision) if folder else None
         self._waiting: list[_Task] = []
+        self._arrival = anyio.Event()
         self._scores: OrderedDict[int, float] = OrderedDict()  # the least recently used first
         self._prefixes = PrefixCache()
 
@@ -157,6 +160,7 @@ class Local(Engine):
     async def _run(self, jobs: list[Job[Any]], texts: Sequence[list[int]]) -> dict[int, Any]:
         hashes = (accumulate(text, lambda past, token: hash((past, token))) for text in texts)
         self._waiting.append(task := _Task(jobs, set().union(*hashes)))
+        self._arrival.set()
         try:
             await task.done.wait()
         finally:
@@ -173,7 +177,7 @@ class Local(Engine):
     async def _serve(self) -> None:
         """Answer the waiting calls, a batch at a time, until cancelled."""
         while True:
-            await anyio.sleep(0.02)  # lets the workers queue their next calls
+            await self._wait_for_calls()
             batch, held = list[_Task](), set[int]()
             for task in self._waiting:
                 # The more of its text a call shares, the more it saves by joining.
@@ -189,6 +193,18 @@ class Local(Engine):
                 for task in batch:
                     task.failure = None if task.done.is_set() else error
                     task.done.set()
+
+    async def _wait_for_calls(self) -> None:
+        """Until a call is waiting, and those that were sent with it have come too."""
+        while all(task.done.is_set() for task in self._waiting):
+            self._arrival = anyio.Event()
+            await self._arrival.wait()
+        for _ in range(_MAX_TURNS // _QUIET_TURNS):
+            self._arrival = anyio.Event()
+            for _ in range(_QUIET_TURNS):
+                await anyio.lowlevel.checkpoint()
+            if not self._arrival.is_set():
+                return
 
     def _solve(self, batch: list[_Task]) -> None:
         owners = [(task, place) for task in batch for place in range(len(task.jobs))]
