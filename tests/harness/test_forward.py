@@ -10,7 +10,7 @@ import pytest
 import tiny_models
 from tiny_models import torch
 
-from listbias.harness.providers.local import exact, forward, prefix_cache
+from listbias.harness.providers.local import exact, forward, onednn, prefix_cache
 from listbias.harness.providers.local.decoding import Decoding, sample, score
 from listbias.harness.providers.local.engine import schema_matcher
 from listbias.harness.providers.local.prefix_cache import PrefixCache
@@ -57,6 +57,21 @@ def test_a_score_is_the_same_whatever_the_prefix_cache_holds_or_has_dropped(monk
         for text, given, [found] in zip(texts, givens, scores, strict=True):
             wanted = logprobs(model, text[:-1])[range(given - 1, len(text) - 1), text[given:]].sum()
             assert float(found) == pytest.approx(float(wanted), abs=1e-3)
+
+
+@pytest.mark.parametrize("kind", ["gemma3n_text", "gemma4_text"])
+def test_layers_that_share_keys_go_on_from_the_prefix_cache(monkeypatch, kind):
+    monkeypatch.setattr(forward, "_CHUNK", 2)
+    shape = {"num_hidden_layers": 4, "num_kv_shared_layers": 2, "sliding_window": 16}
+    shape["layer_types"] = ["sliding_attention", "full_attention"] * 2
+    if kind == "gemma3n_text":
+        shape["activation_sparsity_pattern"] = [0.0] * 4
+    model, prefixes = tiny_models.model(kind, **shape), PrefixCache()
+    wanted = [logprobs(model, text)[range(2, len(text) - 1), text[3:]].sum() for text in TEXTS]
+    for _ in range(2):
+        [scores] = solved(model, [score(TEXTS, 3)], prefixes=prefixes)
+        assert list(map(float, scores)) == pytest.approx(list(map(float, wanted)), abs=1e-3)
+    assert len(list(prefixes.find(TEXTS[0]))) == 2
 
 
 def mask_shapes(model, texts, prefixes):
@@ -151,6 +166,43 @@ def test_a_soft_prompt_of_real_embeddings_acts_as_their_tokens(kind):
     rows = model.get_input_embeddings().weight[[7, 8, 9]]
     soft, hard = solved(model, [score([[-2, -1, 3, 4]], 3), score([[8, 9, 3, 4]], 3)], rows)
     assert float(soft[0]) == pytest.approx(float(hard[0]), abs=1e-4)
+
+
+def converted(model):
+    if not onednn._supported(tiny_models.model().to(model.dtype)):
+        pytest.skip("oneDNN has no kernels for this processor and precision")
+    onednn.convert_linear_layers(model)
+    return model
+
+
+@pytest.mark.parametrize("kind", tiny_models.SHAPES)
+def test_onednn_changes_no_score_gradient_or_count_of_parameters(kind):
+    rows, outcomes = torch.randn(2, 16, generator=torch.Generator().manual_seed(0)), []
+    for model in tiny_models.model(kind), converted(tiny_models.model(kind)):
+        soft = rows.clone().requires_grad_()
+        [(_, [trained])] = forward.solve(model, [score([[-2, -1, 3, 4]], 2)], soft)
+        trained.backward()
+        [scores] = solved(model, [score(TEXTS, 2)])
+        outcomes.append(
+            [model.num_parameters(), *map(float, scores), *soft.grad.flatten().tolist()]
+        )
+    assert outcomes[1] == pytest.approx(outcomes[0], abs=1e-3)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_onednn_holds_the_only_copy_of_each_weight_that_is_not_tied(dtype):
+    model = converted(tiny_models.model(tie_word_embeddings=True).to(dtype))
+    plain = {name for name, w in model.named_parameters() if w.dim() == 2 and not w.is_mkldnn}
+    assert plain == {"model.embed_tokens.weight"} and model.lm_head.blocked.is_mkldnn
+
+
+def test_a_model_that_reads_a_layers_weight_itself_keeps_its_plain_weights():
+    model = tiny_models.model()
+    before = model(torch.tensor(TEXTS[:1])).logits
+    mlp = model.model.layers[1].mlp
+    mlp.register_forward_hook(lambda _, __, output: output + 0 * mlp.up_proj.weight[0])
+    assert converted(model)(torch.tensor(TEXTS[:1])).logits.equal(before)
+    assert not any(weight.is_mkldnn for weight in model.parameters())
 
 
 def test_sampling_follows_the_temperature_with_no_cut_off():

@@ -14,7 +14,7 @@ import transformers
 from transformers.models.auto import modeling_auto
 
 from listbias.errors import InputError
-from listbias.harness.providers.local import fingerprints
+from listbias.harness.providers.local import fingerprints, onednn
 from listbias.harness.providers.local.chat import Chat
 
 _NAME_A_MODEL = "Name a causal language model on the Hugging Face hub, or a folder that holds one."
@@ -90,7 +90,8 @@ def _read_model(name: str, dtype: str, revision: str | None, device: str | None)
         )
     if Path(name).is_dir():
         _copy_into_memory(model)
-    return Weights(tokenizer, model.requires_grad_(False))
+    onednn.convert_linear_layers(model.requires_grad_(False))
+    return Weights(tokenizer, model)
 
 
 def _usable_device(device: str | None) -> str:
