@@ -1,6 +1,6 @@
 """How often `--max-error` is exceeded, how much it keeps, and the calibration, in simulation.
 
-python benchmarks/max_error.py [--simulations 400] [--max-error 0.1]
+python benchmarks/max_error.py [--simulations 200] [--max-error 0.1]
 
 Each simulation draws fresh cases, fits on a third and tests on the rest, as `fix` does. Its
 threshold is then judged on the whole population. The oracle knows that population. The naive
@@ -98,7 +98,7 @@ def simulate(rng, population, cases, error):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--simulations", type=int, default=400)
+    parser.add_argument("--simulations", type=int, default=200)
     parser.add_argument("--max-error", type=float, default=0.1)
     args, rng = parser.parse_args(), np.random.default_rng(0)
     print("| chooser | accuracy | cases | exceeded | kept | naive exceeded | naive kept ", end="")

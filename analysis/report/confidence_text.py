@@ -51,8 +51,8 @@ def _explain_no_threshold(result: Withholding) -> list[str]:
         ]
     sentences.append(
         f"With {name}, {result.error_of_all:.0%} of the decisions on the {result.cases:,} checking "
-        f"cases were wrong. It takes at least {result.least_kept:,} kept cases with no error, and "
-        "more with some."
+        f"cases were wrong. To be 95% sure of the limit takes at least {result.least_kept:,} kept "
+        "cases if none is wrong, and many more if the error is close to it."
     )
     if not result.has_confidence:
         sentences.append(

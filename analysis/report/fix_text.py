@@ -1,14 +1,15 @@
 """The reason for a fix's decision, in words."""
 
 import math
+from collections.abc import Collection
 
 from listbias.analysis.evenness import GIVEN, ONE_ORDER, ORDER_SET, SHUFFLE
 from listbias.analysis.remedies import RATES, Ties
 from listbias.analysis.stats.gate import LEAST_USABLE, WIDTH
-from listbias.analysis.verdicts.fix import FixDecision, OrderDecision
+from listbias.analysis.verdicts.fix import LETTERS, FixDecision, OrderDecision
 from listbias.analysis.wording import percent_text
 from listbias.formatting import points_text
-from listbias.records import Json
+from listbias.records import Json, Readout
 
 _CONTROLS = 3  # rows of the tuning table: the baseline twice, and picking at random
 _GAINS = {
@@ -18,8 +19,10 @@ _GAINS = {
     "swaps": "fall in swapped pairs",
     "answers": "rise in usable answers",
 }
-
-
+_READOUTS = {
+    "logprobs": "This model gives only its top log-probabilities, so blend read the letters alone.",
+    "text": "This model gives no log-probabilities, so blend voted over fixed orders.",
+}
 _SCORE_NAMES = {"accuracy": "accuracy", "ndcg": "nDCG@10"}
 
 
@@ -28,7 +31,12 @@ def _score_text(row: Json, in_orders: str = "") -> str:
     return format(row[row["score"] + in_orders], ".3f" if row["score"] == "ndcg" else ".0%")
 
 
-def reason(decision: FixDecision, orders: OrderDecision | None, unusable_advice: str) -> str:
+def reason(
+    decision: FixDecision,
+    orders: OrderDecision | None,
+    unusable_advice: str,
+    blend_readouts: Collection[Readout] = (),
+) -> str:
     if orders and orders.remedy:
         return " ".join(_explain_evenness(orders))
     base = decision.last_table.row(0, named=True)
@@ -41,11 +49,12 @@ def reason(decision: FixDecision, orders: OrderDecision | None, unusable_advice:
             *_explain_no_remedy(decision, unusable_advice),
         ]
     elif (winner := decision.last_table.row(1, named=True))["score"]:
-        sentences = _explain_gain(base, winner, decision.margin)
+        sentences = _explain_gain(base, winner, decision.margin) + _compare_with_letters(decision)
     elif winner["gain_in"] in RATES:
         sentences = _explain_fewer_flips(base, winner)
     else:
         sentences = _explain_more_answers(base, winner)
+    sentences += [text for readout, text in _READOUTS.items() if readout in blend_readouts]
     return " ".join(sentences + (_explain_not_evened(orders) if orders else []))
 
 
@@ -131,6 +140,21 @@ def _explain_gain(base: Json, row: Json, margin: float) -> list[str]:
         f"by {_points(row, row['score'] + '_change')}.",
         f"In the order as given it went {given}, by {_points(row, 'gain')}, which rules out a "
         f"loss of more than {100 * margin:g}.",
+    ]
+
+
+def _compare_with_letters(decision: FixDecision) -> list[str]:
+    rows = {row["remedy"]: row for row in decision.tuning.iter_rows(named=True)}
+    if decision.remedy == LETTERS or LETTERS not in rows:
+        return []
+    simple, chosen = rows[LETTERS], rows[decision.remedy]
+    if any(row[row["score"] + end] is None for row in (simple, chosen) for end in ("", "_given")):
+        return []
+    return [
+        f"On the tuning slice, its {_SCORE_NAMES[chosen['score']]} was "
+        f"{_score_text(chosen, '_given')} as given and {_score_text(chosen)} in a random order, "
+        f"against {_score_text(simple, '_given')} and {_score_text(simple)} for letters, one plain "
+        "prompt with lettered items."
     ]
 
 

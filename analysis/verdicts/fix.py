@@ -21,6 +21,7 @@ _GAINS = {
     "swaps": "swaps_fall",
     "answers": "usable_change",
 }
+LETTERS = "letters"
 CLEARLY_MORE_EVEN = 0.03  # of object TV, for a set to displace one order, or shuffling either
 _USABLE_LOSS = 0.05  # the most that an even order may cost in usable replies
 _ENDS = "", "_low", "_high"
@@ -95,10 +96,17 @@ def order_matters(effects: OrderEffects) -> bool:
 
 
 def winner(tuning: pl.DataFrame, order_matters: bool, scoring: Collection[str]) -> str | None:
-    """Where the order does not matter, a remedy that samples can do no more than cut noise."""
+    """Where the order does not matter, a remedy that samples can do no more than cut noise.
+
+    A remedy must be ahead of `letters`, the simple alternative, or that wins in its place.
+    """
     may_win = pl.col("method").is_in(list(scoring)) | (pl.col("gain_in") == "answers")
-    rows = tuning.filter("eligible", may_win | order_matters).iter_rows(named=True)
-    return gains.winner({row["method"]: gain_of(row) for row in rows})
+    eligible = tuning.filter("eligible", may_win | order_matters)
+    gained = {row["method"]: gain_of(row) for row in eligible.iter_rows(named=True)}
+    if not (best := gains.winner(gained)):
+        return None
+    simple = eligible.filter(remedy=LETTERS)["method"].to_list()
+    return max([*simple, best], key=lambda method: gained[method].merit)  # of equals, the first
 
 
 @dataclass(frozen=True)

@@ -106,7 +106,7 @@ class Model(Section):
     def readout(self) -> Readout:
         if self.provider.scoring and self.api == "chat":  # the format that scores are saved in
             return "scores"
-        return "logprobs" if self.provider.logprobs else "text"
+        return "logprobs" if self.provider.logprobs and self.logprobs else "text"
 
     @property
     def is_function(self) -> bool:

@@ -39,7 +39,7 @@ from listbias.harness.methods.remedies import (
 from listbias.harness.running import preflight, sources
 from listbias.harness.running.session import Session
 from listbias.notebook import Shown
-from listbias.records import Json, Traffic
+from listbias.records import Json, Readout, Traffic
 from listbias.runs import earlier, folder
 from listbias.workflows import arguments, recorded_requests, slices
 from listbias.workflows.max_error import check_max_error, withhold
@@ -215,7 +215,12 @@ def run_fix(
     tuning, checking, checked = judged(tuned, candidates, ALPHA), None, None
     unremedied = [tuned.of([base]).reordered]
     order_matters = rule.order_matters(comparison.order_effects(tuned, base))
-    scoring = [name for name in candidates if catalog.find(name, experiment.prompts).scores]
+    readouts = _blend_readouts(tuned.reordered)
+    scoring = [
+        name
+        for name in candidates
+        if catalog.find(name, experiment.prompts).scores and readouts.get(name) != "text"
+    ]
     if best := rule.winner(tuning, order_matters, scoring):
         look = _count_look(out, experiment, {"method": best, "trials": trials})
         if checked := slice_runner.check(checking_slice, best):
@@ -232,7 +237,7 @@ def run_fix(
         )
     remedy = (evening and evening.remedy) or decision.remedy
     advice = unusable_advice(experiment.models[0].is_function, base)
-    reason, withholding = fix_text.reason(decision, evening, advice), None
+    reason, withholding = fix_text.reason(decision, evening, advice, readouts.values()), None
     if max_error and not decision.inconclusive:
         alpha = ALPHA / max(len(_looks(out)), 1)
         withholding = withhold(
@@ -357,12 +362,14 @@ def _default_remedies(experiment: Experiment, replay: Path | None) -> list[str]:
     base, labelled = experiment.methods[0], any(case.correct for case in experiment.pools[0].cases)
     if experiment.pools[0].traffic:
         return default_names(only_reordering=True)
-    scoring = experiment.models[0].provider.scoring and labelled and "+" not in base
-    if scoring and replay:
-        scoring = (
-            f"{base}+separate" in folder.read_manifest(replay / "tuning")["identity"]["method"]
-        )
-    names = default_names(with_scoring=scoring)
+    model, may_score = experiment.models[0], labelled and "+" not in base
+    names = default_names(may_score and model.readout == "scores", with_any_readout=may_score)
+    if model.is_function:  # it is given the list itself, and no prompt to reword
+        names = [name for name in names if name != rule.LETTERS]
+    if may_score and replay:  # it may have been recorded without them
+        methods = folder.read_manifest(replay / "tuning")["identity"]["method"]
+        recorded = {_without_strength(method).removeprefix(f"{base}+") for method in methods}
+        names = [name for name in names if name in recorded or name in default_names()]
     return [*names, EVEN] if _is_plain(experiment) else names
 
 
@@ -371,7 +378,8 @@ def _candidates(slice_runner: slices.SliceRunner, remedies: list[str]) -> list[s
     experiment = slice_runner.experiment
     catalog.find(base := experiment.methods[0], experiment.prompts).check(experiment.models[0])
     names = [f"{base}+{name}" for name in dict.fromkeys(remedies) if name not in ("rerun", EVEN)]
-    if any(case.correct for case in experiment.pools[0].cases):
+    can_score = experiment.models[0].readout == "scores"  # a strength only weighs scores
+    if can_score and any(case.correct for case in experiment.pools[0].cases):
         names = list(dict.fromkeys(one for name in names for one in with_strengths(name)))
     for spec in [catalog.find(name, experiment.prompts) for name in names]:
         try:
@@ -403,9 +411,20 @@ def _best_strengths(
     right = dict(results.reordered.filter(COUNTED).group_by("method").agg(score.sum()).rows())
     best: dict[str, str] = {}
     for name in sorted(candidates, key=lambda name: -right.get(name, 0)):
-        best.setdefault(re.sub(r":[\d.]+$", "", name), name)
+        best.setdefault(_without_strength(name), name)
     lost = set(candidates) - set(best.values())
     return [name for name in candidates if name not in lost], results.of(right.keys() - lost)
+
+
+def _without_strength(name: str) -> str:
+    return re.sub(r":[\d.]+$", "", name)
+
+
+def _blend_readouts(trials: pl.DataFrame) -> dict[str, Readout]:
+    """What each method with `blend` in it mostly had to go by."""
+    blended = trials.filter(pl.col("method").str.contains(r"\+blend\b")).drop_nulls("readout")
+    commonest = blended.group_by("method").agg(pl.col("readout").mode().min())
+    return dict(commonest.sort("method").rows())
 
 
 def _fixed_order(experiment: Experiment, priors: dict[int, Prior]) -> list[str] | None:

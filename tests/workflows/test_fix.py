@@ -8,6 +8,7 @@ from aiohttp import web
 
 import listbias
 from listbias import InputError
+from listbias.analysis.verdicts.fix import winner
 from listbias.cli import main
 from listbias.harness.design.experiment import Pool
 from listbias.records import Case, Item
@@ -125,3 +126,16 @@ def test_the_recommendation_keeps_the_format_and_the_pinned_items(tmp_path):
     saved = json.loads(found.recommendation.read_text())
     assert (saved["list_format"], saved["pinned"]) == ("numbered", ["d"])
     assert found.tuning["bias"][0] == pytest.approx(2 / 3, abs=0.01)
+
+
+def test_blend_and_letters_are_tried_on_a_model_that_cannot_score(fixed):
+    assert {"blend", "letters"} <= set(fixed.tuning["remedy"]) and not fixed.skipped
+
+
+@pytest.mark.parametrize(("lead", "expected"), [(0.01, "vote"), (0, "letters"), (-0.01, "letters")])
+def test_a_remedy_must_be_ahead_of_letters(fixed, lead, expected):
+    """Here `letters` costs more, so that only this rule can make it win."""
+    row = fixed.tuning.filter(remedy="vote").row(0, named=True)
+    letters = row | {"remedy": "letters", "method": "plain+letters", "calls": 9.0}
+    letters["gain"] -= lead
+    assert winner(pl.DataFrame([row, letters]), True, []) == f"plain+{expected}"
