@@ -41,7 +41,7 @@ def requests(question: str, items: list[str]) -> dict[str, Request]:
     }
 
 
-rows: dict[str, list[tuple[float, float, int]]] = {}
+rows: dict[str, list[tuple[float, float]]] = {}
 with Session(progress=False) as session:
     models = Model(id=args.served, base_url=args.url), Model(id=args.model)
     server, local = (Asker(model, 0, "benchmark", session.caller(model)) for model in models)
@@ -52,12 +52,12 @@ with Session(progress=False) as session:
             seconds = time.perf_counter() - start
             pairs = zip(served.scores, session.portal.call(local, request).scores, strict=True)
             gap = max(abs(one - other) for one, other in pairs)
-            rows.setdefault(name, []).append((gap, seconds, served.output_tokens or 0))
+            rows.setdefault(name, []).append((gap, seconds))
 
 for name, measured in rows.items():
-    gaps, seconds, passes = zip(*measured, strict=True)
+    gaps, seconds = zip(*measured, strict=True)
     print(
         f"{name}: largest gap {max(gaps):.5f} nats in {4 * len(gaps)} scores; a call took "
-        f"{sum(seconds) / len(gaps):.2f} s and wrote {sum(passes) / len(gaps):.1f} tokens"
+        f"{sum(seconds) / len(gaps):.2f} s"
     )
 raise SystemExit(max(gap for measured in rows.values() for gap, *_ in measured) > args.tolerance)

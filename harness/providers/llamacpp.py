@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from listbias.harness.design.models import Model
 from listbias.harness.exchange import Message
-from listbias.harness.providers.scoring_server import Scoring, ScoringServer
+from listbias.harness.providers.scoring_server import Scoring, ScoringServer, check_whole
 from listbias.harness.providers.server_chat import Tokens
 from listbias.records import Json
 
@@ -67,8 +67,7 @@ class LlamaCpp(ScoringServer):
             "cache_prompt": True,
         }
         reply = await self._post("/completion", body)
-        counted = 0 if reply.get("truncated") else reply["tokens_evaluated"]
-        scoring.add_usage(len(prompt), counted, counted - reply["timings"]["prompt_n"], 1)
+        check_whole(len(prompt), 0 if reply.get("truncated") else reply["tokens_evaluated"])
         [written] = reply["completion_probabilities"]
         listed = {
             one["id"]: one["logprob"] and max(one["logprob"], _LOWEST)

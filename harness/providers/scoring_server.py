@@ -35,8 +35,6 @@ class Scoring:
     head: Tokens  # which all the texts begin with
     tails: list[Tokens]
     logprobs: dict[Tokens, float]  # of the last token of each beginning of a tail
-    input_tokens: int = 0  # that the server read, and did not take from its cache
-    output_tokens: int = 0
 
     def missing(self) -> dict[Tokens, list[int]]:
         """The tokens that are still to be scored, by what comes between them and the head."""
@@ -67,19 +65,18 @@ class Scoring:
         paths = (tail[: at + 1] for at in range(len(tail)))
         self.logprobs.update(dict(zip(paths, logprobs, strict=True)))
 
-    def add_usage(self, sent: int, counted: int, cached: int | None, written: int) -> None:
-        if counted < sent:
-            raise faults.Fault(
-                f"The server read only {counted:,} of {sent:,} tokens. {faults.LONGER_CONTEXT}"
-            )
-        self.input_tokens += counted - (cached or 0)
-        self.output_tokens += written
-
     def scores(self) -> list[float]:
         return [
             round(sum(self.logprobs[tail[: at + 1]] for at in range(len(tail))), 5)
             for tail in self.tails
         ]
+
+
+def check_whole(sent: int, counted: int) -> None:
+    if counted < sent:
+        raise faults.Fault(
+            f"The server read only {counted:,} of {sent:,} tokens. {faults.LONGER_CONTEXT}"
+        )
 
 
 def check_logprobs(values: Iterable[Any]) -> None:
@@ -161,8 +158,9 @@ class ScoringServer(Remote):
                 "Its reply lacks the tokens or log-probabilities that were asked for. Check that "
                 "the id names this kind of server, and update the server."
             ) from None
-        used = scoring.input_tokens, scoring.output_tokens
-        return Reply("", self.served_name, None, None, *used, scores=scores)
+        # Cached or not, as in a chat: else a remedy would look free after another had run.
+        tokens = len(head) + sum(map(len, tails))
+        return Reply("", self.served_name, None, None, tokens, 0, scores=scores)
 
     def params(self, *keys: str) -> Json:
         """Those of the user's `params` that bear on a score."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from listbias.harness.exchange import Message
-from listbias.harness.providers.scoring_server import Scoring, ScoringServer
+from listbias.harness.providers.scoring_server import Scoring, ScoringServer, check_whole
 from listbias.harness.providers.server_chat import Tokens
 from listbias.records import Json
 
@@ -49,5 +49,5 @@ class Sglang(ScoringServer):
         }
         reads = [result["meta_info"] for result in await self.post("/generate", body)]
         for prompt, read in zip(prompts, reads, strict=True):
-            scoring.add_usage(len(prompt), read["prompt_tokens"], read.get("cached_tokens"), 0)
+            check_whole(len(prompt), read["prompt_tokens"])
         return reads

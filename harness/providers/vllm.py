@@ -3,7 +3,12 @@
 from collections.abc import Sequence
 
 from listbias.harness.exchange import Message
-from listbias.harness.providers.scoring_server import Scoring, ScoringServer, check_logprobs
+from listbias.harness.providers.scoring_server import (
+    Scoring,
+    ScoringServer,
+    check_logprobs,
+    check_whole,
+)
 from listbias.harness.providers.server_chat import Tokens
 from listbias.records import Json
 
@@ -68,10 +73,6 @@ class Vllm(ScoringServer):
         body = self.model.provider.params | self.params("cache_salt") | fields
         body |= {"model": self.model.name, "prompt": prompts, "max_tokens": 1, "temperature": 1}
         reply = await self.post("/v1/completions", body)
-        usage = reply["usage"]
-        cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
-        scoring.add_usage(
-            sum(map(len, prompts)), usage["prompt_tokens"], cached, usage["completion_tokens"]
-        )
+        check_whole(sum(map(len, prompts)), reply["usage"]["prompt_tokens"])
         self.served_name = reply["model"]
         return sorted(reply["choices"], key=lambda choice: choice["index"])
