@@ -56,8 +56,8 @@ def _explain_no_threshold(result: Withholding) -> list[str]:
     )
     if not result.has_confidence:
         sentences.append(
-            "These decisions have no scores, so the unsure ones cannot be picked out. Those of "
-            "vote, calibrate and the scoring remedies have."
+            "No scores were saved with these decisions, so the unsure ones cannot be picked out. "
+            "A fresh fix saves them for vote, calibrate, blend and the scoring remedies."
         )
     if result.cases_needed:
         sentences.append(f"About {result.cases_needed:,} cases in all would probably show one.")
