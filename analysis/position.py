@@ -1,5 +1,6 @@
 """Position TV and label TV, corrected for sampling noise, with limits for the cases given."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -116,11 +117,23 @@ def lower_limit_within_cases(trials: pl.DataFrame, error: float = ERROR) -> floa
         .agg(picks="place")
     )
     placed = usable.drop("picks").join(places, on="trial_id")
-    if not (
-        shares := flips.variation_shares(
-            flips.with_chances(flips.by_question(placed), placed), error
-        )
-    ):
+    questions = flips.with_chances(flips.by_question(placed), placed)
+    questions = questions.with_columns(same_order=_same_order_chances(questions, placed))
+    if not (shares := flips.variation_shares(questions, error)):
         return 0
     most = placed.select((1 - pl.col("select") / FREE.list.len()).mean()).item()
-    return float(shares.content.low * most)
+    # No case's TV exceeds its flips, so a pick that never changes shows none, wherever it stood.
+    flipped = flips.between(flips.by_question(usable), "orders").observed()
+    return min(float(shares.content.low * most), flipped.share if flipped else 0)
+
+
+def _same_order_chances(questions: pl.DataFrame, trials: pl.DataFrame) -> pl.Series:
+    """That two draws show a question alike. Under shuffled labels it is taken as 0, which can only
+    lower the limit.
+
+    The estimate of `flips.with_chances` will not do. Where a case or a deal has only two orders,
+    it is as noisy as the flips themselves, and the limit does not allow for that.
+    """
+    labels_move = trials.select((pl.col("labels").hash().n_unique().over("case") > 1).any()).item()
+    chances = [0 if labels_move else 1 / math.factorial(free) for free in questions["free"]]
+    return pl.Series(chances, dtype=pl.Float64)

@@ -78,7 +78,7 @@ def finding(tables: Tables, claim: str) -> ReportFinding | None:
         if affected.height:
             sentences.append(f"It cannot be told{among(affected)}: {reason}.")
     judged = cells.filter(pl.col("verdict") != "cannot be told")
-    sentences += _caveats(claim, judged, verdict, tables.summary)
+    sentences += _caveats(claim, judged, verdict, tables)
     return ReportFinding(words.topic, verdict, sentences)
 
 
@@ -125,9 +125,8 @@ def _pooled_sentence(tables: Tables, claim: str, series: pl.DataFrame) -> str:
     )
 
 
-def _caveats(
-    claim: str, cells: pl.DataFrame, verdict: Verdict, summary: pl.DataFrame
-) -> Iterator[str]:
+def _caveats(claim: str, cells: pl.DataFrame, verdict: Verdict, tables: Tables) -> Iterator[str]:
+    summary = tables.summary
     if claim == "primacy" and (in_list_order := claims.written_in_order(cells)).height:
         cell = largest(in_list_order, "primacy_usable")
         yield (
@@ -143,10 +142,12 @@ def _caveats(
             f" “{BIASES['order_tau'].topic}”."
         )
     varies = ((cells["consistency"] < 1) | (cells["rotation_consistency"] < 1)).any()
-    if claim == "position" and verdict != "found" and varies:
+    order = verdicts.overall(tables.verdicts, "order")
+    if claim == "position" and verdict != "found" and varies and order not in (None, "not found"):
+        changes = "does change" if order == "found" else "may still change"
         yield (
-            "That is an average, in which the cases' leanings can cancel. The answer to a case"
-            " does vary between its orders: see “Order effects within a case”."
+            f"That is an average, in which the cases' leanings can cancel. The order {changes}"
+            " the answer to a case: see “Order effects within a case”."
         )
 
 

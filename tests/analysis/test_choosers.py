@@ -266,6 +266,12 @@ def test_content_and_noise_are_no_order_effect(choose, cause):
     assert said["Order effects within a case"].verdict != "found"
 
 
+def test_position_does_not_point_to_an_order_effect_that_was_not_found():
+    _, said = judged(rotated(lambda i, _, rng: rng.choice(i), 300, 3, repeats=2, passes=2))
+    assert said["Order effects within a case"].verdict == "not found"
+    assert "Order effects" not in text(said["Position bias"])
+
+
 def test_one_answer_to_each_question_is_no_object_bias():
     rng = random.Random(0)
     lists = [rng.sample([f"{case}-{at}" for at in range(4)], 4) for case in [*range(40)] * 8]
