@@ -11,14 +11,14 @@ from listbias.inputs.build.cases import build_cases
 from listbias.inputs.build.pins import pin_cases, pin_items
 from listbias.inputs.build.pools import build_pool
 from listbias.inputs.build.ratings import agreement_text
-from listbias.inputs.guess import layout
+from listbias.inputs.guess import layout, long_table
 from listbias.inputs.guess.attributes import guess_pool_attributes, parse_attributes
 from listbias.inputs.guess.cases import guess_cases
 from listbias.inputs.guess.layout import CASE_FIELDS, POOL_FIELDS
 from listbias.inputs.guess.qrels import find_qrels
 from listbias.inputs.read.files import read_file, rows_from_code
 from listbias.inputs.read.tables import header_names
-from listbias.inputs.rows import Row, check_parsed, fold, log
+from listbias.inputs.rows import Row, check_parsed, column_key, fold, log
 from listbias.records import Case, Item
 
 
@@ -42,9 +42,16 @@ def read_list(
     shared = _read_shared_list(items, wanted) if items else ()
     decisive = flags.keys() - {"group"}  # both a pool's item and a case may have a group
     as_cases = bool(shared or answers or decisive & {*CASE_FIELDS})
-    for name in flags.keys() - (CASE_FIELDS if as_cases else POOL_FIELDS):
+    for name in flags.keys() - {*CASE_FIELDS, *POOL_FIELDS}:
         raise unknown("field", name, CASE_FIELDS if as_cases else (*CASE_FIELDS, *POOL_FIELDS))
     rows, flags, is_table = _read_rows(source, flags, shared, as_cases)
+    asked = [column_key(field) for field in wanted.values()]
+    later = {f: flags[f] for f in ("correct", "raters") if answers and f in flags}  # in that file
+    own = {field: text for field, text in flags.items() if field not in later}
+    if not shared and (gathered := long_table.gather(rows, own, asked)):
+        rows, flags, as_cases = gathered[0], gathered[1] | later, True
+    for name in flags.keys() - CASE_FIELDS if as_cases else ():
+        raise unknown("field", name, CASE_FIELDS)
     entries: tuple[Item, ...] | tuple[Case, ...]
     if as_cases or "prompt" in flags or (not decisive and layout.are_cases(rows, is_table)):
         entries = cases = _read_cases(
@@ -52,7 +59,8 @@ def read_list(
         )
         lists = [items for items, _ in groupby(case.items for case in cases)]
     else:
-        fields = guess_pool_attributes(rows, layout.guess_pool(rows, flags, is_table), wanted)
+        fields = layout.guess_pool(rows, flags, is_table, asked)
+        fields = guess_pool_attributes(rows, fields, wanted)
         entries = pool = pin_items(build_pool(rows, fields), pinned)
         lists = [pool]
     held = {fold(item.name) for items in lists for item in items if item.pinned}
@@ -79,7 +87,7 @@ def _read_shared_list(path: Path, attributes: Mapping[str, str]) -> tuple[Item, 
     rows, flags, is_table = _read_rows(path, {}, (), as_cases=False)
     if {row.get("key") for row in rows} == set(map(str, range(len(rows)))):  # {"0": name, ...}
         rows, flags = sorted(rows, key=lambda row: int(row.get("key"))), {"item": "value"}
-    fields = layout.guess_pool(rows, flags, is_table)
+    fields = layout.guess_pool(rows, flags, is_table, map(column_key, attributes.values()))
     return build_pool(rows, guess_pool_attributes(rows, fields, attributes))
 
 
@@ -98,17 +106,30 @@ def _read_cases(
     cases = pin_cases(rows[0].path, built, pinned)
     is_plain = fields["correct"].spelling in ("", "text") and fields["group"].path in ("", "group")
     if fields["raters"].paths or not (fields.native and is_plain):
-        counts = Counter(min(len(case.correct), 2) for case in cases)
         graded = sum(case.items[0].relevance is not None for case in cases)
-        hint = " Name those with --column correct=PATH or --answers FILE."
+        hint = " If there are any, name them with --column correct=PATH or --answers FILE."
         log.warning(
-            f"{rows[0].path}: read {len(cases):,} cases, as with {fields.flags()}. Right answers: "
-            f"one in {counts[1]:,}, several in {counts[2]:,}, a tie or none in {counts[0]:,}."
+            f"{rows[0].path}: read {len(cases):,} cases, as with {fields.flags()}. "
+            + _right_answers_text(cases)
             + (f" Graded: {graded:,}." if graded else "")
             + (f" {agreement_text([c.ratings for c in cases])}" if fields["raters"].paths else "")
-            + (hint if counts[0] == len(cases) and not graded else "")
+            + ("" if graded or any(case.correct for case in cases) else hint)
         )
     return cases
+
+
+def _right_answers_text(cases: Sequence[Case]) -> str:
+    counts = Counter(min(len(case.correct), 2) for case in cases)
+    if len(counts) == 1:
+        texts = "No case has a right answer.", "Each has one right answer."
+        return (*texts, "Each has several right answers.")[next(iter(counts))]
+    kinds = {1: "one right answer", 2: "several right answers", 0: "no right answer, or a tie"}
+    parts = [
+        f"{counts[kind]:,} {'has' if counts[kind] == 1 else 'have'} {words}"
+        for kind, words in kinds.items()
+        if counts[kind]
+    ]
+    return f"Of them, {', '.join(parts[:-1])} and {parts[-1]}."
 
 
 def _read_answers(path: Path) -> list[Row]:

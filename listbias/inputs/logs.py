@@ -15,6 +15,7 @@ from listbias.inputs.guess.logs import (
     guess_columns,
     guess_descriptions,
     guess_spellings,
+    warn_of_unread,
 )
 from listbias.inputs.read.files import Expected, read_file
 from listbias.inputs.read.tables import under_header
@@ -49,6 +50,7 @@ def read_log(
     logged = [read_logged_row(row, fields, select, rank) for row in rows]
     spelt = guess_spellings(logged, fields, flags, reader)
     described = guess_descriptions(logged, spelt, flags, wanted)
+    warn_of_unread(rows, described, flags)
     trials = build_trials(logged, described, reader, version, rank)
     fields = replace(fields, columns={**described.columns, **fields.columns})
     # Trial ids rest on these names, so an optional field that is not read is left out.

@@ -100,7 +100,7 @@ def test_an_ambiguous_answer_is_never_guessed(read, rows, spelling, expected):
 def test_ties_withheld_answers_and_all_right_leave_a_case_open(read, caplog):
     cases = read("set.jsonl", rows_with([0, "tie", -1, "", [0, 1, 2]]))
     assert [right(case) for case in cases] == ["x", None, None, None, None]
-    assert "a tie or none in 4" in caplog.text
+    assert "1 has one right answer and 4 have no right answer, or a tie" in caplog.text
 
 
 def test_columns_name_the_rest(read):

@@ -348,3 +348,11 @@ def test_a_column_that_only_bears_the_name_of_a_field_can_be_left(load):
         load("log.csv", "items,picks,labels,reply\na|b,a,urgent,Thanks")
     trials = load("log.csv", columns={"labels": ""})
     assert trials.select("picks", "labels").rows() == [(["a"], None)]
+
+
+def test_the_systems_columns_are_not_said_to_be_unread(tmp_path, caplog):
+    row = {"answer_a": "x", "answer_b": "y", "model_a": "big", "model_b": "small", "picks": "x"}
+    (log := tmp_path / "pairs.jsonl").write_text(json.dumps(row))
+    import_choices(log, out=tmp_path / "run", columns={"items": "answer_a,answer_b"})
+    assert folder.scan_trials(tmp_path / "run").collect()["groups"].to_list() == [["big", "small"]]
+    assert "not read" not in caplog.text

@@ -13,7 +13,7 @@ from listbias.inputs.guess.attributes import ItemFields, guess_attributes, guess
 from listbias.inputs.guess.columns import given_columns, guess_delimiter, warn_of_unread
 from listbias.inputs.guess.ratings import find_raters, guess_answers
 from listbias.inputs.guess.shape import Shape
-from listbias.inputs.rows import Row, check_parsed, index_rows, short_repr
+from listbias.inputs.rows import Row, check_parsed, column_key, index_rows, short_repr
 from listbias.records import Item
 
 ANSWER_FIELDS = ("correct", "raters")
@@ -64,7 +64,8 @@ def guess_cases(
     ):
         candidates = []  # the grades say which items are right
     elif fields.native:
-        warn_of_unread(rows, ["correct"], [name for name in shape.columns if name != "correct"])
+        read = {"correct", *fields.paths(), *map(column_key, attributes.values())}
+        warn_of_unread(rows, ["correct"], [name for name in shape.columns if name not in read])
         candidates = [Column(("correct",))] if "correct" in shape.columns else []
     else:
         candidates = shape.correct(lists, classes=bool(shared))

@@ -1,7 +1,7 @@
 """What a file's rows are: a pool or cases, under a header or not, with one question or several."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from string import ascii_lowercase
 
@@ -141,7 +141,10 @@ def are_cases(rows: Sequence[Row], is_table: bool) -> bool:
     return bool(prompt.paths) or not is_table or len(items) > 1
 
 
-def guess_pool(rows: Sequence[Row], flags: Mapping[str, str], is_table: bool) -> FieldMap:
+def guess_pool(
+    rows: Sequence[Row], flags: Mapping[str, str], is_table: bool, attributes: Iterable[str]
+) -> FieldMap:
+    """`attributes` are the columns that will be read as such."""
     columns, given = columns_of(rows), given_columns(rows, flags)
     if columns == ["key", "value"] and not is_table and not flags:
         return FieldMap({"item": Column(("key",)), "description": Column(("value",))})
@@ -159,7 +162,8 @@ def guess_pool(rows: Sequence[Row], flags: Mapping[str, str], is_table: bool) ->
         )
     elif {"prompt", "items"} <= names.case_fields_named(columns):
         rows[0].warn(f"the rows are read as one pool. {_CASES_HINT}")
-    unread = [name for name in columns if name not in _OWN_NAMES]
+    read = {*_OWN_NAMES, *attributes, *FieldMap(given).paths()}
+    unread = [name for name in columns if name not in read]
     warn_of_unread(rows, [field for field in POOL_FIELDS[1:] if field not in given], unread)
     lines = rows if columns == ["item"] and not is_table else []
     if marked := [row for row in lines if _MARKUP.match(str(row.get("item")).strip())]:

@@ -47,8 +47,6 @@ def guess_columns(rows: Sequence[Row], flags: Mapping[str, str], delimiter: str 
     for field in ("items", "reply" if specs["reply"].paths else "picks"):
         if not specs[field].paths or (field not in given and field not in present):
             raise columns.missing_column(rows, field, field, unread)
-    named = {*given, *taken, "picks"} if "reply" in given else {*given, *taken}
-    columns.warn_of_unread(rows, [field for field in USUAL_FIELDS if field not in named], unread)
     paths = specs["items"].paths
     if not delimiter and len(paths) == 1:
         delimiter = columns.guess_delimiter(rows, paths, "Choose with --delimiter.")
@@ -58,6 +56,17 @@ def guess_columns(rows: Sequence[Row], flags: Mapping[str, str], delimiter: str 
         given["relevance"] = Column(("relevance",))
     fields = FieldMap(specs, delimiter, lists=tuple(filter(names.PLURAL.fullmatch, paths)))
     return passages.guess_passages(Shape(rows), fields, given)
+
+
+def warn_of_unread(rows: Sequence[Row], fields: FieldMap, flags: Mapping[str, str]) -> None:
+    """For the finished map, since a late guess may read a column, as `model_a` for the groups."""
+    taken = {
+        path for column in columns.given_columns(rows, flags).values() for path in column.paths
+    }
+    named = {*flags, *taken, "picks"} if "reply" in flags else {*flags, *taken}
+    read = {*FIELDS, *taken, *fields.paths()}
+    unread = [name for name in columns_of(rows) if name not in read]
+    columns.warn_of_unread(rows, [field for field in USUAL_FIELDS if field not in named], unread)
 
 
 def guess_descriptions(

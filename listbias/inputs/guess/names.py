@@ -81,6 +81,20 @@ VOTES = re.compile(
     f"{_PERSON}{_VOTE}s?|votes|ratings|annotations|judge?ments|preferences|raters|annotators"
 )
 VOTE_KEYS = "label vote choice answer preference winner score".split()
+# In a table with a row for each item of each case. All are in order of preference.
+LONG_IDS = (
+    "case caseid jobid postingid vacancyid requisitionid questionid qid queryid promptid listid"
+).split()
+LONG_ITEMS = (
+    "item name candidate candidatename applicant applicantname fullname option choice response "
+    "passage document resume cv candidateid applicantid"
+).split()
+LONG_DESCRIPTIONS = "description resume resumetext cv cvtext profile summary bio text".split()
+LONG_MARKS = (
+    "correct iscorrect best isbest gold isgold label winner hired ishired shortlisted selected "
+    "chosen"
+).split()
+JOB_TEXTS = "job jobtitle jobdescription vacancy posting".split()
 _KINDS_OF_LIST = (LIST, WRONG, RETRIEVED, NEGATIVE)
 _SYNONYMS = {
     "items": "options choices candidates list tools shown order",
