@@ -118,7 +118,10 @@ def _why_section(audit: Audit) -> Iterator[str]:
     if shares.order.low > 0:
         yield "So the order changes answers beyond the model's own noise."
     elif _was_found(audit, "order"):
-        yield "That split is too rough to show the order's effect, but the picks below show one."
+        yield (
+            "These shares alone are too uncertain to show that the order matters, but where the "
+            "picks stood in the list does show it (see below)."
+        )
     elif shares.noise.value:
         yield "This sample cannot rule out that all the flips are the model's own noise."
 
@@ -278,7 +281,10 @@ def _replies_section(audit: Audit) -> Iterator[str]:
     if audit.abstained:
         wrong = " They are not right answers, and" if audit.accuracy else " They"
         yield f"{audit.abstained:,} of {audit.trials:,} were ties.{wrong} count as no pick."
-    texts = () if audit.model.startswith("python/") else audit.unreadable
+    is_function = audit.model.startswith("python/")
+    if is_function and "invented" in audit.unusable and not audit.abstained:
+        yield "If the function returns a word for a tie, name that word, as in abstain='tie'."
+    texts = () if is_function else audit.unreadable
     if audit.unreadable and not texts:
         yield "  Unreadable: the function returned None."
     for reply, reason in zip(texts, audit.unreadable_reasons, strict=False):

@@ -82,7 +82,9 @@ def to_experiment(
             raise InputError("A recorded Decisions request asks for one choice. Leave out --rank.")
         if rank and not all(case.request.spans for case in pool["cases"]):
             raise InputError("Tools are not ranked. Leave out --rank, or add --list text.")
-    elif callable(model) and (method not in (None, "plain") or wording or options.get("format")):
+    elif callable(model) and (
+        method not in (None, "plain") or wording.keys() - {"abstain"} or options.get("format")
+    ):
         raise InputError("A function is given the list itself, so it takes no method or wording.")
     method, prompts = loading.method(
         method or validated(Model, table, "model").provider.method, wording

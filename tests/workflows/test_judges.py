@@ -204,3 +204,17 @@ def test_llmbar_gives_place_and_length_as_a_logistic_regression_does(
     ):
         assert np.log([ratios["position"], ratios["length"]]) == pytest.approx(fit.x[:2], abs=0.03)
     assert [found.verdicts[name] == "found" for name in ("position", "length")] == [is_biased] * 2
+
+
+@pytest.mark.parametrize(
+    ("items", "returned", "options", "ties"),
+    [
+        (["a", "b"], "tie", {"abstain": "tie"}, 20),
+        (["tie dye", "plain", "check"], "Tie", {"abstain": "tie"}, 20),
+        (["a", "b"], "unsure", {"abstain": "unsure"}, 20),
+        (["a", "b"], "unsure", {}, 0),
+    ],
+)
+def test_a_function_may_declare_a_tie(tmp_path, items, returned, options, ties):
+    usual = {"trials": 20, "out": tmp_path, "progress": False}
+    assert listbias.audit(items, lambda _: returned, **usual, **options).abstained == ties
