@@ -32,6 +32,7 @@ class Proposal:
     order: list[str]
     order_set: list[list[str]] | None  # if several should do better than one
     favourites: list[str]  # the free items, from the most picked in the order as given, as fitted
+    is_given: bool = False  # whether `order` is the order as given
 
 
 def propose(trials: pl.DataFrame, given: Sequence[str]) -> Proposal | None:
@@ -62,6 +63,7 @@ def propose(trials: pl.DataFrame, given: Sequence[str]) -> Proposal | None:
         whole(one),
         [whole(order) for order in several] if several_tv <= one_tv - _WORTH_A_SET else None,
         [names[index] for index in (-shares).argsort(kind="stable")],
+        whole(one) == list(given),
     )
 
 
@@ -101,18 +103,23 @@ def compare(trials: pl.DataFrame, methods: Mapping[str, str], proposal: Proposal
 
     `gain` is the fall in object TV from that row. The candidates share its error, since the best
     of them is reported. `top_rate` is how often the most picked item is among the picks.
+
+    If the evenest order is the one given, its row repeats that row's trials, and has no gain.
     """
+    if proposal.is_given:
+        methods = {GIVEN: methods[GIVEN], ONE_ORDER: "", **methods} | {ONE_ORDER: methods[GIVEN]}
     by_name = {name: trials.filter(method=method) for name, method in methods.items()}
     picks = {name: _tally(rows, proposal.favourites) for name, rows in by_name.items()}
     error, given = ERROR / len(methods.keys() & CANDIDATES), picks[GIVEN]
     rows = []
     for name, tally in picks.items():
         row: Json = {"orders": name, "trials": by_name[name].height}
+        row["is_given"] = methods[name] == methods[GIVEN]
         row["usable"] = by_name[name].select(USABLE.mean()).item()
         row["top_rate"] = tally and float(tally.counts.max() / tally.size)
         row["fair_rate"] = tally and tally.select / len(proposal.favourites)
         estimates = {"object_tv": tally and _object_tv(tally, ERROR), "gain": None}
-        if given and tally and name != GIVEN:
+        if given and tally and not row["is_given"]:
             estimates["gain"] = _fall(_object_tv(given, error), _object_tv(tally, error))
         for column, value in estimates.items():
             ends = astuple(value) if value else [None] * 3
@@ -122,8 +129,11 @@ def compare(trials: pl.DataFrame, methods: Mapping[str, str], proposal: Proposal
 
 
 def _tally(trials: pl.DataFrame, favourites: list[str]) -> gate.Picks | None:
-    """The items stand for places, from the likeliest favourite, which sharpens the lower limit."""
-    usable = trials.filter(USABLE, NO_PINNED_PICK)
+    """The items stand for places, from the likeliest favourite, which sharpens the lower limit.
+
+    A deal that is shown again is no new draw.
+    """
+    usable = trials.filter("independent", USABLE, NO_PINNED_PICK)
     if usable.is_empty():
         return None
     times = dict(usable["picks"].explode().value_counts().rows())

@@ -128,8 +128,9 @@ def remedies_text(table: pl.DataFrame, remedy: str | None) -> str:
                     f" A decision then takes {worst['tokens']:,.0f} and {best['tokens']:,.0f} "
                     f"tokens, in place of {' and '.join(f'{tokens:,.0f}' for tokens in was)}."
                 )
+            verb = "change" if measure == "flips" else "changes"
             sentences.append(
-                f"With {remedy}, that measure changes by {_change(worst)} for "
+                f"With {remedy}, {_NAMES[measure]} {verb} by {_change(worst)} for "
                 f"{quoted(base['worst'])} and {_change(best)} for {quoted(base['best'])}, which "
                 f"closes {_closed(worst)} of the gap.{cost}"
             )

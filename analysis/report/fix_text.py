@@ -63,20 +63,26 @@ _WAYS = {
     ORDER_SET: "drawing one of the evenest orders found for each decision",
     SHUFFLE: "shuffling the list for each decision",
 }
+_OWN_IS_EVENEST = "Your own order is the evenest single order found."
 
 
 def _evenness_gain(orders: OrderDecision, name: str) -> str:
     given, row = orders.row(GIVEN), orders.row(name)
+    way = "it" if row["is_given"] else _WAYS[name]
     text = (
-        f"On {row['trials']:,} fresh trials, {_WAYS[name]} gave an object TV (the share of picks "
-        f"that would have to move to make all items equal) of {row['object_tv']:.2f}, against "
-        f"{given['object_tv']:.2f} in the order as given."
+        f"On {row['trials']:,} fresh trials, {way} gave an object TV (the share of picks that "
+        f"would have to move to make all items equal) of {row['object_tv']:.2f}"
     )
+    if row["is_given"]:
+        return f"{_OWN_IS_EVENEST} {text}."
+    text += f", against {given['object_tv']:.2f} in the order as given."
+    if orders.row(ONE_ORDER)["is_given"]:
+        text = f"{_OWN_IS_EVENEST} {text}"
     if row["gain_low"] <= 0:
         return f"{text} That does not show that it makes the picks more even."
     text += f" That is a fall of {row['gain']:.2f} [{row['gain_low']:.2f}, {row['gain_high']:.2f}]."
     other = orders.fixed if name == SHUFFLE else SHUFFLE
-    if (tv := orders.row(other)["object_tv"]) is not None:
+    if (tv := orders.row(other)["object_tv"]) is not None and not orders.row(other)["is_given"]:
         text += f" {_WAYS[other].capitalize()} gave {tv:.2f}."
     return text
 
@@ -93,11 +99,12 @@ def _explain_evenness(orders: OrderDecision) -> list[str]:
 
 
 def _explain_not_evened(orders: OrderDecision) -> list[str]:
-    if orders.row(orders.fixed)["gain"] is None:
+    fixed = orders.row(orders.fixed)
+    if None in (fixed["object_tv"], orders.row(GIVEN)["object_tv"]):
         return ["Too few fresh replies were usable to tell how even the picks are."]
     gain = _evenness_gain(orders, orders.evenest or orders.fixed)
     if not orders.evenest:
-        if orders.row(orders.fixed)["gain_low"] > 0:
+        if (fixed["gain_low"] or 0) > 0:
             return [gain, "But too many of its replies were unusable."]
         return [gain]
     if orders.may_have_best:
@@ -189,7 +196,10 @@ def _explain_no_remedy(decision: FixDecision, unusable_advice: str) -> list[str]
 
 
 def _explain_frozen(decision: FixDecision) -> list[str]:
-    why = "ignores the order that it is given, so having few flips does not count for it."
+    why = (
+        "asks the same thing whatever your order is, so a fall in its flips would not mean "
+        "better picks. Only right answers can show a gain for it."
+    )
     frozen = decision.tuning.filter("frozen", gain_in=decision.tuning["distance"][0])
     return [f"{name} {why}" for name in frozen["remedy"]]
 

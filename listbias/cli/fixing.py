@@ -152,15 +152,19 @@ def _evenness_table(rows: "pl.DataFrame") -> str:
 def _legend(result: "listbias.Fix") -> str:
     if not (score := result.tuning["score"][0]):
         distance = result.tuning["distance"][0]
-        base = result.tuning["flip_rate_random" if distance == "flips" else "swap_rate_random"][0]
-        legend = f"Gain is the fall in {distance}, in points"
-        if base is not None:
-            legend += f", from the {base:.0%} that independent random orders give"
-        legend += "."
+        legend = (
+            f"{distance.capitalize()} are counted between two random orders, which may happen to "
+            "be the same. Gain is their fall from the row 'none', in points."
+        )
         if distance == "swaps":
             legend += " Swaps are the share of pairs of items that two rankings order differently."
         if "answers" in result.tuning["gain_in"]:
-            legend += " Where marked, it is the rise in usable answers in the order as given."
+            legend += " Where marked, gain is the rise in usable answers in the order as given."
+        if any(map(_is_not_judged, result.tuning.iter_rows(named=True))):
+            legend += (
+                " A remedy that asks the same thing in any order is not judged, since a fall in "
+                "its flips would not mean better picks."
+            )
         return legend
     name = "Accuracy" if score == "accuracy" else "nDCG@10, in percent,"
     return (
@@ -172,7 +176,8 @@ def _legend(result: "listbias.Fix") -> str:
 def _remedy_table(rows: "pl.DataFrame") -> str:
     score = rows["score"][0]
     shares = {"as given": f"{score}_given", "random order": score} if score else {}
-    shares |= {"flips": "flip_rate", "swaps": "swap_rate", "usable": "usable"}
+    orders = "" if score else "_random"  # with no score, the gain is the fall in these
+    shares |= {"flips": f"flip_rate{orders}", "swaps": f"swap_rate{orders}", "usable": "usable"}
     shares = {title: name for title, name in shares.items() if rows[name].count()}
     numbers = {"group ratio": "group_gap"} if rows["group_gap"].count() else {}
     numbers["bias"] = "bias"
@@ -207,9 +212,13 @@ def _length_table(rows: "pl.DataFrame") -> str:
     )
 
 
+def _is_not_judged(row: dict[str, Any]) -> bool:
+    return bool(row["frozen"] and row["gain_in"] == row["distance"])
+
+
 def _format_gain(row: dict[str, Any]) -> str:
-    if row["frozen"] and row["gain_in"] == row["distance"]:
-        return "frozen"
+    if _is_not_judged(row):
+        return "not judged"
     if row["remedy"] == "none" or row["gain"] is None:
         return "-"
     text = points_text(row["gain"], row["gain_low"], row["gain_high"], unit="")

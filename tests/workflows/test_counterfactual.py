@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 import listbias
+from listbias.analysis import position
 from listbias.analysis.intervals import unit
 from listbias.errors import InputError
 from listbias.harness.design import deals, loading
@@ -275,3 +276,34 @@ def test_a_fix_deals_too_and_finds_no_flips_in_a_liking_for_a_name():
     assert result.remedy is None
     assert result.tuning.filter(remedy="none")["flip_rate"].item() == 0
     assert rows("fix/tuning")["picks"].list.first().n_unique() == 4
+
+
+def test_a_chooser_that_ignores_the_order_shows_no_position_effect_within_cases():
+    cases = [{"prompt": f"Job {n}", "items": PEOPLE[:3]} for n in range(40)]
+    result = audit(cases, lambda items: min(items), trials=200)
+    assert result.case_tv_low == 0 and result.verdicts["order"] != "found"
+
+
+def test_the_limit_within_cases_holds_where_a_deal_has_only_two_orders():
+    """On these draws, an estimated chance of equal orders gave a limit above 0."""
+    cases = [{"prompt": f"Job {n}", "items": PEOPLE[:3]} for n in range(40)]
+    audit(cases, lambda items: items[0], trials=200)
+    trials = rows().sort("index")
+    assert position.lower_limit_within_cases(trials) > 0.5
+    for seed in (4, 38):
+        rng, orders, liked, shown, picks = random.Random(seed), {}, {}, [], []
+        for case, deal, block in trials["case", "deal", "block"].rows():
+            shown.append(orders.setdefault(block, rng.sample(PEOPLE[:3], 3)))
+            favourite = liked.setdefault((case, deal), rng.choice(PEOPLE[:3]))
+            picks.append([rng.choice(PEOPLE[:3]) if rng.random() < 0.1 else favourite])
+        blind = trials.with_columns(items=pl.Series(shown), picks=pl.Series(picks))
+        assert position.lower_limit_within_cases(blind) == 0
+
+
+def test_a_deal_shown_twice_counts_once_towards_even_picks():
+    options = {"remedies": ["even"], "trials": 40, "progress": False, "out": "fix"}
+    found = listbias.fix(PEOPLE, lambda items: min(items), counterfactual="names.csv", **options)
+    given = rows("fix/checking-given").filter(method="plain").unique("deal")
+    top = given["picks"].explode().value_counts()["count"].max() / given.height
+    assert given.height == 40 and found.evenness["top_rate"][0] == top
+    assert found.remedy is None

@@ -1,6 +1,8 @@
 """The evenest order of a plain list, and the ties of a pair."""
 
 import json
+import random
+import re
 from collections import Counter
 from itertools import permutations
 
@@ -71,7 +73,7 @@ def test_a_fair_chooser_sees_an_order_but_is_told_to_change_nothing(tmp_path, ca
     assert main([*command, "--remedies", "even", "--trials", "40", "--select", "2"]) == 0
     found = json.loads(capsys.readouterr().out)
     assert found["remedy"] is None and sorted(found["order"]) == FRUITS
-    assert found["evenness"][1]["gain_low"] < 0
+    assert all(row["is_given"] or row["gain_low"] < 0 for row in found["evenness"])
 
 
 @pytest.mark.parametrize(
@@ -125,3 +127,28 @@ def test_a_pair_whose_orders_disagree_is_a_tie(tmp_path):
     assert found.ties.accuracy_decided == 1
     tied = [listbias.select(["bad", "good"], model=judge, prompt=p).tied for p in "01"]
     assert list(map(sorted, tied)) == [["bad", "good"], []]
+
+
+def test_an_order_is_not_compared_with_itself(tmp_path):
+    rng = random.Random(0)
+
+    async def chooser(items):
+        """Each fruit is liked as much as its place in FRUITS holds it back."""
+        return max(items, key=lambda x: FRUITS.index(x) - items.index(x) + rng.gauss(0, 1))
+
+    found = listbias.fix(FRUITS[:3], chooser, out=tmp_path, **QUICK | {"trials": 100})
+    given, own = found.evenness.head(2).to_dicts()
+    assert found.order == FRUITS[:3] and own["orders"] == "one order" and own["is_given"]
+    assert own["object_tv"] == given["object_tv"] and own["gain"] is None
+    assert found.remedy is None and "Your own order is the evenest" in found.reason
+
+
+def test_the_printed_gain_is_the_fall_in_the_printed_flips(tmp_path, capsys):
+    (file := tmp_path / "list.txt").write_text("\n".join(FRUITS[:3]))
+    command = ["fix", str(file), "--model", "sim/both", "--out", str(tmp_path / "out")]
+    assert main([*command, "--remedies", "shuffle,notice", "--trials", "40"]) == 0
+    tuning = capsys.readouterr().out.split("\n\n")[0].splitlines()[2:]
+    rows = {cells[0]: cells for cells in (re.split(r"  +", line) for line in tuning)}
+    flips = {name: int(cells[1].rstrip("%")) for name, cells in rows.items()}
+    for name in ("shuffle", "notice", "random"):
+        assert abs(flips["none"] - flips[name] - int(rows[name][4].split()[0])) <= 1

@@ -93,7 +93,7 @@ def test_freezing_or_hiding_the_bias_is_no_gain(fix, people):
     items = [{"item": f"person {n}", "group": "xy"[n % 2]} for n in range(people)]
     found = fix(items, first, "reorder", "shuffle", "vote", trials=48)
     assert found.remedy is None and found.tuning.filter(remedy="reorder")["flip_rate"].item() == 0
-    assert "reorder ignores the order" in found.reason
+    assert "reorder asks the same thing" in found.reason
 
 
 def test_without_right_answers_fewer_flips_are_a_gain(fix):
