@@ -83,6 +83,7 @@ def _gap_sentence(result: CaseGroups, measure: str) -> str:
     text += {
         "found": ". That is more than chance.",
         "not found": ". That could be chance." if gap.size.value else ".",
+        "too few trials": ". There are too few cases to tell whether that is chance.",
         "cannot be told": ". Unequal lengths of list, or unusable replies, could explain that.",
     }[verdict]
     by_name = {group.name: group for group in result.groups}
