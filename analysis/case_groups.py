@@ -243,7 +243,7 @@ class _GroupComparison:
         if self.measure not in ("flips", "kendall_tau"):  # a score counts unusable replies too
             left_out = np.zeros_like(left_out)
         lows, highs = group_gaps.pairwise(rates, low, high, claims)
-        self.verdict, best, worst = rule.gap(rates, lows, chances, left_out)
+        self.verdict, best, worst = rule.gap(rates, lows, highs, chances, left_out)
         size = group_gaps.gap_between(rates, lows, highs, best, worst)
         self.gap = CaseGroupGap(groups[_GROUP][best], groups[_GROUP][worst], size, groups.height)
 

@@ -69,7 +69,7 @@ class Setting:
         for of_groups in means.sort("group").drop("group").to_numpy().reshape(-1, count, 3):
             rates, low, high = of_groups.T
             lows, highs = group_gaps.pairwise(rates, low, high, claims)
-            verdict, best, worst = rule.gap(rates, lows, none, none)
+            verdict, best, worst = rule.gap(rates, lows, highs, none, none)
             yield verdict, best, worst, group_gaps.gap_between(rates, lows, highs, best, worst)
 
 

@@ -184,7 +184,8 @@ def confidence_rows(log: pl.DataFrame) -> Iterator[dict[str, object]]:
         )
         right = checking["right"].to_numpy()
         threshold = withholding.threshold(sure, right, MAX_ERROR, expected)
-        kept = right[sure >= (2 if threshold is None else threshold)]
+        least = 2 if threshold is None else threshold
+        kept, kept_in_tuning = right[sure >= least], tuning["right"].to_numpy()[expected >= least]
         yield dict(zip([*SETTING, "row"], key, strict=True)) | {
             "tuning": tuning.height,
             "checking": checking.height,
@@ -192,6 +193,7 @@ def confidence_rows(log: pl.DataFrame) -> Iterator[dict[str, object]]:
             "calibration_error": confidence.calibration_error(sure, right),
             "kept": len(kept) / len(right),
             "wrong_among_kept": 1 - kept.mean() if len(kept) else None,
+            "wrong_in_tuning": 1 - kept_in_tuning.mean() if len(kept_in_tuning) else None,
         }
 
 

@@ -88,9 +88,11 @@ def check_names(table: Counterfactual, lists: Iterable[Sequence[Item]]) -> None:
                 other, other_rows = seen.setdefault(key, (name, rows))
                 needs_one_row_twice = rows == other_rows and len(rows) == 1
                 if other != name and (rows_recur or not needs_one_row_twice):
+                    both = " and ".join(str(row + 1) for row in sorted({*rows, *other_rows})[:2])
                     raise InputError(
                         f"The items {short_repr(other)} and {short_repr(name)} could both be named "
-                        f"{short_repr(table.fill(name, rows[0]))}, and a reply would not tell "
-                        "them apart. Give the --counterfactual table a row for each item, with "
-                        "no name twice, or move the placeholder to the items' descriptions."
+                        f"{short_repr(table.fill(name, rows[0]))} (row {both} of the table), and a "
+                        "reply would not tell them apart. Give the --counterfactual table a row "
+                        "for each item, with no name twice, or move the placeholder to the items' "
+                        "descriptions."
                     )

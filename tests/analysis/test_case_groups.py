@@ -70,7 +70,7 @@ def test_a_hundred_equal_groups_show_no_gap():
     rng = np.random.default_rng(0)
     result = compare(*(group(str(n), 12, rng.binomial(12, 0.6)) for n in range(100)))
     assert result.gaps["accuracy"].size.value > 0.5 and result.gaps["accuracy"].size.low == 0
-    assert set(result.verdicts.values()) == {"not found"}
+    assert result.verdicts["case_group_accuracy"] == "too few trials"
 
 
 def test_a_gap_that_guessing_among_fewer_items_would_give_is_not_found():
