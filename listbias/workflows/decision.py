@@ -34,6 +34,7 @@ class DecisionCalls:
         self.errors: list[Exception] = []
         self.late = False
         self._method_runs = 0
+        self._running = 0  # the method's runs that are under way
         self._dropped = 0  # the method's runs that the deadline cut short, or came before
 
     @property
@@ -52,6 +53,7 @@ class DecisionCalls:
             self._dropped += 1
             return ABSTAINED
         self._method_runs += 1
+        self._running += 1
         failure = Fault if self._caller else Exception
         with anyio.CancelScope(deadline=self.deadline):
             try:
@@ -61,6 +63,8 @@ class DecisionCalls:
             except failure as error:
                 self.errors.append(error)
                 return ABSTAINED
+            finally:
+                self._running -= 1
             self.answers.append(answer)
             return answer
         self.late = True
@@ -69,8 +73,8 @@ class DecisionCalls:
 
     async def _send(self, call: Call) -> tuple[Reply, float | None]:
         assert self._caller, "a user's function asks no model"
-        # Scores are asked for outside `answer`, and a remedy cannot do without any of them.
-        with anyio.CancelScope(deadline=self.deadline if call.request.score else math.inf):
+        # A scoring remedy asks outside `answer`, and cannot do without any of its replies.
+        with anyio.CancelScope(deadline=math.inf if self._running else self.deadline):
             reply, cost = await self._caller(call)
             self.last_reply = reply.text
             return reply, cost

@@ -1,5 +1,6 @@
 """`blend` and `letters`, on made-up models of each readout."""
 
+import asyncio
 import math
 import random
 import re
@@ -148,3 +149,30 @@ def test_a_function_gets_a_vote_over_orders_that_its_items_fix():
     with listbias.Selector(model=lambda items: items[0], remedy="blend") as selector:
         chosen = [selector.select(list(order), prompt="Which?") for order in permutations("abc")]
     assert {(one.picks[0], one.readout) for one in chosen} == {(chosen[0].picks[0], "text")}
+
+
+@pytest.mark.parametrize("logprobs", [True, False])
+def test_an_api_is_asked_for_logprobs_unless_they_are_switched_off(endpoint, logprobs):
+    server = endpoint()
+    listbias.select(list("wxyz"), model=server.model(logprobs=logprobs), remedy="blend", prompt="?")
+    texts = [request["body"]["messages"][-1]["content"] for request in server.seen]
+    assert any(request["body"].get("logprobs") for request in server.seen) == logprobs
+    assert texts[0].startswith("?\n\nA. ") == logprobs
+
+
+def test_the_deadline_holds_for_the_letters_of_an_api(endpoint):
+    async def hang(number, request):
+        await asyncio.sleep(30)
+
+    options = {"model": endpoint(hang).model(), "remedy": "blend", "deadline": 0.05}
+    with pytest.raises(listbias.NoAnswer, match="deadline"):
+        listbias.select(list("wxyz"), **options)
+
+
+def test_fix_tries_blend_and_letters_given_right_answers_and_says_what_blend_read(tmp_path):
+    items = list("wxyz")
+    cases = [{"prompt": f"Case {i}", "items": items, "correct": items[i % 4]} for i in range(18)]
+    found = listbias.fix(cases, "sim/biased-judge", trials=1, out=tmp_path, progress=False)
+    assert {"blend", "letters"} <= set(found.tuning["remedy"]) and "voted" in found.reason
+    trials = listbias.load(tmp_path / "tuning").filter(method="plain+blend")
+    assert set(trials["readout"]) == {"text"}

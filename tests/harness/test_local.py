@@ -12,7 +12,15 @@ import listbias
 from listbias.harness.providers.local import engine, forward
 
 EXACT = ["exact_primacy", "exact_picks", "exact_unwalked"]
-SCORED = ["separate", "separate+contrast", "average", "contrast:1", "average+contrast"]
+SCORED = [
+    "separate",
+    "separate+contrast",
+    "average",
+    "contrast:1",
+    "average+contrast",
+    "blend",
+    "letters",
+]
 
 
 @pytest.fixture(scope="module")
@@ -114,7 +122,9 @@ def test_temperatures_share_the_passes(run, tiny, passes):
     assert sum(passes) - alone < 1.2 * alone
 
 
-@pytest.mark.parametrize("remedy", ["separate", "separate+contrast", "average+contrast:0.3"])
+@pytest.mark.parametrize(
+    "remedy", ["separate", "separate+contrast", "average+contrast:0.3", "blend"]
+)
 def test_every_order_gets_the_same_scores(tiny, remedy):
     items = {"car": "It drives.", "cart": None, "dog": "It barks."}
     found = []
