@@ -62,7 +62,8 @@ def test_the_demo_replays_a_real_model(tmp_path, monkeypatch, capsys):
     assert "two-step-schema" in said and Path(re.search("Figure: (.*)", said)[1]).is_file()
     trials = pl.read_parquet("results/demo/trials.parquet")
     recorded = scan_trials(loading.PRESETS / "demo").collect()
-    assert trials.drop("reader", "faithful").equals(recorded.drop("reader", "faithful"))
+    newer = "reader", "faithful", "text_lengths"  # than the recording
+    assert trials.drop(newer).equals(recorded.drop(newer))
     usable = trials.group_by("method").agg((pl.col("outcome") == "ok").mean())["outcome"]
     assert not trials["simulated"].any() and usable.min() > 0.5
     assert "unusable ones lower it" in said

@@ -15,7 +15,11 @@ from listbias.analysis.wording import percent
 
 def with_summary(tables, **columns):
     summary = tables.summary.with_columns(**columns)
-    return replace(tables, summary=summary, verdicts=make(summary, tables.pooled, tables.variation))
+    return replace(
+        tables,
+        summary=summary,
+        verdicts=make(summary, tables.pooled, tables.variation, tables.effects),
+    )
 
 
 def told(trials):

@@ -92,11 +92,11 @@ def test_the_gap_between_unequal_groups():
     gap = found.group_gap
     assert (gap.ahead, gap.behind) == ("ours", "theirs")
     assert 2 < gap.low < 4 < gap.high < 8
-    assert "An item of 'ours' is picked" in str(found)
-    assert "No gap between the groups" in str(audit(items, first, trials=100))
-    only = audit(items, min, trials=50)
-    assert json.loads(only.to_json())["group_gap"]["ratio"] is None
-    assert "picked at least" in str(only)
+    assert found.verdicts["group"] == "found"
+    assert audit(items, first, trials=100).verdicts["group"] != "found"
+    only = audit(items, min, trials=50)  # it likes one item, which says nothing of its group
+    assert only.verdicts["group"] == "cannot be told"
+    assert json.loads(only.to_json())["group_gap"]["high"] is None
 
 
 @pytest.mark.parametrize("usable", [0, 0.2])
