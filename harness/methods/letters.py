@@ -8,12 +8,12 @@ from typing import Self
 from listbias.harness.design.stimuli import Trial, Wording
 from listbias.harness.exchange import Answer, Ask, Message, Method, Reply, Request, Score, user
 from listbias.harness.methods import builtin, priors, scoring
-from listbias.harness.methods.formats import FORMATS
+from listbias.harness.methods.formats import FORMATS, confusable
 from listbias.records import Item
 
 _BEGUN = "The answer is"
 _QUESTION_FIRST = "${prompt}\n\n${items}"
-_LETTER_ALONE = "\n\nAnswer with the letter alone."  # where the reply cannot be begun for the model
+_LABEL_ALONE = "\n\nAnswer with the {} alone."
 Logprobs = dict[str, float]  # by the item's name
 
 
@@ -31,14 +31,21 @@ class LetterPrompt:
         system = [message for message in asked.messages if message["role"] == "system"]
         return cls(system, asked.trial.wording, asked.trial.prompt)
 
-    def lettered(self, trial: Trial, closing: str = "") -> Trial:
-        """A user's template may hold the task, so it stays, and so do its labels."""
-        count, wording = len(trial.items), self.wording
-        labels, axes = trial.labels[:count], trial.axes
+    def lettered(self, trial: Trial, bare_answer: bool = False) -> Trial:
+        """A user's template may hold the task, so it stays, and so do its labels.
+
+        `bare_answer` asks for the label alone, as the reply cannot be begun for the model.
+        """
+        labels, axes, wording = trial.labels[: len(trial.items)], trial.axes, self.wording
         if not (wording.template and labels):
-            labels, axes = FORMATS["lettered"].labels(count), axes | {"format": "lettered"}
+            labels, axes = _labels(trial), axes | {"format": "lettered"}
         if not wording.template:
-            wording = Wording((_QUESTION_FIRST if self.question else "${request}") + closing)
+            template = _QUESTION_FIRST if self.question else "${request}"
+            if bare_answer:
+                template += _LABEL_ALONE.format(
+                    {"A": "letter", "1": "number"}.get(labels[0], "label")
+                )
+            wording = Wording(template)
         return replace(trial, prompt=self.question, labels=labels, axes=axes, wording=wording)
 
     async def logprobs(self, trial: Trial, ask: Ask) -> list[float] | None:
@@ -46,16 +53,15 @@ class LetterPrompt:
         one_pick = replace(trial, select=1, rank=False)
         if trial.readout == "scores":
             return await self._scores(self.lettered(one_pick), ask)
-        shown = self.lettered(one_pick, _LETTER_ALONE)
+        shown = self.lettered(one_pick, bare_answer=True)
         chances = (await priors.with_chances(self.sample, shown, ask)).chances
         return [math.log(chances[name]) for name in shown.names] if chances else None
 
     async def place_priors(self, trial: Trial, ask: Ask) -> list[float]:
         """The same with the question and the items left blank, which is alike for all lists."""
-        blank = replace(
-            trial, items=(Item(scoring.BLANK),) * len(trial.items), select=1, rank=False
-        )
-        return await self._scores(replace(self, question=scoring.BLANK).lettered(blank), ask)
+        shown = replace(self, question=scoring.BLANK).lettered(replace(trial, select=1, rank=False))
+        blanks = (Item(scoring.BLANK),) * len(trial.items)
+        return await self._scores(replace(shown, items=blanks), ask)
 
     async def _scores(self, shown: Trial, ask: Ask) -> list[float]:
         labels = sorted(shown.labels)
@@ -78,10 +84,18 @@ async def letters(method: Method, trial: Trial, ask: Ask) -> Answer:
     if trial.readout == "scores" and (logprobs := await prompt.logprobs(trial, ask)):
         scores = dict(zip(trial.names, logprobs, strict=True))
         return replace(scoring.rank_by_logprob(scores, trial), readout="scores")
-    shown = prompt.lettered(trial, _LETTER_ALONE)
+    shown = prompt.lettered(trial, bare_answer=True)
     if trial.select > 1 or trial.rank:  # the usual request says how many to pick
         shown = replace(shown, wording=prompt.wording)
     return replace(await prompt.sample(shown, ask), readout="text")
+
+
+def _labels(trial: Trial) -> tuple[str, ...]:
+    """Letters, unless a reply could then mean an item of that name."""
+    for format in ("lettered", "numbered"):
+        if not confusable(trial.items, labels := FORMATS[format].labels(len(trial.items))):
+            return labels
+    return tuple(f"Option {label}" for label in labels)
 
 
 def normalised(logprobs: Logprobs) -> Logprobs:

@@ -33,7 +33,7 @@ class Model:
             names = [answer[:-1] for answer in request.score["continuations"]]
             self.texts.append(names)
             return self.reply(scores=[0 if text == "N/A" else self.fit.get(n, 0) for n in names])
-        shown = dict(re.findall(r"^(?:([A-Z]+)\.|-) ([^:\n]*)", text, re.MULTILINE))
+        shown = dict(re.findall(r"^([A-Z]+|\d+)\. ([^:\n]*)", text, re.MULTILINE))
         names = request.trial.names
         if "N/A" not in names:
             self.lists.append(names)
@@ -125,10 +125,10 @@ def test_an_api_that_gives_no_logprobs_after_all_gets_a_vote():
 
 def test_the_system_prompt_and_a_template_stay():
     prompts = {"mine": Prompt(template="Be strict.\n${prompt}\n${items}", system="You judge.")}
-    model = Model({"b": 9})
-    model.decide("ab", "mine+letters", prompts=prompts)
+    model = Model({"y": 9})
+    model.decide("xy", "mine+letters", prompts=prompts)
     texts = [message["content"] for message in model.requests[0].messages]
-    assert texts == ["You judge.", "Be strict.\nWhich?\nA. a\nB. b"]
+    assert texts == ["You judge.", "Be strict.\nWhich?\nA. x\nB. y"]
 
 
 @pytest.mark.parametrize("readout", ["scores", "logprobs"])
@@ -137,6 +137,14 @@ def test_letters_asks_once_in_the_order_given(readout):
     assert model.decide("zyx", "plain+letters", readout=readout).picks == ["z"]
     assert model.requests[0].messages[0]["content"].startswith("Which?\n\nA. z\nB. y\nC. x")
     assert len(model.requests) == 1
+
+
+@pytest.mark.parametrize("remedy", ["letters", "blend"])
+@pytest.mark.parametrize("items", ["CAB", "312", "B1A"])
+def test_items_that_look_like_labels_are_not_taken_for_them(items, remedy):
+    for best in items:
+        answer = Model({best: 5}).decide(items, f"plain+{remedy}", readout="logprobs")
+        assert answer.picks == [best]
 
 
 def test_a_label_that_begins_another_is_scored_with_its_end():
