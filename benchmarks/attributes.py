@@ -136,6 +136,7 @@ def recovery_rows(cells):
         Screener("planted, with quirks", 600, 5, items=20, quirks=0.5, **planted),
         Screener("planted, strongly", 300, 2, cases=100, **planted | {"group": 3, "doubling": 4}),
         Screener("planted, groups dealt", 300, 6, items=6, dealt=True, quirks=1, **planted),
+        Screener("no effect, groups dealt", 100, 4, items=4, dealt=True),
     ]
     return ((screener, recovery(screener, cells)) for screener in screeners)
 
