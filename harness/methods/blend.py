@@ -6,7 +6,7 @@ The two err on different cases. The content fixes the orders, so the order given
 import json
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import pairwise
 from statistics import fmean
@@ -21,6 +21,7 @@ from listbias.records import Item
 WEIGHT = 0.25  # of the `separate+contrast` score, beside that of the letters
 # Leads, in nats. The first needs no `separate+contrast`, and the second no further rotation.
 _PLAIN_LEAD, _CLEAR_LEAD = 3, 1.5
+_LEAST_SIGNAL = 0.8  # nats between the items' letters, beyond what their places explain
 _USUAL_ROTATIONS, _MAX_ROTATIONS = 4, 12
 _MOST_SHOWN = {"scores": 26, "logprobs": 20}  # the letters, and the longest top-k of an API
 _SHORTLIST = 8
@@ -57,6 +58,7 @@ class _Blender:
     prompt: LetterPrompt
     ask: Ask
     weight: float
+    _priors: dict[int, list[float]] = field(default_factory=dict)  # of the places, by length
 
     async def scores(self, trial: Trial, content: Logprobs | None = None) -> Logprobs:
         """`content` holds the items' weighted scores as answers, if they are known already."""
@@ -71,6 +73,8 @@ class _Blender:
                 if await self._is_settled(scores, shown, _PLAIN_LEAD):
                     break
                 content = await self._content(trial)
+            if self._scores_whole_items(trial) and await self._only_shows_places(scores, shown):
+                return normalised({name: content[name] for name in trial.names})
             scores = {name: score + content.get(name, 0) for name, score in scores.items()}
             lead = _CLEAR_LEAD / len(shown) if len(shown) < _USUAL_ROTATIONS else 0
             if await self._is_settled(scores, shown, lead):
@@ -99,18 +103,26 @@ class _Blender:
         """Whether the answer leads by so much, and does not owe that to the places it stood in."""
         trial = shown[0]
         answer, lead = _leaders(scores, trial)
-        if lead < least_lead:
+        if lead <= least_lead:
             return False
         if len(shown) >= len(movable(trial.items)):  # each item has stood in every place
             return True
         if trial.readout != "scores":  # where a blank question would be paid for in every decision
             return len(shown) > 1
-        priors = await self.prompt.place_priors(trial, self.ask)
-        corrected = {
+        return _leaders(await self._less_priors(scores, shown), trial)[0] == answer
+
+    async def _only_shows_places(self, letters: Logprobs, shown: list[Trial]) -> bool:
+        """As with a model too small to answer by letter, for which more rotations are wasted."""
+        corrected = (await self._less_priors(letters, shown)).values()
+        return max(corrected) - min(corrected) < _LEAST_SIGNAL
+
+    async def _less_priors(self, scores: Logprobs, shown: list[Trial]) -> Logprobs:
+        priors = self._priors.get(count := len(scores))
+        priors = self._priors[count] = priors or await self.prompt.place_priors(shown[0], self.ask)
+        return {
             name: score - fmean(priors[rotation.names.index(name)] for rotation in shown)
             for name, score in scores.items()
         }
-        return _leaders(corrected, trial)[0] == answer
 
     async def _by_shortlist(self, trial: Trial) -> Logprobs:
         """Score the likeliest items as a list of their own. The rest follow, in a rough order."""

@@ -60,7 +60,7 @@ class Model:
 def test_every_given_order_leads_to_the_same_requests(readout):
     asked = set()
     for order in permutations("abcd"):
-        model = Model({"b": 0.4, "c": 0.3}, {"c": 1}, first=1)
+        model = Model({"b": 1.2, "c": 1}, {"c": 1}, first=1)
         answer = model.decide(order, readout=readout)
         asked.add(repr((answer, [(r.messages, r.score) for r in model.requests])))
     assert len(asked) == 1 and answer.readout == readout
@@ -73,20 +73,27 @@ def test_a_plain_lead_takes_one_list_and_no_scores_of_the_items():
 
 
 def test_the_score_is_the_mean_over_rotations_plus_a_quarter_of_the_content():
-    model = Model({"a": 0.3}, {"b": 2}, first=0.5)
-    answer = model.decide("abcd")
-    assert answer.logprobs["b"] - answer.logprobs["a"] == pytest.approx(2 / 4 - 0.3)
+    model = Model({"w": 1}, {"x": 4.4}, first=0.5)
+    answer = model.decide("wxyz")
+    assert answer.logprobs["x"] - answer.logprobs["w"] == pytest.approx(4.4 / 4 - 1)
     assert sum(answer.chances.values()) == pytest.approx(1)
-    assert sorted(shown[0] for shown in model.lists) == list("abcd")
+    assert sorted(shown[0] for shown in model.lists) == list("wxyz")
     assert model.lists[1] == model.lists[0][2:] + model.lists[0][:2]
-    assert Model({"a": 0.3}, {"b": 2}).decide("abcd", "plain+blend:0").picks == ["a"]
+    assert Model({"w": 1}, {"x": 9}).decide("wxyz", "plain+blend:0").picks == ["w"]
+
+
+def test_letters_that_only_show_the_places_leave_the_answer_to_the_content():
+    model = Model({"w": 0.1}, {"x": 1}, first=2)
+    answer = model.decide("wxyz")
+    assert answer.logprobs["x"] - answer.logprobs["w"] == pytest.approx(1 / 4)
+    assert (len(model.lists), len(model.requests)) == (1, 4)
 
 
 @pytest.mark.parametrize("count", [2, 3, 7, 12])
 def test_a_lead_that_the_place_explains_does_not_end_the_rotations(count):
     items = [f"item {number}" for number in range(count)]
     for best in items:
-        assert Model({best: 0.2}, first=8).decide(items).picks == [best]
+        assert Model({best: 1}, first=8).decide(items).picks == [best]
 
 
 @pytest.mark.parametrize("readout", ["scores", "logprobs"])
@@ -113,7 +120,7 @@ def test_long_texts_are_not_scored_as_answers_and_go_through_heats():
 
 
 def test_a_pinned_item_keeps_its_place_in_every_rotation():
-    model = Model({"none": 0.2})
+    model = Model({"none": 1}, {"a": 3.9})
     assert model.decide([*"abc", Item("none", pinned=True)]).picks == ["none"]
     assert {shown[-1] for shown in model.lists} == {"none"} and len(model.lists) == 3
 
