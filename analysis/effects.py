@@ -27,6 +27,7 @@ _LARGEST = 1000  # a limit beyond this ratio is no limit
 _VAGUE = 100  # limits this many times apart say nothing of the size
 _ALWAYS = "group", "length"  # these enter without being named
 INFORMATIVE = (pl.col("p") < ALPHA) | pl.col("needed").is_not_null()  # of the `effects` table
+ATTRIBUTE_KINDS = "category", "number", "length"
 Kind = Literal["position", "label", "correct", "category", "number", "length"]
 
 
@@ -62,7 +63,7 @@ class Effect:
 
     @property
     def is_attribute(self) -> bool:
-        return self.kind in ("category", "number", "length")
+        return self.kind in ATTRIBUTE_KINDS
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,9 @@
 
 import polars as pl
 
-from listbias.analysis.effects import NEGLIGIBLE
+from listbias.analysis.effects import ATTRIBUTE_KINDS, NEGLIGIBLE
 from listbias.analysis.verdicts import ALPHA, Verdict, claims
 from listbias.records import CELL
-
-ATTRIBUTE_KINDS = "category", "number", "length"
 
 
 def verdict(p: float | None, at_most: float | None, obstacle: str | None) -> Verdict:

@@ -69,7 +69,8 @@ class LetterPrompt:
         end = "." if any(map(str.startswith, labels[1:], labels)) else ""
         score = Score(begun=_BEGUN, continuations=[f" {label}{end}" for label in shown.labels])
         reply = await ask(Request(shown, [*self.system, user(builtin.listing(shown))], score=score))
-        return [one - _log_total(reply.scores) for one in reply.scores]
+        total = _log_total(reply.scores)
+        return [logprob - total for logprob in reply.scores]
 
     async def sample(self, shown: Trial, ask: Ask) -> Answer:
         async def with_system(request: Request) -> Reply:

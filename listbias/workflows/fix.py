@@ -1,7 +1,6 @@
 """`fix`: compare the remedies on one slice of the cases, and confirm the winner on the other."""
 
 import json
-import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -14,7 +13,6 @@ import polars as pl
 from listbias.analysis import case_groups, confidence, evenness
 from listbias.analysis import remedies as comparison
 from listbias.analysis.figures.remedies import gain_against_cost
-from listbias.analysis.measures import ACCURACY, NDCG
 from listbias.analysis.report import case_groups_text, confidence_text, fix_text
 from listbias.analysis.report.export import write_csv
 from listbias.analysis.report.gate_text import unusable_advice
@@ -31,17 +29,21 @@ from listbias.harness.design.experiment import WHOLE_LIST, Experiment, Pool
 from listbias.harness.design.stimuli import Prior, Trial
 from listbias.harness.methods.remedies import (
     EVEN,
-    default_names,
     in_fixed_order,
     is_order_invariant,
-    with_strengths,
 )
-from listbias.harness.running import preflight, sources
+from listbias.harness.running import sources
 from listbias.harness.running.session import Session
 from listbias.notebook import Shown
 from listbias.records import Json, Readout, Traffic
 from listbias.runs import earlier, folder
 from listbias.workflows import arguments, recorded_requests, slices
+from listbias.workflows.candidates import (
+    best_strengths,
+    default_remedies,
+    supported_methods,
+    wants_even_order,
+)
 from listbias.workflows.max_error import check_max_error, withhold
 from listbias.workflows.recommendation import TOOLS_OR_TEXT, Recommendation, SavedCalibration
 from listbias.workflows.reuse import Destination, scratch_folder
@@ -152,9 +154,9 @@ def fix(
     names = (
         [remedies]
         if isinstance(remedies, str)
-        else list(remedies or _default_remedies(experiment, replay))
+        else list(remedies or default_remedies(experiment, replay))
     )
-    seeks_order = _seeks_order(experiment, names)
+    seeks_order = wants_even_order(experiment, names)
     with (
         Session(budget, yes=yes, progress=progress, functions=functions) as session,
         nullcontext(run) if out or reuse or not functions else scratch_folder(run) as run,
@@ -178,7 +180,7 @@ def run_fix(
     slice_runner = slices.SliceRunner(
         experiment, destination, trials, resumed=bool(destination.saved("fix", experiment))
     )
-    candidates = _candidates(slice_runner, remedies)
+    candidates = supported_methods(slice_runner, remedies)
     work = slice_runner.plan(tuning_slice, checking_slice, candidates, withholds=bool(max_error))
     if seeks_order:
         work.append(slice_runner.plan_orders(checking_slice, candidates))
@@ -203,7 +205,7 @@ def run_fix(
             entries["budget"] = destination.session.budget.limit
             folder.write_manifest(out, folder.new_manifest(experiment.name, "fix") | entries)
 
-    candidates, tuned = _best_strengths(candidates, tuned, experiment.rank)
+    candidates, tuned = best_strengths(candidates, tuned, experiment.rank)
     frozen = [name for name in candidates if is_order_invariant(name.removeprefix(f"{base}+"))]
 
     def judged(trials: comparison.SliceTrials, names: list[str], alpha: float) -> pl.DataFrame:
@@ -314,19 +316,6 @@ def _calibrate(
     return SavedCalibration(**asdict(fitted)), confidence.check(tuning, checked)
 
 
-def _is_plain(experiment: Experiment) -> bool:
-    return not (experiment.pools[0].cases or experiment.rank)
-
-
-def _seeks_order(experiment: Experiment, remedies: list[str]) -> bool:
-    """Whoever asks for `reorder` on a plain list is shown the evenest order too."""
-    if EVEN in remedies and not _is_plain(experiment):
-        raise InputError(
-            "even is for picks from a plain list, and not for cases or rankings. Try reorder."
-        )
-    return _is_plain(experiment) and (EVEN in remedies or "reorder" in remedies)
-
-
 def _even_out(
     slice_runner: slices.SliceRunner,
     checking: Pool,
@@ -355,69 +344,6 @@ def _even_out(
     evening = rule.OrderDecision(table, has_question, decision.remedy, adds_answers, may_win)
     orders = proposal.order_set if evening.fixed == evenness.ORDER_SET else [proposal.order]
     return evening, proposal.order, orders
-
-
-def _default_remedies(experiment: Experiment, replay: Path | None) -> list[str]:
-    """Scoring remedies hardly flip, so only right answers can show what they are worth."""
-    base, labelled = experiment.methods[0], any(case.correct for case in experiment.pools[0].cases)
-    if experiment.pools[0].traffic:
-        return default_names(only_reordering=True)
-    model, may_score = experiment.models[0], labelled and "+" not in base
-    names = default_names(may_score and model.readout == "scores", with_any_readout=may_score)
-    if model.is_function:  # it is given the list itself, and no prompt to reword
-        names = [name for name in names if name != rule.LETTERS]
-    if may_score and replay:  # it may have been recorded without them
-        methods = folder.read_manifest(replay / "tuning")["identity"]["method"]
-        recorded = {_without_strength(method).removeprefix(f"{base}+") for method in methods}
-        names = [name for name in names if name in recorded or name in default_names()]
-    return [*names, EVEN] if _is_plain(experiment) else names
-
-
-def _candidates(slice_runner: slices.SliceRunner, remedies: list[str]) -> list[str]:
-    """The methods to compare, less those that the model is known not to support."""
-    experiment = slice_runner.experiment
-    catalog.find(base := experiment.methods[0], experiment.prompts).check(experiment.models[0])
-    names = [f"{base}+{name}" for name in dict.fromkeys(remedies) if name not in ("rerun", EVEN)]
-    can_score = experiment.models[0].readout == "scores"  # a strength only weighs scores
-    if can_score and any(case.correct for case in experiment.pools[0].cases):
-        names = list(dict.fromkeys(one for name in names for one in with_strengths(name)))
-    for spec in [catalog.find(name, experiment.prompts) for name in names]:
-        try:
-            spec.check(experiment.models[0])
-            if experiment.rank:
-                spec.check_ranking()
-        except InputError as error:
-            slice_runner.skipped[spec.name] = str(error)
-    _skip_if_no_scores(slice_runner, [name for name in names if name not in slice_runner.skipped])
-    return [name for name in names if name not in slice_runner.skipped]
-
-
-def _skip_if_no_scores(slice_runner: slices.SliceRunner, names: list[str]) -> None:
-    """A server of a kind that scores may be too old for it, or behind a gateway."""
-    experiment, destination = slice_runner.experiment, slice_runner.destination
-    model, specs = experiment.models[0], [catalog.find(n, experiment.prompts) for n in names]
-    scoring = [spec.name for spec in specs if any(r.score for r in spec.requests_to(model))]
-    if not scoring or destination.replay:
-        return
-    if why := preflight.why_no_scores(model, destination.session):
-        slice_runner.skipped |= dict.fromkeys(scoring, why)
-
-
-def _best_strengths(
-    candidates: list[str], results: comparison.SliceTrials, rank: bool
-) -> tuple[list[str], comparison.SliceTrials]:
-    """Of a remedy's strengths, keep the most accurate one, and of equals the first."""
-    score = NDCG if rank else ACCURACY
-    right = dict(results.reordered.filter(COUNTED).group_by("method").agg(score.sum()).rows())
-    best: dict[str, str] = {}
-    for name in sorted(candidates, key=lambda name: -right.get(name, 0)):
-        best.setdefault(_without_strength(name), name)
-    lost = set(candidates) - set(best.values())
-    return [name for name in candidates if name not in lost], results.of(right.keys() - lost)
-
-
-def _without_strength(name: str) -> str:
-    return re.sub(r":[\d.]+$", "", name)
 
 
 def _blend_readouts(trials: pl.DataFrame) -> dict[str, Readout]:
