@@ -1,4 +1,8 @@
-"""Cases at other lengths: each keeps its right and pinned items, and the rest are drawn."""
+"""Cases at other lengths: each keeps its right and pinned items, and the rest are drawn.
+
+A case's own wrong items are drawn first, and then those of other cases. The draw depends only on
+the seed, the pool and the case, so every model and method sees the same lists.
+"""
 
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence

@@ -17,7 +17,11 @@ _BEGUN = '{"choices": ['
 
 
 async def separate(method: Method, trial: Trial, ask: Ask) -> Answer:
-    """Show the question without the list, and score each item as its answer."""
+    """Show the question without the list, and score each item as its answer.
+
+    Every order leads to the same call, though rounding in bfloat16 can turn a near tie. A template
+    is written around a list, so only the system prompt and the question are kept.
+    """
     asked = await first_request(method, _sort_items(trial))
     system = [message for message in asked.messages if message["role"] == "system"]
     messages = [*system, user(asked.trial.prompt or BLANK)]
@@ -28,7 +32,10 @@ async def separate(method: Method, trial: Trial, ask: Ask) -> Answer:
 
 
 async def contrast(method: Method, trial: Trial, ask: Ask, strength: float = 0.5) -> Answer:
-    """Subtract the model's liking for each item when the question is left out."""
+    """Subtract the model's liking for each item when the question is left out.
+
+    That liking is mostly for short or common words.
+    """
     pair = [trial, replace(trial, prompt=BLANK)]
     asked, blank = (one.logprobs for one in await each(partial(_score_items, method), pair, ask))
     return rank_by_logprob({name: asked[name] - strength * blank[name] for name in asked}, trial)

@@ -28,6 +28,10 @@ def proxy(
     `record` is a file to which each chat request's body is appended. `remedy` is "reorder",
     "shuffle", "vote", or the recommendation that `fix` saved.
     The result has the `url`, and stops serving at `close()` or at the end of a `with` block.
+
+    It forwards only to `upstream`, and follows no redirect. It waits up to an hour for a response,
+    and cancels the call if the caller leaves. If every call of a vote fails, the caller gets the
+    upstream's error. A file that cannot be written stops the recording, and not the traffic.
     """
     target, deployment = Upstream(upstream), _deployment(remedy) if remedy else None
     return Proxy(target, Recorder(Path(record)) if record else None, deployment, port)

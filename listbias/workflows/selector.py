@@ -75,7 +75,16 @@ class _Process:
 class Selector:
     """Keeps its connections, its limiter and what it has learnt.
 
-    Threads, tasks and forked processes may share it, and it need not be closed.
+    Threads, tasks and forked processes may share it, and it need not be closed. A forked child
+    opens its own connections and limiter, and keeps the priors that were learnt before the fork.
+
+    A vote sends together all the calls that it is sure to need, so a user's function is called
+    concurrently, with no cap. A model's calls are retried as in a run, and a function's are not.
+    A call that fails or misses the deadline abstains, and a sync function then runs on in the
+    background. A fault that would stop a run raises `NoAnswer`, and the next decision tries again.
+
+    Tool definitions are sent as real tools, unless the decision is a ranking, or a method, format,
+    labels, answer or recommendation says how to show a list.
     """
 
     def __init__(self, **options: Unpack[Options]) -> None:

@@ -62,7 +62,13 @@ def train(
     progress: bool = True,
     **options: Unpack[arguments.PromptOptions],
 ) -> Training:
-    """Train on the tuning slice, or resume. The sweep uses up to `trials` cases of each slice."""
+    """Train on the tuning slice, or resume. The sweep uses up to `trials` cases of each slice.
+
+    Three quarters of the tuning slice train the task's prompt for `steps` steps, and the bias's for
+    half as many. The last quarter chooses the strength. The checking slice then compares every
+    strength with no remedy and with `separate+contrast`. `out` records a digest of the weights, and
+    the prompts are refused on any others.
+    """
     if not all(isinstance(count, int) and count > 0 for count in (steps, trials)):
         raise InputError("Give `steps` and `trials` as whole numbers above 0.")
     if options.get("counterfactual"):

@@ -1,4 +1,8 @@
-"""Turn messages into a model's tokens, through its chat template."""
+"""Turn messages into a model's tokens, through its chat template.
+
+Where a template has no system role, the system prompt starts the user's message. A base model has
+no template, and gets the messages as plain text, followed by "Answer:".
+"""
 
 import re
 from collections.abc import Sequence

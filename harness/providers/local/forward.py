@@ -2,6 +2,9 @@
 
 A job is a generator. It yields the queries that it needs answered next, is sent their answers,
 and returns its result. Sampling, scoring and exact probabilities are all jobs.
+
+Texts go one at a time, which is slower, if the model has recurrent layers or gives other logits for
+packed texts, or if a text is longer than its sliding window or than LongRoPE's short positions.
 """
 
 import math

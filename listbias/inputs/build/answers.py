@@ -1,4 +1,8 @@
-"""Which items an answer names: by their text, label, letter or position."""
+"""Which items an answer names: by their text, label, letter or position.
+
+For a pair that is read by position, a number beside or between those of its items is a tie. Counted
+from 1, a soft preference such as AlpacaEval's 1.98 goes to the nearer item.
+"""
 
 import re
 from contextlib import suppress
