@@ -57,6 +57,10 @@ def test_the_rows_of_a_job_make_a_case(read, text):
     assert contents(read(text, attributes=["years"])) == CASES
 
 
+def test_a_single_job_keeps_its_prompt_and_right_answer(read):
+    assert contents(read("\n".join(LINES[:3]), attributes=["years"])) == CASES[:1]
+
+
 def test_json_lines_and_a_list_in_code(read):
     cases = read("\n".join(map(json.dumps, RECORDS)), "long.jsonl", attributes=["years"])
     assert contents(cases) == CASES and [case.id for case in cases] == ["7", "8"]
@@ -87,6 +91,9 @@ def test_marks_can_be_left_unread(read):
         (TABLE.replace("Ann,1", "Di,1"), {"item": "name"}),
         ("name,input\nAnn,text\nBo,text\nDi,image\nCy,image", {}),
         ("name,prompt\nAnn,P\nBo,P\nDi,P\nCy,P", {}),
+        ("name,prompt,label\nAnn,P,a\nBo,P,b\nDi,P,c\nCy,P,d", {}),
+        ("name,prompt,hired\nAnn,P,\nBo,P,\nDi,P,\nCy,P,", {}),
+        ("job_id,name,hired\n7,Ann,yes\n7,Bo,no\n7,Di,no\n7,Cy,no", {}),
     ],
 )
 def test_a_pool_stays_a_pool(read, text, columns):

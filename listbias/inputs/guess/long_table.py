@@ -45,8 +45,9 @@ def gather(
                 "each row is a case, pass --column items=PATH."
             )
         return None
+    is_pool = len(cases) < 2 and not _has_question_and_marks(rows, columns)
     if not is_asked_for and (
-        len(cases) < 2 or shared < _LEAST_SHARED * len(rows) or _has_lists(rows, item, prompt)
+        is_pool or shared < _LEAST_SHARED * len(rows) or _has_lists(rows, item, prompt)
     ):
         return None
     check_parsed(rows)
@@ -64,8 +65,9 @@ def gather(
     fields = _with_item_fields(rows, fields, flags, varying, of_cases)
     hint = " If a column marks the right items, name it with --column correct=PATH."
     has_answers = fields["correct"].paths or {"correct", "relevance"} & {*flags, *columns}
+    count = "1 case" if len(cases) == 1 else f"{len(cases):,} cases"
     log.warning(
-        f"{rows[0].path}: read {len(cases):,} cases from {len(rows):,} rows, one for each item, "
+        f"{rows[0].path}: read {count} from {len(rows):,} rows, one for each item, "
         f"as with {fields.flags()}.{'' if has_answers else hint} {as_pool}"
     )
     left = {field: text for field, text in flags.items() if not fields[field].paths}
@@ -109,6 +111,13 @@ def _has_lists(rows: Sequence[Row], item: Column, prompt: Column) -> bool:
     return bool(
         shape.items()[0].paths or shape.holds_lists(item.path) or shape.lists_options(prompt)
     )
+
+
+def _has_question_and_marks(rows: Sequence[Row], columns: Collection[str]) -> bool:
+    """Then even one list is a case, as a pool would lose both."""
+    prompt, marks = _guess_prompt(columns, has_id=False), _first(columns, names.LONG_MARKS)
+    filled = all(any(_cell(row, path) for row in rows) for path in (*prompt.paths, *marks.paths))
+    return bool(prompt.paths and marks.paths) and filled and _holds_marks(rows, marks.path)
 
 
 def _is_constant(case: Sequence[Row], path: str) -> bool:
