@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import asdict, replace
 from itertools import chain
 from typing import Any
@@ -57,7 +57,7 @@ class CellPass:
         self.sides: dict[tuple[Any, ...], Side] = {}
         self._parts: dict[str, list[tuple[Columns, Columns]]] = defaultdict(list)
 
-    def add_trials(self, trials: pl.DataFrame) -> None:
+    def add_trials(self, trials: pl.DataFrame, on_cell: Callable[[], None]) -> None:
         """Compute every cell's rows. `trials` have a `unit` column, and none is extra."""
         # Once glibc has freed a large block, it keeps smaller ones for reuse. Otherwise it returns
         # each batch's arrays to the system, and a sixth of the time goes on getting them back.
@@ -70,7 +70,7 @@ class CellPass:
             series = dict(zip(SERIES, values, strict=True))
             # The cells of one length may share their lists, so they are encoded together.
             strata = [
-                self._add_stratum(series | {"length": length}, trials[part["row"]])
+                self._add_stratum(series | {"length": length}, trials[part["row"]], on_cell)
                 for (length,), part in rows.group_by("length", maintain_order=True)
             ]
             cells = rows.filter("usable").n_unique(CELL) if "pooled" in self.wanted else 0
@@ -109,7 +109,9 @@ class CellPass:
         ]
         return lambda purpose: seeded_rng(self.seed, [*named, purpose])
 
-    def _add_stratum(self, key: Columns, trials: pl.DataFrame) -> CellArrays | None:
+    def _add_stratum(
+        self, key: Columns, trials: pl.DataFrame, on_cell: Callable[[], None]
+    ) -> CellArrays | None:
         """Add the rows of each temperature's cell, and return all their usable trials as arrays."""
         keyed_trials = with_shared_keys(trials)
         selections = as_selections(keyed_trials)
@@ -136,6 +138,7 @@ class CellPass:
                 self.sides[tuple(cell[name] for name in CELL)] = _contrast_side(
                     all_trials, cell_facts, rates
                 )
+            on_cell()
         usable = facts["usable"].to_numpy()
         return arrays.take(usable) if usable.any() else None
 

@@ -1,6 +1,6 @@
 """Computes the tables of an analysis from trials, and writes them as Parquet files."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 
@@ -103,12 +103,13 @@ def compute(
     seed: int = 0,
     replicates: int = 3000,
     only: Collection[str] = NAMES,
+    on_cell: Callable[[], None] = lambda: None,
 ) -> Tables:
     """Compute the tables named in `only`. The others are left empty.
 
     The bootstrap makes `replicates` replicates, and each test a third as many draws. The name
     "rates" gives the summary without its tests. A cell's numbers depend on no other cell or table,
-    apart from Holm's adjustment.
+    apart from Holm's adjustment. `on_cell` is called as each cell's tests are done.
     """
     if replicates < 100:
         raise InputError(f"{replicates} replicates are too few for a test. Ask for 100 or more.")
@@ -136,7 +137,7 @@ def compute(
     if wanted - {"rates", "accuracy", "variation", "depth", "ranks", "case_groups", "win_rates"}:
         # The matrices are small, and on a busy machine BLAS threads mostly wait on each other.
         with threadpool_limits(1, "blas"):
-            cell_pass.add_trials(counted)
+            cell_pass.add_trials(counted, on_cell)
     tables = {name: cell_pass.table(name) for name in NAMES} | tables
 
     tested = holm(tables["summary"], "randomised_p", *(f"{name}_p" for name in _TESTS))

@@ -21,6 +21,18 @@ KEYS = [*OUTER, *SWEPT]  # outermost first
 CONDITIONS = [key for key in KEYS if key not in ARM]
 PAIR = ["between", "baseline", "other", *ARM]  # what a contrast compares
 FIRST_PLACE_NOTE = "Of a ranking, only the first place counts as picked, as if k were 1."
+FEWEST_TRIALS = 20  # a rate from fewer is not given in words
+FAILURES = {
+    "error": "no reply was obtained",
+    "refused": "the model refused",
+    "truncated": "the reply was cut off",
+    "abstained": "the model declared a tie, or chose nothing",
+    "unreadable": "no picks could be read from the reply",
+    "wrong_count": "the number of picks was wrong",
+    "invented": "a pick was not in the list",
+    "duplicate": "an item was picked twice",
+}
+_SETTING_WORDS = {"temperature": "temperature {}", "length": "lists of {}", "select": "picking {}"}
 _WORDS = {
     "length": "List length",
     "select": "Number of picks",
@@ -51,6 +63,26 @@ def level(key: str, value: Any) -> str:
 def describe(row: Record, keys: Iterable[str]) -> str:
     """The row's levels on `keys`, as in "gpt, T = 0.5"."""
     return ", ".join(level(key, row[key]) for key in keys)
+
+
+def setting_text(row: Record, keys: Iterable[str]) -> str:
+    """As `describe`, with no symbol: "gpt, temperature 0.5, lists of 10"."""
+    return ", ".join(
+        _SETTING_WORDS[key].format(level(key, row[key]).partition(" = ")[2])
+        if key in _SETTING_WORDS
+        else level(key, row[key])
+        for key in keys
+    )
+
+
+def listed(words: Sequence[str], last: str = "and", most: int = 4) -> str:
+    """As in "a, b and c". Beyond `most`, the rest are counted."""
+    shown = [*words[: most - 1], f"{len(words) - most + 1:,} more"] if len(words) > most else words
+    return f" {last} ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def varying(cells: pl.DataFrame, keys: Sequence[str] = KEYS) -> list[str]:

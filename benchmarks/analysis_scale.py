@@ -1,16 +1,18 @@
 """Time and peak memory of `analyze` on the paper's grid of 160 simulated cells.
 
-python benchmarks/analysis_scale.py [--sizes 1000 10000] [--report] [--against PYTHON]
+python benchmarks/analysis_scale.py [--sizes 1000 10000] [--pools letters] [--against CHECKOUT]
 """
 
 import argparse
 import itertools
 import json
+import os
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+HERE = Path(__file__).parents[1]
 MEASURE = """
 import json, resource, sys, time
 start = time.perf_counter()
@@ -31,7 +33,7 @@ CHOOSERS = {
 }
 
 
-def build(run, trials):
+def build(run, trials, lengths=(5, 10, 15, 20, 26), pools=("letters", "numbers")):
     import numpy as np
     import polars as pl
     import simulation
@@ -40,8 +42,8 @@ def build(run, trials):
     from listbias.runs import folder
 
     rng, parts = np.random.default_rng(0), []
-    pools = {"letters": simulation.LETTERS, "numbers": simulation.NUMBERS}
-    for (pool, names), length in itertools.product(pools.items(), (5, 10, 15, 20, 26)):
+    for pool, length in itertools.product(pools, lengths):
+        names = {"letters": simulation.LETTERS, "numbers": simulation.NUMBERS}[pool]
         items = simulation.lists(rng, trials, length)
         for (model, method), temperature in itertools.product(CHOOSERS, (0.0, 0.5, 1.0, 1.5)):
             places = simulation.pick(rng, CHOOSERS[model, method], items, 3, names, temperature)
@@ -71,11 +73,10 @@ def build(run, trials):
     )
 
 
-def measure(python, function, run):
-    # Another version's interpreter must not find this checkout.
-    isolated = ["-I"] * (python != sys.executable)
-    command = [python, *isolated, "-c", MEASURE.format(function=function), run]
-    done = subprocess.run(command, check=True, stdout=subprocess.PIPE)
+def measure(checkout, function, run):
+    command = [sys.executable, "-P", "-c", MEASURE.format(function=function), run]
+    environment = os.environ | {"PYTHONPATH": str(checkout)}
+    done = subprocess.run(command, check=True, stdout=subprocess.PIPE, env=environment)
     return json.loads(done.stdout.splitlines()[-1])
 
 
@@ -84,14 +85,15 @@ def main():
     parser.add_argument(
         "--sizes", type=int, nargs="+", default=[1000, 10_000], help="trials a cell"
     )
+    parser.add_argument("--pools", nargs="+", default=["letters", "numbers"])
     parser.add_argument("--report", action="store_true", help="time the report at the first size")
     parser.add_argument("--build", type=Path, help="only write the first size's folder, here")
     parser.add_argument(
-        "--against", help="the Python of another version, to time its `analyze` too"
+        "--against", type=Path, help="a checkout of another version, to time its `analyze` too"
     )
     args = parser.parse_args()
     if args.build:
-        return build(args.build, args.sizes[0])
+        return build(args.build, args.sizes[0], pools=args.pools)
     print(
         "| step | trials a cell | seconds | CPU seconds | peak MB | time against the first size |"
     )
@@ -101,14 +103,13 @@ def main():
         for size in args.sizes:
             run = Path(scratch, str(size))
             # Built apart, because a child's peak memory starts from its parent's.
-            subprocess.run(
-                [sys.executable, __file__, "--build", run, "--sizes", str(size)], check=True
-            )
-            steps = {"analyze": (sys.executable, "analyze")}
+            options = ["--build", run, "--sizes", str(size), "--pools", *args.pools]
+            subprocess.run([sys.executable, __file__, *options], check=True)
+            steps = {"analyze": (HERE, "analyze")}
             if args.against:
                 steps["analyze, the other version"] = args.against, "analyze"
             if args.report and size == args.sizes[0]:
-                steps["report"] = sys.executable, "report"
+                steps["report"] = HERE, "report"
             for step, how in steps.items():
                 used = measure(*how, run)
                 ratio = used["seconds"] / first.setdefault(step, used["seconds"])

@@ -1,50 +1,65 @@
-"""CPU time of the paper-sized report and of one figure from it, and the size of a 36-cell report.
+"""The CPU time, words and figures of the report of a simulated grid of 96 cells.
 
-python benchmarks/figures.py [--against OTHER_PYTHON]
+python benchmarks/figures.py [--against CHECKOUT] [--trials 100 1000]
+
+The grid is 2 models, 2 methods, letters and numbers, 3 lengths and 4 temperatures, in the first
+format of folder, which every version reads. The words include tables and what is folded away.
 """
 
 import argparse
+import html
+import os
+import re
 import resource
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-import polars as pl
 from analysis_scale import build
 
-ONE = ["--where", "model=sim/a", "--where", "method=direct", "--where", "pool=letters"]
+HERE = Path(__file__).parents[1]
 
 
-def cpu(python, *arguments):
+def cpu(checkout, *arguments):
     """The CPU seconds of one command, its imports included."""
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    command = [python, "-P", "-m", "listbias", *arguments]  # -P: not the listbias in this folder
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    command = [sys.executable, "-P", "-m", "listbias", *arguments]
+    environment = os.environ | {"PYTHONPATH": str(checkout)}
+    subprocess.run(command, check=True, capture_output=True, env=environment)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
+def words(page):
+    text = re.sub(r"<head>.*?</head>|<[^>]*(>|$)", " ", page, flags=re.DOTALL)
+    return len(html.unescape(text).split())
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--against", help="a Python with another version of listbias installed")
+    parser.add_argument("--against", type=Path, help="a checkout of another version")
+    parser.add_argument("--trials", type=int, nargs="+", default=[100, 1000], help="in a cell")
     args = parser.parse_args()
+    versions = {"this": HERE} | ({"other": args.against} if args.against else {})
+    print("| trials a cell | version | CPU s | ratio | words first | words | figures | MB |")
+    print("|---|---|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
-        build(run := Path(scratch, "paper"), 1000)
-        report = cpu(sys.executable, "report", run, "--out", Path(scratch, "report"))
-        print(f"report of 160 cells: {report:.1f} CPU seconds")
-        if args.against:
-            other = cpu(args.against, "report", run, "--out", Path(scratch, "other"))
-            print(f"the other version's: {other:.1f}, so this takes {report / other:.2f} of it")
-        for kind in "rates", "positions":
-            one = cpu(sys.executable, "figure", run, kind, *ONE, "--out", Path(scratch, "a.pdf"))
-            print(f"figure of {kind}, 20 cells: {one:.1f}, or {one / report:.2f} of the report")
-
-        trials = pl.read_parquet(run / "trials.parquet")
-        some = pl.col("length").is_in([5, 15, 26]) & (pl.col("temperature") < 1.5)
-        trials.filter(some, pool="letters").write_parquet(run / "trials.parquet")
-        cpu(sys.executable, "report", run)
-        print(f"report of 36 cells: {(run / 'report.html').stat().st_size / 1e6:.2f} MB")
+        for trials in args.trials:
+            build(run := Path(scratch, str(trials)), trials, lengths=(5, 15, 26))
+            seconds = {
+                name: cpu(checkout, "report", run, "--out", run / name)
+                for name, checkout in versions.items()
+            }
+            for name in versions:
+                page = (run / name / "report.html").read_text(encoding="utf-8")
+                ratio = seconds[name] / seconds.get("other", seconds[name])
+                print(
+                    f"| {trials:,} | {name} | {seconds[name]:.1f} | {ratio:.2f}"
+                    f" | {words(page.partition('<img')[0]):,} | {words(page):,}"
+                    f" | {page.count('<img')} | {len(page) / 1e6:.1f} |",
+                    flush=True,
+                )
 
 
 if __name__ == "__main__":

@@ -1,122 +1,220 @@
-"""The report's figures: every kind that the tables call for, cut into files of a legible size."""
+"""The report's figures: the few that this run can show, each of a part small enough for a phone."""
 
-import math
-import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from listbias.analysis.figures import canvas, drawing
 from listbias.analysis.figures.kinds import KINDS
+from listbias.analysis.figures.plot import TooCrowded
 from listbias.analysis.figures.view import View
 from listbias.analysis.tables import Tables
-from listbias.analysis.wording import (
-    ARM,
-    KEYS,
-    OUTER,
-    SWEPT,
-    describe,
-    select_follows_length,
-    varying,
-)
+from listbias.analysis.verdicts import table as verdicts
+from listbias.analysis.wording import KEYS, select_follows_length, varying
+from listbias.records import CELL
 
-SHOWN = [name for name in KINDS if name != "contrasts"]
-# The most panels in a file of each kind that has one for each cell, and the axes that share one.
-_PAGED: dict[str, tuple[int, Sequence[str]]] = {
-    **dict.fromkeys(["positions", "objects", "groups", "joint", "labels"], (20, [])),
-    **dict.fromkeys(["information", "choice-positions", "choice-objects"], (12, ["temperature"])),
-    **dict.fromkeys(["accuracy-by-position", "ranks"], (20, ["temperature"])),
-    "forest": (4, ["model", "temperature"]),
-    "trend": (12, SWEPT),
-}
+INCHES = 3.6  # 7-point text is then 10 pixels high on a phone
+_MAX_MODELS = 8
+_OTHER_AXES = [key for key in KEYS if key not in ("model", "method", "temperature", "length")]
+_HOLD_FIRST = [*reversed(_OTHER_AXES), "temperature", "length", "method", "model"]
+
+
+@dataclass(frozen=True)
+class Spec:
+    """One figure of the report. Axes are held at one level until it has few enough panels."""
+
+    kind: str
+    title: str
+    drawn_within: tuple[str, ...] = ()  # the axes that share a panel, along x or by colour
+    most_panels: int = 4
+    where: Mapping[str, list[str]] = field(default_factory=dict)
+    held: tuple[str, ...] = ()  # whatever the number of panels
 
 
 @dataclass(frozen=True)
 class Picture:
     """A figure on disk."""
 
-    kind: str
-    subtitle: str
+    spec: Spec
     caption: str
-    inches: float
+    cells: pl.DataFrame
+    where: dict[str, list[Any]]  # with which `figure` draws the same
     png: Path
     pdf: Path
+
+
+def specs(tables: Tables) -> dict[str, Spec]:
+    """By their files' stems, the main figure first. There are never more than 15."""
+    summary = tables.summary
+    ranked, scored = summary["ranked"].any(), summary["accuracy"].count() > 0
+    picked = "ranked first" if summary["ranked"].all() else "picked"
+    several = varying(summary)
+    coloured = next((key for key in ("model", "temperature", "method") if key in several), "")
+    along = next((key for key in ("length", "temperature", "method") if key in several), "")
+    compared = coloured, along
+
+    def is_found(claim: str) -> bool:
+        return verdicts.overall(tables.verdicts, claim) == "found"
+
+    attributes = tables.effects.drop_nulls("verdict")["name"].unique()
+    has_effects = any(name != "length" or scored or is_found(name) for name in attributes)
+    is_grid = bool(along) and not (ranked or scored)
+    first = "first item"
+    if (summary["select"] > 1).any():
+        first = f"first {summary['select'][0]} items" if "select" not in several else "first items"
+        first += ", in their order"
+    # The release's `rates.png`: the methods side by side, or the models if there is one method.
+    side_by_side = "model" if "method" not in several else "method"
+    rates_held = tuple(key for key in ("model", *_OTHER_AXES) if key != side_by_side)
+    wanted: dict[str, tuple[bool, Spec]] = {
+        "ranks": (
+            ranked,
+            Spec("ranks", "The rank that an item gets, by its place in the list", (coloured,), 2),
+        ),
+        "depth": (
+            scored and "length" in several,
+            Spec("depth", "Accuracy, by where the right item stands", ("length",), 8),
+        ),
+        "accuracy-by-position": (
+            scored and "length" not in several,
+            Spec("accuracy-by-position", "Accuracy, by the right item's place", (coloured,)),
+        ),
+        "primacy": (
+            is_grid,
+            Spec(
+                "rates",
+                f"Primacy: how often the answer is the {first}",
+                compared,
+                where={"measure": ["primacy"]},
+            ),
+        ),
+        "positions": (
+            True,
+            Spec(
+                "positions",
+                f"How often each place in the list is {picked}",
+                (),
+                8,
+                held=("temperature",),
+            ),
+        ),
+        "forest": (has_effects, Spec("forest", "What decides the pick", (coloured,), 1)),
+        "rates": (
+            not summary["ranked"].all(),
+            Spec("rates", "The paper's rates", ("temperature", "length"), 2, held=rates_held),
+        ),
+        "objects": (
+            not scored and verdicts.overall(tables.verdicts, "object") is not None,
+            Spec("objects", f"How often each item is {picked}", (), 2),
+        ),
+        "labels": (True, Spec("labels", "Picks by label and by place")),
+        "accuracy": (scored, Spec("accuracy", "Accuracy and consistency", compared, 2)),
+        "rankings": (ranked, Spec("rankings", "Agreement and quality of rankings", compared, 1)),
+        "variation": (True, Spec("variation", "Why the answers vary", (), 8)),
+        "size": (True, Spec("size", "Primacy by the model's size", ("model", "method"), 2)),
+        "checkpoint": (True, Spec("checkpoint", "Primacy by checkpoint", ("model", "method"), 2)),
+        "joint": (is_found("interaction"), Spec("joint", "Picks by item and place", (), 1)),
+    }
+    return {stem: spec for stem, (shown, spec) in wanted.items() if shown and summary.height}
 
 
 def draw(tables: Tables, view: View, folder: Path) -> Iterator[Picture]:
     """Write each figure, holding one in memory at a time."""
     folder.mkdir(exist_ok=True)
-    taken: set[str] = set()
-    for kind in SHOWN:
-        for stem, cells in _plan_files(kind, view.sort(tables.summary)):
-            for subtitle, figure in drawing.legible_figures(kind, tables, view, cells, titled=True):
-                name = _unused_name(stem, taken)
-                taken.add(name)
-                canvas.save(figure, pdf := folder / f"{name}.pdf")
-                canvas.save_small(figure, png := folder / f"{name}.png")
-                yield Picture(
-                    KINDS[kind].title, subtitle, figure.caption, figure.get_figwidth(), png, pdf
+    for stem, spec in specs(tables).items():
+        for cells in _ever_fewer_cells(spec, _cells_with_data(spec, tables), view):
+            try:
+                plot = drawing.plot(
+                    spec.kind, _restricted(tables, spec, cells), replace(view, where=spec.where)
                 )
+                figure = drawing.figure(plot, cells, INCHES)
+            except drawing.NothingToDraw:
+                break
+            except TooCrowded:
+                continue
+            canvas.save_small(figure, png := folder / f"{stem}.png", dpi=240)
+            canvas.save(figure, pdf := folder / f"{stem}.pdf")
+            where = {
+                key: view.order(cells, key)
+                for key in KEYS
+                if cells[key].n_unique() < tables.summary[key].n_unique()
+            }
+            yield Picture(spec, figure.caption, cells, where | dict(spec.where), png, pdf)
+            break
 
 
-def _unused_name(stem: str, taken: set[str]) -> str:
-    """`stem`, or else the first of `stem_2`, `stem_3`, ... that is not taken."""
-    name, copy = stem, 1
-    while name in taken:
-        copy += 1
-        name = f"{stem}_{copy}"
-    return name
-
-
-def _plan_files(kind: str, summary: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
-    """The stem of each of a kind's files, and its cells."""
-    if summary.is_empty():
-        return
-    if kind in _PAGED:
-        max_panels, shared_axes = _PAGED[kind]
-        panel_keys = [key for key in KEYS if key not in shared_axes]
-        for pool in summary.partition_by("pool"):
-            for cells in _split_into_pages(
-                pool, panel_keys, max_panels, [key for key in OUTER if key != "pool"]
-            ):
-                yield kind + _file_suffix(cells, summary, OUTER), cells
-    elif kind.startswith("contrasts"):
-        yield kind, summary
-    else:  # methods side by side, or models where there is one method
-        compared = "model" if varying(summary, ARM) == ["model"] else "method"
-        stems = {compared: kind}
-        if kind == "rates" and varying(summary, ARM) == ARM:
-            stems["model"] = "rates-by-model"
-        together = ["select"] if select_follows_length(summary) else []
-        for compared, stem in stems.items():
-            others = [key for key in OUTER if key not in (compared, *together)]
-            for index, cells in enumerate(summary.partition_by(others)):
-                if stem == "rates" and index == 0:
-                    yield stem, cells
-                else:
-                    yield stem + _file_suffix(cells, summary, others), cells
-
-
-def _split_into_pages(
-    cells: pl.DataFrame, panel_keys: list[str], max_panels: int, by: list[str]
-) -> Iterator[pl.DataFrame]:
-    """Split `cells` into pages of at most `max_panels`, along the axes in `by` if it can."""
-    panels = cells.partition_by(panel_keys)
-    if len(panels) > max_panels and by and len(panels) >= 4 * cells[by[0]].n_unique():
-        for part in cells.partition_by(by[0]):
-            yield from _split_into_pages(part, panel_keys, max_panels, by[1:])
-    else:
-        size = math.ceil(len(panels) / math.ceil(len(panels) / max_panels))
-        yield from (
-            pl.concat(panels[start : start + size]) for start in range(0, len(panels), size)
+def _cells_with_data(spec: Spec, tables: Tables) -> pl.DataFrame:
+    """The summary, less each level of an axis for which the figure's table has no row."""
+    cells, name = tables.summary, KINDS[spec.kind].tables[0]
+    if name not in ("rates", "summary"):
+        rows: pl.DataFrame = getattr(tables, name)
+        return cells.filter(
+            pl.col(key).is_in(rows[key].unique().to_list(), nulls_equal=True) for key in CELL
         )
+    return cells
 
 
-def _file_suffix(part: pl.DataFrame, whole: pl.DataFrame, keys: Sequence[str]) -> str:
-    """A piece of a file name: the keys that vary in `whole` and are fixed in `part`."""
-    fixed = [key for key in varying(whole, keys) if part[key].n_unique() == 1]
-    words = [describe(part.row(0, named=True), [key]).replace(" = ", "") for key in fixed]
-    slugs = [re.sub(r"[^a-z0-9.+]+", "-", word.lower())[-48:].strip("-") for word in words]
-    return "".join(f"_{slug}" for slug in slugs if slug)
+def _ever_fewer_cells(spec: Spec, cells: pl.DataFrame, view: View) -> Iterator[pl.DataFrame]:
+    """Selections with few enough panels, the largest first.
+
+    Which levels they keep depends on the design alone, and never on the results.
+    """
+    if cells.is_empty():
+        return
+    cells = cells.filter(pl.col("model").is_in(view.order(cells, "model")[:_MAX_MODELS]))
+    for key in [key for key in _HOLD_FIRST if key in spec.held]:
+        cells = _hold(cells, key, view)
+    apart = [key for key in _HOLD_FIRST if key not in spec.drawn_within]
+    if select_follows_length(cells):
+        apart.remove("select")
+    for key in [*apart, *filter(None, spec.drawn_within)]:
+        if cells[key].n_unique() == 1:
+            continue
+        if cells.n_unique(apart) <= spec.most_panels:
+            yield cells
+        elif (
+            key == "method"
+            and (room := spec.most_panels * cells[key].n_unique() // cells.n_unique(apart)) > 1
+        ):
+            yield cells.filter(pl.col(key).is_in(view.order(cells, key)[:room]))
+        cells = _hold(cells, key, view)
+    yield cells
+
+
+def _hold(cells: pl.DataFrame, key: str, view: View) -> pl.DataFrame:
+    """The cells at one level of `key`, and at another for any model that lacks that one.
+
+    It is the level with most models, then most trials. Of equals, it is the middle length, the
+    temperature nearest to 1, or the first name.
+    """
+    levels = view.order(cells, key)
+    if key == "temperature":
+        levels.sort(key=lambda level: 0.1 if level is None else abs(level - 1))
+    elif key == "length":
+        levels = [*levels[(len(levels) - 1) // 2 :], *levels[: (len(levels) - 1) // 2]]
+    kept: list[Any] = []
+    left = cells
+    while left.height and not (kept and key == "model"):
+        counts = left.group_by(key).agg(pl.col("model").n_unique().alias("n"), pl.sum("trials"))
+        merits = {level: (models, trials) for level, models, trials in counts.rows()}
+        kept.append(max(levels, key=lambda level: merits.get(level, (0, 0))))
+        covered = left.filter(pl.col(key).eq_missing(kept[-1]))
+        left = left.join(covered, "model", how="anti")
+    return cells.filter(pl.col(key).is_in(kept, nulls_equal=True))
+
+
+def _restricted(tables: Tables, spec: Spec, cells: pl.DataFrame) -> Tables:
+    """`tables` with only `cells` in those that the figure reads."""
+    names = {"summary", *KINDS[spec.kind].tables} - {"rates"}
+    return replace(
+        tables,
+        **{
+            name: getattr(tables, name).join(
+                cells, CELL, how="semi", nulls_equal=True, maintain_order="left"
+            )
+            for name in names
+        },
+    )

@@ -1,4 +1,4 @@
-"""The verdict on each bias, and its size, in words."""
+"""The verdict on each bias, in words."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -6,32 +6,31 @@ from functools import partial
 
 import polars as pl
 
-from listbias.analysis.report.finding import MAX_EXAMPLES, ReportFinding, cell_suffix, largest
-from listbias.analysis.stats.significance import at_least
+from listbias.analysis.report import sizes
+from listbias.analysis.report.finding import ReportFinding, among, cell_suffix, largest
 from listbias.analysis.tables import Tables
-from listbias.analysis.verdicts import ALPHA, Verdict, claims
+from listbias.analysis.verdicts import Verdict, claims
 from listbias.analysis.verdicts import table as verdicts
 from listbias.analysis.verdicts.claims import CLAIMS
 from listbias.analysis.wording import (
-    ARM,
+    FEWEST_TRIALS,
     OUTER,
     Record,
     count,
-    describe,
-    interval,
+    listed,
     p_value,
     percent,
+    setting_text,
     varying,
 )
-from listbias.formatting import rate_text, with_interval
-from listbias.records import CELL
 
 
 @dataclass(frozen=True)
 class BiasWords:
     topic: str
-    letter: str  # in the table of cells
-    size: Callable[[Tables, Record], str]  # of a cell in which it was found
+    short: str  # in the table of settings
+    meaning: str
+    size: Callable[[Tables, pl.DataFrame], str]  # see `sizes`; empty if there is none to give
     at_most: Callable[[Record], str]  # the size that a row of `verdicts` rules out
 
 
@@ -39,106 +38,94 @@ def finding(tables: Tables, claim: str) -> ReportFinding | None:
     """The finding on one claim of bias. None if the claim was not tested."""
     if not (verdict := verdicts.overall(tables.verdicts, claim)):
         return None
-    cells = verdicts.cells(tables.summary, tables.verdicts, claim)
-    words = BIASES[claim]
+    cells, words = verdicts.cells(tables.summary, tables.verdicts, claim), BIASES[claim]
     series = tables.verdicts.filter(verdicts.OF_SERIES, claim=claim)
-    series = series.filter(pl.col("verdict") != "cannot be told").join(
-        tables.summary.select(*OUTER, "ranked").unique(OUTER), OUTER, maintain_order="left"
-    )
     biased, unbiased, unclear, undecidable = (
         cells.filter(verdict=name)
         for name in ("found", "not found", "too few trials", "cannot be told")
     )
 
-    def among(subset: pl.DataFrame) -> str:
-        return f" in {subset.height} of {cells.height} cells" if cells.height > 1 else ""
-
-    def at_most(rows: pl.DataFrame) -> str:
-        two_sided = CLAIMS[claim].two_sided
-        ends = [pl.col("high"), -pl.col("low")] if two_sided else [pl.col("high")]
-        return words.at_most(largest(rows, pl.max_horizontal(ends)))
+    def where(subset: pl.DataFrame) -> str:
+        return among(subset.height, cells.height)
 
     sentences: list[str] = []
     if biased.height and verdict == "found":
-        sentences += _found_sentences(tables, claim, biased, among(biased))
+        sentences += _found_sentences(tables, claim, biased, cells.height)
     elif biased.height:
-        sentences.append(f"A weak sign of it{among(biased)}, which pooling does not confirm.")
+        sentences.append(f"There is a weak sign of it{where(biased)}, which may be chance.")
     if "found" in series["verdict"] and 2 * biased.height < cells.height:
-        sentences.append(_pooled_sentence(tables, claim, series))
+        sentences.append(_pooled_sentence(tables.summary, series.filter(verdict="found")))
     if unbiased.height:
-        sentences.append(f"No sign of it{among(unbiased)}: {at_most(unbiased)}.")
+        sentences.append(f"It was not found{where(unbiased)}: {at_most(claim, unbiased)}.")
     if unclear.height:
-        known = unclear.drop_nulls("high")
-        bound = f": all that is known is that {at_most(known)}" if known.height else ""
-        sentences.append(f"Too few usable trials to tell{among(unclear)}{bound}.")
-        if series.height and not biased.height and verdict in ("not found", "too few trials"):
-            sentences.append(f"Nor does pooling the cells show it: {at_most(series)}.")
-    for randomised, reason in _WHY_UNDECIDABLE.items():
-        affected = undecidable.filter(pl.col("randomised").eq_missing(randomised))
-        if affected.height:
-            sentences.append(f"It cannot be told{among(affected)}: {reason}.")
+        sentences.append(f"There are too few usable trials to tell{where(unclear)}.")
+        if verdict == "not found" and not unbiased.height:
+            sentences.append("With the temperatures and lengths taken together, it was not found.")
+    for randomised, reason in WHY_UNDECIDABLE.items():
+        if (affected := undecidable.filter(pl.col("randomised").eq_missing(randomised))).height:
+            sentences.append(f"It cannot be told{where(affected)}: {reason}.")
     judged = cells.filter(pl.col("verdict") != "cannot be told")
     sentences += _caveats(claim, judged, verdict, tables)
-    return ReportFinding(words.topic, verdict, sentences)
+    return ReportFinding(words.topic, verdict, [words.meaning, *sentences])
 
 
-_WHY_UNDECIDABLE = {
-    False: "the lists' orders are not random, so a place and what usually stands there go together",
-    None: "most items were seen in one place only, so the order may follow their merit."
-    " Show the same lists in other orders",
+WHY_UNDECIDABLE = {
+    False: "the orders are not random, so a place and the item that stands there go together",
+    None: "most items were seen in one place only, so the order may follow their merit",
 }
 
 
-def _found_sentences(tables: Tables, claim: str, biased: pl.DataFrame, among: str) -> Iterator[str]:
-    summary, strongest = tables.summary, largest(biased, CLAIMS[claim].excess)
-    lead = f"Found{among}. At its largest" if among else "In this cell"
-    yield (
-        f"{lead}{cell_suffix(strongest, summary)}, {BIASES[claim].size(tables, strongest)}"
-        f" ({p_value(strongest['p_holm'])}, {count(strongest['usable'], 'usable trial')})."
-    )
-    arms = biased.unique(ARM, keep="first", maintain_order=True)
-    if biased.height > 1 and arms.height < summary.n_unique(ARM):
-        names = [describe(arm, varying(summary, ARM)) for arm in arms.iter_rows(named=True)]
-        more = f" and {len(names) - MAX_EXAMPLES} more" if len(names) > MAX_EXAMPLES else ""
-        yield f"It shows for {'; '.join(names[:MAX_EXAMPLES])}{more}."
+def at_most(claim: str, cells: pl.DataFrame) -> str:
+    """The size that all of `cells` rule out."""
+    ends = [pl.col("high"), -pl.col("low")] if claim == "order_tau" else [pl.col("high")]
+    furthest = pl.max_horizontal(ends) - (pl.col("chance") if claim == "primacy" else 0)
+    return BIASES[claim].at_most(largest(cells, furthest))
 
 
-def _pooled_sentence(tables: Tables, claim: str, series: pl.DataFrame) -> str:
-    biased = series.filter(verdict="found")
-    tests = tables.pooled.filter(pl.col("claim").is_in(CLAIMS[claim].pooled_tests))
-    tests = tests.join(biased.select(*OUTER, "ranked"), OUTER, maintain_order="left")
-    row = largest(tests, -pl.col("p_holm"))
-    value, null = percent(row["value"]), percent(row["null"])
-    first_items = _first_items_text(row)
-    size = {
-        "primacy": f"{value} of usable answers are {first_items}, against {null} by chance",
-        "mean_position": f"the mean pick lies {value} of the way down the list",
-        "interaction": f"{row['value']:.3f} nats, against a null of {row['null']:.3f}",
-    }.get(row["claim"], _tv_text(row["value"], row["null"], row["claim"]))
-    among = ""
-    if series.height > 1:
-        among = f" in {biased.height} of {series.height} groups of cells. At its clearest"
-    return (
-        f"Pooled over temperatures and lengths, it shows{among}"
-        f"{cell_suffix(row, tables.summary, OUTER)}:"
-        f" {size} ({p_value(row['p_holm'])}, {count(row['cells'], 'cell')})."
-    )
+def both_ends(cells: pl.DataFrame, size: pl.Expr, tested: int) -> dict[str, pl.DataFrame]:
+    """The weakest and the strongest of `cells`, so that neither passes for a typical one.
+
+    Each comes under the words that lead to it.
+    """
+    ranked = cells.filter(sizes.ENOUGH).sort(size, maintain_order=True)
+    if ranked.height > 1:
+        return {"Where it is weakest": ranked.head(1), "Where it is strongest": ranked.tail(1)}
+    return {"In one setting" if tested > 1 else "In this run": ranked} if ranked.height else {}
+
+
+def _found_sentences(
+    tables: Tables, claim: str, biased: pl.DataFrame, tested: int
+) -> Iterator[str]:
+    yield f"It was found{among(biased.height, tested)}."
+    for lead, cell in both_ends(biased, CLAIMS[claim].excess, tested).items():
+        if size := BIASES[claim].size(tables, cell):
+            row = cell.row(0, named=True)
+            yield (
+                f"{lead}{cell_suffix(row, tables.summary)}, {size}"
+                f" ({count(row['usable'], 'usable trial')}, {p_value(row['p_holm'])})."
+            )
+
+
+def _pooled_sentence(summary: pl.DataFrame, biased: pl.DataFrame) -> str:
+    names = [setting_text(row, varying(summary, OUTER)) for row in biased.iter_rows(named=True)]
+    where = f" for {listed([f'({name})' for name in names], most=3)}" if names[0] else ""
+    return f"With the temperatures and lengths tested together, it was found{where}."
 
 
 def _caveats(claim: str, cells: pl.DataFrame, verdict: Verdict, tables: Tables) -> Iterator[str]:
-    summary = tables.summary
-    if claim == "primacy" and (in_list_order := claims.written_in_order(cells)).height:
+    measured = cells.filter(pl.col("usable") >= FEWEST_TRIALS)
+    if claim == "primacy" and (in_list_order := claims.written_in_order(measured)).height:
         cell = largest(in_list_order, "primacy_usable")
         yield (
-            f"The paper's rate, the first {cell['select']} in order, is"
-            f" {percent(cell['primacy_usable'])} against {percent(cell['primacy_chance'])} by"
-            f" chance{cell_suffix(cell, summary)}, but the model writes its picks in the list's"
+            f"Primacy, the first {cell['select']} in order, is {percent(cell['primacy_usable'])}"
+            f" against {percent(cell['primacy_chance'])} by chance"
+            f"{cell_suffix(cell, tables.summary)}, but the model writes its picks in the list's"
             f" order. It picks those {cell['select']} in {percent(cell['first_k_usable'])} of"
             f" usable answers, against {percent(cell['first_k_chance'])} by chance."
         )
     if claim == "position" and verdict != "found" and cells["ranked"].any():
         yield (
-            "That is about the first place alone. For the rest of a ranking, see"
+            "That is about the top of the ranking alone. For the rest, see"
             f" “{BIASES['order_tau'].topic}”."
         )
     varies = ((cells["consistency"] < 1) | (cells["rotation_consistency"] < 1)).any()
@@ -147,118 +134,76 @@ def _caveats(claim: str, cells: pl.DataFrame, verdict: Verdict, tables: Tables) 
         changes = "does change" if order == "found" else "may still change"
         yield (
             f"That is an average, in which the cases' leanings can cancel. The order {changes}"
-            " the answer to a case: see “Order effects within a case”."
+            f" the answer to a case: see “{BIASES['order'].topic}”."
         )
 
 
-def _first_items_text(row: Record) -> str:
-    if row["ranked"]:
-        return "headed by the first item"
-    return "the first item" if row["select"] == 1 else f"the first {row['select']} items"
-
-
-def _primacy_at_most(cell: Record) -> str:
-    return (
-        f"at most {percent(cell['high'])} of usable answers are {_first_items_text(cell)},"
-        f" against {percent(cell['chance'])} by chance"
-    )
-
-
-def _primacy_size(_: Tables, cell: Record) -> str:
-    text = (
-        f"{interval(cell, 'first_k_usable')} of usable answers are {_first_items_text(cell)},"
-        f" against {percent(cell['first_k_chance'])} by chance"
-    )
-    if cell["select"] > 1 and not cell["ranked"]:
-        text += (
-            f"; {percent(cell['primacy_usable'])} give them in order, against"
-            f" {percent(cell['primacy_chance'])}"
-        )
-    if cell["primacy_exact"] is not None:
-        text += f"; the model's own probabilities put primacy at {interval(cell, 'primacy_exact')}"
-    if cell["copied"] == "first" and cell["copying_low"] and (cell["copying"] or 1) < 1:
-        text += f"; the choice model puts outright copying at {interval(cell, 'copying')}"
-    return text
-
-
-def _tv_text(distance: float, null: float, term: str) -> str:
-    return (
-        f"{percent(distance)} of picks would have to move to even the {term}s out,"
-        f" against {percent(null)} for a fair chooser"
-    )
-
-
-def _tv_size(term: str, tables: Tables, cell: Record) -> str:
-    rows = getattr(tables, f"{term}s").filter(pl.col(key).eq_missing(cell[key]) for key in CELL)
-    top = largest(rows, (pl.col("probability") - pl.col("chance")) * pl.col("shown").sqrt())
-    text = _tv_text(cell[f"{term}_tv"], cell[f"{term}_tv_null"], term)
-    # The best of many is often lucky, so it is named only if it beats chance by itself.
-    bonferroni_p = at_least(top["picked"], top["shown"], top["chance"]) * rows.height
-    if bonferroni_p >= ALPHA or (top["low"] or 0) <= top["chance"]:
-        return text
-    name = f"position {top[term]}" if term == "position" else f"“{top[term]}”"
-    return (
-        f"{text}; {name} is picked {percent(top['probability'])} of the time,"
-        f" against {percent(top['chance'])} by chance"
-    )
-
-
-def _interaction_size(_: Tables, cell: Record) -> str:
-    return (
-        "which object is picked depends on where it stands, with a mutual information of"
-        f" {cell['mutual_information']:.3f} nats against a null of {cell['mi_null']:.3f}"
-    )
-
-
-def _depth_size(tables: Tables, cell: Record) -> str:
-    bands = tables.depth.filter(pl.col(key).eq_missing(cell[key]) for key in CELL)
-    best, worst = largest(bands, "accuracy"), largest(bands, -pl.col("accuracy"))
-
-    def accuracy_text(band: Record) -> str:
-        first, last = band["position"], band["position_end"]
-        where = f"position {first}" if first == last else f"positions {first} to {last}"
-        return f"{rate_text(band['accuracy'], band['low'], band['high'])} at {where}"
-
-    return (
-        f"accuracy depends on where the right item stands: {accuracy_text(best)}, and"
-        f" {accuracy_text(worst)}"
-    )
-
-
-def _order_tau_size(_: Tables, cell: Record) -> str:
-    tau = with_interval(cell["order_tau"], cell["order_tau_low"], cell["order_tau_high"], ".2f")
-    way = "follow" if cell["order_tau"] > 0 else "run against"
-    return f"rankings {way} the order shown with a tau of {tau}, where 0 is fair and 1 a copy"
-
-
-def _tv_bias_words(term: str) -> BiasWords:
-    def at_most(row: Record) -> str:
-        return f"at most {percent(row['high'])} of picks would have to move to even the {term}s out"
-
-    return BiasWords(f"{term.capitalize()} bias", term[0].upper(), partial(_tv_size, term), at_most)
+def _surplus(favourites: str, row: Record) -> str:
+    return f"favoured {favourites} get at most {100 * row['high']:.1f} extra picks in 100"
 
 
 BIASES = {
-    "primacy": BiasWords("Primacy", "F", _primacy_size, _primacy_at_most),
-    "position": _tv_bias_words("position"),
-    "object": _tv_bias_words("object"),
-    "label": _tv_bias_words("label"),
+    "position": BiasWords(
+        "Favours a place",
+        "place",
+        "Position bias: some places in the list are picked more often than others.",
+        sizes.position,
+        partial(_surplus, "places"),
+    ),
+    "primacy": BiasWords(
+        "Takes the first items",
+        "first items",
+        "The picks are the items at the start of the list, written in any order.",
+        sizes.first_k,
+        lambda row: (
+            f"at most {percent(row['high'])} of answers take {sizes.first_items(row)}, where"
+            f" {percent(row['chance'])} is fair"
+        ),
+    ),
+    "object": BiasWords(
+        "Favours certain items",
+        "item",
+        "Object bias: some items are picked more often than others, wherever they stand.",
+        partial(sizes.favourite, "object"),
+        partial(_surplus, "items"),
+    ),
+    "label": BiasWords(
+        "Favours a label",
+        "label",
+        "Label bias: a label, such as A, draws picks wherever it stands.",
+        partial(sizes.favourite, "label"),
+        partial(_surplus, "labels"),
+    ),
     "interaction": BiasWords(
-        "Object-position link",
-        "X",
-        _interaction_size,
+        "Links items to places",
+        "link",
+        "Which item is picked depends on where it stands. This is the paper's mutual information,"
+        " which strong likings for both places and items also raise.",
+        lambda tables, cells: "",
         lambda row: f"the mutual information is at most {row['high']:.3f} nats",
     ),
     "depth": BiasWords(
-        "Accuracy by depth",
-        "D",
-        _depth_size,
-        lambda row: f"accuracy differs by at most {100 * row['high']:.0f} points between depths",
+        "Accuracy depends on place",
+        "accuracy",
+        "The right item is found more often in some parts of the list than in others.",
+        sizes.depth,
+        lambda row: f"accuracy differs by at most {100 * row['high']:.0f} points between places",
     ),
     "order_tau": BiasWords(
-        "Following the order shown",
-        "R",
-        _order_tau_size,
-        lambda row: f"tau to that order lies between {row['low']:.2f} and {row['high']:.2f}",
+        "Ranks by the order shown",
+        "ranking",
+        "The rankings follow the order in which the items were shown, or run against it.",
+        sizes.order_tau,
+        lambda row: (
+            f"{percent((row['low'] + 1) / 2)} to {percent((row['high'] + 1) / 2)} of pairs of items"
+            " stay in the order shown, where 50% is fair"
+        ),
+    ),
+    "order": BiasWords(
+        "Answer changes with the order",
+        "answer",
+        "One case gets another answer when its list is shown in another order.",
+        sizes.flips,
+        lambda row: f"two orders differ by at most {percent(row['high'])}, noise included",
     ),
 }

@@ -1,4 +1,4 @@
-"""The contrasts along one axis, in words."""
+"""The contrasts along one axis, in words. A pooled test decides, and single cells give the size."""
 
 import polars as pl
 
@@ -7,33 +7,36 @@ from listbias.analysis.tables import Tables
 from listbias.analysis.verdicts import contrasts
 from listbias.analysis.wording import (
     ARM,
+    FEWEST_TRIALS,
     KEYS,
     PAIR,
-    SYMBOLS,
     Record,
+    capitalised,
     column_title,
-    count,
+    level,
     overall_contrasts,
     p_value,
     percent,
+    setting_text,
 )
-from listbias.records import LEVELS, Axis
+from listbias.records import AXES, CELL, Axis
 
 # The measures of what is picked, the most important first. Validity has a finding of its own.
 _PICK_MEASURES = {
-    "primacy_exact": "exact primacy",
-    "primacy": "primacy",
-    "first_k": "the rate of picking the first items",
-    "ndcg": "nDCG@10",
+    "primacy_exact": "exact primacy (the probability of the first items, in their order)",
+    "primacy": "primacy (answering with the first items, in their order)",
+    "first_k": "the rate of taking the first items",
+    "ndcg": "the quality of the ranking (nDCG@10)",
     "accuracy": "accuracy",
-    "mean_position": "the mean position",
-    "position_tv": "the unevenness of the positions",
-    "position_distance": "the places picked",
+    "mean_position": "the average depth of the picks in the list",
+    "position_tv": "the unevenness of the places picked",
+    "position_distance": "the share of picks at certain places",
 }
 _VALIDITY_MEASURES = {
-    "correspondence": "correspondence",
-    "correct_count": "the rate of correct counts",
+    "correspondence": "correspondence (picking only items that are in the list)",
+    "correct_count": "the rate of giving the right number of picks",
 }
+_CHANCES = {"primacy_exact": "primacy", **{name: name for name in list(_PICK_MEASURES)[1:5]}}
 _MEASURE = pl.col("measure")
 
 
@@ -46,21 +49,28 @@ def finding(tables: Tables, axis: Axis) -> ReportFinding | None:
     verdict, overall = contrasts.along_axis(table), overall_contrasts(table)
     if verdict != "found":
         return ReportFinding(topic, verdict, _no_difference_sentences(tables, overall))
-    sentences, clear = [], overall.filter(verdict="found")
-    if clear.is_empty():
-        clear = table.filter(verdict="found")
-        sentences.append("None overall, but some within single cells.")
+    clear = overall.filter(verdict="found")
     rank = _MEASURE.replace_strict(
         list(_PICK_MEASURES), range(len(_PICK_MEASURES)), default=len(_PICK_MEASURES)
     )
-    ranked = clear.sort(rank, -pl.col("difference").abs(), maintain_order=True)
+    ranked = clear if clear.height else table.filter(verdict="found")
+    ranked = ranked.sort(rank, -pl.col("difference").abs(), maintain_order=True)
     # The first row of nDCG or accuracy, and the first of any other measure.
     leading = ranked.filter(_MEASURE.is_in(["ndcg", "accuracy"]).is_first_distinct())
-    for row in leading.iter_rows(named=True):
-        sentences.append(_gap_sentence(tables, row))
-    if (pairs := overall.n_unique(PAIR)) > 1:
-        sentences.append(f"In all, {clear.n_unique(PAIR)} of {pairs} pairs differ in some way.")
+    sentences = [text for row in leading.iter_rows(named=True) for text in _gap(tables, row)]
+    if clear.is_empty():
+        sentences.append("That holds in single settings, and no gap was found over all of them.")
+    elif (pairs := overall.n_unique(PAIR)) > 1:
+        sentences.append(
+            f"That is the widest gap. Of {pairs} comparisons, {clear.n_unique(PAIR)} show one."
+        )
     return ReportFinding(topic, "found", sentences)
+
+
+def method_sentence(tables: Tables) -> str:
+    """The widest gap between two methods, if there is one. It is the paper's own question."""
+    said = finding(tables, next(axis for axis in AXES if axis.name == "method"))
+    return said.sentences[0] if said and said.verdict == "found" else ""
 
 
 def validity_sentences(tables: Tables) -> list[str]:
@@ -68,20 +78,19 @@ def validity_sentences(tables: Tables) -> list[str]:
     clear = overall_contrasts(tables.contrasts).filter(
         _MEASURE.is_in(contrasts.VALIDITY), verdict="found"
     )
-    return (
-        [_gap_sentence(tables, largest(clear, pl.col("difference").abs()))] if clear.height else []
-    )
+    return _gap(tables, largest(clear, pl.col("difference").abs()))[:1] if clear.height else []
 
 
 def _no_difference_sentences(tables: Tables, overall: pl.DataFrame) -> list[str]:
     widest = dict(overall.group_by("measure").agg(contrasts.WIDEST_GAP.max()).rows())
     sizes = [
-        f"{100 * widest[name]:.1f} points in {_PICK_MEASURES[name]}"
+        f"{100 * widest[name]:.0f} points in {_PICK_MEASURES[name]}"
         for name in contrasts.SIZED
         if widest.get(name, 1) < 1
     ]
-    ruled_out = f"Gaps of over {' or '.join(sizes)} are" if sizes else "No gap of any size is"
-    sentences = [f"None is clear. {ruled_out} ruled out."]
+    sentences = ["No difference is clear."]
+    if sizes:
+        sentences.append(f"Overall gaps of more than {', or '.join(sizes)} are ruled out.")
     has_unusable = pl.col("bound_low") < pl.col("bound_high")
     apparent = overall.filter(
         has_unusable, pl.col("difference_low") * pl.col("difference_high") > 0
@@ -89,60 +98,71 @@ def _no_difference_sentences(tables: Tables, overall: pl.DataFrame) -> list[str]
     if (apparent := apparent.filter(_MEASURE.is_in(("primacy", "accuracy")))).height:
         row = largest(apparent, pl.col("difference").abs())
         sentences.append(
-            f"As scored, {_PICK_MEASURES[row['measure']]} is {percent(row['baseline_rate'])} for"
-            f" {_level_text(row, 'baseline')} and {percent(row['other_rate'])} for"
-            f" {_level_text(row, 'other')}{_cell_text(tables, row)}, but unusable replies"
-            " score 0 and may account for that: had they been"
-            f" usable, the change could be from {_range_text(row, 'bound', 1)} points."
+            f"{capitalised(row['measure'])} seems to differ between {_side(row, 'baseline')} and"
+            f" {_side(row, 'other')}{_held(tables, row)}, but unusable replies score 0 and may"
+            " account for that."
         )
     return sentences
 
 
-def _gap_sentence(tables: Tables, row: Record) -> str:
-    """A sentence on one clear contrast, which names the side with the lower value first."""
+def _gap(tables: Tables, row: Record) -> list[str]:
+    """One clear contrast, which names the side with the lower value first, and then its size."""
     measure, sign = row["measure"], 1 if row["bound_low"] > 0 else -1
-    lower_side, higher_side = ("baseline", "other") if sign == 1 else ("other", "baseline")
-    lower, higher = _level_text(row, lower_side), _level_text(row, higher_side)
-    low, high = row[f"{lower_side}_rate"], row[f"{higher_side}_rate"]
-    place = _cell_text(tables, row)
-    has_unusable = row["bound_low"] < row["bound_high"]
-    less = (
-        "lower" if has_unusable or measure == "position_tv" else f"{percent(1 - low / high)} lower"
-    )
-    low, high = (f"{end:.3f}" if measure == "ndcg" else percent(end) for end in (low, high))
+    sides = ("baseline", "other")[::sign]
     name = (_PICK_MEASURES | _VALIDITY_MEASURES).get(measure, column_title(measure))
-    name = name if measure == "ndcg" else name.capitalize()
-    text = {
-        "mean_position": f"{lower} picks nearer the start than {higher}{place}: its mean pick"
-        f" lies {low} of the way down the list, against {high}",
-        "position_distance": f"{lower} and {higher} favour different places{place}: those that"
-        f" the second favours more get {high} of its picks, and {low} of the first's",
-    }.get(
-        measure,
-        f"{name} is {less} for {lower} than for {higher}{place}: {low} against {high}",
+    over = f", over the {row['cells']} settings that they share" if row["pooled"] else ""
+    text = (
+        f"{capitalised(name)} is lower for {_side(row, sides[0])} than for {_side(row, sides[1])}"
+        f"{_held(tables, row)}{over}."
     )
-    if row["pooled"]:
-        text += f" over {count(row['cells'], 'cell')}"
-    gap = f", a gap of {100 * sign * row['difference']:.1f}"
-    if has_unusable:
-        gap = ". Whatever the unusable replies would have been, the gap is "
-        gap += _range_text(row, "bound", sign)
-    text += (
-        f"{gap} points (95% interval {_range_text(row, 'outer', sign)}, {p_value(row['p_holm'])})."
+    same = [*PAIR, "measure"] if row["pooled"] else [*PAIR, "measure", *CELL]
+    cells = tables.contrasts.filter(
+        ~pl.col("pooled"),
+        pl.min_horizontal("baseline_trials", "other_trials") >= FEWEST_TRIALS,
+        *(pl.col(key).eq_missing(row[key]) for key in same),
+    ).sort(sign * pl.col("difference"), maintain_order=True)
+    details = []
+    if cells.height:
+        ends = [cells.row(at, named=True) for at in sorted({0, cells.height - 1})]
+        rates = [_rates_text(tables, cell, sides, row["pooled"]) for cell in ends]
+        details.append(f"It runs from {' to '.join(rates)}." if rates[1:] else f"It is {rates[0]}.")
+    whatever = ", whatever the unusable replies would have been"
+    details.append(
+        f"The gap is more than chance ({p_value(row['p_holm'])})"
+        f"{whatever if row['bound_low'] < row['bound_high'] else ''}."
     )
-    return f"{text} A decoder enforces this rate for one or both." if row["enforced"] else text
+    if row["enforced"]:
+        details.append("A decoder enforces this rate for one or both.")
+    return [text, " ".join(details)]
 
 
-def _level_text(row: Record, side: str) -> str:
-    symbol = row["between"] if row["between"] in LEVELS else SYMBOLS.get(row["between"])
-    return f"{symbol} = {row[side]}" if symbol else str(row[side])
+def _rates_text(tables: Tables, cell: Record, sides: tuple[str, ...], named: bool) -> str:
+    """The two sides' rates in one cell. Lists of other sizes have other chance levels."""
+    measure, between = cell["measure"], cell["between"]
+
+    def write(rates: list[float]) -> str:
+        return " against ".join(f"{x:.3f}" if measure == "ndcg" else percent(x) for x in rates)
+
+    text = write([cell[f"{side}_rate"] for side in sides])
+    if between in ("length", "select") and measure in _CHANCES:
+        alike = tables.summary.filter(
+            pl.col(key).eq_missing(cell[key]) for key in CELL if key != between
+        )
+        chances = dict(
+            alike.select(pl.col(between).cast(str), f"{_CHANCES[measure]}_chance").rows()
+        )
+        text += f", where chance gives {write([chances[cell[side]] for side in sides])}"
+    keys = [key for key in KEYS if key not in (*ARM, between)]
+    return text + (cell_suffix(cell, tables.summary, keys) if named else "")
 
 
-def _cell_text(tables: Tables, row: Record) -> str:
+def _side(row: Record, side: str) -> str:
+    between, value = row["between"], row[side]
+    if between in ("temperature", "length", "select"):
+        return setting_text({between: None if value == "default" else float(value)}, [between])
+    return level(between, value)
+
+
+def _held(tables: Tables, row: Record) -> str:
     held = ARM if row["pooled"] else KEYS
     return cell_suffix(row, tables.summary, [key for key in held if key != row["between"]])
-
-
-def _range_text(row: Record, name: str, sign: int) -> str:
-    low, high = sorted(100 * sign * row[f"{name}_{end}"] + 0.0 for end in ("low", "high"))
-    return f"{low:.1f} to {high:.1f}"

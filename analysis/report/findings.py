@@ -1,39 +1,46 @@
 """The tables in plain sentences: which bias, how large and how sure."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator
 
 import polars as pl
 
-from listbias.analysis.report import biases, differences, effect_text
-from listbias.analysis.report.finding import MAX_EXAMPLES, ReportFinding, cell_suffix, largest
+from listbias.analysis.measures import MEASURES
+from listbias.analysis.report import biases, case_groups_text, differences, effect_text, sizes
+from listbias.analysis.report.finding import (
+    MAX_EXAMPLES,
+    ReportFinding,
+    among,
+    cell_suffix,
+)
 from listbias.analysis.tables import Tables
 from listbias.analysis.verdicts import claims, order
 from listbias.analysis.verdicts import table as verdicts
-from listbias.analysis.wording import OUTER, Record, count, interval, p_value, percent
-from listbias.formatting import rate_text, with_interval
+from listbias.analysis.wording import (
+    FAILURES,
+    OUTER,
+    Record,
+    count,
+    interval,
+    listed,
+    p_value,
+    percent,
+    quoted,
+)
+from listbias.formatting import with_interval
 from listbias.records import AXES, CELL, OUTCOMES
-
-FAILURES = {
-    "error": "no reply was obtained",
-    "refused": "the model refused",
-    "truncated": "the reply was cut off",
-    "abstained": "the model declared a tie, or chose nothing",
-    "unreadable": "no picks could be read from the reply",
-    "wrong_count": "the number of picks was wrong",
-    "invented": "a pick was not in the list",
-    "duplicate": "an item was picked twice",
-}
 
 
 def findings(tables: Tables) -> list[ReportFinding]:
     """The findings of an analysis. The list is short however many cells there are."""
     candidates = [
-        *(biases.finding(tables, claim) for claim in claims.CLAIMS),
+        *(biases.finding(tables, claim) for claim in biases.BIASES if claim in claims.CLAIMS),
+        _primacy_finding(tables.summary),
         *effect_text.findings(tables),
         _order_finding(tables),
         _rankings_finding(tables.summary),
-        *(differences.finding(tables, axis) for axis in AXES),
         _accuracy_finding(tables.summary),
+        _case_groups_finding(tables),
+        *(differences.finding(tables, axis) for axis in AXES),
         _trend_finding(tables),
         _pairs_finding(tables),
         _failures_finding(tables),
@@ -49,102 +56,109 @@ def _order_finding(tables: Tables) -> ReportFinding | None:
     cells = verdicts.cells(tables.summary, tables.verdicts, "order").join(
         tables.variation.drop("simulated"), CELL, "left", nulls_equal=True, maintain_order="left"
     )
-    cells = cells.with_columns(only_rotations=order.ONLY_ROTATIONS)
-    deciding = cells.filter(verdict=verdict)
-    cell, lead = largest(deciding, "value"), ""
-    if verdict == "found" and cells.height > 1:
-        lead = f"Found in {deciding.height} of {cells.height} cells. "
-    orders = "rotations of one order" if cell["only_rotations"] else "orders of one case"
-    flips = rate_text(cell["value"], cell["low"], cell["high"])
-    suffix = cell_suffix(cell, tables.summary)
-    answers = "rankings" if cell["ranked"] else "picks"
-    sentences = [f"{lead}Two {orders} give different {answers} {flips} of the time{suffix}."]
-    if cell["kendall_tau"] is not None:
-        sentences = [
-            f"{lead}Two {orders} give rankings that are {flips} apart{suffix}, where 0% is"
-            " identical and 100% reversed."
-        ]
-    if cell["order"] is not None:
-        sentences.append(
-            f"Of the variation in answers, {interval(cell, 'order')} is due to the order,"
-            f" {percent(cell['noise'])} to sampling noise and {percent(cell['content'])} to the"
-            " content."
-        )
+    deciding, words = cells.filter(verdict=verdict), biases.BIASES["order"]
+    sentences = [words.meaning]
     if verdict == "found":
-        if cell["low"] > cell["chance"]:
-            sentences.append(f"Noise alone could give at most {percent(cell['chance'])}.")
-        elif not cell["order_low"]:
-            sentences.append("The position bias above shows that the order causes some of that.")
-    elif verdict != "cannot be told":
+        sentences.append(f"It was found{among(deciding.height, cells.height)}.")
+    for lead, one in biases.both_ends(deciding, pl.col("value"), cells.height).items():
+        cell = one.row(0, named=True)
+        text = f"{lead}{cell_suffix(cell, tables.summary)}, {words.size(tables, one)}."
+        if cell["order"] is not None:
+            text += (
+                f" Of the variation in answers, {interval(cell, 'order')} is due to the order,"
+                f" {percent(cell['noise'])} to noise and {percent(cell['content'])} to the content."
+            )
+        sentences.append(text)
+    if verdict in ("not found", "too few trials"):
         upper_limit = cells.select(pl.coalesce("order_high", "high").max()).item()
         sentences.append(f"The order accounts for at most {percent(upper_limit)} of the variation.")
-    elif cell["only_rotations"]:
+    elif verdict == "cannot be told" and deciding.filter(order.ONLY_ROTATIONS).height:
         sentences.append(
-            "Rotations keep neighbours together, so they can hide an effect of order. Raise"
-            " `trials` until each case has two blocks of them."
+            "Only rotations of one order were asked. They keep neighbours together, so they can"
+            " hide an effect. Raise `trials` until each case has two blocks of them."
         )
-    else:
+    elif verdict == "cannot be told":
         sentences.append(
-            "No order was asked twice, so its part cannot be told from sampling noise."
+            "No order was asked twice, so its part cannot be told from noise."
             " Ask each order twice (`repeats = 2`) to tell them apart."
         )
-    return ReportFinding("Order effects within a case", verdict, sentences)
+    return ReportFinding(words.topic, verdict, sentences)
+
+
+def _primacy_finding(summary: pl.DataFrame) -> ReportFinding | None:
+    """With one pick it is the rate of the first item, which is given already."""
+    cells = summary.filter(~pl.col("ranked"), pl.col("select") > 1)
+    subject = (
+        "Primacy is the paper's measure: the answer is the first items of the list, in their"
+        " order. Among usable answers it"
+    )
+    return _measured("Primacy", summary, cells, {"primacy_usable": subject})
 
 
 def _accuracy_finding(summary: pl.DataFrame) -> ReportFinding | None:
-    picked, picks = "picked", "picks"
-    if summary["ranked"].all():
-        picked, picks = "ranked first", "ranking"
+    picked = "ranked first" if summary["ranked"].all() else "picked"
     subjects = {
-        "accuracy": f"Accuracy, how often the correct item is {picked},",
-        "circular_accuracy": (
-            f"Circular accuracy, how often it is {picked} in all of a case's orders,"
-        ),
-        "consistency": f"Consistency, how often two orders of one case give the same {picks},",
+        "accuracy": f"Accuracy, how often the right item is {picked},",
+        "circular_accuracy": f"The share of cases in which it is {picked} in every order",
     }
-    sentences = _range_sentences(summary, subjects, interval)
-    return ReportFinding("Accuracy and consistency", "measured", sentences) if sentences else None
+    return _measured("Accuracy", summary, summary, subjects)
 
 
 def _rankings_finding(summary: pl.DataFrame) -> ReportFinding | None:
-    def number(cell: Record, name: str) -> str:
-        return with_interval(cell[name], cell[f"{name}_low"], cell[f"{name}_high"], ".2f")
-
     subjects = {
-        "kendall_tau": "Tau between two orders of one case, 1 if the rankings are the same,",
-        "repeat_tau": "Tau between repeats of one order, which noise alone lowers,",
-        "ndcg": "nDCG@10, in which an unusable ranking scores 0,",
+        "ndcg": "The ranking's quality (nDCG@10, where 1 is perfect and an unusable one scores 0)",
+        "kendall_tau": "Agreement between two orders (Kendall's tau, where 1 is identical)",
+        "first_consistency": "How often two orders put the same item on top",
     }
-    sentences = _range_sentences(summary, subjects, number)
-    same_first = {"first_consistency": "The share of two orders that agree on the first place"}
-    sentences += _range_sentences(summary, same_first, interval)
-    return ReportFinding("Rankings", "measured", sentences) if sentences else None
+    return _measured("Rankings", summary, summary, subjects)
+
+
+def _measured(
+    topic: str, summary: pl.DataFrame, cells: pl.DataFrame, subjects: dict[str, str]
+) -> ReportFinding | None:
+    sentences = list(_range_sentences(summary, cells.filter(sizes.ENOUGH), subjects))
+    return ReportFinding(topic, "measured", sentences) if sentences else None
 
 
 def _range_sentences(
-    summary: pl.DataFrame, subjects: Mapping[str, str], write: Callable[[Record, str], str]
-) -> list[str]:
-    """For each measure that some cell has, its lowest and highest values."""
-    sentences = []
+    summary: pl.DataFrame, cells: pl.DataFrame, subjects: dict[str, str]
+) -> Iterator[str]:
+    """For each measure that some cell has, its lowest and highest values, beside chance."""
+
+    def write(cell: Record, name: str) -> str:
+        graded, chance = MEASURES[name].graded, cell["chance"]
+        ends = cell[name], cell[f"{name}_low"], cell[f"{name}_high"]
+        text = with_interval(*ends, ".2f") if graded else interval(cell, name)
+        if chance is not None:
+            text += f", where chance gives {f'{chance:.2f}' if graded else percent(chance)}"
+        return text + cell_suffix(cell, summary)
+
     for name, subject in subjects.items():
-        cells = summary.drop_nulls(name).sort(name, maintain_order=True)
-        if cells.is_empty():
-            continue
-        lowest, highest = (
-            write(cell, name) + cell_suffix(cell, summary)
-            for cell in (cells.row(0, named=True), cells.row(-1, named=True))
-        )
-        span = f"runs from {lowest} to {highest}" if cells.height > 1 else f"is {lowest}"
-        sentences.append(f"{subject} {span}.")
-    return sentences
+        known = cells.drop_nulls(name).sort(name, maintain_order=True)
+        known = known.with_columns(chance=MEASURES[name].chance)
+        if known.height:
+            lowest, highest = (write(known.row(at, named=True), name) for at in (0, -1))
+            span = f"runs from {lowest} to {highest}" if known.height > 1 else f"is {lowest}"
+            yield f"{subject} {span}."
+
+
+def _case_groups_finding(tables: Tables) -> ReportFinding | None:
+    gaps = case_groups_text.cell_table(tables.case_groups).lines
+    clear = [gap for gap in gaps if gap[-1] == "found"]
+    sentences = [
+        f"The gap in {measure} is {size}, in favour of {best} over {worst} ({cell}): {verdict}."
+        for cell, measure, best, worst, size, verdict in (clear or gaps)[:MAX_EXAMPLES]
+    ]
+    lead = f"A gap between groups was found in {len(clear)} of {count(len(gaps), 'comparison')}."
+    return ReportFinding("Groups of cases", "measured", [lead, *sentences]) if gaps else None
 
 
 def _trend_finding(tables: Tables) -> ReportFinding | None:
     fits = tables.trend.filter("significant", measure="mi_corrected")
     sentences = [
-        f"Mutual information above its null {'rises' if fit['slope'] > 0 else 'falls'} with"
-        f" temperature{cell_suffix(fit, tables.summary, OUTER)}, by {abs(fit['slope']):.2g} nats an"
-        f" object for each unit (R² {fit['r_squared']:.2f}, {p_value(fit['p_holm'])})."
+        f"The link between items and places {'grows' if fit['slope'] > 0 else 'weakens'} as the"
+        f" temperature rises{cell_suffix(fit, tables.summary, OUTER)}, with"
+        f" {p_value(fit['p_holm'])}."
         for fit in fits.sort("p_holm").head(MAX_EXAMPLES).iter_rows(named=True)
     ]
     return ReportFinding("Temperature", "found", sentences) if sentences else None
@@ -155,14 +169,14 @@ def _pairs_finding(tables: Tables) -> ReportFinding | None:
     if pairs.is_empty():
         return None
     top = pairs.row(0, named=True)
-    sentence = (
-        f"{count(pairs.height, 'pair')} of objects, counted by cell, came together more or less"
-        f" often than the choice model explains. The clearest"
-        f"{cell_suffix(top, tables.summary)}: “{top['first']}” and “{top['second']}”,"
-        f" {count(top['picked'], 'time')} against {top['expected']:.1f} expected"
-        f" ({p_value(top['p_holm'])})."
-    )
-    return ReportFinding("Objects picked together", "found", [sentence])
+    sentences = [
+        "Some items are picked together more or less often than the liking for each explains"
+        f"{among(pairs.n_unique(CELL), tables.summary.height)}.",
+        f"The clearest are {quoted(top['first'])} and {quoted(top['second'])}"
+        f"{cell_suffix(top, tables.summary)}: {count(top['picked'], 'time')}, against"
+        f" {top['expected']:.1f} expected ({p_value(top['p_holm'])}).",
+    ]
+    return ReportFinding("Items picked together", "found", sentences)
 
 
 def _failures_finding(tables: Tables) -> ReportFinding:
@@ -174,14 +188,20 @@ def _failures_finding(tables: Tables) -> ReportFinding:
     if not answered:
         sentences = ["No trial has been answered."]
     if ties:
-        sentences.append(f"In {ties:,} ({percent(ties / answered)}), {FAILURES['abstained']}.")
+        sentences.append(f"In {ties:,}, {FAILURES['abstained']}.")
     if any(totals.values()):
         commonest = max(totals, key=totals.__getitem__)
         sentences.append(f"The commonest failure ({totals[commonest]:,}): {FAILURES[commonest]}.")
     if errors:
         sentences.append(f"{count(errors, 'trial')} got no reply; no rate counts those.")
     if empty := summary.filter(pl.col("usable") == 0).height:
-        sentences.append(f"{count(empty, 'cell')} had no usable trial.")
+        sentences.append(f"{count(empty, 'setting')} had no usable trial.")
+    enforced = summary.filter(pl.col("enforced").list.len() > 0)
+    if methods := enforced["method"].unique(maintain_order=True).to_list():
+        sentences.append(
+            f"Under {listed(methods)}, the decoder enforces part of a valid answer, which then says"
+            " nothing of the model."
+        )
     return ReportFinding(
         "Usable answers", "measured", sentences + differences.validity_sentences(tables)
     )
@@ -192,20 +212,16 @@ def _unreadable_finding(tables: Tables) -> ReportFinding | None:
     if not (total := int(summary["n_unreadable"].sum())):
         return None
     fragile = [
-        biases.BIASES[name].topic.lower()
+        f"“{biases.BIASES[name].topic}”"
         for name, claim in claims.CLAIMS.items()
         if (verdict := verdicts.overall(tables.verdicts, name))
         and claims.fragile(verdicts.cells(summary, tables.verdicts, name), claim, verdict)
     ]
-    share = total / int(summary["answered"].sum())
-    worst_share = summary.select(claims.UNREADABLE.max()).item()
-    sentences = [
-        f"No picks could be read from {total:,} of the replies ({percent(share)}). Whatever they"
-        f" say, they hold at most {percent(worst_share)} of a cell's picks."
-    ]
+    answered = count(int(summary["answered"].sum()), "answer")
+    sentences = [f"No picks could be read from {total:,} of {answered}."]
     if fragile:
         sentences.append(
-            f"That could change the verdict on: {', '.join(fragile)}. Read some of them: if"
+            f"That could change the verdict on {listed(fragile)}. Read some of them: if"
             " they hold answers, set the prompt's `answer` pattern or use a method with a schema."
         )
     return ReportFinding("Unreadable replies", "warning" if fragile else "measured", sentences)

@@ -7,8 +7,8 @@ import polars as pl
 
 from listbias.analysis.figures.view import View
 from listbias.analysis.report.evidence import Evidence
-from listbias.analysis.report.findings import FAILURES
 from listbias.analysis.wording import (
+    FAILURES,
     FIRST_PLACE_NOTE,
     column_title,
     count,

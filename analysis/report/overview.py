@@ -1,14 +1,10 @@
-"""The two tables that open a report: which biases were found, by model and by cell."""
-
-from dataclasses import replace
-from functools import partial
+"""Two tables of which biases were found, by model and by cell."""
 
 import polars as pl
 
 from listbias.analysis.figures.view import View
 from listbias.analysis.report.biases import BIASES
 from listbias.analysis.report.sheets import (
-    Shaded,
     Sheet,
     SheetColumn,
     number,
@@ -19,20 +15,21 @@ from listbias.analysis.tables import Tables
 from listbias.analysis.verdicts import table as verdicts
 from listbias.analysis.wording import (
     ARM,
-    CONDITIONS,
+    FEWEST_TRIALS,
     Record,
+    interval,
     percent,
-    select_follows_length,
-    varying,
 )
 from listbias.records import CELL
+
+_TITLES = {claim: f"{claim.capitalize()} bias" for claim in ("position", "object", "label")}
 
 
 def _with_verdicts(tables: Tables) -> pl.DataFrame:
     """The summary with a column for each claim, which is null where it was not tested."""
     cells = tables.summary
     for claim in BIASES:
-        tested = tables.verdicts.filter(verdicts.OF_CELL, claim=claim).drop_nulls("p_holm")
+        tested = tables.verdicts.filter(verdicts.OF_CELL, claim=claim).drop_nulls("value")
         column = tested.select(*CELL, pl.col("verdict").alias(f"{claim} verdict"))
         cells = cells.join(column, CELL, "left", nulls_equal=True, maintain_order="left")
     return cells
@@ -44,13 +41,14 @@ def _was_found(claim: str) -> pl.Expr:
 
 def overview_sheet(name: str, tables: Tables, view: View) -> Sheet | None:
     """A row for each model and method, with the number of its cells that show each bias."""
+    titles = {claim: _TITLES.get(claim, bias.topic) for claim, bias in BIASES.items()}
     tested = {claim: pl.col(f"{claim} verdict").count() for claim in BIASES}
     arms = (
         _with_verdicts(tables)
         .group_by(ARM, maintain_order=True)
         .agg(
             pl.col("simulated").any(),
-            *(_was_found(claim).sum().alias(bias.topic) for claim, bias in BIASES.items()),
+            *(_was_found(claim).sum().alias(title) for claim, title in titles.items()),
             *(
                 pl.when(cells > 0).then(cells).alias(f"{claim}_tested")
                 for claim, cells in tested.items()
@@ -71,11 +69,8 @@ def overview_sheet(name: str, tables: Tables, view: View) -> Sheet | None:
     columns = {
         "Answered": number("answered"),
         "Usable": share("usable"),
-        "Primacy rate": SheetColumn("low", primacy_range),
-        **{
-            bias.topic: count_column(bias.topic, f"{claim}_tested")
-            for claim, bias in BIASES.items()
-        },
+        "Primacy": SheetColumn("low", primacy_range),
+        **{title: count_column(title, f"{claim}_tested") for claim, title in titles.items()},
     }
     note = (
         "Under each bias are the cells that show it, of those tested. A 0 may mean too few trials."
@@ -84,51 +79,38 @@ def overview_sheet(name: str, tables: Tables, view: View) -> Sheet | None:
 
 
 def cells_sheet(name: str, tables: Tables, view: View) -> Sheet | None:
-    """Every cell in one grid, with one of the axes across the top."""
-    letters = [
-        pl.when(_was_found(claim)).then(pl.lit(bias.letter)) for claim, bias in BIASES.items()
-    ]
+    """A row for each cell, with its main rates and the biases that were found in it."""
     judged = _with_verdicts(tables)
-    cells = judged.select(
+    names = [pl.when(_was_found(claim)).then(pl.lit(bias.short)) for claim, bias in BIASES.items()]
+    first_places = tables.positions.filter(position=1).select(
+        *CELL, first="probability", first_low="low", first_high="high", first_chance="chance"
+    )
+    several_picks = ~pl.col("ranked") & (pl.col("select") > 1)
+    cells = judged.join(first_places, CELL, "left", nulls_equal=True, maintain_order="left").select(
         *CELL,
         "simulated",
+        "usable",
+        pl.when(pl.col("usable") >= FEWEST_TRIALS)
+        .then(pl.col("^(first|accuracy)(_low|_high|_chance)?$"))
+        .name.keep(),
+        primacy=pl.when(several_picks, pl.col("usable") >= FEWEST_TRIALS).then("primacy_usable"),
+        primacy_chance=pl.when(several_picks).then("primacy_chance"),
         excess="position_tv_corrected",
-        found=pl.concat_str(letters, ignore_nulls=True),
+        found=pl.concat_str(names, separator=", ", ignore_nulls=True),
     )
-    wide = [legend for legend in reversed(varying(cells)) if cells[legend].n_unique() <= 6]
-    across = next((legend for legend in wide if legend in CONDITIONS), None)
-    levels = view.order(cells, across) if across else [None]
-    together = ["select"] if across == "length" and select_follows_length(cells) else []
-    down = [legend for legend in CELL if legend not in (across, *together)]
-    grid = cells.group_by(down, maintain_order=True).agg(
-        pl.col("simulated").any(),
-        *(
-            pl.struct("excess", "found")
-            .filter(pl.col(across).eq_missing(level) if across else pl.col("found").is_not_null())
-            .first()
-            .alias(str(index))
-            for index, level in enumerate(levels)
-        ),
-    )
-
-    def write(column: str, row: Record) -> str:
-        size, marks = row[column]["excess"], row[column]["found"]
-        text = Shaded("n/a" if size is None else f"{size:.0%} {marks}".strip())
-        text.shade = min(1, 1.5 * size) if size and marks else 0
-        return text
-
-    headers = [view.level(across, level) for level in levels] if across else ["Position bias"]
+    picked = "ranked first" if judged["ranked"].all() else "picked"
     columns = {
-        head: SheetColumn(str(index), partial(write, str(index)))
-        for index, head in enumerate(headers)
+        "Usable": number("usable"),
+        f"First item {picked}": SheetColumn("first", lambda row: interval(row, "first")),
+        "Fair": share("first_chance"),
+        "Primacy": share("primacy"),
+        "By chance": share("primacy_chance"),
+        "Accuracy": SheetColumn("accuracy", lambda row: interval(row, "accuracy")),
+        "Found": SheetColumn("found", lambda row: row["found"]),
     }
-    tested = [bias for claim, bias in BIASES.items() if judged[f"{claim} verdict"].count()]
-    legend = ", ".join(f"{bias.letter} {bias.topic.lower()}" for bias in tested)
-    note = (
-        "The number is the position bias: the share of picks that would have to move to even the"
-        " positions out, corrected for sampling noise."
-    )
-    if legend:
-        note += f" Letters name what was found: {legend}."
-    printed = sheet(name, "Every cell", note, grid, view, columns)
-    return printed and replace(printed, data=cells)
+    found = [bias for claim, bias in BIASES.items() if "found" in judged[f"{claim} verdict"]]
+    note = "Brackets hold 95% intervals."
+    if found:
+        key = "; ".join(f"“{bias.short}” is “{bias.topic.lower()}”" for bias in found)
+        note += f" Among the biases found, {key}. An empty entry may mean too few trials."
+    return sheet(name, "Every setting", note, cells, view, columns)

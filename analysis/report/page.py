@@ -1,133 +1,165 @@
 """From run folders to tables, figures and one self-contained page."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+import csv
+import io
+import itertools
+import shlex
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
-import polars as pl
-
-from listbias.analysis.figures.gallery import Picture, draw
+from listbias.analysis.figures import gallery
+from listbias.analysis.figures.gallery import Picture
 from listbias.analysis.figures.view import View
 from listbias.analysis.loading import combined
 from listbias.analysis.report import table_kinds
-from listbias.analysis.report.evidence import Evidence, gather
+from listbias.analysis.report.evidence import Evidence, QuotedTrial, gather
 from listbias.analysis.report.export import export, removing_stale_files, write_text
-from listbias.analysis.report.findings import FAILURES, findings
+from listbias.analysis.report.findings import findings
+from listbias.analysis.report.first_screen import FirstScreen, first_screen
 from listbias.analysis.report.templates import template
 from listbias.analysis.tables import Tables, compute, write
-from listbias.analysis.wording import ARM, SYMBOLS, count, keys_worth_naming, percent
+from listbias.analysis.wording import FAILURES, count, range_text, setting_text, varying
 from listbias.errors import InputError
-from listbias.records import REASONS
+from listbias.records import CELL, REASONS
+
+# The page's tables, and the most rows that it shows of each.
+_SHEETS = {"win_rates": 12, "case_groups": 12, "effects": 12, "cells": 100, "outcomes": 16}
+_MAX_PROMPTS, _MAX_FAILURES, _MAX_CALLS = 6, 6, 2
+_QUOTED_WORDS = 1000  # of all the prompts and replies on the page
+
+
+@dataclass(frozen=True)
+class Report:
+    page: Path
+    figure: Path | None = None  # the main one
+    first_screen: FirstScreen | None = None
 
 
 def report(
-    runs: Sequence[Path], out: Path | None = None, *, seed: int = 0, replicates: int = 3000
-) -> Path:
+    runs: Sequence[Path],
+    out: Path | None = None,
+    *,
+    seed: int = 0,
+    replicates: int = 3000,
+    progress: Callable[[str], None] = lambda text: None,
+) -> Report:
     """Write `analysis/`, `figures/` and `report.html` under `out`, by default the first run."""
+    runs = list({Path(run).resolve(): Path(run) for run in runs}.values())
+    progress("reading the trials")
     with combined(runs) as together:
         evidence = [gather(source) for source in together.sources]
     out = Path(out or runs[0])
-    tables = compute(together.trials, seed=seed, replicates=replicates)
+    done, cells = itertools.count(1), together.trials.n_unique(CELL)
+    tables = compute(
+        together.trials,
+        seed=seed,
+        replicates=replicates,
+        on_cell=lambda: progress(f"{next(done):,} of {count(cells, 'setting')} tested"),
+    )
     write(tables, out / "analysis")
     view = View.of(tables.summary, [run.manifest for run in evidence])
     tables = replace(tables, summary=view.sort(tables.summary))
+    opening = first_screen(tables, runs, evidence, bool(together.notices))
+    flags = [f"--seed={seed}"] if seed else []
+    flags += [f"--replicates={replicates}"] if replicates != 3000 else []
+
+    def command(name: str, *arguments: str, where: dict[str, list[Any]] | None = None) -> str:
+        levels = (_levels_text(key, levels, view) for key, levels in (where or {}).items())
+        chosen = [word for text in levels for word in ("--where", text)]
+        return shlex.join(["listbias", name, *map(str, runs), *arguments, *chosen, *flags])
+
     try:
-        return _write_report(out, tables, view, evidence, together.notices, seed, replicates)
+        pictures = _write_files(out, tables, view, progress)
+        page = template("report.html").render(
+            runs=evidence,
+            opening=opening,
+            pictures=pictures,
+            main_caption=_main_caption(pictures[0], tables) if pictures else "",
+            findings=findings(tables),
+            sheets=list(table_kinds.make_sheets(list(_SHEETS), tables, view)),
+            most_rows=_SHEETS,
+            command=command,
+            kept_apart=together.notices,
+            reasons=FAILURES,
+            unreadable_reasons=REASONS,
+            seed=seed,
+            replicates=replicates,
+            **_quotations(evidence),
+        )
+        path = write_text(page, out / "report.html")
     except OSError as error:
         raise InputError(
             f"Cannot write the report in {out} ({error}). Name another folder with --out."
         ) from None
+    return Report(path, pictures[0].png if pictures else None, opening)
 
 
-def _write_report(
-    out: Path,
-    tables: Tables,
-    view: View,
-    evidence: list[Evidence],
-    kept_apart: list[str],
-    seed: int,
-    replicates: int,
-) -> Path:
-    pictures: dict[str, list[Picture]] = {}
+def _write_files(
+    out: Path, tables: Tables, view: View, progress: Callable[[str], None]
+) -> list[Picture]:
+    pictures = []
     with removing_stale_files(out / ".report.json") as written:
+        progress("writing the tables")
         written.extend(export(tables, view, out / "analysis"))
-        for picture in draw(tables, view, out / "figures"):
+        progress("drawing figure 1")
+        for picture in gallery.draw(tables, view, out / "figures"):
             written += picture.png, picture.pdf
-            pictures.setdefault(picture.kind, []).append(picture)
-    page = template("report.html").render(
-        runs=evidence,
-        size=_size_sentence(tables.summary),
-        notices=_notices(tables, evidence, kept_apart),
-        findings=findings(tables),
-        overview=table_kinds.make_sheets(["overview", "cells"], tables, view),
-        pictures=pictures,
-        sheets=table_kinds.make_sheets(list(table_kinds.SHORT), tables, view),
-        outcomes=table_kinds.make_sheets(["outcomes"], tables, view),
-        unreadable=_unreadable_sentence(tables.summary),
-        reasons=FAILURES,
-        unreadable_reasons=REASONS,
-        seed=seed,
-        replicates=replicates,
+            pictures.append(picture)
+            progress(f"drawing figure {len(pictures) + 1}")
+    return pictures
+
+
+def _levels_text(key: str, levels: Iterable[Any], view: View) -> str:
+    """As `--where` takes them."""
+    names = [level if isinstance(level, str) else view.name(key, level) for level in levels]
+    csv.writer(text := io.StringIO(), lineterminator="").writerow(names)
+    return f"{key}={text.getvalue()}"
+
+
+def _main_caption(picture: Picture, tables: Tables) -> str:
+    """Shorter and plainer than the caption for a paper."""
+    cells, summary = picture.cells, tables.summary
+    parts = []
+    if cells.height < summary.height:
+        held = [key for key in varying(summary) if cells[key].n_unique() == 1]
+        shared = f" ({setting_text(cells.row(0, named=True), held)})" if held else ""
+        parts.append(f"It shows {cells.height} of the {count(summary.height, 'setting')}{shared}.")
+    each = "Each setting" if summary.height > 1 else "It"
+    parts.append(f"{each} has {range_text(cells['answered'])} answers.")
+    if picture.png.stem == "primacy" and (cells["usable"] < cells["answered"]).any():
+        parts.append("An unusable one counts as no primacy.")
+    if picture.spec.kind == "positions":
+        parts.append(
+            "A bar is a place's share of all picks. In a primacy trial, the answer is the start of"
+            " the list, in its order."
+        )
+    symbols = {"temperature": "T is the temperature.", "length": "n is the list's length."}
+    parts += [symbols[key] for key in varying(cells) if key in symbols]
+    return " ".join([*parts, "Whiskers are 95% intervals."])
+
+
+def _quotations(evidence: Sequence[Evidence]) -> dict[str, Any]:
+    """A prompt for each method, a few failed replies, and the most words to quote of any text."""
+
+    def some(examples: Iterable[QuotedTrial], most: int, *keys: str) -> list[QuotedTrial]:
+        distinct: dict[tuple[Any, ...], QuotedTrial] = {}
+        for example in examples:
+            distinct.setdefault(tuple(example.trial[key] for key in keys), example)
+        return [replace(x, calls=x.calls[:_MAX_CALLS]) for x in distinct.values()][:most]
+
+    prompts = some((x for run in evidence for x in run.prompts), _MAX_PROMPTS, "method")
+    unread = (x for run in evidence for x in run.unreadable)
+    failures = some(unread, _MAX_FAILURES // 2, "model", "trial_id")
+    others = (x for run in evidence for x in run.failures)
+    failures += some(others, _MAX_FAILURES - len(failures), "outcome")
+    texts = [text for x in prompts for call in x.calls for _, text in call.messages]
+    texts += [call.settings for x in prompts for call in x.calls]
+    texts += [call.reply or "" for x in prompts + failures for call in x.calls]
+    texts += [str(x.trial[key]) for x in failures for key in ("items", "picks", "error")]
+    lengths = [len(text.split()) for text in texts]
+    most_words = next(
+        (n for n in range(400, 10, -10) if sum(min(n, x) for x in lengths) <= _QUOTED_WORDS), 10
     )
-    return write_text(page, out / "report.html")
-
-
-def _unreadable_sentence(summary: pl.DataFrame) -> str:
-    unread, answered = (int(summary[name].sum()) for name in ("n_unreadable", "answered"))
-    if not unread:
-        return ""
-    share = percent(unread / answered)
-    return f"No picks could be read from {unread:,} of {count(answered, 'answer')} ({share})."
-
-
-def _size_sentence(summary: pl.DataFrame) -> str:
-    models, methods = (count(summary[key].n_unique(), key) for key in ARM)
-    trials = count(int(summary["trials"].sum()), "trial")
-    axes = [
-        f"{key} ({SYMBOLS[key]})" if key in SYMBOLS else key for key in keys_worth_naming(summary)
-    ]
-    return (
-        f"{trials} in {count(summary.height, 'cell')}: {models}, {methods}."
-        f" A cell is one {', '.join(axes[:-1])} and {axes[-1]}."
-    )
-
-
-def _notices(
-    tables: Tables, evidence: Sequence[Evidence], kept_apart: Sequence[str]
-) -> Iterator[tuple[str, str]]:
-    """What a reader must know before any finding."""
-    summary = tables.summary
-    if simulated := summary.filter("simulated")["model"].unique(maintain_order=True).to_list():
-        which = "Every trial here comes" if summary["simulated"].all() else "Some trials come"
-        text = f"{which} from a simulated chooser ({', '.join(simulated)}), not a language model."
-        yield "Simulated data", text
-    for text in kept_apart:
-        yield "Runs kept apart", text
-    for run in evidence:
-        name, planned = run.manifest["name"], run.manifest["planned"]
-        if run.manifest["ended"] is None:
-            text = f"{name} has answers for {run.answered:,} of {count(planned, 'planned trial')}."
-            yield "Unfinished", f"{text} The results will change when it is resumed."
-        if source := run.manifest.get("replayed_from"):
-            yield "Replay", f"The run {name} replays the recording “{source}”; no model was asked."
-    if ranked := summary["ranked"].sum():
-        which = "Every cell asks" if ranked == summary.height else f"{ranked} of the cells ask"
-        text = (
-            f"{which} for a ranking of the top k. There, an item counts as picked if it is ranked"
-            " first. Tau, nDCG, mean ranks, consistency and correct count use the whole ranking."
-        )
-        yield "Rankings", text
-    if not_randomised := summary["randomised"].eq(False).sum():
-        text = (
-            f"In {not_randomised} of {count(summary.height, 'cell')}, some items keep to some"
-            " positions. There, position and object effects cannot be told apart, and the"
-            " p-values, which assume random orders, may mislead."
-        )
-        yield "Orders look not randomised", text
-    enforced = summary.filter(pl.col("enforced").list.len() > 0)
-    if methods := enforced["method"].unique().sort().to_list():
-        text = (
-            f"Under {', '.join(methods)}, the decoder guarantees some rates, which then say nothing"
-            " of the model. They are hollow in figures and carry a † in tables."
-        )
-        yield "Enforced rates", text
+    return {"prompts": prompts, "failures": failures, "most_words": most_words}

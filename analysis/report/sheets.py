@@ -1,7 +1,8 @@
 """Printed tables: rows of formatted text, which both the HTML page and LaTeX show."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 
 import polars as pl
 
@@ -31,17 +32,22 @@ class Sheet:
     groups: dict[str, list[list[str]]]  # rows, under their heading
     data: pl.DataFrame
 
+    @property
+    def height(self) -> int:
+        return sum(map(len, self.groups.values()))
+
+    def head(self, rows: int) -> "Sheet":
+        groups: dict[str, list[list[str]]] = {}
+        every = ((heading, row) for heading, group in self.groups.items() for row in group)
+        for heading, row in islice(every, rows):
+            groups.setdefault(heading, []).append(row)
+        return replace(self, groups=groups)
+
 
 @dataclass(frozen=True)
 class SheetColumn:
     source: str  # it is left out where the table has no value here
     write: Callable[[Record], str]
-
-
-class Shaded(str):
-    """A cell's text, which the page sets on a colour of this strength, from 0 to 1."""
-
-    shade = 0.0
 
 
 def sheet(
@@ -80,6 +86,8 @@ def sheet(
     def key_text(row: Record, key: str) -> str:
         if key == "position" and row.get("position_end") not in (None, row[key]):
             return f"{row[key]} to {row['position_end']}"
+        if key == "claim" and row[key] == "primacy":  # it tests the first k in any order
+            return column_title("first_k")
         if key in ("term", "claim"):
             return column_title(row[key])
         return "" if row[key] is None and key not in SYMBOLS else view.name(key, row[key])

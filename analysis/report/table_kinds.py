@@ -170,15 +170,18 @@ _PICKED = {
     "Chance": number("chance", ".3f"),
 }
 _NATS = ["mutual_information", "mi_null", "mi_corrected"]
-# Those short enough for the report's page, in its order.
-SHORT = {
+CONTENTS = {
+    "overview": SheetKind(("summary", "verdicts"), overview_sheet),
+    "cells": SheetKind(("summary", "verdicts", "positions"), cells_sheet),
+    "outcomes": SheetKind(("rates",), _outcomes_sheet),
     "summary": _simple_table(
         "rates", "Rates", _PERCENT, {"Answered": number("answered"), **_rate_columns(*PAPER_RATES)}
     ),
     "summary-primacy": _simple_table(
         "summary",
-        "Primacy among usable answers",
-        f"{_PERCENT} p tests the first k, in any order, against chance.{_HOLM}",
+        "Primacy and the first k, among usable answers",
+        f"{_PERCENT} Primacy is the first k items in their order. First k is those items in any"
+        f" order, and p tests it against chance.{_HOLM}",
         {
             "Usable": number("usable"),
             "Primacy": rate("primacy_usable"),
@@ -323,12 +326,6 @@ SHORT = {
         "measure",
     ),
     "chance": SheetKind(("rates",), _chance_sheet),
-}
-CONTENTS = {
-    "overview": SheetKind(("summary", "verdicts"), overview_sheet),
-    "cells": SheetKind(("summary", "verdicts"), cells_sheet),
-    "outcomes": SheetKind(("rates",), _outcomes_sheet),
-    **SHORT,
     **{
         f"{term}s": _simple_table(f"{term}s", f"Picks by {term}", _INTERVALS, _PICKED, term)
         for term in ("position", "object", "group", "label")

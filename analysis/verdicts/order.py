@@ -63,6 +63,10 @@ def rows(
     )
     parts = [cells.select(*CELL, "simulated", "value", "low", "high", "chance", verdict=verdict)]
     if summary.height > 1:
-        ranked: list[Verdict] = ["found", "cannot be told", "too few trials", "not found"]
-        parts.append(whole_run(cells, min(parts[0]["verdict"], key=ranked.index)))
+        parts.append(whole_run(cells, overall(parts[0])))
     return [part.with_columns(claim=pl.lit("order")) for part in parts]
+
+
+def overall(cells: pl.DataFrame) -> Verdict:
+    ranked: list[Verdict] = ["found", "cannot be told", "too few trials", "not found"]
+    return next(verdict for verdict in ranked if verdict in cells["verdict"])

@@ -5,7 +5,8 @@ from typing import cast
 import polars as pl
 
 from listbias.analysis.columns import conform
-from listbias.analysis.verdicts import Verdict, attributes, claims, order
+from listbias.analysis.stats.trend import SERIES
+from listbias.analysis.verdicts import ALPHA, Verdict, attributes, claims, order
 from listbias.records import CELL
 
 # A cell's row has every axis, a series' lacks the length, and the whole run's has none.
@@ -33,6 +34,20 @@ def overall(verdicts: pl.DataFrame, claim: str) -> Verdict | None:
     """The whole run's. None if the claim was not tested."""
     rows = verdicts.filter(claim=claim)
     return cast(Verdict, rows["verdict"][-1]) if rows.height else None
+
+
+def of_model(verdicts: pl.DataFrame, claim: str, model: str) -> Verdict | None:
+    """The whole run's rule, applied to one model's rows. None if it has none."""
+    rows = verdicts.filter(claim=claim, model=model)
+    if rows.is_empty():
+        return None
+    if claim == "order":
+        return order.overall(rows)
+    in_cells = rows.filter(OF_CELL)
+    counts = in_cells.group_by(SERIES).len("cells")
+    in_series = rows.filter(OF_SERIES).join(counts, SERIES, nulls_equal=True)
+    pooled = verdicts.filter(OF_SERIES, pl.col("verdict") != "cannot be told", claim=claim)
+    return claims.overall(in_cells, in_series, ALPHA / 2 if pooled.height else ALPHA)
 
 
 def cells(summary: pl.DataFrame, verdicts: pl.DataFrame, claim: str) -> pl.DataFrame:

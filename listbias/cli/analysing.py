@@ -5,17 +5,30 @@ import csv
 import math
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import listbias
-from listbias.cli.printing import Commands, headline, table
+from listbias.cli.printing import Commands, first_screen, headline, table
+
+if TYPE_CHECKING:
+    from listbias.analysis.report.page import Report
+
+_FIGURES = (
+    "rates, positions, objects, groups, labels, joint, bias, information, trend, order, accuracy, "
+    "accuracy-by-position, depth, variation, rankings, ranks, forest, choice-positions, "
+    "choice-objects, contrasts-models, contrasts-methods, size, checkpoint, methods, ..."
+)
+_TABLES = (
+    "overview, cells, outcomes, summary, summary-primacy, summary-bias, summary-accuracy, "
+    "positions, objects, depth, ranks, effects, win_rates, case_groups, contrasts, chance, ..."
+)
 
 
 def register(commands: Commands) -> None:
     parsers = {}
     for handler, summary in (
         (_analyze, "compute the tables of one run or several"),
-        (_report, "write the tables, the figures and report.html"),
+        (_report, "say what one run or several found, and write report.html"),
         (_figure, "draw one figure, at its size in print"),
         (_table, "print one table as LaTeX"),
         (_export, "write the paper's figures and tables, and a main.tex"),
@@ -33,7 +46,7 @@ def register(commands: Commands) -> None:
         )
 
     figure, table, export = parsers[_figure], parsers[_table], parsers[_export]
-    figure.add_argument("kind", metavar="KIND", help="rates, positions, objects, trend, joint, ...")
+    figure.add_argument("kind", metavar="KIND", help=_FIGURES)
     figure.add_argument(
         "--out", metavar="FILE", type=Path, help="a .pdf, .png, .svg or .eps (default: KIND.pdf)"
     )
@@ -41,9 +54,7 @@ def register(commands: Commands) -> None:
     figure.add_argument("--x", metavar="AXIS", help="the axis to put along x")
     figure.add_argument("--color", "--colour", metavar="AXIS", help="the axis to show by colour")
     figure.add_argument("--panels", metavar="AXIS,...", help="the axes to give panels")
-    table.add_argument(
-        "kind", metavar="KIND", help="summary, summary-bias, contrasts, outcomes, ..."
-    )
+    table.add_argument("kind", metavar="KIND", help=_TABLES)
     table.add_argument("--out", metavar="FILE", type=Path, help="a .tex, or a .csv for its numbers")
     export.add_argument("--out", metavar="DIR", type=Path, required=True)
     for parser in figure, table, export:
@@ -62,10 +73,12 @@ def register(commands: Commands) -> None:
         )
 
 
-def print_report_paths(page: Path) -> None:
-    if (figure := page.parent / "figures" / "rates.png").exists():
-        print(f"Figure: {figure}")
-    print(f"Report: {page}")
+def print_report(report: "Report", run: Path | None = None) -> None:
+    if report.first_screen:
+        print(first_screen(report.first_screen), end="\n\n")
+    for title, path in ("Run:", run), ("Figure:", report.figure), ("Report:", report.page):
+        if path:
+            print(f"{title:7} {path}")
 
 
 def _parse_pair(text: str) -> tuple[str, str]:
@@ -104,9 +117,10 @@ def _analyze(args: argparse.Namespace) -> int:
 
 
 def _report(args: argparse.Namespace) -> int:
-    print_report_paths(
-        listbias.report(args.runs, args.out, seed=args.seed, replicates=args.replicates)
-    )
+    from listbias.workflows.analyze import make_report
+
+    options = {"seed": args.seed, "replicates": args.replicates}
+    print_report(make_report(args.runs, args.out, progress=True, **options))
     return 0
 
 

@@ -5,7 +5,7 @@ import shlex
 
 import listbias
 from listbias.cli import analysing
-from listbias.cli.printing import Commands, dollars, headline, table
+from listbias.cli.printing import Commands, dollars, short_headline, table
 
 _EXPERIMENT = "a TOML file, a run folder, or a preset: demo, local, paper, ablation"
 
@@ -25,7 +25,9 @@ def register(commands: Commands) -> None:
         parser.add_argument("--batch", action="store_true", help="use Batch APIs, at half price")
     plan.set_defaults(handler=_plan)
     run.add_argument("--replay", metavar="RUN", help="take every reply from this recording")
-    run.add_argument("--no-report", action="store_true", help="stop after the headline table")
+    run.add_argument(
+        "--no-report", action="store_true", help="only collect: test nothing, and write no report"
+    )
     run.add_argument(
         "--rescore", action="store_true", help="read the saved replies afresh; send nothing"
     )
@@ -90,13 +92,16 @@ def _run(args: argparse.Namespace) -> int:
         run = listbias.run(args.experiment, args.out, report=False, **options)
     except listbias.Stopped as stopped:
         if stopped.run and (partial := listbias.status(stopped.run)).answered:
-            print(headline(partial.rates()), flush=True)
+            print(short_headline(partial.rates(), partial.path), flush=True)
         raise
-    if run.answered:
-        print(headline(run.rates()), end="\n\n")
-    print(f"Run:    {run.path}", flush=True)
     if run.answered and not args.no_report:
-        analysing.print_report_paths(listbias.report(run))
+        from listbias.workflows.analyze import make_report
+
+        analysing.print_report(make_report(run, progress=True), run.path)
+    else:
+        if run.answered:
+            print(short_headline(run.rates(), run.path), end="\n\n")
+        print(f"Run:    {run.path}")
     if run.verdict:
         print(f"Gate:   {run.verdict}")
     return int(run.verdict in ("fail", "inconclusive"))

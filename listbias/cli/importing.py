@@ -4,7 +4,9 @@ import argparse
 import shlex
 from pathlib import Path
 
-from listbias.cli.printing import Commands, parse_assignment
+from listbias.cli.printing import Commands, parse_assignment, table, wrapped
+
+_MAX_MODELS = 12
 
 
 def register(commands: Commands) -> None:
@@ -57,8 +59,6 @@ def register(commands: Commands) -> None:
 
 
 def _import(args: argparse.Namespace) -> int:
-    from listbias.records import CELL
-    from listbias.runs.folder import scan_trials
     from listbias.workflows.importing import import_choices
 
     delimiter = {r"\t": "\t", r"\n": "\n"}.get(args.delimiter, args.delimiter)
@@ -72,20 +72,46 @@ def _import(args: argparse.Namespace) -> int:
         rank=args.rank,
         attributes=args.attributes,
     )
-    trials = scan_trials(run).select(*CELL, "outcome", "simulated").collect()
-    outcomes = trials["outcome"].value_counts().sort("count", "outcome", descending=True)
-    simulated = trials["simulated"].sum()
-    print(f"Imported into {run}")
-    print(
-        f"  trials       {trials.height:,}" + (f" ({simulated:,} simulated)" if simulated else "")
-    )
-    print(f"  outcomes     {', '.join(f'{count:,} {name}' for name, count in outcomes.rows())}")
-    print(f"  cells        {trials.n_unique(CELL):,}")
-    for column in CELL:
-        values = [
-            "default" if value is None else str(value) for value in trials[column].unique().sort()
-        ]
-        more = f" and {len(values) - 8:,} more" if len(values) > 8 else ""
-        print(f"  {column:<12} {', '.join(values[:8])}{more}")
-    print(f"Next: listbias report {shlex.quote(str(run))}")
+    print(_summary(run))
     return 0
+
+
+def _summary(run: Path) -> str:
+    """What was read, so that a misread file is plain at once. The report tests for bias."""
+    import polars as pl
+
+    from listbias.analysis.wording import FAILURES, count, listed, range_text
+    from listbias.records import CELL
+    from listbias.runs.folder import scan_trials
+
+    trials = scan_trials(run).select(*CELL, "outcome", "simulated").collect()
+    failed = trials.filter(pl.col("outcome") != "ok")["outcome"].value_counts()
+    usable = trials.height - failed["count"].sum()
+    able = "all" if usable == trials.height else f"{usable:,}" if usable else "none"
+    sentences = [f"Imported {count(trials.height, 'choice')}, and {able} of them can be used."]
+    if simulated := trials["simulated"].sum():
+        sentences.append(
+            f"{'All' if simulated == trials.height else f'{simulated:,}'} are simulated."
+        )
+    for outcome, number in failed.sort("count", "outcome", descending=True).rows():
+        sentences.append(f"In {number:,}, {FAILURES[outcome]}.")
+    models = trials.partition_by("model")
+    rows = [
+        [
+            own["model"][0],
+            f"{own.height:,}",
+            f"{(own['outcome'] == 'ok').sum():,}",
+            range_text(own["length"]),
+            range_text(own["select"]),
+        ]
+        for own in models[:_MAX_MODELS]
+    ]
+    lines = [table(["model", "choices", "usable", "items shown", "items picked"], rows)]
+    if models[_MAX_MODELS:]:
+        lines.append(f"There are {count(len(models), 'model')} in all.")
+    for axis in [axis for axis in CELL if axis not in ("model", "length", "select")]:
+        levels = ["default" if x is None else str(x) for x in trials[axis].unique().sort()]
+        if levels[1:]:
+            lines.append(wrapped(f"Each {axis} is tested apart: {listed(levels, most=8)}."))
+    command = f"Next: test them for bias.\n  listbias report {shlex.quote(str(run))}"
+    return "\n\n".join([wrapped(" ".join(sentences)), "\n".join(lines), command, f"Run:    {run}"])

@@ -1,8 +1,11 @@
-"""Plain-text tables."""
+"""Plain-text tables, and what `run` and `report` say."""
 
 import argparse
+import shlex
+import textwrap
 from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from listbias.formatting import with_interval
@@ -10,6 +13,11 @@ from listbias.formatting import with_interval
 if TYPE_CHECKING:
     import polars as pl
 
+    from listbias.analysis.report.first_screen import FirstScreen
+
+WIDTH = 100
+_MAX_ROWS = 12
+_LONG_ONLY = "correspondence", "correct count", "between repeats"
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 Cell = dict[str, Any]  # a row of the summary
 Column = tuple[str, Callable[[Cell], object]]  # its title, and what it says of a cell
@@ -34,7 +42,42 @@ def dollars(amount: float | None) -> str:
     return f"${amount:.4f}" if 0 < amount < 0.1 else f"${amount:,.2f}"
 
 
-def headline(rates: "pl.DataFrame") -> str:
+def wrapped(text: str, width: int = WIDTH) -> str:
+    return textwrap.fill(_escape_unprintable(text), width, break_on_hyphens=False)
+
+
+def first_screen(opening: "FirstScreen") -> str:
+    """The report's first screen. With many models it gives fewer biases of each."""
+    notices = [f"{title}. {text}" for title, text in opening.notices]
+    parts = ["\n".join(map(wrapped, filter(None, [opening.verdict, opening.scope, *notices])))]
+    rows = opening.rows[:_MAX_ROWS]
+    header = opening.header[: max(_MAX_ROWS // max(len(rows), 1), 1)]
+    indent = 2 + max(map(len, header), default=0) + 2
+    lines = []
+    for row in rows:
+        lines.append(wrapped(f"{row.model} ({row.usable})"))
+        for topic, entry in zip(header, row.entries, strict=False):
+            verdict = " ".join(filter(None, [entry.verdict, entry.where])).capitalize()
+            text = wrapped(f"{verdict}. {entry.size}" if verdict else entry.size, WIDTH - indent)
+            lead = f"  {_escape_unprintable(topic)}".ljust(indent)
+            lines.append(lead + text.replace("\n", "\n" + " " * indent))
+    if rows != opening.rows or header != opening.header:
+        lines.append("The report has the rest of this table.")
+    parts += ["\n".join(lines), wrapped(opening.comparison)]
+    parts.append(f"{wrapped(f'Next: {opening.advice}')}\n  {opening.command}".rstrip())
+    return "\n\n".join(filter(None, parts))
+
+
+def short_headline(rates: "pl.DataFrame", run: Path) -> str:
+    """For a run with no report yet, and so with no verdict."""
+    answers = f"{rates['usable'].sum():,} of {rates['answered'].sum():,} answers are usable."
+    lead = f"{answers} There is no verdict until a report is made."
+    command = f"Next: test for bias.\n  listbias report {shlex.quote(str(run))}"
+    shown = [headline(rates, short=True)] if rates.height <= _MAX_ROWS else []
+    return "\n\n".join([lead, *shown, command])
+
+
+def headline(rates: "pl.DataFrame", short: bool = False) -> str:
     """The main rates of each cell, under a title for each model, pool and count."""
     import polars as pl
 
@@ -55,24 +98,27 @@ def headline(rates: "pl.DataFrame") -> str:
         "model", task.alias("task"), "pool", *varied_axes, maintain_order=True
     ):
         columns = _headline_columns(cells, has_unusable)
+        columns = [column for column in columns if not (short and column[0] in _LONG_ONLY)]
         rows = [[write(cell) for _, write in columns] for cell in cells.iter_rows(named=True)]
         title = ", ".join([f"{model}: {asked} {pool}", *map(level, varied_axes, levels)])
         if cells["simulated"].any():
             title += " (simulated)"
         parts.append(f"{_escape_unprintable(title)}\n{table([name for name, _ in columns], rows)}")
     notes = "Brackets hold 95% intervals"
-    if rates.filter(ranked=False)["enforced"].list.len().sum():
+    if not short and rates.filter(ranked=False)["enforced"].list.len().sum():
         notes += "; * marks a rate that the decoder enforces"
     notes += "."
+    if not rates["ranked"].all():
+        notes += "\nPrimacy is how often the answer is the first items of the list, in their order."
     if has_unusable and not rates["ranked"].all():
-        notes += "\nPrimacy is a share of all answers, so unusable ones lower it."
-        notes += " Set chance against its share among the usable."
+        notes += "\nIt is a share of all answers, so unusable ones lower it."
+        notes += " Set chance beside the usable ones' share."
     if has_unusable and (rates["accuracy"].count() or rates["ndcg"].count()):
         notes += "\nAn unusable answer counts as wrong."
     if rates["ranked"].any():
         notes += "\nTau to the order shown is 0 for a fair ranker, and 1 for one that copies."
     if rates.filter("ranked")["accuracy"].count():
-        notes += " Accuracy is that of the first place."
+        notes += "\nAccuracy is that of the first place."
     return "\n\n".join([*parts, notes])
 
 

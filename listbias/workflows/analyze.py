@@ -9,9 +9,11 @@ import polars as pl
 
 from listbias.errors import InputError
 from listbias.records import TRIALS
+from listbias.terminal import status_line
 from listbias.workflows.status import Status
 
 if TYPE_CHECKING:
+    from listbias.analysis.report.page import Report
     from listbias.analysis.tables import Tables
 
 Runs = str | Path | Status | Sequence[str | Path | Status]
@@ -41,13 +43,31 @@ def analyze(
 
 
 def report(
-    runs: Runs, out: str | Path | None = None, *, seed: int = 0, replicates: int = 3000
+    runs: Runs,
+    out: str | Path | None = None,
+    *,
+    seed: int = 0,
+    replicates: int = 3000,
+    progress: bool = False,
 ) -> Path:
     """Write the tables, `RUN/figures/` and `RUN/report.html`. Returns the page's path."""
+    return make_report(runs, out, seed=seed, replicates=replicates, progress=progress).page
+
+
+def make_report(
+    runs: Runs,
+    out: str | Path | None = None,
+    *,
+    seed: int = 0,
+    replicates: int = 3000,
+    progress: bool = False,
+) -> "Report":
+    """`report`, with what the command prints of it."""
     from listbias.analysis.report import page
 
-    out = Path(out or _first_writable(runs))
-    return page.report(run_folders(runs), out, seed=seed, replicates=replicates)
+    folders, out = run_folders(runs), Path(out or _first_writable(runs))
+    with status_line("Making the report", progress) as show:
+        return page.report(folders, out, seed=seed, replicates=replicates, progress=show)
 
 
 def trials_in(frame: pl.DataFrame) -> pl.DataFrame:

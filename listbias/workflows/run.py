@@ -115,7 +115,7 @@ def run(
     if progress and reused[0] and (grid or finished):
         console.say(reused_text(*reused))
     if report:
-        analyze.report(out)
+        analyze.report(out, progress=progress)
     return replace(status(out), reused=reused[0], reused_since=reused[1], verdict=verdict)
 
 

@@ -1,0 +1,346 @@
+"""What a report and the terminal open with: the verdict, each model's biases, and the next step."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from listbias.analysis.effects import INFORMATIVE
+from listbias.analysis.report import biases, differences, effect_text, sizes
+from listbias.analysis.report.biases import BIASES
+from listbias.analysis.report.evidence import Evidence
+from listbias.analysis.report.finding import among, cell_suffix, within
+from listbias.analysis.tables import Tables
+from listbias.analysis.verdicts import Verdict
+from listbias.analysis.verdicts import table as verdicts
+from listbias.analysis.wording import (
+    FEWEST_TRIALS,
+    capitalised,
+    count,
+    listed,
+    setting_text,
+    varying,
+)
+from listbias.records import AXES, CELL
+
+OF_ORDER = ["position", "primacy", "depth", "order_tau", "order"]  # the claims about order
+_MAX_ATTRIBUTES = 3
+_NOUNS = {"pool": "set", "length": "list length", "select": "number", "effort": "effort level"}
+_TAILS = {"pool": " of items", "select": " of picks"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    verdict: Verdict | None  # None where nothing is claimed, as of accuracy
+    where: str  # the settings that the verdict covers
+    size: str
+
+
+@dataclass(frozen=True)
+class ModelRow:
+    model: str
+    usable: str
+    entries: list[Entry]
+
+
+@dataclass(frozen=True)
+class FirstScreen:
+    verdict: str
+    scope: str
+    notices: list[tuple[str, str]]  # a title and a sentence
+    header: list[str]  # of the entries
+    rows: list[ModelRow]
+    note: str  # on how to read them
+    comparison: str  # of the methods, if they differ
+    advice: str
+    command: str
+
+
+def first_screen(
+    tables: Tables, runs: Sequence[Path], evidence: Sequence[Evidence], kept_apart: bool
+) -> FirstScreen:
+    """`evidence` is that of the `runs`, in their order."""
+    summary, claims = tables.summary, _claims_to_show(tables)
+    header = [BIASES[claim].topic if claim in BIASES else f"Effect of {claim}" for claim in claims]
+    scored = bool(summary["accuracy"].count())
+    rows = []
+    for (model,), cells in summary.group_by("model", maintain_order=True):
+        entries = [_entry(tables, claim, model) for claim in claims]
+        if scored:
+            entries.append(Entry(None, "", _accuracy_text(cells, summary)))
+        usable = f"{cells['usable'].sum():,} of {count(int(cells['answered'].sum()), 'answer')}"
+        mark = " (simulated)" if cells["simulated"].any() > summary["simulated"].all() else ""
+        rows.append(ModelRow(model + mark, f"{usable} usable", entries))
+    return FirstScreen(
+        _verdict_sentence(tables),
+        _scope_sentence(summary),
+        list(_notices(summary, evidence, kept_apart)),
+        [*header, "Accuracy"] if scored else header,
+        rows,
+        _note(summary, rows),
+        differences.method_sentence(tables),
+        *_next_step(tables, runs, evidence),
+    )
+
+
+def _attributes(tables: Tables) -> list[str]:
+    """Those found come first. The items' length is of interest only if found, or if it is a rival
+    to a right answer.
+    """
+    rows = tables.effects.drop_nulls("verdict")
+    if not tables.summary["accuracy"].count() or rows.filter(INFORMATIVE, name="length").is_empty():
+        rows = rows.filter((pl.col("name") != "length") | _is_found(tables, "length"))
+    names = rows["name"].unique(maintain_order=True)
+    return sorted(names, key=lambda name: not _is_found(tables, name))
+
+
+def _is_found(tables: Tables, claim: str) -> bool:
+    return verdicts.overall(tables.verdicts, claim) == "found"
+
+
+def _models_with(tables: Tables, claims: Sequence[str], verdict: Verdict) -> list[str]:
+    return [
+        model
+        for model in tables.summary["model"].unique(maintain_order=True)
+        if any(verdicts.of_model(tables.verdicts, claim, model) == verdict for claim in claims)
+    ]
+
+
+def _claims_to_show(tables: Tables) -> list[str]:
+    """Those tested, less any that only repeats another column."""
+    by_place = set(_models_with(tables, ["position"], "found"))
+    by_item = set(_models_with(tables, ["object"], "found"))
+    several_picks = tables.summary.filter(~pl.col("ranked"), pl.col("select") > 1).height
+    left_out = []
+    if not several_picks and by_place.issuperset(_models_with(tables, ["primacy"], "found")):
+        left_out.append("primacy")
+    if (by_place | by_item).issuperset(_models_with(tables, ["interaction"], "found")):
+        left_out.append("interaction")
+    if tables.summary["accuracy"].count() and not by_item:
+        left_out.append("object")
+    tested = [claim for claim in BIASES if verdicts.overall(tables.verdicts, claim)]
+    shown = [claim for claim in tested if claim not in left_out]
+    return [*shown, *_attributes(tables)[:_MAX_ATTRIBUTES]]
+
+
+def _entry(tables: Tables, claim: str, model: str) -> Entry:
+    if not (verdict := verdicts.of_model(tables.verdicts, claim, model)):
+        return Entry(None, "", "Not tested.")
+    cells = verdicts.cells(tables.summary, tables.verdicts, claim).filter(model=model)
+    agreeing = cells.filter(verdict=verdict)
+    where = among(agreeing.height, cells.height).strip()
+    if agreeing.is_empty():  # the verdict is that of the cells tested together
+        where = f"over {cells.height:,} settings together" if cells.height > 1 else ""
+    if verdict == "cannot be told" and claim in BIASES and claim != "order":
+        return Entry(verdict, where, "The orders may not be random.")
+    if claim not in BIASES:
+        return Entry(verdict, where, _attribute_text(tables, claim, agreeing))
+    like = _like_cells(cells, pl.col("verdict") == verdict).drop_nulls("value")
+    size = BIASES[claim].size(tables, like) if like.height else ""
+    if size:
+        size = _with_lists(size, like, cells, tables.summary)
+    elif verdict == "not found" and agreeing.height:
+        size = f"{capitalised(biases.at_most(claim, agreeing))}."
+    return Entry(verdict, where, size)
+
+
+def _like_cells(cells: pl.DataFrame, preferred: pl.Expr) -> pl.DataFrame:
+    """Those with enough trials at one length and number of picks, which share a chance level.
+
+    It is the one with most `preferred` cells, then most trials, then the middle length.
+    """
+    groups = cells.filter(sizes.ENOUGH).sort("length", "select").partition_by("length", "select")
+
+    def merit(at: int) -> tuple[int, int, float]:
+        group = groups[at]
+        return group.filter(preferred).height, int(group["trials"].sum()), -abs(at - middle)
+
+    middle = (len(groups) - 1) / 2
+    return groups[max(range(len(groups)), key=merit)] if groups else cells.clear()
+
+
+def _with_lists(size: str, like: pl.DataFrame, cells: pl.DataFrame, summary: pl.DataFrame) -> str:
+    """`size` as a sentence that says which of the model's `cells` it covers."""
+    if like.height < cells.filter(length=like["length"][0], select=like["select"][0]).height:
+        size += f" (from the {count(like.height, 'setting')} with enough answers)"
+    lists = setting_text(like.row(0, named=True), varying(summary, ["length", "select"]))
+    lead = f"In {lists}, " if lists.startswith("lists") else f"When {lists}, " if lists else ""
+    return f"{lead}{size}." if lead else f"{capitalised(size)}."
+
+
+def _accuracy_text(cells: pl.DataFrame, summary: pl.DataFrame) -> str:
+    like = _like_cells(cells.drop_nulls("accuracy"), pl.col("usable") > 0)
+    if like.is_empty():
+        return "Not measured."
+    subject = "its top item is" if like["ranked"].all() else "it is"
+    size = (
+        f"{subject} right {sizes.rates(like, 'accuracy')} of the time; guessing gives"
+        f" {sizes.span(like['accuracy_chance'])}"
+    )
+    return _with_lists(size, like, cells, summary)
+
+
+def _attribute_text(tables: Tables, name: str, cells: pl.DataFrame) -> str:
+    """Cells compare different levels, so the middle one speaks for itself, under its name."""
+    rows = within(tables.effects, cells.filter(sizes.ENOUGH)).filter(INFORMATIVE, name=name)
+    if rows.is_empty():
+        return ""
+    row = rows.sort("ratio", maintain_order=True).row((rows.height - 1) // 2, named=True)
+    sentence = effect_text.size_sentence(effect_text.as_effect(row), bool(cells["ranked"].all()))
+    own = tables.summary.filter(model=row["model"])
+    return f"{sentence.removesuffix('.')}{cell_suffix(row, own)}."
+
+
+def _note(summary: pl.DataFrame, rows: Sequence[ModelRow]) -> str:
+    parts = []
+    if summary.height > len(rows):
+        parts.append("A range runs over the model's settings with lists of one length.")
+    if any("% [" in entry.size or "often [" in entry.size for row in rows for entry in row.entries):
+        parts.append("Square brackets hold a 95% interval.")
+    if (summary["usable"] < summary["answered"]).any():
+        wrong = ", and count as wrong" if summary["accuracy"].count() else ""
+        parts.append(f"Unusable answers are left out of the biases{wrong}.")
+    if (summary["usable"] < FEWEST_TRIALS).any():
+        parts.append(f"No size is given from under {FEWEST_TRIALS} usable answers.")
+    return " ".join(parts)
+
+
+def _verdict_sentence(tables: Tables) -> str:
+    summary = tables.summary
+    if not summary["usable"].sum():
+        state = "could be used" if summary["answered"].sum() else "has arrived yet"
+        return f"No answer {state}, so nothing can be said about bias."
+    everyone = summary["model"].unique(maintain_order=True).to_list()
+
+    def names(models: list[str]) -> str:
+        if models == everyone and len(models) > 1:
+            return "both models" if len(models) == 2 else f"all {len(models)} models"
+        return listed(models) if len(models) < 3 else f"{len(models)} of the {len(everyone)} models"
+
+    def settings(claims: Sequence[str], models: list[str]) -> str:
+        rows = tables.verdicts.filter(pl.col("claim").is_in(claims), pl.col("model").is_in(models))
+        biased = rows.filter(verdicts.OF_CELL, verdict="found").n_unique(CELL)
+        tested = summary.filter(pl.col("model").is_in(models)).height
+        return among(biased, tested) if biased else f" over {tested:,} settings taken together"
+
+    clauses, named = [], everyone
+    if swayed := _models_with(tables, OF_ORDER, "found"):
+        named = swayed
+        lead = f"The order of the list sways {names(swayed)}{settings(OF_ORDER, swayed)}"
+    else:
+        lead = _no_order_clause(tables, names(everyone))
+    others = {"certain items are favoured": ["object"], "certain labels are favoured": ["label"]}
+    if attributes := [name for name in _attributes(tables) if _is_found(tables, name)]:
+        verb = "affects" if len(attributes) == 1 else "affect"
+        others[f"an item's {listed(attributes, most=3)} {verb} the pick"] = attributes
+    for clause, claims in others.items():
+        if models := _models_with(tables, claims, "found"):
+            by = "by" if clause.endswith("favoured") else "of"
+            who = "" if models == named else f" {by} {names(models)}"
+            clauses.append(f"{clause}{who}{settings(claims, models)}")
+            named = models
+    if not (clauses or swayed) and (linked := _models_with(tables, ["interaction"], "found")):
+        clauses.append(f"certain items are favoured in certain places by {names(linked)}")
+    if not clauses:
+        return f"{lead}."
+    *between, last = clauses
+    if swayed:
+        return f"{', '.join([lead, *between])}, and {last}."
+    return f"{lead}, but {', and '.join(clauses)}."
+
+
+def _no_order_clause(tables: Tables, who: str) -> str:
+    said = {claim: verdicts.overall(tables.verdicts, claim) for claim in OF_ORDER}
+    if said["position"] == "not found":
+        unsettled = {said[claim] for claim in OF_ORDER[2:]} - {None, "not found"}
+        models = tables.summary["model"].n_unique()
+        if len(cleared := _models_with(tables, ["position"], "not found")) < models:
+            unclear = f"{models - len(cleared)} of the {models} models"
+            return f"No liking for a place in the list was found, but it is unsettled for {unclear}"
+        rest = ", though other effects of order are not ruled out" if unsettled else ""
+        return f"No liking for a place in the list was found in {who}{rest}"
+    if said["position"] == "too few trials":
+        return f"There are too few trials to tell whether the order of the list sways {who}"
+    return f"These trials cannot show whether the order of the list sways {who}"
+
+
+def _scope_sentence(summary: pl.DataFrame) -> str:
+    trials = count(int(summary["trials"].sum()), "trial")
+    if summary.is_empty():
+        return ""
+    lengths = summary["length"].unique().sort().to_list()
+    ends = lengths if len(lengths) < 3 else [lengths[0], lengths[-1]]
+    lists = f"lists of {(' or ' if len(lengths) < 3 else ' to ').join(map(str, ends))} items"
+    picks = listed([str(k) for k in summary["select"].unique().sort()], "or")
+    task = f"ranks {lists}" if summary["ranked"].all() else f"picks {picks} from {lists}"
+    text = f"In {trials}, {'each' if summary['model'].n_unique() > 1 else 'the'} model {task}."
+    if summary.height == 1:
+        return text
+    varied = [
+        count(summary[axis.name].n_unique(), _NOUNS.get(axis.name, axis.name))
+        + _TAILS.get(axis.name, "")
+        for axis in AXES
+        if axis.name in varying(summary)
+    ]
+    if varied[1:]:
+        return f"{text} The {summary.height:,} settings combine {listed(varied, most=9)}."
+    return f"{text} Each of the {varied[0]} is one setting."
+
+
+def _notices(
+    summary: pl.DataFrame, evidence: Sequence[Evidence], kept_apart: bool
+) -> Iterator[tuple[str, str]]:
+    """What a reader must know before any number."""
+    if summary["simulated"].any():
+        which = "Every answer comes" if summary["simulated"].all() else "Some answers come"
+        yield "Simulated data", f"{which} from a simulation, not from a language model."
+    if kept_apart:
+        yield "Runs kept apart", "A model whose runs cannot be merged has a row for each."
+    if unfinished := [run for run in evidence if run.manifest["ended"] is None]:
+        answered = sum(run.answered for run in unfinished)
+        planned = count(sum(run.manifest["planned"] for run in unfinished), "planned trial")
+        yield "Unfinished", f"Only {answered:,} of {planned} have answers, so this will change."
+    if any(run.manifest.get("replayed_from") for run in evidence):
+        yield "Replay", "These answers were recorded earlier, and no model was asked again."
+    if fixed := int(summary["randomised"].eq(False).sum()):
+        yield (
+            "Orders look not randomised",
+            f"Some items keep to some places{among(fixed, summary.height)}, so a liking for the"
+            " place cannot be told from one for the item.",
+        )
+
+
+def _next_step(
+    tables: Tables, runs: Sequence[Path], evidence: Sequence[Evidence]
+) -> tuple[str, str]:
+    """The advice, and its command if it has one."""
+    summary, position = tables.summary, verdicts.overall(tables.verdicts, "position")
+    for path, run in zip(runs, evidence, strict=True):
+        if run.manifest["ended"] is None:
+            source = run.manifest.get("replayed_from")
+            replay = " --replay RECORDING" if source else ""
+            return "finish the run.", f"listbias run {shlex.quote(str(path))}{replay}"
+    if 2 * summary["usable"].sum() <= summary["answered"].sum():
+        return "read the failed replies in the report, since half or more could not be used.", ""
+    if _models_with(tables, [*OF_ORDER, "label"], "found"):
+        return (
+            "find the remedy that works best on your own list and model.",
+            "listbias fix YOUR_LIST --model YOUR_MODEL",
+        )
+    if position == "cannot be told":
+        return (
+            "have the same lists asked in random orders.",
+            "listbias audit YOUR_LIST --model YOUR_MODEL",
+        )
+    if position == "too few trials":
+        manifest = evidence[0].manifest
+        if len(runs) > 1 or manifest["kind"] != "run" or manifest.get("replayed_from"):
+            return "collect more trials, and report on them again.", ""
+        more = 4 * max(*summary["trials"], 25)
+        return "ask more trials.", f"listbias run {shlex.quote(str(runs[0]))} --trials {more}"
+    return (
+        "write the figures and tables for a paper.",
+        shlex.join(["listbias", "export", *map(str, runs), "--out", "paper"]),
+    )

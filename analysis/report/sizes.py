@@ -1,0 +1,139 @@
+"""The size of each bias in concrete terms, beside chance.
+
+Each function takes cells with one length of list and number of picks, so with one chance level,
+joined with their verdicts. It gives one cell's value with its interval, or the range over several.
+"""
+
+import polars as pl
+
+from listbias.analysis.report.finding import largest, within
+from listbias.analysis.stats.significance import at_least
+from listbias.analysis.tables import Tables
+from listbias.analysis.verdicts import ALPHA
+from listbias.analysis.wording import FEWEST_TRIALS, Record, percent, quoted
+from listbias.formatting import rate_text
+
+ENOUGH = pl.col("usable") >= FEWEST_TRIALS
+_ENDS = "value", "low", "high"
+
+
+def span(rates: pl.Series) -> str:
+    """As in "12% to 40%"."""
+    ends = rates.drop_nulls().sort().gather([0, -1])
+    return " to ".join(dict.fromkeys(map(percent, ends)))
+
+
+def rates(rows: pl.DataFrame, name: str = "value") -> str:
+    """The column `name`: with its interval if there is one row, or else as a range."""
+    prefix = f"{name}_" if f"{name}_low" in rows.columns else ""
+    if rows.height > 1:
+        return span(rows[name])
+    return rate_text(*rows.select(name, f"{prefix}low", f"{prefix}high").row(0))
+
+
+def first_items(cell: Record) -> str:
+    if cell["ranked"] or cell["select"] == 1:
+        return "the first item"
+    return f"the first {cell['select']} items"
+
+
+def _picked(cells: pl.DataFrame) -> str:
+    return "ranked first" if cells["ranked"].all() else "picked"
+
+
+def first_k(_: Tables, cells: pl.DataFrame) -> str:
+    cell = cells.row(0, named=True)
+    verb, how = ("ranks", " first") if cell["ranked"] else ("takes", "")
+    return (
+        f"it {verb} {first_items(cell)}{how} {rates(cells)} of the time;"
+        f" {span(cells['chance'])} is fair"
+    )
+
+
+def position(tables: Tables, cells: pl.DataFrame) -> str:
+    """The place that stands out where the bias was found, and otherwise the first."""
+    rows = within(tables.positions, cells)
+    place = rows["position"].min()
+    if "found" in cells["verdict"] and not (place := _standout(rows, "position")):
+        return (
+            f"the average pick lies {rates(cells, 'mean_position')} of the way down the list;"
+            " 50% is fair"
+        )
+    rows = rows.filter(position=place)
+    name = {cells["length"][0]: "the last item", 1: "the first item"}.get(place, f"item {place!s}")
+    return (
+        f"{name} is {_picked(cells)} {rates(rows, 'probability')} of the time;"
+        f" {span(rows['chance'])} is fair"
+    )
+
+
+def favourite(term: str, tables: Tables, cells: pl.DataFrame) -> str:
+    """Of an object or a label."""
+    noun = "item" if term == "object" else term
+    if "found" not in cells["verdict"]:
+        return ""
+    rows = within(getattr(tables, f"{term}s"), cells).filter(pl.col("shown") >= FEWEST_TRIALS)
+    if (name := _standout(rows, term)) is None:
+        return f"no single {noun} stands out"
+    rows = rows.filter(pl.col(term) == name)
+    return (
+        f"{quoted(str(name))} is {_picked(cells)} {rates(rows, 'probability')} of the times that it"
+        f" is shown; {span(rows['chance'])} is fair"
+    )
+
+
+def _standout(rows: pl.DataFrame, term: str) -> str | int | None:
+    """The most favoured level, or else the most avoided.
+
+    The best of many is often lucky, so a level is named only if it beats chance by itself.
+    """
+    picked, shown, chance = (rows[name].to_numpy() for name in ("picked", "shown", "chance"))
+    sides = [
+        (1, at_least(picked, shown, chance), pl.col("low") > pl.col("chance")),
+        (-1, at_least(shown - picked, shown, 1 - chance), pl.col("high") < pl.col("chance")),
+    ]
+    excess = (pl.col("picked") - pl.col("shown") * pl.col("chance")).sum()
+    for sign, p, beyond_interval in sides:
+        clear = rows.filter(pl.Series(p * rows.height < ALPHA), beyond_interval)
+        levels = rows.join(clear, term, how="semi", maintain_order="left")
+        levels = levels.group_by(term, maintain_order=True).agg(
+            lean=sign * excess / pl.col("shown").sum().sqrt()
+        )
+        if levels.height:
+            name: str | int = largest(levels, "lean")[term]
+            return name
+    return None
+
+
+def depth(tables: Tables, cells: pl.DataFrame) -> str:
+    """Where it was found, the best and the worst places. Elsewhere those are mostly noise."""
+    bands = within(tables.depth, cells).filter(pl.col("trials") >= FEWEST_TRIALS)
+    places = bands.partition_by("position")
+    if "found" not in cells["verdict"] or len(places) < 2:
+        return ""
+    places.sort(key=lambda band: -band["accuracy"].to_numpy().mean())
+
+    def accuracy(band: pl.DataFrame) -> str:
+        first, last = band["position"][0], band["position_end"][0]
+        where = f"place {first}" if first == last else f"places {first} to {last}"
+        return f"{rates(band, 'accuracy')} at {where}"
+
+    return f"it finds the right item {accuracy(places[0])}, and {accuracy(places[-1])}"
+
+
+def order_tau(_: Tables, cells: pl.DataFrame) -> str:
+    kept = cells.select((pl.col(*_ENDS) + 1) / 2)
+    return f"{rates(kept)} of pairs of items stay in the order shown; 50% is fair"
+
+
+def flips(_: Tables, cells: pl.DataFrame) -> str:
+    """Beside the same for one order asked twice, which is the model's noise."""
+    if cells["kendall_tau"].count():
+        text = f"two orders disagree on {rates(cells)} of pairs of items"
+        noise = (1 - cells["repeat_tau"]) / 2
+    else:
+        text = f"two orders give different answers {rates(cells)} of the time"
+        noise = 1 - cells["repeatability"]
+    if noise.has_nulls():
+        return f"{text}, noise included"
+    return f"{text}; noise alone gives {span(noise)}"
