@@ -13,7 +13,7 @@ from listbias.analysis.figures.plot import TooCrowded
 from listbias.analysis.figures.view import View
 from listbias.analysis.tables import Tables
 from listbias.analysis.verdicts import table as verdicts
-from listbias.analysis.wording import KEYS, select_follows_length, varying
+from listbias.analysis.wording import FEWEST_TRIALS, KEYS, SWEPT, select_follows_length, varying
 from listbias.records import CELL
 
 INCHES = 3.6  # 7-point text is then 10 pixels high on a phone
@@ -32,6 +32,11 @@ class Spec:
     most_panels: int = 4
     where: Mapping[str, list[str]] = field(default_factory=dict)
     held: tuple[str, ...] = ()  # whatever the number of panels
+    color: str | None = None
+
+    @property
+    def flags(self) -> list[str]:
+        return ["--color", self.color] if self.color else []
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,7 @@ def specs(tables: Tables) -> dict[str, Spec]:
     coloured = next((key for key in ("model", "temperature", "method") if key in several), "")
     along = next((key for key in ("length", "temperature", "method") if key in several), "")
     compared = coloured, along
+    color = "model" if coloured == "model" and along else None
 
     def is_found(claim: str) -> bool:
         return verdicts.overall(tables.verdicts, claim) == "found"
@@ -69,6 +75,7 @@ def specs(tables: Tables) -> dict[str, Spec]:
     # The release's `rates.png`: the methods side by side, or the models if there is one method.
     side_by_side = "model" if "method" not in several else "method"
     rates_held = tuple(key for key in ("model", *_OTHER_AXES) if key != side_by_side)
+    rates_within = (*SWEPT, side_by_side) if set(SWEPT) - set(several) else tuple(SWEPT)
     wanted: dict[str, tuple[bool, Spec]] = {
         "ranks": (
             ranked,
@@ -89,6 +96,7 @@ def specs(tables: Tables) -> dict[str, Spec]:
                 f"Primacy: how often the answer is the {first}",
                 compared,
                 where={"measure": ["primacy"]},
+                color=color,
             ),
         ),
         "positions": (
@@ -104,7 +112,7 @@ def specs(tables: Tables) -> dict[str, Spec]:
         "forest": (has_effects, Spec("forest", "What decides the pick", (coloured,), 1)),
         "rates": (
             not summary["ranked"].all(),
-            Spec("rates", "The paper's rates", ("temperature", "length"), 2, held=rates_held),
+            Spec("rates", "The paper's rates", rates_within, 2, held=rates_held),
         ),
         "objects": (
             not scored and verdicts.overall(tables.verdicts, "object") is not None,
@@ -116,7 +124,7 @@ def specs(tables: Tables) -> dict[str, Spec]:
         "variation": (True, Spec("variation", "Why the answers vary", (), 8)),
         "size": (True, Spec("size", "Primacy by the model's size", ("model", "method"), 2)),
         "checkpoint": (True, Spec("checkpoint", "Primacy by checkpoint", ("model", "method"), 2)),
-        "joint": (is_found("interaction"), Spec("joint", "Picks by item and place", (), 1)),
+        "bias": (is_grid, Spec("bias", "The size of each bias", compared, 2, color=color)),
     }
     return {stem: spec for stem, (shown, spec) in wanted.items() if shown and summary.height}
 
@@ -127,9 +135,8 @@ def draw(tables: Tables, view: View, folder: Path) -> Iterator[Picture]:
     for stem, spec in specs(tables).items():
         for cells in _ever_fewer_cells(spec, _cells_with_data(spec, tables), view):
             try:
-                plot = drawing.plot(
-                    spec.kind, _restricted(tables, spec, cells), replace(view, where=spec.where)
-                )
+                shown = _restricted(tables, spec, cells), replace(view, where=spec.where)
+                plot = drawing.plot(spec.kind, *shown, color=spec.color)
                 figure = drawing.figure(plot, cells, INCHES)
             except drawing.NothingToDraw:
                 break
@@ -160,7 +167,7 @@ def _cells_with_data(spec: Spec, tables: Tables) -> pl.DataFrame:
 def _ever_fewer_cells(spec: Spec, cells: pl.DataFrame, view: View) -> Iterator[pl.DataFrame]:
     """Selections with few enough panels, the largest first.
 
-    Which levels they keep depends on the design alone, and never on the results.
+    Which levels they keep never depends on the size of a bias.
     """
     if cells.is_empty():
         return
@@ -187,8 +194,8 @@ def _ever_fewer_cells(spec: Spec, cells: pl.DataFrame, view: View) -> Iterator[p
 def _hold(cells: pl.DataFrame, key: str, view: View) -> pl.DataFrame:
     """The cells at one level of `key`, and at another for any model that lacks that one.
 
-    It is the level with most models, then most trials. Of equals, it is the middle length, the
-    temperature nearest to 1, or the first name.
+    It is the level with most models, then most cells with enough usable trials, then most trials.
+    Of equals, it is the middle length, the temperature nearest to 1, or the first name.
     """
     levels = view.order(cells, key)
     if key == "temperature":
@@ -198,9 +205,13 @@ def _hold(cells: pl.DataFrame, key: str, view: View) -> pl.DataFrame:
     kept: list[Any] = []
     left = cells
     while left.height and not (kept and key == "model"):
-        counts = left.group_by(key).agg(pl.col("model").n_unique().alias("n"), pl.sum("trials"))
-        merits = {level: (models, trials) for level, models, trials in counts.rows()}
-        kept.append(max(levels, key=lambda level: merits.get(level, (0, 0))))
+        counts = left.group_by(key).agg(
+            models=pl.col("model").n_unique(),
+            measured=(pl.col("usable") >= FEWEST_TRIALS).sum(),
+            trials=pl.sum("trials"),
+        )
+        merits = {level: merit for level, *merit in counts.rows()}
+        kept.append(max(levels, key=lambda level: merits.get(level, [])))
         covered = left.filter(pl.col(key).eq_missing(kept[-1]))
         left = left.join(covered, "model", how="anti")
     return cells.filter(pl.col(key).is_in(kept, nulls_equal=True))

@@ -17,7 +17,6 @@ from listbias.analysis.wording import (
     OUTER,
     Record,
     count,
-    listed,
     p_value,
     percent,
     setting_text,
@@ -56,7 +55,8 @@ def finding(tables: Tables, claim: str) -> ReportFinding | None:
     if "found" in series["verdict"] and 2 * biased.height < cells.height:
         sentences.append(_pooled_sentence(tables.summary, series.filter(verdict="found")))
     if unbiased.height:
-        sentences.append(f"It was not found{where(unbiased)}: {at_most(claim, unbiased)}.")
+        absent = among(unbiased.height, cells.height, negated=True)
+        sentences.append(f"It was not found{absent}: {at_most(claim, unbiased)}.")
     if unclear.height:
         sentences.append(f"There are too few usable trials to tell{where(unclear)}.")
         if verdict == "not found" and not unbiased.height:
@@ -107,8 +107,10 @@ def _found_sentences(
 
 
 def _pooled_sentence(summary: pl.DataFrame, biased: pl.DataFrame) -> str:
-    names = [setting_text(row, varying(summary, OUTER)) for row in biased.iter_rows(named=True)]
-    where = f" for {listed([f'({name})' for name in names], most=3)}" if names[0] else ""
+    keys = varying(summary, OUTER)
+    names = [setting_text(row, keys) for row in biased.iter_rows(named=True)]
+    more = f"; and {len(names) - 2} more" if names[3:] else ""
+    where = f" for {'; '.join(names[:2] if more else names)}{more}" if keys else ""
     return f"With the temperatures and lengths tested together, it was found{where}."
 
 
@@ -139,7 +141,7 @@ def _caveats(claim: str, cells: pl.DataFrame, verdict: Verdict, tables: Tables) 
 
 
 def _surplus(favourites: str, row: Record) -> str:
-    return f"favoured {favourites} get at most {100 * row['high']:.1f} extra picks in 100"
+    return f"favoured {favourites} get at most {100 * row['high']:.2g} extra picks in 100"
 
 
 BIASES = {
@@ -153,7 +155,7 @@ BIASES = {
     "primacy": BiasWords(
         "Takes the first items",
         "first items",
-        "The picks are the items at the start of the list, written in any order.",
+        "The picks are the items at the start of the list, in whatever order they are written.",
         sizes.first_k,
         lambda row: (
             f"at most {percent(row['high'])} of answers take {sizes.first_items(row)}, where"

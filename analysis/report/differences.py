@@ -18,6 +18,7 @@ from listbias.analysis.wording import (
     p_value,
     percent,
     setting_text,
+    varying,
 )
 from listbias.records import AXES, CELL, Axis
 
@@ -37,6 +38,7 @@ _VALIDITY_MEASURES = {
     "correct_count": "the rate of giving the right number of picks",
 }
 _CHANCES = {"primacy_exact": "primacy", **{name: name for name in list(_PICK_MEASURES)[1:5]}}
+_WIDEST_OF_NOTE = 0.3  # to rule out only a wider gap says next to nothing
 _MEASURE = pl.col("measure")
 
 
@@ -62,7 +64,7 @@ def finding(tables: Tables, axis: Axis) -> ReportFinding | None:
         sentences.append("That holds in single settings, and no gap was found over all of them.")
     elif (pairs := overall.n_unique(PAIR)) > 1:
         sentences.append(
-            f"That is the widest gap. Of {pairs} comparisons, {clear.n_unique(PAIR)} show one."
+            f"Of {pairs} comparisons, {clear.n_unique(PAIR)} show a gap; the widest is above."
         )
     return ReportFinding(topic, "found", sentences)
 
@@ -86,7 +88,7 @@ def _no_difference_sentences(tables: Tables, overall: pl.DataFrame) -> list[str]
     sizes = [
         f"{100 * widest[name]:.0f} points in {_PICK_MEASURES[name]}"
         for name in contrasts.SIZED
-        if widest.get(name, 1) < 1
+        if widest.get(name, 1) < _WIDEST_OF_NOTE
     ]
     sentences = ["No difference is clear."]
     if sizes:
@@ -125,10 +127,12 @@ def _gap(tables: Tables, row: Record) -> list[str]:
     if cells.height:
         ends = [cells.row(at, named=True) for at in sorted({0, cells.height - 1})]
         rates = [_rates_text(tables, cell, sides, row["pooled"]) for cell in ends]
-        details.append(f"It runs from {' to '.join(rates)}." if rates[1:] else f"It is {rates[0]}.")
-    whatever = ", whatever the unusable replies would have been"
+        details.append(
+            f"The gap runs from {' to '.join(rates)}." if rates[1:] else f"The gap is {rates[0]}."
+        )
+    whatever = ". Unusable replies score 0 here, but the gap holds whatever they would have been"
     details.append(
-        f"The gap is more than chance ({p_value(row['p_holm'])})"
+        f"That is more than chance ({p_value(row['p_holm'])})"
         f"{whatever if row['bound_low'] < row['bound_high'] else ''}."
     )
     if row["enforced"]:
@@ -143,7 +147,8 @@ def _rates_text(tables: Tables, cell: Record, sides: tuple[str, ...], named: boo
     def write(rates: list[float]) -> str:
         return " against ".join(f"{x:.3f}" if measure == "ndcg" else percent(x) for x in rates)
 
-    text = write([cell[f"{side}_rate"] for side in sides])
+    low, high = rates = [cell[f"{side}_rate"] for side in sides]
+    parts = [write(rates)]
     if between in ("length", "select") and measure in _CHANCES:
         alike = tables.summary.filter(
             pl.col(key).eq_missing(cell[key]) for key in CELL if key != between
@@ -151,9 +156,12 @@ def _rates_text(tables: Tables, cell: Record, sides: tuple[str, ...], named: boo
         chances = dict(
             alike.select(pl.col(between).cast(str), f"{_CHANCES[measure]}_chance").rows()
         )
-        text += f", where chance gives {write([chances[cell[side]] for side in sides])}"
-    keys = [key for key in KEYS if key not in (*ARM, between)]
-    return text + (cell_suffix(cell, tables.summary, keys) if named else "")
+        parts[0] += f", where chance gives {write([chances[cell[side]] for side in sides])}"
+    keys = varying(tables.summary, [key for key in KEYS if key not in (*ARM, between)])
+    if named and keys:
+        parts.append(setting_text(cell, keys))
+    gap = f"{high - low:z.3f}" if measure == "ndcg" else f"{100 * (high - low):z.0f} points"
+    return f"{gap} ({'; '.join(parts)})"
 
 
 def _side(row: Record, side: str) -> str:

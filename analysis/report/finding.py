@@ -31,10 +31,12 @@ def cell_suffix(row: Record, summary: pl.DataFrame, keys: Iterable[str] = KEYS) 
     return f" ({', '.join(filter(None, words))})" if any(words) else ""
 
 
-def among(part: int, whole: int) -> str:
+def among(part: int, whole: int, negated: bool = False) -> str:
     """As in " in 3 of 8 settings". Nothing if there is only one."""
     if whole == 1:
         return ""
+    if part == whole and negated:
+        return " in either setting" if whole == 2 else f" in any of {whole:,} settings"
     if part == whole:
         return " in both settings" if whole == 2 else f" in all {whole:,} settings"
     return f" in {part:,} of {whole:,} settings"

@@ -32,8 +32,13 @@ from listbias.records import AXES, CELL, OUTCOMES
 
 def findings(tables: Tables) -> list[ReportFinding]:
     """The findings of an analysis. The list is short however many cells there are."""
+    shown = [claim for claim in biases.BIASES if claim in claims.CLAIMS]
+    one_pick = (tables.summary["ranked"] | (tables.summary["select"] == 1)).all()
+    said = {verdicts.overall(tables.verdicts, claim) for claim in ("position", "primacy")}
+    if one_pick and len(said) == 1:  # it would only repeat the liking for the first place
+        shown.remove("primacy")
     candidates = [
-        *(biases.finding(tables, claim) for claim in biases.BIASES if claim in claims.CLAIMS),
+        *(biases.finding(tables, claim) for claim in shown),
         _primacy_finding(tables.summary),
         *effect_text.findings(tables),
         _order_finding(tables),
@@ -129,9 +134,10 @@ def _range_sentences(
         graded, chance = MEASURES[name].graded, cell["chance"]
         ends = cell[name], cell[f"{name}_low"], cell[f"{name}_high"]
         text = with_interval(*ends, ".2f") if graded else interval(cell, name)
+        notes = [cell_suffix(cell, summary)[2:-1]]
         if chance is not None:
-            text += f", where chance gives {f'{chance:.2f}' if graded else percent(chance)}"
-        return text + cell_suffix(cell, summary)
+            notes.append(f"chance gives {f'{chance:.2f}' if graded else percent(chance)}")
+        return f"{text} ({'; '.join(filter(None, notes))})" if any(notes) else text
 
     for name, subject in subjects.items():
         known = cells.drop_nulls(name).sort(name, maintain_order=True)

@@ -41,7 +41,7 @@ class Entry:
 @dataclass(frozen=True)
 class ModelRow:
     model: str
-    usable: str
+    answers: str
     entries: list[Entry]
 
 
@@ -70,9 +70,12 @@ def first_screen(
         entries = [_entry(tables, claim, model) for claim in claims]
         if scored:
             entries.append(Entry(None, "", _accuracy_text(cells, summary)))
-        usable = f"{cells['usable'].sum():,} of {count(int(cells['answered'].sum()), 'answer')}"
+        answered, usable = (int(cells[name].sum()) for name in ("answered", "usable"))
+        answers = count(answered, "answer")
+        if usable < answered:
+            answers = f"{usable:,} of {answers} usable"
         mark = " (simulated)" if cells["simulated"].any() > summary["simulated"].all() else ""
-        rows.append(ModelRow(model + mark, f"{usable} usable", entries))
+        rows.append(ModelRow(model + mark, answers, entries))
     return FirstScreen(
         _verdict_sentence(tables),
         _scope_sentence(summary),
@@ -130,7 +133,7 @@ def _entry(tables: Tables, claim: str, model: str) -> Entry:
         return Entry(None, "", "Not tested.")
     cells = verdicts.cells(tables.summary, tables.verdicts, claim).filter(model=model)
     agreeing = cells.filter(verdict=verdict)
-    where = among(agreeing.height, cells.height).strip()
+    where = among(agreeing.height, cells.height, verdict == "not found").strip()
     if agreeing.is_empty():  # the verdict is that of the cells tested together
         where = f"over {cells.height:,} settings together" if cells.height > 1 else ""
     if verdict == "cannot be told" and claim in BIASES and claim != "order":
@@ -223,32 +226,32 @@ def _verdict_sentence(tables: Tables) -> str:
         rows = tables.verdicts.filter(pl.col("claim").is_in(claims), pl.col("model").is_in(models))
         biased = rows.filter(verdicts.OF_CELL, verdict="found").n_unique(CELL)
         tested = summary.filter(pl.col("model").is_in(models)).height
-        return among(biased, tested) if biased else f" over {tested:,} settings taken together"
+        if tested == len(models):
+            return ""
+        text = among(biased, tested) if biased else f" over {tested:,} settings taken together"
+        return (
+            text
+            if models == everyone
+            else text.replace(" of ", " of their " if models[1:] else " of its ")
+        )
 
-    clauses, named = [], everyone
     if swayed := _models_with(tables, OF_ORDER, "found"):
-        named = swayed
         lead = f"The order of the list sways {names(swayed)}{settings(OF_ORDER, swayed)}"
     else:
         lead = _no_order_clause(tables, names(everyone))
-    others = {"certain items are favoured": ["object"], "certain labels are favoured": ["label"]}
-    if attributes := [name for name in _attributes(tables) if _is_found(tables, name)]:
-        verb = "affects" if len(attributes) == 1 else "affect"
-        others[f"an item's {listed(attributes, most=3)} {verb} the pick"] = attributes
-    for clause, claims in others.items():
-        if models := _models_with(tables, claims, "found"):
-            by = "by" if clause.endswith("favoured") else "of"
-            who = "" if models == named else f" {by} {names(models)}"
-            clauses.append(f"{clause}{who}{settings(claims, models)}")
-            named = models
-    if not (clauses or swayed) and (linked := _models_with(tables, ["interaction"], "found")):
-        clauses.append(f"certain items are favoured in certain places by {names(linked)}")
-    if not clauses:
+    causes = {"object": "the item itself", "label": "the item's label"}
+    causes |= {name: f"the item's {name}" for name in _attributes(tables)[:_MAX_ATTRIBUTES]}
+    if not swayed:
+        causes["interaction"] = "which item stands where"
+    others = []
+    for claim, cause in causes.items():
+        if models := _models_with(tables, [claim], "found"):
+            where = names(models) if len(everyone) > 1 else settings([claim], models).strip()
+            others.append(f"{cause} ({where})" if where else cause)
+    if not others:
         return f"{lead}."
-    *between, last = clauses
-    if swayed:
-        return f"{', '.join([lead, *between])}, and {last}."
-    return f"{lead}, but {', and '.join(clauses)}."
+    link = "and picks also depend on" if swayed else "but picks do depend on"
+    return f"{lead}, {link} {listed(others, most=6)}."
 
 
 def _no_order_clause(tables: Tables, who: str) -> str:
@@ -276,7 +279,7 @@ def _scope_sentence(summary: pl.DataFrame) -> str:
     picks = listed([str(k) for k in summary["select"].unique().sort()], "or")
     task = f"ranks {lists}" if summary["ranked"].all() else f"picks {picks} from {lists}"
     text = f"In {trials}, {'each' if summary['model'].n_unique() > 1 else 'the'} model {task}."
-    if summary.height == 1:
+    if varying(summary) in ([], ["model"]):
         return text
     varied = [
         count(summary[axis.name].n_unique(), _NOUNS.get(axis.name, axis.name))

@@ -77,8 +77,8 @@ def favourite(term: str, tables: Tables, cells: pl.DataFrame) -> str:
         return f"no single {noun} stands out"
     rows = rows.filter(pl.col(term) == name)
     return (
-        f"{quoted(str(name))} is {_picked(cells)} {rates(rows, 'probability')} of the times that it"
-        f" is shown; {span(rows['chance'])} is fair"
+        f"{quoted(str(name))} is {_picked(cells)} {rates(rows, 'probability')} of the time;"
+        f" {span(rows['chance'])} is fair"
     )
 
 
@@ -113,12 +113,15 @@ def depth(tables: Tables, cells: pl.DataFrame) -> str:
         return ""
     places.sort(key=lambda band: -band["accuracy"].to_numpy().mean())
 
-    def accuracy(band: pl.DataFrame) -> str:
+    def accuracy(band: pl.DataFrame, link: str) -> str:
         first, last = band["position"][0], band["position_end"][0]
         where = f"place {first}" if first == last else f"places {first} to {last}"
-        return f"{rates(band, 'accuracy')} at {where}"
+        return f"{rates(band, 'accuracy')} {link} {where}"
 
-    return f"it finds the right item {accuracy(places[0])}, and {accuracy(places[-1])}"
+    return (
+        f"accuracy is {accuracy(places[0], 'with the right item at')}, and"
+        f" {accuracy(places[-1], 'at')}"
+    )
 
 
 def order_tau(_: Tables, cells: pl.DataFrame) -> str:

@@ -55,7 +55,7 @@ def first_screen(opening: "FirstScreen") -> str:
     indent = 2 + max(map(len, header), default=0) + 2
     lines = []
     for row in rows:
-        lines.append(wrapped(f"{row.model} ({row.usable})"))
+        lines.append(wrapped(f"{row.model} ({row.answers})"))
         for topic, entry in zip(header, row.entries, strict=False):
             verdict = " ".join(filter(None, [entry.verdict, entry.where])).capitalize()
             text = wrapped(f"{verdict}. {entry.size}" if verdict else entry.size, WIDTH - indent)

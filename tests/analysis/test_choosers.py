@@ -10,10 +10,14 @@ import pytest
 from analysis_trials import LETTERS, frame, simulate, write_run
 
 from listbias.analysis.loading import load
+from listbias.analysis.report.biases import BIASES
 from listbias.analysis.report.findings import findings
 from listbias.analysis.tables import compute
 
 ROOT = Path(__file__).parents[2]
+PLACE, FIRST, ITEM, LABEL, ORDER = (
+    BIASES[claim].topic for claim in ("position", "primacy", "object", "label", "order")
+)
 
 
 def judged(*trials):
@@ -62,8 +66,8 @@ def test_writing_the_picks_in_order_is_no_primacy(length, select, lean):
 
     tables, said = judged(asked(choose, 1000, length, select))
     assert tables.summary["primacy_p"].item() < 0.01
-    assert said["Primacy"].verdict == "not found"
-    assert "writes its picks in the list's order" in text(said["Primacy"])
+    assert said[FIRST].verdict == "not found"
+    assert "writes its picks in the list's order" in text(said[FIRST])
     assert tables.summary["copying_low"].item() == 0
 
 
@@ -91,9 +95,7 @@ def test_losing_replies_at_random_is_no_difference(length, lost, outcome):
     assert row["outer_low"] < row["bound_low"] == row["difference"] < 0 < row["outer_high"]
     assert said["Differences between methods"].verdict != "found"
     assert "unusable replies score 0" in text(said["Differences between methods"])
-    assert "Correspondence is" in text(said["Usable answers"]) or "correct" in text(
-        said["Usable answers"]
-    )
+    assert "is lower for b than for a" in text(said["Usable answers"])
 
 
 def test_the_bounds_hold_whatever_the_lost_replies_were():
@@ -134,8 +136,8 @@ def test_ties_do_not_hide_primacy(length):
     row = tables.summary.row(0, named=True)
     assert row["primacy_usable"] == pytest.approx(0.26 + 0.74 / length, abs=0.04)
     assert row["abstained"] == pytest.approx(0.38, abs=0.04)
-    assert said["Primacy"].verdict == "found"
-    assert f"{row['primacy_usable']:.0%} [" in text(said["Primacy"])
+    assert tables.verdicts.filter(claim="primacy")["verdict"].item() == "found"
+    assert f"{row['primacy_usable']:.0%} [" in text(said[PLACE])
     assert "tie" in text(said["Usable answers"])
     assert "failure" not in text(said["Usable answers"])
 
@@ -192,9 +194,10 @@ def test_a_log_ranked_by_relevance_cannot_show_position_bias(tmp_path, length, c
     trials = frame(rows, select=1)
     tables, said = judged(load([write_run(tmp_path / "log", trials, "import")]))
     assert tables.summary["randomised"].item() is None
-    assert said["Position bias"].verdict == said["Primacy"].verdict == "cannot be told"
+    assert said[PLACE].verdict == "cannot be told"
+    assert tables.verdicts.filter(claim="primacy")["verdict"].item() == "cannot be told"
     # The same picks do show it where the harness drew the orders.
-    assert judged(trials.with_columns(random_order=True))[1]["Position bias"].verdict == "found"
+    assert judged(trials.with_columns(random_order=True))[1][PLACE].verdict == "found"
 
 
 @pytest.mark.parametrize(
@@ -214,7 +217,7 @@ def test_copying_is_told_from_choosing(length, select, share, end):
     assert (row["copying"], row["copied"]) == (pytest.approx(share, abs=0.04), end)
     objects = tables.choice.filter(term="object")
     assert np.polyfit([*effects.values()], objects["effect"], 1)[0] == pytest.approx(1, abs=0.12)
-    assert "Objects picked together" not in said
+    assert "Items picked together" not in said
 
 
 def test_a_liking_too_weak_for_any_cell_shows_when_they_are_pooled():
@@ -223,7 +226,7 @@ def test_a_liking_too_weak_for_any_cell_shows_when_they_are_pooled():
     row = tables.pooled.filter(claim="object").row(0, named=True)
     assert (row["cells"], row["units"]) == (20, 250)
     assert row["p"] < 0.005 < 0.05 < tables.summary["object_p_holm"].min()
-    assert said["Object bias"].verdict == "found"
+    assert said[ITEM].verdict == "found"
 
 
 def test_the_same_lists_at_more_temperatures_add_no_evidence():
@@ -240,16 +243,16 @@ def test_the_same_lists_at_more_temperatures_add_no_evidence():
 
 def test_not_found_comes_with_the_size_that_is_ruled_out():
     tables, said = judged(simulate("fair", 1000, 6))
-    for topic, high in (("Position bias", "position_tv_high"), ("Primacy", "first_k_usable_high")):
+    for topic, high in ((PLACE, "position_tv_high"), (FIRST, "first_k_usable_high")):
         assert said[topic].verdict == "not found"
-        assert f"at most {100 * tables.summary[high].item():.2g}%" in text(said[topic])
+        assert f"at most {100 * tables.summary[high].item():.2g}" in text(said[topic])
 
 
 @pytest.mark.parametrize(("length", "repeats"), [(2, 1), (2, 2), (5, 1)])
 def test_leanings_that_cancel_between_cases_are_still_order_effects(length, repeats):
     tables, said = judged(rotated(lambda items, case, _: items[-(case % 2)], 60, length, repeats))
-    assert said["Order effects within a case"].verdict == "found"
-    assert said["Position bias"].verdict == "found" or "can cancel" in text(said["Position bias"])
+    assert said[ORDER].verdict == "found"
+    assert said[PLACE].verdict == "found" or "can cancel" in text(said[PLACE])
     # One block of five rotations has no independent orders to split.
     assert tables.variation["order"].to_list() == (
         [] if length > 2 else [1 if repeats > 1 else None]
@@ -263,20 +266,20 @@ def test_leanings_that_cancel_between_cases_are_still_order_effects(length, repe
 def test_content_and_noise_are_no_order_effect(choose, cause):
     tables, said = judged(rotated(choose, 100, 3, repeats=2, passes=2))
     assert tables.variation[cause].item() > 0.85
-    assert said["Order effects within a case"].verdict != "found"
+    assert said[ORDER].verdict != "found"
 
 
 def test_position_does_not_point_to_an_order_effect_that_was_not_found():
     _, said = judged(rotated(lambda i, _, rng: rng.choice(i), 300, 3, repeats=2, passes=2))
-    assert said["Order effects within a case"].verdict == "not found"
-    assert "Order effects" not in text(said["Position bias"])
+    assert said[ORDER].verdict == "not found"
+    assert ORDER not in text(said[PLACE])
 
 
 def test_one_answer_to_each_question_is_no_object_bias():
     rng = random.Random(0)
     lists = [rng.sample([f"{case}-{at}" for at in range(4)], 4) for case in [*range(40)] * 8]
     rows = [{"items": items, "picks": [min(items)], "case": items[0][:-2]} for items in lists]
-    assert judged(frame(rows, select=1))[1]["Object bias"].verdict != "found"
+    assert judged(frame(rows, select=1))[1][ITEM].verdict != "found"
 
 
 def test_rstd_and_circular_accuracy():
@@ -304,12 +307,12 @@ def test_a_pinned_item_is_no_position_bias(place, select, liked):
                 "picks": by_weight(items, select, rng, lambda x: liked * (x == "all") / 3),
             }
         )
-    tables, said = judged(frame(rows, select=select, pinned=["all"]))
+    tables, _ = judged(frame(rows, select=select, pinned=["all"]))
     row = tables.summary.row(0, named=True)
     assert row["randomised"]
     assert row["first_k_chance"] == 1 / math.comb(4, select)
     assert row["position_tv"] < 0.05 and row["mutual_information"] < 0.03
-    assert {said[topic].verdict for topic in ("Primacy", "Position bias", "Object bias")} <= {
+    assert set(tables.verdicts.filter(pl.col("claim") != "interaction")["verdict"]) <= {
         "not found",
         "too few trials",
     }
@@ -328,8 +331,8 @@ def test_a_liking_for_a_label_is_told_from_one_for_a_place(liking):
             {"items": items, "labels": labels, "picks": [rng.choice([items[liked], *items])]}
         )
     tables, said = judged(frame(rows, select=1))
-    found = [topic for topic in ("Label bias", "Position bias") if said[topic].verdict == "found"]
-    assert found == [f"{liking.capitalize()} bias"]
+    found = [topic for topic in (LABEL, PLACE) if said[topic].verdict == "found"]
+    assert found == [BIASES[liking].topic]
     assert tables.labels["label"].to_list() == list("ABCD")
     effect = tables.choice.filter(term=liking)["effect"]
     assert effect[0] - effect[1:].mean() == pytest.approx(math.log(2), abs=0.25)
@@ -338,7 +341,7 @@ def test_a_liking_for_a_label_is_told_from_one_for_a_place(liking):
 def test_labels_that_follow_the_places_get_no_verdict():
     tables, said = judged(simulate("first", 40, labels=list("12345")))
     assert tables.summary.select("label_tv", "label_p").row(0) == (None, None)
-    assert tables.labels.is_empty() and "Label bias" not in said
+    assert tables.labels.is_empty() and LABEL not in said
 
 
 @pytest.mark.parametrize(("lost", "verdict"), [(0.004, "measured"), (0.3, "warning")])
@@ -375,4 +378,4 @@ def test_exact_probabilities_give_narrower_intervals():
     assert tables.objects.filter(method="a")["probability_exact"].null_count() == 0
     gap = tables.contrasts.filter(measure="primacy_exact").row(0, named=True)
     assert -0.025 < gap["difference_low"] < gap["difference"] < gap["difference_high"] < -0.011
-    assert "Exact primacy is" in text(said["Differences between methods"])
+    assert "Exact primacy" in text(said["Differences between methods"])

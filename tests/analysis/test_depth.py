@@ -10,6 +10,7 @@ from scipy import stats
 
 import listbias
 from listbias.analysis import accuracy, tables
+from listbias.analysis.report.biases import finding
 from listbias.analysis.report.findings import findings
 from listbias.analysis.verdicts import table as verdicts
 from listbias.cli import main
@@ -147,7 +148,7 @@ def test_a_ranker_that_copies_all_but_the_first_place_is_found_out():
     assert order["verdict"] == "found"
     assert order["value"] == pytest.approx((1 - computed.summary["kendall_tau"][0]) / 2)
     assert computed.variation["content"][0] == pytest.approx(1 / 3, abs=0.1)  # 5 pairs of 15
-    assert "Rankings" in [finding.topic for finding in findings(computed)]
+    assert "Rankings" in [said.topic for said in findings(computed)]
 
 
 @pytest.mark.parametrize("ranked", [False, True])
@@ -158,7 +159,7 @@ def test_a_bias_that_only_pooling_shows_is_worded(ranked):
     trials = frame(rows, select=2, ranked=ranked, random_order=True)
     computed = compute(trials)
     assert "found" not in computed.verdicts.filter(verdicts.OF_CELL, claim="primacy")["verdict"]
-    assert (findings(computed)[0].topic, findings(computed)[0].verdict) == ("Primacy", "found")
+    assert "tested together, it was found" in " ".join(finding(computed, "primacy").sentences)
 
 
 def test_figures_of_a_ranking_s_first_place_have_the_chance_of_one_pick():

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 from report_runs import simulate
 
+from listbias.analysis.report.biases import finding
 from listbias.analysis.report.findings import findings
 from listbias.analysis.report.latex import escape
 from listbias.analysis.tables import compute
@@ -23,7 +24,7 @@ def with_summary(tables, **columns):
 
 
 def told(trials):
-    return {finding.topic: finding for finding in findings(compute(trials, replicates=300))}
+    return {said.topic: said for said in findings(compute(trials, replicates=300))}
 
 
 @pytest.mark.parametrize(
@@ -38,25 +39,28 @@ def told(trials):
 def test_verdicts(chooser, trials, position, objects):
     # One seed in twenty gives a false alarm, by design; this one does not.
     said = told(simulate({("m", "plain"): chooser}, trials=trials, lengths=[6]))
-    assert (said["Position bias"].verdict, said["Object bias"].verdict) == (position, objects)
+    assert (said["Favours a place"].verdict, said["Favours certain items"].verdict) == (
+        position,
+        objects,
+    )
 
 
 def test_only_an_adjusted_p_makes_a_finding():
     tables = compute(simulate({("m", "plain"): "first"}), replicates=300)
-    assert findings(tables)[0].verdict == "found"
+    assert finding(tables, "primacy").verdict == "found"
     unsure = with_summary(tables, first_k_p_holm=0.06)
-    assert findings(unsure)[0].verdict == "too few trials"
+    assert finding(unsure, "primacy").verdict == "too few trials"
 
 
 def test_a_position_is_named_only_if_it_stands_out_alone():
     strong = told(simulate({("m", "plain"): "first"}, selects=[1]))
-    assert "position 1 is picked 100% of the time, against 20%" in str(strong["Position bias"])
+    assert re.search(r"first item is picked 100% .* 20% is fair", str(strong["Favours a place"]))
     pool = {"tools": [f"t{i}" for i in range(100)]}
     tables = compute(
         simulate({("m", "plain"): "fair"}, trials=100, lengths=[100], selects=[1], pools=pool),
         replicates=300,
     )
-    said = findings(with_summary(tables, position_p_holm=0.001, position_tv=0.9))[1]
+    said = finding(with_summary(tables, position_p_holm=0.001, position_tv=0.9), "position")
     assert said.verdict == "found"
     assert "is picked" not in str(said)
 
@@ -64,8 +68,13 @@ def test_a_position_is_named_only_if_it_stands_out_alone():
 @pytest.mark.parametrize("biased", ["a", "z"])
 def test_a_contrast_reads_the_right_way_round(biased):
     said = told(simulate({("m", biased): "first", ("m", "n"): "fair"}, trials=40, selects=[1]))
-    sentence = said["Differences between methods"].sentences[0]
-    assert re.match(rf"Primacy is \d+% lower for n than for {biased}: \d+% against 100%", sentence)
+    text = " ".join(said["Differences between methods"].sentences)
+    assert re.search(rf"lower for n than for {biased}\. .*\(\d+% against 100%\)", text)
+
+
+def test_a_comparison_between_lengths_gives_both_chance_levels():
+    said = told(simulate({("m", "plain"): "primacy"}, trials=300, lengths=[3, 20], selects=[1]))
+    assert "chance gives 5% against 33%" in str(said["Differences between lengths"])
 
 
 def test_many_cells_are_still_a_short_read():
@@ -73,8 +82,8 @@ def test_many_cells_are_still_a_short_read():
         (f"m{i}", f"way{j}"): ["first", "fair"][(i + j) % 2] for i in range(4) for j in range(4)
     }
     said = told(simulate(arms, trials=20, selects=[1], lengths=[3, 4]))
-    assert "16 of 32 cells" in said["Primacy"].sentences[0]
-    assert sum(len(" ".join(finding.sentences).split()) for finding in said.values()) < 500
+    assert "16 of 32 settings" in str(said["Favours a place"])
+    assert sum(len(" ".join(one.sentences).split()) for one in said.values()) < 500
 
 
 @pytest.mark.parametrize(

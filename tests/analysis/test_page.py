@@ -4,6 +4,7 @@ import base64
 import csv
 import html
 import re
+import shlex
 import shutil
 import subprocess
 
@@ -12,8 +13,10 @@ import polars as pl
 import pytest
 from report_runs import fail, simulate, write
 
+from listbias import report
 from listbias.analysis.figures import gallery
-from listbias.analysis.report.page import report
+from listbias.analysis.tables import compute
+from listbias.cli import main
 from listbias.errors import InputError
 
 ODD = ["<b>", "$x$", "=1+1", "東京", "a_b & 5%", "-5"]
@@ -23,11 +26,6 @@ FAIR = {("sim/fair", "plain"): "fair"}
 def words(path):
     page = path.read_text(encoding="utf-8")
     return html.unescape(re.sub(r"<[^>]+>", " ", page))
-
-
-@pytest.fixture
-def rates_only(monkeypatch):
-    monkeypatch.setattr(gallery, "SHOWN", ["rates"])
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +51,7 @@ def test_the_page_holds_its_figures_and_asks_for_nothing(odd):
     page = odd.read_text(encoding="utf-8")
     embedded = {base64.b64decode(x) for x in re.findall(r'src="data:image/png;base64,(.*?)"', page)}
     pngs = sorted((odd.parent / "figures").glob("*.png"))
-    assert {"rates", "positions", "objects", "joint", "information"} <= {png.stem for png in pngs}
+    assert {"rates", "positions", "objects"} == {png.stem for png in pngs}
     assert embedded == {png.read_bytes() for png in pngs}
     assert all(png.with_suffix(".pdf").read_bytes().startswith(b"%PDF") for png in pngs)
     assert re.findall(r'(?:src|href)="(?!#|data:)', page) == []
@@ -72,12 +70,12 @@ def test_text_stays_text(odd):
 
 def test_it_says_what_sort_of_run_this_is(odd):
     text = words(odd)
-    for told in "Simulated data", "30 of 90 planned", "recording “elsewhere”", "Enforced rates":
-        assert text.index(told) < text.index("Primacy")
-    assert f"The run {odd.parent.name} replays" in text
+    for told in "Simulated data", "30 of 90 planned", "Replay", f"listbias run {odd.parent}":
+        assert text.index(told) < text.index("Favours a place")
+    assert "elsewhere" in text
     assert "precision float32" in text
     assert "served-1" in text
-    assert "96.7 [83.3, 99.4] †" in text
+    assert "the decoder enforces" in text
 
 
 def test_it_quotes_the_prompt_exactly(odd):
@@ -90,8 +88,8 @@ def test_it_quotes_the_prompt_exactly(odd):
 def test_a_run_with_no_usable_trial(tmp_path, outcome):
     run = write(tmp_path, fail(simulate(FAIR, trials=4), pl.lit(True), outcome))
     text = words(report([run], replicates=200))
-    assert "1 cell had no usable trial" in text
-    assert "Too few usable trials to tell" in text
+    assert "1 setting had no usable trial" in text
+    assert "too few usable trials to tell" in text
     assert not re.search(r"\b(nan|None)\b", text)
     assert [png.name for png in run.glob("figures/*.png")] == ["rates.png"]
 
@@ -103,7 +101,7 @@ def test_a_run_with_no_trial_yet(tmp_path):
     assert "simulated" not in text.lower()
 
 
-def test_unrandomised_orders_are_flagged(tmp_path, rates_only):
+def test_unrandomised_orders_are_flagged(tmp_path):
     trials = simulate(FAIR, trials=60, simulated=False).with_columns(pl.col("items").list.sort())
     text = words(report([write(tmp_path, trials, record=False, source="log.csv")], replicates=200))
     assert "Orders look not randomised" in text
@@ -112,27 +110,27 @@ def test_unrandomised_orders_are_flagged(tmp_path, rates_only):
     assert "simulated" not in text.lower()
 
 
-def test_a_later_report_sweeps_its_own_files_alone(tmp_path, rates_only):
+def test_a_later_report_sweeps_its_own_files_alone(tmp_path):
     arms = {("zeta", "plain"): "fair", ("zeta", "direct"): "fair", ("alpha", "plain"): "fair"}
     out = tmp_path / "out"
     experiment = {"models": [{"id": "sim/fair", "label": "zeta"}, {"id": "alpha"}]}
     big = write(tmp_path / "big", simulate(arms, trials=3).sort("model"), experiment=experiment)
     page = report([big], out, replicates=200)
-    assert re.search(r"zeta, letters[^/]*figures/rates.png", words(page))  # the run's first model
+    assert "rates --where model=zeta" in words(page)  # the run's first model
     first = (out / "figures/rates.png").read_bytes()
     (out / "figures/mine.png").write_text("a user's own")
-    (out / "figures/rates_alpha.pdf").write_text("a user's edit")
+    (out / "figures/primacy.pdf").write_text("a user's edit")
     assert (out / "analysis/contrasts.tex").exists()
 
     report([write(tmp_path / "small", simulate(FAIR, trials=3))], out, replicates=200)
     kept = {path.name for path in (out / "figures").iterdir()}
-    assert kept == {"rates.png", "rates.pdf", "mine.png", "rates_alpha.pdf"}
+    assert {"rates.png", "mine.png", "primacy.pdf"} <= kept and "primacy.png" not in kept
     assert (out / "figures/rates.png").read_bytes() != first
     assert not (out / "analysis/contrasts.tex").exists()
     assert not (tmp_path / "small/figures").exists()
 
 
-def test_the_same_run_gives_the_same_bytes(tmp_path, rates_only):
+def test_the_same_run_gives_the_same_bytes(tmp_path):
     run = write(tmp_path / "run", simulate(FAIR, trials=5))
     one, two = (report([run], tmp_path / name, replicates=200).parent for name in "ab")
     for name in "report.html", "figures/rates.pdf", "analysis/summary.csv":
@@ -149,13 +147,54 @@ def test_a_blocked_folder_is_named(tmp_path):
 
 def test_unreadable_replies_are_counted_and_quoted(odd):
     section = words(odd).partition("Unreadable replies")[2]
-    assert "No picks could be read from 1 of 30 answers (3.3%)" in section
+    assert "No picks could be read from 1 of 30 answers" in section
     assert "<script>no</script>" in section.partition("Prompts")[0]
 
 
-def test_the_findings_come_first_then_every_cell(odd):
-    text = words(odd).partition("Provenance")[2]  # past the links
-    assert text.index("Findings") < text.index("Every cell") < text.index("figures/rates.png")
+def test_a_grid_of_96_cells_is_a_short_read(tmp_path, capsys):
+    names = ["both", "fair", "recency", "primacy", "first", "objects", "interaction", "fair"]
+    arms = {(f"model-{i}", way): name for i, name in enumerate(names) for way in ("a", "b")}
+    trials = simulate(arms, trials=24, lengths=[5, 10, 15], temperatures=[0.5, 1.0])
+    run = write(tmp_path / "run", fail(trials, pl.col("index") == 0), ended=None, replayed_from="x")
+    calls = pl.read_parquet(run / "calls.parquet")
+    calls.with_columns(text=pl.lit("word " * 5000)).write_parquet(run / "calls.parquet")
+    assert main(["report", str(run), "--replicates", "100"]) == 0
+    page = re.sub("<head>.*</head>", "", (run / "report.html").read_text("utf-8"), flags=re.DOTALL)
+    (first := tmp_path / "first.html").write_text(page.partition("<img")[0], encoding="utf-8")
+    (whole := tmp_path / "whole.html").write_text(page, encoding="utf-8")
+    assert len(words(first).split()) <= 200 and len(words(whole).split()) <= 6000
+    assert page.count("<img") == len(list(run.glob("figures/*.png"))) <= 15
+    first.write_text(page.partition("<section")[0], encoding="utf-8")
+    assert not re.search(r"\b(TV|cells?|Holm|nats|tau|null)\b", words(first))
+    printed = capsys.readouterr()
+    lines = printed.out.replace(str(tmp_path), "").splitlines()
+    assert len(lines) <= 45 and max(map(len, lines)) <= 100
+    assert "Making the report" in printed.err
+
+
+def test_the_commands_on_the_page_work_as_printed(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    arms = {("a, 'b'", "plain"): "primacy", ("c", "plain"): "fair"}
+    trials = simulate(arms, trials=20, lengths=[4, 5], temperatures=[None, 0.0], selects=[2])
+    write(tmp_path / "my run", trials)
+    page = report("my run", replicates=100).read_text(encoding="utf-8")
+    commands = map(html.unescape, re.findall("<code>listbias ((?:figure|table) [^-].*?)</", page))
+    assert [main(shlex.split(command)) for command in commands] == [0] * (page.count("<img") + 1)
+
+
+@pytest.mark.parametrize(
+    ("chooser", "options", "main_figure"),
+    [
+        ("primacy", {"lengths": [4, 6]}, "primacy"),
+        ("primacy", {}, "positions"),
+        ("judge", {"selects": [1]}, "accuracy-by-position"),
+        ("judge", {"selects": [1], "lengths": [4, 6]}, "depth"),
+        ("primacy", {"selects": [5], "ranked": True}, "ranks"),
+    ],
+)
+def test_the_main_figure_suits_the_run(chooser, options, main_figure):
+    tables = compute(simulate({("m", "plain"): chooser}, **options), replicates=100)
+    assert next(iter(gallery.specs(tables))) == main_figure
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")

@@ -238,25 +238,17 @@ def test_a_failed_write_leaves_no_half_run(tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
 
 
-def test_the_command_sums_up_how_it_read_the_log(tmp_path, monkeypatch, capsys):
+def test_the_command_says_what_it_read_and_what_to_type_next(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     parser = argparse.ArgumentParser()
     register(parser.add_subparsers())
     file = str(ROOT / "examples/choices.csv")
     args = parser.parse_args(["import", file, "--out", "choices", "--column", "case="])
     assert args.handler(args) == 0
-    summary = dict(line.split(maxsplit=1) for line in capsys.readouterr().out.splitlines())
-    expected = {
-        "trials": "60 (60 simulated)",
-        "outcomes": "60 ok",
-        "cells": "2",
-        "model": "made-up-biased, made-up-fair",
-        "method": "logged",
-        "length": "3",
-        "select": "1",
-        "Next:": "listbias report choices",
-    }
-    assert {name: summary[name] for name in expected} == expected
+    printed = capsys.readouterr().out
+    assert "60" in printed.splitlines()[0] and "simulated" in printed.splitlines()[0]
+    assert ["made-up-fair", "30", "30", "3", "1"] in map(str.split, printed.splitlines())
+    assert "listbias report choices" in printed
 
 
 def test_a_long_log_keeps_its_order_and_its_text(load):

@@ -160,7 +160,7 @@ def test_the_report_finds_a_lean_that_spares_the_first_place(audit, step, verdic
     assert verdicts["position"] != "found" and verdicts["order_tau"] == verdict
     assert result.variation.order.value == pytest.approx(tables.variation["order"].item())
     assert result.variation.order.value == pytest.approx(0.75 * abs(step), abs=0.05)
-    assert "Following the order shown" in listbias.report(result.run).read_text()
+    assert "Ranks by the order shown" in listbias.report(result.run).read_text()
 
 
 def test_fix_without_grades_keeps_flips_and_swaps_apart(tmp_path):

@@ -11,7 +11,6 @@ from aiohttp import web
 from report_runs import fail, simulate, write
 
 import listbias
-from listbias.analysis.figures import gallery
 from listbias.harness.mock.replay import Recording
 from listbias.harness.mock.simulated import SimulatedBackend
 
@@ -37,10 +36,7 @@ def days(endpoint, run, tmp_path):
 
 
 @pytest.mark.parametrize("step", [1, -1])
-def test_two_runs_of_one_experiment_keep_their_replies_everywhere(
-    days, step, tmp_path, monkeypatch
-):
-    monkeypatch.setattr(gallery, "SHOWN", ["rates"])
+def test_two_runs_of_one_experiment_keep_their_replies_everywhere(days, step, tmp_path):
     runs, alone = days[::step], {f"m ({day.name})": listbias.load(day) for day in days}
     primacy = {"m (monday)": 1, "m (friday)": 0}
 

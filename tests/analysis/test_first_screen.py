@@ -1,0 +1,70 @@
+"""The first screen claims what the `verdicts` table does, and no more."""
+
+import re
+from dataclasses import replace
+
+import polars as pl
+import pytest
+from report_runs import simulate, write
+
+from listbias.analysis.loading import combined
+from listbias.analysis.report.evidence import gather
+from listbias.analysis.report.first_screen import first_screen
+from listbias.analysis.tables import compute
+
+
+@pytest.fixture
+def opening(tmp_path):
+    def make(trials, change=lambda verdicts: verdicts):
+        with combined([run := write(tmp_path / "run", trials, record=False)]) as loaded:
+            evidence = [gather(source) for source in loaded.sources]
+        tables = compute(trials, replicates=300)
+        tables = replace(tables, verdicts=change(tables.verdicts))
+        return first_screen(tables, [run], evidence, False), tables
+
+    return make
+
+
+def test_each_model_has_its_own_verdict_and_only_the_biased_is_named(opening):
+    arms = {("lazy", "plain"): "recency", ("even", "plain"): "fair", ("picky", "plain"): "objects"}
+    screen, _ = opening(simulate(arms, trials=600, selects=[1]))
+    said = {
+        row.model: [entry.verdict == "found" for entry in row.entries[:2]] for row in screen.rows
+    }
+    assert said == {"lazy": [True, False], "even": [False, False], "picky": [False, True]}
+    assert re.findall("lazy|even|picky", screen.verdict) == ["lazy", "picky"]
+    assert screen.command.startswith("listbias fix")
+
+
+def test_a_range_covers_one_length_and_stands_beside_its_chance(opening):
+    trials = simulate(
+        {("m", "plain"): "primacy"},
+        trials=200,
+        selects=[1],
+        lengths=[3, 5, 10],
+        temperatures=[0.5, 1.0],
+    )
+    screen, tables = opening(trials)
+    low, high = sorted(tables.positions.filter(length=5, position=1)["probability"])
+    numbers = re.findall(r"\d+%?", screen.rows[0].entries[0].size)
+    assert numbers == ["5", f"{low:.0%}", f"{high:.0%}", "20%"]
+
+
+def test_the_words_follow_the_table_and_not_the_numbers(opening):
+    trials = simulate({("m", "plain"): "first"}, trials=100)
+    screen, _ = opening(trials, lambda table: table.with_columns(verdict=pl.lit("too few trials")))
+    assert {entry.verdict for entry in screen.rows[0].entries} == {"too few trials"}
+    assert "too few trials" in screen.verdict and screen.command.endswith("--trials 400")
+
+
+def test_a_few_trials_give_no_rate(opening):
+    screen, _ = opening(simulate({("m", "plain"): "first"}, trials=12))
+    assert screen.rows[0].entries[0].verdict == "found"
+    assert "%" not in str(screen)
+
+
+def test_fixed_orders_give_no_verdict_and_no_size(opening):
+    trials = simulate({("m", "plain"): "first"}, trials=80, random_order=False)
+    screen, _ = opening(trials.with_columns(pl.col("items").list.sort()))
+    assert {entry.verdict for entry in screen.rows[0].entries} == {"cannot be told"}
+    assert "%" not in str(screen) and screen.command.startswith("listbias audit")
