@@ -45,7 +45,7 @@ def shortened(text: str, most_words: int, most_characters: int = 3000) -> str:
 
 def notebook(tables: Tables) -> str:
     """An analysis as a notebook shows it: the report's findings and overview."""
-    overview = table_kinds.make_sheets(["overview"], tables, View.of(tables.summary))
+    overview = table_kinds.make_sheets(["overview", "cells"], tables, View.of(tables.summary))
     return fragment(overview, findings(tables))
 
 

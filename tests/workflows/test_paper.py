@@ -272,7 +272,7 @@ def test_results_show_themselves_in_a_notebook(run):
 
     shown = Result("<b>", {"ok": 1200}, pl.DataFrame({"x": ["<i>"]}))._repr_html_()
     assert all(part in shown for part in ["&lt;b&gt;", "ok: 1,200", "&lt;i&gt;"])
-    assert "Every cell" in notebook(
+    assert "Every setting" in notebook(
         tables.compute(listbias.load(run).filter(model=B, **ONE), **QUICK)
     )
     png, _ = listbias.figure(run, "rates", where=ONE | {"model": A})._repr_png_()
