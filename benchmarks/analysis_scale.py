@@ -63,10 +63,11 @@ def build(run, trials, lengths=(5, 10, 15, 20, 26), pools=("letters", "numbers")
             parts.append(part)
     rows = pl.concat([pl.DataFrame(schema=TRIALS), *parts], how="diagonal_relaxed")
     run.mkdir(parents=True)
-    # In the first format, which every version reads.
-    rows.select(TRIALS.names()[: TRIALS.names().index("error") + 1]).drop(*DEFAULTS).write_parquet(
-        run / "trials.parquet"
-    )
+    # In the first format, which every version reads. The lengths make `analyze` fit their effect.
+    lengths = pl.col("items").list.eval(pl.element().str.len_chars().cast(pl.Int64))
+    rows.select(TRIALS.names()[: TRIALS.names().index("error") + 1]).drop(*DEFAULTS).with_columns(
+        text_lengths=lengths
+    ).write_parquet(run / "trials.parquet")
     manifest = folder.new_manifest("simulated grid", "run")
     folder.write_manifest(
         run, manifest | {"format": 1, "planned": rows.height, "ended": folder.now()}

@@ -96,7 +96,8 @@ def both_ends(cells: pl.DataFrame, size: pl.Expr, tested: int) -> dict[str, pl.D
 def _found_sentences(
     tables: Tables, claim: str, biased: pl.DataFrame, tested: int
 ) -> Iterator[str]:
-    yield f"It was found{among(biased.height, tested)}."
+    if tested > 1:
+        yield f"It was found{among(biased.height, tested)}."
     for lead, cell in both_ends(biased, CLAIMS[claim].excess, tested).items():
         if size := BIASES[claim].size(tables, cell):
             row = cell.row(0, named=True)

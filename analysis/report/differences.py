@@ -61,18 +61,17 @@ def finding(tables: Tables, axis: Axis) -> ReportFinding | None:
     leading = ranked.filter(_MEASURE.is_in(["ndcg", "accuracy"]).is_first_distinct())
     sentences = [text for row in leading.iter_rows(named=True) for text in _gap(tables, row)]
     if clear.is_empty():
-        sentences.append("That holds in single settings, and no gap was found over all of them.")
+        sentences[0] += " That is one setting, and no gap was found over all of them."
     elif (pairs := overall.n_unique(PAIR)) > 1:
-        sentences.append(
-            f"Of {pairs} comparisons, {clear.n_unique(PAIR)} show a gap; the widest is above."
-        )
+        lead = f"A gap was found in {clear.n_unique(PAIR)} of {pairs} comparisons."
+        sentences[0] = f"{lead} In the widest, {sentences[0][0].lower()}{sentences[0][1:]}"
     return ReportFinding(topic, "found", sentences)
 
 
 def method_sentence(tables: Tables) -> str:
     """The widest gap between two methods, if there is one. It is the paper's own question."""
     said = finding(tables, next(axis for axis in AXES if axis.name == "method"))
-    return said.sentences[0] if said and said.verdict == "found" else ""
+    return f"The method matters. {said.sentences[0]}" if said and said.verdict == "found" else ""
 
 
 def validity_sentences(tables: Tables) -> list[str]:
@@ -123,21 +122,17 @@ def _gap(tables: Tables, row: Record) -> list[str]:
         pl.min_horizontal("baseline_trials", "other_trials") >= FEWEST_TRIALS,
         *(pl.col(key).eq_missing(row[key]) for key in same),
     ).sort(sign * pl.col("difference"), maintain_order=True)
-    details = []
+    has_unusable = row["bound_low"] < row["bound_high"]
     if cells.height:
         ends = [cells.row(at, named=True) for at in sorted({0, cells.height - 1})]
-        rates = [_rates_text(tables, cell, sides, row["pooled"]) for cell in ends]
-        details.append(
-            f"The gap runs from {' to '.join(rates)}." if rates[1:] else f"The gap is {rates[0]}."
-        )
-    whatever = ". Unusable replies score 0 here, but the gap holds whatever they would have been"
-    details.append(
-        f"That is more than chance ({p_value(row['p_holm'])})"
-        f"{whatever if row['bound_low'] < row['bound_high'] else ''}."
-    )
+        gaps = " to ".join(_rates_text(tables, cell, sides, row["pooled"]) for cell in ends)
+        text += f" The gap {'runs from' if ends[1:] else 'is'} {gaps}"
+        text += ", with unusable replies scored as 0." if has_unusable else "."
+    sureness = f"That is more than chance ({p_value(row['p_holm'])})"
+    sureness += ", whatever the unusable replies would have been." if has_unusable else "."
     if row["enforced"]:
-        details.append("A decoder enforces this rate for one or both.")
-    return [text, " ".join(details)]
+        sureness += " A decoder enforces this rate for one or both."
+    return [text, sureness]
 
 
 def _rates_text(tables: Tables, cell: Record, sides: tuple[str, ...], named: bool) -> str:

@@ -63,7 +63,7 @@ def _order_finding(tables: Tables) -> ReportFinding | None:
     )
     deciding, words = cells.filter(verdict=verdict), biases.BIASES["order"]
     sentences = [words.meaning]
-    if verdict == "found":
+    if verdict == "found" and cells.height > 1:
         sentences.append(f"It was found{among(deciding.height, cells.height)}.")
     for lead, one in biases.both_ends(deciding, pl.col("value"), cells.height).items():
         cell = one.row(0, named=True)

@@ -63,7 +63,10 @@ def first_screen(
 ) -> FirstScreen:
     """`evidence` is that of the `runs`, in their order."""
     summary, claims = tables.summary, _claims_to_show(tables)
-    header = [BIASES[claim].topic if claim in BIASES else f"Effect of {claim}" for claim in claims]
+    header = [
+        BIASES[claim].topic if claim in BIASES else f"Effect of the item's {claim}"
+        for claim in claims
+    ]
     scored = bool(summary["accuracy"].count())
     rows = []
     for (model,), cells in summary.group_by("model", maintain_order=True):
@@ -89,11 +92,9 @@ def first_screen(
 
 
 def _attributes(tables: Tables) -> list[str]:
-    """Those found come first. The items' length is of interest only if found, or if it is a rival
-    to a right answer.
-    """
+    """Those found come first. Nobody asks for the length, but of a judge of pairs it matters."""
     rows = tables.effects.drop_nulls("verdict")
-    if not tables.summary["accuracy"].count() or rows.filter(INFORMATIVE, name="length").is_empty():
+    if rows.filter(INFORMATIVE, name="length", length=2).is_empty():
         rows = rows.filter((pl.col("name") != "length") | _is_found(tables, "length"))
     names = rows["name"].unique(maintain_order=True)
     return sorted(names, key=lambda name: not _is_found(tables, name))
@@ -198,9 +199,10 @@ def _attribute_text(tables: Tables, name: str, cells: pl.DataFrame) -> str:
 
 def _note(summary: pl.DataFrame, rows: Sequence[ModelRow]) -> str:
     parts = []
-    if summary.height > len(rows):
-        parts.append("A range runs over the model's settings with lists of one length.")
-    if any("% [" in entry.size or "often [" in entry.size for row in rows for entry in row.entries):
+    sizes_text = " ".join(entry.size for row in rows for entry in row.entries)
+    if summary.height > len(rows) and "% to " in sizes_text:
+        parts.append("A range runs over the model's settings with lists of that length.")
+    if "[" in sizes_text:
         parts.append("Square brackets hold a 95% interval.")
     if (summary["usable"] < summary["answered"]).any():
         wrong = ", and count as wrong" if summary["accuracy"].count() else ""
@@ -228,12 +230,11 @@ def _verdict_sentence(tables: Tables) -> str:
         tested = summary.filter(pl.col("model").is_in(models)).height
         if tested == len(models):
             return ""
-        text = among(biased, tested) if biased else f" over {tested:,} settings taken together"
-        return (
-            text
-            if models == everyone
-            else text.replace(" of ", " of their " if models[1:] else " of its ")
-        )
+        if not biased:
+            return f" over {tested:,} settings taken together"
+        if models == everyone:
+            return among(biased, tested)
+        return f" in {biased:,} of {'their' if models[1:] else 'its'} {tested:,} settings"
 
     if swayed := _models_with(tables, OF_ORDER, "found"):
         lead = f"The order of the list sways {names(swayed)}{settings(OF_ORDER, swayed)}"
@@ -251,7 +252,7 @@ def _verdict_sentence(tables: Tables) -> str:
     if not others:
         return f"{lead}."
     link = "and picks also depend on" if swayed else "but picks do depend on"
-    return f"{lead}, {link} {listed(others, most=6)}."
+    return f"{lead}, {link} {listed(others, most=4)}."
 
 
 def _no_order_clause(tables: Tables, who: str) -> str:

@@ -93,11 +93,14 @@ def _standout(rows: pl.DataFrame, term: str) -> str | int | None:
         (-1, at_least(shown - picked, shown, 1 - chance), pl.col("high") < pl.col("chance")),
     ]
     excess = (pl.col("picked") - pl.col("shown") * pl.col("chance")).sum()
+    # Of places that are about equally favoured, an end of the list is the plainest to name.
+    is_end = (pl.col("position") == 1) | (pl.col("position") == pl.col("length"))
+    weight = 1 + is_end.any() / 4 if term == "position" else 1
     for sign, p, beyond_interval in sides:
         clear = rows.filter(pl.Series(p * rows.height < ALPHA), beyond_interval)
         levels = rows.join(clear, term, how="semi", maintain_order="left")
         levels = levels.group_by(term, maintain_order=True).agg(
-            lean=sign * excess / pl.col("shown").sum().sqrt()
+            lean=sign * weight * excess / pl.col("shown").sum().sqrt()
         )
         if levels.height:
             name: str | int = largest(levels, "lean")[term]
