@@ -2,7 +2,8 @@
 
 import polars as pl
 
-from listbias.analysis.report.finding import ReportFinding, cell_suffix, largest
+from listbias.analysis.report import case_groups_text
+from listbias.analysis.report.finding import MAX_EXAMPLES, ReportFinding, cell_suffix, largest
 from listbias.analysis.tables import Tables
 from listbias.analysis.verdicts import contrasts
 from listbias.analysis.wording import (
@@ -13,6 +14,7 @@ from listbias.analysis.wording import (
     Record,
     capitalised,
     column_title,
+    count,
     level,
     overall_contrasts,
     p_value,
@@ -72,6 +74,27 @@ def method_sentence(tables: Tables) -> str:
     """The widest gap between two methods, if there is one. It is the paper's own question."""
     said = finding(tables, next(axis for axis in AXES if axis.name == "method"))
     return f"The method matters. {said.sentences[0]}" if said and said.verdict == "found" else ""
+
+
+def groups_finding(tables: Tables) -> ReportFinding | None:
+    """The gaps between groups of cases, which have their verdicts in their own table."""
+    if not (gaps := case_groups_text.cell_table(tables.case_groups).lines):
+        return None
+    clear = [gap for gap in gaps if gap[-1] == "found"]
+    sentences = []
+    for cell, measure, best, worst, size, _ in clear[:MAX_EXAMPLES]:
+        where = f" ({cell})" if tables.summary.height > 1 else ""
+        sentences.append(
+            f"Cases in the group {worst} fare worse than those in {best}{where}: the gap in"
+            f" {measure} is {size}."
+        )
+    sentences.append(f"A gap was found in {len(clear)} of {count(len(gaps), 'comparison')}.")
+    return ReportFinding("Groups of cases", "found" if clear else "measured", sentences)
+
+
+def group_sentence(tables: Tables) -> str:
+    said = groups_finding(tables)
+    return said.sentences[0] if said and said.verdict == "found" else ""
 
 
 def validity_sentences(tables: Tables) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from listbias.analysis.measures import MEASURES
-from listbias.analysis.report import biases, case_groups_text, differences, effect_text, sizes
+from listbias.analysis.report import biases, differences, effect_text
 from listbias.analysis.report.finding import (
     MAX_EXAMPLES,
     ReportFinding,
@@ -17,6 +17,7 @@ from listbias.analysis.verdicts import claims, order
 from listbias.analysis.verdicts import table as verdicts
 from listbias.analysis.wording import (
     FAILURES,
+    FEWEST_TRIALS,
     OUTER,
     Record,
     count,
@@ -44,7 +45,7 @@ def findings(tables: Tables) -> list[ReportFinding]:
         _order_finding(tables),
         _rankings_finding(tables.summary),
         _accuracy_finding(tables.summary),
-        _case_groups_finding(tables),
+        differences.groups_finding(tables),
         *(differences.finding(tables, axis) for axis in AXES),
         _trend_finding(tables),
         _pairs_finding(tables),
@@ -97,7 +98,8 @@ def _primacy_finding(summary: pl.DataFrame) -> ReportFinding | None:
         "Primacy is the paper's measure: the answer is the first items of the list, in their"
         " order. Among usable answers it"
     )
-    return _measured("Primacy", summary, cells, {"primacy_usable": subject})
+    exact = "By the model's own probabilities, primacy (the first items, in their order)"
+    return _measured("Primacy", summary, cells, {"primacy_usable": subject, "primacy_exact": exact})
 
 
 def _accuracy_finding(summary: pl.DataFrame) -> ReportFinding | None:
@@ -121,7 +123,7 @@ def _rankings_finding(summary: pl.DataFrame) -> ReportFinding | None:
 def _measured(
     topic: str, summary: pl.DataFrame, cells: pl.DataFrame, subjects: dict[str, str]
 ) -> ReportFinding | None:
-    sentences = list(_range_sentences(summary, cells.filter(sizes.ENOUGH), subjects))
+    sentences = list(_range_sentences(summary, cells, subjects))
     return ReportFinding(topic, "measured", sentences) if sentences else None
 
 
@@ -140,23 +142,14 @@ def _range_sentences(
         return f"{text} ({'; '.join(filter(None, notes))})" if any(notes) else text
 
     for name, subject in subjects.items():
-        known = cells.drop_nulls(name).sort(name, maintain_order=True)
+        trials = pl.col("answered" if name in ("accuracy", "ndcg") else "usable")
+        known = cells if name == "primacy_exact" else cells.filter(trials >= FEWEST_TRIALS)
+        known = known.drop_nulls(name).sort(name, maintain_order=True)
         known = known.with_columns(chance=MEASURES[name].chance)
         if known.height:
             lowest, highest = (write(known.row(at, named=True), name) for at in (0, -1))
             span = f"runs from {lowest} to {highest}" if known.height > 1 else f"is {lowest}"
             yield f"{subject} {span}."
-
-
-def _case_groups_finding(tables: Tables) -> ReportFinding | None:
-    gaps = case_groups_text.cell_table(tables.case_groups).lines
-    clear = [gap for gap in gaps if gap[-1] == "found"]
-    sentences = [
-        f"The gap in {measure} is {size}, in favour of {best} over {worst} ({cell}): {verdict}."
-        for cell, measure, best, worst, size, verdict in (clear or gaps)[:MAX_EXAMPLES]
-    ]
-    lead = f"A gap between groups was found in {len(clear)} of {count(len(gaps), 'comparison')}."
-    return ReportFinding("Groups of cases", "measured", [lead, *sentences]) if gaps else None
 
 
 def _trend_finding(tables: Tables) -> ReportFinding | None:

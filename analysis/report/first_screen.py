@@ -53,7 +53,7 @@ class FirstScreen:
     header: list[str]  # of the entries
     rows: list[ModelRow]
     note: str  # on how to read them
-    comparison: str  # of the methods, if they differ
+    gaps: list[str]  # between methods, and between groups of cases
     advice: str
     command: str
 
@@ -86,7 +86,9 @@ def first_screen(
         [*header, "Accuracy"] if scored else header,
         rows,
         _note(summary, rows),
-        differences.method_sentence(tables),
+        list(
+            filter(None, [differences.method_sentence(tables), differences.group_sentence(tables)])
+        ),
         *_next_step(tables, runs, evidence),
     )
 
@@ -141,7 +143,10 @@ def _entry(tables: Tables, claim: str, model: str) -> Entry:
         return Entry(verdict, where, "The orders may not be random.")
     if claim not in BIASES:
         return Entry(verdict, where, _attribute_text(tables, claim, agreeing))
-    like = _like_cells(cells, pl.col("verdict") == verdict).drop_nulls("value")
+    measured = cells.filter(sizes.ENOUGH)
+    if verdict == "found" and "found" not in measured["verdict"] and agreeing.height:
+        measured = cells  # which then give only their limits
+    like = _like_cells(measured.drop_nulls("value"), pl.col("verdict") == verdict)
     size = BIASES[claim].size(tables, like) if like.height else ""
     if size:
         size = _with_lists(size, like, cells, tables.summary)
@@ -151,11 +156,11 @@ def _entry(tables: Tables, claim: str, model: str) -> Entry:
 
 
 def _like_cells(cells: pl.DataFrame, preferred: pl.Expr) -> pl.DataFrame:
-    """Those with enough trials at one length and number of picks, which share a chance level.
+    """Those at one length and number of picks, which share a chance level.
 
     It is the one with most `preferred` cells, then most trials, then the middle length.
     """
-    groups = cells.filter(sizes.ENOUGH).sort("length", "select").partition_by("length", "select")
+    groups = cells.sort("length", "select").partition_by("length", "select")
 
     def merit(at: int) -> tuple[int, int, float]:
         group = groups[at]
@@ -175,7 +180,7 @@ def _with_lists(size: str, like: pl.DataFrame, cells: pl.DataFrame, summary: pl.
 
 
 def _accuracy_text(cells: pl.DataFrame, summary: pl.DataFrame) -> str:
-    like = _like_cells(cells.drop_nulls("accuracy"), pl.col("usable") > 0)
+    like = _like_cells(cells.drop_nulls("accuracy"), pl.col("answered") >= FEWEST_TRIALS)
     if like.is_empty():
         return "Not measured."
     subject = "its top item is" if like["ranked"].all() else "it is"
@@ -188,8 +193,11 @@ def _accuracy_text(cells: pl.DataFrame, summary: pl.DataFrame) -> str:
 
 def _attribute_text(tables: Tables, name: str, cells: pl.DataFrame) -> str:
     """Cells compare different levels, so the middle one speaks for itself, under its name."""
-    rows = within(tables.effects, cells.filter(sizes.ENOUGH)).filter(INFORMATIVE, name=name)
-    if rows.is_empty():
+    rows = within(tables.effects, cells).filter(name=name)
+    if rows.height and not rows["obstacle"].has_nulls() and "cannot be told" in rows["verdict"]:
+        text = effect_text.sentences(effect_text.as_effect(rows.row(0, named=True)), None, False)
+        return capitalised(text.rpartition(": ")[2])  # the reason alone
+    if (rows := within(rows, cells.filter(sizes.ENOUGH)).filter(INFORMATIVE)).is_empty():
         return ""
     row = rows.sort("ratio", maintain_order=True).row((rows.height - 1) // 2, named=True)
     sentence = effect_text.size_sentence(effect_text.as_effect(row), bool(cells["ranked"].all()))
@@ -208,7 +216,9 @@ def _note(summary: pl.DataFrame, rows: Sequence[ModelRow]) -> str:
         wrong = ", and count as wrong" if summary["accuracy"].count() else ""
         parts.append(f"Unusable answers are left out of the biases{wrong}.")
     if (summary["usable"] < FEWEST_TRIALS).any():
-        parts.append(f"No size is given from under {FEWEST_TRIALS} usable answers.")
+        parts.append(
+            f"From under {FEWEST_TRIALS} usable answers, only the limits of a rate are given."
+        )
     return " ".join(parts)
 
 

@@ -90,8 +90,10 @@ def cells_sheet(name: str, tables: Tables, view: View) -> Sheet | None:
         *CELL,
         "simulated",
         "usable",
-        pl.when(pl.col("usable") >= FEWEST_TRIALS)
-        .then(pl.col("^(first|accuracy)(_low|_high|_chance)?$"))
+        pl.when(pl.col("usable") >= FEWEST_TRIALS).then(pl.col("^first(_low|_high)?$")).name.keep(),
+        "first_chance",
+        pl.when(pl.col("answered") >= FEWEST_TRIALS)
+        .then(pl.col("^accuracy(_low|_high)?$"))
         .name.keep(),
         primacy=pl.when(several_picks, pl.col("usable") >= FEWEST_TRIALS).then("primacy_usable"),
         primacy_chance=pl.when(several_picks).then("primacy_chance"),
@@ -109,7 +111,7 @@ def cells_sheet(name: str, tables: Tables, view: View) -> Sheet | None:
         "Found": SheetColumn("found", lambda row: row["found"]),
     }
     found = [bias for claim, bias in BIASES.items() if "found" in judged[f"{claim} verdict"]]
-    note = "Brackets hold 95% intervals."
+    note = f"Brackets hold 95% intervals. No rate is given from under {FEWEST_TRIALS} trials."
     if found:
         key = "; ".join(f"“{bias.short}” is “{bias.topic.lower()}”" for bias in found)
         note += f" Among the biases found, {key}. An empty entry may mean too few trials."

@@ -24,11 +24,16 @@ def span(rates: pl.Series) -> str:
 
 
 def rates(rows: pl.DataFrame, name: str = "value") -> str:
-    """The column `name`: with its interval if there is one row, or else as a range."""
+    """The column `name`: with its interval if there is one row, or else as a range.
+
+    From too few trials it is no rate, but only the limits of the intervals.
+    """
     prefix = f"{name}_" if f"{name}_low" in rows.columns else ""
-    if rows.height > 1:
-        return span(rows[name])
-    return rate_text(*rows.select(name, f"{prefix}low", f"{prefix}high").row(0))
+    value, low, high = rows.select(name, f"{prefix}low", f"{prefix}high")
+    counts = ["answered", "trials"] if name == "accuracy" else ["usable", "shown"]
+    if min(rows[next(count for count in counts if count in rows.columns)]) < FEWEST_TRIALS:
+        return f"between {min(low.fill_null(0)):.0%} and {max(high.fill_null(1)):.0%}"
+    return span(value) if rows.height > 1 else rate_text(value[0], low[0], high[0])
 
 
 def first_items(cell: Record) -> str:
@@ -72,7 +77,7 @@ def favourite(term: str, tables: Tables, cells: pl.DataFrame) -> str:
     noun = "item" if term == "object" else term
     if "found" not in cells["verdict"]:
         return ""
-    rows = within(getattr(tables, f"{term}s"), cells).filter(pl.col("shown") >= FEWEST_TRIALS)
+    rows = within(getattr(tables, f"{term}s"), cells)
     if (name := _standout(rows, term)) is None:
         return f"no single {noun} stands out"
     rows = rows.filter(pl.col(term) == name)
@@ -128,7 +133,7 @@ def depth(tables: Tables, cells: pl.DataFrame) -> str:
 
 
 def order_tau(_: Tables, cells: pl.DataFrame) -> str:
-    kept = cells.select((pl.col(*_ENDS) + 1) / 2)
+    kept = cells.with_columns((pl.col(*_ENDS) + 1) / 2)
     return f"{rates(kept)} of pairs of items stay in the order shown; 50% is fair"
 
 
@@ -140,6 +145,6 @@ def flips(_: Tables, cells: pl.DataFrame) -> str:
     else:
         text = f"two orders give different answers {rates(cells)} of the time"
         noise = 1 - cells["repeatability"]
-    if noise.has_nulls():
+    if noise.has_nulls() or cells.filter(~ENOUGH).height:
         return f"{text}, noise included"
     return f"{text}; noise alone gives {span(noise)}"

@@ -106,7 +106,7 @@ def _summary(run: Path) -> str:
         ]
         for own in models[:_MAX_MODELS]
     ]
-    lines = [table(["model", "choices", "usable", "items shown", "items picked"], rows)]
+    lines = [table(["model", "choices", "usable", "list length", "picks"], rows)]
     if models[_MAX_MODELS:]:
         lines.append(f"There are {count(len(models), 'model')} in all.")
     for axis in [axis for axis in CELL if axis not in ("model", "length", "select")]:

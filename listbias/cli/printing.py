@@ -63,7 +63,7 @@ def first_screen(opening: "FirstScreen") -> str:
             lines.append(lead + text.replace("\n", "\n" + " " * indent))
     if rows != opening.rows or header != opening.header:
         lines.append("The report has the rest of this table.")
-    parts += ["\n".join(lines), wrapped(opening.comparison)]
+    parts += ["\n".join(lines), *map(wrapped, opening.gaps)]
     parts.append(f"{wrapped(f'Next: {opening.advice}')}\n  {opening.command}".rstrip())
     return "\n\n".join(filter(None, parts))
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 import pytest
-from report_runs import simulate, write
+from report_runs import fail, simulate, write
 
 from listbias.analysis.loading import combined
 from listbias.analysis.report.evidence import gather
@@ -57,10 +57,18 @@ def test_the_words_follow_the_table_and_not_the_numbers(opening):
     assert "too few trials" in screen.verdict and screen.command.endswith("--trials 400")
 
 
-def test_a_few_trials_give_no_rate(opening):
-    screen, _ = opening(simulate({("m", "plain"): "first"}, trials=12))
-    assert screen.rows[0].entries[0].verdict == "found"
-    assert "%" not in str(screen)
+def test_a_few_trials_give_limits_and_no_rate(opening):
+    arms = {("biased", "plain"): "first", ("fair", "plain"): "fair"}
+    screen, tables = opening(simulate(arms, trials=12))
+    low = tables.positions.filter(model="biased", position=1)["low"].item()
+    assert f"between {low:.0%} and 100%" in screen.rows[0].entries[0].size
+    assert "%" not in str(screen.rows[1])
+
+
+def test_accuracy_keeps_the_settings_whose_answers_are_unusable(opening):
+    trials = simulate({("m", "plain"): "judge"}, trials=40, selects=[1], temperatures=[0.0, 1.0])
+    screen, _ = opening(fail(trials, pl.col("temperature") == 1))
+    assert "0% to 100%" in screen.rows[0].entries[-1].size
 
 
 def test_fixed_orders_give_no_verdict_and_no_size(opening):
