@@ -77,11 +77,15 @@ def save(figure: Figure, path: Path) -> None:
 
 
 def save_small(figure: Figure, path: Path, dpi: int = 160) -> None:
-    """Write a PNG for the screen. With a palette it is a third of the size, and quicker."""
+    """Write a PNG for the screen. With a palette it is a third of the size, and quicker.
+
+    The figure keeps the layout that it gets here, so a later `save` takes half the time.
+    """
     figure.set_dpi(dpi)
     canvas = FigureCanvasAgg(figure)
     with styled():
         canvas.draw()  # type: ignore[no-untyped-call]
+        figure.set_layout_engine(None)
     picture = Image.frombuffer("RGBA", canvas.get_width_height(), canvas.buffer_rgba())  # type: ignore[no-untyped-call]
     picture = picture.convert("RGB").quantize(96, Image.Quantize.FASTOCTREE)
     picture.putpalette([255 if part > 251 else part for part in picture.getpalette() or []])

@@ -35,13 +35,12 @@ class Kind:
     # Its bars, from the base up: each part's column, with its words and colour.
     layers: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     coloured: bool = False  # its colours are taken, and cannot show an axis
-    flat: bool = False  # names on its x axis always run down the side
+    sideways: bool = False  # names on its x axis always run down the side
     percent: bool = False
     ratios: bool = False  # its values are the log2 of ratios
     chance: str = "fair chooser"  # in the legend, as is the next
     hollow: str = "enforced by the decoder"
     by_first_place: bool = True  # what it calls a pick is, of a ranking, the first place
-    test: str | None = None  # the summary's p-value that the report puts over a cell's panel
 
     @property
     def of_measures(self) -> bool:
@@ -50,9 +49,9 @@ class Kind:
 
 
 def _measures_kind(
-    title: str, names: list[str], value: str, note: str, needs: str, table: str = "summary"
+    title: str, names: list[str], value: str, needs: str, table: str = "summary"
 ) -> Kind:
-    return Kind(title, partial(rows.measures, names), (table,), value, note, needs, percent=True)
+    return Kind(title, partial(rows.measures, names), (table,), value, "", needs, percent=True)
 
 
 def _by_model_kind(term: str, axis_title: str) -> Kind:
@@ -61,7 +60,7 @@ def _by_model_kind(term: str, axis_title: str) -> Kind:
         partial(rows.by_model, term),
         ("summary",),
         "Rate",
-        "Primacy: the picks are the first k items, in order.",
+        "",
         f"local models of more than one {term}",
         terms=("size", "checkpoint", "measure"),
         x=term,
@@ -70,18 +69,22 @@ def _by_model_kind(term: str, axis_title: str) -> Kind:
     )
 
 
-def _picks_kind(term: str, test: str | None, needs: str = "a usable trial") -> Kind:
+def _picks_kind(term: str, needs: str = "a usable trial") -> Kind:
     return Kind(
         f"Picks by {term}",
         partial(rows.picks, term),
         (f"{term}s",),
-        "Scaled probability",
-        f"How often each {term} is picked when shown, divided by k, in usable trials.",
+        "Share of picks" if term == "position" else "Share of picks, when shown",
+        f"How often each {term} is picked when shown, divided by k, in usable trials: the paper's"
+        " scaled probability. Primacy: the picks are the first k items, in order.",
         needs,
         terms=(term,),
         x=term,
-        layers={"other_part": ("other trials", ORANGE), "primacy_part": ("primacy trials", BLUE)},
-        test=test,
+        percent=True,
+        layers={
+            "other_part": ("other answers", ORANGE),
+            "primacy_part": ("first items, in order (primacy)", BLUE),
+        },
     )
 
 
@@ -112,12 +115,40 @@ def _contrasts_kind(between: str | None, plural: str) -> Kind:
         f"two {plural} that are alike on every other axis",
         terms=("pair", "measure"),
         x="pair",
-        flat=True,
-        chance="",
+        sideways=True,
+        chance="by chance",
         hollow="no clear difference",
     )
 
 
+# What a caption says of each measure that the figure shows.
+DEFINITIONS = {
+    **dict.fromkeys(
+        ["primacy", "primacy_exact", "primacy_usable"],
+        "Primacy: the picks are the first k items, in order.",
+    ),
+    "correspondence": "Correspondence: every pick is in the list.",
+    "correct_count": "Correct count: there are exactly k picks.",
+    "accuracy": "Accuracy: the correct item is picked.",
+    "consistency": "Consistency: two different orders of one case give the same picks.",
+    "as_listed": "As listed: in the order of the list.",
+    "sorted": "Sorted: in alphabetical or numerical order.",
+    "kendall_tau": "Tau between orders: 1 if two orders of one case give the same ranking.",
+    "repeat_tau": "Tau between repeats: 1 if one order, asked twice, gives the same ranking.",
+    "order_tau": "Tau to the order shown: 0 for a fair ranker, and 1 for one that copies the list.",
+    **dict.fromkeys(
+        ["position_tv_corrected", "label_tv_corrected"],
+        "A bias is the share of picks that would have to move to spread them evenly (the"
+        " total-variation distance). Corrected for sampling noise, it is 0 for a fair chooser.",
+    ),
+    "object_bias_above_chance": "Object bias above chance is the objects' distance from even, less"
+    " a fair chooser's in a sample of this size. It errs on the low side.",
+    **dict.fromkeys(
+        ["position_tv", "object_tv", "label_tv"],
+        "A bias as measured includes sampling noise, so a fair chooser scores above 0. It has no"
+        " interval: those belong to the corrected estimates.",
+    ),
+}
 _NULL_NOTE = (
     "The null is the mean with objects and positions permuted; noise scatters values around it."
 )
@@ -126,8 +157,6 @@ KINDS = {
         "Primacy, correspondence and correct count",
         list(PAPER_RATES),
         "Share of answers",
-        "Primacy: the picks are the first k items, in order. Correspondence: every pick is in the"
-        " list. Correct count: there are exactly k picks.",
         "a trial",
         "rates",
     ),
@@ -137,18 +166,14 @@ KINDS = {
     **{f"contrasts-{axis.key}": _contrasts_kind(axis.name, f"{axis.name}s") for axis in AXES},
     "bias": _measures_kind(
         "Size of the biases",
-        ["position_tv", "object_tv", "label_tv"],
-        "Total-variation distance",
-        "The total-variation distance: the share of picks that would have to move to be spread"
-        " evenly. A fair chooser scores above 0 through sampling noise.",
+        ["position_tv_corrected", "object_bias_above_chance", "label_tv_corrected"],
+        "Share of picks that would have to move",
         "a usable trial",
     ),
     "accuracy": _measures_kind(
         "Accuracy and consistency",
         ["accuracy", "consistency"],
         "Rate",
-        "Accuracy: the correct item is picked. Consistency: two different orders of one case give"
-        " the same picks.",
         "cases with right answers, or asked in two orders",
     ),
     "accuracy-by-position": Kind(
@@ -181,10 +206,8 @@ KINDS = {
         "Agreement and quality of the rankings",
         partial(rows.measures, ["kendall_tau", "repeat_tau", "order_tau", "ndcg"]),
         ("summary",),
-        "Value",
-        "Tau between orders: 1 if two orders of one case give the same ranking. Tau between"
-        " repeats: the same for one order asked twice. Tau to the order shown: 0 for a fair"
-        " ranker, and 1 for one that copies the list.",
+        "Score",
+        "",
         "a run with `rank = true`",
         by_first_place=False,
         chance="by chance",
@@ -218,10 +241,11 @@ KINDS = {
             "noise": ("noise", "#dcdcdc"),
         },
         coloured=True,
+        sideways=True,
         percent=True,
         by_first_place=False,
     ),
-    "positions": _picks_kind("position", "position_p_holm"),
+    "positions": _picks_kind("position"),
     "labels": Kind(
         "Picks by label and by place",
         rows.labels,
@@ -235,19 +259,19 @@ KINDS = {
         color="measure",
         percent=True,
     ),
-    "objects": _picks_kind("object", "object_p_holm"),
-    "groups": _picks_kind("group", None, "a pool whose items have groups"),
+    "objects": _picks_kind("object"),
+    "groups": _picks_kind("group", "a pool whose items have groups"),
     "joint": Kind(
         "Picks by object and position",
         rows.joint,
         ("joint", "objects"),
         "Picked / shown",
-        "White: never shown there. A square rests on few trials, so speckle is noise.",
+        "A fair chooser picks k of n everywhere. A white square was never shown. A square rests on"
+        " few trials, so speckle is noise.",
         terms=("object", "position"),
         x="position",
         y="object",
         coloured=True,
-        test="mi_p_holm",
     ),
     "information": Kind(
         "Mutual information with position, by object",
@@ -276,11 +300,12 @@ KINDS = {
         ("choice", "effects"),
         "Picked, times as often (a place or category: as their average)",
         "A choice model, in which each effect is adjusted for the others. A place or a category is"
-        " set against the average of its kind. Only what was dealt at random is a cause.",
+        " set against the average of its kind. Only what was dealt at random is a cause. An effect"
+        " that the trials say nothing about is left out.",
         "items with an attribute, a group or a length that varies",
         terms=("effect",),
         x="effect",
-        flat=True,
+        sideways=True,
         ratios=True,
         chance="no effect",
         hollow="never or always picked, or off the scale",
@@ -291,7 +316,6 @@ KINDS = {
         "Order in which the picks are written",
         ["as_listed", "sorted"],
         "Share of usable answers",
-        "As listed: in the order of the list. Sorted: in alphabetical or numerical order.",
         "usable trials with two picks or more",
     ),
 }

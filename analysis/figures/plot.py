@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from listbias.analysis.figures import lettering
+from listbias.analysis.figures import labels
 from listbias.analysis.figures.kinds import Kind
 from listbias.analysis.figures.styles import Style, level_styles
 from listbias.analysis.figures.view import View, choices
@@ -31,8 +31,10 @@ _OPTIONAL = {
     **dict.fromkeys(["bottom", "top"], pl.lit(None, pl.Float64)),  # of the value's axis
     "hollow": pl.lit(False),
     "span": pl.lit(1),
+    "fixed": pl.lit(False),  # at 100%, by the decoder
     "remark": pl.lit(""),
 }
+_NOT_DATA = "bottom", "top", "remark", "aside", "hollow", "fixed"
 
 
 class TooCrowded(InputError):
@@ -54,7 +56,7 @@ _DEPTH_SCALE = Scale({0: 0, 0.5: 0.5, 1: 1}, ("0", "0.5", "1"), ordered=True, st
 
 @dataclass(frozen=True)
 class Panel:
-    words: dict[str, str]  # its level on each axis that tells panels apart
+    words: tuple[str, ...]  # its level on each axis that tells panels apart
     remark: str
     rows: pl.DataFrame
     x: Scale
@@ -81,8 +83,8 @@ class Plot:
         self.kind, self.view, self._all_rows = kind, view, rows
         self.keys = [key for key in [*KEYS, *kind.terms] if key in rows.columns]
         absent = {name: column for name, column in _OPTIONAL.items() if name not in rows.columns}
-        self.data = view.sort(view.select(rows, kind.terms), self.keys)
-        self.rows = self.data.with_columns(**absent)
+        chosen = view.sort(view.select(rows, kind.terms), self.keys).with_columns(**absent)
+        self.rows = chosen.filter(~_all_fixed([key for key in self.keys if key == "measure"]))
         given = [key for key in (x, color, *panels) if key]
         self._check_placement(given, color)
 
@@ -96,8 +98,6 @@ class Plot:
             or _first_available(_FOR_X, free)
             or _first_available(["model", *self.keys], self.keys, given)
         )
-        if kind.x and kind.x != self.x:  # a cell with no usable trial has a row, but no level here
-            self.rows = self.rows.drop_nulls(kind.x)
         free = [key for key in free if key != self.x]
         if not color and not kind.coloured:
             colourable = [key for key in free if self.rows[key].n_unique() <= MAX_SERIES]
@@ -109,6 +109,12 @@ class Plot:
             )
         self.color = color or None
         self.split = [*(key for key in free if key != color), *panels]
+        if "measure" in self.split:
+            self.rows = self.rows.filter(~_all_fixed(self.split))
+        self.left_out = chosen.filter("fixed").join(self.rows, self.keys, "anti", nulls_equal=True)
+        self.data = self.rows.drop(*absent).drop(_NOT_DATA, strict=False)
+        if kind.x and kind.x != self.x:  # a cell with no usable trial has a row, but no level here
+            self.rows = self.rows.drop_nulls(kind.x)
         self.series = self.levels(color) if color else [None]
         self.panels = self._make_panels()
         if len(self.series) > MAX_SERIES:
@@ -160,25 +166,39 @@ class Plot:
             level for level in ordered if level in present and (level is not None or key in KEYS)
         ]
 
-    def label(self, key: str, level: Any) -> str:
-        if not self._followers.get(key):
-            return self.view.level(key, level)
-        row = self.rows.filter(pl.col(key) == level).row(0, named=True)
-        return self.view.describe(row, [key, *self._followers[key]])
+    def label(self, key: str, level: Any, spelled: bool = False) -> str:
+        row = {key: level}
+        if followers := self._followers.get(key, []):
+            row = self.rows.filter(pl.col(key) == level).row(0, named=True)
+        if key == "length" and followers and row["select"] == level:  # the whole list is ranked
+            followers = []
+        return self.view.describe(row, [key, *followers], spelled)
 
     @cached_property
     def chance_per_series(self) -> bool:
         """Whether points that stand together have different chance levels."""
         rows, together = self.rows.drop_nulls("chance"), [*self.split, self.x]
-        if self.color and self.along_list and (self.x == "depth" or self.color == "length"):
+        if self.color and (self.x == "depth" or (self.x, self.color) == ("position", "length")):
             # The lengths' bands lie at different places.
             return rows.n_unique([*self.split, "chance"]) > len(self.panels)
         return bool(self.color) and rows.n_unique([*together, "chance"]) > rows.n_unique(together)
 
     @property
-    def along_list(self) -> bool:
-        """Whether x runs from the start of a list to its end."""
-        return self.x in ("position", "depth")
+    def stacked(self) -> bool:
+        """Whether it is drawn as bars in layers, and not as points."""
+        kind = self.kind
+        return bool(kind.layers) and not self.color and (kind.coloured or self.x == kind.x)
+
+    def sideways(self, panel_width: float) -> bool:
+        """Whether x runs down the side, as names do that have no room along the bottom."""
+        scales = [panel.x for panel in self.panels]
+        if self.kind.y or scales[0].ordered:
+            return False
+        return self.kind.sideways or any(
+            (labels.width(name) + 0.015) * (len(scale.labels) + 0.1) > panel_width
+            for scale in scales
+            for name in scale.labels
+        )
 
     @cached_property
     def styles(self) -> dict[Any, Style]:
@@ -199,7 +219,8 @@ class Plot:
     @property
     def value_title(self) -> str:
         if self.kind.of_measures and self.rows["measure"].n_unique() == 1:
-            return self.view.name("measure", self.rows["measure"][0])
+            title = self.view.title(self.view.name("measure", self.rows["measure"][0]))
+            return "Primacy (first items, in order)" if title == "Primacy" else title
         # What is alike in all the rows would otherwise be named nowhere.
         terms = [
             key
@@ -212,7 +233,7 @@ class Plot:
             if self.rows[key].n_unique() == 1
         ]
         title = self.view.title(self.kind.value)
-        return lettering.legible(f"{title}: {', '.join(lone)}") if lone else title
+        return labels.legible(f"{title}: {', '.join(lone)}") if lone else title
 
     def _make_panels(self) -> list[Panel]:
         rows = self.view.sort(self.rows, self.split)
@@ -235,7 +256,7 @@ class Plot:
         }
         pools = _partition(rows, pooled)
         scales = cache(lambda key, pool: self._make_scale(key, pools.get(pool, rows)))
-        panels = []
+        panels, spelled = [], len(SYMBOLS.keys() & self.split) == 1
         for part in _partition(rows, self.split).values():
             row = part.row(0, named=True)
             pool = tuple(level for key in pooled for level in part[key].unique())
@@ -245,7 +266,7 @@ class Plot:
                 x = _DEPTH_SCALE if self.x == "depth" else scales(self.x, pool)
             y = scales(self.kind.y, pool) if self.kind.y else None
             remark = row["remark"] if part["remark"].n_unique() == 1 else ""
-            names = {key: self.label(key, row[key]) for key in self.split}
+            names = tuple(self.label(key, row[key], spelled) for key in self.split)
             span = limits[tuple(row[key] for key in own_scale_keys)]
             panels.append(Panel(names, remark or "", part, x, y, span))
         return panels
@@ -273,10 +294,8 @@ class Plot:
         numeric = rows[key].dtype.is_numeric()
         numbers = [x if numeric else self.view.renamed(key, x) for x in levels]
         if not numeric and not (levels and all(isinstance(x, int | float) for x in numbers)):
-            labels = tuple(self.label(key, level) for level in levels)
-            return Scale(
-                {level: at for at, level in enumerate(levels)}, labels, key == "checkpoint"
-            )
+            names = tuple(self.label(key, level) for level in levels)
+            return Scale({level: at for at, level in enumerate(levels)}, names, key == "checkpoint")
         values = np.array(numbers, float)
         if key not in self.view.where:
             levels = [levels[at] for at in np.argsort(values)]
@@ -291,8 +310,13 @@ class Plot:
             if len(levels) > 1 and gaps.min() > 0.4 * abs(gaps.mean())
         ]
         places, gaps = [*roomy, even][0]
-        labels = tuple(self.view.name(key, level) for level in levels)
-        return Scale(dict(zip(levels, places.tolist(), strict=True)), labels, True, gaps.min())
+        names = tuple(self.view.name(key, level) for level in levels)
+        return Scale(dict(zip(levels, places.tolist(), strict=True)), names, True, gaps.min())
+
+
+def _all_fixed(keys: Sequence[str]) -> pl.Expr:
+    """Whether a row and all those like it on `keys` are fixed by the decoder."""
+    return pl.col("fixed").all().over(keys or pl.lit(0))
 
 
 def _position_scale(length: int) -> Scale:

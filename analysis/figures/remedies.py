@@ -4,7 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
-from listbias.analysis.figures import canvas, layout
+from listbias.analysis.figures import canvas, subplots
 from listbias.analysis.figures.kinds import Kind
 from listbias.analysis.figures.plot import Plot
 from listbias.analysis.figures.view import View
@@ -18,7 +18,7 @@ _KIND = Kind(
     "Tuning slice; 95% intervals; costs per decision.",
     terms=("remedy", "measure"),
     x="remedy",
-    flat=True,
+    sideways=True,
     chance="",
     hollow="no gain shown",
 )
@@ -52,8 +52,8 @@ def gain_against_cost(table: pl.DataFrame, cells: pl.DataFrame, out: Path) -> Pa
         for column in panels
     )
     view = View({}, rename=panels)
-    heading = [_KIND.title, f"{view.shared(cells)}. {_KIND.note}"]
-    figure = layout.figure(Plot(_KIND, rows, view, panels=["measure"]), canvas.PAGE, heading)
-    canvas.save(figure, out / "remedies.pdf")
+    heading = f"{_KIND.title}\n{view.shared(cells)}. {_KIND.note}"
+    figure = subplots.figure(Plot(_KIND, rows, view, panels=["measure"]), canvas.PAGE, heading)
     canvas.save_small(figure, out / "remedies.png")
+    canvas.save(figure, out / "remedies.pdf")
     return out / "remedies.png"

@@ -7,60 +7,81 @@ from dataclasses import replace
 import polars as pl
 
 from listbias.analysis.effects import INFORMATIVE
-from listbias.analysis.figures import lettering
+from listbias.analysis.figures import labels as text_labels
 from listbias.analysis.figures.view import View
 from listbias.analysis.measures import MEASURES, PAPER_RATES
 from listbias.analysis.stats.cells import natural_sort_key
 from listbias.analysis.stats.trend import TREND_MEASURES
 from listbias.analysis.tables import Tables
 from listbias.analysis.trials import SELECT
-from listbias.analysis.wording import ARM, KEYS, OUTER, Record, comparison_text, overall_contrasts
+from listbias.analysis.wording import (
+    ARM,
+    KEYS,
+    OUTER,
+    Record,
+    comparison_text,
+    overall_contrasts,
+    percent,
+)
 from listbias.errors import InputError
 from listbias.records import CELL
 
 MAX_ROWS, MAX_POSITIONS = 30, 50
-DEFAULT_CONTRASTS = [
-    *PAPER_RATES,
-    "accuracy",
-    "ndcg",
-]  # the contrasts that are shown unless others are asked for
-_CLOSE_UP = ("primacy", "_tv", "abstained")  # often small, so their axes need not reach 100%
+DEFAULT_CONTRASTS = [*PAPER_RATES, "accuracy", "ndcg"]  # shown unless others are asked for
+_CLOSE_UP = "primacy", "_tv", "_bias", "abstained"  # often small, so their axes need not reach 100%
 _FOREST_LIMIT = 6  # doublings
 _CELL = [*KEYS, "simulated"]
 _NULL = pl.lit(None, pl.Float64)
 
 
+# A sample's distance from even is too large on average, and the summary's limits are those of the
+# true distance. So they go with the estimates of that, and not with the distance as measured.
+_LIMITS = {
+    "position_tv_corrected": "position_tv",
+    "object_bias_above_chance": "object_tv",
+    "label_tv_corrected": "label_tv",
+}
+_SAME_PICKS = pl.when(~pl.col("ranked")).then("first_k_chance")
+_CHANCES = {
+    **dict.fromkeys(["consistency", "repeatability"], _SAME_PICKS),
+    "first_consistency": pl.col("first_k_chance"),
+    **dict.fromkeys(["kendall_tau", "repeat_tau"], pl.when(select=pl.col("length")).then(0.0)),
+    "object_bias_above_chance": pl.lit(0.0),
+}
+
+
 def measures(default_measures: Sequence[str], tables: Tables, view: View) -> pl.DataFrame:
     """Measures of the summary. `where` may ask for any in place of the `default_measures` ones."""
-    summary = tables.summary
     # With a correct item the object distance has no null, and is not a bias.
-    summary = summary.with_columns(
-        pl.when(pl.col("object_tv_null").is_not_null()).then(pl.col("^object_tv.*$")).name.keep()
+    summary = tables.summary.with_columns(
+        pl.when(pl.col("object_tv_null").is_not_null()).then(pl.col("^object_tv.*$")).name.keep(),
+        object_bias_above_chance=(pl.col("object_tv") - pl.col("object_tv_null")).clip(0),
     )
-    known = [name for name in MEASURES if name in summary.columns]
-    if "measure" in view.where:
+    known = [name for name in MEASURES | _LIMITS if name in summary.columns]
+    if asked := "measure" in view.where:
         names = view.order(pl.DataFrame({"measure": known}), "measure")
     else:
-        names = [
-            name
-            for name in default_measures
-            if name in known and (summary[name].count() or name == "primacy")
-        ]
+        names = [name for name in default_measures if name in known]
+        names = [name for name in names if summary[name].count() or name == "primacy"]
     parts = []
     for name in names:
-        ends = {end: f"{name}_{end}" for end in ("low", "high")}
-        chance = MEASURES[name].chance
+        value, low, high = pl.col(name), _NULL, _NULL
+        limited = _LIMITS.get(name, name)
+        if f"{limited}_low" in summary.columns and name not in _LIMITS.values():
+            low, high = pl.col(f"{limited}_low"), pl.col(f"{limited}_high")
+        chance = _CHANCES[name] if name in _CHANCES else MEASURES[name].chance
+        enforced = pl.col("enforced").list.contains(name).fill_null(False)
         parts.append(
             summary.select(
                 *_CELL,
                 measure=pl.lit(name),
-                value=name,
-                **{
-                    end: column if ends["low"] in summary else _NULL for end, column in ends.items()
-                },
+                value=value,
+                low=low.clip(upper_bound=value),
+                high=high.clip(lower_bound=value),
                 chance=_NULL if chance is None else chance,
                 exact=summary.get_column(f"{name}_exact", default=None),
-                hollow=pl.col("enforced").list.contains(name).fill_null(False),
+                hollow=enforced,
+                fixed=enforced & value.eq_missing(1) & (not asked),
                 top=_NULL if any(part in name for part in _CLOSE_UP) else 1.0,
             )
         )
@@ -282,10 +303,10 @@ def contrasts(between: str | None, tables: Tables, view: View) -> pl.DataFrame:
     cellwise = any(key in CELL and key not in ARM for key in view.placed)
     table = table.filter(~pl.col("pooled")) if cellwise else overall_contrasts(table)
     sides = pl.concat([table["baseline"], table["other"]]).unique(maintain_order=True).to_list()
-    short_names = lettering.labels(
+    short_names = text_labels.shorten(
         [view.level(between, side) for side in sides], 2.25 if len(sides) < 8 else 1.1
     )
-    separator = "\n" if max(map(lettering.width, short_names), default=0) > 1.1 else " "
+    separator = "\n" if max(map(text_labels.width, short_names), default=0) > 1.1 else " "
     other, baseline = (pl.col(side).replace(sides, short_names) for side in ("other", "baseline"))
     rows = table.select(
         *(key for key in (KEYS if cellwise else ARM) if key != between),
@@ -298,7 +319,10 @@ def contrasts(between: str | None, tables: Tables, view: View) -> pl.DataFrame:
         high=100 * pl.col("difference_high"),
         chance=100 * pl.col("difference_chance").fill_null(0),
         hollow=pl.col("verdict") != "found",
-        aside=pl.when("enforced").then(pl.lit("A decoder enforces some of these rates.")),
+        fixed=pl.col("enforced")
+        & (pl.col("baseline_rate") + pl.col("other_rate")).eq_missing(2)
+        & ("measure" not in view.where),
+        aside=pl.lit(_chances_by_length(tables.summary, table) if between == "length" else None),
     )
     if (pairs := rows["pair"].n_unique()) <= MAX_ROWS or "pair" in view.where:
         return rows
@@ -308,6 +332,17 @@ def contrasts(between: str | None, tables: Tables, view: View) -> pl.DataFrame:
     return rows.with_columns(
         aside=pl.lit(f"Shown: the {MAX_ROWS} of {pairs} pairs that differ most.")
     )
+
+
+def _chances_by_length(cells: pl.DataFrame, contrasts: pl.DataFrame) -> str | None:
+    """A sentence for each contrasted measure whose chance level depends on the length."""
+    sentences = []
+    for measure in map(MEASURES.get, contrasts["measure"].unique(maintain_order=True)):
+        if measure and measure.chance is not None:
+            chances = cells.group_by("length").agg(measure.chance.mean()).sort("length").rows()
+            levels = ", ".join(f"{percent(chance)} at n = {length}" for length, chance in chances)
+            sentences.append(f"{measure.label} by chance: {levels}.")
+    return " ".join(sentences) or None
 
 
 def _with_ranked(table: pl.DataFrame, tables: Tables) -> pl.DataFrame:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
-from listbias.analysis.figures import canvas, layout
+from listbias.analysis.figures import canvas, subplots
 from listbias.analysis.figures.kinds import Kind
 from listbias.analysis.figures.plot import Plot
 from listbias.analysis.figures.view import View
@@ -17,7 +17,7 @@ _KIND = Kind(
     "with 95% intervals.",
     terms=("remedy", "measure"),
     x="remedy",
-    flat=True,
+    sideways=True,
     percent=True,
     chance="picking at random",
 )
@@ -39,7 +39,7 @@ def accuracy_against_strength(table: pl.DataFrame, chosen: str, model: str, out:
     )
     plot = Plot(_KIND, rows, View({}, rename=_PANELS), panels=["measure"])
     note = f"{model}, on {table['cases'][0]:,} cases that it never saw, {_KIND.note}"
-    figure = layout.figure(plot, canvas.PAGE, [_KIND.title, note])
-    canvas.save(figure, out / "sweep.pdf")
+    figure = subplots.figure(plot, canvas.PAGE, f"{_KIND.title}\n{note}")
     canvas.save_small(figure, out / "sweep.png")
+    canvas.save(figure, out / "sweep.pdf")
     return out / "sweep.png"

@@ -19,7 +19,7 @@ _COLOURS = [BLUE, RED, GREEN, "#CC79A7", ORANGE, "#332288", SKY, "#882255"]
 _MARKERS = "os^DvPX<"
 _DASHES = ["-", (0, (5, 1.5)), (0, (5, 1.5, 1.5, 1.5)), (0, (2.5, 1.5))]
 
-CHANCE: Style = {"color": INK, "linestyle": (0, (1, 1.5)), "linewidth": 0.9}
+CHANCE: Style = {"color": INK, "linestyle": (0, (1, 1.5)), "linewidth": 0.9, "zorder": 2.5}
 HOLLOW: Style = {"color": INK, "marker": "o", "markerfacecolor": "white", "linestyle": ""}
 
 

@@ -8,7 +8,15 @@ from typing import Any
 import polars as pl
 
 from listbias.analysis.stats.cells import natural_sort_key
-from listbias.analysis.wording import KEYS, NAMED, SYMBOLS, Record, column_title, keys_worth_naming
+from listbias.analysis.wording import (
+    KEYS,
+    NAMED,
+    SYMBOLS,
+    Record,
+    column_title,
+    keys_worth_naming,
+    setting_text,
+)
 from listbias.errors import InputError
 from listbias.records import AXES, CELL, LEVELS
 
@@ -132,8 +140,10 @@ class View:
             return f"{_text(new)} (simulated)"
         return _text(new)
 
-    def level(self, key: str, value: Any) -> str:
-        """A level among others: "T = 0.5", or a model's name."""
+    def level(self, key: str, value: Any, spelled: bool = False) -> str:
+        """A level among others: "T = 0.5", "temperature 0.5" if `spelled`, or a model's name."""
+        if key in SYMBOLS and spelled and self.renamed(key, value) is None:
+            return setting_text({key: value}, [key])
         if key in SYMBOLS and not isinstance(self.renamed(key, value), str):
             return f"{SYMBOLS[key]} = {self.name(key, value)}"
         if key in LEVELS and self.renamed(key, value) is None:
@@ -141,8 +151,8 @@ class View:
         templates = {"position": "Position {}", "depth": "Depth {}", "size": "{}M parameters"}
         return templates.get(key, "{}").format(self.name(key, value))
 
-    def describe(self, row: Record, keys: Iterable[str]) -> str:
-        return ", ".join(dict.fromkeys(self.level(key, row[key]) for key in keys))
+    def describe(self, row: Record, keys: Iterable[str], spelled: bool = False) -> str:
+        return ", ".join(dict.fromkeys(self.level(key, row[key], spelled) for key in keys))
 
     def shared(self, cells: pl.DataFrame) -> str:
         """What all of `cells` have in common."""

@@ -124,16 +124,34 @@ def with_calls(trials: pl.DataFrame, sources: Sequence[Source]) -> pl.DataFrame:
                 source_calls.select(_CALL_COLUMNS).with_columns(source=source.rank).collect()
             )
     calls = pl.concat(parts).sort("step")
-    conversations = (_quote_call(request, None, None).messages for request in calls["request"])
-    prompts = [
-        next((text for role, text in reversed(messages) if role == "user"), "")
-        for messages in conversations
-    ]
-    calls = calls.with_columns(prompt=pl.Series(prompts, dtype=pl.String))
-    by_trial = calls.group_by("source", "trial_id").agg(
-        pl.col("prompt").first(), reply=pl.col("text").first(), prompts="prompt", replies="text"
+    sent = pl.DataFrame(
+        [_prompt_and_lengths(request) for request in calls["request"]],
+        {"prompt": pl.String, "prompt_length": pl.Int64, "system_length": pl.Int64},
+        orient="row",
+    )
+    by_trial = (
+        calls.hstack(sent)
+        .group_by("source", "trial_id")
+        .agg(
+            pl.col("prompt").first(),
+            reply=pl.col("text").first(),
+            prompts="prompt",
+            replies="text",
+            prompt_lengths="prompt_length",
+            system_lengths="system_length",
+        )
     )
     return trials.join(by_trial, ["source", "trial_id"], how="left", maintain_order="left")
+
+
+def _prompt_and_lengths(request: str) -> tuple[str, int, int]:
+    """The last user message, the characters of all the messages, and those of the system prompt."""
+    messages = _quote_call(request, None, None).messages
+    return (
+        next((text for role, text in reversed(messages) if role == "user"), ""),
+        sum(len(text) for _, text in messages),
+        sum(len(text) for role, text in messages if role in ("system", "developer")),
+    )
 
 
 def _quote_call(request: str, reply: str | None, finish_reason: str | None) -> QuotedCall:

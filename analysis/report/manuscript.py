@@ -4,13 +4,14 @@ import hashlib
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
 
 from listbias.analysis.figures import canvas, diagram, drawing
 from listbias.analysis.figures.kinds import KINDS
+from listbias.analysis.figures.plot import TooCrowded
 from listbias.analysis.figures.view import View
 from listbias.analysis.report import latex, table_kinds
 from listbias.analysis.report.evidence import Evidence
@@ -22,8 +23,9 @@ from listbias.analysis.report.export import (
 )
 from listbias.analysis.report.methods_paragraph import paragraph
 from listbias.analysis.tables import Tables
-from listbias.analysis.wording import OUTER
+from listbias.analysis.wording import OUTER, varying
 from listbias.errors import InputError
+from listbias.records import CELL
 
 FIRST, REST, ALL = slice(1), slice(1, None), slice(None)
 
@@ -131,8 +133,8 @@ def export(
                 lines.append(f"% Figure {number} has no counterpart in these cells.")
                 continue
             name = f"figure-{number}"
-            canvas.save(figure, pdf := out / "figures" / f"{name}.pdf")
-            canvas.save_small(figure, png := pdf.with_suffix(".png"), dpi=300)
+            canvas.save_small(figure, png := out / "figures" / f"{name}.png", dpi=300)
+            canvas.save(figure, pdf := png.with_suffix(".pdf"))
             written += pdf, png, write_csv(figure.data, pdf.with_suffix(".csv"))
             text = latex.figure(name, figure.caption, figure.get_figwidth() > canvas.COLUMN, escape)
             lines.append(
@@ -171,16 +173,34 @@ def _paper_figures(
             continue
         apart = [] if number.startswith("S") else [key for key in OUTER if key not in together]
         parts = cells.partition_by(apart) if apart else [cells]
-        drawn = [
-            figure
-            for part in parts
-            for _, figure in drawing.legible_figures(spec.kind, tables, view, part)
-        ]
+        drawn = [figure for part in parts for figure in _split(spec.kind, tables, view, part)]
         if not drawn:
             yield number, None
         for index, figure in enumerate(drawn):
             suffix = _letter_suffix(index) if len(drawn) > 1 else ""
             yield number + suffix, figure
+
+
+def _split(
+    kind: str, tables: Tables, view: View, cells: pl.DataFrame
+) -> Iterator[canvas.PrintFigure]:
+    """One figure of `cells`, or of each half of them until each figure is legible."""
+
+    def within(table: pl.DataFrame) -> pl.DataFrame:
+        on = [key for key in CELL if key in table.columns]
+        return table.join(cells, on, how="semi", nulls_equal=True, maintain_order="left")
+
+    names = {"summary", *KINDS[kind].tables} - {"rates", "contrasts"}  # contrasts span cells
+    restricted = replace(tables, **{name: within(getattr(tables, name)) for name in names})
+    try:
+        yield drawing.figure(drawing.plot(kind, restricted, view), cells)
+    except drawing.NothingToDraw:
+        return
+    except TooCrowded:
+        if varying(cells) and "contrasts" not in KINDS[kind].tables:
+            parts = cells.partition_by(varying(cells)[0])
+            for half in parts[: len(parts) // 2], parts[len(parts) // 2 :]:
+                yield from _split(kind, tables, view, pl.concat(half))
 
 
 def _letter_suffix(index: int) -> str:

@@ -27,6 +27,7 @@ Rename = Mapping[Any, Any] | None
 
 _MOST_CELLS = 400  # in a figure; more are refused before they are computed
 _KEPT = 8  # selections whose tables are kept for the next call
+_OF_CALLS = "prompts", "prompt_lengths", "system_lengths"  # what `load` adds for Figure 1
 _computed: dict[tuple[Any, ...], tuple[set[str], tables.Tables]] = {}
 
 
@@ -47,7 +48,9 @@ class Table(str):
 
 def load(runs: Runs) -> pl.DataFrame:
     """A row for each trial, with the `prompt` and `reply` of its first call, and the `prompts`
-    and `replies` of all. `analyze`, `figure`, `table` and `export` take it in place of runs."""
+    and `replies` of all. `prompt_lengths` counts the characters of each call's messages, and
+    `system_lengths` those of its system prompt. `analyze`, `figure`, `table` and `export` take the
+    frame in place of runs."""
     with _select(runs, None, None) as selected:
         return evidence.with_calls(selected.view.sort(selected.trials), selected.sources).drop(
             "source"
@@ -75,7 +78,7 @@ def figure(
     `width` is "column", "page" or inches. `x`, `color` and `panels` each take an axis. A figure
     of one panel can be drawn in `ax`. `out` is a file to save it in.
     """
-    from listbias.analysis.figures import canvas, diagram, drawing, layout
+    from listbias.analysis.figures import canvas, diagram, drawing, subplots
     from listbias.analysis.figures.kinds import KINDS
 
     if ax is not None and not hasattr(ax, "transAxes"):
@@ -97,7 +100,7 @@ def figure(
         else:
             plot = drawing.plot(kind, computed, selected.view, x, color, panels, single=bool(ax))
             print_figure = (
-                layout.into(plot, ax) if ax else drawing.figure(plot, computed.summary, inches)
+                subplots.into(plot, ax) if ax else drawing.figure(plot, computed.summary, inches)
             )
     if out:
         with _writing(Path(out)):
@@ -184,7 +187,7 @@ class _Selected:
         some = answered.unique("method", keep="first", maintain_order=True)
         if self.sources:
             some = evidence.with_calls(some, self.sources)
-        elif "prompts" not in some.columns:
+        elif not set(_OF_CALLS) <= set(some.columns):
             return some.clear().with_columns(prompts=pl.lit([], pl.List(pl.String)))
         return some.filter(pl.col("prompts").list.len() > 0)
 
@@ -204,8 +207,8 @@ def _select(
         return _Selected(view.select(trials), view, sources)
 
     if isinstance(runs, pl.DataFrame):
-        prompts = runs.select(pl.col("^prompts$"))
-        yield choose(trials_in(runs).with_columns(prompts), [])
+        calls = runs.select(name for name in _OF_CALLS if name in runs.columns)
+        yield choose(trials_in(runs).with_columns(calls), [])
     else:
         with loading.combined(run_folders(runs)) as together:
             yield choose(together.trials, together.sources)

@@ -87,7 +87,7 @@ def test_any_axis_can_go_anywhere(run):
         color="method",
         panels="temperature",
     )
-    assert [ax.get_title() for ax in figure.axes] == ["T = 0", "T = 1"]
+    assert [ax.get_title() for ax in figure.axes] == ["temperature 0", "temperature 1"]
     assert [label.get_text() for label in figure.axes[0].get_xticklabels()] == [
         "135",
         "360",
@@ -181,6 +181,15 @@ def test_load_gives_prompts_and_replies_that_analyze_takes(tmp_path, monkeypatch
     assert summary["trials"].to_list() == [30, 30] and not list(tmp_path.iterdir())
     with pytest.raises(listbias.InputError, match="lacks picks"):
         listbias.analyze(trials.drop("picks"))
+
+
+def test_the_diagram_counts_the_system_prompt(run):
+    user = len("Please select:") + 5 * len("\n- A")
+    for runs in run, listbias.load(run):
+        figure = listbias.figure(runs, "methods", where={"length": 5}, **QUICK)
+        lengths = figure.data["characters", "system_characters"].rows()
+        assert lengths == [(user + len("Be brief."), len("Be brief."))] * 2
+        assert "43 characters" in texts(figure) and faults(figure) == []
 
 
 def test_a_table_is_a_labelled_float_in_the_order_asked(run):
