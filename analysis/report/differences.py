@@ -65,8 +65,10 @@ def finding(tables: Tables, axis: Axis) -> ReportFinding | None:
     if clear.is_empty():
         sentences[0] += " That is one setting, and no gap was found over all of them."
     elif (pairs := overall.n_unique(PAIR)) > 1:
-        lead = f"A gap was found in {clear.n_unique(PAIR)} of {pairs} comparisons."
-        sentences[0] = f"{lead} In the widest, {sentences[0][0].lower()}{sentences[0][1:]}"
+        sentences[0] += (
+            f" It is the widest such gap, and {clear.n_unique(PAIR)} of the {pairs} pairs compared"
+            " differ in some way."
+        )
     return ReportFinding(topic, "found", sentences)
 
 
