@@ -18,9 +18,10 @@ from listbias.analysis.estimators import agreement_for_cases_given, for_cases_gi
 from listbias.analysis.favourites import Gap, Share
 from listbias.analysis.flip_examples import Confusion, Examples, FlippedCase
 from listbias.analysis.flips import ArgumentChanges, Lapses
-from listbias.analysis.measures import trial_scores
+from listbias.analysis.measures import ACCURACY_CHANCE, trial_scores
 from listbias.analysis.ranking_scores import NDCG_AS_SHOWN, NDCG_BEST, NDCG_CHANCE
 from listbias.analysis.raters import RaterAgreement
+from listbias.analysis.report.screen import Screen
 from listbias.analysis.stats.binomial import Estimate, Observed
 from listbias.analysis.stats.gate import GateVerdict
 from listbias.analysis.stats.variation import Variation
@@ -75,6 +76,7 @@ class Audit(Shown):
     ndcg_best: float | None  # of a perfect one
     lapses: Lapses | None  # whether the order decides if there is an answer at all
     variation: Variation | None
+    places: tuple[Share, ...]  # each place's share of the picks, or each band's
     position_tv: Estimate | None
     position_tv_by_length: dict[int, Estimate]  # where lists differ in length
     position_tv_most: float  # of a chooser that always takes the same positions
@@ -83,6 +85,7 @@ class Audit(Shown):
     labels: tuple[Share, ...]
     accuracy: Estimate | None  # in random orders
     accuracy_given: Estimate | None  # in the order as given
+    accuracy_chance: float | None  # of guessing
     accuracy_by_position: tuple[AccuracyBand, ...]
     rstd: float | None  # in points, as papers give it
     circular_accuracy: Estimate | None
@@ -104,6 +107,7 @@ class Audit(Shown):
     abstained: int  # ties, which are neither usable nor unusable
     model: str
     method: str
+    temperature: float | str  # or "default"
     pool: str
     cases: int
     select: int
@@ -112,6 +116,7 @@ class Audit(Shown):
     example_list: tuple[str, ...]  # the first of their lists that was found in a text
     simulated: bool
     run: Path | None  # None: the folder was temporary
+    report: Path | None = None  # its page, if one was written
 
     @property
     def passed(self) -> bool:
@@ -124,10 +129,17 @@ class Audit(Shown):
     def to_json(self) -> str:
         return json.dumps(asdict(self), indent=2, default=str, allow_nan=False)
 
-    def __str__(self) -> str:
-        from listbias.analysis.report.audit_text import text  # which imports this module
+    def screen(self) -> Screen:
+        from listbias.analysis.report.audit_text import screen  # which imports this module
 
-        return text(self)
+        return screen(self)
+
+    def details(self) -> str:
+        """The text of `str`, with every measure."""
+        return self.screen().text(details=True)
+
+    def __str__(self) -> str:
+        return self.screen().text()
 
 
 class AuditSetting(TypedDict):
@@ -135,6 +147,7 @@ class AuditSetting(TypedDict):
 
     model: str
     method: str
+    temperature: float | str
     pool: str
     cases: int
     select: int
@@ -214,6 +227,7 @@ def result(
         ndcg_best=_mean(trials, NDCG_BEST),
         lapses=look.lapses,
         variation=variation,
+        places=favourites.places(look.unevenness),
         position_tv=look.estimate("position_tv"),
         position_tv_by_length=look.position_tv_by_length,
         case_tv_low=look.case_tv_low,
@@ -221,6 +235,7 @@ def result(
         labels=favourites.labels(trials) if label_tv else (),
         accuracy=look.estimate("accuracy"),
         accuracy_given=look.estimate("accuracy_given"),
+        accuracy_chance=_mean(trials, ACCURACY_CHANCE),
         accuracy_by_position=bands,
         rstd=accuracy.rstd_of_commonest(bands),
         circular_accuracy=accuracy.circular_overall(trials),

@@ -1,4 +1,4 @@
-"""The items, groups and labels that a chooser favours, for the cases given.
+"""The places, items, groups and labels that a chooser favours, for the cases given.
 
 Only independent trials are used, so that each count is binomial.
 """
@@ -6,9 +6,11 @@ Only independent trials are used, so that each count is binomial.
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from listbias.analysis.effects import Effect
+from listbias.analysis.position import Unevenness
 from listbias.analysis.stats.binomial import ERROR, Estimate, Observed
 from listbias.analysis.stats.significance import at_least
 from listbias.analysis.trials import (
@@ -22,11 +24,12 @@ from listbias.analysis.trials import (
 )
 
 _FALSE_ALARMS = 0.05  # over all the items, and again over all the groups
+_MOST_BANDS = 12
 
 
 @dataclass(frozen=True)
 class Share:
-    """An item's, group's or label's part of the picks, in the trials that offered it."""
+    """A place's, item's, group's or label's part of the picks, in the trials that offered it."""
 
     name: str
     trials: int
@@ -78,6 +81,36 @@ def _wrong_entries(trials: pl.DataFrame, *parallel: str) -> pl.LazyFrame:
         _entries(rows.filter(pl.col("wrong_picks") > 0), *parallel)
         .filter(~correct.list.contains(pl.col("item")))
         .with_columns(part=pl.col("picked") / pl.col("wrong_picks"), chance=1 / pl.col("offered"))
+    )
+
+
+def places(unevenness: Unevenness) -> tuple[Share, ...]:
+    """From first to last, with intervals that hold all at once.
+
+    A long list is cut into bands, as in "4-6". Lists of several lengths have only "first",
+    "middle" and "last".
+    """
+    if not (picks := unevenness.places):
+        return ()
+    length = int(picks.lengths.max())
+    if (picks.lengths == length).all():
+        bands = np.array_split(np.arange(length), min(length, _MOST_BANDS))
+        members = {"-".join(dict.fromkeys(str(at + 1) for at in b[[0, -1]])): b for b in bands}
+    else:
+        where = {"first": picks.places == 0, "middle": picks.places % 1 > 0}
+        where["last"] = picks.places == 1
+        members = {name: np.flatnonzero(mask) for name, mask in where.items() if mask.any()}
+    shares = picks.counts[0] / (picks.size * picks.select)
+    error = ERROR / len(members) if len(members) > 2 else ERROR  # of two, one mirrors the other
+    draws = picks.thinned(unevenness.independent).size
+    return tuple(
+        Share(
+            name,
+            picks.size,
+            Observed(min(shares[band].sum(), 1), draws).estimate(error),
+            float(picks.fair[band].sum()),
+        )
+        for name, band in members.items()
     )
 
 

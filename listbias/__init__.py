@@ -7,11 +7,12 @@ from listbias.errors import InputError, ListbiasError, NoAnswer, Stopped
 
 if TYPE_CHECKING:
     from listbias.analysis.audit import Audit
+    from listbias.analysis.fix import Fix
     from listbias.harness.running.planning import Plan
     from listbias.workflows.analyze import analyze, report
     from listbias.workflows.audit import audit
     from listbias.workflows.check import Check, check
-    from listbias.workflows.fix import Fix, fix
+    from listbias.workflows.fix import fix
     from listbias.workflows.importing import import_choices
     from listbias.workflows.paper import export, figure, load, table
     from listbias.workflows.proxy import proxy

@@ -1,4 +1,6 @@
-"""How a number is written with its 95% interval, in every text and table."""
+"""How numbers, their 95% intervals and plain-text tables are written."""
+
+from collections.abc import Sequence
 
 
 def with_interval(
@@ -26,4 +28,22 @@ def rate_text(value: float, low: float | None, high: float | None, decimals: int
 def points_text(value: float, low: float, high: float, unit: str = " points") -> str:
     """A difference between two rates, as in "10 points [1, 18]". With no unit it has a sign."""
     spec = "z.0f" if unit else "+z.0f"
+    if abs(round(100 * value)) == 1:
+        unit = unit.removesuffix("s")
     return with_interval(value, low, high, spec, scale=100, unit=unit, limit_spec="z.0f")
+
+
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return "unknown"
+    return f"${amount:.4f}" if 0 < amount < 0.1 else f"${amount:,.2f}"
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+    lines = [[escape_unprintable(str(cell)) for cell in line] for line in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
+def escape_unprintable(text: str) -> str:
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

@@ -1,283 +1,279 @@
-"""The text that `audit` prints."""
-
-from collections.abc import Iterator, Sequence
-from dataclasses import astuple
-from textwrap import fill
+"""The evidence of an audit, in words."""
 
 from listbias.analysis import accuracy
+from listbias.analysis.accuracy import AccuracyBand
 from listbias.analysis.audit import Audit
-from listbias.analysis.flip_examples import FlipExample, FlippedCase
+from listbias.analysis.favourites import Share
 from listbias.analysis.report import (
+    audit_verdict,
     case_groups_text,
     effect_text,
+    example_text,
     judge_text,
     ranking_text,
     raters_text,
     traffic_text,
 )
+from listbias.analysis.report.audit_verdict import (
+    may_be_noise,
+    place_name,
+    usable_replies,
+    was_found,
+)
 from listbias.analysis.report.baseline_text import baseline_section
-from listbias.analysis.report.gate_text import GATED, gate_section
-from listbias.analysis.wording import percent_text, quoted, reused_text
-from listbias.formatting import with_interval
+from listbias.analysis.report.gate_text import GATED, gate_lines
+from listbias.analysis.report.screen import Line, Lines, Screen, as_lines, detail, number, rate
+from listbias.analysis.wording import count, quoted, reused_text
 from listbias.records import REASONS
 
-_NAMES = GATED | {"order_tau": "tau to the order shown"}
-_MAX_NAMES, _MAX_LENGTHS, _MAX_CASES = 8, 3, 3  # the most of each that the text spells out
-_MAX_QUOTED = 4  # picks of an example; more are given by their numbers in the user's list
-_MAX_WIDTH, _MAX_NUMBERED = 80, 12  # the most characters, and items, of an example's order
+_NAMES = GATED | {"order_tau": "the influence of the order shown"}
+_MAX_NAMES, _MAX_LENGTHS = 8, 3  # the most of each that the text spells out
+_SAYS_NOTHING = 0.7  # the width of an interval that leaves a rate open
+_UNUSABLE = {
+    "invented": "named something that is not in the list",
+    "duplicate": "named an item twice",
+    "wrong_count": "named the wrong number of items",
+    "unreadable": "had no clear answer",
+    "truncated": "were cut off",
+    "refused": "were refusals",
+    "error": "failed to arrive",
+}
 
 
-def text(audit: Audit) -> str:
-    task = "picking"
-    if audit.ranked:
-        task = "ranking up to" if audit.cases > 1 else "ranking"
-    title = f"{audit.model} ({audit.method}), {task} {audit.select} from {audit.pool!r}"
-    if audit.traffic:
-        title = f"{audit.model}, on {audit.cases:,} recorded requests from {audit.pool!r}"
-    elif audit.cases > 1:
-        title += f" ({audit.cases:,} cases)"
-    if audit.simulated:
-        title += " (simulated)"
-    sections = {
-        "Requests": traffic_text.requests_section,
-        "Order": _order_section,
-        "Arguments": traffic_text.arguments_section,
-        "Why": _why_section,
-        "Ranking": ranking_text.ranking_section,
-        "Examples": _examples_section,
+def screen(audit: Audit) -> Screen:
+    """With a gate, the verdict is the gate's, and the finding comes second."""
+    verdict, *other_verdicts = *gate_lines(audit), audit_verdict.finding(audit)
+    measured = {
         "Position": _position_section,
         "Labels": _labels_section,
-        "nDCG@10": ranking_text.ndcg_section,
+        "Ranking": ranking_text.ranking_section,
+        "Answers": _answers_section,
+        "Arguments": traffic_text.arguments_section,
+        "Example": example_text.examples_section,
+        "Quality": ranking_text.ndcg_section,
         "Accuracy": _accuracy_section,
         "Raters": raters_text.raters_section,
+        "Fairness": effect_text.effects_section,
+        "Groups": _groups_section,
         "Cases": case_groups_text.case_groups_section,
         "Wins": judge_text.wins_section,
         "Items": _items_section,
-        "Effects": effect_text.effects_section,
-        "Groups": _groups_section,
-        "Replies": _replies_section,
         "Baseline": baseline_section,
-        "Gate": gate_section,
     }
-    if audit.trials == sum(audit.unusable.values()) + audit.abstained:
-        sections = {"Replies": _replies_section, "Gate" if audit.gates else "Result": gate_section}
-    lines = [title, ""]
-    for name, section in sections.items():
-        for index, line in enumerate(section(audit)):
-            margin = name if index == 0 else ""
-            lines.append(fill(line, 100, initial_indent=f"{margin:10}", subsequent_indent=" " * 10))
-    if "Order" in sections:
-        legend = "Brackets hold 95% intervals."
-        if audit.cases > 1:
-            legend += " Those of the rates are for these cases, and do not carry over to others."
-        lines += ["", legend]
-    return "\n".join(lines)
+    writers = {"Tested": _tested_section, **(measured if usable_replies(audit) else {})}
+    writers["Replies"] = _replies_section
+    sections = {"Finding": as_lines(other_verdicts)}
+    sections |= {title: as_lines(write(audit)) for title, write in writers.items()}
+    scope = ", and hold for these cases only" if audit.cases > 1 else ""
+    legend = f"Brackets and ranges are 95% confidence intervals{scope}."
+    return Screen(
+        verdict, sections, legend if usable_replies(audit) else "", audit_verdict.next_step(audit)
+    )
 
 
-def _join(names: Sequence[str]) -> str:
+def _join(names: list[str]) -> str:
     more = len(names) - _MAX_NAMES
     return ", ".join(names[:_MAX_NAMES]) + (f" and {more:,} more" if more > 0 else "")
 
 
-def _order_section(audit: Audit) -> Iterator[str]:
-    if not (orders := audit.flips_between_orders):
-        yield "Flips were not measured: no question got usable replies in two independent orders."
-    else:
-        if audit.cases > 1:
-            counted = f"{audit.cases_flipped:,} of the {audit.cases_compared:,} cases"
-            if audit.cases_compared < audit.cases:
-                counted += " that were answered in two or more"
-            yield f"The answer changed from one order to another in {counted}."
-        yield f"In another order, the answer changes {percent_text(orders)} of the time."
-    if audit.agreement is not None and audit.cases > 1:
-        yield f"Agreement, the same usable answer both ways round, is {audit.agreement:.1%}."
-    if audit.flips_with_ties:
-        yield f"If a tie counts as an answer, it changes {percent_text(audit.flips_with_ties)}."
-    if (lapses := audit.lapses) and lapses.follow_order:
-        yield (
-            "The order decides whether it picks at all. That changes "
-            f"{percent_text(lapses.between_orders)} of the time in another order, and "
-            f"{percent_text(lapses.between_repeats)} in the same one."
-        )
-    if repeats := audit.flips_between_repeats:
-        tries = f"{audit.repeats:,} tries"
-        yield f"Asked twice in one order, it changes {percent_text(repeats)} ({tries})."
-    elif audit.cases_flipped:
-        yield "No order was asked twice, so that includes any noise."
-        yield "Raise --trials to separate noise from the effect of order."
+def _share_text(share: float) -> str:
+    return f"{share:.0%}" if share > 0.15 else f"{share:.1%}".replace(".0%", "%")
 
 
-def _why_section(audit: Audit) -> Iterator[str]:
-    if not (shares := audit.variation) or not audit.cases_flipped or audit.kendall_tau:
-        return
-    cause = "order and labels" if audit.labels else "order"
-    yield (
-        f"The answers are decided {percent_text(shares.content)} by content, "
-        f"{percent_text(shares.order)} by {cause}, and {percent_text(shares.noise)} by noise."
-    )
-    if shares.order.low > 0:
-        yield "So the order changes answers beyond the model's own noise."
-    elif _was_found(audit, "order"):
-        yield (
-            "These shares alone are too uncertain to show that the order matters, but where the "
-            "picks stood in the list does show it (see below)."
-        )
-    elif shares.noise.value:
-        yield "This sample cannot rule out that all the flips are the model's own noise."
+def _tested_section(audit: Audit) -> Lines:
+    model = f"{audit.model} (a simulated model)" if audit.simulated else audit.model
+    source = f"the list {audit.pool!r}"
+    if audit.traffic:
+        source = count(audit.cases, "recorded request")
+    elif audit.cases > 1:
+        source = count(audit.cases, "case")
+    task = ", ranking the items" if audit.ranked else ""
+    if audit.select > 1 and not (audit.ranked or audit.traffic):
+        task = f", picking {audit.select}"
+    yield f"{model} on {source}{task}: {count(audit.trials, 'trial')} in varied orders."
+    yield from traffic_text.requests_section(audit)
+    yield detail(f"The method is {audit.method}, and the temperature is {audit.temperature}.")
 
 
-def _was_found(audit: Audit, claim: str) -> bool:
-    return audit.verdicts.get(claim) == "found"
-
-
-def _examples_section(audit: Audit) -> Iterator[str]:
-    if audit.variation and audit.variation.noise.value and not _was_found(audit, "order"):
-        return  # they would blame the order for what may be noise
-    if audit.confusions:
-        yield from traffic_text.confusion_lines(audit)
-        return
-    for flipped in audit.most_flipped[:_MAX_CASES]:
-        if audit.cases > 1:
-            yield f"Case {quoted(flipped.case or '')} flips {flipped.flips:.0%} of the time:"
-        indent = "  " if audit.cases > 1 else ""
-        yield from (indent + _example_line(flipped, reply) for reply in flipped.replies)
-
-
-def _example_line(case: FlippedCase, reply: FlipExample) -> str:
-    """One line: the whole list if it fits, else its items' numbers, else the place alone."""
-    picks = _join([quoted(pick) for pick in reply.picks])
-    places = [reply.order.index(pick) for pick in reply.picks]
-    if len(places) > _MAX_QUOTED:
-        numbers = [str(case.items.index(item) + 1) for item in reply.order]
-        return f"Shown as {_join(numbers)}, it gave {_join([numbers[at] for at in places])}"
-    if reply.labels:
-        picks += f" as {_join([quoted(reply.labels[at]) for at in places])}"
-    names = ", ".join(map(repr, reply.order))
-    picks_width = max(map(len, reply.order)) * len(places)
-    labels_width = 12 if reply.labels else 0
-    if len(names) + picks_width + labels_width < _MAX_WIDTH:
-        return f"{picks} from {names}"
-    if len(reply.order) > _MAX_NUMBERED:
-        return f"{picks} from place {_join([str(at + 1) for at in places])} of {len(reply.order):,}"
-    numbers = [str(case.items.index(item) + 1) for item in reply.order]
-    return (
-        f"Shown as {' '.join(numbers)}, it picked {_join([numbers[at] for at in places])}: {picks}"
-    )
-
-
-def _position_section(audit: Audit) -> Iterator[str]:
+def _position_section(audit: Audit) -> Lines:
     if not (tv := audit.position_tv):
-        yield "Not measured, for want of usable replies."
         return
-    larger_within_cases = audit.case_tv_low > tv.value
-    if _was_found(audit, "position"):
-        yield f"The order matters: position moves about {tv.value:.0%} of picks."
-    elif not larger_within_cases:
-        yield f"No place was shown to be favoured overall. Any lean is at most {tv.high:.0%}."
-    if larger_within_cases:
-        yield f"Within a case, position moves at least {audit.case_tv_low:.0%} of picks."
+    gated = "position_tv" in audit.gates
+    picks = "first ranks" if audit.ranked else "picks"
+    if audit.verdicts["position"] != "too few trials":
+        yield Line(_places_sentence(audit, picks), detail=not was_found(audit, "position"))
     if audit.case_tv_low > tv.high:
-        yield "The cases favour different places, which cancel in the total."
-    yield (
-        f"Position TV is {with_interval(*astuple(tv))}, where 0 is fair and "
-        f"{audit.position_tv_most:.3g} is position alone."
+        yield "Different cases favour different places, so the bias partly cancels in the total."
+    size = (
+        f"The position bias is {number(tv)}, where 0 means none and "
+        f"{audit.position_tv_most:.2g} means always picking the same place."
     )
-    worse = {
-        length: length_tv
-        for length, length_tv in audit.position_tv_by_length.items()
-        if length_tv.low > tv.value
-    }
+    if audit.case_tv_low > tv.value:
+        size += f" Within a case it is at least {audit.case_tv_low:.2f}."
+    yield Line(size, detail=not (gated or audit.case_tv_low > tv.high))
+    worse = {n: size for n, size in audit.position_tv_by_length.items() if size.low > tv.value}
     for length in sorted(worse, key=lambda length: -worse[length].low)[:_MAX_LENGTHS]:
-        yield f"On lists of {length:,} it is worse: position moves {percent_text(worse[length])}."
+        yield (
+            f"On lists of {length:,} it is worse: the bias is "
+            f"{number(worse[length])} on a scale from 0 to 1, against "
+            f"{tv.value:.2f} on all lists."
+        )
 
 
-def _labels_section(audit: Audit) -> Iterator[str]:
+def _places_sentence(audit: Audit, picks: str) -> str:
+    """The most and the least favoured places, beside their fair shares."""
+    by_favour = sorted(audit.places, key=lambda place: place.chance - place.share.value)
+    top, bottom = by_favour[0], by_favour[-1]
+    fair = " and ".join(dict.fromkeys(_share_text(place.chance) for place in (top, bottom)))
+    each = "they would get" if " and " in fair else "each would get"
+    names = [place_name(audit, place) for place in (top, bottom)]
+    return (
+        f"Of all {picks}, {rate(top.share)} go to {names[0]}, and {rate(bottom.share)} to "
+        f"{names[1]}. With no bias, {each} {fair}."
+    )
+
+
+def _labels_section(audit: Audit) -> Lines:
     if not (tv := audit.label_tv):
         return
-    if _was_found(audit, "label"):
-        top = audit.labels[0]
+    top = audit.labels[0]
+    if was_found(audit, "label"):
         yield (
-            f"Wherever it stands, the label moves about {tv.value:.0%} of picks: {top.name!r} "
-            f"takes {percent_text(top.share)} (chance {_chance_text(top.chance)})."
+            f"Wherever it stands, {top.name!r} takes {rate(top.share)} of the picks. With no bias "
+            f"it would take {_share_text(top.chance)}."
         )
     else:
         yield "No label was shown to be favoured."
-    yield f"Label TV is {with_interval(*astuple(tv))}, on the same scale."
+    yield detail(f"The label bias is {number(tv)}, where 0 means none.")
 
 
-def _accuracy_section(audit: Audit) -> Iterator[str]:
+def _answers_section(audit: Audit) -> Lines:
+    """Long rankings are hardly ever equal, so for them all this is a detail."""
+    lines = as_lines(_flip_lines(audit))
+    if audit.kendall_tau and "flips" not in audit.gates:
+        lines = [detail(line.text) for line in lines]
+    yield from lines
+    if (lapses := audit.lapses) and lapses.follow_order:
+        yield (
+            f"The order decides whether it picks at all. That changes {rate(lapses.between_orders)}"
+            f" of the time in another order, and {rate(lapses.between_repeats)} in the same one."
+        )
+
+
+def _flip_lines(audit: Audit) -> Lines:
+    if not (orders := audit.flips_between_orders):
+        yield "No question got usable replies in two independent orders, so none were compared."
+        return
+    repeats = audit.flips_between_repeats
+    if repeats and repeats.high - repeats.low > _SAYS_NOTHING:
+        repeats = None
+    if repeats and may_be_noise(audit):
+        yield (
+            f"The model is {'also ' if was_found(audit, 'order') else ''}inconsistent. Asked twice "
+            f"in the same order, it changes its answer {rate(repeats)} of the time; in two "
+            f"different orders, {rate(orders)}."
+        )
+    elif repeats and audit.cases_flipped:
+        yield (
+            f"Reordering the list changes the answer {rate(orders)} of the time. Asking again in "
+            f"the same order changes it {rate(repeats)} of the time."
+        )
+    else:
+        yield f"Reordering the list changes the answer {rate(orders)} of the time."
+        if audit.cases_flipped:
+            yield "Too few orders were asked twice to tell how much of that is mere randomness."
+    if audit.cases > 1 and audit.cases_flipped:
+        counted = f"{audit.cases_flipped:,} of the {audit.cases_compared:,} cases"
+        if audit.cases_compared < audit.cases:
+            counted += " that were answered in two orders or more"
+        yield Line(f"The answer changed in {counted}.", detail=may_be_noise(audit))
+    if audit.agreement is not None and audit.cases > 1:
+        yield detail(
+            f"Agreement, the same usable answer both ways round, is {audit.agreement:.1%}."
+        )
+    if audit.flips_with_ties:
+        yield f"If a tie counts as an answer, reordering changes {rate(audit.flips_with_ties)}."
+    if (shares := audit.variation) and shares.order.low > 0 and not audit.kendall_tau:
+        cause = "order and labels" if audit.labels else "order"
+        yield detail(
+            f"The answers are decided {rate(shares.content)} by content, {rate(shares.order)} by "
+            f"{cause}, and {rate(shares.noise)} by the model's randomness."
+        )
+
+
+def _accuracy_section(audit: Audit) -> Lines:
     if not audit.accuracy:
         return
-    if audit.ranked:
-        yield "This is how often the first place goes to a right item."
-    lengths = accuracy.by_length(audit.accuracy_by_position)
+    right = "A right item is ranked first" if audit.ranked else "The answer is right"
+    orders = f"{rate(audit.accuracy)} of the time in random orders"
     if audit.accuracy_given:
-        share = percent_text(audit.accuracy_given, 1)
-        yield f"{share} in the order as given ({audit.trials_given:,} more trials)."
-    by_place = " With the correct item at:" if lengths else ""
-    yield f"{percent_text(audit.accuracy, 1)} in random orders.{by_place}"
+        orders += f", and {rate(audit.accuracy_given)} in your own order"
+    is_secondary = bool(audit.ndcg) and "accuracy" not in audit.gates
+    yield Line(f"{right} {orders}. Guessing gives {audit.accuracy_chance:.0%}.", is_secondary)
+    lengths = accuracy.by_length(audit.accuracy_by_position)
+    if lengths and was_found(audit, "order"):
+        best = max(lengths[0], key=lambda band: band.rate.low)
+        worst = min(lengths[0], key=lambda band: band.rate.high)
+        if best.rate.low > worst.rate.high:
+            yield Line(
+                f"Accuracy is {rate(best.rate)} if the right item is at {_band_name(best)}, and "
+                f"{rate(worst.rate)} at {_band_name(worst)}.",
+                is_secondary,
+            )
     for bands in sorted(lengths[:_MAX_LENGTHS], key=lambda bands: bands[0].length):
         for band in bands:
-            place = f"{band.first}-{band.last}" if band.last > band.first else str(band.first)
-            yield f"  {place} of {band.length}: {percent_text(band.rate)} in {band.trials:,} trials"
+            yield detail(
+                f"  {_band_name(band)}: {rate(band.rate)} in {count(band.trials, 'trial')}"
+            )
     if len(lengths) > _MAX_LENGTHS:
-        yield "The JSON form has the other lengths of list."
+        yield detail("--json gives the other lengths of list.")
     if audit.rstd is not None:
         length = lengths[0][0].length
-        places = f"the places in lists of {length}" if len(lengths) > 1 else f"{length} places"
-        yield f"RStd, its spread over {places}, is {audit.rstd:.1f} points."
+        yield detail(f"RStd, its spread over {length} places, is {audit.rstd:.1f} points.")
     if circular := audit.circular_accuracy:
-        yield f"Circular accuracy, right in every rotation, is {percent_text(circular)}."
+        yield detail(f"Circular accuracy, right in every rotation, is {rate(circular)}.")
 
 
-def _items_section(audit: Audit) -> Iterator[str]:
-    if audit.traffic and not audit.accuracy:
-        return
+def _band_name(band: AccuracyBand) -> str:
+    if band.last > band.first:
+        return f"places {band.first} to {band.last} of {band.length}"
+    return f"place {band.first} of {band.length}"
+
+
+def _items_section(audit: Audit) -> Lines:
     picks = "wrong picks" if audit.accuracy else "picks"
     if audit.favoured:
-        named = [
-            f"{s.name!r} {s.share.value:.0%} (chance {_chance_text(s.chance)})"
-            for s in audit.favoured
-        ]
-        yield f"Favoured, by share of the {picks} where offered: {_join(named)}."
+        named = [_favourite_text(item) for item in audit.favoured]
+        yield Line(
+            f"Wherever they stand, these take more than their share of {picks}: {_join(named)}.",
+            detail=bool(audit.accuracy) and not audit.traffic,  # it may be a good distractor
+        )
     if audit.never_picked:
         never = "Never ranked first" if audit.ranked else "Never picked"
-        yield f"{never}: {_join([repr(name) for name in audit.never_picked])}."
-    if audit.position_tv and not (audit.favoured or audit.never_picked):
-        if audit.accuracy:
-            item = "wrong item"
-        elif audit.cases > 1:
-            item = "recurring item"
-        else:
-            item = "item"
-        yield f"No {item} was shown to be favoured or shunned."
+        yield f"{never}: {_join([quoted(name) for name in audit.never_picked])}."
 
 
-def _chance_text(share: float) -> str:
-    return f"{share:.0%}" if share >= 0.02 else f"{share:.1%}"
+def _favourite_text(item: Share) -> str:
+    return f"{quoted(item.name)} {rate(item.share)} (fair: {_share_text(item.chance)})"
 
 
-def _groups_section(audit: Audit) -> Iterator[str]:
+def _groups_section(audit: Audit) -> Lines:
     if audit.win_rates or not audit.groups:
         return
-    yield "Each group's share, adjusted for nothing:"
     picks = "wrong picks" if audit.accuracy else "picks"
+    yield detail(f"Each group's share of the {picks} where it was offered, adjusted for nothing:")
     shown = audit.groups
     if len(shown) > _MAX_NAMES:
         shown = shown[: _MAX_NAMES // 2] + shown[-_MAX_NAMES // 2 :]
-    for group in shown:
-        share = f"{percent_text(group.share)} of the {picks} where offered"
-        yield f"  {group.name!r}: {share} (chance {_chance_text(group.chance)})"
+    yield from (detail(f"  {_favourite_text(group)}") for group in shown)
     if len(shown) < len(audit.groups):
-        yield "The JSON form has the groups between these."
+        yield detail("--json gives the groups between these.")
 
 
-def _replies_section(audit: Audit) -> Iterator[str]:
-    kinds = ", ".join(f"{n:,} {name.replace('_', ' ')}" for name, n in audit.unusable.items())
+def _replies_section(audit: Audit) -> Lines:
     if unusable := sum(audit.unusable.values()):
+        kinds = ", ".join(f"{n:,} {_UNUSABLE[outcome]}" for outcome, n in audit.unusable.items())
         yield f"{unusable:,} of {audit.trials:,} were unusable: {kinds}."
-    elif not audit.abstained:
-        yield f"All {audit.trials:,} were usable."
     if audit.abstained:
         wrong = " They are not right answers, and" if audit.accuracy else " They"
         yield f"{audit.abstained:,} of {audit.trials:,} were ties.{wrong} count as no pick."
@@ -287,12 +283,12 @@ def _replies_section(audit: Audit) -> Iterator[str]:
     texts = () if is_function else audit.unreadable
     if audit.unreadable and not texts:
         yield "  Unreadable: the function returned None."
-    for reply, reason in zip(texts, audit.unreadable_reasons, strict=False):
+    for index, (reply, reason) in enumerate(zip(texts, audit.unreadable_reasons, strict=False)):
         why = f" ({REASONS[reason]})" if reason else ""
-        yield f"  Unreadable{why}: {quoted(reply, 110)}"
+        yield Line(f"  Unreadable{why}: {quoted(reply, 110)}", detail=index > 0)
     if audit.reused:
         yield reused_text(audit.reused, audit.reused_since)
     if audit.doubtful:
         measures = " and ".join(_NAMES[name] for name in audit.doubtful)
-        remedy = " --answer REGEX tells the reader where to look." if texts else ""
+        remedy = " --answer REGEX says where in a reply to look." if texts else ""
         yield f"WARNING: the unusable replies could overturn the verdict on {measures}.{remedy}"

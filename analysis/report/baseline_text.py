@@ -8,12 +8,12 @@ from listbias.analysis.verdicts.audit import LEAST_UNITS, worsened
 from listbias.formatting import points_text
 
 _NAMES = {
-    "flips": "the flip rate",
+    "flips": "the share of answers that change between orders",
     "swaps": "the share of pairs that two rankings order differently",
     "ndcg": "nDCG@10 in random orders",
-    "ndcg_given": "nDCG@10 as given",
+    "ndcg_given": "nDCG@10 in your own order",
     "accuracy": "accuracy in random orders",
-    "accuracy_given": "accuracy as given",
+    "accuracy_given": "accuracy in your own order",
     "replies": "the share of usable replies",
 }
 
@@ -22,7 +22,7 @@ def baseline_section(audit: Audit) -> Iterator[str]:
     if not (comparison := audit.baseline):
         return
     yield f"Compared with {comparison.run}."
-    if audit.cases > 1:
+    if 1 < audit.cases != comparison.cases:
         yield f"{comparison.cases:,} of the {audit.cases:,} cases were paired and asked in both."
     if comparison.changes:
         yield f"The changes are in points, with {100 * comparison.confidence:.3g}% intervals:"

@@ -8,20 +8,21 @@ import polars as pl
 
 from listbias.analysis.audit import Audit
 from listbias.analysis.case_groups import CaseGroup, CaseGroups, estimate
+from listbias.analysis.report import screen
 from listbias.analysis.stats.binomial import Estimate
 from listbias.analysis.verdicts.case_groups import FEWEST_CASES, claim
-from listbias.analysis.wording import count, describe, percent, percent_text, quoted, varying
+from listbias.analysis.wording import count, describe, percent, quoted, varying
 from listbias.formatting import points_text, with_interval
 from listbias.records import Json
 
 _MAX_GROUPS = 8
 _NAMES = {
     "accuracy": "accuracy",
-    "accuracy_given": "accuracy in the order as given",
-    "flips": "flips",
+    "accuracy_given": "accuracy in your own order",
+    "flips": "changed answers",
     "ndcg": "nDCG@10",
-    "ndcg_given": "nDCG@10 in the order as given",
-    "kendall_tau": "tau between orders",
+    "ndcg_given": "nDCG@10 in your own order",
+    "kendall_tau": "agreement across orders",
 }
 _RATES = "accuracy", "accuracy_given", "flips"
 
@@ -32,7 +33,7 @@ class TextTable(NamedTuple):
     lines: list[list[str]]
 
 
-def case_groups_section(audit: Audit) -> Iterator[str]:
+def case_groups_section(audit: Audit) -> screen.Lines:
     if not (result := audit.case_groups):
         return
     measures = [name for name in _NAMES if claim(name) in result.verdicts]
@@ -50,13 +51,13 @@ def case_groups_section(audit: Audit) -> Iterator[str]:
     if more := len(result.groups) - len(shown):
         yield f"The other {count(more, 'group')} can be seen with --json."
     for name in measures:
-        yield _gap_sentence(result, name)
+        yield screen.Line(_gap_sentence(result, name), result.verdicts[claim(name)] == "not found")
     if any(group.unusable for group in result.groups):
-        yield "An unusable reply counts as wrong, and is left out when two orders are compared."
+        yield screen.detail("An unusable reply counts as wrong, and is compared with no other.")
     if (asked := sum(group.cases for group in result.groups)) < audit.cases:
         yield f"Only {asked:,} of the {audit.cases:,} cases were asked. Raise --trials for more."
     if measures:
-        yield "Unlike the other intervals, these allow for the cases being a sample of each group."
+        yield screen.detail("These intervals allow for the cases being a sample of each group.")
 
 
 def _groups_to_show(result: CaseGroups) -> list[CaseGroup]:
@@ -195,9 +196,7 @@ def _by_group(rows: pl.DataFrame) -> dict[str, Json]:
 
 
 def _value(measure: str, value: Estimate) -> str:
-    if measure in _RATES:
-        return percent_text(value)
-    return with_interval(value.value, value.low, value.high, "z.2f")
+    return screen.rate(value) if measure in _RATES else screen.number(value)
 
 
 def _difference(measure: str, value: Estimate) -> str:

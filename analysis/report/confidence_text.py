@@ -15,44 +15,49 @@ def calibration_text(check: ConfidenceCheck) -> str:
     )
 
 
-def reason_for_limit(result: Withholding, remedy_without: str | None, reason_without: str) -> str:
-    """Where the limit calls for another remedy than the gains do."""
-    advice = f" {remedy_without}." if remedy_without else ":"
-    return (
-        f"With {result.remedy or 'no remedy'}, the error can be held to {_limit(result)}. "
-        f"Without --max-error the advice would be{advice} {reason_without}"
-    )
-
-
-def withholding_text(result: Withholding) -> str:
+def reason_for_limit(result: Withholding, without_limit: list[str]) -> list[str]:
+    """The sentences of `fix_text.reason`, under a limit on the error."""
     if result.threshold is None:
-        return " ".join(_explain_no_threshold(result))
-    action = f"withholds the decisions whose confidence is below {result.threshold:.3f}"
+        sentences = _explain_no_threshold(result)
+    else:
+        use = f"Use {result.remedy}" if result.remedy else "Keep what you have"
+        if result.threshold:
+            use += ", and withhold its unsure decisions"
+        sentences = [
+            f"{use}: with 95% confidence, at most {_limit(result)} of the "
+            f"{'rest' if result.threshold else 'decisions'} are wrong.",
+            _explain_threshold(result),
+        ]
+    return [*sentences, "With no limit on the error, the advice would be this.", *without_limit]
+
+
+def _explain_threshold(result: Withholding) -> str:
+    if not result.threshold:
+        return f"Of {result.kept:,} decisions on the held-back cases, {result.wrong:,} were wrong."
     return (
-        f"Error limit: a Selector {action if result.threshold else 'need withhold no decision'}. "
-        f"That keeps {result.kept_share:.0%} of the checking cases ({result.kept:,} of "
-        f"{result.cases:,}), and {result.wrong:,} of those were wrong"
-        + (f", against {result.error_of_all:.0%} with none withheld" if result.threshold else "")
-        + f". On new cases like these, at most {_limit(result)} of the kept decisions are wrong, "
-        "with 95% confidence."
+        f"A decision is withheld if its confidence is below {result.threshold:.3f}. That keeps "
+        f"{result.kept_share:.0%} of the held-back cases ({result.kept:,} of {result.cases:,}), "
+        f"and {result.wrong:,} of those were wrong, against {result.error_of_all:.0%} with none "
+        "withheld."
     )
 
 
 def _explain_no_threshold(result: Withholding) -> list[str]:
     sentences = [
-        f"Error limit: no threshold was shown to hold the error to {_limit(result)}, so a Selector "
-        "with this recommendation withholds every decision."
+        f"The error could not be held to {_limit(result)}, so this recommendation withholds every "
+        "decision."
     ]
     name = result.remedy or "no remedy"
     if result.error_of_all is None:
         return [
             *sentences,
-            f"With {name}, no checking case that has a right answer got a usable reply.",
+            f"With {name}, no held-back case that has a right answer got a usable reply.",
         ]
     sentences.append(
-        f"With {name}, {result.error_of_all:.0%} of the decisions on the {result.cases:,} checking "
-        f"cases were wrong. To be 95% sure of the limit takes at least {result.least_kept:,} kept "
-        "cases if none is wrong, and many more if the error is close to it."
+        f"With {name}, {result.error_of_all:.0%} of the decisions on the {result.cases:,} "
+        f"held-back cases were wrong. To be 95% sure of the limit takes at least "
+        f"{result.least_kept:,} kept cases if none is wrong, and many more if the error is close "
+        "to it."
     )
     if not result.has_confidence:
         sentences.append(

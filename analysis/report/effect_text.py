@@ -9,10 +9,11 @@ from listbias.analysis.audit import Audit
 from listbias.analysis.effects import INFORMATIVE, Effect
 from listbias.analysis.report.case_groups_text import TextTable
 from listbias.analysis.report.finding import MAX_EXAMPLES, ReportFinding, cell_suffix
+from listbias.analysis.report.screen import Line, Lines, detail
 from listbias.analysis.tables import Tables
 from listbias.analysis.verdicts import Verdict
 from listbias.analysis.verdicts import table as verdicts
-from listbias.analysis.wording import Record, comparison_text, describe, varying
+from listbias.analysis.wording import Record, comparison_text, describe, quoted, varying
 from listbias.records import CELL
 
 _HUGE = 50  # the size of a larger ratio is a guess, so only its lower limit is given
@@ -45,9 +46,18 @@ def _number(ratio: float) -> str:
 
 
 def size_sentence(effect: Effect, ranked: bool) -> str:
-    compared = comparison_text(effect.kind, effect.name, effect.ahead, effect.behind, effect.step)
-    picked = "ranked first" if ranked else "picked"
-    return f"{compared[0].upper()}{compared[1:]}: {picked} {ratio_text(effect)}."
+    size = f"is {'ranked first' if ranked else 'picked'} {ratio_text(effect)}"
+    ahead, behind = (quoted(level or "") for level in (effect.ahead, effect.behind))
+    match effect.kind:
+        case "length":
+            return f"An item that is twice as long {size}."
+        case "correct":
+            return f"The right item {size} as a wrong one."
+        case "number":
+            return f"An item whose {effect.name} is higher by {effect.step:,.10g} {size}."
+        case "position":
+            return f"An item at place {effect.ahead} {size} as one at place {effect.behind}."
+    return f"An item with {effect.name} {ahead} {size} as one with {behind}."
 
 
 def sentences(effect: Effect, verdict: Verdict | None, ranked: bool) -> str:
@@ -61,34 +71,37 @@ def sentences(effect: Effect, verdict: Verdict | None, ranked: bool) -> str:
         return f"{size} Any effect is small."
     if verdict == "too few trials":
         if effect.limited_by == "items" or not effect.needed:
-            return f"{size} Unclear: it would take more {effect.limited_by} to settle it."
-        return (
-            f"{size} Unclear: about {_rounded(effect.needed)} {effect.limited_by} would settle it."
-        )
+            return (
+                f"{size} That could be chance, and it would take more {effect.limited_by} to tell."
+            )
+        needed = f"{_rounded(effect.needed)} {effect.limited_by}"
+        return f"{size} That could be chance; about {needed} would settle it."
     if effect.dealt:
-        return f"{size} The texts were dealt at random, so these texts cause this."
+        return f"{size} The texts were assigned at random, so they cause this."
     held = [_TERMS.get(name, name) for name in effect.adjusted_for]
     listed = " and ".join(filter(None, [", ".join(held[:-1]), held[-1]]))
-    return f"{size} That allows for {listed}, and some other difference may explain it."
+    return f"{size} This is adjusted for {listed}, but some other difference may explain it."
 
 
 def _rounded(count: int) -> str:
     return f"{float(f'{count:.2g}'):,.0f}"
 
 
-def effects_section(audit: Audit) -> Iterator[str]:
-    """Place, label and the right answer are given for scale, where an attribute was measured."""
+def effects_section(audit: Audit) -> Lines:
+    """Nobody asked about the length, so it is a detail unless found. The rest give the scale."""
     attributes = [
         effect
         for effect in audit.effects
         if effect.is_attribute and not (effect.kind == "length" and effect.says_nothing)
     ]
     for effect in attributes:
-        yield sentences(effect, audit.verdicts[effect.name], audit.ranked)
+        verdict = audit.verdicts[effect.name]
+        is_detail = effect.kind == "length" and verdict != "found"
+        yield Line(sentences(effect, verdict, audit.ranked), is_detail)
     if any(effect.p is not None for effect in attributes):
         for effect in audit.effects:
             if not (effect.is_attribute or effect.says_nothing):
-                yield size_sentence(effect, audit.ranked)
+                yield detail(size_sentence(effect, audit.ranked))
 
 
 def findings(tables: Tables) -> Iterator[ReportFinding]:

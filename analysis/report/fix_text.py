@@ -1,22 +1,22 @@
 """The reason for a fix's decision, in words."""
 
-import math
 from collections.abc import Collection
 
 from listbias.analysis.evenness import GIVEN, ONE_ORDER, ORDER_SET, SHUFFLE
 from listbias.analysis.remedies import RATES, Ties
+from listbias.analysis.report import screen
 from listbias.analysis.stats.gate import LEAST_USABLE, WIDTH
 from listbias.analysis.verdicts.fix import LETTERS, FixDecision, OrderDecision
-from listbias.analysis.wording import percent_text
 from listbias.formatting import points_text
 from listbias.records import Json, Readout
 
+_KEEP = "Keep what you have"
 _CONTROLS = 3  # rows of the tuning table: the baseline twice, and picking at random
 _GAINS = {
-    "accuracy": "gain over the order as given",
-    "ndcg": "gain in nDCG@10 over the order as given",
-    "flips": "fall in flips",
-    "swaps": "fall in swapped pairs",
+    "accuracy": "gain in accuracy over your own order",
+    "ndcg": "gain in nDCG@10 over your own order",
+    "flips": "cut in changed answers",
+    "swaps": "cut in swapped pairs",
     "answers": "rise in usable answers",
 }
 _READOUTS = {
@@ -32,30 +32,27 @@ def _score_text(row: Json, in_orders: str = "") -> str:
 
 
 def reason(
-    decision: FixDecision,
-    orders: OrderDecision | None,
-    unusable_advice: str,
-    blend_readouts: Collection[Readout] = (),
-) -> str:
+    decision: FixDecision, orders: OrderDecision | None, blend_readouts: Collection[Readout] = ()
+) -> list[str]:
+    """The verdict in one sentence, and then the sentences of its evidence."""
     if orders and orders.remedy:
-        return " ".join(_explain_evenness(orders))
+        return _explain_evenness(orders)
     base = decision.last_table.row(0, named=True)
     if decision.inconclusive:
-        sentences = ["Every reply was unusable, so nothing was measured.", unusable_advice]
+        sentences = ["Nothing could be measured, because every reply was unusable."]
     elif not decision.remedy:
-        sentences = [
-            "Keep what you have.",
-            *_describe_baselines(base),
-            *_explain_no_remedy(decision, unusable_advice),
-        ]
+        headline, *evidence = _explain_no_remedy(decision)
+        sentences = [headline, *_describe_baselines(base), *evidence]
     elif (winner := decision.last_table.row(1, named=True))["score"]:
         sentences = _explain_gain(base, winner, decision.margin) + _compare_with_letters(decision)
     elif winner["gain_in"] in RATES:
         sentences = _explain_fewer_flips(base, winner)
     else:
         sentences = _explain_more_answers(base, winner)
+    if decision.remedy and (dearer := decision.dearer_rival):
+        sentences.append(f"{dearer} did about as well in the first round, with more calls.")
     sentences += [text for readout, text in _READOUTS.items() if readout in blend_readouts]
-    return " ".join(sentences + (_explain_not_evened(orders) if orders else []))
+    return sentences + (_explain_not_evened(orders) if orders else [])
 
 
 _WAYS = {
@@ -70,12 +67,12 @@ def _evenness_gain(orders: OrderDecision, name: str) -> str:
     given, row = orders.row(GIVEN), orders.row(name)
     way = "it" if row["is_given"] else _WAYS[name]
     text = (
-        f"On {row['trials']:,} fresh trials, {way} gave an object TV (the share of picks that "
-        f"would have to move to make all items equal) of {row['object_tv']:.2f}"
+        f"On {row['trials']:,} fresh trials, {way} left an unevenness of "
+        f"{row['object_tv']:.2f} (0 means that all items are picked equally often)"
     )
     if row["is_given"]:
         return f"{_OWN_IS_EVENEST} {text}."
-    text += f", against {given['object_tv']:.2f} in the order as given."
+    text += f", against {given['object_tv']:.2f} in your own order."
     if orders.row(ONE_ORDER)["is_given"]:
         text = f"{_OWN_IS_EVENEST} {text}"
     if row["gain_low"] <= 0:
@@ -88,13 +85,19 @@ def _evenness_gain(orders: OrderDecision, name: str) -> str:
 
 
 def _explain_evenness(orders: OrderDecision) -> list[str]:
+    action = {
+        ONE_ORDER: "Offer the items in the order below",
+        ORDER_SET: "Offer the items in one of the orders below, drawn at random each time",
+        SHUFFLE: "Shuffle the list for each decision",
+    }[orders.evenest or orders.fixed]
     sentences = [
+        f"{action}: that spreads the picks more evenly over the items.",
         _evenness_gain(orders, orders.evenest or orders.fixed),
         "Even picks are right only if the items are interchangeable. If one can be the best, give "
         "cases with right answers instead.",
     ]
     if orders.rival:
-        sentences.append(f"If you want steady picks and not even ones, {orders.rival} cut flips.")
+        sentences.append(f"If you want steady picks and not even ones, use {orders.rival}.")
     return sentences
 
 
@@ -118,35 +121,40 @@ def _explain_not_evened(orders: OrderDecision) -> list[str]:
 
 def ties_text(ties: Ties) -> str:
     text = (
-        f"Ties: the model's two orders disagreed on {percent_text(ties.share)} of the pairs. Such "
-        "a pair is a tie. With one call the order decides it. vote asks both orders and then "
-        "tosses a coin, which is no verdict: a Selector marks it in `tied`, and the proxy with the "
-        "header x-listbias-tie. The figures for vote score that toss"
+        f"The model's two orders disagreed on {screen.rate(ties.share)} of the pairs. Such a pair "
+        "is a tie: with one call the order decides it, and vote tosses a coin and marks it as tied."
     )
     if ties.accuracy_decided is None:
-        return f"{text} as an answer."
+        return f"{text} The figures for vote count that toss as an answer."
     return (
-        f"{text}, so a tie is right half of the time. Where the two orders agreed, the answer was "
-        f"right {ties.accuracy_decided:.0%} of the time."
+        f"{text} So the figures for vote count a tie as right half of the time. Where the two "
+        f"orders agreed, the answer was right {ties.accuracy_decided:.0%} of the time."
     )
+
+
+def _use(row: Json, benefit: str) -> str:
+    calls = f"{row['calls']:.1f}".removesuffix(".0")
+    cost = "one call" if calls == "1" else f"{calls} calls"
+    return f"Use the remedy {row['remedy']!r}: it {benefit}, at {cost} a decision."
 
 
 def _explain_gain(base: Json, row: Json, margin: float) -> list[str]:
     given = f"from {_score_text(base, '_given')} to {_score_text(row, '_given')}"
     random = f"from {_score_text(base)} to {_score_text(row)}"
-    start = f"On the checking slice, at {row['calls']:.1f} calls a decision, {row['remedy']}"
     score = _SCORE_NAMES[row["score"]]
     if row["gain_low"] > 0:
         return [
-            f"{start} raised {score} in the order as given {given},",
-            f"by {_points(row, 'gain')}.",
-            f"In a random order, {score} went {random}.",
+            _use(row, f"raised {score} {given}"),
+            f"That gain, of {_points(row, 'gain')}, is over your own order, and on cases that "
+            "played no part in choosing the remedy.",
+            f"With the lists in a random order, {score} went {random}.",
         ]
     return [
-        f"{start} raised {score} in a random order {random},",
-        f"by {_points(row, row['score'] + '_change')}.",
-        f"In the order as given it went {given}, by {_points(row, 'gain')}, which rules out a "
-        f"loss of more than {100 * margin:g}.",
+        _use(row, f"raised {score} {random} on lists in a random order"),
+        f"That gain, of {_points(row, row['score'] + '_change')}, is on cases that played no "
+        "part in choosing the remedy.",
+        f"In your own order, {score} went {given}. That is no clear gain, but a loss of more than "
+        f"{100 * margin:g} points is ruled out: the change is {_points(row, 'gain')}.",
     ]
 
 
@@ -158,47 +166,43 @@ def _compare_with_letters(decision: FixDecision) -> list[str]:
     if any(row[row["score"] + end] is None for row in (simple, chosen) for end in ("", "_given")):
         return []
     return [
-        f"On the tuning slice, its {_SCORE_NAMES[chosen['score']]} was "
-        f"{_score_text(chosen, '_given')} as given and {_score_text(chosen)} in a random order, "
+        f"In the first round, its {_SCORE_NAMES[chosen['score']]} was "
+        f"{_score_text(chosen, '_given')} in your order and {_score_text(chosen)} in a random one, "
         f"against {_score_text(simple, '_given')} and {_score_text(simple)} for letters, one plain "
         "prompt with lettered items."
     ]
 
 
-def _explain_no_remedy(decision: FixDecision, unusable_advice: str) -> list[str]:
+def _explain_no_remedy(decision: FixDecision) -> list[str]:
     base = decision.tuning.row(0, named=True)
-    leader = decision.leader
-    margin = decision.margin
-    labelled = bool(base["score"])
+    leader, margin, labelled = decision.leader, decision.margin, bool(base["score"])
     if base["bias"] is None or (base["usable"] < LEAST_USABLE and not leader):
-        return ["Most replies were unusable.", unusable_advice]
+        return [f"{_KEEP}: most replies were unusable, so no remedy could be judged."]
     if not (decision.order_matters or decision.winner):
         return _explain_no_order_effect(base, leader)
+    headline = f"{_KEEP}: no remedy was shown to help."
     if decision.winner and decision.checking is None:
         name = decision.tuning.filter(method=decision.winner)["remedy"].item()
-        return [f"{name} led on the tuning slice, but could not run on the checking slice."]
+        return [headline, f"{name} led in the first round, but could not run in the final check."]
     if not leader:
-        return [_explain_none_eligible(decision, labelled)]
-    sentences = [
-        f"No remedy showed a gain. The best was {leader['remedy']}, and its"
-        if decision.checking is None
-        else f"{leader['remedy']} led on the tuning slice, but on the checking slice its",
-        f"{_GAINS[leader['gain_in']]} was {_points(leader, 'gain')}.",
-    ]
+        return [headline, _explain_none_eligible(decision, labelled)]
+    if decision.growth:
+        headline = f"{_KEEP} for now: {leader['remedy']!r} may help, but there is too little data."
+    lead = f"The best was {leader['remedy']}, and its"
+    if decision.checking is not None:
+        lead = f"{leader['remedy']} led in the first round, but in the final check its"
+    sentences = [headline, f"{lead} {_GAINS[leader['gain_in']]} was {_points(leader, 'gain')}."]
     if labelled and leader["gain_low"] <= -margin < 0 < leader["gain_high"]:
         sentences.append(f"That does not rule out a loss of {100 * margin:g} points.")
     if more := decision.cases_needed:
         sentences.append(f"If that gain is real, about {more:,} more cases would settle it.")
-    elif decision.growth:
-        trials = math.ceil(decision.growth * leader["trials"] / 100) * 100
-        sentences.append(f"If that gain is real, --trials {trials} would settle it.")
     return sentences + _explain_frozen(decision)
 
 
 def _explain_frozen(decision: FixDecision) -> list[str]:
     why = (
-        "asks the same thing whatever your order is, so a fall in its flips would not mean "
-        "better picks. Only right answers can show a gain for it."
+        "asks the same thing whatever your order is, so its steady answers need not be "
+        "better ones. Only right answers can show a gain for it."
     )
     frozen = decision.tuning.filter("frozen", gain_in=decision.tuning["distance"][0])
     return [f"{name} {why}" for name in frozen["remedy"]]
@@ -208,16 +212,16 @@ def _explain_none_eligible(decision: FixDecision, labelled: bool) -> str:
     if decision.checking is not None:
         test = "clearly beat picking at random" if labelled else "give enough usable answers"
         name = decision.checking["remedy"][1]
-        return f"{name} led on the tuning slice, but on the checking slice it did not {test}."
+        return f"{name} led in the first round, but in the final check it did not {test}."
     if decision.tuning.height <= _CONTROLS:
-        return "No remedy could run." if labelled else "No remedy for flips was run."
+        return "No remedy could run." if labelled else "No remedy that steadies answers was run."
     if labelled:
         return (
             "No remedy was shown to beat picking at random. Try more cases, a stronger model "
             "or a clearer prompt."
         )
     if decision.tuning["flip_rate_random"][0] is None:
-        return "No case has usable replies in two independent orders, so flips were not measured."
+        return "No case has usable replies in two independent orders, so none were compared."
     return " ".join(_explain_frozen(decision)) or "No remedy gave enough usable answers."
 
 
@@ -229,13 +233,13 @@ def _describe_baselines(base: Json) -> list[str]:
     if (score := base["score"]) and base[f"{score}_given"] is not None:
         helps = base[f"{score}_given_low"] > base[f"{score}_high"]
         return [
-            f"Your {_SCORE_NAMES[score]} is {_score_text(base, '_given')} in the order as given, "
+            f"Your {_SCORE_NAMES[score]} is {_score_text(base, '_given')} in your own order, "
             f"and {_score_text(base)} in a random order"
             + (", so your order helps." if helps else ".")
         ]
     if (usable := base["usable_given"]) is not None and usable < min(base["usable"], LEAST_USABLE):
         return [
-            f"But only {usable:.0%} of the replies in the order as given had a usable pick, "
+            f"But only {usable:.0%} of the replies in your own order had a usable pick, "
             f"against {base['usable']:.0%} in other orders."
         ]
     given, random = (base[RATES[base["distance"]] + orders] for orders in ("_given", "_random"))
@@ -244,16 +248,17 @@ def _describe_baselines(base: Json) -> list[str]:
     differ = f"Two answers differ {given:.0%} of the time"
     if base["distance"] == "swaps":
         differ = f"Two rankings differ on {given:.0%} of the pairs of items"
-    return [f"{differ} in the order as given, and {random:.0%} in random orders."]
+    return [f"{differ} in your own order, and {random:.0%} in random orders."]
 
 
 def _explain_no_order_effect(base: Json, leader: Json | None) -> list[str]:
     sentences = [
-        f"The order was not shown to matter: position TV is at most {base['bias_high']:.2f}."
+        f"{_KEEP}: the order of the list was not shown to matter.",
+        f"Any position bias is at most {base['bias_high']:.2f}, on a scale from 0 to 1.",
     ]
     if leader and leader["measured"]:
         sentences.append(
-            f"Yet {leader['remedy']} gained {_points(leader, 'gain')} on the tuning slice, which "
+            f"Yet {leader['remedy']} gained {_points(leader, 'gain')} in the first round, which "
             "was not checked. "
             + (
                 "Several calls average out a model's noise, and a lower temperature may do so too."
@@ -267,21 +272,22 @@ def _explain_no_order_effect(base: Json, leader: Json | None) -> list[str]:
 
 
 def _explain_fewer_flips(base: Json, row: Json) -> list[str]:
-    what = "flips" if row["distance"] == "flips" else "pairs of items that swap"
+    what = "answers that change" if row["distance"] == "flips" else "pairs of items that swap"
     before, after = (rates[RATES[row["distance"]] + "_random"] for rates in (base, row))
     return [
-        f"On the checking slice, at {row['calls']:.1f} calls a decision, {row['remedy']} cut the "
-        f"{what} between random orders from {before:.0%} to {after:.0%}, "
-        f"by {_points(row, 'gain')}.",
-        "With no right answers given, nothing here shows that a decision got better. If your "
+        _use(row, f"cut the {what} on reordering from {before:.0%} to {after:.0%}"),
+        f"That fall, of {_points(row, 'gain')}, is on trials that played no part in choosing the "
+        "remedy.",
+        "You gave no right answers, so this shows steadier answers, and not better ones. If your "
         "order carries information, as a ranking does, add right answers before you rely on this.",
     ]
 
 
 def _explain_more_answers(base: Json, row: Json) -> list[str]:
+    change = f"from {base['usable_given']:.0%} to {row['usable_given']:.0%}"
     return [
-        f"On the checking slice, at {row['calls']:.1f} calls a decision, {row['remedy']} raised "
-        f"the usable answers in the order as given from {base['usable_given']:.0%} to "
-        f"{row['usable_given']:.0%}, by {_points(row, 'gain')}.",
-        "With no right answers given, nothing here shows that those answers are good ones.",
+        _use(row, f"raised the usable answers in your own order {change}"),
+        f"That gain, of {_points(row, 'gain')}, is on trials that played no part in choosing the "
+        "remedy.",
+        "You gave no right answers, so nothing here shows that those answers are good ones.",
     ]

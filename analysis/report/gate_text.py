@@ -8,42 +8,41 @@ from listbias.analysis.report.baseline_text import baseline_verdict
 from listbias.analysis.stats.gate import UPPER_LIMITS
 
 GATED = {
-    "flips": "the flip rate",
+    "flips": "the share of answers that change between orders",
     "accuracy": "accuracy",
-    "position_tv": "position TV",
-    "kendall_tau": "tau between orders",
-    "ndcg": "nDCG@10",
+    "position_tv": "the position bias",
+    "kendall_tau": "the agreement of rankings across orders",
+    "ndcg": "the rankings' score (nDCG@10)",
 }
+_RATES = "flips", "accuracy"
 
 
 def so_far(look: Look) -> str:
     """A progress line with the current limits of each gated measure."""
     estimates = {GATED[name]: look.estimate(name) for name in look.limits or [look.aim]}
     parts = [
-        f"{name} is between {x.low:.3f} and {x.high:.3f}" for name, x in estimates.items() if x
+        f"{name} is between {x.low:.2f} and {x.high:.2f}" for name, x in estimates.items() if x
     ]
     return f"So far, {', and '.join(parts) or 'too few replies are usable'}."
 
 
-def gate_section(audit: Audit) -> Iterator[str]:
-    advice = unusable_advice(audit.model.startswith("python/"), audit.method)
+def gate_lines(audit: Audit) -> Iterator[str]:
+    """The line that decides the verdict comes first."""
     if not audit.gates:
-        if audit.verdict:
-            yield f"INCONCLUSIVE: no reply was usable, so nothing was measured. {advice}"
         return
     baseline_decides = audit.gates.get("baseline") == audit.verdict != "pass"
     if baseline_decides:
         yield from baseline_verdict(audit)
-    yield from _limit_verdicts(audit, advice)
+    yield from _limit_verdicts(audit)
     if not baseline_decides:
         yield from baseline_verdict(audit)
     if audit.passed:
         yield from _pass_caveats(audit)
 
 
-def _limit_verdicts(audit: Audit, advice: str) -> Iterator[str]:
+def _limit_verdicts(audit: Audit) -> Iterator[str]:
     if audit.gates.get("replies") == "fail":
-        yield f"FAIL: most replies are unusable. {advice}"
+        yield "FAIL: most replies are unusable."
     elif audit.gates.get("replies") == audit.verdict == "inconclusive":
         yield "INCONCLUSIVE: most replies may be unusable."
     limits = (
@@ -63,9 +62,7 @@ def _limit_verdicts(audit: Audit, advice: str) -> Iterator[str]:
         yield "Whether it picks at all may depend on the order. Look into the replies with no pick."
     elif (audit.min_accuracy or audit.min_ndcg) and not audit.trials_given:
         yield "The recording never shows the order as given. Run the audit without --replay."
-    elif audit.trials_needed:
-        yield f"If the estimate holds, about {audit.trials_needed:,} trials would settle it."
-    elif audit.flips_between_orders:
+    elif audit.flips_between_orders and not audit.trials_needed:
         yield "If the estimate holds, a million trials would not settle it."
 
 
@@ -77,7 +74,7 @@ def _gate_counts_no_pick(audit: Audit) -> bool:
 
 def _verdict_line(audit: Audit, name: str, limit: float) -> str:
     verdict, measure = audit.gates[name], GATED[name]
-    good, bad = ("at most", "above") if name in UPPER_LIMITS else ("at least", "below")
+    good, bad = ("within", "above") if name in UPPER_LIMITS else ("at or above", "below")
     comparison = {"pass": f"is {good}", "fail": f"is {bad}"}.get(
         verdict, "may be on either side of"
     )
@@ -92,24 +89,15 @@ def _verdict_line(audit: Audit, name: str, limit: float) -> str:
         measure += ", with an unusable ranking counted as an unrelated one,"
     # "PASS" must not appear in the output of an audit that did not pass.
     prefix = f"{verdict.upper()}:" if verdict == audit.verdict else "Besides,"
-    return f"{prefix} {measure} {comparison} {limit:g}."
+    limit_text = f"{100 * limit:g}%" if name in _RATES else f"{limit:g}"
+    return f"{prefix} {measure} {comparison} your limit of {limit_text}."
 
 
 def _orders_judged(audit: Audit, score: str) -> str:
     """The orders, given or random, in which the score got the gate's verdict."""
-    orders = {f"{score}_given": " in the order as given", score: " in random orders"}
+    orders = {f"{score}_given": " in your own order", score: " in random orders"}
     deciding = (name for name in orders if audit.checks[name] == audit.gates[score])
     return " and".join(orders[name] for name in deciding)
-
-
-def unusable_advice(function: bool, method: str) -> str:
-    if function:
-        return "Have the function return as many of its items as are asked for, spelt as given."
-    if method == "recorded":
-        return "Read the replies in calls.parquet. --list and --answer say where to look."
-    if "schema" in method:
-        return "Read the replies in calls.parquet, and try `listbias check` on the model."
-    return "Try another method, such as json-schema."
 
 
 def _pass_caveats(audit: Audit) -> Iterator[str]:
@@ -120,9 +108,9 @@ def _pass_caveats(audit: Audit) -> Iterator[str]:
         and audit.cases_flipped
         and audit.verdicts.get("order") == "found"
     ):
-        yield "The order does change answers, as shown above. To gate on that, add --max-flips."
+        yield "No gate judges how often the order changes an answer. For that, add --max-flips."
     changes = audit.argument_changes
     if audit.max_flips and changes and changes.between_orders.value > audit.max_flips:
         yield "The gate judges which tools are called. Their arguments change more often."
     if audit.max_flips and ties and ties.value > audit.max_flips:
-        yield "WARNING: if a tie counts as an answer, the flip rate is over the limit."
+        yield "WARNING: if a tie counts as an answer, more answers change than the limit allows."

@@ -3,35 +3,36 @@
 from collections.abc import Iterator
 
 from listbias.analysis.audit import Audit
+from listbias.analysis.report import screen
 from listbias.analysis.win_rates import WinRate
-from listbias.analysis.wording import count, percent_text, quoted
+from listbias.analysis.wording import count, quoted
 
 _MAX_SYSTEMS = 8
 
 
-def wins_section(audit: Audit) -> Iterator[str]:
+def wins_section(audit: Audit) -> screen.Lines:
     if not (rates := audit.win_rates):
         return
     against = ", against the opponents that it met" if len(rates) > 2 else ""
-    yield (
-        f"How often each group's answer wins over both orders{against}. A tie counts as half, and "
-        "a pair on which the two orders disagree is a tie."
-    )
+    yield f"How often each group's answer wins, over both orders{against}:"
     shown = rates[:_MAX_SYSTEMS]
     yield from map(_rate_line, shown)
     if len(shown) < len(rates):
-        yield "The JSON form has the other groups."
+        yield "--json gives the other groups."
     for rate in shown[:1] if len(rates) == 2 else shown:  # of two, one mirrors the other
         yield from _notes(rate)
-    yield "These intervals treat the cases as a sample, so they do carry over to similar ones."
+    yield screen.detail("A tie counts as half, and so does a pair on which two orders disagree.")
+    yield screen.detail(
+        "These intervals treat the cases as a sample, so they hold for similar ones."
+    )
 
 
 def _rate_line(rate: WinRate) -> str:
     if not rate.win_rate:
         return f"  {quoted(rate.group)}: not measured, as {rate.reason}"
-    parts = [f"{percent_text(rate.win_rate)} in {count(rate.cases, 'case')}"]
+    parts = [f"{screen.rate(rate.win_rate)} in {count(rate.cases, 'case')}"]
     if rate.at_equal_lengths:
-        parts.append(f"{percent_text(rate.at_equal_lengths)} at equal lengths")
+        parts.append(f"{screen.rate(rate.at_equal_lengths)} at equal lengths")
     if rate.strong_wins is not None:
         parts.append(f"much better in {rate.strong_wins:.0%}")
     if rate.mean_score is not None:

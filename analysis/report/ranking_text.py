@@ -1,44 +1,40 @@
 """The lines of an audit that concern rankings."""
 
-from collections.abc import Iterator
-
 from listbias.analysis.audit import Audit
-from listbias.analysis.stats.binomial import Estimate
-from listbias.analysis.wording import percent_text
-from listbias.formatting import with_interval
+from listbias.analysis.report.screen import Line, Lines, detail, number, rate
 
 
-def ranking_section(audit: Audit) -> Iterator[str]:
-    if changes := audit.order_changes:
+def ranking_section(audit: Audit) -> Lines:
+    if (changes := audit.order_changes) and changes.value:
         yield (
-            "The picks were compared as sets. In another order, the same picks come in another "
-            f"sequence {percent_text(changes)} of the time. If that matters, add --rank."
+            f"The same picks come back in another sequence {rate(changes)} of the time, which "
+            "counts as no change. If their sequence matters, add --rank."
         )
-    if tau := audit.kendall_tau:
-        yield f"Two rankings of one list agree with a tau of {_number(tau)}, where 1 is identical."
-    if tau := audit.repeat_tau:
-        yield f"Asked twice in one order, the tau is {_number(tau)}: that is the model's noise."
     if flips := audit.first_flips:
-        yield f"In another order, the first place changes {percent_text(flips)} of the time."
+        yield f"Reordering the list changes the top-ranked item {rate(flips)} of the time."
+    if tau := audit.kendall_tau:
+        text = f"Two rankings agree with a correlation of {number(tau)} across different orders"
+        if audit.repeat_tau:
+            text += f", and {number(audit.repeat_tau)} in the same order"
+        yield f"{text} (Kendall's tau: 1 means identical, and 0 unrelated)."
     if tau := audit.order_tau:
-        yield f"Tau to the order shown is {_number(tau)}: 0 is fair, and 1 is a copy of the list."
-    if audit.verdicts.get("order_tau") == "found":
-        yield "So the order in which the items are shown changes their ranking."
+        yield Line(
+            f"The ranking follows the order shown with a correlation of {number(tau)}: 0 means "
+            "no influence, and 1 means that it copies the list.",
+            detail=audit.verdicts["order_tau"] != "found",
+        )
 
 
-def ndcg_section(audit: Audit) -> Iterator[str]:
+def ndcg_section(audit: Audit) -> Lines:
     if not audit.ndcg:
         return
+    text = f"The rankings score {number(audit.ndcg, 3)} in random orders"
     if audit.ndcg_given:
-        yield f"{_number(audit.ndcg_given, 3)} when the list is shown in the order as given."
-    yield f"{_number(audit.ndcg, 3)} when it is shown in random orders."
+        text += f", and {number(audit.ndcg_given, 3)} in your own order"
+    yield f"{text} (nDCG@10: {audit.ndcg_best:.3g} is perfect)."
+    text = f"With no model, a random ranking scores {audit.ndcg_chance:.3f}"
     if audit.ndcg_unranked is not None:
-        yield f"With no model, your own order scores {audit.ndcg_unranked:.3f}."
-    chance, best = audit.ndcg_chance, audit.ndcg_best
-    yield f"A random ranking scores {chance:.3f}, and a perfect one {best:.3f}."
+        text += f", and your own order {audit.ndcg_unranked:.3f}"
+    yield f"{text}."
     if audit.unusable:
-        yield "An unusable ranking scores 0: none is filled up from the order shown."
-
-
-def _number(estimate: Estimate, decimals: int = 2) -> str:
-    return with_interval(estimate.value, estimate.low, estimate.high, f"z.{decimals}f")
+        yield detail("An unusable ranking scores 0: none is filled up from the order shown.")

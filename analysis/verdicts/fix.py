@@ -193,6 +193,15 @@ class FixDecision:
         return max(rows, key=lambda row: gain_of(row).merit, default=None)
 
     @property
+    def dearer_rival(self) -> str | None:
+        """The remedy that gained most in `tuning`, if the winner was preferred for its calls."""
+        rows = {row["method"]: row for row in self.tuning.filter("eligible").iter_rows(named=True)}
+        if self.winner not in rows:
+            return None
+        best = max(rows.values(), key=lambda row: gain_of(row).merit)
+        return str(best["remedy"]) if best["calls"] > rows[self.winner]["calls"] else None
+
+    @property
     def growth(self) -> float | None:
         """Of the data, to settle the leader's gain. Only one above the margin is worth that."""
         leader = self.leader
@@ -211,3 +220,10 @@ class FixDecision:
             return None
         more = max(1.5 * self.growth * self.cases[self.checking is not None] - sum(self.cases), 10)
         return int(round(more, 1 - int(math.log10(more))))
+
+    @property
+    def trials_needed(self) -> int | None:
+        """The same for a plain list, which has no cases to add. In all, to the next hundred."""
+        if not (self.growth and self.leader) or any(self.cases):
+            return None
+        return int(math.ceil(self.growth * self.leader["trials"] / 100) * 100)

@@ -132,6 +132,7 @@ class Remedy:
     """All that a run, `fix` and `Selector` know about a remedy."""
 
     run: Callable[..., Awaitable[Answer]]  # takes the method, a trial and `ask`
+    summary: str  # what it does, in a few words
     pilot: Wrapper | None = None  # how to ask the trials of its pilot, if it needs a prior
     strengths: tuple[float, ...] = ()  # the values that `fix` tries, if it takes a `strength`
     order_invariant: bool = False  # the order of the list as given cannot change its answer
@@ -146,32 +147,75 @@ class Remedy:
 
 
 REMEDIES: dict[str, Remedy] = {
-    "shuffle": Remedy(shuffle, only_reorders=True),
-    "vote": Remedy(voting.vote, only_reorders=True, needs_sampling=True),
+    "shuffle": Remedy(shuffle, "asks once, in a random order", only_reorders=True),
+    "vote": Remedy(
+        voting.vote,
+        "asks in several orders; the majority wins",
+        only_reorders=True,
+        needs_sampling=True,
+    ),
     "calibrate": Remedy(
         calibrate,
+        "corrects for the places that it favours",
         pilot=priors.with_chances,
         needs_sampling=True,
         cannot_rank="it corrects only the chance of being picked first",
     ),
-    "reorder": Remedy(reorder, pilot=rerun, order_invariant=True, only_reorders=True),
+    "reorder": Remedy(
+        reorder,
+        "shows one fixed order, whatever yours is",
+        pilot=rerun,
+        order_invariant=True,
+        only_reorders=True,
+    ),
     # `fix` tries it apart from the others, once their trials have given it its orders.
-    EVEN: Remedy(even, order_invariant=True, only_reorders=True, tried_by_default=False),
+    EVEN: Remedy(
+        even,
+        "uses the evenest orders found",
+        order_invariant=True,
+        only_reorders=True,
+        tried_by_default=False,
+    ),
     "filter-sample": Remedy(
-        filter_sample, needs_sampling=True, cannot_rank="it draws its picks at random"
+        filter_sample,
+        "draws among the items it finds acceptable",
+        needs_sampling=True,
+        cannot_rank="it draws its picks at random",
     ),
-    "notice": Remedy(notice),
-    "examples": Remedy(examples),
-    "self-review": Remedy(self_review, needs_sampling=True),
-    "rerun": Remedy(rerun, only_reorders=True, tried_by_default=False),
-    "separate": Remedy(scoring.separate, scoring=True, replaces_scoring=True, order_invariant=True),
+    "notice": Remedy(notice, "tells it that the order means nothing"),
+    "examples": Remedy(examples, "adds three worked examples to the prompt"),
+    "self-review": Remedy(self_review, "lets it revise its answer", needs_sampling=True),
+    "rerun": Remedy(rerun, "asks the same again", only_reorders=True, tried_by_default=False),
+    "separate": Remedy(
+        scoring.separate,
+        "scores each item on its own",
+        scoring=True,
+        replaces_scoring=True,
+        order_invariant=True,
+    ),
     "contrast": Remedy(
-        scoring.contrast, scoring=True, strengths=(0.25, 0.5, 0.75, 1), tried_after="separate"
+        scoring.contrast,
+        "discounts answers it likes regardless",
+        scoring=True,
+        strengths=(0.25, 0.5, 0.75, 1),
+        tried_after="separate",
     ),
-    "average": Remedy(scoring.average, scoring=True, order_invariant=True),
-    "letters": Remedy(letters.letters, scoring=True, replaces_scoring=True, any_readout=True),
+    "average": Remedy(
+        scoring.average,
+        "averages its scores over several orders",
+        scoring=True,
+        order_invariant=True,
+    ),
+    "letters": Remedy(
+        letters.letters,
+        "asks once, with the items lettered",
+        scoring=True,
+        replaces_scoring=True,
+        any_readout=True,
+    ),
     "blend": Remedy(
         blend.blend,
+        "compares the items in a few fixed orders",
         scoring=True,
         replaces_scoring=True,
         any_readout=True,
@@ -180,6 +224,7 @@ REMEDIES: dict[str, Remedy] = {
     ),
     "trained": Remedy(
         scoring.trained,
+        "scores with the trained soft prompts",
         scoring=True,
         replaces_scoring=True,
         strengths=(0, 0.25, 0.5, 0.75, 1),
@@ -206,6 +251,11 @@ def find(name: str) -> Remedy:
         f"{name!r} is not a remedy. Only {tunable} take a strength, of 0 or more, as in "
         "'contrast:0.75'."
     )
+
+
+def describe(names: str) -> str:
+    """What these remedies, joined by "+", do."""
+    return "; ".join(find(name).summary for name in names.split("+"))
 
 
 def check_nesting(outer_name: str, inner_name: str) -> None:

@@ -16,6 +16,7 @@ from listbias.harness.running.runner import Runner
 from listbias.terminal import escaped
 
 GRACE = 15  # seconds that calls in flight get after Ctrl-C
+BRIEF = 3  # seconds: work that is free, and done this soon, leaves no line of progress
 _LINE_EVERY = 10  # seconds
 
 
@@ -80,13 +81,18 @@ def _progress_display(runner: Runner, left: int, shown: bool) -> Iterator[Callab
             last_printed = time.monotonic()
             say(progress_text()[1])
 
+    def last_line() -> None:
+        if shown and (runner.budget.spent or time.monotonic() - start > BRIEF):
+            say(progress_text()[1])
+
     if not (shown and sys.stderr.isatty()):
         yield line
-        if shown:
-            say(progress_text()[1])
+        last_line()
         return
     columns = BarColumn(20), TextColumn("{task.description}", markup=False)
-    with Progress(*columns, console=Console(stderr=True), auto_refresh=False) as bar:
+    with Progress(
+        *columns, console=Console(stderr=True), auto_refresh=False, transient=True
+    ) as bar:
         task = bar.add_task("", total=total)
 
         def draw() -> None:
@@ -94,4 +100,4 @@ def _progress_display(runner: Runner, left: int, shown: bool) -> Iterator[Callab
             bar.update(task, completed=done, description=text, refresh=True)
 
         yield draw
-        draw()
+    last_line()

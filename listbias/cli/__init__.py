@@ -82,7 +82,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
     as_json = "--json" in arguments
     try:
-        args = parser().parse_args(arguments)
+        args = parser().parse_args(arguments, argparse.Namespace(typed=arguments))
         with redirect_stdout(_EscapedOutput(sys.stdout)):
             status: int = args.handler(args)
         sys.stdout.flush()

@@ -29,6 +29,7 @@ def add_question_flags(parser: argparse.ArgumentParser) -> None:
     add("--trials", metavar="N", type=int, help="a fixed number of trials")
     add("--out", metavar="RUN", help="the run folder (default: under results/)")
     add("--replay", metavar="RUN", help="take every reply from this recording")
+    add("--details", action="store_true", help="print every measure, not only the main ones")
     add("--json", action="store_true", help="print the result as JSON")
     add_spending_flags(parser)
     add_reading_flags(parser)

@@ -2,9 +2,10 @@
 
 import logging
 import shutil
+import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,6 +17,7 @@ import polars as pl
 from listbias.analysis.audit import Audit, result
 from listbias.analysis.baseline import MARGIN
 from listbias.analysis.look import Look
+from listbias.analysis.report import audit_page
 from listbias.analysis.report.gate_text import GATED, so_far
 from listbias.analysis.stats.binomial import ERROR
 from listbias.analysis.stats.gate import UPPER_LIMITS
@@ -64,6 +66,7 @@ def audit(
     budget: float | None = None,
     yes: bool = False,
     reuse: bool = False,
+    report: bool = True,
     progress: bool = True,
     **options: Unpack[arguments.PromptOptions],
 ) -> Audit:
@@ -75,6 +78,7 @@ def audit(
     shown to be worse than there by more than `margin`.
     Without `trials`, it samples until the verdict is clear or the estimate is precise.
     A finished audit is asked afresh, unless `reuse` says that its replies are still this model's.
+    `report` writes report.html into the audit's folder, if it keeps one.
     """
     experiment, functions = arguments.to_experiment(
         lists,
@@ -110,12 +114,13 @@ def audit(
         run_audit, experiment, trials=trials, limits=limits, baseline=baseline, margin=margin
     )
     with Session(budget, yes=yes, progress=progress, functions=functions) as session:
-        if out or reuse or not functions:
-            return ask(Destination(run, session, recording, reuse))
-        with scratch_folder(run) as run:
+        is_kept = bool(out or reuse or not functions)
+        with nullcontext(run) if is_kept else scratch_folder(run) as run:
             outcome = ask(Destination(run, session, recording, reuse))
-    shutil.rmtree(run)
-    return replace(outcome, run=None)
+    if not is_kept:
+        shutil.rmtree(run)
+        return replace(outcome, run=None)
+    return replace(outcome, report=audit_page.write(outcome, run)) if report else outcome
 
 
 def run_audit(
@@ -156,14 +161,13 @@ def run_audit(
         if most := as_given(sizes[-1]):
             work.append(Work(most, saved and saved / folder.GIVEN))
         destination.begin(work, at_most=len(sizes) > 1)
-        if destination.session.progress and len(sizes) > 1:
-            console.say(f"Sampling until the answer is clear, up to {sizes[-1]:,} trials.")
         # If it is, its replies need `reuse` even after a stop.
         command["finished"] = earlier.finished(run)
         paid = earlier.PaidTrials(run)
         destination.session.budget.count_spent_in(run / folder.GIVEN)
         given, given_settled = None, False
         for size in sizes:
+            start = time.monotonic()
             sample = AuditSample(experiment, size, paired)
             sample.notes["command"] = command
             destination.collect(sample)
@@ -173,7 +177,8 @@ def run_audit(
             given_settled = gates.given_settled
             if gates.settled:
                 break
-            if destination.session.progress and size < sizes[-1]:
+            is_slow = time.monotonic() - start > console.BRIEF
+            if destination.session.progress and is_slow and size < sizes[-1]:
                 console.say(so_far(gates.look))
     if before:
         gates = Gates(gates.look, before.results.compare(gates.look.trials, gates.look.given))
@@ -269,6 +274,7 @@ def _result(experiment: Experiment, gates: Gates, run: Path, paid: earlier.PaidT
         dict(replies.sort("step").select("trial_id", "text").collect().iter_rows()),
         model=experiment.models[0].label,
         method=experiment.methods[0],
+        temperature=experiment.temperatures[0],
         pool=pool.name,
         cases=len(pool.cases),
         select=min(experiment.select[0], max(map(len, pool.lists))),

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import Unpack
 
@@ -13,29 +13,27 @@ import polars as pl
 from listbias.analysis import case_groups, confidence, evenness
 from listbias.analysis import remedies as comparison
 from listbias.analysis.figures.remedies import gain_against_cost
-from listbias.analysis.report import case_groups_text, confidence_text, fix_text
+from listbias.analysis.fix import Fix
+from listbias.analysis.report import confidence_text, fix_text
 from listbias.analysis.report.export import write_csv
-from listbias.analysis.report.gate_text import unusable_advice
 from listbias.analysis.stats import gains
 from listbias.analysis.stats.choice import MAX_PICKS
 from listbias.analysis.trials import COUNTED
 from listbias.analysis.verdicts import ALPHA
 from listbias.analysis.verdicts import fix as rule
-from listbias.analysis.verdicts.withholding import Withholding
-from listbias.analysis.wording import reused_text
 from listbias.errors import InputError
 from listbias.harness import catalog
 from listbias.harness.design.experiment import WHOLE_LIST, Experiment, Pool
 from listbias.harness.design.stimuli import Prior, Trial
 from listbias.harness.methods.remedies import (
     EVEN,
+    describe,
     in_fixed_order,
     is_order_invariant,
 )
 from listbias.harness.running import sources
 from listbias.harness.running.session import Session
-from listbias.notebook import Shown
-from listbias.records import Json, Readout, Traffic
+from listbias.records import Json, Readout
 from listbias.runs import earlier, folder
 from listbias.workflows import arguments, recorded_requests, slices
 from listbias.workflows.candidates import (
@@ -47,58 +45,6 @@ from listbias.workflows.candidates import (
 from listbias.workflows.max_error import check_max_error, withhold
 from listbias.workflows.recommendation import TOOLS_OR_TEXT, Recommendation, SavedCalibration
 from listbias.workflows.reuse import Destination, scratch_folder
-
-_OFTEN = 0.05  # a share of fallbacks that is worth a sentence
-
-
-@dataclass(frozen=True)
-class Fix(Shown):
-    remedy: str | None  # None: keep what you have
-    reason: str
-    tuning: pl.DataFrame  # a row for each remedy
-    checking: pl.DataFrame | None  # the baseline and the winner, if there was one
-    looks: list[Json]  # every look at the checking slice so far
-    recommendation: Path  # give this to `select`
-    figure: Path
-    lengths: pl.DataFrame  # of the tuning slice: a row for each remedy and length of list
-    margin: float
-    cases_needed: int | None  # how many more would settle a gain that is in doubt
-    skipped: dict[str, str]  # the remedies that could not run, and why
-    reused: int  # the trials that an earlier command paid for
-    reused_since: str | None  # when the first of them was asked
-    inconclusive: bool  # no reply of the model was usable, so nothing was measured
-    order: list[str] | None  # that of `reorder` where it wins; else the evenest of a plain list
-    orders: list[list[str]] | None  # of a plain list: that order, or a set that is clearly evener
-    evenness: pl.DataFrame | None  # of a plain list: object TV on fresh trials, by way of ordering
-    ties: comparison.Ties | None  # of pairs: how often the two orders disagree
-    traffic: Traffic | None  # the log, where the cases are recorded requests
-    fallbacks: dict[str, float]  # the share of each remedy's tuning decisions that fell back
-    case_groups: pl.DataFrame | None  # a row for each slice, remedy, measure and group of cases
-    confidence: confidence.ConfidenceCheck | None  # where the remedy has scores, and cases answers
-    withholding: Withholding | None  # with `max_error`: the threshold, and the share that is kept
-
-    def __str__(self) -> str:
-        text = f"Recommended: {self.remedy}. {self.reason}" if self.remedy else self.reason
-        if often := [f"{n} {s:.0%}" for n, s in self.fallbacks.items() if s >= _OFTEN]:
-            text += (
-                f" Some decisions fell back to the request as given ({', '.join(often)}), as they "
-                "would in the proxy, and the figures include that. A remedy needs a usable reply "
-                "whose labels can be rewritten, with no reasoning shown, to a request for one "
-                "choice with no log-probabilities or stored state."
-            )
-        if self.case_groups is not None:
-            text += f" {case_groups_text.remedies_text(self.case_groups, self.remedy)}"
-        if self.ties:
-            text += f" {fix_text.ties_text(self.ties)}"
-        if self.confidence:
-            text += f" {confidence_text.calibration_text(self.confidence)}"
-        if self.withholding:
-            text += f" {confidence_text.withholding_text(self.withholding)}"
-        if self.order:
-            text += f" The order: {json.dumps(self.order, ensure_ascii=False)}"
-        if self.orders and len(self.orders) > 1:
-            text += f" The set of orders: {json.dumps(self.orders, ensure_ascii=False)}"
-        return f"{text} {reused_text(self.reused, self.reused_since)}" if self.reused else text
 
 
 def fix(
@@ -238,22 +184,21 @@ def run_fix(
             slice_runner, checking_slice, tuned, candidates, decision, EVEN in remedies
         )
     remedy = (evening and evening.remedy) or decision.remedy
-    advice = unusable_advice(experiment.models[0].is_function, base)
-    reason, withholding = fix_text.reason(decision, evening, advice, readouts.values()), None
+    reason, withholding = fix_text.reason(decision, evening, readouts.values()), None
     if max_error and not decision.inconclusive:
         alpha = ALPHA / max(len(_looks(out)), 1)
         withholding = withhold(
             slice_runner, tuned.given, checking_slice, best, bool(remedy), max_error, alpha
         )
-        if withholding.threshold is not None and withholding.remedy != remedy:
-            reason = confidence_text.reason_for_limit(withholding, remedy, reason)
+        reason = confidence_text.reason_for_limit(withholding, reason)
+        if withholding.threshold is not None:
             remedy = withholding.remedy
     method = f"{base}+{remedy}" if remedy else base
     priors = slice_runner.priors(method) if not (evening and evening.remedy) else {}
     calibration, confidence_check = _calibrate(slice_runner, tuned.given, checking_slice, method)
     recommendation = Recommendation(
         remedy=remedy,
-        reason=reason,
+        reason=" ".join(reason),
         method=base,
         model=experiment.models[0],
         temperature=experiment.temperatures[0],
@@ -302,6 +247,13 @@ def run_fix(
         skipped={name.removeprefix(f"{base}+"): why for name, why in slice_runner.skipped.items()},
         reused=reused,
         reused_since=reused_since,
+        headline=reason[0],
+        trials_needed=decision.trials_needed,
+        descriptions={name: describe(name) for name in _remedy_names(base, candidates).values()},
+        model=experiment.models[0].label,
+        method=base,
+        pool=pool.name,
+        cases=sizes,
     )
 
 
@@ -413,9 +365,13 @@ def _folder_name(experiment: Experiment) -> str:
     return by_address if taken or Path("results", by_address).exists() else usual
 
 
+def _remedy_names(base: str, candidates: list[str]) -> dict[str, str]:
+    return {name: name.removeprefix(f"{base}+") for name in candidates}
+
+
 def _with_remedy_names(table: pl.DataFrame, base: str, candidates: list[str]) -> pl.DataFrame:
     names = {base: "none", f"{base}+rerun": "none, again"}
-    names |= {name: name.removeprefix(f"{base}+") for name in candidates} | {"random": "random"}
+    names |= _remedy_names(base, candidates) | {"random": "random"}
     place = pl.col("method").replace_strict(list(names), range(len(names)))
     return table.sort(place, maintain_order=True).select(
         pl.col("method").replace(names).alias("remedy"), pl.all()
