@@ -113,7 +113,7 @@ def findings(tables: Tables) -> Iterator[ReportFinding]:
         if not verdict or (name == "length" and cells.filter(INFORMATIVE).is_empty()):
             continue
         deciding = cells.filter(verdict=verdict).sort("p", nulls_last=True, maintain_order=True)
-        lines = [f"Found in {deciding.height} of {cells.height} cells."]
+        lines = [f"It was found in {deciding.height} of {cells.height} settings."]
         lines = lines if verdict == "found" and cells.height > 1 else []
         for row in deciding.head(MAX_EXAMPLES if verdict == "found" else 1).iter_rows(named=True):
             text = sentences(as_effect(row), verdict, ranked)

@@ -30,7 +30,7 @@ def short_table(rows: pl.DataFrame, descriptions: Mapping[str, str]) -> str:
                 for name in columns.values()
             ),
             f"{row['calls']:.1f}",
-            _BASELINES.get(row["remedy"]) or descriptions[row["remedy"]],
+            _BASELINES.get(row["remedy"]) or descriptions.get(row["remedy"], ""),
         ]
         for row in rows.iter_rows(named=True)
     ]

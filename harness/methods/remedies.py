@@ -132,7 +132,7 @@ class Remedy:
     """All that a run, `fix` and `Selector` know about a remedy."""
 
     run: Callable[..., Awaitable[Answer]]  # takes the method, a trial and `ask`
-    summary: str  # what it does, in a few words
+    summary: str = ""  # what it does, in a few words
     pilot: Wrapper | None = None  # how to ask the trials of its pilot, if it needs a prior
     strengths: tuple[float, ...] = ()  # the values that `fix` tries, if it takes a `strength`
     order_invariant: bool = False  # the order of the list as given cannot change its answer

@@ -105,6 +105,11 @@ def to_experiment(
         "seed": seed,
     }
     experiment = validated(Experiment, given, "The experiment")
+    if prompt and experiment.pools[0].cases:
+        raise InputError(
+            "--prompt is the question for a plain list, and these cases have their own. To add an "
+            "instruction to every case, give it as --system, or in a --method file."
+        )
     may_choose_format = not (pool or callable(model) or options.get("format"))
     if rank and may_choose_format and experiment.models[0].api != "decisions":
         items = (item for items in experiment.pools[0].lists for item in items)
