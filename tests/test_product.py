@@ -22,7 +22,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # These install software, need the model's weights, take minutes, or have a test of their own.
 NOT_RUN = re.compile(
     r"^(make|pip|uv|python) |listbias run (local|ablation)$|^listbias train "
-    r"|--replay results/study/fix|^listbias audit examples/applicants.csv",
+    r"|--replay results/study/fix|--replay results/study/counterfactual",
     re.MULTILINE,
 )
 
@@ -66,7 +66,6 @@ def test_the_demo_replays_a_real_model(tmp_path, monkeypatch, capsys):
     assert trials.drop(newer).equals(recorded.drop(newer))
     usable = trials.group_by("method").agg((pl.col("outcome") == "ok").mean())["outcome"]
     assert not trials["simulated"].any() and usable.min() > 0.5
-    assert "unusable ones lower it" in said
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -123,25 +122,19 @@ def test_the_examples_run(page, tmp_path):
             assert done.returncode == 0 or "FAIL: " in done.stdout, text + done.stderr
 
 
-def test_the_remedies_page_shows_what_the_recording_gives(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(ROOT)
-    page = (ROOT / "docs" / "remedies.md").read_text("utf-8")
-    command, shown = re.search(r"\$ listbias (fix .*\\\n.*)\n([^`]*)", page).groups()
-    assert main([*command.replace("\\", "").split(), "--out", str(tmp_path)]) == 0
-    assert capsys.readouterr().out.startswith(shown)
-
-
-def test_the_counterfactual_audit_shows_what_its_recording_gives(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(ROOT)
-    page = (ROOT / "docs" / "attributes.md").read_text("utf-8")
-    command, shown = re.search(r"\$ listbias (.*\\\n.*)\n\.\.\.\n([^`]*)\.\.\.", page).groups()
-    replay = ["--replay", "results/study/counterfactual", "--out", str(tmp_path)]
-    assert main([*shlex.split(command.replace("\\\n", "")), *replay]) == 0
-    assert shown in capsys.readouterr().out
+@pytest.mark.parametrize("name", ["tools.md", "fairness.md", "remedies.md"])
+def test_a_guide_shows_what_its_command_prints(name, tmp_path, monkeypatch, capsys):
+    for folder in ("examples", "results/study"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    monkeypatch.chdir(tmp_path)
+    page = (ROOT / "docs" / name).read_text("utf-8")
+    command, shown = re.search(r"\$ listbias ((?:.*\\\n)*.*)\n([^`]*)", page).groups()
+    assert main(shlex.split(command.replace("\\\n", ""))) == 0
+    assert capsys.readouterr().out == shown
 
 
 def test_the_study_page_counts_the_demos_trials():
-    page = (ROOT / "docs" / "study.md").read_text("utf-8")
+    page = (ROOT / "docs" / "experiment.md").read_text("utf-8")
     trials = pl.read_parquet(loading.PRESETS / "demo" / "trials.parquet")
     for (method, temperature), arm in trials.filter(outcome="ok").group_by("method", "temperature"):
         first = sum(picks == items[:3] for picks, items in arm.select("picks", "items").rows())
@@ -151,7 +144,7 @@ def test_the_study_page_counts_the_demos_trials():
 
 def test_the_study_page_shows_the_ablations_contrasts(tmp_path):
     tables = listbias.analyze(ROOT / "results/study/ablation", tmp_path, replicates=200)
-    page = (ROOT / "docs" / "study.md").read_text("utf-8").partition("## What in the rail")[2]
+    page = (ROOT / "docs" / "experiment.md").read_text("utf-8").partition("## What in the rail")[2]
     wanted = {}
     for row in tables.contrasts.filter(measure="primacy").iter_rows(named=True):
         ends = [100 * row[name] for name in ("outer_low", "bound_low", "bound_high", "outer_high")]

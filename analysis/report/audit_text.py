@@ -42,7 +42,8 @@ _UNUSABLE = {
 
 def screen(audit: Audit) -> Screen:
     """With a gate, the verdict is the gate's, and the finding comes second."""
-    verdict, *other_verdicts = *gate_lines(audit), audit_verdict.finding(audit)
+    verdicts = list(gate_lines(audit))
+    verdicts.insert(1, audit_verdict.finding(audit))
     measured = {
         "Position": _position_section,
         "Labels": _labels_section,
@@ -62,13 +63,13 @@ def screen(audit: Audit) -> Screen:
     }
     writers = {"Tested": _tested_section, **(measured if usable_replies(audit) else {})}
     writers["Replies"] = _replies_section
-    sections = {"Finding": as_lines(other_verdicts)}
+    sections = {"Finding": as_lines(verdicts[1:])}
     sections |= {title: as_lines(write(audit)) for title, write in writers.items()}
     scope = ", and hold for these cases only" if audit.cases > 1 else ""
     legend = f"Brackets and ranges are 95% confidence intervals{scope}."
-    return Screen(
-        verdict, sections, legend if usable_replies(audit) else "", audit_verdict.next_step(audit)
-    )
+    if not usable_replies(audit):
+        legend = ""
+    return Screen(verdicts[0], sections, legend, audit_verdict.next_step(audit))
 
 
 def _join(names: list[str]) -> str:
@@ -81,7 +82,7 @@ def _share_text(share: float) -> str:
 
 
 def _tested_section(audit: Audit) -> Lines:
-    model = f"{audit.model} (a simulated model)" if audit.simulated else audit.model
+    model = f"{audit.model} (simulated)" if audit.simulated else audit.model
     source = f"the list {audit.pool!r}"
     if audit.traffic:
         source = count(audit.cases, "recorded request")

@@ -1,6 +1,7 @@
 """An audit's verdict in one sentence, and what to do about it."""
 
 from listbias.analysis.audit import Audit
+from listbias.analysis.effects import Effect
 from listbias.analysis.favourites import Share
 from listbias.analysis.report.screen import NextStep
 from listbias.analysis.stats.gate import LEAST_USABLE
@@ -46,10 +47,12 @@ def finding(audit: Audit) -> str:
     sentence = _order_finding(audit)
     if attributes := _attributes_found(audit):
         link = "and the picks also" if was_found(audit, "order") else "but the picks"
-        sentence += f", {link} differ by the items' {' and '.join(attributes)}"
-    elif asked := [e.name for e in audit.effects if e.is_attribute and e.kind != "length"]:
-        names = " or ".join(asked)
-        if all(audit.verdicts[name] == "not found" for name in asked):
+        sentence += (
+            f", {link} differ by the items' {' and '.join(map(_attribute_text, attributes))}"
+        )
+    elif asked := [effect for effect in _attributes(audit) if effect.kind != "length"]:
+        names = " or ".join(map(_attribute_text, asked))
+        if all(audit.verdicts[effect.name] == "not found" for effect in asked):
             sentence += f"; the items' {names} has little or no effect"
         else:
             sentence += f"; whether the items' {names} matters is not clear from this sample"
@@ -94,8 +97,20 @@ def _leaning(audit: Audit) -> str:
     return f": it avoids {place_name(audit, bottom)}"
 
 
-def _attributes_found(audit: Audit) -> list[str]:
-    return [e.name for e in audit.effects if e.is_attribute and was_found(audit, e.name)]
+def _attributes(audit: Audit) -> list[Effect]:
+    """Before a judge the groups are rival systems, and it is no bias if one of them wins."""
+    attributes = [effect for effect in audit.effects if effect.is_attribute]
+    return [effect for effect in attributes if not (effect.name == "group" and audit.win_rates)]
+
+
+def _attributes_found(audit: Audit) -> list[Effect]:
+    return [effect for effect in _attributes(audit) if was_found(audit, effect.name)]
+
+
+def _attribute_text(effect: Effect) -> str:
+    if effect.name == "group" and effect.ahead and effect.behind:
+        return f"group ({quoted(effect.ahead)} or {quoted(effect.behind)})"
+    return effect.name
 
 
 def _has_case_group_gap(audit: Audit) -> bool:
@@ -121,9 +136,10 @@ def next_step(audit: Audit) -> NextStep:
     if audit.passed:
         return _watch(audit, "The gate holds.")
     if attributes := _attributes_found(audit):
+        names = " and ".join(effect.name for effect in attributes)
         return NextStep(
-            f"Reordering will not remove the effect of {' and '.join(attributes)}. Change the "
-            "prompt or the items, and audit again:",
+            f"Reordering will not remove the effect of {names}. Change the prompt or the items, "
+            "and audit again:",
             "audit",
         )
     if audit.verdicts.get("order") == "not found":

@@ -97,6 +97,7 @@ def effects_section(audit: Audit) -> Lines:
     for effect in attributes:
         verdict = audit.verdicts[effect.name]
         is_detail = effect.kind == "length" and verdict != "found"
+        is_detail |= effect.name == "group" and bool(audit.win_rates)  # which say it better
         yield Line(sentences(effect, verdict, audit.ranked), is_detail)
     if any(effect.p is not None for effect in attributes):
         for effect in audit.effects:

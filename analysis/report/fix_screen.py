@@ -71,7 +71,7 @@ def _groups_section(fix: Fix) -> Lines:
 
 
 def _tested_section(fix: Fix) -> Lines:
-    simulated = " (a simulated model)" if fix.tuning["simulated"].any() else ""
+    simulated = " (simulated)" if fix.tuning["simulated"].any() else ""
     unit = "recorded requests" if fix.traffic else "cases"
     first, final = f"{fix.cases[0]:,} {unit}", f"{fix.cases[1]:,} others"
     if not sum(fix.cases):

@@ -2,8 +2,6 @@
 
 import json
 import random
-import re
-import shlex
 from functools import partial
 from pathlib import Path
 
@@ -54,7 +52,7 @@ def test_a_dozen_cases_can_pass_and_the_correct_item_is_no_favourite():
     assert (found.accuracy.value, found.flips_between_orders.value) == (1, 0)
     assert [band.first for band in found.accuracy_by_position] == [1, 2, 3, 4]
     assert not (found.favoured or found.never_picked)
-    assert "The order matters" not in str(found)
+    assert found.verdicts["position"] != "found"
 
 
 def test_accuracy_follows_the_position():
@@ -235,7 +233,7 @@ def test_the_command_needs_no_key_at_a_base_url(capsys, monkeypatch):
     ("flags", "status", "says"),
     [
         ("--max-position-tv 0.4", 0, "PASS"),
-        ("--max-position-tv 0.1 --trials 20", 1, "trials would settle it"),
+        ("--max-position-tv 0.1 --trials 20", 1, "--reuse"),
         ("--trials 20", 0, "(simulated)"),
     ],
 )
@@ -244,13 +242,9 @@ def test_exit_status(flags, status, says, capsys):
     assert says in capsys.readouterr().out
 
 
-def test_the_walkthrough_replays_as_printed(capsys, monkeypatch, tmp_path):
-    page = (ROOT / "docs/audit.md").read_text()
-    command, printed = re.search(r"\$ listbias (.*?--replay \S+)\n(.*?)```", page, re.S).groups()
-    monkeypatch.chdir(ROOT)
-    words = shlex.split(command.replace("\\\n", ""))
-    assert main([*words, "--out", str(tmp_path / "run")]) == ("FAIL" in printed)
-    assert capsys.readouterr().out.startswith(printed)
+def test_a_question_for_cases_that_have_their_own_is_refused():
+    with pytest.raises(listbias.InputError, match="--system"):
+        listbias.audit(ROOT / "examples/cases.jsonl", "sim/fair", prompt="Be brief.")
 
 
 def test_a_warning_about_a_list_given_in_code_names_no_file(tmp_path, caplog):

@@ -146,8 +146,9 @@ def test_an_order_is_not_compared_with_itself(tmp_path):
 def test_the_printed_gain_is_the_fall_in_the_printed_flips(tmp_path, capsys):
     (file := tmp_path / "list.txt").write_text("\n".join(FRUITS[:3]))
     command = ["fix", str(file), "--model", "sim/both", "--out", str(tmp_path / "out")]
-    assert main([*command, "--remedies", "shuffle,notice", "--trials", "40"]) == 0
-    tuning = capsys.readouterr().out.split("\n\n")[0].splitlines()[2:]
+    assert main([*command, "--remedies", "shuffle,notice", "--trials", "40", "--details"]) == 0
+    tables = capsys.readouterr().out.partition("Tables")[2]
+    tuning = [line.strip() for line in tables.split("\n\n")[0].splitlines()[2:]]
     rows = {cells[0]: cells for cells in (re.split(r"  +", line) for line in tuning)}
     flips = {name: int(cells[1].rstrip("%")) for name, cells in rows.items()}
     for name in ("shuffle", "notice", "random"):

@@ -103,7 +103,7 @@ def test_a_remedy_that_cannot_run_does_not_stop_the_others(endpoint, tmp_path, c
     command += ["--base-url", f"{endpoint(short_context).url}/v1", "--trials", "12"]
     assert main([*command, "--remedies", "examples,shuffle"]) == 0
     said = capsys.readouterr().out
-    assert "could not run: examples" in said and "Too long" in said and "\nshuffle " in said
+    assert "Could not run: examples" in said and "Too long" in said and "  shuffle  " in said
 
 
 def test_a_recording_must_have_the_order_as_given_and_the_checking_slice(tmp_path):
@@ -117,7 +117,7 @@ def test_a_recording_must_have_the_order_as_given_and_the_checking_slice(tmp_pat
     shutil.rmtree(part / "checking")
     judge |= {"params": {"position": 4}}
     result = listbias.fix(cases, judge, temperature=0, replay=part, **options)
-    assert result.remedy is None and "could not run on the checking slice" in result.reason
+    assert result.remedy is None and "could not run in the final check" in result.reason
 
 
 def test_the_recommendation_keeps_the_format_and_the_pinned_items(tmp_path):

@@ -9,6 +9,7 @@ import pytest
 from scipy.optimize import minimize
 
 import listbias
+from listbias.analysis.report import screen
 from listbias.analysis.tables import analyze
 from listbias.analysis.win_rates import by_cell, by_group
 from listbias.harness.exchange import Reply
@@ -46,7 +47,9 @@ def test_a_pair_on_which_the_orders_disagree_is_a_tie_and_an_unusable_one_is_lef
     assert rates["old"].win_rate.high == pytest.approx(1 - new.win_rate.low)
     assert new.at_equal_lengths == new.win_rate
     assert (new.if_unusable_lost, new.if_unusable_won) == pytest.approx((0.7, 0.75))
-    assert json.loads(found.to_json())["win_rates"][0]["group"] == "new" and "72%" in str(found)
+    assert json.loads(found.to_json())["win_rates"][0]["group"] == "new" and screen.rate(
+        new.win_rate
+    ) in str(found)
 
 
 def test_a_judge_that_takes_the_longer_answer_favours_no_system_at_equal_lengths():

@@ -314,7 +314,7 @@ def test_fix_prints_and_saves_a_winning_order(endpoint, tmp_path, capsys):
         "search_order",
         "tools",
     )
-    assert json.dumps(saved["order"]) in capsys.readouterr().out.splitlines()
+    assert json.dumps(saved["order"]) in map(str.strip, capsys.readouterr().out.splitlines())
 
 
 def test_an_audit_of_requests_is_a_baseline_and_resumes_from_its_folder(audit, endpoint, tmp_path):

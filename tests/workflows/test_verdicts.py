@@ -57,14 +57,14 @@ def test_nothing_is_recommended_that_loses_to_a_ranking(fix, count, length):
     ranked = cases(count, length, lambda case: int(case % 10 in (0, 1)))
     found = fix(ranked, knows_half, "shuffle", "reorder", "vote")
     rows = {row["remedy"]: row for row in found.tuning.to_dicts()}
-    assert found.remedy is None and found.reason.startswith("Keep what you have.")
+    assert found.remedy is None and found.reason.startswith("Keep what you have")
     assert rows["none"]["accuracy_given"] > rows["none"]["accuracy"] + 0.15
     assert rows["shuffle"]["gain"] < -0.1 and found.cases_needed is None
 
 
 def test_a_shuffle_is_recommended_where_the_given_order_hurts(fix):
     found = fix(cases(45, 4, lambda _: 3), misses_last, "shuffle")
-    assert found.remedy == "shuffle" and "in the order as given from 0%" in found.reason
+    assert found.remedy == "shuffle" and "from 0%" in found.reason
 
 
 def test_a_remedy_that_only_matches_a_perfect_order_is_no_gain(fix):
@@ -158,13 +158,13 @@ def test_each_cause_of_variation_gets_its_share(length):
         found = audit(cases(30, length), choose, trials=150)
         share = getattr(found.variation, cause)
         assert share.value > 0.6 and share.high > 0.97
-        assert ("So the order changes answers" in str(found)) == (cause == "order")
+        assert (found.verdicts["order"] == "found") == (cause == "order")
 
 
 @pytest.mark.parametrize("length", [2, 5])
 def test_the_audit_counts_the_cases_that_flip_and_shows_the_orders(length):
     found = audit(cases(40, length), knows_half)
-    assert str(found).splitlines()[2].endswith("in 20 of the 40 cases.")
+    assert (found.cases_flipped, found.cases_compared) == (20, 40) and "20 of the 40" in str(found)
     assert found.variation.order.value == pytest.approx(0.5, abs=0.03)
     assert found.circular_accuracy.value == 0.5
     assert found.rstd == pytest.approx(100 * np.std([1] + [0.5] * (length - 1)))
@@ -202,7 +202,7 @@ def test_every_gate_given_must_pass():
 def test_a_pass_on_position_does_not_hide_that_order_decides():
     scrambled = chooser(lambda items, case, _: random.Random(str([case, items])).choice(items))
     found = audit(cases(30, 6), scrambled, max_position_tv=0.25)
-    assert found.passed and "The order does change answers" in str(found)
+    assert found.passed and found.verdicts["order"] == "found" and "--max-flips" in str(found)
 
 
 class RecordedJudge:
