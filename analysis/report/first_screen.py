@@ -17,6 +17,7 @@ from listbias.analysis.verdicts import Verdict
 from listbias.analysis.verdicts import table as verdicts
 from listbias.analysis.wording import (
     FEWEST_TRIALS,
+    OUTER,
     capitalised,
     count,
     listed,
@@ -28,7 +29,7 @@ from listbias.records import AXES, CELL
 OF_ORDER = ["position", "primacy", "depth", "order_tau", "order"]  # the claims about order
 _MAX_ATTRIBUTES = 3
 _NOUNS = {"pool": "set", "length": "list length", "select": "number", "effort": "effort level"}
-_TAILS = {"pool": " of items", "select": " of picks"}
+_TAILS = {"method": " of asking", "pool": " of items", "select": " of picks"}
 
 
 @dataclass(frozen=True)
@@ -137,8 +138,9 @@ def _entry(tables: Tables, claim: str, model: str) -> Entry:
     cells = verdicts.cells(tables.summary, tables.verdicts, claim).filter(model=model)
     agreeing = cells.filter(verdict=verdict)
     where = among(agreeing.height, cells.height, verdict == "not found").strip()
-    if agreeing.is_empty():  # the verdict is that of the cells tested together
-        where = f"over {cells.height:,} settings together" if cells.height > 1 else ""
+    series = tables.verdicts.filter(verdicts.OF_SERIES, claim=claim, model=model, verdict=verdict)
+    if agreeing.is_empty():
+        where = _together(series, cells).strip()
     if verdict == "cannot be told" and claim in BIASES and claim != "order":
         return Entry(verdict, where, "The orders may not be random.")
     if claim not in BIASES:
@@ -152,7 +154,15 @@ def _entry(tables: Tables, claim: str, model: str) -> Entry:
         size = _with_lists(size, like, cells, tables.summary)
     elif verdict == "not found" and agreeing.height:
         size = f"{capitalised(biases.at_most(claim, agreeing))}."
+    elif claim in ("object", "label") and verdict in ("found", "not found") and series.height:
+        size = f"{capitalised(biases.at_most(claim, series))}."
     return Entry(verdict, where, size)
+
+
+def _together(series: pl.DataFrame, cells: pl.DataFrame) -> str:
+    """The settings that a verdict covers, where it is that of some `series` and of no one cell."""
+    covered = cells.join(series, OUTER, how="semi", nulls_equal=True).height
+    return f"{among(covered, cells.height)}, tested together" if covered else ""
 
 
 def _like_cells(cells: pl.DataFrame, preferred: pl.Expr) -> pl.DataFrame:
@@ -237,17 +247,20 @@ def _verdict_sentence(tables: Tables) -> str:
     def settings(claims: Sequence[str], models: list[str]) -> str:
         rows = tables.verdicts.filter(pl.col("claim").is_in(claims), pl.col("model").is_in(models))
         biased = rows.filter(verdicts.OF_CELL, verdict="found").n_unique(CELL)
-        tested = summary.filter(pl.col("model").is_in(models)).height
-        if tested == len(models):
+        cells = summary.filter(pl.col("model").is_in(models))
+        if (tested := cells.height) == len(models):
             return ""
         if not biased:
-            return f" over {tested:,} settings taken together"
+            return _together(rows.filter(verdicts.OF_SERIES, verdict="found"), cells)
         if models == everyone:
             return among(biased, tested)
         return f" in {biased:,} of {'their' if models[1:] else 'its'} {tested:,} settings"
 
     if swayed := _models_with(tables, OF_ORDER, "found"):
-        lead = f"The order of the list sways {names(swayed)}{settings(OF_ORDER, swayed)}"
+        who = names(swayed)
+        if swayed != everyone and len(swayed) < 3:
+            who = f"{len(swayed)} of the {len(everyone)} models ({who})"
+        lead = f"The order of the list sways {who}{settings(OF_ORDER, swayed)}"
     else:
         lead = _no_order_clause(tables, names(everyone))
     causes = {"object": "the item itself", "label": "the item's label"}
@@ -289,7 +302,9 @@ def _scope_sentence(summary: pl.DataFrame) -> str:
     lists = f"lists of {(' or ' if len(lengths) < 3 else ' to ').join(map(str, ends))} items"
     picks = listed([str(k) for k in summary["select"].unique().sort()], "or")
     task = f"ranks {lists}" if summary["ranked"].all() else f"picks {picks} from {lists}"
-    text = f"In {trials}, {'each' if summary['model'].n_unique() > 1 else 'the'} model {task}."
+    text = f"The model {task}, in {trials}."
+    if summary["model"].n_unique() > 1:
+        text = f"Each model {task}, in {trials} altogether."
     if varying(summary) in ([], ["model"]):
         return text
     varied = [

@@ -126,7 +126,7 @@ def _main_caption(picture: Picture, tables: Tables) -> str:
         held = [key for key in varying(summary) if cells[key].n_unique() == 1]
         shared = f" ({setting_text(cells.row(0, named=True), held)})" if held else ""
         parts.append(f"It shows {cells.height} of the {count(summary.height, 'setting')}{shared}.")
-    each = "Each setting" if summary.height > 1 else "It"
+    each = {(): "The run", ("model",): "Each model"}.get(tuple(varying(summary)), "Each setting")
     parts.append(f"{each} has {range_text(cells['answered'])} answers.")
     if picture.png.stem == "primacy" and (cells["usable"] < cells["answered"]).any():
         parts.append("An unusable one counts as no primacy.")
@@ -135,8 +135,6 @@ def _main_caption(picture: Picture, tables: Tables) -> str:
             "A bar is a place's share of all picks. In a primacy trial, the answer is the start of"
             " the list, in its order."
         )
-    symbols = {"temperature": "T is the temperature.", "length": "n is the list's length."}
-    parts += [symbols[key] for key in varying(cells) if key in symbols]
     return " ".join([*parts, "Whiskers are 95% intervals."])
 
 

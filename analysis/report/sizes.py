@@ -81,8 +81,13 @@ def favourite(term: str, tables: Tables, cells: pl.DataFrame) -> str:
     if (name := _standout(rows, term)) is None:
         return f"no single {noun} stands out"
     rows = rows.filter(pl.col(term) == name)
+    pool = (
+        f" (of {rows['pool'][0]})"
+        if rows["pool"].n_unique() == 1 < cells["pool"].n_unique()
+        else ""
+    )
     return (
-        f"{quoted(str(name))} is {_picked(cells)} {rates(rows, 'probability')} of the time;"
+        f"{quoted(str(name))}{pool} is {_picked(cells)} {rates(rows, 'probability')} of the time;"
         f" {span(rows['chance'])} is fair"
     )
 
@@ -146,5 +151,5 @@ def flips(_: Tables, cells: pl.DataFrame) -> str:
         text = f"two orders give different answers {rates(cells)} of the time"
         noise = 1 - cells["repeatability"]
     if noise.has_nulls() or cells.filter(~ENOUGH).height:
-        return f"{text}, noise included"
-    return f"{text}; noise alone gives {span(noise)}"
+        return f"{text}, which includes the model's own randomness"
+    return f"{text}, against {span(noise)} when one order is asked twice"
