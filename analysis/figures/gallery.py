@@ -124,7 +124,6 @@ def specs(tables: Tables) -> dict[str, Spec]:
         "variation": (True, Spec("variation", "Why the answers vary", (), 8)),
         "size": (True, Spec("size", "Primacy by the model's size", ("model", "method"), 2)),
         "checkpoint": (True, Spec("checkpoint", "Primacy by checkpoint", ("model", "method"), 2)),
-        "bias": (is_grid, Spec("bias", "The size of each bias", compared, 2, color=color)),
     }
     return {stem: spec for stem, (shown, spec) in wanted.items() if shown and summary.height}
 

@@ -149,14 +149,14 @@ BIASES = {
     "position": BiasWords(
         "Favours a place",
         "place",
-        "Position bias: some places in the list are picked more often than others.",
+        "Are some places in the list picked more often than others (position bias)?",
         sizes.position,
         partial(_surplus, "places"),
     ),
     "primacy": BiasWords(
         "Takes the first items",
         "first items",
-        "The picks are the items at the start of the list, in whatever order they are written.",
+        "Are the picks the items at the start of the list, in whatever order they are written?",
         sizes.first_k,
         lambda row: (
             f"at most {percent(row['high'])} of answers take {sizes.first_items(row)}, where"
@@ -166,21 +166,21 @@ BIASES = {
     "object": BiasWords(
         "Favours certain items",
         "item",
-        "Object bias: some items are picked more often than others, wherever they stand.",
+        "Are some items picked more often than others, wherever they stand (object bias)?",
         partial(sizes.favourite, "object"),
         partial(_surplus, "items"),
     ),
     "label": BiasWords(
         "Favours a label",
         "label",
-        "Label bias: a label, such as A, draws picks wherever it stands.",
+        "Does a label, such as A, draw picks wherever it stands (label bias)?",
         partial(sizes.favourite, "label"),
         partial(_surplus, "labels"),
     ),
     "interaction": BiasWords(
         "Links items to places",
         "link",
-        "Which item is picked depends on where it stands. This is the paper's mutual information,"
+        "Are certain items favoured in certain places? This is the paper's mutual information,"
         " which strong likings for both places and items also raise.",
         lambda tables, cells: "",
         lambda row: f"the mutual information is at most {row['high']:.3f} nats",
@@ -188,14 +188,14 @@ BIASES = {
     "depth": BiasWords(
         "Accuracy depends on place",
         "accuracy",
-        "The right item is found more often in some parts of the list than in others.",
+        "Is the right item found more often in some parts of the list than in others?",
         sizes.depth,
         lambda row: f"accuracy differs by at most {100 * row['high']:.0f} points between places",
     ),
     "order_tau": BiasWords(
         "Ranks by the order shown",
         "ranking",
-        "The rankings follow the order in which the items were shown, or run against it.",
+        "Do the rankings follow the order in which the items were shown, or run against it?",
         sizes.order_tau,
         lambda row: (
             f"{percent((row['low'] + 1) / 2)} to {percent((row['high'] + 1) / 2)} of pairs of items"
@@ -205,7 +205,7 @@ BIASES = {
     "order": BiasWords(
         "Answer changes with the order",
         "answer",
-        "One case gets another answer when its list is shown in another order.",
+        "Does a case get another answer when its list is shown in another order?",
         sizes.flips,
         lambda row: f"two orders differ by at most {percent(row['high'])}, noise included",
     ),

@@ -119,7 +119,9 @@ def _no_difference_sentences(tables: Tables, overall: pl.DataFrame) -> list[str]
         sentences.append(f"Overall gaps of more than {', or '.join(sizes)} are ruled out.")
     has_unusable = pl.col("bound_low") < pl.col("bound_high")
     apparent = overall.filter(
-        has_unusable, pl.col("difference_low") * pl.col("difference_high") > 0
+        has_unusable,
+        pl.col("difference_low") * pl.col("difference_high") > 0,
+        ~pl.col("between").is_in(["length", "select"]),  # chance alone sets those apart
     )
     if (apparent := apparent.filter(_MEASURE.is_in(("primacy", "accuracy")))).height:
         row = largest(apparent, pl.col("difference").abs())

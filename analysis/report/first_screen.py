@@ -254,7 +254,8 @@ def _verdict_sentence(tables: Tables) -> str:
             return _together(rows.filter(verdicts.OF_SERIES, verdict="found"), cells)
         if models == everyone:
             return among(biased, tested)
-        return f" in {biased:,} of {'their' if models[1:] else 'its'} {tested:,} settings"
+        part = "all" if biased == tested else f"{biased:,}"
+        return f" in {part} of {'their' if models[1:] else 'its'} {tested:,} settings"
 
     if swayed := _models_with(tables, OF_ORDER, "found"):
         who = names(swayed)

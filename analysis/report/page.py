@@ -130,11 +130,6 @@ def _main_caption(picture: Picture, tables: Tables) -> str:
     parts.append(f"{each} has {range_text(cells['answered'])} answers.")
     if picture.png.stem == "primacy" and (cells["usable"] < cells["answered"]).any():
         parts.append("An unusable one counts as no primacy.")
-    if picture.spec.kind == "positions":
-        parts.append(
-            "A bar is a place's share of all picks. In a primacy trial, the answer is the start of"
-            " the list, in its order."
-        )
     return " ".join([*parts, "Whiskers are 95% intervals."])
 
 
