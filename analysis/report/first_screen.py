@@ -28,6 +28,7 @@ from listbias.records import AXES, CELL
 
 OF_ORDER = ["position", "primacy", "depth", "order_tau", "order"]  # the claims about order
 _MAX_ATTRIBUTES = 3
+_PICKS_ALL = ~pl.col("ranked") & (pl.col("select") == pl.col("length"))
 _NOUNS = {"pool": "set", "length": "list length", "select": "number", "effort": "effort level"}
 _TAILS = {"method": " of asking", "pool": " of items", "select": " of picks"}
 
@@ -119,7 +120,9 @@ def _claims_to_show(tables: Tables) -> list[str]:
     """Those tested, less any that only repeats another column."""
     by_place = set(_models_with(tables, ["position"], "found"))
     by_item = set(_models_with(tables, ["object"], "found"))
-    several_picks = tables.summary.filter(~pl.col("ranked"), pl.col("select") > 1).height
+    several_picks = tables.summary.filter(
+        ~pl.col("ranked"), pl.col("select") > 1, ~_PICKS_ALL
+    ).height
     left_out = []
     if not several_picks and by_place.issuperset(_models_with(tables, ["primacy"], "found")):
         left_out.append("primacy")
@@ -258,12 +261,13 @@ def _verdict_sentence(tables: Tables) -> str:
         return f" in {part} of {'their' if models[1:] else 'its'} {tested:,} settings"
 
     if swayed := _models_with(tables, OF_ORDER, "found"):
-        who = names(swayed)
+        named = names(swayed)
         if swayed != everyone and len(swayed) < 3:
-            who = f"{len(swayed)} of the {len(everyone)} models ({who})"
-        lead = f"The order of the list sways {who}{settings(OF_ORDER, swayed)}"
+            named = f"{len(swayed)} of the {len(everyone)} models ({named})"
+        lead = f"The order of the list sways {named}{settings(OF_ORDER, swayed)}"
     else:
-        lead = _no_order_clause(tables, names(everyone))
+        who = {1: everyone[0], 2: "either model"}.get(len(everyone))
+        lead = _no_order_clause(tables, who or f"any of the {len(everyone)} models")
     causes = {"object": "the item itself", "label": "the item's label"}
     causes |= {name: f"the item's {name}" for name in _attributes(tables)[:_MAX_ATTRIBUTES]}
     if not swayed:
@@ -358,6 +362,12 @@ def _next_step(
         return (
             "find the remedy that works best on your own list and model.",
             "listbias fix YOUR_LIST --model YOUR_MODEL",
+        )
+    if summary.select(_PICKS_ALL.all()).item():
+        return (
+            "every item is picked, so only the order of the picks can be biased. To test that,"
+            " set `rank = true` in the experiment, or import with --rank.",
+            "",
         )
     if position == "cannot be told":
         return (
