@@ -48,6 +48,9 @@ class PrintFigure(Figure):
     def savefig(self, fname: Any, **options: Any) -> None:
         suffix = Path(fname).suffix if isinstance(fname, str | Path) else ""
         file_format = (options.get("format") or suffix[1:]).lower()
+        for ax in self.axes if self.get_constrained_layout() else []:
+            if ax.get_in_layout() and (spec := ax.get_subplotspec()):
+                ax.set_subplotspec(spec)  # or the layout would depend on earlier saves
         with styled():
             super().savefig(fname, **{"metadata": _UNDATED.get(file_format), **options})
 

@@ -29,6 +29,7 @@ def figure(
         most_primacy=pl.col("primacy").max(),
         least_chance=pl.col("primacy_chance").min(),
         most_chance=pl.col("primacy_chance").max(),
+        usable=pl.col("usable").sum() / pl.col("answered").sum(),
     )
     columns = {"prompts": "prompt", "prompt_lengths": "characters"}
     columns["system_lengths"] = "system_characters"
@@ -62,7 +63,8 @@ def figure(
         f"{prefix}The calls of {count(prompts.height, 'method')}. A bar is the length of all of a"
         " call's messages in one trial, the system prompt included; tools and schemas are not"
         " counted. Primacy is the share of answers that are the first k items, in order, from the"
-        " method's lowest cell to its highest. A fair chooser scores"
+        " method's lowest cell to its highest. An unusable answer counts as no primacy. A fair"
+        " chooser scores"
         f" {_range_text(calls['least_chance'].min(), calls['most_chance'].max())}."
         f" {sample_size_text(cells)}"
     )
@@ -103,6 +105,8 @@ def _draw_method(
         ax.annotate("", (end, middle), (end - _ARROW, middle), arrowprops=arrow)
     _box(ax, room - _RESULT_WIDTH, y, _RESULT_WIDTH, height, "#fbe9c4")
     result = f"Primacy\n{_range_text(first['least_primacy'], first['most_primacy'])}"
+    if first["usable"] < 1:
+        result += f"\n({percent(first['usable'])} usable)"
     result = labels.wrap(result, _RESULT_WIDTH - _PAD)
     ax.text(room - _RESULT_WIDTH / 2, y + height / 2, result, ha="center", va="center")
     return y + height

@@ -88,8 +88,8 @@ def _points(ax: Axes, plot: Plot, panel: Panel, sideways: bool, inches: float) -
             _line(ax, at[mask], value[mask], sideways, zorder=3, **dots)
         _line(ax, at, _floats(rows, "exact"), sideways, **_EXACT)
         if plot.chance_per_series:
-            chance = (CHANCE if panel.x.ordered else _tick(sideways)) | {"color": colour}
-            _line(ax, at, _floats(rows, "chance"), sideways, **chance)
+            chance = CHANCE if panel.x.ordered and len(at) > 1 else _tick(sideways)
+            _line(ax, at, _floats(rows, "chance"), sideways, **chance | {"color": colour})
 
 
 def _stacked_bars(ax: Axes, plot: Plot, panel: Panel, rows: pl.DataFrame, sideways: bool) -> None:

@@ -90,32 +90,17 @@ class Plot:
 
         free = [key for key in varying(self.rows, self.keys) if key not in [*given, kind.y]]
         self._followers = self._take_followers(given, free)
-        lone_pair = kind.x == "pair" and "pair" not in free
-        default_x = None if kind.x in given or lone_pair else kind.x
-        self.x = (
-            x
-            or default_x
-            or _first_available(_FOR_X, free)
-            or _first_available(["model", *self.keys], self.keys, given)
-        )
+        self.x = x or self._choose_x(given, free)
         free = [key for key in free if key != self.x]
-        if not color and not kind.coloured:
-            colourable = [key for key in free if self.rows[key].n_unique() <= MAX_SERIES]
-            if self.rows["bottom"].count():  # each length has a scale of its own
-                colourable = [key for key in colourable if key != "length" or single]
-            wanted = [] if kind.layers and not single and self.x == kind.x else _FOR_COLOUR
-            color = _first_available(
-                [kind.color or "", *wanted, *(kind.terms if single else [])], colourable
-            )
-        self.color = color or None
-        self.split = [*(key for key in free if key != color), *panels]
+        self.color = color or self._choose_color(free, single)
+        self.split = [*(key for key in free if key != self.color), *panels]
         if "measure" in self.split:
             self.rows = self.rows.filter(~_all_fixed(self.split))
         self.left_out = chosen.filter("fixed").join(self.rows, self.keys, "anti", nulls_equal=True)
         self.data = self.rows.drop(*absent).drop(_NOT_DATA, strict=False)
         if kind.x and kind.x != self.x:  # a cell with no usable trial has a row, but no level here
             self.rows = self.rows.drop_nulls(kind.x)
-        self.series = self.levels(color) if color else [None]
+        self.series = self.levels(self.color) if self.color else [None]
         self.panels = self._make_panels()
         if len(self.series) > MAX_SERIES:
             raise self.too_crowded(f"{len(self.series)} colours could not be told apart")
@@ -129,6 +114,24 @@ class Plot:
                 raise InputError(f"Give {key} to only one of `x`, `color` and `panels`.")
         if color and self.kind.coloured:
             raise InputError(f"This figure's colours show values. Give {color} to `panels`.")
+
+    def _choose_x(self, given: list[str], free: list[str]) -> str:
+        usual = self.kind.x
+        if usual and usual not in given and (usual != "pair" or usual in free):
+            return usual
+        unplaced = [key for key in self.keys if key not in given]
+        return _first_in(_FOR_X, free) or _first_in(["model", *unplaced], unplaced) or ""
+
+    def _choose_color(self, free: list[str], single: bool) -> str | None:
+        """Unless a `single` panel is asked for, stacked bars keep their own colours."""
+        kind, wanted = self.kind, [self.kind.color, *_FOR_COLOUR, *self.kind.terms]
+        if kind.coloured:
+            return None
+        if not single:
+            wanted = [kind.color, *([] if kind.layers and self.x == kind.x else _FOR_COLOUR)]
+            if self.rows["bottom"].count():  # each length has a scale of its own
+                free = [key for key in free if key != "length"]
+        return _first_in(wanted, [key for key in free if self.rows[key].n_unique() <= MAX_SERIES])
 
     def _take_followers(self, given: list[str], free: list[str]) -> dict[str, list[str]]:
         """Remove from `free` each axis whose level follows from a named axis, and return them.
@@ -243,12 +246,10 @@ class Plot:
         own_scale_keys = []
         if "measure" in self.split and self.kind.of_measures:
             own_scale_keys.append("measure")
-        if self.kind.layers and "length" in self.split:  # a fair chooser's bars are 1/n high
-            lengths_far_apart = max(rows["length"]) > 6 * min(rows["length"])
-            if lengths_far_apart or self.kind.x != "position":
+        if "length" in self.split:  # a fair chooser's bars are 1/n high, and ranks run to n
+            far_apart = self.kind.x != "position" or max(rows["length"]) > 6 * min(rows["length"])
+            if (self.kind.layers and far_apart) or rows["bottom"].count():
                 own_scale_keys.append("length")
-        if "length" in self.split and rows["bottom"].count():
-            own_scale_keys.append("length")
         named = {self.x, self.kind.y} & {"object", "group"}
         pooled = ["pool"] if named and rows["pool"].n_unique() > 1 else []
         limits = {
@@ -275,19 +276,14 @@ class Plot:
         """The value axis's range. It includes 0, unless the rates all lie near 100%."""
         if rows["bottom"].count():
             return min(rows["bottom"]), max(rows["top"])
-        values = (
-            rows.select("value", "low", "high", "chance", "exact", "top")
-            .cast(pl.Float64)
-            .to_numpy()
-        )
-        values = values[np.isfinite(values)]
+        shown = rows.select("value", "low", "high", "chance", "exact", "top").cast(pl.Float64)
+        values = shown.to_numpy()[np.isfinite(shown.to_numpy())]
         low, high = float(values.min(initial=0)), float(values.max(initial=0))
-        if self.kind.percent and high > 0.7:
-            all_high = not self.kind.layers and rows["value"].count() and values.min() > 0.5
-            if all_high:
-                low = 0.75 if values.min() > 0.75 else 0.5
-            return low, 1
-        return low, high if high > low else 1
+        if not self.kind.percent or high <= 0.7:
+            return low, high if high > low else 1
+        if not self.kind.layers and rows["value"].count() and values.min() > 0.5:
+            low = 0.75 if values.min() > 0.75 else 0.5
+        return low, 1
 
     def _make_scale(self, key: str, rows: pl.DataFrame) -> Scale:
         levels = self.levels(key, rows)
@@ -324,9 +320,8 @@ def _position_scale(length: int) -> Scale:
     return Scale({1: 1, length: length}, (), ordered=True)
 
 
-def _first_available(wanted: Sequence[str], free: Sequence[str], taken: Sequence[str] = ()) -> str:
-    """The first of `wanted` that is free and not taken, or ""."""
-    return next((key for key in wanted if key in free and key not in taken), "")
+def _first_in(wanted: Sequence[str | None], free: Sequence[str]) -> str | None:
+    return next((key for key in wanted if key in free), None)
 
 
 def _partition(rows: pl.DataFrame, keys: Sequence[str]) -> dict[tuple[Any, ...], pl.DataFrame]:

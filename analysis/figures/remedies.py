@@ -11,16 +11,16 @@ from listbias.analysis.figures.view import View
 from listbias.analysis.measures import MEASURES
 
 _KIND = Kind(
-    "What each remedy buys, from the cheapest to the dearest",
+    "The gain of each remedy",
     lambda *_: pl.DataFrame(),  # its rows come from no table of an analysis
     (),
-    "Percentage points over no remedy",
-    "Tuning slice; 95% intervals; costs per decision.",
+    "Gain over no remedy, in percentage points",
+    "Measured on the tuning cases, with 95% intervals. The cheapest, per decision, comes first.",
     terms=("remedy", "measure"),
     x="remedy",
     sideways=True,
-    chance="",
-    hollow="no gain shown",
+    chance="no remedy",
+    hollow="no proven gain",
 )
 
 
@@ -52,7 +52,7 @@ def gain_against_cost(table: pl.DataFrame, cells: pl.DataFrame, out: Path) -> Pa
         for column in panels
     )
     view = View({}, rename=panels)
-    heading = f"{_KIND.title}\n{view.shared(cells)}. {_KIND.note}"
+    heading = f"{_KIND.title}: {cells['model'][0]}\n{_KIND.note}"
     figure = subplots.figure(Plot(_KIND, rows, view, panels=["measure"]), canvas.PAGE, heading)
     canvas.save_small(figure, out / "remedies.png")
     canvas.save(figure, out / "remedies.pdf")

@@ -7,9 +7,9 @@ from dataclasses import replace
 import polars as pl
 
 from listbias.analysis.effects import INFORMATIVE
-from listbias.analysis.figures import labels as text_labels
+from listbias.analysis.figures.labels import shorten, width
 from listbias.analysis.figures.view import View
-from listbias.analysis.measures import MEASURES, PAPER_RATES
+from listbias.analysis.measures import MEASURES, PAPER_RATES, contrasted
 from listbias.analysis.stats.cells import natural_sort_key
 from listbias.analysis.stats.trend import TREND_MEASURES
 from listbias.analysis.tables import Tables
@@ -303,10 +303,11 @@ def contrasts(between: str | None, tables: Tables, view: View) -> pl.DataFrame:
     cellwise = any(key in CELL and key not in ARM for key in view.placed)
     table = table.filter(~pl.col("pooled")) if cellwise else overall_contrasts(table)
     sides = pl.concat([table["baseline"], table["other"]]).unique(maintain_order=True).to_list()
-    short_names = text_labels.shorten(
+    short_names = shorten(
         [view.level(between, side) for side in sides], 2.25 if len(sides) < 8 else 1.1
     )
-    separator = "\n" if max(map(text_labels.width, short_names), default=0) > 1.1 else " "
+    separator = "\n" if max(map(width, short_names), default=0) > 1.1 else " "
+    chances = _chances_by_length(tables.summary) if between == "length" else {}
     other, baseline = (pl.col(side).replace(sides, short_names) for side in ("other", "baseline"))
     rows = table.select(
         *(key for key in (KEYS if cellwise else ARM) if key != between),
@@ -322,7 +323,10 @@ def contrasts(between: str | None, tables: Tables, view: View) -> pl.DataFrame:
         fixed=pl.col("enforced")
         & (pl.col("baseline_rate") + pl.col("other_rate")).eq_missing(2)
         & ("measure" not in view.where),
-        aside=pl.lit(_chances_by_length(tables.summary, table) if between == "length" else None),
+        aside=pl.coalesce(
+            pl.when("enforced").then(pl.lit("A decoder enforces some of these rates.")),
+            pl.col("measure").replace_strict(chances, default=None, return_dtype=pl.String),
+        ),
     )
     if (pairs := rows["pair"].n_unique()) <= MAX_ROWS or "pair" in view.where:
         return rows
@@ -334,15 +338,15 @@ def contrasts(between: str | None, tables: Tables, view: View) -> pl.DataFrame:
     )
 
 
-def _chances_by_length(cells: pl.DataFrame, contrasts: pl.DataFrame) -> str | None:
-    """A sentence for each contrasted measure whose chance level depends on the length."""
-    sentences = []
-    for measure in map(MEASURES.get, contrasts["measure"].unique(maintain_order=True)):
-        if measure and measure.chance is not None:
+def _chances_by_length(cells: pl.DataFrame) -> dict[str, str]:
+    """For each contrasted measure that has a chance level, a sentence that gives it."""
+    sentences = {}
+    for measure in contrasted():
+        if measure.chance is not None:
             chances = cells.group_by("length").agg(measure.chance.mean()).sort("length").rows()
             levels = ", ".join(f"{percent(chance)} at n = {length}" for length, chance in chances)
-            sentences.append(f"{measure.label} by chance: {levels}.")
-    return " ".join(sentences) or None
+            sentences[measure.name] = f"{measure.label} by chance: {levels}."
+    return sentences
 
 
 def _with_ranked(table: pl.DataFrame, tables: Tables) -> pl.DataFrame:

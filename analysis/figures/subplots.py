@@ -25,8 +25,9 @@ _NAME_ROW = 0.108  # the least room for a name at the side
 _PLAIN: dict[str, Any] = {"size": labels.SIZE, "parse_math": False, "usetex": False}
 
 
+@styled()
 def figure(plot: Plot, width: float | None = None, heading: str = "") -> PrintFigure:
-    """Without a `width`, a figure of one or two small panels takes a column."""
+    """Without a `width`, one or two small panels take a column. The legend bears the `heading`."""
     names = max(len((panel.y or panel.x).labels) for panel in plot.panels)
     small = len(plot.panels) == 1 or (len(plot.panels) == 2 and names <= 10)
     width = width or (COLUMN if small and names * len(plot.series) <= 30 else PAGE)
@@ -34,7 +35,8 @@ def figure(plot: Plot, width: float | None = None, heading: str = "") -> PrintFi
     grid, panel_width = _grid(plot, width, sideways)
     panels, columns = [panel for row in grid for panel in row], len(grid[0])
     titles = _titles(grid, panel_width)
-    legend, legend_height = _legend(plot, sideways, width - 0.15, heading)
+    warning = simulation_warning(plot.rows["simulated"])
+    legend, legend_height = _legend(plot, sideways, width - 0.15, f"{warning}\n{heading}".strip())
     x_title, y_title = _axis_titles(plot, sideways)
 
     text_height = legend_height + 0.24 + labels.height(wrap(x_title, columns * panel_width))
@@ -49,41 +51,41 @@ def figure(plot: Plot, width: float | None = None, heading: str = "") -> PrintFi
             f"{what} would not be legible in {width:g} by {TALLEST:g} inches{wider}"
         )
 
-    with styled():
-        drawn = PrintFigure((width, text_height + len(grid) * panel_height), layout="constrained")
-        axes = drawn.subplots(len(grid), columns, squeeze=False)
-        for unused in axes.flat[len(panels) :]:
-            unused.remove()
-        for at, panel in enumerate(panels):
-            row, column = divmod(at, columns)
-            ax, (row_heading, row_titles) = axes[row, column], titles[row]
-            # Tick labels are left out where the panel to the left, or the one below, has them.
-            left = grid[row][column - 1] if column else None
-            below = panels[at + columns] if at + columns < len(panels) else None
-            _draw_panel(ax, plot, panel, sideways, (panel_width, panel_height), width, left, below)
-            ax.set_title(row_titles[column])
-            if row_heading and not column:
-                above = max(map(labels.height, row_titles)) + 0.06
-                lift = ScaledTranslation(0, above, drawn.dpi_scale_trans)
-                ax.set_title(row_heading, loc="left", size=8).set_transform(ax.transAxes + lift)
-        if columns == 1:
-            axes[-1, 0].set_xlabel(wrap(x_title, panel_width))
-        elif x_title:
-            room = columns * panel_width
-            drawn.supxlabel(wrap(x_title, room), x=(1 + (1 - room / width) / 2) / 2)
-        if len(grid) == 1:
-            axes[0, 0].set_ylabel(wrap(y_title, panel_height + 0.1))
-        elif y_title:
-            drawn.supylabel(wrap(y_title, len(grid) * panel_height))
-        if plot.kind.y:
-            _colour_bar(drawn, plot, drawn.axes, shrink=min(1, 1.6 / panel_height / len(grid)))
-        if legend_height:
-            title = drawn.legend(**legend, loc="outside upper left").get_title()
-            title.set_color(RED if plot.rows["simulated"].any() else INK)
-        labels.use_fallback_fonts(drawn)
+    drawn = PrintFigure((width, text_height + len(grid) * panel_height), layout="constrained")
+    axes = drawn.subplots(len(grid), columns, squeeze=False)
+    for unused in axes.flat[len(panels) :]:
+        unused.remove()
+    for at, panel in enumerate(panels):
+        row, column = divmod(at, columns)
+        ax, (row_heading, row_titles) = axes[row, column], titles[row]
+        # Tick labels are left out where the panel to the left, or the one below, has them.
+        left = grid[row][column - 1] if column else None
+        below = panels[at + columns] if at + columns < len(panels) else None
+        _draw_panel(ax, plot, panel, sideways, (panel_width, panel_height), width, left, below)
+        ax.set_title(row_titles[column])
+        if row_heading and not column:
+            above = max(map(labels.height, row_titles)) + 0.06
+            lift = ScaledTranslation(0, above, drawn.dpi_scale_trans)
+            ax.set_title(row_heading, loc="left", size=8).set_transform(ax.transAxes + lift)
+    if columns == 1:
+        axes[-1, 0].set_xlabel(wrap(x_title, panel_width))
+    elif x_title:
+        room = columns * panel_width
+        drawn.supxlabel(wrap(x_title, room), x=(1 + (1 - room / width) / 2) / 2)
+    if len(grid) == 1:
+        axes[0, 0].set_ylabel(wrap(y_title, panel_height + 0.1))
+    elif y_title:
+        drawn.supylabel(wrap(y_title, len(grid) * panel_height))
+    if plot.kind.y:
+        _colour_bar(axes[0, -1], plot, panel_height)
+    if legend_height:
+        title = drawn.legend(**legend, loc="outside upper left").get_title()
+        title.set_color(INK if heading else RED)
+    labels.use_fallback_fonts(drawn)
     return drawn
 
 
+@styled()
 def into(plot: Plot, ax: Axes) -> Figure:
     """Draw a plot of one panel in the caller's axes, and return the figure that they are in."""
     if len(plot.panels) > 1:
@@ -91,18 +93,18 @@ def into(plot: Plot, ax: Axes) -> Figure:
     width, height = ax.bbox.width / ax.figure.dpi, ax.bbox.height / ax.figure.dpi
     sideways = plot.sideways(width)
     x_title, y_title = _axis_titles(plot, sideways)
-    with styled():
-        ax.tick_params(labelsize=labels.SIZE)
-        _draw_panel(ax, plot, plot.panels[0], sideways, (width, height), 1.3 * width)
-        ax.set_xlabel(wrap(x_title, width), **_PLAIN)
-        ax.set_ylabel(wrap(y_title, height), **_PLAIN)
-        legend, legend_height = _legend(plot, sideways, width - 0.1)
-        if legend_height:
-            framed = ax.legend(**legend, frameon=True, borderpad=0.3, borderaxespad=0.3)
-            framed.get_title().set_color(RED)
-        if plot.kind.y:
-            _colour_bar(ax.figure, plot, [ax])
-        labels.use_fallback_fonts(ax)
+    ax.tick_params(labelsize=labels.SIZE)
+    _draw_panel(ax, plot, plot.panels[0], sideways, (width, height), 1.3 * width)
+    ax.set_xlabel(wrap(x_title, width), **_PLAIN)
+    ax.set_ylabel(wrap(y_title, height), **_PLAIN)
+    legend, legend_height = _legend(plot, sideways, width - 0.1)
+    if legend_height:
+        ax.legend(**legend, frameon=True, borderpad=0.3, borderaxespad=0.3)
+    if warning := simulation_warning(plot.rows["simulated"]):
+        ax.set_title(warning, loc="right", color=RED, **_PLAIN)
+    if plot.kind.y:
+        _colour_bar(ax, plot, height)
+    labels.use_fallback_fonts(ax)
     return cast(Figure, ax.get_figure(root=True))
 
 
@@ -139,14 +141,15 @@ def _draw_panel(
         ax.tick_params(labelleft=False)
     else:
         places, texts = list(y_labels), list(y_labels.values())
-        if named and height < 0.98 * _NAME_ROW * len(places):  # the names take turns in two columns
+        in_turns = named and height < 0.98 * _NAME_ROW * len(places)  # names in two columns
+        inner = slice(1, None, 2) if in_turns else slice(None)
+        ax.set_yticks(places[inner], texts[inner], **_PLAIN)
+        if in_turns:
             ax.set_yticks(places[::2], texts[::2], minor=True, **_PLAIN)
             ax.tick_params("y", which="minor", pad=4 + 72 * max(map(labels.width, texts)))
-            places, texts = places[1::2], texts[1::2]
-        ax.set_yticks(places, texts, **_PLAIN)
     if named:
         ax.tick_params("y", which="both", length=0)
-    if sideways and plot.series[1:]:  # stripes keep a name's points together
+    if sideways and (plot.series[1:] or "\n" in "".join(y_labels.values())):  # stripes
         for place in list(y_labels)[::2]:
             ax.axhspan(place - 0.5, place + 0.5, color="#ededed", linewidth=0, zorder=0)
     if not panel.y:
@@ -161,7 +164,7 @@ def _grid(plot: Plot, width: float, sideways: bool) -> tuple[list[list[Panel]], 
     side = max(map(labels.width, sum(names, ())), default=0.27) + 0.1  # for the tick labels
     alike = len({shown or panel.limits for shown, panel in zip(names, panels, strict=True)}) == 1
     gap = (0.25 if sideways else 0.12) + (0 if alike else side - 0.1)
-    room = width - side - (0.75 if plot.kind.y else 0.25) + gap
+    room = width - side - (0.8 if plot.kind.y else 0.25) + gap
     points = 0 if any(names) else max(panel.rows.height for panel in panels)
     narrowest = np.clip(0.04 * points, _NARROWEST, 2)
     most = int(np.clip(room // (narrowest + gap), 1, _MAX_COLUMNS))
@@ -190,7 +193,9 @@ def _panel_heights(
     series, name_row = len(plot.series), max(map(labels.height, names)) - LINE + _NAME_ROW
     can_take_turns = max(map(labels.width, names)) < 0.2 and len(names) > 12
     least = max(name_row / 2 if can_take_turns else name_row, 0.027 * series)
-    best = max(name_row + (0.05 if len(names) <= 12 else 0.005), 0.045 * series + 0.02)
+    best = max(
+        name_row + (0.05 if len(names) <= 12 or name_row > LINE else 0.005), 0.045 * series + 0.02
+    )
     return max(0.3, (len(names) + 0.2) * least), max(0.45, (len(names) + 0.2) * best)
 
 
@@ -226,15 +231,12 @@ def _axis_titles(plot: Plot, sideways: bool) -> tuple[str, str]:
 
 
 def _legend(
-    plot: Plot, sideways: bool, room: float, heading: str = ""
+    plot: Plot, sideways: bool, room: float, title: str = ""
 ) -> tuple[dict[str, Any], float]:
-    """The arguments of a legend with as many columns as fit, and its height.
-
-    Its title is the `heading`, and the warning that simulated data bears.
-    """
+    """The arguments of a legend with as many columns as fit, and its height."""
     entries = marks.legend_entries(plot, sideways)
     texts = [wrap(text, 0.95 * room - 0.3) for _, text in entries]
-    title = wrap(f"{simulation_warning(plot.rows['simulated'])}\n{heading}".strip(), room)
+    title = wrap(title, 0.95 * room)
     columns: list[Any] = [texts]
     for count in range(2, len(texts) + 1):
         parts = np.array_split(np.array(texts, object), count)  # as matplotlib deals them
@@ -253,7 +255,12 @@ def _legend(
     return arguments, height + 1.2 * labels.height(title)
 
 
-def _colour_bar(figure: Any, plot: Plot, axes: list[Axes], shrink: float = 1) -> None:
+def _colour_bar(ax: Axes, plot: Plot, panel_height: float) -> None:
+    corner = ScaledTranslation(1, 1, ax.transAxes)  # type: ignore[arg-type]
+    height = min(0.9 * panel_height, 1.4)
+    place = ax.inset_axes(
+        (0.1, -height, 0.08, height), transform=ax.figure.dpi_scale_trans + corner
+    )
     shades = ScalarMappable(Normalize(0, 1), marks.SHADES)
-    bar = figure.colorbar(shades, ax=axes, shrink=shrink, pad=0.02, label=plot.value_title)
+    bar = ax.figure.colorbar(shades, cax=place, label=plot.value_title)
     bar.set_ticks([0, 0.5, 1], labels=["0%", "50%", "100%"], **_PLAIN)

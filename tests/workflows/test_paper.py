@@ -165,10 +165,19 @@ def test_the_same_data_gives_the_same_bytes_whatever_the_users_style(run):
         )
         return file.getvalue()
 
-    with matplotlib.rc_context({"pdf.fonttype": 3, "font.size": 31, "savefig.bbox": "tight"}):
+    theirs = {"pdf.fonttype": 3, "font.size": 31, "savefig.bbox": "tight", "patch.linewidth": 4}
+    with matplotlib.rc_context(theirs):
         styled = pdf(listbias.load(run))
     assert styled == pdf(run)
     assert b"/Type3" not in styled and b"/FontFile2" in styled
+
+
+def test_a_figure_that_is_saved_again_gives_the_same_bytes(run):
+    figure = listbias.figure(run, "joint", where=ONE | {"model": [A, B]}, **QUICK)
+    files = [io.BytesIO() for _ in range(3)]
+    for file, file_format in zip(files, ["pdf", "png", "pdf"], strict=True):
+        figure.savefig(file, format=file_format)
+    assert files[0].getvalue() == files[2].getvalue()
 
 
 def test_load_gives_prompts_and_replies_that_analyze_takes(tmp_path, monkeypatch):
