@@ -20,7 +20,7 @@ from listbias.analysis.figures.plot import Panel, Plot
 from listbias.analysis.figures.styles import INK, RED
 from listbias.analysis.wording import simulation_warning
 
-_MAX_COLUMNS, _NARROWEST, _LOWEST = 5, 0.85, 0.5  # of panels
+_MAX_COLUMNS, _NARROWEST, _LOWEST = 5, 0.85, 0.42  # of panels
 _NAME_ROW = 0.108  # the least room for a name at the side
 _PLAIN: dict[str, Any] = {"size": labels.SIZE, "parse_math": False, "usetex": False}
 
@@ -149,7 +149,8 @@ def _draw_panel(
             ax.tick_params("y", which="minor", pad=4 + 72 * max(map(labels.width, texts)))
     if named:
         ax.tick_params("y", which="both", length=0)
-    if sideways and (plot.series[1:] or "\n" in "".join(y_labels.values())):  # stripes
+    wrapped = "\n" in "".join(y_labels.values())
+    if sideways and not plot.stacked and (plot.series[1:] or wrapped):  # stripes part the names
         for place in list(y_labels)[::2]:
             ax.axhspan(place - 0.5, place + 0.5, color="#ededed", linewidth=0, zorder=0)
     if not panel.y:
@@ -202,7 +203,7 @@ def _panel_heights(
 def _side_names(plot: Plot, panel: Panel, sideways: bool, width: float) -> tuple[str, ...]:
     """The names down a panel's side, if any. The more rows of panels, the fewer lines they get."""
     scale = panel.y or (panel.x if sideways else None)
-    lines = 56 * min(1, width / 2.2 / len(plot.panels))
+    lines = 56 / math.ceil(len(plot.panels) / np.clip(width // 2.3, 1, _MAX_COLUMNS))
     return labels.fit(scale.labels, min(0.42 * width, 2.4), lines) if scale else ()
 
 
