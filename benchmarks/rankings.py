@@ -100,7 +100,7 @@ def for_cases_given(ranker, simulations):
         seen = ranker.sample(*cases, rng)
         look = Look(seen, {"kendall_tau": 0.5, "ndcg": 0.5}, ERROR, seen)
         row = {name: holds(audit_estimate(look, name), truth[name]) for name in MEASURES}
-        row["order found"] = biases(look, variation(look), None, None)["order"] == "found"
+        row["order found"] = biases(look, variation(look), None, [])["order"] == "found"
         for wrong, offset in (("pass", NEAR), ("fail", -NEAR)):
             look.limits.update({name: truth[name] + offset for name in look.limits})
             checks = Gates(look).checks
