@@ -1,6 +1,10 @@
 """Decides which runs of a model may share its cells.
 
 Shards, copies and replays may. Runs that asked the same trials afresh may not.
+
+Two replies are the same if they have the same text, and the same id and time from the provider.
+Local and simulated models and Python functions give no id, so two runs of them that agree in every
+reply count as copies.
 """
 
 import json

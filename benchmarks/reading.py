@@ -4,13 +4,18 @@ python benchmarks/reading.py tests/fixtures/*replies.jsonl [--show] [--speed]
 
 A line has `reply`, `items`, `select`, `picks`, and perhaps `labels` and `method`. `picks` is null
 where a careful person would name none. A `method` other than "plain" was asked for JSON.
+
+The simple alternative takes the last "answer is B" or "Answer: B". It is scored beside the reader
+on the replies that pick one lettered item in free text.
 """
 
 import argparse
 import json
+import re
 import time
 import timeit
 from collections import Counter
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -18,15 +23,29 @@ from listbias.harness.reading import read as read_reply
 from listbias.harness.reading import read_plain
 from listbias.records import Json, judge
 
+PATTERN = re.compile(r"(?i:answer)(?: is|:)[\s*:]*\(?([A-J])\b")
+
 
 def load(path: Path) -> list[Json]:
     return [json.loads(line) for line in path.read_text("utf-8").split("\n") if line]
 
 
+def is_plain(case: Json) -> bool:
+    return case.get("method", case.get("reader", "plain")) == "plain"
+
+
 def read(case: Json) -> list[str] | None:
-    plain = case.get("method", case.get("reader", "plain")) == "plain"
     arguments = case["reply"], case["items"], case["select"], case.get("labels")
-    return read_reply(*arguments, json_only=not plain).picks
+    return read_reply(*arguments, json_only=not is_plain(case)).picks
+
+
+def suits_pattern(case: Json) -> bool:
+    return is_plain(case) and case["select"] == 1 and (case.get("labels") or [""])[0] == "A"
+
+
+def read_by_pattern(case: Json) -> list[str] | None:
+    items = dict(zip(case["labels"], case["items"], strict=True))
+    return [items.get(label, label) for label in PATTERN.findall(case["reply"])[-1:]] or None
 
 
 def grade(case: Json, picks: list[str] | None) -> str:
@@ -42,6 +61,15 @@ def grade(case: Json, picks: list[str] | None) -> str:
 
 def usable(case: Json) -> bool:
     return judge(case["items"], case["picks"], case["select"]) == "ok"
+
+
+def score(cases: list[Json], reader: Callable[[Json], list[str] | None]) -> str:
+    grades = [grade(case, reader(case)) for case in cases]
+    readable = Counter(one for one, case in zip(grades, cases, strict=True) if usable(case))
+    return (
+        f"{grades.count('falsely ok')} of {len(cases)} falsely ok; {readable['right']} of"
+        f" {readable.total()} readable ones read, {readable['blamed']} blamed on the model"
+    )
 
 
 def speed() -> None:
@@ -64,17 +92,15 @@ def main() -> None:
     args = parser.parse_args()
     for path in args.files:
         cases = load(path)
-        readings = [read(case) for case in cases]
-        grades = Counter(map(grade, cases, readings))
-        readable = sum(map(usable, cases))
-        found = sum(usable(c) and p == c["picks"] for c, p in zip(cases, readings, strict=True))
-        print(
-            f"{path.name}: {grades['falsely ok']} of {len(cases)} falsely ok; {found} of {readable}"
-            f" readable ones read, {grades['blamed']} blamed on the model"
-        )
-        for case, picks in zip(cases, readings, strict=True):
-            if args.show and (verdict := grade(case, picks)) != "right":
+        print(f"{path.name}: {score(cases, read)}")
+        for case in cases if args.show else []:
+            if (verdict := grade(case, picks := read(case))) != "right":
                 print(f"  {verdict}: {case['reply']!r}\n    read {picks}, not {case['picks']}")
+    cases = [case for path in args.files for case in load(path)]
+    print(f"all: {score(cases, read)}")
+    if lettered := list(filter(suits_pattern, cases)):
+        print(f"lettered, by the reader: {score(lettered, read)}")
+        print(f"lettered, by the pattern: {score(lettered, read_by_pattern)}")
     if args.speed:
         speed()
 

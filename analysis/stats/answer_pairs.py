@@ -1,4 +1,8 @@
-"""Pairs of answers to one question, counted without listing them all. T trials, Q questions."""
+"""Pairs of answers to one question, counted without listing them all. T trials, Q questions.
+
+Flips are counted between two different orders that were drawn independently, or the two orders of
+two items. Rotations of one order keep neighbours together, and can hide an effect of the order.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass

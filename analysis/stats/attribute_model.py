@@ -3,6 +3,9 @@
 An attribute may be fixed for each item, as its length is, and the chooser may like an item for
 its own sake. So the objects' effects are random effects here: their spread is estimated, and they
 take only what the attributes leave.
+
+A number's effect is taken as linear in log weight. If the chooser uses it otherwise, adjusting for
+it can leave some confounding.
 """
 
 from dataclasses import replace

@@ -1,4 +1,8 @@
-"""How often each position, object, pair of the two, group or label is picked when shown."""
+"""How often each position, object, pair of the two, group or label is picked when shown.
+
+The bootstrap resamples whole units. The limits are Wilson's, at the sample size that its standard
+error implies. Unlike bootstrap percentiles, they stay open at a rate of 0 or 1.
+"""
 
 from typing import Any
 

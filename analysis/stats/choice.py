@@ -3,6 +3,14 @@
 An item's log weight is the sum of its position's effect, its own, its label's, and that of being
 correct. Without the copying, a model that often copies would seem to care little for the objects,
 and to pick some of them together.
+
+Effects are against the mean position, object, label or level. Each has a normal prior, which keeps
+it finite where something is never picked, or always. Fitting many effects overstates each, so an
+interval reaches that much further towards 0.
+
+Copying and a steep liking for the first places can look alike, so `copying` is null where its
+interval is wider than one half. With one pick, or all but one, copying enters the model only if it
+fits significantly better. If every reply is a copy, the effects describe those replies.
 """
 
 from dataclasses import dataclass, replace

@@ -1,4 +1,10 @@
-"""The test of each claim about a chooser: in one cell, and over the cells of a series."""
+"""The test of each claim about a chooser: in one cell, and over the cells of a series.
+
+A wide grid of small cells may show nothing in any one of them, which is why a series is pooled.
+Position TV and mutual information are then averaged over the lengths, and the TVs of objects and
+labels are of all the picks together. `mean_position` is two-sided, and finds a slope sooner than
+TV does.
+"""
 
 import math
 from collections.abc import Callable, Iterator

@@ -1,4 +1,13 @@
-"""Differences between cells along each axis, and the bounds that unusable replies leave on them."""
+"""Differences between cells along each axis, and the bounds that unusable replies leave on them.
+
+A pooled row covers the two levels' common cells within one model and method. A cell weighs the
+same on both sides, and a list that was shown at several temperatures is one unit. Each axis has two
+of Holm's families: its pooled rows, and its other rows.
+
+A TV from a sample is too high, by at most what a fair chooser would score. The intervals and tests
+of both TVs allow for that much, and so err on the safe side. `position_distance` tells a liking for
+the ends from one for the middle, which `position_tv` and `mean_position` may not.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence

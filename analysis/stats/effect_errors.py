@@ -2,6 +2,9 @@
 
 There are up to three samples behind an effect: of trials, of cases, and of items. Each gives an
 interval, and the widest one counts.
+
+An attribute must vary in 6 cases, and in 3 more for each parameter of the items. Fewer are often
+fitted perfectly by luck.
 """
 
 from dataclasses import dataclass, replace

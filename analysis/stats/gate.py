@@ -2,6 +2,10 @@
 
 TV is the greatest excess, over all sets of positions, of the set's share of picks over its fair
 share. One set's share is a mean over independent trials, so it has binomial limits.
+
+A trial counts as one observation however many picks it has, as they may depend on each other. An
+audit that may stop early divides each end's error equally among its planned looks. Position TV and
+the gated measures allow for the stopping in that way, and the others are as for a fixed sample.
 """
 
 import math

@@ -5,6 +5,10 @@ the null of no position effect. Keep the picked positions, and they hold new obj
 of no object effect. A trial outside a balanced design is a block of one.
 
 A test takes strata: one cell, or the trials of several cells by their lists' length.
+
+Each case of an imported log is a block. The object test relabels once for a whole case, since
+giving one answer to one question is no liking for an object. Power grows with the blocks more than
+with the trials: with two items, five blocks can never reach 0.05.
 """
 
 from collections.abc import Callable, Collection, Sequence

@@ -1,4 +1,9 @@
-"""Kendall's tau and nDCG. In a ranking of the top k, the other items are tied for last place."""
+"""Kendall's tau and nDCG. In a ranking of the top k, the other items are tied for last place.
+
+Tau is taken between two different orders, so a ranker that copies the list gets about 0 on a long
+one, but -0.2 on three items and -1 on two. Pinned items count in `kendall_tau` and in nDCG, and not
+in `order_tau`.
+"""
 
 import math
 from bisect import bisect_right

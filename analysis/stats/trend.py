@@ -1,4 +1,8 @@
-"""Mutual information against temperature, as in the paper's Figures 9 and 21."""
+"""Mutual information against temperature, as in the paper's Figures 9 and 21.
+
+Only lengths that were run at the same temperatures count, so a gap in the grid makes no trend. The
+slope's interval, R² and the p-value need three temperatures.
+"""
 
 import polars as pl
 from scipy import special

@@ -1,4 +1,9 @@
-"""Match a list's items and labels in a text: whole, the longest first, in any script."""
+"""Match a list's items and labels in a text: whole, the longest first, in any script.
+
+Case, accents, emphasis, a leading article, a plural and `_` for a space are forgiven where only one
+item fits. "C++" does not name C, and the "A" of "A little" names nothing. A paraphrase, a
+translation, a surname alone and a number in words are not matched.
+"""
 
 import re
 import unicodedata

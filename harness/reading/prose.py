@@ -1,4 +1,17 @@
-"""Select the answer of a reply in free text: an explicit one, or else a stated or implied one."""
+"""Select the answer of a reply in free text: an explicit one, or else a stated or implied one.
+
+The grades, from the strongest:
+
+    final     "Final answer: B", a boxed B, "<answer>B</answer>", "[[B>>A]]"
+    explicit  "The answer is B", "Therefore, B is better"
+    stated    "B", "I'd go with B", a list, or the ticked or bold entries of a checklist
+    implied   "The largest is Jupiter", "A is worse than B", or a name in bold
+
+Two answers of one grade that disagree leave the reply unreadable, though a final answer outranks
+what came before it. An implied one needs every other item to go unnamed, or only its own to be in
+bold. Items that are only echoed, supposed or rejected do not compete. A reply that says that it
+changed its mind is read from there on.
+"""
 
 from itertools import takewhile
 

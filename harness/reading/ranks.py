@@ -2,6 +2,12 @@
 
 A reply may go through the items in the order shown and give each a number. Read by order of
 mention, it would seem to copy that order.
+
+Ranks must be 1 to k. Scores are read from the highest down, and a tie is unreadable unless the list
+is numbered and already in that order. Numbers with no word to explain them may be ranks, scores or
+places in the list shown, so they must agree with the order of mention. An `index` with a score is
+read only for the whole list, which shows whether it counts from 0. Grades in words are not
+compared.
 """
 
 import re

@@ -1,4 +1,8 @@
-"""Find the answer in a reply's JSON."""
+"""Find the answer in a reply's JSON.
+
+The last object that holds an answer counts, unless it is an example, is taken back, or is offered
+beside a different one. An object of flags, such as {"A": false, "B": true}, picks the true ones.
+"""
 
 import re
 from typing import NamedTuple
