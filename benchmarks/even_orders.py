@@ -83,7 +83,7 @@ def error_rates(given, others, simulations, rng):
     proposal = evenness.Proposal(names, [names], names)
     shares = {evenness.GIVEN: given} | dict.fromkeys(evenness.CANDIDATES, others)
     fall = (abs(given - 1 / len(names)).sum() - abs(others - 1 / len(names)).sum()) / 2
-    fixed = {"outcome": pl.lit("ok"), "select": 1, "ranked": False}
+    fixed = {"outcome": pl.lit("ok"), "select": 1, "ranked": False, "independent": True}
     fixed["pinned"] = pl.lit(None, pl.List(pl.String))
     recommended = covered = 0
     for _ in range(simulations):
