@@ -5,6 +5,9 @@ Shards, copies and replays may. Runs that asked the same trials afresh may not.
 Two replies are the same if they have the same text, and the same id and time from the provider.
 Local and simulated models and Python functions give no id, so two runs of them that agree in every
 reply count as copies.
+
+Where both of two runs are sharded, each shard gets its own label. To join them, `load` each run's
+shards, give each frame its own `model`, and analyse the two frames concatenated.
 """
 
 import json
