@@ -164,7 +164,7 @@ class Plot:
 
     def levels(self, key: str, rows: pl.DataFrame | None = None) -> list[Any]:
         present = (self.rows if rows is None else rows)[key].unique().to_list()
-        ordered = self.view.order(self.rows, key)
+        ordered = self.view.order(self._all_rows, key)
         return [
             level for level in ordered if level in present and (level is not None or key in KEYS)
         ]

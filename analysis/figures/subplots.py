@@ -193,7 +193,7 @@ def _panel_heights(
         )
     series, name_row = len(plot.series), max(map(labels.height, names)) - LINE + _NAME_ROW
     can_take_turns = max(map(labels.width, names)) < 0.2 and len(names) > 12
-    least = max(name_row / 2 if can_take_turns else name_row, 0.027 * series)
+    least = max(name_row / 2 if can_take_turns else name_row, 0.023 * series)
     best = max(
         name_row + (0.05 if len(names) <= 12 or name_row > LINE else 0.005), 0.045 * series + 0.02
     )

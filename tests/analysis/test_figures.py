@@ -1,6 +1,7 @@
 """Figures show the tables' numbers, and their text has room."""
 
 import random
+import string
 
 import isolation
 import numpy as np
@@ -152,6 +153,12 @@ def test_a_name_that_starts_with_an_underscore_is_in_the_legend():
     (legend,) = draw("rates", tables, color="model").legends
     assert {"_a", "$b$"} < {text.get_text() for text in legend.get_texts()}
     assert not any(text.get_parse_math() for text in legend.get_texts())
+
+
+def test_objects_keep_their_order_though_the_first_cell_lacks_some():
+    trials = simulate({("m", "plain"): "fair"}, trials=3, lengths=[4, 26])
+    ax = draw("objects", compute(trials, replicates=100, only=["rates", "objects"])).axes[-1]
+    assert "".join(label.get_text() for label in ax.get_xticklabels()) == string.ascii_uppercase
 
 
 def test_a_label_stands_beside_its_place(grid):
