@@ -6,7 +6,6 @@ from typing import Any
 import polars as pl
 
 from listbias.analysis.measures import MEASURES
-from listbias.analysis.stats.binomial import Estimate
 from listbias.formatting import rate_text
 from listbias.records import AXES, CELL, DEFAULTS, LEVELS
 
@@ -174,10 +173,6 @@ def comparison_text(
 def reused_text(reused: int, since: str | None) -> str:
     when = f", from {since[:10]} {since[11:16]} UTC on" if since else ""
     return f"{reused:,} of the trials were asked by an earlier command{when}."
-
-
-def percent_text(rate: Estimate, decimals: int = 0) -> str:
-    return rate_text(rate.value, rate.low, rate.high, decimals)
 
 
 def quoted(text: str, max_length: int = 40) -> str:

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import listbias
-from listbias.cli.printing import Commands, first_screen, headline, table
+from listbias.cli.printing import Commands, first_screen, headline
+from listbias.formatting import table
 
 if TYPE_CHECKING:
     from listbias.analysis.report.page import Report

@@ -6,9 +6,10 @@ from dataclasses import asdict
 from itertools import groupby
 
 import listbias
-from listbias.cli.printing import Commands, dollars, table
+from listbias.cli.printing import Commands
 from listbias.cli.question import add_model_flags, model_settings
 from listbias.errors import InputError
+from listbias.formatting import dollars, table
 
 
 def register(commands: Commands) -> None:

@@ -5,7 +5,8 @@ import shlex
 
 import listbias
 from listbias.cli import analysing
-from listbias.cli.printing import Commands, dollars, short_headline, table
+from listbias.cli.printing import Commands, short_headline
+from listbias.formatting import dollars, table
 
 _EXPERIMENT = "a TOML file, a run folder, or a preset: demo, local, paper, ablation"
 

@@ -4,7 +4,8 @@ import argparse
 import shlex
 from pathlib import Path
 
-from listbias.cli.printing import Commands, parse_assignment, table, wrapped
+from listbias.cli.printing import Commands, parse_assignment, wrapped
+from listbias.formatting import table
 
 _MAX_MODELS = 12
 

@@ -1,14 +1,14 @@
-"""Plain-text tables, and what `run` and `report` say."""
+"""What `run`, `report` and `analyze` print of a run."""
 
 import argparse
 import shlex
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from listbias.formatting import with_interval
+from listbias.formatting import escape_unprintable, table, with_interval
 
 if TYPE_CHECKING:
     import polars as pl
@@ -30,20 +30,8 @@ def parse_assignment(text: str) -> tuple[str, str]:
     return name.strip(), value
 
 
-def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
-    lines = [[_escape_unprintable(str(cell)) for cell in line] for line in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
-
-
-def dollars(amount: float | None) -> str:
-    if amount is None:
-        return "unknown"
-    return f"${amount:.4f}" if 0 < amount < 0.1 else f"${amount:,.2f}"
-
-
 def wrapped(text: str, width: int = WIDTH) -> str:
-    return textwrap.fill(_escape_unprintable(text), width, break_on_hyphens=False)
+    return textwrap.fill(escape_unprintable(text), width, break_on_hyphens=False)
 
 
 def first_screen(opening: "FirstScreen") -> str:
@@ -59,7 +47,7 @@ def first_screen(opening: "FirstScreen") -> str:
         for topic, entry in zip(header, row.entries, strict=False):
             verdict = " ".join(filter(None, [entry.verdict, entry.where])).capitalize()
             text = wrapped(f"{verdict}. {entry.size}" if verdict else entry.size, WIDTH - indent)
-            lead = f"  {_escape_unprintable(topic)}".ljust(indent)
+            lead = f"  {escape_unprintable(topic)}".ljust(indent)
             lines.append(lead + text.replace("\n", "\n" + " " * indent))
     if rows != opening.rows or header != opening.header:
         lines.append("The report has the rest of this table.")
@@ -103,7 +91,7 @@ def headline(rates: "pl.DataFrame", short: bool = False) -> str:
         title = ", ".join([f"{model}: {asked} {pool}", *map(level, varied_axes, levels)])
         if cells["simulated"].any():
             title += " (simulated)"
-        parts.append(f"{_escape_unprintable(title)}\n{table([name for name, _ in columns], rows)}")
+        parts.append(f"{escape_unprintable(title)}\n{table([name for name, _ in columns], rows)}")
     notes = "Brackets hold 95% intervals"
     if not short and rates.filter(ranked=False)["enforced"].list.len().sum():
         notes += "; * marks a rate that the decoder enforces"
@@ -172,7 +160,3 @@ def _format_rate(cell: Cell, name: str) -> str:
     estimate = cell[name], cell[f"{name}_low"], cell[f"{name}_high"]
     text = with_interval(*estimate, "5.1f", scale=100, unit="%", limit_spec=".0f")
     return f"{text}*" if name in cell["enforced"] else text
-
-
-def _escape_unprintable(text: str) -> str:
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

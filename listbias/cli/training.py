@@ -3,14 +3,14 @@
 import argparse
 
 import listbias
-from listbias.cli.printing import Commands, table
+from listbias.cli.printing import Commands
 from listbias.cli.question import (
     add_model_flags,
     add_reading_flags,
     model_settings,
     reading_options,
 )
-from listbias.formatting import rate_text
+from listbias.formatting import rate_text, table
 
 
 def register(commands: Commands) -> None:
