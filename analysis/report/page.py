@@ -103,11 +103,11 @@ def _write_files(
     with removing_stale_files(out / ".report.json") as written:
         progress("writing the tables")
         written.extend(export(tables, view, out / "analysis"))
-        progress("drawing figure 1")
+        progress("drawing the figures")
         for picture in gallery.draw(tables, view, out / "figures"):
             written += picture.png, picture.pdf
             pictures.append(picture)
-            progress(f"drawing figure {len(pictures) + 1}")
+            progress(f"{count(len(pictures), 'figure')} drawn")
     return pictures
 
 
