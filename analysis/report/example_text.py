@@ -1,6 +1,6 @@
 """Two replies to one question, which show the order changing the answer."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from textwrap import shorten
 
 from listbias.analysis.audit import Audit
@@ -24,8 +24,8 @@ def examples_section(audit: Audit) -> Lines:
             index > 0 or bool(audit.labels) or (may_be_noise(audit) and not audit.confusions)
         )
         yield from (Line(line, is_detail) for line in lines)
-    if audit.confusions:
-        yield "Clearer descriptions, which say when to call each tool and when not, may help."
+    if audit.confusions and not was_found(audit, "position"):
+        yield "It confuses those tools most often. Clearer descriptions of them may help."
 
 
 def _case_lines(case: FlippedCase, audit: Audit) -> Iterator[str]:
@@ -36,10 +36,9 @@ def _case_lines(case: FlippedCase, audit: Audit) -> Iterator[str]:
     else:
         only = [[name for name in a if name not in b] for a, b in ((one, other), (other, one))]
         names = [side[0] for side in only if side]
-    called = {name: _item_name(name, case) for name in names}
-    rivalry = f"{'between' if names[1:] else 'over'} {' and '.join(called.values())}"
-    where = f" in case {quoted(case.case or '')}" if audit.cases > 1 else ""
-    yield f"It wavers {rivalry}{where}."
+    called = _item_names(names, case)
+    if audit.cases > 1:
+        yield f"In the case {_question(case)}:"
     for reply in case.replies:
         result = "picked neither"
         if picked := next((name for name in reply.picks if name in names), None):
@@ -47,28 +46,31 @@ def _case_lines(case: FlippedCase, audit: Audit) -> Iterator[str]:
             result = f"ranked {name} higher" if audit.ranked else f"picked {name}"
             if reply.labels:
                 result += f", which was labelled {quoted(reply.labels[reply.order.index(picked)])}"
-        yield f"  {_places_text(reply, names)}, it {result}."
+        yield f"With {_places_text(reply, called)}, it {result}."
 
 
-def _item_name(name: str, case: FlippedCase) -> str:
-    """A long text, or a counterfactual's template, goes by its number in the user's list."""
-    is_name = len(name) <= _LONGEST_NAME and "${" not in name
-    return repr(name) if is_name else f"your item {case.items.index(name) + 1}"
+def _question(case: FlippedCase) -> str:
+    return repr(shorten(case.prompt[:200], 72, placeholder=" ..."))
+
+
+def _item_names(names: list[str], case: FlippedCase) -> dict[str, str]:
+    """By their first words, or else by their numbers in the user's list."""
+    called = {name: repr(shorten(name[:200], _LONGEST_NAME, placeholder=" ...")) for name in names}
+    is_clear = len({*called.values(), "'...'"}) > len(names) and "${" not in "".join(names)
+    return called if is_clear else {name: f"item {case.items.index(name) + 1}" for name in names}
 
 
 def _confusion_lines(confusion: Confusion) -> Iterator[str]:
-    one, other = (" + ".join(map(repr, tools)) for tools in confusion.tools)
-    pair = f"between {one} and {other}" if other else f"between calling {one} and not calling it"
-    request = shorten(confusion.example.prompt[:200], 48, placeholder=" ...")
-    yield f"It wavers {pair}, as in request {confusion.example.case} ({request!r})."
-    tools = [tool for side in confusion.tools for tool in side]
+    yield f"In request {confusion.example.case}, {_question(confusion.example)}:"
+    tools = {tool: repr(tool) for side in confusion.tools for tool in side}
     for reply in confusion.example.replies:
-        said = quoted(reply.text or "", 50)
-        result = f"called {said}" if reply.picks else f"called no tool, and said {said}"
-        yield f"  {_places_text(reply, tools)}, it {result}."
+        result = f"called no tool, and said {quoted(reply.text or '', 50)}"
+        if reply.picks:
+            result = f"called {' and '.join(map(repr, reply.picks))}"
+        yield f"With {_places_text(reply, tools)}, it {result}."
 
 
-def _places_text(reply: FlipExample, names: Sequence[str]) -> str:
-    places = " and ".join(str(reply.order.index(name) + 1) for name in names)
-    subject = "them at places" if len(names) > 1 else "it at place"
-    return f"With {subject} {places} of {len(reply.order):,}"
+def _places_text(reply: FlipExample, called: Mapping[str, str]) -> str:
+    """`called` has the words for each item."""
+    places = sorted((reply.order.index(name) + 1, words) for name, words in called.items())
+    return " and ".join(f"{words} in place {place}" for place, words in places)

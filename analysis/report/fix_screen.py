@@ -8,6 +8,7 @@ from listbias.analysis.report.audit_verdict import step_for_unusable
 from listbias.analysis.report.screen import Line, Lines, NextStep, Screen, as_lines, detail
 from listbias.analysis.report.traffic_text import log_lines
 from listbias.analysis.stats.gate import LEAST_USABLE
+from listbias.analysis.verdicts.fix import FEW_CASES
 from listbias.analysis.wording import reused_text
 from listbias.formatting import table
 
@@ -79,6 +80,8 @@ def _tested_section(fix: Fix) -> Lines:
     text = f"{fix.model}{simulated}, on {fix.pool!r}. A first round compared remedies on {first}"
     if fix.checking is not None:
         text += f", and a final check tried the best on {final}"
+    elif any(fix.cases):
+        text += f". The other {fix.cases[1]:,} were kept for a final check, which no remedy reached"
     yield f"{text}."
     if fix.traffic:
         yield from log_lines(fix.traffic)
@@ -92,8 +95,15 @@ def _compared_section(fix: Fix) -> Lines:
         yield Line(fix_tables.evenness_table(fix.evenness), wrap=False)
         return
     measure = _MEASURES[fix.tuning["score"][0] or fix.tuning["distance"][0]]
-    yield f"The first round, by {measure}:"
-    yield Line(fix_tables.short_table(fix.tuning, fix.descriptions), wrap=False)
+    title = f"The first round, by {measure}"
+    if fix.checking is not None:
+        title += ". Its figures differ from those of the final check, above"
+    yield Line(f"{title}:", detail=_has_few_cases(fix))
+    yield Line(fix_tables.short_table(fix.tuning, fix.descriptions), _has_few_cases(fix), False)
+
+
+def _has_few_cases(fix: Fix) -> bool:
+    return 0 < fix.cases[0] < FEW_CASES
 
 
 def _checked(fix: Fix) -> list[str]:
@@ -137,8 +147,8 @@ def _notes_section(fix: Fix) -> Lines:
         yield f"{lead} {reason}"
     if _SHUFFLING & set(fix.tuning["remedy"]):
         yield Line(
-            "Costs are without a prompt cache. A remedy that shuffles the list loses the "
-            "provider's cache from the list onwards. A fixed order keeps it.",
+            "A remedy that shuffles the list also loses your provider's discount for cached "
+            "prompts, from the list onwards. A fixed order keeps it.",
             detail=not (fix.traffic and fix.remedy in _SHUFFLING),
         )
     if fix.looks:
@@ -156,7 +166,9 @@ def _next_step(fix: Fix) -> NextStep:
         return NextStep("Add cases, raise --max-error or change the model, and try again:", "fix")
     if fix.remedy and fix.traffic:
         return NextStep(
-            "Start this proxy, and point your application at its address:", "proxy", saved
+            "Run this proxy in front of your model's API, and point your application at it:",
+            "proxy",
+            saved,
         )
     if fix.remedy or fix.withholding:
         return NextStep("Have your Python program make each decision with it:", "select", saved)
@@ -164,6 +176,8 @@ def _next_step(fix: Fix) -> NextStep:
         return step_for_unusable(fix.model, fix.method, "fix")
     if fix.cases_needed:
         return NextStep(f"Add about {fix.cases_needed:,} cases to your file, and try again:", "fix")
+    if _has_few_cases(fix):
+        return NextStep("Add cases to your file, to a hundred or more, and try again:", "fix")
     if fix.trials_needed:
         advice = "If that gain is real, more trials will settle it. This keeps the replies so far:"
         return NextStep(advice, "fix", {"trials": fix.trials_needed, "reuse": True})

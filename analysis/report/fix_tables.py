@@ -8,7 +8,7 @@ from listbias.analysis.fix import Fix
 from listbias.formatting import dollars, points_text, table
 from listbias.records import Json
 
-_BASELINES = {"none": "what you have now", "random": "picks at random, with no model"}
+_BASELINES = {"none": "what you have now", "random": "guesses, and asks no model"}
 
 
 def short_table(rows: pl.DataFrame, descriptions: Mapping[str, str]) -> str:
@@ -58,7 +58,7 @@ def evenness_table(rows: pl.DataFrame) -> str:
 def legend(result: Fix) -> str:
     return (
         f"{_gain_legend(result)} Bias is the position bias, from 0 for none. Calls and tokens are "
-        "for one decision, and the cost is for 1,000."
+        "for one decision, and the cost is for 1,000, with no cache."
     )
 
 

@@ -6,7 +6,8 @@ from listbias.analysis.evenness import GIVEN, ONE_ORDER, ORDER_SET, SHUFFLE
 from listbias.analysis.remedies import RATES, Ties
 from listbias.analysis.report import screen
 from listbias.analysis.stats.gate import LEAST_USABLE, WIDTH
-from listbias.analysis.verdicts.fix import LETTERS, FixDecision, OrderDecision
+from listbias.analysis.verdicts.fix import FEW_CASES, LETTERS, FixDecision, OrderDecision
+from listbias.analysis.wording import count
 from listbias.formatting import points_text
 from listbias.records import Json, Readout
 
@@ -20,8 +21,8 @@ _GAINS = {
     "answers": "rise in usable answers",
 }
 _READOUTS = {
-    "logprobs": "This model gives only its top log-probabilities, so blend read the letters alone.",
-    "text": "This model gives no log-probabilities, so blend voted over fixed orders.",
+    "logprobs": "This model shows only its likeliest tokens, so the remedy blend used those alone.",
+    "text": "This model shows no token probabilities, so the remedy blend voted instead.",
 }
 _SCORE_NAMES = {"accuracy": "accuracy", "ndcg": "nDCG@10"}
 
@@ -51,7 +52,8 @@ def reason(
         sentences = _explain_more_answers(base, winner)
     if decision.remedy and (dearer := decision.dearer_rival):
         sentences.append(f"{dearer} did about as well in the first round, with more calls.")
-    sentences += [text for readout, text in _READOUTS.items() if readout in blend_readouts]
+    if not 0 < decision.cases[0] < FEW_CASES:
+        sentences += [text for readout, text in _READOUTS.items() if readout in blend_readouts]
     return sentences + (_explain_not_evened(orders) if orders else [])
 
 
@@ -138,6 +140,14 @@ def _use(row: Json, benefit: str) -> str:
     return f"Use the remedy {row['remedy']!r}: it {benefit}, at {cost} a decision."
 
 
+def _confirmed(row: Json, column: str) -> str:
+    low, high = (100 * row[f"{column}_{end}"] for end in ("low", "high"))
+    return (
+        "The result comes from a final check on fresh data, and with 95% confidence the "
+        f"improvement is {low:.{0 if low >= 0.5 else 1}f} to {high:.0f} points."
+    )
+
+
 def _explain_gain(base: Json, row: Json, margin: float) -> list[str]:
     given = f"from {_score_text(base, '_given')} to {_score_text(row, '_given')}"
     random = f"from {_score_text(base)} to {_score_text(row)}"
@@ -145,14 +155,12 @@ def _explain_gain(base: Json, row: Json, margin: float) -> list[str]:
     if row["gain_low"] > 0:
         return [
             _use(row, f"raised {score} {given}"),
-            f"That gain, of {_points(row, 'gain')}, is over your own order, and on cases that "
-            "played no part in choosing the remedy.",
+            f"That is with your lists in their own order. {_confirmed(row, 'gain')}",
             f"With the lists in a random order, {score} went {random}.",
         ]
     return [
         _use(row, f"raised {score} {random} on lists in a random order"),
-        f"That gain, of {_points(row, row['score'] + '_change')}, is on cases that played no "
-        "part in choosing the remedy.",
+        _confirmed(row, f"{row['score']}_change"),
         f"In your own order, {score} went {given}. That is no clear gain, but a loss of more than "
         f"{100 * margin:g} points is ruled out: the change is {_points(row, 'gain')}.",
     ]
@@ -184,6 +192,9 @@ def _explain_no_remedy(decision: FixDecision) -> list[str]:
     if decision.winner and decision.checking is None:
         name = decision.tuning.filter(method=decision.winner)["remedy"].item()
         return [headline, f"{name} led in the first round, but could not run in the final check."]
+    if not leader and 0 < decision.cases[0] < FEW_CASES:
+        cases = count(sum(decision.cases), "case")
+        return [f"{_KEEP} for now: no remedy could be shown to help with only {cases}."]
     if not leader:
         return [headline, _explain_none_eligible(decision, labelled)]
     if decision.growth:
@@ -276,8 +287,7 @@ def _explain_fewer_flips(base: Json, row: Json) -> list[str]:
     before, after = (rates[RATES[row["distance"]] + "_random"] for rates in (base, row))
     return [
         _use(row, f"cut the {what} on reordering from {before:.0%} to {after:.0%}"),
-        f"That fall, of {_points(row, 'gain')}, is on trials that played no part in choosing the "
-        "remedy.",
+        _confirmed(row, "gain"),
         "You gave no right answers, so this shows steadier answers, and not better ones. If your "
         "order carries information, as a ranking does, add right answers before you rely on this.",
     ]
@@ -287,7 +297,6 @@ def _explain_more_answers(base: Json, row: Json) -> list[str]:
     change = f"from {base['usable_given']:.0%} to {row['usable_given']:.0%}"
     return [
         _use(row, f"raised the usable answers in your own order {change}"),
-        f"That gain, of {_points(row, 'gain')}, is on trials that played no part in choosing the "
-        "remedy.",
+        _confirmed(row, "gain"),
         "You gave no right answers, so nothing here shows that those answers are good ones.",
     ]

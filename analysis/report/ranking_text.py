@@ -32,9 +32,9 @@ def ndcg_section(audit: Audit) -> Lines:
     if audit.ndcg_given:
         text += f", and {number(audit.ndcg_given, 3)} in your own order"
     yield f"{text} (nDCG@10: {audit.ndcg_best:.3g} is perfect)."
-    text = f"With no model, a random ranking scores {audit.ndcg_chance:.3f}"
+    text = f"Without the model, a random ranking scores {audit.ndcg_chance:.3f}"
     if audit.ndcg_unranked is not None:
-        text += f", and your own order {audit.ndcg_unranked:.3f}"
+        text += f", and the list left as it is {audit.ndcg_unranked:.3f}"
     yield f"{text}."
     if audit.unusable:
         yield detail("An unusable ranking scores 0: none is filled up from the order shown.")

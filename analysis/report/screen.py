@@ -26,9 +26,9 @@ def detail(text: str) -> Line:
 
 
 def rate(estimate: Estimate, decimals: int = 0) -> str:
-    """As in "67% [61, 85]". From too few trials it is only a range, as in "12% to 49%"."""
+    """As in "67% [61, 85]". From too few trials, it is only a range."""
     if estimate.high - estimate.low > _WIDEST_INTERVAL:
-        return f"{estimate.low:.0%} to {estimate.high:.0%}"
+        return f"between {estimate.low:.0%} and {estimate.high:.0%}"
     return rate_text(estimate.value, estimate.low, estimate.high, decimals)
 
 

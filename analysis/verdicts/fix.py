@@ -24,6 +24,7 @@ _GAINS = {
 LETTERS = "letters"
 CLEARLY_MORE_EVEN = 0.03  # of object TV, for a set to displace one order, or shuffling either
 _USABLE_LOSS = 0.05  # the most that an even order may cost in usable replies
+FEW_CASES = 10  # of a slice: so few seldom show a gain, and their rates say little
 _ENDS = "", "_low", "_high"
 
 

@@ -62,7 +62,7 @@ def test_the_verdict_names_what_the_chooser_does(choose, words, command):
 
 
 def test_a_rate_from_a_few_trials_is_only_a_range():
-    assert rate(Observed(1, 3).estimate()) == "29% to 100%"
+    assert rate(Observed(1, 3).estimate()) == "between 29% and 100%"
     assert rate(Observed(0.5, 100).estimate()) == "50% [40, 60]"
     few = audit(EIGHT, min, trials=4)
     assert not re.search(r"\d% \[", few.details())
