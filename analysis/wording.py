@@ -96,6 +96,11 @@ def select_follows_length(cells: pl.DataFrame) -> bool:
     return bool(cells.select(follows).item())
 
 
+def telling_apart(cells: pl.DataFrame, keys: Sequence[str] = KEYS) -> list[str]:
+    """`varying`, less a number of picks that only follows the length."""
+    return [k for k in varying(cells, keys) if k != "select" or not select_follows_length(cells)]
+
+
 def keys_worth_naming(cells: pl.DataFrame, keys: Sequence[str] = KEYS) -> list[str]:
     """`keys`, less each optional axis that stands at its default in all of `cells`."""
     known = [key for key in keys if key in cells.columns]

@@ -20,7 +20,7 @@ from listbias.analysis.wording import (
     p_value,
     percent,
     setting_text,
-    varying,
+    telling_apart,
 )
 from listbias.records import AXES, CELL, Axis
 
@@ -179,7 +179,7 @@ def _rates_text(tables: Tables, cell: Record, sides: tuple[str, ...], named: boo
             alike.select(pl.col(between).cast(str), f"{_CHANCES[measure]}_chance").rows()
         )
         parts[0] += f", where chance gives {write([chances[cell[side]] for side in sides])}"
-    keys = varying(tables.summary, [key for key in KEYS if key not in (*ARM, between)])
+    keys = telling_apart(tables.summary, [key for key in KEYS if key not in (*ARM, between)])
     if named and keys:
         parts.append(setting_text(cell, keys))
     gap = f"{high - low:z.3f}" if measure == "ndcg" else f"{100 * (high - low):z.0f} points"

@@ -10,7 +10,7 @@ from typing import Literal
 import polars as pl
 
 from listbias.analysis.verdicts import Verdict
-from listbias.analysis.wording import KEYS, Record, setting_text, varying
+from listbias.analysis.wording import KEYS, Record, setting_text, telling_apart
 from listbias.records import CELL
 
 MAX_EXAMPLES = 3  # examples in a finding
@@ -25,7 +25,7 @@ class ReportFinding:
 
 def cell_suffix(row: Record, summary: pl.DataFrame, keys: Iterable[str] = KEYS) -> str:
     """A cell's name in brackets, as far as it differs from the run's other cells."""
-    words = [setting_text(row, varying(summary, list(keys)))]
+    words = [setting_text(row, telling_apart(summary, list(keys)))]
     if row["simulated"] and not summary["simulated"].all():
         words.append("simulated")
     return f" ({', '.join(filter(None, words))})" if any(words) else ""

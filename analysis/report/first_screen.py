@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
@@ -22,12 +22,13 @@ from listbias.analysis.wording import (
     count,
     listed,
     setting_text,
-    varying,
+    telling_apart,
 )
 from listbias.records import AXES, CELL
 
 OF_ORDER = ["position", "primacy", "depth", "order_tau", "order"]  # the claims about order
 _MAX_ATTRIBUTES = 3
+_MAX_SIZES = 32  # a larger table gives the sizes only of what was found
 _PICKS_ALL = ~pl.col("ranked") & (pl.col("select") == pl.col("length"))
 _NOUNS = {"pool": "set", "length": "list length", "select": "number", "effort": "effort level"}
 _TAILS = {"method": " of asking", "pool": " of items", "select": " of picks"}
@@ -73,6 +74,8 @@ def first_screen(
     rows = []
     for (model,), cells in summary.group_by("model", maintain_order=True):
         entries = [_entry(tables, claim, model) for claim in claims]
+        if len(claims) * summary["model"].n_unique() > _MAX_SIZES:
+            entries = [one if one.verdict == "found" else replace(one, size="") for one in entries]
         if scored:
             entries.append(Entry(None, "", _accuracy_text(cells, summary)))
         answered, usable = (int(cells[name].sum()) for name in ("answered", "usable"))
@@ -187,7 +190,7 @@ def _with_lists(size: str, like: pl.DataFrame, cells: pl.DataFrame, summary: pl.
     """`size` as a sentence that says which of the model's `cells` it covers."""
     if like.height < cells.filter(length=like["length"][0], select=like["select"][0]).height:
         size += f" (from the {count(like.height, 'setting')} with enough answers)"
-    lists = setting_text(like.row(0, named=True), varying(summary, ["length", "select"]))
+    lists = setting_text(like.row(0, named=True), telling_apart(summary, ["length", "select"]))
     lead = f"In {lists}, " if lists.startswith("lists") else f"When {lists}, " if lists else ""
     return f"{lead}{size}." if lead else f"{capitalised(size)}."
 
@@ -310,13 +313,13 @@ def _scope_sentence(summary: pl.DataFrame) -> str:
     text = f"The model {task}, in {trials}."
     if summary["model"].n_unique() > 1:
         text = f"Each model {task}, in {trials} altogether."
-    if varying(summary) in ([], ["model"]):
+    if telling_apart(summary) in ([], ["model"]):
         return text
     varied = [
         count(summary[axis.name].n_unique(), _NOUNS.get(axis.name, axis.name))
         + _TAILS.get(axis.name, "")
         for axis in AXES
-        if axis.name in varying(summary)
+        if axis.name in telling_apart(summary)
     ]
     if varied[1:]:
         return f"{text} The {summary.height:,} settings combine {listed(varied, most=9)}."

@@ -20,7 +20,7 @@ from listbias.analysis.report.findings import findings
 from listbias.analysis.report.first_screen import FirstScreen, first_screen
 from listbias.analysis.report.templates import template
 from listbias.analysis.tables import Tables, compute, write
-from listbias.analysis.wording import FAILURES, count, range_text, setting_text, varying
+from listbias.analysis.wording import FAILURES, count, range_text, setting_text, telling_apart
 from listbias.errors import InputError
 from listbias.records import CELL, REASONS
 
@@ -123,10 +123,12 @@ def _main_caption(picture: Picture, tables: Tables) -> str:
     cells, summary = picture.cells, tables.summary
     parts = []
     if cells.height < summary.height:
-        held = [key for key in varying(summary) if cells[key].n_unique() == 1]
+        held = [key for key in telling_apart(summary) if cells[key].n_unique() == 1]
         shared = f" ({setting_text(cells.row(0, named=True), held)})" if held else ""
         parts.append(f"It shows {cells.height} of the {count(summary.height, 'setting')}{shared}.")
-    each = {(): "The run", ("model",): "Each model"}.get(tuple(varying(summary)), "Each setting")
+    each = {(): "The run", ("model",): "Each model"}.get(
+        tuple(telling_apart(summary)), "Each setting"
+    )
     parts.append(f"{each} has {range_text(cells['answered'])} answers.")
     if picture.png.stem == "primacy" and (cells["usable"] < cells["answered"]).any():
         parts.append("An unusable one counts as no primacy.")
