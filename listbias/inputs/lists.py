@@ -111,7 +111,7 @@ def _read_cases(
         log.warning(
             f"{rows[0].path}: read {len(cases):,} cases, as with {fields.flags()}. "
             + _right_answers_text(cases)
-            + (f" Graded: {graded:,}." if graded else "")
+            + (f" {graded:,} have grades of relevance." if graded else "")
             + (f" {agreement_text([c.ratings for c in cases])}" if fields["raters"].paths else "")
             + ("" if graded or any(case.correct for case in cases) else hint)
         )
