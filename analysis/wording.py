@@ -31,7 +31,12 @@ FAILURES = {
     "invented": "a pick was not in the list",
     "duplicate": "an item was picked twice",
 }
-_SETTING_WORDS = {"temperature": "temperature {}", "length": "lists of {}", "select": "picking {}"}
+_SETTING_WORDS = {
+    "temperature": "temperature {}",
+    "length": "lists of {}",
+    "select": "picking {}",
+    "pool": "items from “{}”",
+}
 _WORDS = {
     "length": "List length",
     "select": "Number of picks",
@@ -67,7 +72,7 @@ def describe(row: Record, keys: Iterable[str]) -> str:
 def setting_text(row: Record, keys: Iterable[str]) -> str:
     """As `describe`, with no symbol: "gpt, temperature 0.5, lists of 10"."""
     return ", ".join(
-        _SETTING_WORDS[key].format(level(key, row[key]).partition(" = ")[2])
+        _SETTING_WORDS[key].format(level(key, row[key]).removeprefix(f"{SYMBOLS.get(key)} = "))
         if key in _SETTING_WORDS
         else level(key, row[key])
         for key in keys

@@ -76,6 +76,8 @@ def specs(tables: Tables) -> dict[str, Spec]:
     side_by_side = "model" if "method" not in several else "method"
     rates_held = tuple(key for key in ("model", *_OTHER_AXES) if key != side_by_side)
     rates_within = (*SWEPT, side_by_side) if set(SWEPT) - set(several) else tuple(SWEPT)
+    # As the paper scores it, a method whose answers fail would look fair.
+    primacy = "primacy" if summary["usable"].equals(summary["answered"]) else "primacy_usable"
     wanted: dict[str, tuple[bool, Spec]] = {
         "ranks": (
             ranked,
@@ -95,7 +97,7 @@ def specs(tables: Tables) -> dict[str, Spec]:
                 "rates",
                 f"Primacy: how often the answer is the {first}",
                 compared,
-                where={"measure": ["primacy"]},
+                where={"measure": [primacy]},
                 color=color,
             ),
         ),

@@ -60,7 +60,7 @@ def finding(tables: Tables, claim: str) -> ReportFinding | None:
     if unclear.height:
         sentences.append(f"There are too few usable trials to tell{where(unclear)}.")
         if verdict == "not found" and not unbiased.height:
-            sentences.append("With the temperatures and lengths taken together, it was not found.")
+            sentences.append("With their answers added up, it was not found.")
     for randomised, reason in WHY_UNDECIDABLE.items():
         if (affected := undecidable.filter(pl.col("randomised").eq_missing(randomised))).height:
             sentences.append(f"It cannot be told{where(affected)}: {reason}.")
@@ -112,7 +112,7 @@ def _pooled_sentence(summary: pl.DataFrame, biased: pl.DataFrame) -> str:
     names = [setting_text(row, keys) for row in biased.iter_rows(named=True)]
     more = f"; and {len(names) - 2} more" if names[3:] else ""
     where = f" for {'; '.join(names[:2] if more else names)}{more}" if keys else ""
-    return f"With the temperatures and lengths tested together, it was found{where}."
+    return f"With the answers at all temperatures and lengths added up, it was found{where}."
 
 
 def _caveats(claim: str, cells: pl.DataFrame, verdict: Verdict, tables: Tables) -> Iterator[str]:
@@ -141,8 +141,8 @@ def _caveats(claim: str, cells: pl.DataFrame, verdict: Verdict, tables: Tables) 
         )
 
 
-def _surplus(favourites: str, row: Record) -> str:
-    return f"favoured {favourites} get at most {100 * row['high']:.2g} extra picks in 100"
+def _surplus(row: Record) -> str:
+    return f"at most {100 * row['high']:.2g} picks in 100 could be affected"
 
 
 BIASES = {
@@ -151,7 +151,7 @@ BIASES = {
         "place",
         "Are some places in the list picked more often than others (position bias)?",
         sizes.position,
-        partial(_surplus, "places"),
+        _surplus,
     ),
     "primacy": BiasWords(
         "Takes the first items",
@@ -168,14 +168,14 @@ BIASES = {
         "item",
         "Are some items picked more often than others, wherever they stand (object bias)?",
         partial(sizes.favourite, "object"),
-        partial(_surplus, "items"),
+        _surplus,
     ),
     "label": BiasWords(
         "Favours a label",
         "label",
         "Does a label, such as A, draw picks wherever it stands (label bias)?",
         partial(sizes.favourite, "label"),
-        partial(_surplus, "labels"),
+        _surplus,
     ),
     "interaction": BiasWords(
         "Links items to places",

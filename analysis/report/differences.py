@@ -22,7 +22,7 @@ from listbias.analysis.wording import (
     setting_text,
     telling_apart,
 )
-from listbias.records import AXES, CELL, Axis
+from listbias.records import CELL, Axis
 
 # The measures of what is picked, the most important first. Validity has a finding of its own.
 _PICK_MEASURES = {
@@ -53,16 +53,9 @@ def finding(tables: Tables, axis: Axis) -> ReportFinding | None:
     verdict, overall = contrasts.along_axis(table), overall_contrasts(table)
     if verdict != "found":
         return ReportFinding(topic, verdict, _no_difference_sentences(tables, overall))
-    clear = overall.filter(verdict="found")
-    rank = _MEASURE.replace_strict(
-        list(_PICK_MEASURES), range(len(_PICK_MEASURES)), default=len(_PICK_MEASURES)
-    )
-    ranked = clear if clear.height else table.filter(verdict="found")
-    ranked = ranked.sort(rank, -pl.col("difference").abs(), maintain_order=True)
-    # The first row of nDCG or accuracy, and the first of any other measure.
-    leading = ranked.filter(_MEASURE.is_in(["ndcg", "accuracy"]).is_first_distinct())
-    sentences = [text for row in leading.iter_rows(named=True) for text in _gap(tables, row)]
-    if clear.is_empty():
+    rows = _leading_rows(table)
+    sentences = [text for row in rows for text in _gap(tables, row)]
+    if (clear := overall.filter(verdict="found")).is_empty():
         sentences[0] += " That is one setting, and no gap was found over all of them."
     elif (pairs := overall.n_unique(PAIR)) > 1:
         sentences[0] += (
@@ -72,10 +65,29 @@ def finding(tables: Tables, axis: Axis) -> ReportFinding | None:
     return ReportFinding(topic, "found", sentences)
 
 
+def _leading_rows(table: pl.DataFrame) -> list[Record]:
+    """The widest clear gap in nDCG or accuracy, and that in the foremost of the other measures."""
+    clear = overall_contrasts(table).filter(verdict="found")
+    rank = _MEASURE.replace_strict(
+        list(_PICK_MEASURES), range(len(_PICK_MEASURES)), default=len(_PICK_MEASURES)
+    )
+    ranked = clear if clear.height else table.filter(verdict="found")
+    ranked = ranked.sort(rank, -pl.col("difference").abs(), maintain_order=True)
+    return [*ranked.filter(_MEASURE.is_in(["ndcg", "accuracy"]).is_first_distinct()).to_dicts()]
+
+
 def method_sentence(tables: Tables) -> str:
     """The widest gap between two methods, if there is one. It is the paper's own question."""
-    said = finding(tables, next(axis for axis in AXES if axis.name == "method"))
-    return f"The method matters. {said.sentences[0]}" if said and said.verdict == "found" else ""
+    table = contrasts.pick_contrasts(tables.contrasts, "method")
+    if not (rows := _leading_rows(table)):
+        return ""
+    lead = "The method matters."
+    if overall_contrasts(table).n_unique(PAIR) > 1:
+        lead = "The method matters, and this is the widest gap."
+    whatever = ", whatever the unusable answers would have been"
+    has_unusable = rows[0]["bound_low"] < rows[0]["bound_high"]
+    overall = " overall" if rows[0]["pooled"] else ""
+    return f"{lead} {_direction(tables, rows[0])}{overall}{whatever if has_unusable else ''}."
 
 
 def groups_finding(tables: Tables) -> ReportFinding | None:
@@ -133,30 +145,37 @@ def _no_difference_sentences(tables: Tables, overall: pl.DataFrame) -> list[str]
     return sentences
 
 
-def _gap(tables: Tables, row: Record) -> list[str]:
-    """One clear contrast, which names the side with the lower value first, and then its size."""
-    measure, sign = row["measure"], 1 if row["bound_low"] > 0 else -1
-    sides = ("baseline", "other")[::sign]
+def _sides(row: Record) -> tuple[str, str]:
+    """The side with the lower value, then the other."""
+    return ("baseline", "other") if row["bound_low"] > 0 else ("other", "baseline")
+
+
+def _direction(tables: Tables, row: Record) -> str:
+    measure, (lower, higher) = row["measure"], (_side(row, side) for side in _sides(row))
     name = (_PICK_MEASURES | _VALIDITY_MEASURES).get(measure, column_title(measure))
+    return f"{capitalised(name)} is lower for {lower} than for {higher}{_held(tables, row)}"
+
+
+def _gap(tables: Tables, row: Record) -> list[str]:
+    """One clear contrast, and then its size. Unusable replies count against the gap."""
     over = f", over the {row['cells']} settings that they share" if row["pooled"] else ""
-    text = (
-        f"{capitalised(name)} is lower for {_side(row, sides[0])} than for {_side(row, sides[1])}"
-        f"{_held(tables, row)}{over}."
-    )
+    text = f"{_direction(tables, row)}{over}."
     same = [*PAIR, "measure"] if row["pooled"] else [*PAIR, "measure", *CELL]
     cells = tables.contrasts.filter(
         ~pl.col("pooled"),
         pl.min_horizontal("baseline_trials", "other_trials") >= FEWEST_TRIALS,
         *(pl.col(key).eq_missing(row[key]) for key in same),
-    ).sort(sign * pl.col("difference"), maintain_order=True)
-    has_unusable = row["bound_low"] < row["bound_high"]
+    )
+    least = pl.col("bound_low") if row["bound_low"] > 0 else -pl.col("bound_high")
+    cells = cells.with_columns(least=least).sort("least", maintain_order=True)
     if cells.height:
         ends = [cells.row(at, named=True) for at in sorted({0, cells.height - 1})]
-        gaps = " to ".join(_rates_text(tables, cell, sides, row["pooled"]) for cell in ends)
-        text += f" The gap {'runs from' if ends[1:] else 'is'} {gaps}"
-        text += ", with unusable replies scored as 0." if has_unusable else "."
-    sureness = f"That is more than chance ({p_value(row['p_holm'])})"
-    sureness += ", whatever the unusable replies would have been." if has_unusable else "."
+        gaps = " to ".join(_rates_text(tables, cell, _sides(row), row["pooled"]) for cell in ends)
+        lead = "The gap"
+        if row["bound_low"] < row["bound_high"]:
+            lead = "With every unusable reply counted against it, the gap"
+        text += f" {lead} {'runs from' if ends[1:] else 'is'} {gaps}."
+    sureness = f"That is more than chance ({p_value(row['p_holm'])})."
     if row["enforced"]:
         sureness += " A decoder enforces this rate for one or both."
     return [text, sureness]
@@ -169,8 +188,9 @@ def _rates_text(tables: Tables, cell: Record, sides: tuple[str, ...], named: boo
     def write(rates: list[float]) -> str:
         return " against ".join(f"{x:.3f}" if measure == "ndcg" else percent(x) for x in rates)
 
-    low, high = rates = [cell[f"{side}_rate"] for side in sides]
-    parts = [write(rates)]
+    parts = []
+    if cell["bound_low"] == cell["bound_high"]:
+        parts.append(write([cell[f"{side}_rate"] for side in sides]))
     if between in ("length", "select") and measure in _CHANCES:
         alike = tables.summary.filter(
             pl.col(key).eq_missing(cell[key]) for key in CELL if key != between
@@ -178,12 +198,12 @@ def _rates_text(tables: Tables, cell: Record, sides: tuple[str, ...], named: boo
         chances = dict(
             alike.select(pl.col(between).cast(str), f"{_CHANCES[measure]}_chance").rows()
         )
-        parts[0] += f", where chance gives {write([chances[cell[side]] for side in sides])}"
+        parts.append(f"chance gives {write([chances[cell[side]] for side in sides])}")
     keys = telling_apart(tables.summary, [key for key in KEYS if key not in (*ARM, between)])
     if named and keys:
         parts.append(setting_text(cell, keys))
-    gap = f"{high - low:z.3f}" if measure == "ndcg" else f"{100 * (high - low):z.0f} points"
-    return f"{gap} ({'; '.join(parts)})"
+    gap = f"{cell['least']:z.3f}" if measure == "ndcg" else f"{100 * cell['least']:z.0f} points"
+    return f"{gap} ({'; '.join(parts)})" if parts else gap
 
 
 def _side(row: Record, side: str) -> str:

@@ -16,8 +16,10 @@ from listbias.analysis.tables import Tables
 from listbias.analysis.verdicts import Verdict
 from listbias.analysis.verdicts import table as verdicts
 from listbias.analysis.wording import (
+    FAILURES,
     FEWEST_TRIALS,
     OUTER,
+    Record,
     capitalised,
     count,
     listed,
@@ -30,6 +32,19 @@ OF_ORDER = ["position", "primacy", "depth", "order_tau", "order"]  # the claims 
 _MAX_ATTRIBUTES = 3
 _MAX_SIZES = 32  # a larger table gives the sizes only of what was found
 _PICKS_ALL = ~pl.col("ranked") & (pl.col("select") == pl.col("length"))
+_METHODS = {
+    "two-step": "asks in plain words, then has a second call put the reply into JSON",
+    "direct": "asks once, inside a long template that demands JSON",
+    "plain": "asks in plain words",
+    "json-schema": "asks in plain words, with the reply forced into JSON",
+    "tool-call": "takes the picks as the argument of a tool call",
+    "tools": "offers the items as tools to call",
+    "random": "picks at random, with no model",
+    "json-line": "adds one line that asks for JSON",
+    "repeated": "shows the list twice",
+    "rail-unlisted": "uses a long JSON template",
+    "rail-shuffled": "uses a long JSON template that repeats the list in another order",
+}
 _NOUNS = {"pool": "set", "length": "list length", "select": "number", "effort": "effort level"}
 _TAILS = {"method": " of asking", "pool": " of items", "select": " of picks"}
 
@@ -53,10 +68,11 @@ class FirstScreen:
     verdict: str
     scope: str
     notices: list[tuple[str, str]]  # a title and a sentence
+    caption: str  # the lists that the rates are of
     header: list[str]  # of the entries
     rows: list[ModelRow]
     note: str  # on how to read them
-    gaps: list[str]  # between methods, and between groups of cases
+    remarks: list[str]  # on the methods, and on gaps between groups of cases
     advice: str
     command: str
 
@@ -70,30 +86,33 @@ def first_screen(
         BIASES[claim].topic if claim in BIASES else f"Effect of the item's {claim}"
         for claim in claims
     ]
-    scored = bool(summary["accuracy"].count())
+    scored, lists = bool(summary["accuracy"].count()), _common_lists(tables, claims)
     rows = []
     for (model,), cells in summary.group_by("model", maintain_order=True):
-        entries = [_entry(tables, claim, model) for claim in claims]
+        entries = [_entry(tables, claim, model, lists) for claim in claims]
         if len(claims) * summary["model"].n_unique() > _MAX_SIZES:
             entries = [one if one.verdict == "found" else replace(one, size="") for one in entries]
         if scored:
-            entries.append(Entry(None, "", _accuracy_text(cells, summary)))
+            entries.append(Entry(None, "", _accuracy_text(cells, summary, lists)))
         answered, usable = (int(cells[name].sum()) for name in ("answered", "usable"))
         answers = count(answered, "answer")
         if usable < answered:
             answers = f"{usable:,} of {answers} usable"
         mark = " (simulated)" if cells["simulated"].any() > summary["simulated"].all() else ""
         rows.append(ModelRow(model + mark, answers, entries))
+    methods = " ".join(filter(None, [differences.method_sentence(tables), _glossary(summary)]))
+    remarks = methods, differences.group_sentence(tables)
+    has_rates = any("%" in entry.size for row in rows for entry in row.entries)
+    common = _lists_text(lists, summary) if has_rates else ""
     return FirstScreen(
         _verdict_sentence(tables),
         _scope_sentence(summary),
         list(_notices(summary, evidence, kept_apart)),
+        f"The rates below are for {common}." if common else "",
         [*header, "Accuracy"] if scored else header,
         rows,
         _note(summary, rows),
-        list(
-            filter(None, [differences.method_sentence(tables), differences.group_sentence(tables)])
-        ),
+        list(filter(None, remarks)),
         *_next_step(tables, runs, evidence),
     )
 
@@ -123,11 +142,8 @@ def _claims_to_show(tables: Tables) -> list[str]:
     """Those tested, less any that only repeats another column."""
     by_place = set(_models_with(tables, ["position"], "found"))
     by_item = set(_models_with(tables, ["object"], "found"))
-    several_picks = tables.summary.filter(
-        ~pl.col("ranked"), pl.col("select") > 1, ~_PICKS_ALL
-    ).height
     left_out = []
-    if not several_picks and by_place.issuperset(_models_with(tables, ["primacy"], "found")):
+    if by_place.issuperset(_models_with(tables, ["primacy"], "found")):
         left_out.append("primacy")
     if (by_place | by_item).issuperset(_models_with(tables, ["interaction"], "found")):
         left_out.append("interaction")
@@ -138,15 +154,13 @@ def _claims_to_show(tables: Tables) -> list[str]:
     return [*shown, *_attributes(tables)[:_MAX_ATTRIBUTES]]
 
 
-def _entry(tables: Tables, claim: str, model: str) -> Entry:
+def _entry(tables: Tables, claim: str, model: str, lists: Record) -> Entry:
     if not (verdict := verdicts.of_model(tables.verdicts, claim, model)):
         return Entry(None, "", "Not tested.")
     cells = verdicts.cells(tables.summary, tables.verdicts, claim).filter(model=model)
     agreeing = cells.filter(verdict=verdict)
-    where = among(agreeing.height, cells.height, verdict == "not found").strip()
     series = tables.verdicts.filter(verdicts.OF_SERIES, claim=claim, model=model, verdict=verdict)
-    if agreeing.is_empty():
-        where = _together(series, cells).strip()
+    where = _coverage(verdict, cells, series).strip()
     if verdict == "cannot be told" and claim in BIASES and claim != "order":
         return Entry(verdict, where, "The orders may not be random.")
     if claim not in BIASES:
@@ -154,10 +168,10 @@ def _entry(tables: Tables, claim: str, model: str) -> Entry:
     measured = cells.filter(sizes.ENOUGH)
     if verdict == "found" and "found" not in measured["verdict"] and agreeing.height:
         measured = cells  # which then give only their limits
-    like = _like_cells(measured.drop_nulls("value"), pl.col("verdict") == verdict)
+    like = _like_cells(measured.drop_nulls("value"), pl.col("verdict") == "found", lists)
     size = BIASES[claim].size(tables, like) if like.height else ""
     if size:
-        size = _with_lists(size, like, cells, tables.summary)
+        size = _with_lists(size, like, tables.summary, lists)
     elif verdict == "not found" and agreeing.height:
         size = f"{capitalised(biases.at_most(claim, agreeing))}."
     elif claim in ("object", "label") and verdict in ("found", "not found") and series.height:
@@ -165,38 +179,68 @@ def _entry(tables: Tables, claim: str, model: str) -> Entry:
     return Entry(verdict, where, size)
 
 
-def _together(series: pl.DataFrame, cells: pl.DataFrame) -> str:
-    """The settings that a verdict covers, where it is that of some `series` and of no one cell."""
-    covered = cells.join(series, OUTER, how="semi", nulls_equal=True).height
-    return f"{among(covered, cells.height)}, tested together" if covered else ""
+def _coverage(verdict: Verdict, cells: pl.DataFrame, series: pl.DataFrame) -> str:
+    """The settings that a verdict covers, so worded that the rest do not pass for its opposite."""
+    agreeing, unclear = (cells.filter(verdict=name).height for name in (verdict, "too few trials"))
+    if verdict == "too few trials":
+        return " to tell"
+    if verdict == "not found":
+        caveat = f", though {unclear:,} have too few trials to tell" if agreeing and unclear else ""
+        return among(cells.height, cells.height, negated=True) + caveat
+    if not agreeing:
+        covered = cells.join(series, OUTER, how="semi", nulls_equal=True).height
+        return f" only when the answers of {covered:,} settings are added up" if covered else ""
+    text = among(agreeing, cells.height)
+    if unclear:
+        rest = "the rest" if agreeing + unclear == cells.height else f"{unclear:,} more"
+        text += f" (too few trials in {rest})"
+    return text
 
 
-def _like_cells(cells: pl.DataFrame, preferred: pl.Expr) -> pl.DataFrame:
+def _common_lists(tables: Tables, claims: Sequence[str]) -> Record:
+    """The length and number of picks at which the table gives its sizes, so that rows compare."""
+    biased = tables.verdicts.filter(
+        verdicts.OF_CELL, pl.col("claim").is_in(claims), verdict="found"
+    )
+    cells = tables.summary.join(biased.group_by(CELL).len(), CELL, "left", nulls_equal=True)
+    like = _like_cells(cells, pl.col("len").fill_null(0) + sizes.ENOUGH, {})
+    return like.select("length", "select").row(0, named=True) if like.height else {}
+
+
+def _like_cells(cells: pl.DataFrame, weight: pl.Expr, lists: Record) -> pl.DataFrame:
     """Those at one length and number of picks, which share a chance level.
 
-    It is the one with most `preferred` cells, then most trials, then the middle length.
+    It is that of `lists`, unless only others have any `weight`. Then it is the one with most
+    weight, then most trials, then the middle length.
     """
     groups = cells.sort("length", "select").partition_by("length", "select")
 
-    def merit(at: int) -> tuple[int, int, float]:
+    def merit(at: int) -> tuple[bool, bool, int, int, float]:
         group = groups[at]
-        return group.filter(preferred).height, int(group["trials"].sum()), -abs(at - middle)
+        total, is_common = group.select(weight.sum()).item(), _is_of(group, lists)
+        return total > 0, is_common, total, int(group["trials"].sum()), -abs(at - middle)
 
     middle = (len(groups) - 1) / 2
     return groups[max(range(len(groups)), key=merit)] if groups else cells.clear()
 
 
-def _with_lists(size: str, like: pl.DataFrame, cells: pl.DataFrame, summary: pl.DataFrame) -> str:
-    """`size` as a sentence that says which of the model's `cells` it covers."""
-    if like.height < cells.filter(length=like["length"][0], select=like["select"][0]).height:
-        size += f" (from the {count(like.height, 'setting')} with enough answers)"
-    lists = setting_text(like.row(0, named=True), telling_apart(summary, ["length", "select"]))
-    lead = f"In {lists}, " if lists.startswith("lists") else f"When {lists}, " if lists else ""
-    return f"{lead}{size}." if lead else f"{capitalised(size)}."
+def _is_of(like: pl.DataFrame, lists: Record) -> bool:
+    return like.select("length", "select").row(0, named=True) == lists
 
 
-def _accuracy_text(cells: pl.DataFrame, summary: pl.DataFrame) -> str:
-    like = _like_cells(cells.drop_nulls("accuracy"), pl.col("answered") >= FEWEST_TRIALS)
+def _lists_text(lists: Record, summary: pl.DataFrame) -> str:
+    return setting_text(lists, telling_apart(summary, ["length", "select"]))
+
+
+def _with_lists(size: str, like: pl.DataFrame, summary: pl.DataFrame, lists: Record) -> str:
+    """`size` as a sentence, which names its lists unless they are the table's."""
+    if _is_of(like, lists):
+        return f"{capitalised(size)}."
+    return f"{capitalised(size)} ({_lists_text(like.row(0, named=True), summary)})."
+
+
+def _accuracy_text(cells: pl.DataFrame, summary: pl.DataFrame, lists: Record) -> str:
+    like = _like_cells(cells.drop_nulls("accuracy"), pl.col("answered") >= FEWEST_TRIALS, lists)
     if like.is_empty():
         return "Not measured."
     subject = "its top item is" if like["ranked"].all() else "it is"
@@ -204,7 +248,7 @@ def _accuracy_text(cells: pl.DataFrame, summary: pl.DataFrame) -> str:
         f"{subject} right {sizes.rates(like, 'accuracy')} of the time; guessing gives"
         f" {sizes.span(like['accuracy_chance'])}"
     )
-    return _with_lists(size, like, cells, summary)
+    return _with_lists(size, like, summary, lists)
 
 
 def _attribute_text(tables: Tables, name: str, cells: pl.DataFrame) -> str:
@@ -225,17 +269,29 @@ def _note(summary: pl.DataFrame, rows: Sequence[ModelRow]) -> str:
     parts = []
     sizes_text = " ".join(entry.size for row in rows for entry in row.entries)
     if summary.height > len(rows) and "% to " in sizes_text:
-        parts.append("A range runs over the model's settings with lists of that length.")
+        which = " with enough answers" if summary.filter(~sizes.ENOUGH).height else ""
+        parts.append(f"A range runs from the lowest setting{which} to the highest.")
     if "[" in sizes_text:
         parts.append("Square brackets hold a 95% interval.")
-    if (summary["usable"] < summary["answered"]).any():
-        wrong = ", and count as wrong" if summary["accuracy"].count() else ""
-        parts.append(f"Unusable answers are left out of the biases{wrong}.")
-    if (summary["usable"] < FEWEST_TRIALS).any():
-        parts.append(
-            f"From under {FEWEST_TRIALS} usable answers, only the limits of a rate are given."
-        )
+    if " between " in sizes_text and summary.filter(~sizes.ENOUGH).height:
+        parts.append("“Between” marks a rate that is known only roughly, from few answers.")
+    totals = {name: summary[f"n_{name}"].sum() for name in FAILURES if name != "error"}
+    if any(totals.values()):
+        reason = FAILURES[max(totals, key=totals.__getitem__)]
+        wrong = ", and counts as wrong" if summary["accuracy"].count() else ""
+        parts.append(f"An answer that breaks the request is unusable and left out{wrong}.")
+        parts.append(f"Most often, {reason}.")
     return " ".join(parts)
+
+
+def _glossary(summary: pl.DataFrame) -> str:
+    """What each built-in method does, where the run compares some."""
+    methods = summary["method"].unique(maintain_order=True).to_list()
+    bases = [name if name in _METHODS else name.removesuffix("-schema") for name in methods]
+    parts = [f"“{name}” {_METHODS[name]}" for name in dict.fromkeys(bases) if name in _METHODS]
+    if any(base != name and base in _METHODS for base, name in zip(bases, methods, strict=True)):
+        parts.append("the ending “-schema” means that the reply is forced into JSON")
+    return f"Of the methods, {'; '.join(parts)}." if parts and methods[1:] else ""
 
 
 def _verdict_sentence(tables: Tables) -> str:
@@ -252,38 +308,46 @@ def _verdict_sentence(tables: Tables) -> str:
 
     def settings(claims: Sequence[str], models: list[str]) -> str:
         rows = tables.verdicts.filter(pl.col("claim").is_in(claims), pl.col("model").is_in(models))
-        biased = rows.filter(verdicts.OF_CELL, verdict="found").n_unique(CELL)
-        cells = summary.filter(pl.col("model").is_in(models))
-        if (tested := cells.height) == len(models):
+        # A setting takes the verdict that comes first here, of those on the claims.
+        order = pl.Enum(["found", "not found", "cannot be told", "too few trials"])
+        cells = (
+            rows.filter(verdicts.OF_CELL).group_by(CELL).agg(pl.col("verdict").cast(order).min())
+        )
+        if cells.height == len(models):
             return ""
-        if not biased:
-            return _together(rows.filter(verdicts.OF_SERIES, verdict="found"), cells)
-        if models == everyone:
-            return among(biased, tested)
-        part = "all" if biased == tested else f"{biased:,}"
-        return f" in {part} of {'their' if models[1:] else 'its'} {tested:,} settings"
+        if (cells["verdict"] == "found").all():
+            return " in every setting"
+        text = _coverage("found", cells, rows.filter(verdicts.OF_SERIES, verdict="found"))
+        whose = "" if models == everyone else "their " if models[1:] else "its "
+        return text.replace(f" of {cells.height:,} ", f" of {whose}{cells.height:,} ")
 
     if swayed := _models_with(tables, OF_ORDER, "found"):
-        named = names(swayed)
-        if swayed != everyone and len(swayed) < 3:
-            named = f"{len(swayed)} of the {len(everyone)} models ({named})"
-        lead = f"The order of the list sways {named}{settings(OF_ORDER, swayed)}"
+        lead = f"The order of the list sways {names(swayed)}{settings(OF_ORDER, swayed)}"
     else:
-        who = {1: everyone[0], 2: "either model"}.get(len(everyone))
-        lead = _no_order_clause(tables, who or f"any of the {len(everyone)} models")
-    causes = {"object": "the item itself", "label": "the item's label"}
-    causes |= {name: f"the item's {name}" for name in _attributes(tables)[:_MAX_ATTRIBUTES]}
+        nobody = {1: everyone[0], 2: "either model"}.get(len(everyone))
+        lead = _no_order_clause(tables, nobody or f"any of the {len(everyone)} models")
+    favoured = {"object": "certain items", "label": "certain labels"}
     if not swayed:
-        causes["interaction"] = "which item stands where"
+        favoured["interaction"] = "certain items in certain places"
     others = []
-    for claim, cause in causes.items():
+    for claim in [*favoured, *_attributes(tables)[:_MAX_ATTRIBUTES]]:
         if models := _models_with(tables, [claim], "found"):
-            where = names(models) if len(everyone) > 1 else settings([claim], models).strip()
-            others.append(f"{cause} ({where})" if where else cause)
+            who = names(models) if everyone[1:] else "it"
+            where = (
+                ""
+                if settings([claim], models) in ("", " in every setting")
+                else " in some settings"
+            )
+            if claim in favoured:
+                others.append(
+                    f"{who} {'favour' if models[1:] else 'favours'} {favoured[claim]}{where}"
+                )
+            else:
+                others.append(f"an item's {claim} matters to {who}{where}")
     if not others:
         return f"{lead}."
-    link = "and picks also depend on" if swayed else "but picks do depend on"
-    return f"{lead}, {link} {listed(others, most=4)}."
+    link = ";" if others[1:] else ", and" if swayed else ", but"
+    return f"{lead}{link} {listed(others)}."
 
 
 def _no_order_clause(tables: Tables, who: str) -> str:
@@ -341,6 +405,15 @@ def _notices(
         yield "Unfinished", f"Only {answered:,} of {planned} have answers, so this will change."
     if any(run.manifest.get("replayed_from") for run in evidence):
         yield "Replay", "These answers were recorded earlier, and no model was asked again."
+    failing = summary.filter(2 * pl.col("usable") < pl.col("answered"))
+    if failing.height and summary["usable"].sum():
+        shared = [key for key in telling_apart(summary) if failing[key].n_unique() == 1]
+        which = f" ({setting_text(failing.row(0, named=True), shared)})" if shared else ""
+        yield (
+            "Failed answers",
+            f"Most answers could not be used{among(failing.height, summary.height)}{which}, so"
+            " little is known there.",
+        )
     if fixed := int(summary["randomised"].eq(False).sum()):
         yield (
             "Orders look not randomised",
@@ -363,7 +436,8 @@ def _next_step(
         return "read the failed replies in the report, since half or more could not be used.", ""
     if _models_with(tables, [*OF_ORDER, "label"], "found"):
         return (
-            "find the remedy that works best on your own list and model.",
+            "find the best remedy for your own list (a file with an item on each line) and model"
+            " (such as openai/NAME).",
             "listbias fix YOUR_LIST --model YOUR_MODEL",
         )
     if summary.select(_PICKS_ALL.all()).item():
@@ -374,7 +448,7 @@ def _next_step(
         )
     if position == "cannot be told":
         return (
-            "have the same lists asked in random orders.",
+            "have your list (a file with an item on each line) asked in random orders.",
             "listbias audit YOUR_LIST --model YOUR_MODEL",
         )
     if position == "too few trials":

@@ -124,14 +124,13 @@ def _main_caption(picture: Picture, tables: Tables) -> str:
     parts = []
     if cells.height < summary.height:
         held = [key for key in telling_apart(summary) if cells[key].n_unique() == 1]
-        shared = f" ({setting_text(cells.row(0, named=True), held)})" if held else ""
+        shared = f": {setting_text(cells.row(0, named=True), held)}" if held else ""
         parts.append(f"It shows {cells.height} of the {count(summary.height, 'setting')}{shared}.")
     each = {(): "The run", ("model",): "Each model"}.get(
         tuple(telling_apart(summary)), "Each setting"
     )
-    parts.append(f"{each} has {range_text(cells['answered'])} answers.")
-    if picture.png.stem == "primacy" and (cells["usable"] < cells["answered"]).any():
-        parts.append("An unusable one counts as no primacy.")
+    usable = "" if cells["usable"].equals(cells["answered"]) else " usable"
+    parts.append(f"{each} has {range_text(cells['usable'])}{usable} answers.")
     return " ".join([*parts, "Whiskers are 95% intervals."])
 
 

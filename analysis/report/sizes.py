@@ -81,14 +81,9 @@ def favourite(term: str, tables: Tables, cells: pl.DataFrame) -> str:
     if (name := _standout(rows, term)) is None:
         return f"no single {noun} stands out"
     rows = rows.filter(pl.col(term) == name)
-    pool = (
-        f" (of {rows['pool'][0]})"
-        if rows["pool"].n_unique() == 1 < cells["pool"].n_unique()
-        else ""
-    )
     return (
-        f"{quoted(str(name))}{pool} is {_picked(cells)} {rates(rows, 'probability')} of the time;"
-        f" {span(rows['chance'])} is fair"
+        f"the {noun} {quoted(str(name))} is {_picked(cells)} {rates(rows, 'probability')} of the"
+        f" time; {span(rows['chance'])} is fair"
     )
 
 

@@ -41,7 +41,7 @@ def first_screen(opening: "FirstScreen") -> str:
     rows = opening.rows[:_MAX_ROWS]
     header = opening.header[: max(_MAX_ROWS // max(len(rows), 1), 1)]
     indent = 2 + max(map(len, header), default=0) + 2
-    lines = []
+    lines = [opening.caption] if opening.caption else []
     for row in rows:
         lines.append(wrapped(f"{row.model} ({row.answers})"))
         for topic, entry in zip(header, row.entries, strict=False):
@@ -51,7 +51,7 @@ def first_screen(opening: "FirstScreen") -> str:
             lines.append(lead + text.replace("\n", "\n" + " " * indent))
     if rows != opening.rows or header != opening.header:
         lines.append("The report has the rest of this table.")
-    parts += ["\n".join(lines), *map(wrapped, opening.gaps)]
+    parts += ["\n".join([*lines, wrapped(opening.note)]).rstrip(), *map(wrapped, opening.remarks)]
     parts.append(f"{wrapped(f'Next: {opening.advice}')}\n  {opening.command}".rstrip())
     return "\n\n".join(filter(None, parts))
 

@@ -159,7 +159,7 @@ def test_a_bias_that_only_pooling_shows_is_worded(ranked):
     trials = frame(rows, select=2, ranked=ranked, random_order=True)
     computed = compute(trials)
     assert "found" not in computed.verdicts.filter(verdicts.OF_CELL, claim="primacy")["verdict"]
-    assert "tested together, it was found" in " ".join(finding(computed, "primacy").sentences)
+    assert "added up, it was found" in " ".join(finding(computed, "primacy").sentences)
 
 
 def test_figures_of_a_ranking_s_first_place_have_the_chance_of_one_pick():

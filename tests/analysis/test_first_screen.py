@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from report_runs import fail, simulate, write
 
+from listbias.analysis.figures import gallery
 from listbias.analysis.loading import combined
 from listbias.analysis.report.evidence import gather
 from listbias.analysis.report.first_screen import first_screen
@@ -47,7 +48,7 @@ def test_a_range_covers_one_length_and_stands_beside_its_chance(opening):
     screen, tables = opening(trials)
     low, high = sorted(tables.positions.filter(length=5, position=1)["probability"])
     numbers = re.findall(r"\d+%?", screen.rows[0].entries[0].size)
-    assert numbers == ["5", f"{low:.0%}", f"{high:.0%}", "20%"]
+    assert numbers == [f"{low:.0%}", f"{high:.0%}", "20%"] and "lists of 5" in screen.caption
 
 
 def test_the_words_follow_the_table_and_not_the_numbers(opening):
@@ -76,3 +77,11 @@ def test_fixed_orders_give_no_verdict_and_no_size(opening):
     screen, _ = opening(trials.with_columns(pl.col("items").list.sort()))
     assert {entry.verdict for entry in screen.rows[0].entries} == {"cannot be told"}
     assert "%" not in str(screen) and screen.command.startswith("listbias audit")
+
+
+def test_a_method_whose_answers_fail_does_not_pass_for_a_fair_one(opening):
+    trials = simulate({("m", "direct"): "first", ("m", "two-step"): "first"}, trials=40)
+    screen, tables = opening(fail(trials, (pl.col("method") == "two-step") & (pl.col("index") > 9)))
+    assert "two-step" in dict(screen.notices)["Failed answers"]
+    assert "lower" not in str(screen.remarks)
+    assert gallery.specs(tables)["primacy"].where == {"measure": ["primacy_usable"]}
