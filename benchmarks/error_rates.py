@@ -32,7 +32,7 @@ TESTS = [
     "sorted",
     "randomised",
 ]
-CLAIMS = ["primacy", "position", "mean_position", "object", "label", "interaction"]
+CLAIMS = ["primacy", "first_k", "position", "mean_position", "object", "label", "interaction"]
 COMPARED = ["first_k", "mean_position", "position_tv", "position_distance"]
 
 

@@ -122,7 +122,7 @@ def _caveats(claim: str, cells: pl.DataFrame, verdict: Verdict, tables: Tables) 
         yield (
             f"Primacy, the first {cell['select']} in order, is {percent(cell['primacy_usable'])}"
             f" against {percent(cell['primacy_chance'])} by chance"
-            f"{cell_suffix(cell, tables.summary)}, but the model writes its picks in the list's"
+            f"{cell_suffix(cell, tables.summary)}, but only as it writes its picks in the list's"
             f" order. It picks those {cell['select']} in {percent(cell['first_k_usable'])} of"
             f" usable answers, against {percent(cell['first_k_chance'])} by chance."
         )
@@ -154,12 +154,12 @@ BIASES = {
         _surplus,
     ),
     "primacy": BiasWords(
-        "Takes the first items",
-        "first items",
-        "Are the picks the items at the start of the list, in whatever order they are written?",
-        sizes.first_k,
+        "Copies the start (primacy)",
+        "primacy",
+        "Is the answer the first items of the list, in their order? The paper calls that primacy.",
+        sizes.primacy,
         lambda row: (
-            f"at most {percent(row['high'])} of answers take {sizes.first_items(row)}, where"
+            f"at most {percent(row['high'])} of answers are {sizes.first_items(row)}, where"
             f" {percent(row['chance'])} is fair"
         ),
     ),

@@ -40,7 +40,7 @@ def findings(tables: Tables) -> list[ReportFinding]:
         shown.remove("primacy")
     candidates = [
         *(biases.finding(tables, claim) for claim in shown),
-        _primacy_finding(tables.summary),
+        _exact_primacy_finding(tables.summary),
         *effect_text.findings(tables),
         _order_finding(tables),
         _rankings_finding(tables.summary),
@@ -91,15 +91,10 @@ def _order_finding(tables: Tables) -> ReportFinding | None:
     return ReportFinding(words.topic, verdict, sentences)
 
 
-def _primacy_finding(summary: pl.DataFrame) -> ReportFinding | None:
-    """With one pick it is the rate of the first item, which is given already."""
-    cells = summary.filter(~pl.col("ranked"), pl.col("select") > 1)
-    subject = (
-        "Primacy is the paper's measure: the answer is the first items of the list, in their"
-        " order. Among usable answers it"
-    )
+def _exact_primacy_finding(summary: pl.DataFrame) -> ReportFinding | None:
+    cells = summary.filter(~pl.col("ranked"))
     exact = "By the model's own probabilities, primacy (the first items, in their order)"
-    return _measured("Primacy", summary, cells, {"primacy_usable": subject, "primacy_exact": exact})
+    return _measured("Exact primacy", summary, cells, {"primacy_exact": exact})
 
 
 def _accuracy_finding(summary: pl.DataFrame) -> ReportFinding | None:

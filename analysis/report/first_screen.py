@@ -143,7 +143,8 @@ def _claims_to_show(tables: Tables) -> list[str]:
     by_place = set(_models_with(tables, ["position"], "found"))
     by_item = set(_models_with(tables, ["object"], "found"))
     left_out = []
-    if by_place.issuperset(_models_with(tables, ["primacy"], "found")):
+    one_pick = (tables.summary["ranked"] | (tables.summary["select"] == 1)).all()
+    if one_pick and by_place.issuperset(_models_with(tables, ["primacy"], "found")):
         left_out.append("primacy")
     if (by_place | by_item).issuperset(_models_with(tables, ["interaction"], "found")):
         left_out.append("interaction")

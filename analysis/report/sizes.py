@@ -39,14 +39,14 @@ def rates(rows: pl.DataFrame, name: str = "value") -> str:
 def first_items(cell: Record) -> str:
     if cell["ranked"] or cell["select"] == 1:
         return "the first item"
-    return f"the first {cell['select']} items"
+    return f"the first {cell['select']} items in order"
 
 
 def _picked(cells: pl.DataFrame) -> str:
     return "ranked first" if cells["ranked"].all() else "picked"
 
 
-def first_k(_: Tables, cells: pl.DataFrame) -> str:
+def primacy(_: Tables, cells: pl.DataFrame) -> str:
     cell = cells.row(0, named=True)
     verb, how = ("ranks", " first") if cell["ranked"] else ("takes", "")
     return (

@@ -72,18 +72,24 @@ def in_cell(cell: CellArrays, streams: Streams, draws: int) -> tuple[Columns, Co
 
 def pooled(strata: Strata, streams: Streams, draws: int) -> Iterator[Columns]:
     """A row for each claim. A list that several cells share is one block, relabelled once."""
-    tests = _run_tests(strata, ["first_k", "mean_position"], streams, draws)[0]
+    tests = _run_tests(strata, ["primacy", "first_k", "mean_position"], streams, draws)[0]
     if not tests:
         return
     mean_position = _mean_position_columns(strata)
     value, low, high = mean_position.values()
     tests["mean_position"] = Test(value, 0.5, tests["mean_position"].p, low, high)
     ranks = np.concatenate([cell.picked(cell.ranks) for cell in strata])
-    picks_first_k = ((ranks >= 0) & (ranks < ranks.shape[1])).all(axis=1)
-    first_k = mean("rate", picks_first_k, _concatenate_units(strata))
-    tests["first_k"] = replace(tests["first_k"], low=first_k["rate_low"], high=first_k["rate_high"])
+    hits = {
+        "primacy": ranks == np.arange(ranks.shape[1]),
+        "first_k": (ranks >= 0) & (ranks < ranks.shape[1]),
+    }
+    for name, of_picks in hits.items():
+        rate = mean("rate", of_picks.all(axis=1), _concatenate_units(strata))
+        tests[name] = replace(tests[name], low=rate["rate_low"], high=rate["rate_high"])
+    if tests["first_k"].p is None:  # every item is picked
+        del tests["primacy"]
     sizes = {"trials": len(ranks), "units": int(_concatenate_units(strata).max()) + 1}
-    claim_names = {"first_k": "primacy", "mi": "interaction"}
+    claim_names = {"mi": "interaction"}
     for name, test in tests.items():
         if test.p is not None:
             yield {"claim": claim_names.get(name, name)} | sizes | asdict(test)

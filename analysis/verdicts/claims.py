@@ -33,6 +33,14 @@ class Claim:
     is_rate: bool = False  # and not a distance, whose chance level is its noise
     two_sided: bool = False  # a value below chance is a bias too
     of_every_run: bool = True  # else it has rows only where some cell could be tested
+    also_needs: str | None = None  # another rate, whose test must find a bias too
+
+    @property
+    def p_value(self) -> pl.Expr:
+        if not self.also_needs:
+            return pl.col(self.p)
+        other = pl.col(f"{self.also_needs}_p_holm")
+        return pl.when(other.is_not_null()).then(pl.max_horizontal(self.p, other))
 
     @property
     def excess(self) -> pl.Expr:
@@ -54,17 +62,18 @@ def _distance_claim(name: str, *more_tests: str) -> Claim:
 
 
 _ALL = [
-    # The picked set decides: a model that lists fair picks in order has the paper's primacy too.
+    # A model that only lists its fair picks in order beats chance too, so the picked set must.
     Claim(
         "primacy",
-        p="first_k_p_holm",
-        value="first_k_usable",
-        low="first_k_usable_low",
-        high="first_k_usable_high",
-        chance="first_k_chance",
+        p="primacy_p_holm",
+        value="primacy_usable",
+        low="primacy_usable_low",
+        high="primacy_usable_high",
+        chance="primacy_chance",
         tolerance=0.1,
-        pooled_tests=("primacy",),
+        pooled_tests=("primacy", "first_k"),
         is_rate=True,
+        also_needs="first_k",
     ),
     _distance_claim("position", "mean_position"),
     _distance_claim("object"),
@@ -111,7 +120,7 @@ def rows(summary: pl.DataFrame, pooled: pl.DataFrame, claim: Claim) -> list[pl.D
     """The claim's rows of the `verdicts` table. It has none where it was not tested: with no
     labels, say, or for objects where an item is correct.
     """
-    cells = summary.filter(pl.col(claim.p).is_not_null() | (pl.col("usable") == 0))
+    cells = summary.filter(claim.p_value.is_not_null() | (pl.col("usable") == 0))
     if cells.is_empty() or not (claim.of_every_run or cells[claim.p].count()):
         return []
     tests = pooled.filter(pl.col("claim").is_in(claim.pooled_tests))
@@ -129,8 +138,11 @@ def whole_run(cells: pl.DataFrame, verdict: Verdict) -> pl.DataFrame:
 
 
 def _in_cells(cells: pl.DataFrame, claim: Claim) -> pl.DataFrame:
-    p = pl.col(claim.p)
+    p = claim.p_value
     noisy = claim.noise(claim.low, claim.high, claim.chance) > claim.tolerance
+    if other := claim.also_needs:
+        ends = f"{other}_usable_low", f"{other}_usable_high", f"{other}_chance"
+        noisy &= claim.noise(*ends) > claim.tolerance
     verdict = (
         pl.when(p.is_not_null(), ~_RANDOMISED)
         .then(pl.lit("cannot be told"))
@@ -145,19 +157,22 @@ def _in_cells(cells: pl.DataFrame, claim: Claim) -> pl.DataFrame:
 
 
 def _in_series(tests: pl.DataFrame, claim: Claim, level: float) -> pl.DataFrame:
-    """Over the temperatures and lengths of a series. Any of the claim's tests can find it."""
+    """Over the temperatures and lengths of a series. Any test will do, unless it `also_needs`."""
     p = pl.col("p_holm")
+    deciding, noise = p.min(), claim.noise("low", "high", "null")
+    if claim.also_needs:
+        deciding, noise = p.max(), noise.min()
     verdict = (
         pl.when(~_RANDOMISED)
         .then(pl.lit("cannot be told"))
         .when(p < level)
         .then(pl.lit("found"))
-        .when(claim.noise("low", "high", "null") <= claim.tolerance)
+        .when(pl.col("noise") <= claim.tolerance)
         .then(pl.lit("not found"))
         .otherwise(pl.lit("too few trials"))
     )
     return (
-        tests.with_columns(p.min().over(SERIES))
+        tests.with_columns(deciding.over(SERIES), noise=noise.over(SERIES))
         .filter(pl.col("claim").is_in(claim.pooled_tests[:1]))
         .select(
             *SERIES, "simulated", "cells", "value", "low", "high", p, verdict=verdict, chance="null"

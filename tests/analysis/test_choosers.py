@@ -243,7 +243,7 @@ def test_the_same_lists_at_more_temperatures_add_no_evidence():
 
 def test_not_found_comes_with_the_size_that_is_ruled_out():
     tables, said = judged(simulate("fair", 1000, 6))
-    for topic, high in ((PLACE, "position_tv_high"), (FIRST, "first_k_usable_high")):
+    for topic, high in ((PLACE, "position_tv_high"), (FIRST, "primacy_usable_high")):
         assert said[topic].verdict == "not found"
         assert f"at most {100 * tables.summary[high].item():.2g}" in text(said[topic])
 
@@ -379,3 +379,10 @@ def test_exact_probabilities_give_narrower_intervals():
     gap = tables.contrasts.filter(measure="primacy_exact").row(0, named=True)
     assert -0.025 < gap["difference_low"] < gap["difference"] < gap["difference_high"] < -0.011
     assert "Exact primacy" in text(said["Differences between methods"])
+
+
+def test_the_claim_of_primacy_is_of_the_first_items_in_order():
+    for step, verdict, value in ((1, "found", 1), (-1, "not found", 0)):
+        tables, _ = judged(asked(lambda items, _, step=step: items[:3][::step], 100, 6, 3))
+        row = tables.verdicts.filter(claim="primacy").row(0, named=True)
+        assert (row["verdict"], row["value"], row["chance"]) == (verdict, value, 1 / 120)
