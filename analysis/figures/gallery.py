@@ -33,6 +33,7 @@ class Spec:
     where: Mapping[str, list[str]] = field(default_factory=dict)
     held: tuple[str, ...] = ()  # whatever the number of panels
     color: str | None = None
+    only_measured: bool = False  # it leaves out the cells with too few usable trials for a rate
 
     @property
     def flags(self) -> list[str]:
@@ -99,6 +100,7 @@ def specs(tables: Tables) -> dict[str, Spec]:
                 compared,
                 where={"measure": [primacy]},
                 color=color,
+                only_measured=True,
             ),
         ),
         "positions": (
@@ -162,7 +164,8 @@ def _cells_with_data(spec: Spec, tables: Tables) -> pl.DataFrame:
         return cells.filter(
             pl.col(key).is_in(rows[key].unique().to_list(), nulls_equal=True) for key in CELL
         )
-    return cells
+    measured = cells.filter(pl.col("usable") >= FEWEST_TRIALS)
+    return measured if spec.only_measured and measured.height else cells
 
 
 def _ever_fewer_cells(spec: Spec, cells: pl.DataFrame, view: View) -> Iterator[pl.DataFrame]:

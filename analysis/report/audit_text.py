@@ -187,7 +187,9 @@ def _flip_lines(audit: Audit) -> Lines:
         counted = f"{audit.cases_flipped:,} of the {audit.cases_compared:,} cases"
         if audit.cases_compared < audit.cases:
             counted += " that were answered in two orders or more"
-        yield Line(f"The answer changed in {counted}.", detail=may_be_noise(audit))
+        yield Line(
+            f"The answer changed at least once in {counted}.", bool(repeats and repeats.value)
+        )
     if audit.agreement is not None and audit.cases > 1:
         yield detail(
             f"Agreement, the same usable answer both ways round, is {audit.agreement:.1%}."

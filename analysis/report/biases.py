@@ -142,7 +142,7 @@ def _caveats(claim: str, cells: pl.DataFrame, verdict: Verdict, tables: Tables) 
 
 
 def _surplus(row: Record) -> str:
-    return f"at most {100 * row['high']:.2g} picks in 100 could be affected"
+    return f"if there is such a bias, it decides at most {percent(row['high'])} of the picks"
 
 
 BIASES = {

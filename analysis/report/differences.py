@@ -81,9 +81,9 @@ def method_sentence(tables: Tables) -> str:
     table = contrasts.pick_contrasts(tables.contrasts, "method")
     if not (rows := _leading_rows(table)):
         return ""
-    lead = "The method matters."
+    lead = "The method of asking matters."
     if overall_contrasts(table).n_unique(PAIR) > 1:
-        lead = "The method matters, and this is the widest gap."
+        lead = "The method of asking matters, and the widest gap between methods is this."
     whatever = ", whatever the unusable answers would have been"
     has_unusable = rows[0]["bound_low"] < rows[0]["bound_high"]
     overall = " overall" if rows[0]["pooled"] else ""

@@ -108,7 +108,7 @@ def first_screen(
         _verdict_sentence(tables),
         _scope_sentence(summary),
         list(_notices(summary, evidence, kept_apart)),
-        f"The rates below are for {common}." if common else "",
+        f"The percentages below are for {common}." if common else "",
         [*header, "Accuracy"] if scored else header,
         rows,
         _note(summary, rows),

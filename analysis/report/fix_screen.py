@@ -81,7 +81,7 @@ def _tested_section(fix: Fix) -> Lines:
     if fix.checking is not None:
         text += f", and a final check tried the best on {final}"
     elif any(fix.cases):
-        text += f". The other {fix.cases[1]:,} were kept for a final check, which no remedy reached"
+        text += f", and none led clearly enough to be checked on the other {fix.cases[1]:,}"
     yield f"{text}."
     if fix.traffic:
         yield from log_lines(fix.traffic)
@@ -97,7 +97,7 @@ def _compared_section(fix: Fix) -> Lines:
     measure = _MEASURES[fix.tuning["score"][0] or fix.tuning["distance"][0]]
     title = f"The first round, by {measure}"
     if fix.checking is not None:
-        title += ". Its figures differ from those of the final check, above"
+        title += " (the verdict above is from the final check)"
     yield Line(f"{title}:", detail=_has_few_cases(fix))
     yield Line(fix_tables.short_table(fix.tuning, fix.descriptions), _has_few_cases(fix), False)
 
@@ -147,8 +147,8 @@ def _notes_section(fix: Fix) -> Lines:
         yield f"{lead} {reason}"
     if _SHUFFLING & set(fix.tuning["remedy"]):
         yield Line(
-            "A remedy that shuffles the list also loses your provider's discount for cached "
-            "prompts, from the list onwards. A fixed order keeps it.",
+            "Voting and shuffling lose your provider's discount for cached prompts, from the list "
+            "onwards. A fixed order keeps it.",
             detail=not (fix.traffic and fix.remedy in _SHUFFLING),
         )
     if fix.looks:

@@ -4,11 +4,19 @@ from collections.abc import Mapping
 
 import polars as pl
 
+from listbias.analysis.evenness import GIVEN, ONE_ORDER, ORDER_SET, SHUFFLE
 from listbias.analysis.fix import Fix
 from listbias.formatting import dollars, points_text, table
 from listbias.records import Json
 
 _BASELINES = {"none": "what you have now", "random": "guesses, and asks no model"}
+_ORDERINGS = {
+    GIVEN: "in your own order",
+    ONE_ORDER: "in the best single order found",
+    ORDER_SET: "in one of a set of orders",
+    "reorder": "with favourites in the weakest places",
+    SHUFFLE: "in a random order each time",
+}
 
 
 def short_table(rows: pl.DataFrame, descriptions: Mapping[str, str]) -> str:
@@ -45,7 +53,7 @@ def evenness_table(rows: pl.DataFrame) -> str:
 
     lines = [
         [
-            row["orders"],
+            _ORDERINGS[row["orders"]],
             with_interval(row, "object_tv"),
             with_interval(row, "gain"),
             _format_or_dash(row["usable"], ".0%"),

@@ -39,11 +39,12 @@ def reason(
     if orders and orders.remedy:
         return _explain_evenness(orders)
     base = decision.last_table.row(0, named=True)
+    has_few_cases = 0 < decision.cases[0] < FEW_CASES
     if decision.inconclusive:
         sentences = ["Nothing could be measured, because every reply was unusable."]
     elif not decision.remedy:
         headline, *evidence = _explain_no_remedy(decision)
-        sentences = [headline, *_describe_baselines(base), *evidence]
+        sentences = [headline, *([] if has_few_cases else _describe_baselines(base)), *evidence]
     elif (winner := decision.last_table.row(1, named=True))["score"]:
         sentences = _explain_gain(base, winner, decision.margin) + _compare_with_letters(decision)
     elif winner["gain_in"] in RATES:
@@ -52,14 +53,14 @@ def reason(
         sentences = _explain_more_answers(base, winner)
     if decision.remedy and (dearer := decision.dearer_rival):
         sentences.append(f"{dearer} did about as well in the first round, with more calls.")
-    if not 0 < decision.cases[0] < FEW_CASES:
+    if not has_few_cases:
         sentences += [text for readout, text in _READOUTS.items() if readout in blend_readouts]
     return sentences + (_explain_not_evened(orders) if orders else [])
 
 
 _WAYS = {
     ONE_ORDER: "the evenest order found",
-    ORDER_SET: "drawing one of the evenest orders found for each decision",
+    ORDER_SET: "drawing from a set of orders",
     SHUFFLE: "shuffling the list for each decision",
 }
 _OWN_IS_EVENEST = "Your own order is the evenest single order found."
@@ -70,7 +71,8 @@ def _evenness_gain(orders: OrderDecision, name: str) -> str:
     way = "it" if row["is_given"] else _WAYS[name]
     text = (
         f"On {row['trials']:,} fresh trials, {way} left an unevenness of "
-        f"{row['object_tv']:.2f} (0 means that all items are picked equally often)"
+        f"{row['object_tv']:.2f} (the share of picks that would have to go to other items for "
+        "all to be picked equally often)"
     )
     if row["is_given"]:
         return f"{_OWN_IS_EVENEST} {text}."

@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from listbias.analysis.figures import gallery
 from listbias.analysis.figures.gallery import Picture
 from listbias.analysis.figures.view import View
@@ -20,7 +22,14 @@ from listbias.analysis.report.findings import findings
 from listbias.analysis.report.first_screen import FirstScreen, first_screen
 from listbias.analysis.report.templates import template
 from listbias.analysis.tables import Tables, compute, write
-from listbias.analysis.wording import FAILURES, count, range_text, setting_text, telling_apart
+from listbias.analysis.wording import (
+    FAILURES,
+    FEWEST_TRIALS,
+    count,
+    range_text,
+    setting_text,
+    telling_apart,
+)
 from listbias.errors import InputError
 from listbias.records import CELL, REASONS
 
@@ -126,6 +135,9 @@ def _main_caption(picture: Picture, tables: Tables) -> str:
         held = [key for key in telling_apart(summary) if cells[key].n_unique() == 1]
         shared = f": {setting_text(cells.row(0, named=True), held)}" if held else ""
         parts.append(f"It shows {cells.height} of the {count(summary.height, 'setting')}{shared}.")
+    is_few = pl.col("usable") < FEWEST_TRIALS
+    if picture.spec.only_measured and summary.filter(is_few).height > cells.filter(is_few).height:
+        parts.append("Those with too few usable answers are left out.")
     each = {(): "The run", ("model",): "Each model"}.get(
         tuple(telling_apart(summary)), "Each setting"
     )

@@ -10,28 +10,34 @@ def ranking_section(audit: Audit) -> Lines:
             f"The same picks come back in another sequence {rate(changes)} of the time, which "
             "counts as no change. If their sequence matters, add --rank."
         )
+    if tau := audit.order_tau:
+        yield Line(
+            f"Its rankings follow the order shown, with a correlation of {number(tau)}. With no "
+            "bias that would be 0, and copying the list gives 1.",
+            detail=audit.verdicts["order_tau"] != "found",
+        )
+    is_noisy = bool(audit.repeat_tau and audit.repeat_tau.value < 1)
     if flips := audit.first_flips:
-        yield f"Reordering the list changes the top-ranked item {rate(flips)} of the time."
+        noise = ", which includes the model's own randomness" if is_noisy else ""
+        yield f"Between two orders, the top-ranked item changes {rate(flips)} of the time{noise}."
     if tau := audit.kendall_tau:
         text = f"Two rankings agree with a correlation of {number(tau)} across different orders"
         if audit.repeat_tau:
             text += f", and {number(audit.repeat_tau)} in the same order"
         yield f"{text} (Kendall's tau: 1 means identical, and 0 unrelated)."
-    if tau := audit.order_tau:
-        yield Line(
-            f"The ranking follows the order shown with a correlation of {number(tau)}: 0 means "
-            "no influence, and 1 means that it copies the list.",
-            detail=audit.verdicts["order_tau"] != "found",
-        )
 
 
 def ndcg_section(audit: Audit) -> Lines:
     if not audit.ndcg:
         return
-    text = f"The rankings score {number(audit.ndcg, 3)} in random orders"
+    yield (
+        "This score (nDCG@10) is higher the nearer the relevant items are to the top. The best "
+        f"possible is {audit.ndcg_best:.3g}."
+    )
+    text = f"The model scores {number(audit.ndcg, 3)} in random orders"
     if audit.ndcg_given:
         text += f", and {number(audit.ndcg_given, 3)} in your own order"
-    yield f"{text} (nDCG@10: {audit.ndcg_best:.3g} is perfect)."
+    yield f"{text}."
     text = f"Without the model, a random ranking scores {audit.ndcg_chance:.3f}"
     if audit.ndcg_unranked is not None:
         text += f", and the list left as it is {audit.ndcg_unranked:.3f}"

@@ -65,7 +65,8 @@ def position(tables: Tables, cells: pl.DataFrame) -> str:
             " 50% is fair"
         )
     rows = rows.filter(position=place)
-    name = {cells["length"][0]: "the last item", 1: "the first item"}.get(place, f"item {place!s}")
+    ends = {cells["length"][0]: "the last item", 1: "the first item"}
+    name = ends.get(place, f"the item in place {place!s}")
     return (
         f"{name} is {_picked(cells)} {rates(rows, 'probability')} of the time;"
         f" {span(rows['chance'])} is fair"
@@ -79,7 +80,7 @@ def favourite(term: str, tables: Tables, cells: pl.DataFrame) -> str:
         return ""
     rows = within(getattr(tables, f"{term}s"), cells)
     if (name := _standout(rows, term)) is None:
-        return f"no single {noun} stands out"
+        return f"the picks are uneven, though no single {noun} stands out"
     rows = rows.filter(pl.col(term) == name)
     return (
         f"the {noun} {quoted(str(name))} is {_picked(cells)} {rates(rows, 'probability')} of the"

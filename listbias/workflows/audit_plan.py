@@ -100,6 +100,8 @@ def look_sizes(
     if baseline:
         least = baseline.trials_to_meet(experiment, paired)
         return [least, *(size for size in sizes if limits and size > least)]
+    if experiment.pools[0].counterfactual and not limits:
+        sizes = sizes[-1:]  # what is dealt is the question, and it settles later than the order
     whole = _short_cases(experiment) and not limits and design.one_pass <= _ONE_PASS
     return sorted(set(map(design.whole, sizes))) if whole else sizes
 

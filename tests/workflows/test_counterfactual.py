@@ -307,3 +307,9 @@ def test_a_deal_shown_twice_counts_once_towards_even_picks():
     top = given["picks"].explode().value_counts()["count"].max() / given.height
     assert given.height == 40 and found.evenness["top_rate"][0] == top
     assert found.remedy is None
+
+
+def test_an_audit_does_not_stop_once_the_order_is_clear_and_leave_the_names_unsettled():
+    result = audit(PEOPLE, "sim/primacy", trials=None, attributes=["gender"], report=False)
+    assert result.trials == 2000
+    assert result.verdicts["gender"] == "not found"
