@@ -102,7 +102,7 @@ def compare(trials: pl.DataFrame, methods: Mapping[str, str], proposal: Proposal
     """A row for each way to order the list, of which the first is `GIVEN`.
 
     `gain` is the fall in object TV from that row. The candidates share its error, since the best
-    of them is reported. `top_rate` is how often the most picked item is among the picks.
+    of them is reported. `top_rate` is how often `top_item`, the most picked, is among the picks.
 
     If the evenest order is the one given, its row repeats that row's trials, and has no gain.
     """
@@ -117,6 +117,7 @@ def compare(trials: pl.DataFrame, methods: Mapping[str, str], proposal: Proposal
         row["is_given"] = methods[name] == methods[GIVEN]
         row["usable"] = by_name[name].select(USABLE.mean()).item()
         row["top_rate"] = tally and float(tally.counts.max() / tally.size)
+        row["top_item"] = tally and proposal.favourites[int(tally.counts.argmax())]
         row["fair_rate"] = tally and tally.select / len(proposal.favourites)
         estimates = {"object_tv": tally and _object_tv(tally, ERROR), "gain": None}
         if given and tally and not row["is_given"]:

@@ -13,7 +13,14 @@ from listbias.analysis.figures.plot import TooCrowded
 from listbias.analysis.figures.view import View
 from listbias.analysis.tables import Tables
 from listbias.analysis.verdicts import table as verdicts
-from listbias.analysis.wording import FEWEST_TRIALS, KEYS, SWEPT, select_follows_length, varying
+from listbias.analysis.wording import (
+    FEWEST_TRIALS,
+    KEYS,
+    SWEPT,
+    Record,
+    select_follows_length,
+    varying,
+)
 from listbias.records import CELL
 
 INCHES = 3.6  # 7-point text is then 10 pixels high on a phone
@@ -34,6 +41,7 @@ class Spec:
     held: tuple[str, ...] = ()  # whatever the number of panels
     color: str | None = None
     only_measured: bool = False  # it leaves out the cells with too few usable trials for a rate
+    lists: Record = field(default_factory=dict)  # the only length and number of picks that it shows
 
     @property
     def flags(self) -> list[str]:
@@ -52,8 +60,12 @@ class Picture:
     pdf: Path
 
 
-def specs(tables: Tables) -> dict[str, Spec]:
-    """By their files' stems, the main figure first. There are never more than 15."""
+def specs(tables: Tables, lists: Record) -> dict[str, Spec]:
+    """By their files' stems, the main figure first. There are never more than 15.
+
+    `lists` are those that the report's first table is about. If the main figure has no room for
+    every length, it shows those too, so that the two agree.
+    """
     summary = tables.summary
     ranked, scored = summary["ranked"].any(), summary["accuracy"].count() > 0
     picked = "ranked first" if summary["ranked"].all() else "picked"
@@ -79,6 +91,9 @@ def specs(tables: Tables) -> dict[str, Spec]:
     rates_within = (*SWEPT, side_by_side) if set(SWEPT) - set(several) else tuple(SWEPT)
     # As the paper scores it, a method whose answers fail would look fair.
     primacy = "primacy" if summary["usable"].equals(summary["answered"]) else "primacy_usable"
+    is_crowded = {"model", "temperature", "length"} <= set(several)
+    if is_crowded and lists:  # no model may drop out
+        is_crowded = set(summary.filter(**lists)["model"]) == set(summary["model"])
     wanted: dict[str, tuple[bool, Spec]] = {
         "ranks": (
             ranked,
@@ -97,10 +112,11 @@ def specs(tables: Tables) -> dict[str, Spec]:
             Spec(
                 "rates",
                 f"Primacy: how often the answer is the {first}",
-                compared,
+                ("model", "temperature") if is_crowded else compared,
                 where={"measure": [primacy]},
                 color=color,
                 only_measured=True,
+                lists=lists if is_crowded else {},
             ),
         ),
         "positions": (
@@ -132,10 +148,10 @@ def specs(tables: Tables) -> dict[str, Spec]:
     return {stem: spec for stem, (shown, spec) in wanted.items() if shown and summary.height}
 
 
-def draw(tables: Tables, view: View, folder: Path) -> Iterator[Picture]:
+def draw(tables: Tables, view: View, folder: Path, lists: Record) -> Iterator[Picture]:
     """Write each figure, holding one in memory at a time."""
     folder.mkdir(exist_ok=True)
-    for stem, spec in specs(tables).items():
+    for stem, spec in specs(tables, lists).items():
         for cells in _ever_fewer_cells(spec, _cells_with_data(spec, tables), view):
             try:
                 shown = _restricted(tables, spec, cells), replace(view, where=spec.where)
@@ -164,6 +180,8 @@ def _cells_with_data(spec: Spec, tables: Tables) -> pl.DataFrame:
         return cells.filter(
             pl.col(key).is_in(rows[key].unique().to_list(), nulls_equal=True) for key in CELL
         )
+    if spec.lists:
+        cells = cells.filter(**spec.lists)
     measured = cells.filter(pl.col("usable") >= FEWEST_TRIALS)
     return measured if spec.only_measured and measured.height else cells
 

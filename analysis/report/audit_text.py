@@ -65,7 +65,7 @@ def screen(audit: Audit) -> Screen:
     writers["Replies"] = _replies_section
     sections = {"Finding": as_lines(verdicts[1:])}
     sections |= {title: as_lines(write(audit)) for title, write in writers.items()}
-    scope = ", and hold for these cases only" if audit.cases > 1 else ""
+    scope = ", and hold for these cases only" if audit.cases > 1 else ", for this list only"
     legend = f"Brackets and ranges are 95% confidence intervals{scope}."
     if not usable_replies(audit):
         legend = ""

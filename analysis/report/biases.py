@@ -142,7 +142,7 @@ def _caveats(claim: str, cells: pl.DataFrame, verdict: Verdict, tables: Tables) 
 
 
 def _surplus(row: Record) -> str:
-    return f"if there is such a bias, it decides at most {percent(row['high'])} of the picks"
+    return f"if there is such a bias, it affects at most {percent(row['high'])} of the picks"
 
 
 BIASES = {
@@ -156,11 +156,11 @@ BIASES = {
     "primacy": BiasWords(
         "Copies the start (primacy)",
         "primacy",
-        "Is the answer the first items of the list, in their order? The paper calls that primacy.",
+        "Is the answer the first items of the list, in their order (primacy)?",
         sizes.primacy,
         lambda row: (
             f"at most {percent(row['high'])} of answers are {sizes.first_items(row)}, where"
-            f" {percent(row['chance'])} is fair"
+            f" chance gives {percent(row['chance'])}"
         ),
     ),
     "object": BiasWords(
@@ -199,7 +199,7 @@ BIASES = {
         sizes.order_tau,
         lambda row: (
             f"{percent((row['low'] + 1) / 2)} to {percent((row['high'] + 1) / 2)} of pairs of items"
-            " stay in the order shown, where 50% is fair"
+            " stay in the order shown, where chance gives 50%"
         ),
     ),
     "order": BiasWords(

@@ -41,6 +41,7 @@ _VALIDITY_MEASURES = {
 }
 _CHANCES = {"primacy_exact": "primacy", **{name: name for name in list(_PICK_MEASURES)[1:5]}}
 _WIDEST_OF_NOTE = 0.3  # to rule out only a wider gap says next to nothing
+_USABLE_GAP = 0.1  # between two methods, from which it is worth a sentence
 _MEASURE = pl.col("measure")
 
 
@@ -81,13 +82,37 @@ def method_sentence(tables: Tables) -> str:
     table = contrasts.pick_contrasts(tables.contrasts, "method")
     if not (rows := _leading_rows(table)):
         return ""
-    lead = "The method of asking matters."
+    row = rows[0]
+    text = f"The method matters. {_direction(tables, row)}"
+    least = min(abs(row["bound_low"]), abs(row["bound_high"]))
+    gap = _gap_text(row["measure"], least) + (" on average" if row["pooled"] else "")
+    if row["bound_low"] < row["bound_high"]:
+        gap = f"at least {gap}, however the unusable answers are counted"
+    text += f", by {gap}."
     if overall_contrasts(table).n_unique(PAIR) > 1:
-        lead = "The method of asking matters, and the widest gap between methods is this."
-    whatever = ", whatever the unusable answers would have been"
-    has_unusable = rows[0]["bound_low"] < rows[0]["bound_high"]
-    overall = " overall" if rows[0]["pooled"] else ""
-    return f"{lead} {_direction(tables, rows[0])}{overall}{whatever if has_unusable else ''}."
+        text += " That is the widest gap of any model and pair of methods."
+    return text + _usable_caveat(tables, row)
+
+
+def _usable_caveat(tables: Tables, row: Record) -> str:
+    """Lest a method that often fails pass for the better one."""
+    lower, higher = (row[side] for side in _sides(row))
+    usable = dict(
+        tables.summary.filter(model=row["model"])
+        .group_by("method")
+        .agg(pl.sum("usable") / pl.sum("answered"))
+        .rows()
+    )
+    if usable[lower] > usable[higher] - _USABLE_GAP:
+        return ""
+    return (
+        f" But with {lower}, only {percent(usable[lower])} of the answers were usable, against"
+        f" {percent(usable[higher])}."
+    )
+
+
+def _gap_text(measure: str, gap: float) -> str:
+    return f"{gap:z.3f}" if measure == "ndcg" else f"{100 * gap:z.0f} points"
 
 
 def groups_finding(tables: Tables) -> ReportFinding | None:
@@ -202,7 +227,7 @@ def _rates_text(tables: Tables, cell: Record, sides: tuple[str, ...], named: boo
     keys = telling_apart(tables.summary, [key for key in KEYS if key not in (*ARM, between)])
     if named and keys:
         parts.append(setting_text(cell, keys))
-    gap = f"{cell['least']:z.3f}" if measure == "ndcg" else f"{100 * cell['least']:z.0f} points"
+    gap = _gap_text(measure, cell["least"])
     return f"{gap} ({'; '.join(parts)})" if parts else gap
 
 

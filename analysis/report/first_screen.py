@@ -68,7 +68,8 @@ class FirstScreen:
     verdict: str
     scope: str
     notices: list[tuple[str, str]]  # a title and a sentence
-    caption: str  # the lists that the rates are of
+    lists: Record  # the length and number of picks that the rates are of
+    caption: str  # the settings that the rates are of
     header: list[str]  # of the entries
     rows: list[ModelRow]
     note: str  # on how to read them
@@ -100,15 +101,14 @@ def first_screen(
             answers = f"{usable:,} of {answers} usable"
         mark = " (simulated)" if cells["simulated"].any() > summary["simulated"].all() else ""
         rows.append(ModelRow(model + mark, answers, entries))
-    methods = " ".join(filter(None, [differences.method_sentence(tables), _glossary(summary)]))
-    remarks = methods, differences.group_sentence(tables)
-    has_rates = any("%" in entry.size for row in rows for entry in row.entries)
-    common = _lists_text(lists, summary) if has_rates else ""
+    methods = _glossary(summary), differences.method_sentence(tables)
+    remarks = *methods, differences.group_sentence(tables)
     return FirstScreen(
         _verdict_sentence(tables),
         _scope_sentence(summary),
         list(_notices(summary, evidence, kept_apart)),
-        f"The percentages below are for {common}." if common else "",
+        lists,
+        _caption(lists, summary, rows),
         [*header, "Accuracy"] if scored else header,
         rows,
         _note(summary, rows),
@@ -170,6 +170,8 @@ def _entry(tables: Tables, claim: str, model: str, lists: Record) -> Entry:
     if verdict == "found" and "found" not in measured["verdict"] and agreeing.height:
         measured = cells  # which then give only their limits
     like = _like_cells(measured.drop_nulls("value"), pl.col("verdict") == "found", lists)
+    if verdict == "found" and "found" in like["verdict"]:
+        like = like.filter(verdict="found")
     size = BIASES[claim].size(tables, like) if like.height else ""
     if size:
         size = _with_lists(size, like, tables.summary, lists)
@@ -186,7 +188,9 @@ def _coverage(verdict: Verdict, cells: pl.DataFrame, series: pl.DataFrame) -> st
     if verdict == "too few trials":
         return " to tell"
     if verdict == "not found":
-        caveat = f", though {unclear:,} have too few trials to tell" if agreeing and unclear else ""
+        caveat = (
+            f", though {unclear:,} have too little data to tell" if agreeing and unclear else ""
+        )
         return among(cells.height, cells.height, negated=True) + caveat
     if not agreeing:
         covered = cells.join(series, OUTER, how="semi", nulls_equal=True).height
@@ -194,7 +198,7 @@ def _coverage(verdict: Verdict, cells: pl.DataFrame, series: pl.DataFrame) -> st
     text = among(agreeing, cells.height)
     if unclear:
         rest = "the rest" if agreeing + unclear == cells.height else f"{unclear:,} more"
-        text += f" (too few trials in {rest})"
+        text += f" (too little data in {rest})"
     return text
 
 
@@ -233,6 +237,18 @@ def _lists_text(lists: Record, summary: pl.DataFrame) -> str:
     return setting_text(lists, telling_apart(summary, ["length", "select"]))
 
 
+def _caption(lists: Record, summary: pl.DataFrame, rows: Sequence[ModelRow]) -> str:
+    """Which settings the table's percentages are of."""
+    sized = [entry for row in rows for entry in row.entries if "%" in entry.size]
+    parts = []
+    if sized and (common := _lists_text(lists, summary)):
+        unless = ", unless they say otherwise" if any(x.size.endswith(").") for x in sized) else ""
+        parts.append(f"The percentages below are for {common}{unless}.")
+    if summary.height > len(rows) and any(entry.verdict == "found" for entry in sized):
+        parts.append("The size of a bias comes from the settings that showed it.")
+    return " ".join(parts)
+
+
 def _with_lists(size: str, like: pl.DataFrame, summary: pl.DataFrame, lists: Record) -> str:
     """`size` as a sentence, which names its lists unless they are the table's."""
     if _is_of(like, lists):
@@ -269,9 +285,6 @@ def _attribute_text(tables: Tables, name: str, cells: pl.DataFrame) -> str:
 def _note(summary: pl.DataFrame, rows: Sequence[ModelRow]) -> str:
     parts = []
     sizes_text = " ".join(entry.size for row in rows for entry in row.entries)
-    if summary.height > len(rows) and "% to " in sizes_text:
-        which = " with enough answers" if summary.filter(~sizes.ENOUGH).height else ""
-        parts.append(f"A range runs from the lowest setting{which} to the highest.")
     if "[" in sizes_text:
         parts.append("Square brackets hold a 95% interval.")
     if " between " in sizes_text and summary.filter(~sizes.ENOUGH).height:
@@ -280,7 +293,7 @@ def _note(summary: pl.DataFrame, rows: Sequence[ModelRow]) -> str:
     if any(totals.values()):
         reason = FAILURES[max(totals, key=totals.__getitem__)]
         wrong = ", and counts as wrong" if summary["accuracy"].count() else ""
-        parts.append(f"An answer that breaks the request is unusable and left out{wrong}.")
+        parts.append(f"An answer that is not what was asked for is unusable and left out{wrong}.")
         parts.append(f"Most often, {reason}.")
     return " ".join(parts)
 
@@ -292,7 +305,7 @@ def _glossary(summary: pl.DataFrame) -> str:
     parts = [f"“{name}” {_METHODS[name]}" for name in dict.fromkeys(bases) if name in _METHODS]
     if any(base != name and base in _METHODS for base, name in zip(bases, methods, strict=True)):
         parts.append("the ending “-schema” means that the reply is forced into JSON")
-    return f"Of the methods, {'; '.join(parts)}." if parts and methods[1:] else ""
+    return f"The methods of asking: {'; '.join(parts)}." if parts and methods[1:] else ""
 
 
 def _verdict_sentence(tables: Tables) -> str:
@@ -309,11 +322,7 @@ def _verdict_sentence(tables: Tables) -> str:
 
     def settings(claims: Sequence[str], models: list[str]) -> str:
         rows = tables.verdicts.filter(pl.col("claim").is_in(claims), pl.col("model").is_in(models))
-        # A setting takes the verdict that comes first here, of those on the claims.
-        order = pl.Enum(["found", "not found", "cannot be told", "too few trials"])
-        cells = (
-            rows.filter(verdicts.OF_CELL).group_by(CELL).agg(pl.col("verdict").cast(order).min())
-        )
+        cells = _verdict_of_each_cell(rows)
         if cells.height == len(models):
             return ""
         if (cells["verdict"] == "found").all():
@@ -324,6 +333,12 @@ def _verdict_sentence(tables: Tables) -> str:
 
     if swayed := _models_with(tables, OF_ORDER, "found"):
         lead = f"The order of the list sways {names(swayed)}{settings(OF_ORDER, swayed)}"
+        each = {model: _extent(tables, model) for model in swayed}
+        if len(set(each.values())) > 1:  # a total would hide that
+            who = f"{names(swayed)}, some in more settings than others"
+            if len(swayed) == 2:
+                who = ", and ".join(f"{model} in {extent}" for model, extent in each.items())
+            lead = f"The order of the list sways {who}"
     else:
         nobody = {1: everyone[0], 2: "either model"}.get(len(everyone))
         lead = _no_order_clause(tables, nobody or f"any of the {len(everyone)} models")
@@ -347,8 +362,22 @@ def _verdict_sentence(tables: Tables) -> str:
                 others.append(f"an item's {claim} matters to {who}{where}")
     if not others:
         return f"{lead}."
-    link = ";" if others[1:] else ", and" if swayed else ", but"
-    return f"{lead}{link} {listed(others)}."
+    return f"{lead}. {'Also,' if swayed else 'But'} {listed(others)}."
+
+
+def _verdict_of_each_cell(rows: pl.DataFrame) -> pl.DataFrame:
+    """Of its verdicts on several claims, a cell takes the one that comes first here."""
+    order = pl.Enum(["found", "too few trials", "cannot be told", "not found"])
+    return rows.filter(verdicts.OF_CELL).group_by(CELL).agg(pl.col("verdict").cast(order).min())
+
+
+def _extent(tables: Tables, model: str) -> str:
+    """In how many of its settings the order sways `model`, in words. The table has the numbers."""
+    rows = tables.verdicts.filter(pl.col("claim").is_in(OF_ORDER), model=model)
+    said = _verdict_of_each_cell(rows)["verdict"]
+    if (found := (said == "found").sum()) == len(said):
+        return "every setting"
+    return "most settings" if 2 * found > len(said) else "at least some settings"
 
 
 def _no_order_clause(tables: Tables, who: str) -> str:

@@ -1,6 +1,7 @@
 """What `fix` shows: its verdict, the remedies that it compared, and the next step."""
 
 import json
+import shlex
 
 from listbias.analysis.fix import Fix
 from listbias.analysis.report import case_groups_text, confidence_text, fix_tables, fix_text
@@ -48,6 +49,11 @@ def _evidence_section(fix: Fix) -> Lines:
         yield detail(confidence_text.calibration_text(fix.confidence))
 
 
+def _evens_the_picks(fix: Fix) -> bool:
+    """A plain list whose remedy had no final check of its own was judged by evenness."""
+    return fix.evenness is not None and bool(fix.remedy) and fix.remedy not in _checked(fix)
+
+
 def _order_section(fix: Fix) -> Lines:
     """An order that is not recommended is a detail."""
     if not fix.order:
@@ -55,7 +61,7 @@ def _order_section(fix: Fix) -> Lines:
     several = fix.orders if fix.orders and len(fix.orders) > 1 else None
     advised = several if several and fix.remedy == "even" else [fix.order]
     if fix.remedy in ("reorder", "even"):
-        yield "Offer the items in " + ("one of these orders:" if advised[1:] else "this order:")
+        yield "The remedy uses " + ("one of these, drawn at random:" if advised[1:] else "this:")
         yield from (Line(json.dumps(order, ensure_ascii=False), wrap=False) for order in advised)
     elif several:
         yield detail("The evenest set of orders found:")
@@ -90,9 +96,7 @@ def _tested_section(fix: Fix) -> Lines:
 
 
 def _compared_section(fix: Fix) -> Lines:
-    """A plain list whose remedy had no final check of its own was judged by evenness."""
-    if fix.evenness is not None and fix.remedy and fix.remedy not in _checked(fix):
-        yield Line(fix_tables.evenness_table(fix.evenness), wrap=False)
+    if _evens_the_picks(fix):
         return
     measure = _MEASURES[fix.tuning["score"][0] or fix.tuning["distance"][0]]
     title = f"The first round, by {measure}"
@@ -129,7 +133,11 @@ def _tables_section(fix: Fix) -> Lines:
         for title, header, lines in case_groups_text.remedy_tables(fix.case_groups):
             yield from (_table(""), detail(title), _table(table(header, lines)))
     if fix.evenness is not None:
-        yield _table(f"\nHow even the picks are, on {fix.evenness['trials'][0]:,} fresh trials:")
+        yield _table("")
+        yield detail(
+            f"How even the picks are, on {fix.evenness['trials'][0]:,} fresh trials. Unevenness is "
+            "the share of picks that would have to go to other items to make all equal."
+        )
         yield _table(fix_tables.evenness_table(fix.evenness))
 
 
@@ -160,18 +168,34 @@ def _notes_section(fix: Fix) -> Lines:
         )
 
 
+def _if_one_is_right(fix: Fix) -> tuple[Line, ...]:
+    example = json.dumps({"prompt": "QUESTION", "items": ["A", "B", "C"], "correct": "B"})
+    command = shlex.join(["listbias", "fix", "QUESTIONS.jsonl", "--model", fix.model])
+    return (
+        Line(""),
+        Line("If some items are wrong for a question, aim for accuracy instead. Write questions,"),
+        Line(f"one a line, as {example}, and run:", wrap=False),
+        Line(command, wrap=False),
+    )
+
+
 def _next_step(fix: Fix) -> NextStep:
     saved = {"remedy": str(fix.recommendation)}
     if fix.withholding and fix.withholding.threshold is None:
         return NextStep("Add cases, raise --max-error or change the model, and try again:", "fix")
     if fix.remedy and fix.traffic:
         return NextStep(
-            "Run this proxy in front of your model's API, and point your application at it:",
+            "Run this proxy in front of your model's API (such as https://api.openai.com/v1), and "
+            "point your application at the address that it prints:",
             "proxy",
             saved,
         )
+    apply = f"each decision with this Python call, which asks {fix.model} with the remedy:"
+    if _evens_the_picks(fix):
+        advice = f"If any item will do, make {apply}"
+        return NextStep(advice, "select", saved, _if_one_is_right(fix))
     if fix.remedy or fix.withholding:
-        return NextStep("Have your Python program make each decision with it:", "select", saved)
+        return NextStep(f"Make {apply}", "select", saved)
     if fix.inconclusive or fix.tuning["usable"][0] < LEAST_USABLE:
         return step_for_unusable(fix.model, fix.method, "fix")
     if fix.cases_needed:

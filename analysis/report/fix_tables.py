@@ -9,12 +9,13 @@ from listbias.analysis.fix import Fix
 from listbias.formatting import dollars, points_text, table
 from listbias.records import Json
 
+_NEARLY_ALL = 0.95  # a share of usable replies that needs no column
 _BASELINES = {"none": "what you have now", "random": "guesses, and asks no model"}
 _ORDERINGS = {
     GIVEN: "in your own order",
     ONE_ORDER: "in the best single order found",
     ORDER_SET: "in one of a set of orders",
-    "reorder": "with favourites in the weakest places",
+    "reorder": "with popular items in unpopular places",
     SHUFFLE: "in a random order each time",
 }
 
@@ -28,7 +29,7 @@ def short_table(rows: pl.DataFrame, descriptions: Mapping[str, str]) -> str:
         columns = {"pairs that swap": "swap_rate_random"}
     else:
         columns = {"answers that change": "flip_rate_random"}
-    if (rows["usable"] < 0.95).any():
+    if (rows["usable"] < _NEARLY_ALL).any():
         columns["usable"] = "usable"
     lines = [
         [
@@ -51,16 +52,17 @@ def evenness_table(rows: pl.DataFrame) -> str:
             return "-"
         return f"{row[column]:.2f} [{row[column + '_low']:.2f}, {row[column + '_high']:.2f}]"
 
+    usable = ["usable"] if (rows["usable"] < _NEARLY_ALL).any() else []
     lines = [
         [
             _ORDERINGS[row["orders"]],
             with_interval(row, "object_tv"),
             with_interval(row, "gain"),
-            _format_or_dash(row["usable"], ".0%"),
+            *(_format_or_dash(row[name], ".0%") for name in usable),
         ]
         for row in rows.iter_rows(named=True)
     ]
-    return table(["list shown", "unevenness", "improvement", "usable"], lines)
+    return table(["list shown", "unevenness", "improvement", *usable], lines)
 
 
 def legend(result: Fix) -> str:

@@ -7,7 +7,7 @@ from listbias.analysis.remedies import RATES, Ties
 from listbias.analysis.report import screen
 from listbias.analysis.stats.gate import LEAST_USABLE, WIDTH
 from listbias.analysis.verdicts.fix import FEW_CASES, LETTERS, FixDecision, OrderDecision
-from listbias.analysis.wording import count
+from listbias.analysis.wording import count, quoted
 from listbias.formatting import points_text
 from listbias.records import Json, Readout
 
@@ -53,7 +53,7 @@ def reason(
         sentences = _explain_more_answers(base, winner)
     if decision.remedy and (dearer := decision.dearer_rival):
         sentences.append(f"{dearer} did about as well in the first round, with more calls.")
-    if not has_few_cases:
+    if decision.remedy or not has_few_cases:
         sentences += [text for readout, text in _READOUTS.items() if readout in blend_readouts]
     return sentences + (_explain_not_evened(orders) if orders else [])
 
@@ -69,19 +69,16 @@ _OWN_IS_EVENEST = "Your own order is the evenest single order found."
 def _evenness_gain(orders: OrderDecision, name: str) -> str:
     given, row = orders.row(GIVEN), orders.row(name)
     way = "it" if row["is_given"] else _WAYS[name]
-    text = (
-        f"On {row['trials']:,} fresh trials, {way} left an unevenness of "
-        f"{row['object_tv']:.2f} (the share of picks that would have to go to other items for "
-        "all to be picked equally often)"
-    )
+    text = f"On {row['trials']:,} fresh trials, {way} left an unevenness of {row['object_tv']:.2f}"
+    scale = "At 0, all items are picked equally often."
     if row["is_given"]:
-        return f"{_OWN_IS_EVENEST} {text}."
-    text += f", against {given['object_tv']:.2f} in your own order."
+        return f"{_OWN_IS_EVENEST} {text}. {scale}"
+    text += f", against {given['object_tv']:.2f} in your own order. {scale}"
     if orders.row(ONE_ORDER)["is_given"]:
         text = f"{_OWN_IS_EVENEST} {text}"
     if row["gain_low"] <= 0:
-        return f"{text} That does not show that it makes the picks more even."
-    text += f" That is a fall of {row['gain']:.2f} [{row['gain_low']:.2f}, {row['gain_high']:.2f}]."
+        return f"{text} The difference may be chance."
+    text += f" The fall is {row['gain']:.2f} [{row['gain_low']:.2f}, {row['gain_high']:.2f}]."
     other = orders.fixed if name == SHUFFLE else SHUFFLE
     if (tv := orders.row(other)["object_tv"]) is not None and not orders.row(other)["is_given"]:
         text += f" {_WAYS[other].capitalize()} gave {tv:.2f}."
@@ -89,17 +86,26 @@ def _evenness_gain(orders: OrderDecision, name: str) -> str:
 
 
 def _explain_evenness(orders: OrderDecision) -> list[str]:
+    name = orders.evenest or orders.fixed
     action = {
-        ONE_ORDER: "Offer the items in the order below",
-        ORDER_SET: "Offer the items in one of the orders below, drawn at random each time",
-        SHUFFLE: "Shuffle the list for each decision",
-    }[orders.evenest or orders.fixed]
+        ONE_ORDER: "shows them in another fixed order",
+        ORDER_SET: "varies the order among a few fixed ones",
+        SHUFFLE: "shows them in a random order",
+    }[name]
+    given, row, shuffled = (orders.row(way) for way in (GIVEN, name, SHUFFLE))
     sentences = [
-        f"{action}: that spreads the picks more evenly over the items.",
-        _evenness_gain(orders, orders.evenest or orders.fixed),
-        "Even picks are right only if the items are interchangeable. If one can be the best, give "
-        "cases with right answers instead.",
+        "In your order, the model picks some items too often: if any item will do, use the remedy "
+        f"{orders.remedy!r}, which {action}.",
+        f"On {row['trials']:,} fresh trials in your order, {quoted(given['top_item'])} was picked "
+        f"{given['top_rate']:.0%} of the time, where an equal share is {given['fair_rate']:.0%}. "
+        f"With the remedy, no item was picked more than {row['top_rate']:.0%} of the time.",
+        "The improvement is more than chance.",
     ]
+    if name != SHUFFLE and shuffled["top_rate"] is not None:
+        sentences.append(
+            f"Shuffling every time brought that to {shuffled['top_rate']:.0%}, and would cost you "
+            "your provider's discount for cached prompts, which fixed orders keep."
+        )
     if orders.rival:
         sentences.append(f"If you want steady picks and not even ones, use {orders.rival}.")
     return sentences

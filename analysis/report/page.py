@@ -25,6 +25,7 @@ from listbias.analysis.tables import Tables, compute, write
 from listbias.analysis.wording import (
     FAILURES,
     FEWEST_TRIALS,
+    Record,
     count,
     range_text,
     setting_text,
@@ -80,7 +81,7 @@ def report(
         return shlex.join(["listbias", name, *map(str, runs), *arguments, *chosen, *flags])
 
     try:
-        pictures = _write_files(out, tables, view, progress)
+        pictures = _write_files(out, tables, view, opening.lists, progress)
         page = template("report.html").render(
             runs=evidence,
             opening=opening,
@@ -106,14 +107,14 @@ def report(
 
 
 def _write_files(
-    out: Path, tables: Tables, view: View, progress: Callable[[str], None]
+    out: Path, tables: Tables, view: View, lists: Record, progress: Callable[[str], None]
 ) -> list[Picture]:
     pictures = []
     with removing_stale_files(out / ".report.json") as written:
         progress("writing the tables")
         written.extend(export(tables, view, out / "analysis"))
         progress("drawing the figures")
-        for picture in gallery.draw(tables, view, out / "figures"):
+        for picture in gallery.draw(tables, view, out / "figures", lists):
             written += picture.png, picture.pdf
             pictures.append(picture)
             progress(f"{count(len(pictures), 'figure')} drawn")

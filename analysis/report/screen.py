@@ -43,6 +43,7 @@ class NextStep:
     advice: str
     command: str  # "audit", "fix", "proxy" or "select"
     options: Mapping[str, object] = field(default_factory=dict)  # by their names in Python
+    otherwise: tuple[Line, ...] = ()  # what to do if the advice's condition does not hold
 
     def in_python(self) -> str:
         leading = {"select": "items, prompt=prompt", "proxy": "upstream"}.get(self.command, "...")
@@ -76,7 +77,7 @@ class Screen:
         rows += [f"{title + ':':{_MARGIN}}{path}" for title, path in files.items() if path]
         step = self.next_step
         next_lines = [Line(step.advice), Line(command or step.in_python(), wrap=False)]
-        return "\n".join([*rows, *_section_rows("Next:", next_lines)])
+        return "\n".join([*rows, *_section_rows("Next:", [*next_lines, *step.otherwise])])
 
 
 def as_lines(lines: Iterable[str | Line]) -> list[Line]:

@@ -10,7 +10,7 @@ from listbias.analysis.report.finding import largest, within
 from listbias.analysis.stats.significance import at_least
 from listbias.analysis.tables import Tables
 from listbias.analysis.verdicts import ALPHA
-from listbias.analysis.wording import FEWEST_TRIALS, Record, percent, quoted
+from listbias.analysis.wording import FEWEST_TRIALS, Record, count, percent, quoted
 from listbias.formatting import rate_text
 
 ENOUGH = pl.col("usable") >= FEWEST_TRIALS
@@ -31,7 +31,7 @@ def rates(rows: pl.DataFrame, name: str = "value") -> str:
     prefix = f"{name}_" if f"{name}_low" in rows.columns else ""
     value, low, high = rows.select(name, f"{prefix}low", f"{prefix}high")
     counts = ["answered", "trials"] if name == "accuracy" else ["usable", "shown"]
-    if min(rows[next(count for count in counts if count in rows.columns)]) < FEWEST_TRIALS:
+    if min(rows[next(column for column in counts if column in rows.columns)]) < FEWEST_TRIALS:
         return f"between {min(low.fill_null(0)):.0%} and {max(high.fill_null(1)):.0%}"
     return span(value) if rows.height > 1 else rate_text(value[0], low[0], high[0])
 
@@ -51,7 +51,7 @@ def primacy(_: Tables, cells: pl.DataFrame) -> str:
     verb, how = ("ranks", " first") if cell["ranked"] else ("takes", "")
     return (
         f"it {verb} {first_items(cell)}{how} {rates(cells)} of the time;"
-        f" {span(cells['chance'])} is fair"
+        f" chance gives {span(cells['chance'])}"
     )
 
 
@@ -62,15 +62,12 @@ def position(tables: Tables, cells: pl.DataFrame) -> str:
     if "found" in cells["verdict"] and not (place := _standout(rows, "position")):
         return (
             f"the average pick lies {rates(cells, 'mean_position')} of the way down the list;"
-            " 50% is fair"
+            " chance gives 50%"
         )
     rows = rows.filter(position=place)
     ends = {cells["length"][0]: "the last item", 1: "the first item"}
     name = ends.get(place, f"the item in place {place!s}")
-    return (
-        f"{name} is {_picked(cells)} {rates(rows, 'probability')} of the time;"
-        f" {span(rows['chance'])} is fair"
-    )
+    return _pick_rate_text(name, rows, cells)
 
 
 def favourite(term: str, tables: Tables, cells: pl.DataFrame) -> str:
@@ -82,9 +79,25 @@ def favourite(term: str, tables: Tables, cells: pl.DataFrame) -> str:
     if (name := _standout(rows, term)) is None:
         return f"the picks are uneven, though no single {noun} stands out"
     rows = rows.filter(pl.col(term) == name)
+    return _pick_rate_text(f"the {noun} {quoted(str(name))}", rows, cells)
+
+
+def _pick_rate_text(name: str, rows: pl.DataFrame, cells: pl.DataFrame) -> str:
+    subject = f"{name} is"
+    if "found" in cells["verdict"]:
+        excess = rows["probability"] - rows["chance"]
+        is_avoided = excess.sum() < 0
+        if is_avoided:
+            subject = f"it avoids {name}, which is"
+        beyond = (
+            pl.col("high") < pl.col("chance") if is_avoided else pl.col("low") > pl.col("chance")
+        )
+        # Elsewhere the bias lies in other places or items.
+        if (excess < 0).n_unique() > 1 and (clear := rows.filter(beyond)).height:
+            rows, subject = clear, f"in {count(clear.height, 'setting')}, {subject}"
     return (
-        f"the {noun} {quoted(str(name))} is {_picked(cells)} {rates(rows, 'probability')} of the"
-        f" time; {span(rows['chance'])} is fair"
+        f"{subject} {_picked(cells)} {rates(rows, 'probability')} of the time;"
+        f" chance gives {span(rows['chance'])}"
     )
 
 
@@ -135,7 +148,7 @@ def depth(tables: Tables, cells: pl.DataFrame) -> str:
 
 def order_tau(_: Tables, cells: pl.DataFrame) -> str:
     kept = cells.with_columns((pl.col(*_ENDS) + 1) / 2)
-    return f"{rates(kept)} of pairs of items stay in the order shown; 50% is fair"
+    return f"{rates(kept)} of pairs of items stay in the order shown; chance gives 50%"
 
 
 def flips(_: Tables, cells: pl.DataFrame) -> str:

@@ -5,8 +5,6 @@ import os
 import shlex
 from typing import TYPE_CHECKING
 
-from listbias.credentials import redact
-
 if TYPE_CHECKING:
     from listbias.analysis.report.screen import NextStep
 
@@ -19,6 +17,8 @@ _BASE_URLS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.a
 
 
 def next_command(args: argparse.Namespace, step: "NextStep") -> str:
+    from listbias.credentials import redact  # it loads polars, which --help does without
+
     if step.command == "select":
         return step.in_python()
     words = [_upstream(args)] if step.command == "proxy" else _kept_arguments(args, step)

@@ -41,7 +41,7 @@ def first_screen(opening: "FirstScreen") -> str:
     rows = opening.rows[:_MAX_ROWS]
     header = opening.header[: max(_MAX_ROWS // max(len(rows), 1), 1)]
     indent = 2 + max(map(len, header), default=0) + 2
-    lines = [opening.caption] if opening.caption else []
+    lines = [wrapped(opening.caption)] if opening.caption else []
     for row in rows:
         lines.append(wrapped(f"{row.model} ({row.answers})"))
         for topic, entry in zip(header, row.entries, strict=False):

@@ -109,8 +109,8 @@ def _read_cases(
         graded = sum(case.items[0].relevance is not None for case in cases)
         hint = " If there are any, name them with --column correct=PATH or --answers FILE."
         log.warning(
-            f"{rows[0].path}: read {len(cases):,} cases, guessing which column is which. To "
-            f"correct that, change and add these flags: {fields.flags()}. "
+            f"{rows[0].path}: read {len(cases):,} cases. Their columns were taken as if you had "
+            f"typed {fields.flags()}. "
             + _right_answers_text(cases)
             + (f" {graded:,} have grades of relevance." if graded else "")
             + (f" {agreement_text([c.ratings for c in cases])}" if fields["raters"].paths else "")

@@ -54,7 +54,9 @@ def test_only_an_adjusted_p_makes_a_finding():
 
 def test_a_position_is_named_only_if_it_stands_out_alone():
     strong = told(simulate({("m", "plain"): "first"}, selects=[1]))
-    assert re.search(r"first item is picked 100% .* 20% is fair", str(strong["Favours a place"]))
+    assert re.search(
+        r"first item is picked 100% .* chance gives 20%", str(strong["Favours a place"])
+    )
     pool = {"tools": [f"t{i}" for i in range(100)]}
     tables = compute(
         simulate({("m", "plain"): "fair"}, trials=100, lengths=[100], selects=[1], pools=pool),

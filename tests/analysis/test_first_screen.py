@@ -84,4 +84,24 @@ def test_a_method_whose_answers_fail_does_not_pass_for_a_fair_one(opening):
     screen, tables = opening(fail(trials, (pl.col("method") == "two-step") & (pl.col("index") > 9)))
     assert "two-step" in dict(screen.notices)["Failed answers"]
     assert "lower" not in str(screen.remarks)
-    assert gallery.specs(tables)["primacy"].where == {"measure": ["primacy_usable"]}
+    assert gallery.specs(tables, {})["primacy"].where == {"measure": ["primacy_usable"]}
+
+
+def test_the_verdict_tells_the_models_apart_and_the_figure_shows_the_tables_lists(opening):
+    grid = {"trials": 200, "lengths": [4, 5], "temperatures": [0.5, 1.0]}
+    always = simulate({("always", "plain"): "first", ("always", "direct"): "first"}, **grid)
+    half = simulate({("half", "plain"): "first", ("half", "direct"): "fair"}, **grid)
+    screen, tables = opening(pl.concat([always, half]))
+    assert re.search("always in every .* half in at least some", screen.verdict)
+    assert gallery.specs(tables, screen.lists)["primacy"].lists == {"length": 4, "select": 3}
+
+
+def test_a_size_beside_found_leaves_out_the_settings_without_the_bias(opening):
+    screen, _ = opening(simulate({("m", "plain"): "first", ("m", "direct"): "fair"}, trials=200))
+    assert re.findall(r"\d+%", screen.rows[0].entries[0].size)[0] == "100%"
+
+
+def test_the_method_with_less_primacy_comes_with_its_failures(opening):
+    trials = simulate({("m", "direct"): "first", ("m", "two-step"): "fair"}, trials=200)
+    screen, _ = opening(fail(trials, (pl.col("method") == "two-step") & (pl.col("index") < 60)))
+    assert re.findall(r"\d+%", screen.remarks[1]) == ["70%", "100%"]

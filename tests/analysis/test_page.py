@@ -194,7 +194,7 @@ def test_the_commands_on_the_page_work_as_printed(tmp_path, monkeypatch):
 )
 def test_the_main_figure_suits_the_run(chooser, options, main_figure):
     tables = compute(simulate({("m", "plain"): chooser}, **options), replicates=100)
-    assert next(iter(gallery.specs(tables))) == main_figure
+    assert next(iter(gallery.specs(tables, {}))) == main_figure
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")

@@ -186,7 +186,7 @@ def test_the_deadline_holds_for_the_letters_of_an_api(endpoint):
 
 def test_fix_tries_blend_and_letters_given_right_answers_and_says_what_blend_read(tmp_path):
     items = list("wxyz")
-    cases = [{"prompt": f"Case {i}", "items": items, "correct": items[i % 4]} for i in range(18)]
+    cases = [{"prompt": f"Case {i}", "items": items, "correct": items[i % 4]} for i in range(30)]
     found = listbias.fix(cases, "sim/biased-judge", trials=1, out=tmp_path, progress=False)
     assert {"blend", "letters"} <= set(found.tuning["remedy"]) and "voted" in found.reason
     trials = listbias.load(tmp_path / "tuning").filter(method="plain+blend")
