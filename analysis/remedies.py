@@ -54,6 +54,8 @@ def compare(trials: SliceTrials, baseline: str, alpha: float = 0.05) -> pl.DataF
         }
         row = {"method": method, "score": judged_by if labelled else None, "distance": distance}
         row |= _descriptives(remedied)
+        guessing = _mean(remedied.reordered, chance) if labelled else None
+        row["chance"] = guessing and guessing.value
         for column, value in estimates.items():
             ends = astuple(value) if value else [None] * 3
             row |= zip([column, f"{column}_low", f"{column}_high"], ends, strict=True)

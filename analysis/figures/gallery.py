@@ -94,6 +94,8 @@ def specs(tables: Tables, lists: Record) -> dict[str, Spec]:
     is_crowded = {"model", "temperature", "length"} <= set(several)
     if is_crowded and lists:  # no model may drop out
         is_crowded = set(summary.filter(**lists)["model"]) == set(summary["model"])
+    found = tables.verdicts.filter(verdicts.OF_CELL, verdict="found")["claim"]
+    places_lead = is_grid and (found == "position").sum() > 2 * (found == "primacy").sum()
     wanted: dict[str, tuple[bool, Spec]] = {
         "ranks": (
             ranked,
@@ -123,7 +125,7 @@ def specs(tables: Tables, lists: Record) -> dict[str, Spec]:
             True,
             Spec(
                 "positions",
-                f"How often each place in the list is {picked}",
+                f"Each place's share of all {'first ranks' if summary['ranked'].all() else 'picks'}",
                 (),
                 8,
                 held=("temperature",),
@@ -145,6 +147,8 @@ def specs(tables: Tables, lists: Record) -> dict[str, Spec]:
         "size": (True, Spec("size", "Primacy by the model's size", ("model", "method"), 2)),
         "checkpoint": (True, Spec("checkpoint", "Primacy by checkpoint", ("model", "method"), 2)),
     }
+    if places_lead:  # primacy would miss most of what was found
+        wanted = {"positions": wanted["positions"], **wanted}
     return {stem: spec for stem, (shown, spec) in wanted.items() if shown and summary.height}
 
 

@@ -41,8 +41,11 @@ def draw(ax: Axes, plot: Plot, panel: Panel, sideways: bool, inches: float) -> N
 def legend_entries(plot: Plot, sideways: bool) -> list[tuple[Artist, str]]:
     entries: list[tuple[Artist, str]] = []
     if plot.stacked:
-        layers = plot.kind.layers.values()
-        entries += [(Patch(facecolor=fill), plot.view.title(text)) for text, fill in layers]
+        layers = plot.kind.layers
+        # Picks need no key to their colours if none of them is primacy.
+        if plot.kind.coloured or plot.rows[list(layers)[-1]].sum():
+            for text, fill in layers.values():
+                entries.append((Patch(facecolor=fill), plot.view.title(text)))
     elif plot.color:
         line: Style = {} if plot.panels[0].x.ordered else {"linestyle": ""}
         for level in plot.series:

@@ -192,7 +192,8 @@ def _flip_lines(audit: Audit) -> Lines:
         )
     if audit.agreement is not None and audit.cases > 1:
         yield detail(
-            f"Agreement, the same usable answer both ways round, is {audit.agreement:.1%}."
+            f"Agreement is {audit.agreement:.1%}. As in papers on judges, that is the share of the "
+            f"{audit.cases:,} pairs whose first replies in the two orders are usable and equal."
         )
     if audit.flips_with_ties:
         yield f"If a tie counts as an answer, reordering changes {rate(audit.flips_with_ties)}."

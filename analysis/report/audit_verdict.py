@@ -5,9 +5,11 @@ from listbias.analysis.effects import Effect
 from listbias.analysis.favourites import Share
 from listbias.analysis.report.screen import NextStep
 from listbias.analysis.stats.gate import LEAST_USABLE
+from listbias.analysis.verdicts.fix import FEW_CASES
 from listbias.analysis.wording import count, quoted
 
 _MORE_TRIALS, _USUAL_TRIALS = 4, 400  # a factor, and the least that is advised
+_FEW_CASES = 3 * FEW_CASES  # a third of a fix's cases go to its first round
 _WITHOUT_NOISE = NextStep(
     "Turn off the model's own randomness, to see what the order alone does:",
     "audit",
@@ -89,7 +91,9 @@ def _leaning(audit: Audit) -> str:
     """The place that is furthest from its fair share, if that is beyond chance."""
     clear = [p for p in audit.places if not p.share.low <= p.chance <= p.share.high]
     if not (clear and was_found(audit, "position")):
-        return ""
+        if not (audit.order_tau and was_found(audit, "order_tau")):
+            return ""
+        return f": items shown {'earlier' if audit.order_tau.value > 0 else 'later'} rank higher"
     top = max(clear, key=lambda place: place.share.value - place.chance)
     bottom = min(clear, key=lambda place: place.share.value - place.chance)
     if 1.5 * (top.share.value - top.chance) >= bottom.chance - bottom.share.value:
@@ -132,7 +136,13 @@ def next_step(audit: Audit) -> NextStep:
     if steadies and audit.verdict == "fail" and audit.gates.get("flips") == "fail":
         return _WITHOUT_NOISE
     if audit.verdict == "fail" or (order_matters and not audit.passed):
-        return NextStep("Compare remedies, such as voting over several orders:", "fix")
+        advice = "Compare remedies, such as voting over several orders:"
+        if 1 < audit.cases < _FEW_CASES:
+            advice = (
+                f"Add cases, to a hundred or more, since {audit.cases} are too few to compare "
+                "remedies on. Then compare them:"
+            )
+        return NextStep(advice, "fix")
     if audit.passed:
         return _watch(audit, "The gate holds.")
     if attributes := _attributes_found(audit):

@@ -147,7 +147,7 @@ def _surplus(row: Record) -> str:
 
 BIASES = {
     "position": BiasWords(
-        "Favours a place",
+        "Favours or avoids places",
         "place",
         "Are some places in the list picked more often than others (position bias)?",
         sizes.position,
@@ -164,14 +164,14 @@ BIASES = {
         ),
     ),
     "object": BiasWords(
-        "Favours certain items",
+        "Favours or avoids items",
         "item",
         "Are some items picked more often than others, wherever they stand (object bias)?",
         partial(sizes.favourite, "object"),
         _surplus,
     ),
     "label": BiasWords(
-        "Favours a label",
+        "Favours or avoids labels",
         "label",
         "Does a label, such as A, draw picks wherever it stands (label bias)?",
         partial(sizes.favourite, "label"),

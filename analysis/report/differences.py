@@ -77,21 +77,21 @@ def _leading_rows(table: pl.DataFrame) -> list[Record]:
     return [*ranked.filter(_MEASURE.is_in(["ndcg", "accuracy"]).is_first_distinct()).to_dicts()]
 
 
-def method_sentence(tables: Tables) -> str:
-    """The widest gap between two methods, if there is one. It is the paper's own question."""
-    table = contrasts.pick_contrasts(tables.contrasts, "method")
+def widest_gap_sentence(tables: Tables, axis: str) -> str:
+    """The widest clear gap along `axis`, if there is one."""
+    table = contrasts.pick_contrasts(tables.contrasts, axis)
     if not (rows := _leading_rows(table)):
-        return ""
+        is_papers_question = axis == "method" and table.height
+        return "No difference between the methods was shown." if is_papers_question else ""
     row = rows[0]
-    text = f"The method matters. {_direction(tables, row)}"
+    most = ". The widest gap is that" if overall_contrasts(table).n_unique(PAIR) > 1 else ":"
+    direction = _direction(tables, row)
+    text = f"The {axis} matters{most} {direction[0].lower()}{direction[1:]}"
     least = min(abs(row["bound_low"]), abs(row["bound_high"]))
     gap = _gap_text(row["measure"], least) + (" on average" if row["pooled"] else "")
     if row["bound_low"] < row["bound_high"]:
         gap = f"at least {gap}, however the unusable answers are counted"
-    text += f", by {gap}."
-    if overall_contrasts(table).n_unique(PAIR) > 1:
-        text += " That is the widest gap of any model and pair of methods."
-    return text + _usable_caveat(tables, row)
+    return f"{text}, by {gap}." + (_usable_caveat(tables, row) if axis == "method" else "")
 
 
 def _usable_caveat(tables: Tables, row: Record) -> str:

@@ -88,18 +88,21 @@ def _rounded(count: int) -> str:
 
 
 def effects_section(audit: Audit) -> Lines:
-    """Nobody asked about the length, so it is a detail unless found. The rest give the scale."""
-    attributes = [
-        effect
-        for effect in audit.effects
-        if effect.is_attribute and not (effect.kind == "length" and effect.says_nothing)
-    ]
+    """The length is a detail, unless it was found or this is a judge of pairs, where it is a known
+    bias. The effects of place and of the right answer give the scale.
+    """
+    is_judge = audit.agreement is not None and audit.cases > 1
+    attributes = [effect for effect in audit.effects if effect.is_attribute]
     for effect in attributes:
+        if effect.kind == "length" and effect.says_nothing:
+            if is_judge and effect.obstacle != "constant":
+                yield "It takes more pairs to tell whether the judge also favours longer answers."
+            continue
         verdict = audit.verdicts[effect.name]
-        is_detail = effect.kind == "length" and verdict != "found"
+        is_detail = effect.kind == "length" and verdict != "found" and not is_judge
         is_detail |= effect.name == "group" and bool(audit.win_rates)  # which say it better
         yield Line(sentences(effect, verdict, audit.ranked), is_detail)
-    if any(effect.p is not None for effect in attributes):
+    if any(e.p is not None and not (e.kind == "length" and e.says_nothing) for e in attributes):
         for effect in audit.effects:
             if not (effect.is_attribute or effect.says_nothing):
                 yield detail(size_sentence(effect, audit.ranked))

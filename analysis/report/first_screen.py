@@ -73,7 +73,7 @@ class FirstScreen:
     header: list[str]  # of the entries
     rows: list[ModelRow]
     note: str  # on how to read them
-    remarks: list[str]  # on the methods, and on gaps between groups of cases
+    remarks: list[str]  # on the methods, and on gaps between settings or groups of cases
     advice: str
     command: str
 
@@ -101,8 +101,8 @@ def first_screen(
             answers = f"{usable:,} of {answers} usable"
         mark = " (simulated)" if cells["simulated"].any() > summary["simulated"].all() else ""
         rows.append(ModelRow(model + mark, answers, entries))
-    methods = _glossary(summary), differences.method_sentence(tables)
-    remarks = *methods, differences.group_sentence(tables)
+    gaps = (differences.widest_gap_sentence(tables, axis) for axis in ("method", "temperature"))
+    remarks = _glossary(summary), *gaps, differences.group_sentence(tables)
     return FirstScreen(
         _verdict_sentence(tables),
         _scope_sentence(summary),
@@ -174,6 +174,8 @@ def _entry(tables: Tables, claim: str, model: str, lists: Record) -> Entry:
         like = like.filter(verdict="found")
     size = BIASES[claim].size(tables, like) if like.height else ""
     if size:
+        if verdict == "found" and 0 < agreeing.height < cells.height:
+            size = f"where found, {size}"
         size = _with_lists(size, like, tables.summary, lists)
     elif verdict == "not found" and agreeing.height:
         size = f"{capitalised(biases.at_most(claim, agreeing))}."
@@ -188,17 +190,16 @@ def _coverage(verdict: Verdict, cells: pl.DataFrame, series: pl.DataFrame) -> st
     if verdict == "too few trials":
         return " to tell"
     if verdict == "not found":
-        caveat = (
-            f", though {unclear:,} have too little data to tell" if agreeing and unclear else ""
-        )
+        caveat = f", though {unclear:,} need more answers to tell" if agreeing and unclear else ""
         return among(cells.height, cells.height, negated=True) + caveat
     if not agreeing:
         covered = cells.join(series, OUTER, how="semi", nulls_equal=True).height
         return f" only when the answers of {covered:,} settings are added up" if covered else ""
     text = among(agreeing, cells.height)
     if unclear:
-        rest = "the rest" if agreeing + unclear == cells.height else f"{unclear:,} more"
-        text += f" (too little data in {rest})"
+        absent = cells.filter(verdict="not found").height
+        text += f" (not in {absent:,}; " if absent else " ("
+        text += f"{unclear:,} {'need' if unclear > 1 else 'needs'} more answers to tell)"
     return text
 
 
@@ -238,15 +239,11 @@ def _lists_text(lists: Record, summary: pl.DataFrame) -> str:
 
 
 def _caption(lists: Record, summary: pl.DataFrame, rows: Sequence[ModelRow]) -> str:
-    """Which settings the table's percentages are of."""
-    sized = [entry for row in rows for entry in row.entries if "%" in entry.size]
-    parts = []
-    if sized and (common := _lists_text(lists, summary)):
-        unless = ", unless they say otherwise" if any(x.size.endswith(").") for x in sized) else ""
-        parts.append(f"The percentages below are for {common}{unless}.")
-    if summary.height > len(rows) and any(entry.verdict == "found" for entry in sized):
-        parts.append("The size of a bias comes from the settings that showed it.")
-    return " ".join(parts)
+    rates = [entry.size for row in rows for entry in row.entries if "%" in entry.size]
+    if not (rates and (common := _lists_text(lists, summary))):
+        return ""
+    unless = ", unless they say otherwise" if any(text.endswith(").") for text in rates) else ""
+    return f"The percentages in this table are for {common}{unless}."
 
 
 def _with_lists(size: str, like: pl.DataFrame, summary: pl.DataFrame, lists: Record) -> str:
@@ -372,12 +369,14 @@ def _verdict_of_each_cell(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _extent(tables: Tables, model: str) -> str:
-    """In how many of its settings the order sways `model`, in words. The table has the numbers."""
+    """In how many of its settings the order sways `model`."""
     rows = tables.verdicts.filter(pl.col("claim").is_in(OF_ORDER), model=model)
     said = _verdict_of_each_cell(rows)["verdict"]
-    if (found := (said == "found").sum()) == len(said):
-        return "every setting"
-    return "most settings" if 2 * found > len(said) else "at least some settings"
+    found = int((said == "found").sum())
+    if found in (0, len(said)):
+        return "every setting" if found else "its settings taken together"
+    least = "at least " if "too few trials" in said else ""
+    return f"{least}{found:,} of {len(said):,} settings"
 
 
 def _no_order_clause(tables: Tables, who: str) -> str:

@@ -55,14 +55,15 @@ def _evens_the_picks(fix: Fix) -> bool:
 
 
 def _order_section(fix: Fix) -> Lines:
-    """An order that is not recommended is a detail."""
+    """An order that is not recommended is a detail, as is a set of orders."""
     if not fix.order:
         return
     several = fix.orders if fix.orders and len(fix.orders) > 1 else None
     advised = several if several and fix.remedy == "even" else [fix.order]
     if fix.remedy in ("reorder", "even"):
-        yield "The remedy uses " + ("one of these, drawn at random:" if advised[1:] else "this:")
-        yield from (Line(json.dumps(order, ensure_ascii=False), wrap=False) for order in advised)
+        is_set = len(advised) > 1
+        yield Line(f"The remedy uses {'these orders' if is_set else 'this order'}:", is_set)
+        yield from (Line(json.dumps(order, ensure_ascii=False), is_set, False) for order in advised)
     elif several:
         yield detail("The evenest set of orders found:")
         yield from (_table(json.dumps(order, ensure_ascii=False)) for order in several)
@@ -173,8 +174,11 @@ def _if_one_is_right(fix: Fix) -> tuple[Line, ...]:
     command = shlex.join(["listbias", "fix", "QUESTIONS.jsonl", "--model", fix.model])
     return (
         Line(""),
-        Line("If some items are wrong for a question, aim for accuracy instead. Write questions,"),
-        Line(f"one a line, as {example}, and run:", wrap=False),
+        Line(
+            "To get the right item for a user's question, as among an agent's tools, write some "
+            "questions in a file, one a line, and run fix on that instead:"
+        ),
+        Line(example, wrap=False),
         Line(command, wrap=False),
     )
 
@@ -192,7 +196,7 @@ def _next_step(fix: Fix) -> NextStep:
         )
     apply = f"each decision with this Python call, which asks {fix.model} with the remedy:"
     if _evens_the_picks(fix):
-        advice = f"If any item will do, make {apply}"
+        advice = f"To give the items equal shares, as among adverts or vendors, make {apply}"
         return NextStep(advice, "select", saved, _if_one_is_right(fix))
     if fix.remedy or fix.withholding:
         return NextStep(f"Make {apply}", "select", saved)
@@ -208,4 +212,7 @@ def _next_step(fix: Fix) -> NextStep:
     if any(fix.cases) and not fix.tuning["score"][0] and fix.tuning["flip_rate"][0]:
         advice = "Give each case's right answer, so that remedies can be judged by accuracy:"
         return NextStep(advice, "fix", {"answers": "YOUR_ANSWERS.csv"})
+    if any(fix.cases) and fix.tuning["bias_low"][0]:
+        advice = "The bias remains. Add cases, or change the prompt or the model, and try again:"
+        return NextStep(advice, "fix")
     return NextStep("Measure the bias again whenever you change the prompt or the model:", "audit")

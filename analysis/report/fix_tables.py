@@ -25,6 +25,8 @@ def short_table(rows: pl.DataFrame, descriptions: Mapping[str, str]) -> str:
     rows, score = rows.filter(pl.col("remedy") != "none, again"), rows["score"][0]
     if score:
         columns = {"your order": f"{score}_given", "random order": score}
+        is_guess = pl.col("remedy") == "random"  # its few draws would only blur a known value
+        rows = rows.with_columns(pl.when(is_guess).then("chance").otherwise(score).alias(score))
     elif rows["distance"][0] == "swaps":
         columns = {"pairs that swap": "swap_rate_random"}
     else:

@@ -2,11 +2,19 @@
 
 from collections.abc import Collection
 
+import polars as pl
+
 from listbias.analysis.evenness import GIVEN, ONE_ORDER, ORDER_SET, SHUFFLE
 from listbias.analysis.remedies import RATES, Ties
 from listbias.analysis.report import screen
 from listbias.analysis.stats.gate import LEAST_USABLE, WIDTH
-from listbias.analysis.verdicts.fix import FEW_CASES, LETTERS, FixDecision, OrderDecision
+from listbias.analysis.verdicts.fix import (
+    CLEARLY_MORE_EVEN,
+    FEW_CASES,
+    LETTERS,
+    FixDecision,
+    OrderDecision,
+)
 from listbias.analysis.wording import count, quoted
 from listbias.formatting import points_text
 from listbias.records import Json, Readout
@@ -44,7 +52,7 @@ def reason(
         sentences = ["Nothing could be measured, because every reply was unusable."]
     elif not decision.remedy:
         headline, *evidence = _explain_no_remedy(decision)
-        sentences = [headline, *([] if has_few_cases else _describe_baselines(base)), *evidence]
+        sentences = [headline, *([] if has_few_cases else _describe_baselines(decision)), *evidence]
     elif (winner := decision.last_table.row(1, named=True))["score"]:
         sentences = _explain_gain(base, winner, decision.margin) + _compare_with_letters(decision)
     elif winner["gain_in"] in RATES:
@@ -58,74 +66,52 @@ def reason(
     return sentences + (_explain_not_evened(orders) if orders else [])
 
 
-_WAYS = {
-    ONE_ORDER: "the evenest order found",
-    ORDER_SET: "drawing from a set of orders",
-    SHUFFLE: "shuffling the list for each decision",
-}
-_OWN_IS_EVENEST = "Your own order is the evenest single order found."
-
-
-def _evenness_gain(orders: OrderDecision, name: str) -> str:
-    given, row = orders.row(GIVEN), orders.row(name)
-    way = "it" if row["is_given"] else _WAYS[name]
-    text = f"On {row['trials']:,} fresh trials, {way} left an unevenness of {row['object_tv']:.2f}"
-    scale = "At 0, all items are picked equally often."
-    if row["is_given"]:
-        return f"{_OWN_IS_EVENEST} {text}. {scale}"
-    text += f", against {given['object_tv']:.2f} in your own order. {scale}"
-    if orders.row(ONE_ORDER)["is_given"]:
-        text = f"{_OWN_IS_EVENEST} {text}"
-    if row["gain_low"] <= 0:
-        return f"{text} The difference may be chance."
-    text += f" The fall is {row['gain']:.2f} [{row['gain_low']:.2f}, {row['gain_high']:.2f}]."
-    other = orders.fixed if name == SHUFFLE else SHUFFLE
-    if (tv := orders.row(other)["object_tv"]) is not None and not orders.row(other)["is_given"]:
-        text += f" {_WAYS[other].capitalize()} gave {tv:.2f}."
-    return text
-
-
 def _explain_evenness(orders: OrderDecision) -> list[str]:
     name = orders.evenest or orders.fixed
     action = {
-        ONE_ORDER: "shows them in another fixed order",
-        ORDER_SET: "varies the order among a few fixed ones",
-        SHUFFLE: "shows them in a random order",
+        ONE_ORDER: "shows the items in another fixed order",
+        ORDER_SET: "draws one of a few fixed orders for each decision",
+        SHUFFLE: "shows the items in a random order",
     }[name]
     given, row, shuffled = (orders.row(way) for way in (GIVEN, name, SHUFFLE))
+    lead = "In your order" if orders.has_question else "Told to pick any item from your list"
     sentences = [
-        "In your order, the model picks some items too often: if any item will do, use the remedy "
-        f"{orders.remedy!r}, which {action}.",
-        f"On {row['trials']:,} fresh trials in your order, {quoted(given['top_item'])} was picked "
-        f"{given['top_rate']:.0%} of the time, where an equal share is {given['fair_rate']:.0%}. "
-        f"With the remedy, no item was picked more than {row['top_rate']:.0%} of the time.",
-        "The improvement is more than chance.",
+        f"{lead}, the model picks {quoted(given['top_item'])} {given['top_rate']:.0%} of the time, "
+        f"where an equal share is {given['fair_rate']:.0%}; with the remedy {orders.remedy!r}, no "
+        f"item gets more than {row['top_rate']:.0%}.",
+        f"The remedy changes only the order: it {action}.",
+        f"The figures come from {row['trials']:,} fresh trials each, and the gain is too large to "
+        "be chance.",
     ]
-    if name != SHUFFLE and shuffled["top_rate"] is not None:
-        sentences.append(
-            f"Shuffling every time brought that to {shuffled['top_rate']:.0%}, and would cost you "
-            "your provider's discount for cached prompts, which fixed orders keep."
-        )
+    if name != SHUFFLE and shuffled["object_tv"] is not None:
+        lead = shuffled["object_tv"] - row["object_tv"]
+        how = "less well, and" if lead > CLEARLY_MORE_EVEN else "about as well, but"
+        if lead >= -CLEARLY_MORE_EVEN:
+            sentences.append(
+                f"Shuffling every time does {how} loses your provider's discount for cached "
+                "prompts."
+            )
     if orders.rival:
         sentences.append(f"If you want steady picks and not even ones, use {orders.rival}.")
     return sentences
 
 
 def _explain_not_evened(orders: OrderDecision) -> list[str]:
-    fixed = orders.row(orders.fixed)
-    if None in (fixed["object_tv"], orders.row(GIVEN)["object_tv"]):
+    given, row = orders.row(GIVEN), orders.row(orders.evenest or orders.fixed)
+    if None in (row["object_tv"], given["object_tv"]):
         return ["Too few fresh replies were usable to tell how even the picks are."]
-    gain = _evenness_gain(orders, orders.evenest or orders.fixed)
     if not orders.evenest:
-        if (fixed["gain_low"] or 0) > 0:
-            return [gain, "But too many of its replies were unusable."]
-        return [gain]
+        if (row["gain_low"] or 0) > 0:
+            return ["Other orders made the picks more even, but too many replies were unusable."]
+        if orders.row(ONE_ORDER)["is_given"]:
+            return ["Your own order is the evenest single order found."]
+        return ["No other order was shown to make the picks more even."]
+    gain = (
+        "Other orders, which --details lists, would even out the picks: the most picked item went "
+        f"from {given['top_rate']:.0%} to {row['top_rate']:.0%}."
+    )
     if orders.may_have_best:
-        return [
-            gain,
-            "But the model prefers some items wherever they stand, and they may be the best "
-            "answers. Even the picks out only if the items are interchangeable.",
-        ]
+        return [gain, "That is not advised, as the model's favourites may be the right answers."]
     return [gain, "Do that only if the items are interchangeable and you want even picks."]
 
 
@@ -163,7 +149,7 @@ def _explain_gain(base: Json, row: Json, margin: float) -> list[str]:
     if row["gain_low"] > 0:
         return [
             _use(row, f"raised {score} {given}"),
-            f"That is with your lists in their own order. {_confirmed(row, 'gain')}",
+            f"Those figures are for your lists in their own order. {_confirmed(row, 'gain')}",
             f"With the lists in a random order, {score} went {random}.",
         ]
     return [
@@ -194,15 +180,19 @@ def _explain_no_remedy(decision: FixDecision) -> list[str]:
     leader, margin, labelled = decision.leader, decision.margin, bool(base["score"])
     if base["bias"] is None or (base["usable"] < LEAST_USABLE and not leader):
         return [f"{_KEEP}: most replies were unusable, so no remedy could be judged."]
+    has_lead = decision.winner or (leader and decision.order_matters)
+    if 0 < decision.cases[0] < FEW_CASES and not has_lead:
+        cases = count(sum(decision.cases), "case")
+        return [
+            f"{_KEEP} for now: no remedy could be shown to help with only {cases}.",
+            "That does not mean that the model has no bias, which `listbias audit` measures.",
+        ]
     if not (decision.order_matters or decision.winner):
         return _explain_no_order_effect(base, leader)
     headline = f"{_KEEP}: no remedy was shown to help."
     if decision.winner and decision.checking is None:
         name = decision.tuning.filter(method=decision.winner)["remedy"].item()
         return [headline, f"{name} led in the first round, but could not run in the final check."]
-    if not leader and 0 < decision.cases[0] < FEW_CASES:
-        cases = count(sum(decision.cases), "case")
-        return [f"{_KEEP} for now: no remedy could be shown to help with only {cases}."]
     if not leader:
         return [headline, _explain_none_eligible(decision, labelled)]
     if decision.growth:
@@ -223,7 +213,9 @@ def _explain_frozen(decision: FixDecision) -> list[str]:
         "asks the same thing whatever your order is, so its steady answers need not be "
         "better ones. Only right answers can show a gain for it."
     )
-    frozen = decision.tuning.filter("frozen", gain_in=decision.tuning["distance"][0])
+    distance = decision.tuning["distance"][0]
+    rate = pl.col(f"{RATES[distance]}_random")
+    frozen = decision.tuning.filter("frozen", rate < rate.first(), gain_in=distance)
     return [f"{name} {why}" for name in frozen["remedy"]]
 
 
@@ -248,7 +240,8 @@ def _points(row: Json, column: str) -> str:
     return points_text(row[column], row[f"{column}_low"], row[f"{column}_high"])
 
 
-def _describe_baselines(base: Json) -> list[str]:
+def _describe_baselines(decision: FixDecision) -> list[str]:
+    base = decision.last_table.row(0, named=True)
     if (score := base["score"]) and base[f"{score}_given"] is not None:
         helps = base[f"{score}_given_low"] > base[f"{score}_high"]
         return [
@@ -262,7 +255,7 @@ def _describe_baselines(base: Json) -> list[str]:
             f"against {base['usable']:.0%} in other orders."
         ]
     given, random = (base[RATES[base["distance"]] + orders] for orders in ("_given", "_random"))
-    if None in (given, random):
+    if None in (given, random) or not any(decision.cases):  # one list is seldom asked as given
         return []
     differ = f"Two answers differ {given:.0%} of the time"
     if base["distance"] == "swaps":
@@ -271,9 +264,10 @@ def _describe_baselines(base: Json) -> list[str]:
 
 
 def _explain_no_order_effect(base: Json, leader: Json | None) -> list[str]:
+    where = " in the top rank" if base["distance"] == "swaps" else ""
     sentences = [
         f"{_KEEP}: the order of the list was not shown to matter.",
-        f"Any position bias is at most {base['bias_high']:.2f}, on a scale from 0 to 1.",
+        f"Any position bias{where} is at most {base['bias_high']:.2f}, on a scale from 0 to 1.",
     ]
     if leader and leader["measured"]:
         sentences.append(

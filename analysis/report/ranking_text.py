@@ -1,7 +1,10 @@
 """The lines of an audit that concern rankings."""
 
+from dataclasses import astuple
+
 from listbias.analysis.audit import Audit
 from listbias.analysis.report.screen import Line, Lines, detail, number, rate
+from listbias.analysis.stats.binomial import Estimate
 
 
 def ranking_section(audit: Audit) -> Lines:
@@ -11,15 +14,20 @@ def ranking_section(audit: Audit) -> Lines:
             "counts as no change. If their sequence matters, add --rank."
         )
     if tau := audit.order_tau:
+        kept = Estimate(*((end + 1) / 2 for end in astuple(tau)))
         yield Line(
-            f"Its rankings follow the order shown, with a correlation of {number(tau)}. With no "
-            "bias that would be 0, and copying the list gives 1.",
+            f"Of any two items, it ranks the one shown earlier higher {rate(kept)} of the time. "
+            "With no bias, that would be 50%.",
             detail=audit.verdicts["order_tau"] != "found",
         )
-    is_noisy = bool(audit.repeat_tau and audit.repeat_tau.value < 1)
+        yield detail(f"That is a tau of {number(tau)} to the order shown.")
     if flips := audit.first_flips:
+        is_noisy = bool(audit.repeat_tau and audit.repeat_tau.value < 1)
         noise = ", which includes the model's own randomness" if is_noisy else ""
-        yield f"Between two orders, the top-ranked item changes {rate(flips)} of the time{noise}."
+        yield Line(
+            f"Between two orders, the top-ranked item changes {rate(flips)} of the time{noise}.",
+            detail=is_noisy,
+        )
     if tau := audit.kendall_tau:
         text = f"Two rankings agree with a correlation of {number(tau)} across different orders"
         if audit.repeat_tau:
@@ -31,8 +39,8 @@ def ndcg_section(audit: Audit) -> Lines:
     if not audit.ndcg:
         return
     yield (
-        "This score (nDCG@10) is higher the nearer the relevant items are to the top. The best "
-        f"possible is {audit.ndcg_best:.3g}."
+        "The quality score (nDCG@10) is higher the nearer the relevant items are to the top. "
+        f"The best possible is {audit.ndcg_best:.3g}."
     )
     text = f"The model scores {number(audit.ndcg, 3)} in random orders"
     if audit.ndcg_given:

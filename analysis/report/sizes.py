@@ -10,7 +10,7 @@ from listbias.analysis.report.finding import largest, within
 from listbias.analysis.stats.significance import at_least
 from listbias.analysis.tables import Tables
 from listbias.analysis.verdicts import ALPHA
-from listbias.analysis.wording import FEWEST_TRIALS, Record, count, percent, quoted
+from listbias.analysis.wording import FEWEST_TRIALS, Record, percent, quoted
 from listbias.formatting import rate_text
 
 ENOUGH = pl.col("usable") >= FEWEST_TRIALS
@@ -83,22 +83,21 @@ def favourite(term: str, tables: Tables, cells: pl.DataFrame) -> str:
 
 
 def _pick_rate_text(name: str, rows: pl.DataFrame, cells: pl.DataFrame) -> str:
-    subject = f"{name} is"
+    subject, size = f"{name} is", rates(rows, "probability")
     if "found" in cells["verdict"]:
         excess = rows["probability"] - rows["chance"]
         is_avoided = excess.sum() < 0
         if is_avoided:
             subject = f"it avoids {name}, which is"
-        beyond = (
-            pl.col("high") < pl.col("chance") if is_avoided else pl.col("low") > pl.col("chance")
-        )
-        # Elsewhere the bias lies in other places or items.
-        if (excess < 0).n_unique() > 1 and (clear := rows.filter(beyond)).height:
-            rows, subject = clear, f"in {count(clear.height, 'setting')}, {subject}"
-    return (
-        f"{subject} {_picked(cells)} {rates(rows, 'probability')} of the time;"
-        f" chance gives {span(rows['chance'])}"
-    )
+        # If some settings lean the other way, their bias lies in other places or items.
+        if (excess < 0).n_unique() > 1 and rows["shown"].to_numpy().min() >= FEWEST_TRIALS:
+            shares = rows["probability"].to_list()
+            size = (
+                f"as little as {percent(min(shares))}"
+                if is_avoided
+                else f"up to {percent(max(shares))}"
+            )
+    return f"{subject} {_picked(cells)} {size} of the time; chance gives {span(rows['chance'])}"
 
 
 def _standout(rows: pl.DataFrame, term: str) -> str | int | None:

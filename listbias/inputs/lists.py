@@ -112,7 +112,7 @@ def _read_cases(
             f"{rows[0].path}: read {len(cases):,} cases. Their columns were taken as if you had "
             f"typed {fields.flags()}. "
             + _right_answers_text(cases)
-            + (f" {graded:,} have grades of relevance." if graded else "")
+            + (f" {graded:,} of the cases also grade each item's relevance." if graded else "")
             + (f" {agreement_text([c.ratings for c in cases])}" if fields["raters"].paths else "")
             + ("" if graded or any(case.correct for case in cases) else hint)
         )

@@ -24,13 +24,18 @@ def _is_plain(experiment: Experiment) -> bool:
     return not (experiment.pools[0].cases or experiment.rank)
 
 
+def _may_be_evened(experiment: Experiment) -> bool:
+    """Items that are dealt names are candidates, of whom some may deserve more picks."""
+    return _is_plain(experiment) and not experiment.pools[0].counterfactual
+
+
 def wants_even_order(experiment: Experiment, remedies: list[str]) -> bool:
     """Whoever asks for `reorder` on a plain list is shown the evenest order too."""
     if EVEN in remedies and not _is_plain(experiment):
         raise InputError(
             "even is for picks from a plain list, and not for cases or rankings. Try reorder."
         )
-    return _is_plain(experiment) and (EVEN in remedies or "reorder" in remedies)
+    return EVEN in remedies or ("reorder" in remedies and _may_be_evened(experiment))
 
 
 def default_remedies(experiment: Experiment, replay: Path | None) -> list[str]:
@@ -46,7 +51,7 @@ def default_remedies(experiment: Experiment, replay: Path | None) -> list[str]:
         methods = folder.read_manifest(replay / "tuning")["identity"]["method"]
         recorded = {_without_strength(method).removeprefix(f"{base}+") for method in methods}
         names = [name for name in names if name in recorded or name in default_names()]
-    return [*names, EVEN] if _is_plain(experiment) else names
+    return [*names, EVEN] if _may_be_evened(experiment) else names
 
 
 def supported_methods(slice_runner: slices.SliceRunner, remedies: list[str]) -> list[str]:

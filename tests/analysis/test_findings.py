@@ -39,7 +39,7 @@ def told(trials):
 def test_verdicts(chooser, trials, position, objects):
     # One seed in twenty gives a false alarm, by design; this one does not.
     said = told(simulate({("m", "plain"): chooser}, trials=trials, lengths=[6]))
-    assert (said["Favours a place"].verdict, said["Favours certain items"].verdict) == (
+    assert (said["Favours or avoids places"].verdict, said["Favours or avoids items"].verdict) == (
         position,
         objects,
     )
@@ -55,7 +55,7 @@ def test_only_an_adjusted_p_makes_a_finding():
 def test_a_position_is_named_only_if_it_stands_out_alone():
     strong = told(simulate({("m", "plain"): "first"}, selects=[1]))
     assert re.search(
-        r"first item is picked 100% .* chance gives 20%", str(strong["Favours a place"])
+        r"first item is picked 100% .* chance gives 20%", str(strong["Favours or avoids places"])
     )
     pool = {"tools": [f"t{i}" for i in range(100)]}
     tables = compute(
@@ -84,7 +84,7 @@ def test_many_cells_are_still_a_short_read():
         (f"m{i}", f"way{j}"): ["first", "fair"][(i + j) % 2] for i in range(4) for j in range(4)
     }
     said = told(simulate(arms, trials=20, selects=[1], lengths=[3, 4]))
-    assert "16 of 32 settings" in str(said["Favours a place"])
+    assert "16 of 32 settings" in str(said["Favours or avoids places"])
     assert sum(len(" ".join(one.sentences).split()) for one in said.values()) < 500
 
 

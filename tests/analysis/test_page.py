@@ -71,7 +71,7 @@ def test_text_stays_text(odd):
 def test_it_says_what_sort_of_run_this_is(odd):
     text = words(odd)
     for told in "Simulated data", "30 of 90 planned", "Replay", f"listbias run {odd.parent}":
-        assert text.index(told) < text.index("Favours a place")
+        assert text.index(told) < text.index("Favours or avoids places")
     assert "elsewhere" in text
     assert "precision float32" in text
     assert "served-1" in text

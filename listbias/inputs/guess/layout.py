@@ -66,7 +66,7 @@ def named_rows(
     by_number = any(flags.values()) and not given
     if header and "item" not in header and ((guess := _headerless(rows, shared)) or by_number):
         return list(rows), {**guess, **flags}
-    if len(header) == 1 and not flags and not names.HEADING.fullmatch(header[0]):
+    if len(header) == 1 and not flags and not _is_heading(header[0], rows):
         rows[0].warn(
             f"{rows[0].get('1')!r} is read as an item. If it is a heading, change it to `item`."
         )
@@ -74,6 +74,12 @@ def named_rows(
     published = len(names.case_fields_named(header)) > 1 and not {"prompt", "items"} <= set(header)
     named = under_header(rows, _OWN_NAMES, short_rows=not published or "item" in header)
     return [question for row in named for question in _unnest(row, given)], dict(flags)
+
+
+def _is_heading(name: str, rows: Sequence[Row]) -> bool:
+    """Of a single column. Where every other item has a `${column}` to fill, the first is none."""
+    first, *rest = ("${" in str(row.get("1")) for row in rows)
+    return bool(names.HEADING.fullmatch(name)) or (bool(rest) and all(rest) and not first)
 
 
 def _headerless(rows: Sequence[Row], shared: Sequence[Item]) -> dict[str, str]:
