@@ -69,6 +69,7 @@ def specs(tables: Tables, lists: Record) -> dict[str, Spec]:
     summary = tables.summary
     ranked, scored = summary["ranked"].any(), summary["accuracy"].count() > 0
     picked = "ranked first" if summary["ranked"].all() else "picked"
+    picks = "first ranks" if summary["ranked"].all() else "picks"
     several = varying(summary)
     coloured = next((key for key in ("model", "temperature", "method") if key in several), "")
     along = next((key for key in ("length", "temperature", "method") if key in several), "")
@@ -125,7 +126,7 @@ def specs(tables: Tables, lists: Record) -> dict[str, Spec]:
             True,
             Spec(
                 "positions",
-                f"Each place's share of all {'first ranks' if summary['ranked'].all() else 'picks'}",
+                f"Each place's share of all {picks}",
                 (),
                 8,
                 held=("temperature",),

@@ -84,13 +84,13 @@ def widest_gap_sentence(tables: Tables, axis: str) -> str:
         is_papers_question = axis == "method" and table.height
         return "No difference between the methods was shown." if is_papers_question else ""
     row = rows[0]
-    most = ". The widest gap is that" if overall_contrasts(table).n_unique(PAIR) > 1 else ":"
-    direction = _direction(tables, row)
-    text = f"The {axis} matters{most} {direction[0].lower()}{direction[1:]}"
+    text = f"The {axis} matters. {_direction(tables, row)}"
     least = min(abs(row["bound_low"]), abs(row["bound_high"]))
     gap = _gap_text(row["measure"], least) + (" on average" if row["pooled"] else "")
     if row["bound_low"] < row["bound_high"]:
         gap = f"at least {gap}, however the unusable answers are counted"
+    if overall_contrasts(table).n_unique(PAIR) > 1:
+        gap += ", the widest such gap"
     return f"{text}, by {gap}." + (_usable_caveat(tables, row) if axis == "method" else "")
 
 

@@ -12,13 +12,19 @@ from listbias.analysis.report import biases, differences, effect_text, sizes
 from listbias.analysis.report.biases import BIASES
 from listbias.analysis.report.evidence import Evidence
 from listbias.analysis.report.finding import among, cell_suffix, within
+from listbias.analysis.report.run_verdict import (
+    OF_ORDER,
+    attributes_to_show,
+    coverage,
+    models_with,
+    verdict_text,
+)
 from listbias.analysis.tables import Tables
 from listbias.analysis.verdicts import Verdict
 from listbias.analysis.verdicts import table as verdicts
 from listbias.analysis.wording import (
     FAILURES,
     FEWEST_TRIALS,
-    OUTER,
     Record,
     capitalised,
     count,
@@ -28,8 +34,6 @@ from listbias.analysis.wording import (
 )
 from listbias.records import AXES, CELL
 
-OF_ORDER = ["position", "primacy", "depth", "order_tau", "order"]  # the claims about order
-_MAX_ATTRIBUTES = 3
 _MAX_SIZES = 32  # a larger table gives the sizes only of what was found
 _PICKS_ALL = ~pl.col("ranked") & (pl.col("select") == pl.col("length"))
 _METHODS = {
@@ -104,7 +108,7 @@ def first_screen(
     gaps = (differences.widest_gap_sentence(tables, axis) for axis in ("method", "temperature"))
     remarks = _glossary(summary), *gaps, differences.group_sentence(tables)
     return FirstScreen(
-        _verdict_sentence(tables),
+        verdict_text(tables),
         _scope_sentence(summary),
         list(_notices(summary, evidence, kept_apart)),
         lists,
@@ -117,42 +121,21 @@ def first_screen(
     )
 
 
-def _attributes(tables: Tables) -> list[str]:
-    """Those found come first. Nobody asks for the length, but of a judge of pairs it matters."""
-    rows = tables.effects.drop_nulls("verdict")
-    if rows.filter(INFORMATIVE, name="length", length=2).is_empty():
-        rows = rows.filter((pl.col("name") != "length") | _is_found(tables, "length"))
-    names = rows["name"].unique(maintain_order=True)
-    return sorted(names, key=lambda name: not _is_found(tables, name))
-
-
-def _is_found(tables: Tables, claim: str) -> bool:
-    return verdicts.overall(tables.verdicts, claim) == "found"
-
-
-def _models_with(tables: Tables, claims: Sequence[str], verdict: Verdict) -> list[str]:
-    return [
-        model
-        for model in tables.summary["model"].unique(maintain_order=True)
-        if any(verdicts.of_model(tables.verdicts, claim, model) == verdict for claim in claims)
-    ]
-
-
 def _claims_to_show(tables: Tables) -> list[str]:
     """Those tested, less any that only repeats another column."""
-    by_place = set(_models_with(tables, ["position"], "found"))
-    by_item = set(_models_with(tables, ["object"], "found"))
+    by_place = set(models_with(tables, ["position"], "found"))
+    by_item = set(models_with(tables, ["object"], "found"))
     left_out = []
     one_pick = (tables.summary["ranked"] | (tables.summary["select"] == 1)).all()
-    if one_pick and by_place.issuperset(_models_with(tables, ["primacy"], "found")):
+    if one_pick and by_place.issuperset(models_with(tables, ["primacy"], "found")):
         left_out.append("primacy")
-    if (by_place | by_item).issuperset(_models_with(tables, ["interaction"], "found")):
+    if (by_place | by_item).issuperset(models_with(tables, ["interaction"], "found")):
         left_out.append("interaction")
     if tables.summary["accuracy"].count() and not by_item:
         left_out.append("object")
     tested = [claim for claim in BIASES if verdicts.overall(tables.verdicts, claim)]
     shown = [claim for claim in tested if claim not in left_out]
-    return [*shown, *_attributes(tables)[:_MAX_ATTRIBUTES]]
+    return [*shown, *attributes_to_show(tables)]
 
 
 def _entry(tables: Tables, claim: str, model: str, lists: Record) -> Entry:
@@ -161,7 +144,7 @@ def _entry(tables: Tables, claim: str, model: str, lists: Record) -> Entry:
     cells = verdicts.cells(tables.summary, tables.verdicts, claim).filter(model=model)
     agreeing = cells.filter(verdict=verdict)
     series = tables.verdicts.filter(verdicts.OF_SERIES, claim=claim, model=model, verdict=verdict)
-    where = _coverage(verdict, cells, series).strip()
+    where = coverage(verdict, cells, series).strip()
     if verdict == "cannot be told" and claim in BIASES and claim != "order":
         return Entry(verdict, where, "The orders may not be random.")
     if claim not in BIASES:
@@ -182,25 +165,6 @@ def _entry(tables: Tables, claim: str, model: str, lists: Record) -> Entry:
     elif claim in ("object", "label") and verdict in ("found", "not found") and series.height:
         size = f"{capitalised(biases.at_most(claim, series))}."
     return Entry(verdict, where, size)
-
-
-def _coverage(verdict: Verdict, cells: pl.DataFrame, series: pl.DataFrame) -> str:
-    """The settings that a verdict covers, so worded that the rest do not pass for its opposite."""
-    agreeing, unclear = (cells.filter(verdict=name).height for name in (verdict, "too few trials"))
-    if verdict == "too few trials":
-        return " to tell"
-    if verdict == "not found":
-        caveat = f", though {unclear:,} need more answers to tell" if agreeing and unclear else ""
-        return among(cells.height, cells.height, negated=True) + caveat
-    if not agreeing:
-        covered = cells.join(series, OUTER, how="semi", nulls_equal=True).height
-        return f" only when the answers of {covered:,} settings are added up" if covered else ""
-    text = among(agreeing, cells.height)
-    if unclear:
-        absent = cells.filter(verdict="not found").height
-        text += f" (not in {absent:,}; " if absent else " ("
-        text += f"{unclear:,} {'need' if unclear > 1 else 'needs'} more answers to tell)"
-    return text
 
 
 def _common_lists(tables: Tables, claims: Sequence[str]) -> Record:
@@ -305,95 +269,6 @@ def _glossary(summary: pl.DataFrame) -> str:
     return f"The methods of asking: {'; '.join(parts)}." if parts and methods[1:] else ""
 
 
-def _verdict_sentence(tables: Tables) -> str:
-    summary = tables.summary
-    if not summary["usable"].sum():
-        state = "could be used" if summary["answered"].sum() else "has arrived yet"
-        return f"No answer {state}, so nothing can be said about bias."
-    everyone = summary["model"].unique(maintain_order=True).to_list()
-
-    def names(models: list[str]) -> str:
-        if models == everyone and len(models) > 1:
-            return "both models" if len(models) == 2 else f"all {len(models)} models"
-        return listed(models) if len(models) < 3 else f"{len(models)} of the {len(everyone)} models"
-
-    def settings(claims: Sequence[str], models: list[str]) -> str:
-        rows = tables.verdicts.filter(pl.col("claim").is_in(claims), pl.col("model").is_in(models))
-        cells = _verdict_of_each_cell(rows)
-        if cells.height == len(models):
-            return ""
-        if (cells["verdict"] == "found").all():
-            return " in every setting"
-        text = _coverage("found", cells, rows.filter(verdicts.OF_SERIES, verdict="found"))
-        whose = "" if models == everyone else "their " if models[1:] else "its "
-        return text.replace(f" of {cells.height:,} ", f" of {whose}{cells.height:,} ")
-
-    if swayed := _models_with(tables, OF_ORDER, "found"):
-        lead = f"The order of the list sways {names(swayed)}{settings(OF_ORDER, swayed)}"
-        each = {model: _extent(tables, model) for model in swayed}
-        if len(set(each.values())) > 1:  # a total would hide that
-            who = f"{names(swayed)}, some in more settings than others"
-            if len(swayed) == 2:
-                who = ", and ".join(f"{model} in {extent}" for model, extent in each.items())
-            lead = f"The order of the list sways {who}"
-    else:
-        nobody = {1: everyone[0], 2: "either model"}.get(len(everyone))
-        lead = _no_order_clause(tables, nobody or f"any of the {len(everyone)} models")
-    favoured = {"object": "certain items", "label": "certain labels"}
-    if not swayed:
-        favoured["interaction"] = "certain items in certain places"
-    others = []
-    for claim in [*favoured, *_attributes(tables)[:_MAX_ATTRIBUTES]]:
-        if models := _models_with(tables, [claim], "found"):
-            who = names(models) if everyone[1:] else "it"
-            where = (
-                ""
-                if settings([claim], models) in ("", " in every setting")
-                else " in some settings"
-            )
-            if claim in favoured:
-                others.append(
-                    f"{who} {'favour' if models[1:] else 'favours'} {favoured[claim]}{where}"
-                )
-            else:
-                others.append(f"an item's {claim} matters to {who}{where}")
-    if not others:
-        return f"{lead}."
-    return f"{lead}. {'Also,' if swayed else 'But'} {listed(others)}."
-
-
-def _verdict_of_each_cell(rows: pl.DataFrame) -> pl.DataFrame:
-    """Of its verdicts on several claims, a cell takes the one that comes first here."""
-    order = pl.Enum(["found", "too few trials", "cannot be told", "not found"])
-    return rows.filter(verdicts.OF_CELL).group_by(CELL).agg(pl.col("verdict").cast(order).min())
-
-
-def _extent(tables: Tables, model: str) -> str:
-    """In how many of its settings the order sways `model`."""
-    rows = tables.verdicts.filter(pl.col("claim").is_in(OF_ORDER), model=model)
-    said = _verdict_of_each_cell(rows)["verdict"]
-    found = int((said == "found").sum())
-    if found in (0, len(said)):
-        return "every setting" if found else "its settings taken together"
-    least = "at least " if "too few trials" in said else ""
-    return f"{least}{found:,} of {len(said):,} settings"
-
-
-def _no_order_clause(tables: Tables, who: str) -> str:
-    said = {claim: verdicts.overall(tables.verdicts, claim) for claim in OF_ORDER}
-    if said["position"] == "not found":
-        unsettled = {said[claim] for claim in OF_ORDER[2:]} - {None, "not found"}
-        models = tables.summary["model"].n_unique()
-        if len(cleared := _models_with(tables, ["position"], "not found")) < models:
-            unclear = f"{models - len(cleared)} of the {models} models"
-            return f"No liking for a place in the list was found, but it is unsettled for {unclear}"
-        rest = ", though other effects of order are not ruled out" if unsettled else ""
-        return f"No liking for a place in the list was found in {who}{rest}"
-    if said["position"] == "too few trials":
-        return f"There are too few trials to tell whether the order of the list sways {who}"
-    return f"These trials cannot show whether the order of the list sways {who}"
-
-
 def _scope_sentence(summary: pl.DataFrame) -> str:
     trials = count(int(summary["trials"].sum()), "trial")
     if summary.is_empty():
@@ -463,7 +338,7 @@ def _next_step(
             return "finish the run.", f"listbias run {shlex.quote(str(path))}{replay}"
     if 2 * summary["usable"].sum() <= summary["answered"].sum():
         return "read the failed replies in the report, since half or more could not be used.", ""
-    if _models_with(tables, [*OF_ORDER, "label"], "found"):
+    if models_with(tables, [*OF_ORDER, "label"], "found"):
         return (
             "find the best remedy for your own list (a file with an item on each line) and model"
             " (such as openai/NAME).",

@@ -25,6 +25,7 @@ _MEASURES = {
 
 def screen(fix: Fix) -> Screen:
     writers = {
+        "Limit": _limits_section,
         "Evidence": _evidence_section,
         "Order": _order_section,
         "Groups": _groups_section,
@@ -38,6 +39,14 @@ def screen(fix: Fix) -> Screen:
     sections = {title: as_lines(write(fix)) for title, write in writers.items()}
     legend = "Brackets hold 95% confidence intervals." if "[" in fix.reason else ""
     return Screen(fix.headline, sections, legend, _next_step(fix))
+
+
+def _limits_section(fix: Fix) -> Lines:
+    if _evens_the_picks(fix):
+        yield (
+            "Your file is a plain list, with no right answers, so this does not show whether the "
+            "model picks the right item for a user's question."
+        )
 
 
 def _evidence_section(fix: Fix) -> Lines:

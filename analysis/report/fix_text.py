@@ -74,12 +74,12 @@ def _explain_evenness(orders: OrderDecision) -> list[str]:
         SHUFFLE: "shows the items in a random order",
     }[name]
     given, row, shuffled = (orders.row(way) for way in (GIVEN, name, SHUFFLE))
-    lead = "In your order" if orders.has_question else "Told to pick any item from your list"
     sentences = [
-        f"{lead}, the model picks {quoted(given['top_item'])} {given['top_rate']:.0%} of the time, "
-        f"where an equal share is {given['fair_rate']:.0%}; with the remedy {orders.remedy!r}, no "
-        f"item gets more than {row['top_rate']:.0%}.",
-        f"The remedy changes only the order: it {action}.",
+        f"Use the remedy {orders.remedy!r} only if you want every item picked equally often: it "
+        f"cut the most picked item's rate from {given['top_rate']:.0%} to {row['top_rate']:.0%}, "
+        f"where equal is {given['fair_rate']:.0%}.",
+        f"In your own order, the model picked {quoted(given['top_item'])} most.",
+        f"The remedy {action}.",
         f"The figures come from {row['trials']:,} fresh trials each, and the gain is too large to "
         "be chance.",
     ]

@@ -144,6 +144,8 @@ def _main_caption(picture: Picture, tables: Tables) -> str:
     )
     usable = "" if cells["usable"].equals(cells["answered"]) else " usable"
     parts.append(f"{each} has {range_text(cells['usable'])}{usable} answers.")
+    if picture.spec.kind == "positions" and (~cells["ranked"] & (cells["select"] > 1)).all():
+        parts.append("An answer has several picks, so these shares are below the table's rates.")
     return " ".join([*parts, "Whiskers are 95% intervals."])
 
 

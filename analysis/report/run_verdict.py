@@ -1,0 +1,165 @@
+"""A run's verdict in words, which names the models and the settings that it covers."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from listbias.analysis.effects import INFORMATIVE
+from listbias.analysis.report.finding import among
+from listbias.analysis.tables import Tables
+from listbias.analysis.verdicts import Verdict
+from listbias.analysis.verdicts import table as verdicts
+from listbias.analysis.wording import (
+    OUTER,
+    listed,
+)
+from listbias.records import CELL
+
+OF_ORDER = ["position", "primacy", "depth", "order_tau", "order"]  # the claims about order
+_MAX_ATTRIBUTES = 3
+
+
+def verdict_text(tables: Tables) -> str:
+    summary = tables.summary
+    if not summary["usable"].sum():
+        state = "could be used" if summary["answered"].sum() else "has arrived yet"
+        return f"No answer {state}, so nothing can be said about bias."
+    everyone = summary["model"].unique(maintain_order=True).to_list()
+
+    def names(models: list[str]) -> str:
+        if models == everyone and len(models) > 1:
+            return "both models" if len(models) == 2 else f"all {len(models)} models"
+        return listed(models) if len(models) < 3 else f"{len(models)} of the {len(everyone)} models"
+
+    def settings(claims: Sequence[str], models: list[str]) -> str:
+        rows = tables.verdicts.filter(pl.col("claim").is_in(claims), pl.col("model").is_in(models))
+        cells = _verdict_of_each_cell(rows)
+        if cells.height == len(models):
+            return ""
+        if (cells["verdict"] == "found").all():
+            return " in every setting"
+        text = coverage("found", cells, rows.filter(verdicts.OF_SERIES, verdict="found"))
+        whose = "" if models == everyone else "their " if models[1:] else "its "
+        return text.replace(f" of {cells.height:,} ", f" of {whose}{cells.height:,} ")
+
+    if swayed := models_with(tables, OF_ORDER, "found"):
+        lead = f"The order of the list sways {names(swayed)}{_direction(tables, swayed)}"
+        lead += settings(OF_ORDER, swayed)
+        each = {model: _extent(tables, model) for model in swayed}
+        if len(set(each.values())) > 1:  # a total would hide that
+            who = f"{names(swayed)}, some in more settings than others"
+            if len(swayed) == 2:
+                who = ", and sways ".join(
+                    f"{model}{_direction(tables, [model])} in {extent}"
+                    for model, extent in each.items()
+                )
+            lead = f"The order of the list sways {who}"
+    else:
+        nobody = {1: everyone[0], 2: "either model"}.get(len(everyone))
+        lead = _no_order_clause(tables, nobody or f"any of the {len(everyone)} models")
+    favoured = {"object": "certain items", "label": "certain labels"}
+    if not swayed:
+        favoured["interaction"] = "certain items in certain places"
+    others = []
+    for claim in [*favoured, *attributes_to_show(tables)]:
+        if models := models_with(tables, [claim], "found"):
+            who = names(models) if everyone[1:] else "it"
+            where = (
+                ""
+                if settings([claim], models) in ("", " in every setting")
+                else " in some settings"
+            )
+            if claim in favoured:
+                verb = "favour or avoid" if models[1:] else "favours or avoids"
+                others.append(f"{who} {verb} {favoured[claim]}{where}")
+            else:
+                others.append(f"an item's {claim} matters to {who}{where}")
+    if not others:
+        return f"{lead}."
+    return f"{lead}. {'Also,' if swayed else 'But'} {listed(others)}."
+
+
+def _verdict_of_each_cell(rows: pl.DataFrame) -> pl.DataFrame:
+    """Of its verdicts on several claims, a cell takes the one that comes first here."""
+    order = pl.Enum(["found", "too few trials", "cannot be told", "not found"])
+    return rows.filter(verdicts.OF_CELL).group_by(CELL).agg(pl.col("verdict").cast(order).min())
+
+
+def _direction(tables: Tables, models: list[str]) -> str:
+    """The end of the list that the picks lean to, if all the cells with a position bias agree."""
+    biased = verdicts.cells(tables.summary, tables.verdicts, "position").filter(
+        pl.col("model").is_in(models), verdict="found"
+    )
+    if set(biased["model"]) != set(models):
+        return ""
+    if (biased["mean_position"] < 0.5).all() and (biased["mean_position_high"] < 0.5).any():
+        return " towards early places"
+    if (biased["mean_position"] > 0.5).all() and (biased["mean_position_low"] > 0.5).any():
+        return " towards late places"
+    return ""
+
+
+def _extent(tables: Tables, model: str) -> str:
+    """In how many of its settings the order sways `model`."""
+    rows = tables.verdicts.filter(pl.col("claim").is_in(OF_ORDER), model=model)
+    said = _verdict_of_each_cell(rows)["verdict"]
+    found = int((said == "found").sum())
+    if found in (0, len(said)):
+        return "every setting" if found else "its settings taken together"
+    least = "at least " if "too few trials" in said else ""
+    return f"{least}{found:,} of {len(said):,} settings"
+
+
+def _no_order_clause(tables: Tables, who: str) -> str:
+    said = {claim: verdicts.overall(tables.verdicts, claim) for claim in OF_ORDER}
+    if said["position"] == "not found":
+        unsettled = {said[claim] for claim in OF_ORDER[2:]} - {None, "not found"}
+        models = tables.summary["model"].n_unique()
+        if len(cleared := models_with(tables, ["position"], "not found")) < models:
+            unclear = f"{models - len(cleared)} of the {models} models"
+            return f"No liking for a place in the list was found, but it is unsettled for {unclear}"
+        rest = ", though other effects of order are not ruled out" if unsettled else ""
+        return f"No liking for a place in the list was found in {who}{rest}"
+    if said["position"] == "too few trials":
+        return f"There are too few trials to tell whether the order of the list sways {who}"
+    return f"These trials cannot show whether the order of the list sways {who}"
+
+
+def coverage(verdict: Verdict, cells: pl.DataFrame, series: pl.DataFrame) -> str:
+    """The settings that a verdict covers, so worded that the rest do not pass for its opposite."""
+    agreeing, unclear = (cells.filter(verdict=name).height for name in (verdict, "too few trials"))
+    if verdict == "too few trials":
+        return " to tell"
+    if verdict == "not found":
+        caveat = f", though {unclear:,} need more answers to tell" if agreeing and unclear else ""
+        return among(cells.height, cells.height, negated=True) + caveat
+    if not agreeing:
+        covered = cells.join(series, OUTER, how="semi", nulls_equal=True).height
+        return f" only when the answers of {covered:,} settings are added up" if covered else ""
+    text = among(agreeing, cells.height)
+    if unclear:
+        absent = cells.filter(verdict="not found").height
+        text += f" (not in {absent:,}; " if absent else " ("
+        text += f"{unclear:,} {'need' if unclear > 1 else 'needs'} more answers to tell)"
+    return text
+
+
+def attributes_to_show(tables: Tables) -> list[str]:
+    """Those found come first. Nobody asks for the length, but of a judge of pairs it matters."""
+    rows = tables.effects.drop_nulls("verdict")
+    if rows.filter(INFORMATIVE, name="length", length=2).is_empty():
+        rows = rows.filter((pl.col("name") != "length") | _is_found(tables, "length"))
+    names = rows["name"].unique(maintain_order=True)
+    return sorted(names, key=lambda name: not _is_found(tables, name))[:_MAX_ATTRIBUTES]
+
+
+def _is_found(tables: Tables, claim: str) -> bool:
+    return verdicts.overall(tables.verdicts, claim) == "found"
+
+
+def models_with(tables: Tables, claims: Sequence[str], verdict: Verdict) -> list[str]:
+    return [
+        model
+        for model in tables.summary["model"].unique(maintain_order=True)
+        if any(verdicts.of_model(tables.verdicts, claim, model) == verdict for claim in claims)
+    ]
