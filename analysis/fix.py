@@ -40,6 +40,7 @@ class Fix(Shown):
     withholding: Withholding | None  # with `max_error`: the threshold, and the share that is kept
     headline: str
     trials_needed: int | None  # of a plain list: how many would settle a gain that is in doubt
+    needs_questions: bool  # it had only tools to go by, so its remedy only evens out the picks
     descriptions: dict[str, str]  # what each remedy does
     model: str
     method: str

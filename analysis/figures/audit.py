@@ -17,7 +17,7 @@ def figures(audit: Audit) -> Iterator[tuple[str, PrintFigure]]:
     """Those that the audit has data for, by name."""
     simulated = "\n(simulated model)" if audit.simulated else ""
     if places := audit.places:
-        title = "Where its top-ranked item stood" if audit.ranked else "Where its picks stood"
+        title = "Which places it ranks first" if audit.ranked else "Which places it picks"
         bars = {place.name: place.share for place in places}
         fair = "with no bias", [place.chance for place in places]
         yield "places", _bars(bars, title + simulated, "Place in the list", "Share of picks", fair)

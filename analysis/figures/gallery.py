@@ -96,7 +96,7 @@ def specs(tables: Tables, lists: Record) -> dict[str, Spec]:
     if is_crowded and lists:  # no model may drop out
         is_crowded = set(summary.filter(**lists)["model"]) == set(summary["model"])
     found = tables.verdicts.filter(verdicts.OF_CELL, verdict="found")["claim"]
-    places_lead = is_grid and (found == "position").sum() > 2 * (found == "primacy").sum()
+    places_lead = "position" in found and "primacy" not in found and is_grid
     wanted: dict[str, tuple[bool, Spec]] = {
         "ranks": (
             ranked,
@@ -148,7 +148,7 @@ def specs(tables: Tables, lists: Record) -> dict[str, Spec]:
         "size": (True, Spec("size", "Primacy by the model's size", ("model", "method"), 2)),
         "checkpoint": (True, Spec("checkpoint", "Primacy by checkpoint", ("model", "method"), 2)),
     }
-    if places_lead:  # primacy would miss most of what was found
+    if places_lead:  # a figure of primacy would miss what was found
         wanted = {"positions": wanted["positions"], **wanted}
     return {stem: spec for stem, (shown, spec) in wanted.items() if shown and summary.height}
 

@@ -84,13 +84,15 @@ def widest_gap_sentence(tables: Tables, axis: str) -> str:
         is_papers_question = axis == "method" and table.height
         return "No difference between the methods was shown." if is_papers_question else ""
     row = rows[0]
-    text = f"The {axis} matters. {_direction(tables, row)}"
+    held, average = _held(tables, row), " on average" if row["pooled"] else ""
+    where = f" for {held[2:-1]}" if held else ""  # without its brackets
+    if overall_contrasts(table).n_unique(PAIR) > 1:
+        where = f" most{where}" if where else ", and this is the widest gap"
+    text = f"The {axis} matters{where}. {_direction(tables, row).removesuffix(held)}"
     least = min(abs(row["bound_low"]), abs(row["bound_high"]))
-    gap = _gap_text(row["measure"], least) + (" on average" if row["pooled"] else "")
+    gap = _gap_text(row["measure"], least) + average
     if row["bound_low"] < row["bound_high"]:
         gap = f"at least {gap}, however the unusable answers are counted"
-    if overall_contrasts(table).n_unique(PAIR) > 1:
-        gap += ", the widest such gap"
     return f"{text}, by {gap}." + (_usable_caveat(tables, row) if axis == "method" else "")
 
 

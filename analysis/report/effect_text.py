@@ -96,7 +96,7 @@ def effects_section(audit: Audit) -> Lines:
     for effect in attributes:
         if effect.kind == "length" and effect.says_nothing:
             if is_judge and effect.obstacle != "constant":
-                yield "It takes more pairs to tell whether the judge also favours longer answers."
+                yield "These cases are too few to tell whether it also favours longer answers."
             continue
         verdict = audit.verdicts[effect.name]
         is_detail = effect.kind == "length" and verdict != "found" and not is_judge

@@ -158,7 +158,8 @@ def _entry(tables: Tables, claim: str, model: str, lists: Record) -> Entry:
     size = BIASES[claim].size(tables, like) if like.height else ""
     if size:
         if verdict == "found" and 0 < agreeing.height < cells.height:
-            size = f"where found, {size}"
+            is_typical = claim not in ("object", "label") and _is_of(like, lists)
+            size = f"{'where found' if is_typical else 'for example'}, {size}"
         size = _with_lists(size, like, tables.summary, lists)
     elif verdict == "not found" and agreeing.height:
         size = f"{capitalised(biases.at_most(claim, agreeing))}."
@@ -246,6 +247,8 @@ def _attribute_text(tables: Tables, name: str, cells: pl.DataFrame) -> str:
 def _note(summary: pl.DataFrame, rows: Sequence[ModelRow]) -> str:
     parts = []
     sizes_text = " ".join(entry.size for row in rows for entry in row.entries)
+    if any("undecided" in entry.where for row in rows for entry in row.entries):
+        parts.append("“Undecided” means that there were too few usable answers to tell.")
     if "[" in sizes_text:
         parts.append("Square brackets hold a 95% interval.")
     if " between " in sizes_text and summary.filter(~sizes.ENOUGH).height:

@@ -1,7 +1,6 @@
 """What `fix` shows: its verdict, the remedies that it compared, and the next step."""
 
 import json
-import shlex
 
 from listbias.analysis.fix import Fix
 from listbias.analysis.report import case_groups_text, confidence_text, fix_tables, fix_text
@@ -25,7 +24,6 @@ _MEASURES = {
 
 def screen(fix: Fix) -> Screen:
     writers = {
-        "Limit": _limits_section,
         "Evidence": _evidence_section,
         "Order": _order_section,
         "Groups": _groups_section,
@@ -39,14 +37,6 @@ def screen(fix: Fix) -> Screen:
     sections = {title: as_lines(write(fix)) for title, write in writers.items()}
     legend = "Brackets hold 95% confidence intervals." if "[" in fix.reason else ""
     return Screen(fix.headline, sections, legend, _next_step(fix))
-
-
-def _limits_section(fix: Fix) -> Lines:
-    if _evens_the_picks(fix):
-        yield (
-            "Your file is a plain list, with no right answers, so this does not show whether the "
-            "model picks the right item for a user's question."
-        )
 
 
 def _evidence_section(fix: Fix) -> Lines:
@@ -165,8 +155,8 @@ def _notes_section(fix: Fix) -> Lines:
         yield f"{lead} {reason}"
     if _SHUFFLING & set(fix.tuning["remedy"]):
         yield Line(
-            "Voting and shuffling lose your provider's discount for cached prompts, from the list "
-            "onwards. A fixed order keeps it.",
+            "Voting and shuffling lose your provider's discount for cached prompts. A fixed "
+            "order keeps it.",
             detail=not (fix.traffic and fix.remedy in _SHUFFLING),
         )
     if fix.looks:
@@ -176,20 +166,6 @@ def _notes_section(fix: Fix) -> Lines:
             "the check stricter.",
             detail=len(fix.looks) == 1,
         )
-
-
-def _if_one_is_right(fix: Fix) -> tuple[Line, ...]:
-    example = json.dumps({"prompt": "QUESTION", "items": ["A", "B", "C"], "correct": "B"})
-    command = shlex.join(["listbias", "fix", "QUESTIONS.jsonl", "--model", fix.model])
-    return (
-        Line(""),
-        Line(
-            "To get the right item for a user's question, as among an agent's tools, write some "
-            "questions in a file, one a line, and run fix on that instead:"
-        ),
-        Line(example, wrap=False),
-        Line(command, wrap=False),
-    )
 
 
 def _next_step(fix: Fix) -> NextStep:
@@ -203,12 +179,15 @@ def _next_step(fix: Fix) -> NextStep:
             "proxy",
             saved,
         )
-    apply = f"each decision with this Python call, which asks {fix.model} with the remedy:"
-    if _evens_the_picks(fix):
-        advice = f"To give the items equal shares, as among adverts or vendors, make {apply}"
-        return NextStep(advice, "select", saved, _if_one_is_right(fix))
+    if fix.needs_questions:
+        advice = (
+            "Write a hundred or more of your users' questions in a table, with the columns "
+            "`prompt` and `correct` (the right tool's name), and run:"
+        )
+        return NextStep(advice, "fix", cases="QUESTIONS.csv")
     if fix.remedy or fix.withholding:
-        return NextStep(f"Make {apply}", "select", saved)
+        advice = f"Make each decision with this Python call, which asks {fix.model} in that way:"
+        return NextStep(advice, "select", saved)
     if fix.inconclusive or fix.tuning["usable"][0] < LEAST_USABLE:
         return step_for_unusable(fix.model, fix.method, "fix")
     if fix.cases_needed:

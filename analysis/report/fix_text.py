@@ -70,18 +70,28 @@ def _explain_evenness(orders: OrderDecision) -> list[str]:
     name = orders.evenest or orders.fixed
     action = {
         ONE_ORDER: "shows the items in another fixed order",
-        ORDER_SET: "draws one of a few fixed orders for each decision",
+        ORDER_SET: "switches at random between a few fixed orders",
         SHUFFLE: "shows the items in a random order",
     }[name]
     given, row, shuffled = (orders.row(way) for way in (GIVEN, name, SHUFFLE))
+    rates = (
+        f"picked {quoted(given['top_item'])} {given['top_rate']:.0%} of the time in your order, "
+        f"where an equal share is {given['fair_rate']:.0%}."
+    )
+    remedy = f"{orders.remedy!r}, which {action}"
+    if orders.needs_questions:
+        return [
+            "The order of your tools skews which one the model picks, but to find the right "
+            "remedy, listbias needs some of your users' questions.",
+            f"With no question, the model was asked to pick any tool. It {rates}",
+            f"With the saved remedy {remedy}, no tool got more than {row['top_rate']:.0%}.",
+            "Use that only if all your tools do the same job.",
+        ]
     sentences = [
-        f"Use the remedy {orders.remedy!r} only if you want every item picked equally often: it "
-        f"cut the most picked item's rate from {given['top_rate']:.0%} to {row['top_rate']:.0%}, "
-        f"where equal is {given['fair_rate']:.0%}.",
-        f"In your own order, the model picked {quoted(given['top_item'])} most.",
-        f"The remedy {action}.",
-        f"The figures come from {row['trials']:,} fresh trials each, and the gain is too large to "
-        "be chance.",
+        "The model picks your items unevenly: if they are all equally good, use the remedy "
+        f"{remedy}.",
+        f"It {rates} With the remedy, no item got more than {row['top_rate']:.0%}.",
+        f"Each figure comes from {row['trials']:,} trials, and the change is more than chance.",
     ]
     if name != SHUFFLE and shuffled["object_tv"] is not None:
         lead = shuffled["object_tv"] - row["object_tv"]
@@ -137,7 +147,7 @@ def _use(row: Json, benefit: str) -> str:
 def _confirmed(row: Json, column: str) -> str:
     low, high = (100 * row[f"{column}_{end}"] for end in ("low", "high"))
     return (
-        "The result comes from a final check on fresh data, and with 95% confidence the "
+        "The result comes from a final check on held-back data, and with 95% confidence the "
         f"improvement is {low:.{0 if low >= 0.5 else 1}f} to {high:.0f} points."
     )
 

@@ -42,18 +42,15 @@ def verdict_text(tables: Tables) -> str:
         whose = "" if models == everyone else "their " if models[1:] else "its "
         return text.replace(f" of {cells.height:,} ", f" of {whose}{cells.height:,} ")
 
-    if swayed := models_with(tables, OF_ORDER, "found"):
+    swayed = models_with(tables, OF_ORDER, "found")
+    differ = len({_found_in(tables, OF_ORDER, model) for model in swayed}) > 1
+    if differ and len(swayed) == 2:  # a total would hide that
+        lead = ". ".join(_main_bias(tables, model) for model in swayed)
+    elif differ:
+        lead = f"The order of the list sways {names(swayed)}, some in more settings than others"
+    elif swayed:
         lead = f"The order of the list sways {names(swayed)}{_direction(tables, swayed)}"
         lead += settings(OF_ORDER, swayed)
-        each = {model: _extent(tables, model) for model in swayed}
-        if len(set(each.values())) > 1:  # a total would hide that
-            who = f"{names(swayed)}, some in more settings than others"
-            if len(swayed) == 2:
-                who = ", and sways ".join(
-                    f"{model}{_direction(tables, [model])} in {extent}"
-                    for model, extent in each.items()
-                )
-            lead = f"The order of the list sways {who}"
     else:
         nobody = {1: everyone[0], 2: "either model"}.get(len(everyone))
         lead = _no_order_clause(tables, nobody or f"any of the {len(everyone)} models")
@@ -62,7 +59,10 @@ def verdict_text(tables: Tables) -> str:
         favoured["interaction"] = "certain items in certain places"
     others = []
     for claim in [*favoured, *attributes_to_show(tables)]:
-        if models := models_with(tables, [claim], "found"):
+        models = models_with(tables, [claim], "found")
+        if claim in favoured and set(models) <= set(swayed):
+            continue  # the table has it, and these models are named already
+        if models:
             who = names(models) if everyone[1:] else "it"
             where = (
                 ""
@@ -99,15 +99,20 @@ def _direction(tables: Tables, models: list[str]) -> str:
     return ""
 
 
-def _extent(tables: Tables, model: str) -> str:
-    """In how many of its settings the order sways `model`."""
-    rows = tables.verdicts.filter(pl.col("claim").is_in(OF_ORDER), model=model)
-    said = _verdict_of_each_cell(rows)["verdict"]
-    found = int((said == "found").sum())
-    if found in (0, len(said)):
-        return "every setting" if found else "its settings taken together"
-    least = "at least " if "too few trials" in said else ""
-    return f"{least}{found:,} of {len(said):,} settings"
+def _found_in(tables: Tables, claims: Sequence[str], model: str) -> int:
+    """The number of the model's cells that show any of these biases."""
+    rows = tables.verdicts.filter(pl.col("claim").is_in(claims), model=model)
+    return _verdict_of_each_cell(rows).filter(verdict="found").height
+
+
+def _main_bias(tables: Tables, model: str) -> str:
+    """Of a model that the order sways: that, or its liking for items if more cells show it."""
+    by_order, by_item = (_found_in(tables, claims, model) for claims in (OF_ORDER, ["object"]))
+    cells = tables.summary.filter(model=model).height
+    if by_item > by_order:
+        return f"The main bias of {model} is for or against certain items{among(by_item, cells)}"
+    where = among(by_order, cells) if by_order else " over its settings taken together"
+    return f"The order of the list sways {model}{_direction(tables, [model])}{where}"
 
 
 def _no_order_clause(tables: Tables, who: str) -> str:
@@ -131,16 +136,15 @@ def coverage(verdict: Verdict, cells: pl.DataFrame, series: pl.DataFrame) -> str
     if verdict == "too few trials":
         return " to tell"
     if verdict == "not found":
-        caveat = f", though {unclear:,} need more answers to tell" if agreeing and unclear else ""
+        caveat = f" ({unclear:,} undecided)" if agreeing and unclear else ""
         return among(cells.height, cells.height, negated=True) + caveat
     if not agreeing:
         covered = cells.join(series, OUTER, how="semi", nulls_equal=True).height
         return f" only when the answers of {covered:,} settings are added up" if covered else ""
     text = among(agreeing, cells.height)
     if unclear:
-        absent = cells.filter(verdict="not found").height
-        text += f" (not in {absent:,}; " if absent else " ("
-        text += f"{unclear:,} {'need' if unclear > 1 else 'needs'} more answers to tell)"
+        rest = "the rest are" if agreeing + unclear == cells.height else f"{unclear:,} more"
+        text += f" ({rest} undecided)"
     return text
 
 

@@ -43,10 +43,12 @@ class NextStep:
     advice: str
     command: str  # "audit", "fix", "proxy" or "select"
     options: Mapping[str, object] = field(default_factory=dict)  # by their names in Python
-    otherwise: tuple[Line, ...] = ()  # what to do if the advice's condition does not hold
+    cases: str | None = None  # a file for the user to write, for which the list is the `items`
 
     def in_python(self) -> str:
         leading = {"select": "items, prompt=prompt", "proxy": "upstream"}.get(self.command, "...")
+        if self.cases:
+            leading = f"{self.cases!r}, model, items=items"
         options = (f"{name}={value!r}" for name, value in self.options.items())
         return f"listbias.{self.command}({', '.join([leading, *options])})"
 
@@ -77,7 +79,7 @@ class Screen:
         rows += [f"{title + ':':{_MARGIN}}{path}" for title, path in files.items() if path]
         step = self.next_step
         next_lines = [Line(step.advice), Line(command or step.in_python(), wrap=False)]
-        return "\n".join([*rows, *_section_rows("Next:", [*next_lines, *step.otherwise])])
+        return "\n".join([*rows, *_section_rows("Next:", next_lines)])
 
 
 def as_lines(lines: Iterable[str | Line]) -> list[Line]:

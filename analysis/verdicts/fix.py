@@ -119,6 +119,7 @@ class OrderDecision:
     rival: str | None  # the remedy that was confirmed by another gain, if any
     rival_adds_answers: bool = False
     may_win: bool = True  # false where the user asked to compare only other remedies
+    of_tools: bool = False  # the items are definitions of tools, which seldom all do one job
 
     def row(self, name: str) -> Json:
         return self.table.filter(orders=name).row(0, named=True)
@@ -153,6 +154,11 @@ class OrderDecision:
         if not self.evenest or self.may_have_best or yields or not self.may_win:
             return None
         return "shuffle" if self.evenest == SHUFFLE else "even"
+
+    @property
+    def needs_questions(self) -> bool:
+        """Whether its remedy is probably not what the user is after."""
+        return bool(self.remedy) and self.of_tools and not self.has_question
 
     def _simplest(self, names: Collection[str]) -> str | None:
         tvs = dict(self.table["orders", "object_tv"].drop_nulls().rows())

@@ -22,6 +22,9 @@ def next_command(args: argparse.Namespace, step: "NextStep") -> str:
     if step.command == "select":
         return step.in_python()
     words = [_upstream(args)] if step.command == "proxy" else _kept_arguments(args, step)
+    if step.cases:
+        at = words.index(str(args.lists))
+        words[at:at] = step.cases, "--items"
     for name, value in step.options.items():
         if name != "reuse":
             words += [f"--{name}", str(value)]

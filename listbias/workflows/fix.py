@@ -248,6 +248,7 @@ def run_fix(
         reused=reused,
         reused_since=reused_since,
         headline=reason[0],
+        needs_questions=bool(evening and evening.needs_questions),
         trials_needed=decision.trials_needed,
         descriptions={name: describe(name) for name in _remedy_names(base, candidates).values()},
         model=experiment.models[0].label,
@@ -293,7 +294,10 @@ def _even_out(
         prompt.template or prompt.system or prompt.rail for prompt in experiment.prompts.values()
     )
     adds_answers = bool(decision.remedy) and decision.last_table["gain_in"][1] == "answers"
-    evening = rule.OrderDecision(table, has_question, decision.remedy, adds_answers, may_win)
+    of_tools = any(item.parameters for item in checking.items)
+    evening = rule.OrderDecision(
+        table, has_question, decision.remedy, adds_answers, may_win, of_tools
+    )
     orders = proposal.order_set if evening.fixed == evenness.ORDER_SET else [proposal.order]
     return evening, proposal.order, orders
 
