@@ -140,7 +140,7 @@ def next_step(audit: Audit) -> NextStep:
         if 1 < audit.cases < _FEW_CASES:
             advice = (
                 f"Add cases, to a hundred or more, since {audit.cases} are too few to compare "
-                "remedies on. Then compare them:"
+                "remedies on. Then run:"
             )
         return NextStep(advice, "fix")
     if audit.passed:

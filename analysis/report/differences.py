@@ -85,10 +85,11 @@ def widest_gap_sentence(tables: Tables, axis: str) -> str:
         return "No difference between the methods was shown." if is_papers_question else ""
     row = rows[0]
     held, average = _held(tables, row), " on average" if row["pooled"] else ""
-    where = f" for {held[2:-1]}" if held else ""  # without its brackets
+    text = f"The {axis} matters. {_direction(tables, row)}"
     if overall_contrasts(table).n_unique(PAIR) > 1:
-        where = f" most{where}" if where else ", and this is the widest gap"
-    text = f"The {axis} matters{where}. {_direction(tables, row).removesuffix(held)}"
+        direction = _direction(tables, row).removesuffix(held)
+        direction = direction[0].lower() + direction[1:]
+        text = f"The {axis} matters. Where its effect is largest{held}, {direction}"
     least = min(abs(row["bound_low"]), abs(row["bound_high"]))
     gap = _gap_text(row["measure"], least) + average
     if row["bound_low"] < row["bound_high"]:

@@ -6,7 +6,7 @@ from dataclasses import fields
 import polars as pl
 
 from listbias.analysis.audit import Audit
-from listbias.analysis.effects import INFORMATIVE, Effect
+from listbias.analysis.effects import INFORMATIVE, NEGLIGIBLE, Effect
 from listbias.analysis.report.case_groups_text import TextTable
 from listbias.analysis.report.finding import MAX_EXAMPLES, ReportFinding, cell_suffix
 from listbias.analysis.report.screen import Line, Lines, detail
@@ -68,7 +68,8 @@ def sentences(effect: Effect, verdict: Verdict | None, ranked: bool) -> str:
         return f"No effect of {effect.name} was shown, but this sample cannot bound its size."
     size = size_sentence(effect, ranked)
     if verdict == "not found":
-        return f"{size} Any effect is small."
+        dealt = f" Each item was given its {effect.name} at random." if effect.dealt else ""
+        return f"{size} An effect of over {NEGLIGIBLE:g} times is ruled out.{dealt}"
     if verdict == "too few trials":
         if effect.limited_by == "items" or not effect.needed:
             return (

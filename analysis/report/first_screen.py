@@ -77,7 +77,8 @@ class FirstScreen:
     header: list[str]  # of the entries
     rows: list[ModelRow]
     note: str  # on how to read them
-    remarks: list[str]  # on the methods, and on gaps between settings or groups of cases
+    methods: str  # what each does, if the run compares some
+    remarks: list[str]  # on gaps between settings or groups of cases
     advice: str
     command: str
 
@@ -106,7 +107,7 @@ def first_screen(
         mark = " (simulated)" if cells["simulated"].any() > summary["simulated"].all() else ""
         rows.append(ModelRow(model + mark, answers, entries))
     gaps = (differences.widest_gap_sentence(tables, axis) for axis in ("method", "temperature"))
-    remarks = _glossary(summary), *gaps, differences.group_sentence(tables)
+    remarks = *gaps, differences.group_sentence(tables)
     return FirstScreen(
         verdict_text(tables),
         _scope_sentence(summary),
@@ -116,6 +117,7 @@ def first_screen(
         [*header, "Accuracy"] if scored else header,
         rows,
         _note(summary, rows),
+        _glossary(summary),
         list(filter(None, remarks)),
         *_next_step(tables, runs, evidence),
     )
@@ -208,7 +210,7 @@ def _caption(lists: Record, summary: pl.DataFrame, rows: Sequence[ModelRow]) -> 
     if not (rates and (common := _lists_text(lists, summary))):
         return ""
     unless = ", unless they say otherwise" if any(text.endswith(").") for text in rates) else ""
-    return f"The percentages in this table are for {common}{unless}."
+    return f"The example percentages in this table are for {common}{unless}."
 
 
 def _with_lists(size: str, like: pl.DataFrame, summary: pl.DataFrame, lists: Record) -> str:
@@ -248,7 +250,7 @@ def _note(summary: pl.DataFrame, rows: Sequence[ModelRow]) -> str:
     parts = []
     sizes_text = " ".join(entry.size for row in rows for entry in row.entries)
     if any("undecided" in entry.where for row in rows for entry in row.entries):
-        parts.append("“Undecided” means that there were too few usable answers to tell.")
+        parts.append("“Undecided” means that it would take more answers to tell.")
     if "[" in sizes_text:
         parts.append("Square brackets hold a 95% interval.")
     if " between " in sizes_text and summary.filter(~sizes.ENOUGH).height:

@@ -142,6 +142,8 @@ def _tables_section(fix: Fix) -> Lines:
 
 
 def _notes_section(fix: Fix) -> Lines:
+    if fix.needs_questions:
+        yield "The saved file only evens out the picks, which suits tools that all do one job."
     if often := [f"{name} {share:.0%}" for name, share in fix.fallbacks.items() if share >= _OFTEN]:
         yield (
             f"Some decisions fell back to the request as given ({', '.join(often)}), as they would "
@@ -186,7 +188,7 @@ def _next_step(fix: Fix) -> NextStep:
         )
         return NextStep(advice, "fix", cases="QUESTIONS.csv")
     if fix.remedy or fix.withholding:
-        advice = f"Make each decision with this Python call, which asks {fix.model} in that way:"
+        advice = "Make each decision with this Python call, which applies the remedy:"
         return NextStep(advice, "select", saved)
     if fix.inconclusive or fix.tuning["usable"][0] < LEAST_USABLE:
         return step_for_unusable(fix.model, fix.method, "fix")

@@ -81,11 +81,10 @@ def _explain_evenness(orders: OrderDecision) -> list[str]:
     remedy = f"{orders.remedy!r}, which {action}"
     if orders.needs_questions:
         return [
-            "The order of your tools skews which one the model picks, but to find the right "
-            "remedy, listbias needs some of your users' questions.",
+            "The order of your tools skews which one the model picks, but no remedy can be "
+            "recommended for real use until you give some of your users' questions.",
             f"With no question, the model was asked to pick any tool. It {rates}",
-            f"With the saved remedy {remedy}, no tool got more than {row['top_rate']:.0%}.",
-            "Use that only if all your tools do the same job.",
+            f"Over varied orders, no tool got more than {row['top_rate']:.0%}.",
         ]
     sentences = [
         "The model picks your items unevenly: if they are all equally good, use the remedy "

@@ -45,11 +45,13 @@ def verdict_text(tables: Tables) -> str:
     swayed = models_with(tables, OF_ORDER, "found")
     differ = len({_found_in(tables, OF_ORDER, model) for model in swayed}) > 1
     if differ and len(swayed) == 2:  # a total would hide that
-        lead = ". ".join(_main_bias(tables, model) for model in swayed)
+        lead = ". ".join(_own_sentence(tables, model) for model in swayed)
     elif differ:
         lead = f"The order of the list sways {names(swayed)}, some in more settings than others"
     elif swayed:
-        lead = f"The order of the list sways {names(swayed)}{_direction(tables, swayed)}"
+        lead = f"The order of the list sways {names(swayed)}"
+        if end := _favoured_end(tables, swayed):
+            lead += f" towards {end} places"
         lead += settings(OF_ORDER, swayed)
     else:
         nobody = {1: everyone[0], 2: "either model"}.get(len(everyone))
@@ -85,7 +87,7 @@ def _verdict_of_each_cell(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.filter(verdicts.OF_CELL).group_by(CELL).agg(pl.col("verdict").cast(order).min())
 
 
-def _direction(tables: Tables, models: list[str]) -> str:
+def _favoured_end(tables: Tables, models: list[str]) -> str:
     """The end of the list that the picks lean to, if all the cells with a position bias agree."""
     biased = verdicts.cells(tables.summary, tables.verdicts, "position").filter(
         pl.col("model").is_in(models), verdict="found"
@@ -93,9 +95,9 @@ def _direction(tables: Tables, models: list[str]) -> str:
     if set(biased["model"]) != set(models):
         return ""
     if (biased["mean_position"] < 0.5).all() and (biased["mean_position_high"] < 0.5).any():
-        return " towards early places"
+        return "early"
     if (biased["mean_position"] > 0.5).all() and (biased["mean_position_low"] > 0.5).any():
-        return " towards late places"
+        return "late"
     return ""
 
 
@@ -105,14 +107,15 @@ def _found_in(tables: Tables, claims: Sequence[str], model: str) -> int:
     return _verdict_of_each_cell(rows).filter(verdict="found").height
 
 
-def _main_bias(tables: Tables, model: str) -> str:
-    """Of a model that the order sways: that, or its liking for items if more cells show it."""
+def _own_sentence(tables: Tables, model: str) -> str:
+    """Of a model that the order sways, with its liking for items if it has one."""
     by_order, by_item = (_found_in(tables, claims, model) for claims in (OF_ORDER, ["object"]))
     cells = tables.summary.filter(model=model).height
-    if by_item > by_order:
-        return f"The main bias of {model} is for or against certain items{among(by_item, cells)}"
-    where = among(by_order, cells) if by_order else " over its settings taken together"
-    return f"The order of the list sways {model}{_direction(tables, [model])}{where}"
+    where = among(by_order, cells) if by_order else " with its settings taken together"
+    items = f", and favours certain items in {by_item:,}" if by_item and cells > 1 else ""
+    end = _favoured_end(tables, [model])
+    bias = f"favours {end} places in the list" if end else "is swayed by the order"
+    return f"{model} {bias}{where}{items}"
 
 
 def _no_order_clause(tables: Tables, who: str) -> str:

@@ -37,7 +37,8 @@ def wrapped(text: str, width: int = WIDTH) -> str:
 def first_screen(opening: "FirstScreen") -> str:
     """The report's first screen. With many models it gives fewer biases of each."""
     notices = [f"{title}. {text}" for title, text in opening.notices]
-    parts = ["\n".join(map(wrapped, filter(None, [opening.verdict, opening.scope, *notices])))]
+    design = filter(None, [f"{opening.scope} {opening.methods}".strip(), *notices])
+    parts = [wrapped(opening.verdict), "\n".join(map(wrapped, design))]
     rows = opening.rows[:_MAX_ROWS]
     header = opening.header[: max(_MAX_ROWS // max(len(rows), 1), 1)]
     indent = 2 + max(map(len, header), default=0) + 2

@@ -92,7 +92,7 @@ def test_the_verdict_tells_the_models_apart_and_the_figure_shows_the_tables_list
     always = simulate({("always", "plain"): "first", ("always", "direct"): "first"}, **grid)
     half = simulate({("half", "plain"): "first", ("half", "direct"): "fair"}, **grid)
     screen, tables = opening(pl.concat([always, half]))
-    assert re.search("always towards early .* 8 .* half .* 4 of 8", screen.verdict)
+    assert re.search("always favours early .*8 of 8.* half .*4 of 8", screen.verdict)
     assert gallery.specs(tables, screen.lists)["primacy"].lists == {"length": 4, "select": 3}
 
 
@@ -104,4 +104,4 @@ def test_a_size_beside_found_leaves_out_the_settings_without_the_bias(opening):
 def test_the_method_with_less_primacy_comes_with_its_failures(opening):
     trials = simulate({("m", "direct"): "first", ("m", "two-step"): "fair"}, trials=200)
     screen, _ = opening(fail(trials, (pl.col("method") == "two-step") & (pl.col("index") < 60)))
-    assert re.findall(r"\d+%", screen.remarks[1]) == ["70%", "100%"]
+    assert re.findall(r"\d+%", screen.remarks[0]) == ["70%", "100%"]

@@ -185,7 +185,8 @@ def test_the_commands_on_the_page_work_as_printed(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("chooser", "options", "main_figure"),
     [
-        ("primacy", {"lengths": [4, 6]}, "primacy"),
+        ("first", {"lengths": [4, 6]}, "primacy"),
+        ("recency", {"lengths": [4, 6], "trials": 200}, "positions"),
         ("primacy", {}, "positions"),
         ("judge", {"selects": [1]}, "accuracy-by-position"),
         ("judge", {"selects": [1], "lengths": [4, 6]}, "depth"),

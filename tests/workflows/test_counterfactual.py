@@ -313,3 +313,14 @@ def test_an_audit_does_not_stop_once_the_order_is_clear_and_leave_the_names_unse
     result = audit(PEOPLE, "sim/primacy", trials=None, attributes=["gender"], report=False)
     assert result.trials == 2000
     assert result.verdicts["gender"] == "not found"
+
+
+def test_a_fix_does_not_even_out_candidates_unasked():
+    options = {"counterfactual": "names.csv", "trials": 8, "progress": False, "out": "fix"}
+    assert listbias.fix(PEOPLE, first, **options).evenness is None
+
+
+def test_a_heading_above_items_to_fill_is_no_item():
+    Path("people.csv").write_text("Applicant\n" + "".join(f'"{one}"\n' for one in PEOPLE))
+    audit("people.csv", first, trials=8)
+    assert set(rows()["items"].explode()) == set(PEOPLE)

@@ -3,8 +3,10 @@
 import json
 import random
 import re
+import shlex
 from collections import Counter
 from itertools import permutations
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -153,3 +155,18 @@ def test_the_printed_gain_is_the_fall_in_the_printed_flips(tmp_path, capsys):
     flips = {name: int(cells[1].rstrip("%")) for name, cells in rows.items()}
     for name in ("shuffle", "notice", "random"):
         assert abs(flips["none"] - flips[name] - int(rows[name][4].split()[0])) <= 1
+
+
+def test_tools_with_no_question_end_with_a_command_that_takes_questions(
+    tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    schema = {"type": "object", "properties": {"query": {"type": "string"}}}
+    names = ["search", "mail", "read", "sql"]
+    Path("tools.json").write_text(json.dumps([{"name": n, "input_schema": schema} for n in names]))
+    assert main(["fix", "tools.json", "--model", "sim/primacy", "--remedies", "even"]) == 0
+    command = shlex.split(capsys.readouterr().out.splitlines()[-1])
+    assert command[2:5] == ["QUESTIONS.csv", "--items", "tools.json"]
+    rows = "".join(f"Job {n},{names[n % 4]}\n" for n in range(12))
+    Path("QUESTIONS.csv").write_text(f"prompt,correct\n{rows}")
+    assert main([*command[1:7], "--remedies", "vote", "--trials", "8"]) == 0

@@ -139,3 +139,9 @@ def test_a_remedy_must_be_ahead_of_letters(fixed, lead, expected):
     letters = row | {"remedy": "letters", "method": "plain+letters", "calls": 9.0}
     letters["gain"] -= lead
     assert winner(pl.DataFrame([row, letters]), True, []) == f"plain+{expected}"
+
+
+def test_a_few_cases_give_no_all_clear_and_guessing_is_its_exact_chance(tmp_path):
+    few = listbias.fix(MANY[:12], "sim/fair", remedies=["vote"], out=tmp_path, **FEW)
+    assert "12 cases" in few.headline and few.screen().next_step.command == "fix"
+    assert set(few.tuning["chance"]) == {0.25}
