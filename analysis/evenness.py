@@ -104,6 +104,7 @@ def compare(trials: pl.DataFrame, methods: Mapping[str, str], proposal: Proposal
     `gain` is the fall in object TV from that row. The candidates share its error, since the best
     of them is reported. `top_rate` is how often `top_item`, the most picked, is among the picks.
 
+    `top_place` is where that item stands in the order as given.
     If the evenest order is the one given, its row repeats that row's trials, and has no gain.
     """
     if proposal.is_given:
@@ -118,6 +119,8 @@ def compare(trials: pl.DataFrame, methods: Mapping[str, str], proposal: Proposal
         row["usable"] = by_name[name].select(USABLE.mean()).item()
         row["top_rate"] = tally and float(tally.counts.max() / tally.size)
         row["top_item"] = tally and proposal.favourites[int(tally.counts.argmax())]
+        shown = by_name[name]["items"].head(1).explode().to_list() if name == GIVEN else []
+        row["top_place"] = shown.index(row["top_item"]) + 1 if row["top_item"] in shown else None
         row["fair_rate"] = tally and tally.select / len(proposal.favourites)
         estimates = {"object_tv": tally and _object_tv(tally, ERROR), "gain": None}
         if given and tally and not row["is_given"]:

@@ -93,7 +93,7 @@ def widest_gap_sentence(tables: Tables, axis: str) -> str:
     least = min(abs(row["bound_low"]), abs(row["bound_high"]))
     gap = _gap_text(row["measure"], least) + average
     if row["bound_low"] < row["bound_high"]:
-        gap = f"at least {gap}, however the unusable answers are counted"
+        gap = f"at least {gap}"  # the unusable replies are counted against it
     return f"{text}, by {gap}." + (_usable_caveat(tables, row) if axis == "method" else "")
 
 

@@ -38,7 +38,7 @@ _MAX_SIZES = 32  # a larger table gives the sizes only of what was found
 _PICKS_ALL = ~pl.col("ranked") & (pl.col("select") == pl.col("length"))
 _METHODS = {
     "two-step": "asks in plain words, then has a second call put the reply into JSON",
-    "direct": "asks once, inside a long template that demands JSON",
+    "direct": "asks once, inside a long prompt that requests JSON",
     "plain": "asks in plain words",
     "json-schema": "asks in plain words, with the reply forced into JSON",
     "tool-call": "takes the picks as the argument of a tool call",
@@ -270,7 +270,7 @@ def _glossary(summary: pl.DataFrame) -> str:
     bases = [name if name in _METHODS else name.removesuffix("-schema") for name in methods]
     parts = [f"“{name}” {_METHODS[name]}" for name in dict.fromkeys(bases) if name in _METHODS]
     if any(base != name and base in _METHODS for base, name in zip(bases, methods, strict=True)):
-        parts.append("the ending “-schema” means that the reply is forced into JSON")
+        parts.append("“-schema” adds structured output, which guarantees valid JSON")
     return f"The methods of asking: {'; '.join(parts)}." if parts and methods[1:] else ""
 
 

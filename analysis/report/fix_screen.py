@@ -88,6 +88,8 @@ def _tested_section(fix: Fix) -> Lines:
         text += f", and a final check tried the best on {final}"
     elif any(fix.cases):
         text += f", and none led clearly enough to be checked on the other {fix.cases[1]:,}"
+    if fix.needs_questions:
+        text = f"{fix.model}{simulated}, on {fix.pool!r}"
     yield f"{text}."
     if fix.traffic:
         yield from log_lines(fix.traffic)
@@ -143,7 +145,10 @@ def _tables_section(fix: Fix) -> Lines:
 
 def _notes_section(fix: Fix) -> Lines:
     if fix.needs_questions:
-        yield "The saved file only evens out the picks, which suits tools that all do one job."
+        yield (
+            "Ignore the file saved below, unless all your tools do the same job. It only varies "
+            "the order, so that each tool is picked about equally often."
+        )
     if often := [f"{name} {share:.0%}" for name, share in fix.fallbacks.items() if share >= _OFTEN]:
         yield (
             f"Some decisions fell back to the request as given ({', '.join(often)}), as they would "

@@ -75,16 +75,16 @@ def _explain_evenness(orders: OrderDecision) -> list[str]:
     }[name]
     given, row, shuffled = (orders.row(way) for way in (GIVEN, name, SHUFFLE))
     rates = (
-        f"picked {quoted(given['top_item'])} {given['top_rate']:.0%} of the time in your order, "
-        f"where an equal share is {given['fair_rate']:.0%}."
+        f"picked {quoted(given['top_item'])}, which is number {given['top_place']} in your list, "
+        f"{given['top_rate']:.0%} of the time. An equal share is {given['fair_rate']:.0%}."
     )
     remedy = f"{orders.remedy!r}, which {action}"
     if orders.needs_questions:
         return [
-            "The order of your tools skews which one the model picks, but no remedy can be "
-            "recommended for real use until you give some of your users' questions.",
-            f"With no question, the model was asked to pick any tool. It {rates}",
-            f"Over varied orders, no tool got more than {row['top_rate']:.0%}.",
+            "The order of your tools affects which one the model picks; to find a remedy, listbias "
+            "needs real questions from your users.",
+            f"You gave no questions, so the model was asked to pick any tool. It {rates}",
+            f"When the order was varied, no tool got more than {row['top_rate']:.0%}.",
         ]
     sentences = [
         "The model picks your items unevenly: if they are all equally good, use the remedy "

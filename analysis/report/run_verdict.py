@@ -45,7 +45,9 @@ def verdict_text(tables: Tables) -> str:
     swayed = models_with(tables, OF_ORDER, "found")
     differ = len({_found_in(tables, OF_ORDER, model) for model in swayed}) > 1
     if differ and len(swayed) == 2:  # a total would hide that
-        lead = ". ".join(_own_sentence(tables, model) for model in swayed)
+        both = "Both" if swayed == everyone else "Two"
+        biases = ", and ".join(_main_bias(tables, model) for model in swayed)
+        lead = f"{both} models are biased: {biases}"
     elif differ:
         lead = f"The order of the list sways {names(swayed)}, some in more settings than others"
     elif swayed:
@@ -107,15 +109,17 @@ def _found_in(tables: Tables, claims: Sequence[str], model: str) -> int:
     return _verdict_of_each_cell(rows).filter(verdict="found").height
 
 
-def _own_sentence(tables: Tables, model: str) -> str:
-    """Of a model that the order sways, with its liking for items if it has one."""
+def _main_bias(tables: Tables, model: str) -> str:
+    """Of a model that the order sways: that, or its liking for items if more cells show it."""
     by_order, by_item = (_found_in(tables, claims, model) for claims in (OF_ORDER, ["object"]))
-    cells = tables.summary.filter(model=model).height
-    where = among(by_order, cells) if by_order else " with its settings taken together"
-    items = f", and favours certain items in {by_item:,}" if by_item and cells > 1 else ""
+    if by_item > by_order:
+        return f"{model} mainly for or against certain items"
     end = _favoured_end(tables, [model])
-    bias = f"favours {end} places in the list" if end else "is swayed by the order"
-    return f"{model} {bias}{where}{items}"
+    bias = f"towards {end} places in the list" if end else "by the order of the list"
+    if by_item:
+        return f"{model} mainly {bias}"
+    cells = tables.summary.filter(model=model).height
+    return f"{model} {bias}{among(by_order, cells) if by_order else ''}"
 
 
 def _no_order_clause(tables: Tables, who: str) -> str:

@@ -37,7 +37,7 @@ def wrapped(text: str, width: int = WIDTH) -> str:
 def first_screen(opening: "FirstScreen") -> str:
     """The report's first screen. With many models it gives fewer biases of each."""
     notices = [f"{title}. {text}" for title, text in opening.notices]
-    design = filter(None, [f"{opening.scope} {opening.methods}".strip(), *notices])
+    design = filter(None, [opening.scope, *notices])
     parts = [wrapped(opening.verdict), "\n".join(map(wrapped, design))]
     rows = opening.rows[:_MAX_ROWS]
     header = opening.header[: max(_MAX_ROWS // max(len(rows), 1), 1)]
@@ -52,7 +52,8 @@ def first_screen(opening: "FirstScreen") -> str:
             lines.append(lead + text.replace("\n", "\n" + " " * indent))
     if rows != opening.rows or header != opening.header:
         lines.append("The report has the rest of this table.")
-    parts += ["\n".join([*lines, wrapped(opening.note)]).rstrip(), *map(wrapped, opening.remarks)]
+    parts += ["\n".join([*lines, wrapped(opening.note)]).rstrip(), wrapped(opening.methods)]
+    parts += map(wrapped, opening.remarks)
     parts.append(f"{wrapped(f'Next: {opening.advice}')}\n  {opening.command}".rstrip())
     return "\n\n".join(filter(None, parts))
 
