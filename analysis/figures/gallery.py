@@ -96,6 +96,7 @@ def specs(tables: Tables, lists: Record) -> dict[str, Spec]:
     if is_crowded and lists:  # no model may drop out
         is_crowded = set(summary.filter(**lists)["model"]) == set(summary["model"])
     found = tables.verdicts.filter(verdicts.OF_CELL, verdict="found")["claim"]
+    not_drawn = " (bias for items is not drawn here)" if "object" in found else ""
     places_lead = "position" in found and "primacy" not in found and is_grid
     wanted: dict[str, tuple[bool, Spec]] = {
         "ranks": (
@@ -114,7 +115,7 @@ def specs(tables: Tables, lists: Record) -> dict[str, Spec]:
             is_grid,
             Spec(
                 "rates",
-                f"Primacy: how often the answer is the {first}",
+                f"Primacy: how often the answer is the {first}{not_drawn}",
                 ("model", "temperature") if is_crowded else compared,
                 where={"measure": [primacy]},
                 color=color,

@@ -77,8 +77,7 @@ class FirstScreen:
     header: list[str]  # of the entries
     rows: list[ModelRow]
     note: str  # on how to read them
-    methods: str  # what each does, if the run compares some
-    remarks: list[str]  # on gaps between settings or groups of cases
+    remarks: list[str]  # on the methods, and on gaps between settings or groups of cases
     advice: str
     command: str
 
@@ -107,7 +106,7 @@ def first_screen(
         mark = " (simulated)" if cells["simulated"].any() > summary["simulated"].all() else ""
         rows.append(ModelRow(model + mark, answers, entries))
     gaps = (differences.widest_gap_sentence(tables, axis) for axis in ("method", "temperature"))
-    remarks = *gaps, differences.group_sentence(tables)
+    remarks = _glossary(summary), *gaps, differences.group_sentence(tables)
     return FirstScreen(
         verdict_text(tables),
         _scope_sentence(summary),
@@ -117,7 +116,6 @@ def first_screen(
         [*header, "Accuracy"] if scored else header,
         rows,
         _note(summary, rows),
-        _glossary(summary),
         list(filter(None, remarks)),
         *_next_step(tables, runs, evidence),
     )

@@ -193,7 +193,7 @@ def _next_step(fix: Fix) -> NextStep:
         )
         return NextStep(advice, "fix", cases="QUESTIONS.csv")
     if fix.remedy or fix.withholding:
-        advice = "Make each decision with this Python call, which applies the remedy:"
+        advice = f"In Python, decide with this call, which asks {fix.model} with the remedy:"
         return NextStep(advice, "select", saved)
     if fix.inconclusive or fix.tuning["usable"][0] < LEAST_USABLE:
         return step_for_unusable(fix.model, fix.method, "fix")

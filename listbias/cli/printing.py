@@ -35,7 +35,7 @@ def wrapped(text: str, width: int = WIDTH) -> str:
 
 
 def first_screen(opening: "FirstScreen") -> str:
-    """The report's first screen. With many models it gives fewer biases of each."""
+    """The report's first screen. It leaves the remarks out, and with many models some biases too."""
     notices = [f"{title}. {text}" for title, text in opening.notices]
     design = filter(None, [opening.scope, *notices])
     parts = [wrapped(opening.verdict), "\n".join(map(wrapped, design))]
@@ -52,8 +52,9 @@ def first_screen(opening: "FirstScreen") -> str:
             lines.append(lead + text.replace("\n", "\n" + " " * indent))
     if rows != opening.rows or header != opening.header:
         lines.append("The report has the rest of this table.")
-    parts += ["\n".join([*lines, wrapped(opening.note)]).rstrip(), wrapped(opening.methods)]
-    parts += map(wrapped, opening.remarks)
+    parts += ["\n".join(lines), wrapped(opening.note)]
+    if opening.remarks:
+        parts.append("The report explains the settings, and compares them.")
     parts.append(f"{wrapped(f'Next: {opening.advice}')}\n  {opening.command}".rstrip())
     return "\n\n".join(filter(None, parts))
 

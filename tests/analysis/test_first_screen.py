@@ -104,4 +104,4 @@ def test_a_size_beside_found_leaves_out_the_settings_without_the_bias(opening):
 def test_the_method_with_less_primacy_comes_with_its_failures(opening):
     trials = simulate({("m", "direct"): "first", ("m", "two-step"): "fair"}, trials=200)
     screen, _ = opening(fail(trials, (pl.col("method") == "two-step") & (pl.col("index") < 60)))
-    assert re.findall(r"\d+%", screen.remarks[0]) == ["70%", "100%"]
+    assert re.findall(r"\d+%", screen.remarks[1]) == ["70%", "100%"]
