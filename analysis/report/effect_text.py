@@ -69,7 +69,7 @@ def sentences(effect: Effect, verdict: Verdict | None, ranked: bool) -> str:
     size = size_sentence(effect, ranked)
     if verdict == "not found":
         dealt = f" Each item was given its {effect.name} at random." if effect.dealt else ""
-        return f"{size} An effect of over {NEGLIGIBLE:g} times is ruled out.{dealt}"
+        return f"{size} Anything under {NEGLIGIBLE:g} times counts as small.{dealt}"
     if verdict == "too few trials":
         if effect.limited_by == "items" or not effect.needed:
             return (
@@ -97,7 +97,7 @@ def effects_section(audit: Audit) -> Lines:
     for effect in attributes:
         if effect.kind == "length" and effect.says_nothing:
             if is_judge and effect.obstacle != "constant":
-                yield "These cases are too few to tell whether it also favours longer answers."
+                yield "These cases are too few, or too alike, to show if it favours longer answers."
             continue
         verdict = audit.verdicts[effect.name]
         is_detail = effect.kind == "length" and verdict != "found" and not is_judge

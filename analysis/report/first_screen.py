@@ -248,7 +248,7 @@ def _note(summary: pl.DataFrame, rows: Sequence[ModelRow]) -> str:
     parts = []
     sizes_text = " ".join(entry.size for row in rows for entry in row.entries)
     if any("undecided" in entry.where for row in rows for entry in row.entries):
-        parts.append("“Undecided” means that it would take more answers to tell.")
+        parts.append("“Undecided” means that it would take more usable answers to tell.")
     if "[" in sizes_text:
         parts.append("Square brackets hold a 95% interval.")
     if " between " in sizes_text and summary.filter(~sizes.ENOUGH).height:
@@ -316,10 +316,12 @@ def _notices(
     if failing.height and summary["usable"].sum():
         shared = [key for key in telling_apart(summary) if failing[key].n_unique() == 1]
         which = f" ({setting_text(failing.row(0, named=True), shared)})" if shared else ""
+        method = failing["method"][0] if "method" in shared else ""
+        does = _METHODS.get(method) or _METHODS.get(method.removesuffix("-schema"))
         yield (
             "Failed answers",
             f"Most answers could not be used{among(failing.height, summary.height)}{which}, so"
-            " little is known there.",
+            " little is known there." + (f" That method {does}." if does else ""),
         )
     if fixed := int(summary["randomised"].eq(False).sum()):
         yield (

@@ -35,7 +35,7 @@ def wrapped(text: str, width: int = WIDTH) -> str:
 
 
 def first_screen(opening: "FirstScreen") -> str:
-    """The report's first screen. It leaves the remarks out, and with many models some biases too."""
+    """The report's first screen, less its remarks. With many models it gives fewer biases."""
     notices = [f"{title}. {text}" for title, text in opening.notices]
     design = filter(None, [opening.scope, *notices])
     parts = [wrapped(opening.verdict), "\n".join(map(wrapped, design))]
