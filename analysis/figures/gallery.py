@@ -42,6 +42,7 @@ class Spec:
     color: str | None = None
     only_measured: bool = False  # it leaves out the cells with too few usable trials for a rate
     lists: Record = field(default_factory=dict)  # the only length and number of picks that it shows
+    rename: Mapping[str, str] = field(default_factory=dict)  # plainer words than a paper's
 
     @property
     def flags(self) -> list[str]:
@@ -96,9 +97,25 @@ def specs(tables: Tables, lists: Record) -> dict[str, Spec]:
     if is_crowded and lists:  # no model may drop out
         is_crowded = set(summary.filter(**lists)["model"]) == set(summary["model"])
     found = tables.verdicts.filter(verdicts.OF_CELL, verdict="found")["claim"]
-    not_drawn = " (bias for items is not drawn here)" if "object" in found else ""
     places_lead = "position" in found and "primacy" not in found and is_grid
     wanted: dict[str, tuple[bool, Spec]] = {
+        "bias": (
+            is_grid and _is_mainly_for_items(tables),
+            Spec(
+                "bias",
+                "How strongly places and items are favoured (0% is fair)",
+                ("model", "temperature") if is_crowded else compared,
+                2,
+                color=color,
+                only_measured=True,
+                rename={
+                    "position_tv_corrected": "place bias",
+                    "object_bias_above_chance": "item bias",
+                    "label_tv_corrected": "label bias",
+                    KINDS["bias"].value: "Picks beyond an equal share",
+                },
+            ),
+        ),
         "ranks": (
             ranked,
             Spec("ranks", "The rank that an item gets, by its place in the list", (coloured,), 2),
@@ -115,7 +132,7 @@ def specs(tables: Tables, lists: Record) -> dict[str, Spec]:
             is_grid,
             Spec(
                 "rates",
-                f"Primacy: how often the answer is the {first}{not_drawn}",
+                f"Primacy: how often the answer is the {first}",
                 ("model", "temperature") if is_crowded else compared,
                 where={"measure": [primacy]},
                 color=color,
@@ -149,9 +166,16 @@ def specs(tables: Tables, lists: Record) -> dict[str, Spec]:
         "size": (True, Spec("size", "Primacy by the model's size", ("model", "method"), 2)),
         "checkpoint": (True, Spec("checkpoint", "Primacy by checkpoint", ("model", "method"), 2)),
     }
-    if places_lead:  # a figure of primacy would miss what was found
+    if places_lead and not wanted["bias"][0]:  # a figure of primacy would miss what was found
         wanted = {"positions": wanted["positions"], **wanted}
     return {stem: spec for stem, (shown, spec) in wanted.items() if shown and summary.height}
+
+
+def _is_mainly_for_items(tables: Tables) -> bool:
+    """Whether some model shows a bias for items in more cells than one for places."""
+    found = tables.verdicts.filter(verdicts.OF_CELL, verdict="found")
+    for_items, for_places = ((pl.col("claim") == claim).sum() for claim in ("object", "position"))
+    return bool(found.group_by("model").agg(more=for_items > for_places)["more"].any())
 
 
 def draw(tables: Tables, view: View, folder: Path, lists: Record) -> Iterator[Picture]:
@@ -160,8 +184,9 @@ def draw(tables: Tables, view: View, folder: Path, lists: Record) -> Iterator[Pi
     for stem, spec in specs(tables, lists).items():
         for cells in _ever_fewer_cells(spec, _cells_with_data(spec, tables), view):
             try:
-                shown = _restricted(tables, spec, cells), replace(view, where=spec.where)
-                plot = drawing.plot(spec.kind, *shown, color=spec.color)
+                shown = _restricted(tables, spec, cells)
+                worded = replace(view, where=spec.where, rename=spec.rename)
+                plot = drawing.plot(spec.kind, shown, worded, color=spec.color)
                 figure = drawing.figure(plot, cells, INCHES)
             except drawing.NothingToDraw:
                 break

@@ -142,7 +142,7 @@ def _caveats(claim: str, cells: pl.DataFrame, verdict: Verdict, tables: Tables) 
 
 
 def _surplus(row: Record) -> str:
-    return f"if there is such a bias, it affects at most {percent(row['high'])} of the picks"
+    return f"any such bias affects at most {percent(row['high'])} of the picks"
 
 
 BIASES = {
