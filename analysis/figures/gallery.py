@@ -103,7 +103,7 @@ def specs(tables: Tables, lists: Record) -> dict[str, Spec]:
             is_grid and _is_mainly_for_items(tables),
             Spec(
                 "bias",
-                "How strongly places and items are favoured (0% is fair)",
+                "Strength of each bias (0% is fair)",
                 ("model", "temperature") if is_crowded else compared,
                 2,
                 color=color,
@@ -112,7 +112,7 @@ def specs(tables: Tables, lists: Record) -> dict[str, Spec]:
                     "position_tv_corrected": "place bias",
                     "object_bias_above_chance": "item bias",
                     "label_tv_corrected": "label bias",
-                    KINDS["bias"].value: "Picks beyond an equal share",
+                    KINDS["bias"].value: "Strength of the bias",
                 },
             ),
         ),

@@ -69,7 +69,7 @@ def sentences(effect: Effect, verdict: Verdict | None, ranked: bool) -> str:
     size = size_sentence(effect, ranked)
     if verdict == "not found":
         dealt = f" Each item was given its {effect.name} at random." if effect.dealt else ""
-        return f"{size} Anything under {NEGLIGIBLE:g} times counts as small.{dealt}"
+        return f"{size} Under {NEGLIGIBLE:g} times, either way, counts as small.{dealt}"
     if verdict == "too few trials":
         if effect.limited_by == "items" or not effect.needed:
             return (
