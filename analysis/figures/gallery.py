@@ -97,25 +97,10 @@ def specs(tables: Tables, lists: Record) -> dict[str, Spec]:
     if is_crowded and lists:  # no model may drop out
         is_crowded = set(summary.filter(**lists)["model"]) == set(summary["model"])
     found = tables.verdicts.filter(verdicts.OF_CELL, verdict="found")["claim"]
+    has_item_bias = is_grid and "object" in found
+    further = " (the bias for items is drawn further down)" if has_item_bias else ""
     places_lead = "position" in found and "primacy" not in found and is_grid
     wanted: dict[str, tuple[bool, Spec]] = {
-        "bias": (
-            is_grid and _is_mainly_for_items(tables),
-            Spec(
-                "bias",
-                "Strength of each bias (0% is fair)",
-                ("model", "temperature") if is_crowded else compared,
-                2,
-                color=color,
-                only_measured=True,
-                rename={
-                    "position_tv_corrected": "place bias",
-                    "object_bias_above_chance": "item bias",
-                    "label_tv_corrected": "label bias",
-                    KINDS["bias"].value: "Strength of the bias",
-                },
-            ),
-        ),
         "ranks": (
             ranked,
             Spec("ranks", "The rank that an item gets, by its place in the list", (coloured,), 2),
@@ -132,7 +117,7 @@ def specs(tables: Tables, lists: Record) -> dict[str, Spec]:
             is_grid,
             Spec(
                 "rates",
-                f"Primacy: how often the answer is the {first}",
+                f"Primacy: how often the answer is the {first}{further}",
                 ("model", "temperature") if is_crowded else compared,
                 where={"measure": [primacy]},
                 color=color,
@@ -148,6 +133,23 @@ def specs(tables: Tables, lists: Record) -> dict[str, Spec]:
                 (),
                 8,
                 held=("temperature",),
+            ),
+        ),
+        "bias": (
+            has_item_bias,
+            Spec(
+                "bias",
+                "Strength of each bias (0% is fair)",
+                ("model", "temperature") if is_crowded else compared,
+                2,
+                color=color,
+                only_measured=True,
+                rename={
+                    "position_tv_corrected": "place bias",
+                    "object_bias_above_chance": "item bias",
+                    "label_tv_corrected": "label bias",
+                    KINDS["bias"].value: "Strength of the bias",
+                },
             ),
         ),
         "forest": (has_effects, Spec("forest", "What decides the pick", (coloured,), 1)),
@@ -166,16 +168,9 @@ def specs(tables: Tables, lists: Record) -> dict[str, Spec]:
         "size": (True, Spec("size", "Primacy by the model's size", ("model", "method"), 2)),
         "checkpoint": (True, Spec("checkpoint", "Primacy by checkpoint", ("model", "method"), 2)),
     }
-    if places_lead and not wanted["bias"][0]:  # a figure of primacy would miss what was found
+    if places_lead:  # a figure of primacy would miss what was found
         wanted = {"positions": wanted["positions"], **wanted}
     return {stem: spec for stem, (shown, spec) in wanted.items() if shown and summary.height}
-
-
-def _is_mainly_for_items(tables: Tables) -> bool:
-    """Whether some model shows a bias for items in more cells than one for places."""
-    found = tables.verdicts.filter(verdicts.OF_CELL, verdict="found")
-    for_items, for_places = ((pl.col("claim") == claim).sum() for claim in ("object", "position"))
-    return bool(found.group_by("model").agg(more=for_items > for_places)["more"].any())
 
 
 def draw(tables: Tables, view: View, folder: Path, lists: Record) -> Iterator[Picture]:

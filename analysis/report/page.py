@@ -20,7 +20,6 @@ from listbias.analysis.report.evidence import Evidence, QuotedTrial, gather
 from listbias.analysis.report.export import export, removing_stale_files, write_text
 from listbias.analysis.report.findings import findings
 from listbias.analysis.report.first_screen import FirstScreen, first_screen
-from listbias.analysis.report.sizes import span
 from listbias.analysis.report.templates import template
 from listbias.analysis.tables import Tables, compute, write
 from listbias.analysis.wording import (
@@ -133,9 +132,6 @@ def _main_caption(picture: Picture, tables: Tables) -> str:
     """Shorter and plainer than the caption for a paper."""
     cells, summary = picture.cells, tables.summary
     parts = []
-    if picture.spec.kind == "bias":
-        most = span(1 - cells["select"] / cells["length"])
-        parts.append(f"Always picking the same places in the list would score {most}.")
     if cells.height < summary.height:
         held = [key for key in telling_apart(summary) if cells[key].n_unique() == 1]
         shared = f": {setting_text(cells.row(0, named=True), held)}" if held else ""

@@ -109,20 +109,11 @@ def _found_in(tables: Tables, claims: Sequence[str], model: str) -> int:
     return _verdict_of_each_cell(rows).filter(verdict="found").height
 
 
-def _only_method(tables: Tables, model: str) -> str:
-    """Names the method, if the model has several and its bias for items was found under one."""
-    cells = tables.verdicts.filter(verdicts.OF_CELL, claim="object", model=model)
-    methods = cells.filter(verdict="found")["method"].unique()
-    if len(methods) == 1 < cells["method"].n_unique():
-        return f" (under the “{methods[0]}” method)"
-    return ""
-
-
 def _main_bias(tables: Tables, model: str) -> str:
     """Of a model that the order sways: that, or its liking for items if more cells show it."""
     by_order, by_item = (_found_in(tables, claims, model) for claims in (OF_ORDER, ["object"]))
     if by_item > by_order:
-        return f"{model}{_only_method(tables, model)} mainly for or against certain items"
+        return f"{model} mainly for or against certain items"
     end = _favoured_end(tables, [model])
     bias = f"towards {end} places in the list" if end else "by the order of the list"
     if by_item:

@@ -186,7 +186,6 @@ def test_the_commands_on_the_page_work_as_printed(tmp_path, monkeypatch):
     ("chooser", "options", "main_figure"),
     [
         ("first", {"lengths": [4, 6]}, "primacy"),
-        ("objects", {"lengths": [4, 6], "trials": 400}, "bias"),
         ("recency", {"lengths": [4, 6], "trials": 200}, "positions"),
         ("primacy", {}, "positions"),
         ("judge", {"selects": [1]}, "accuracy-by-position"),
