@@ -52,7 +52,7 @@ def first_screen(opening: "FirstScreen") -> str:
             lines.append(lead + text.replace("\n", "\n" + " " * indent))
     if rows != opening.rows or header != opening.header:
         lines.append("The report has the rest of this table.")
-    parts += ["\n".join(lines), wrapped(opening.note)]
+    parts.append("\n".join([*lines, wrapped(opening.note)]).rstrip())
     if opening.remarks:
         parts.append("The report explains the settings, and compares them.")
     parts.append(f"{wrapped(f'Next: {opening.advice}')}\n  {opening.command}".rstrip())

@@ -92,7 +92,7 @@ def test_the_verdict_tells_the_models_apart_and_the_figure_shows_the_tables_list
     always = simulate({("always", "plain"): "first", ("always", "direct"): "first"}, **grid)
     half = simulate({("half", "plain"): "first", ("half", "direct"): "fair"}, **grid)
     screen, tables = opening(pl.concat([always, half]))
-    assert re.search("always towards early .*8 of 8.* half .*4 of 8", screen.verdict)
+    assert re.search("always towards early .*all 8.* half .*4 of 8", screen.verdict)
     assert gallery.specs(tables, screen.lists)["primacy"].lists == {"length": 4, "select": 3}
 
 
