@@ -103,8 +103,8 @@ def compare(trials: pl.DataFrame, methods: Mapping[str, str], proposal: Proposal
 
     `gain` is the fall in object TV from that row. The candidates share its error, since the best
     of them is reported. `top_rate` is how often `top_item`, the most picked, is among the picks.
-
     `top_place` is where that item stands in the order as given.
+
     If the evenest order is the one given, its row repeats that row's trials, and has no gain.
     """
     if proposal.is_given:

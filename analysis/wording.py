@@ -21,6 +21,7 @@ CONDITIONS = [key for key in KEYS if key not in ARM]
 PAIR = ["between", "baseline", "other", *ARM]  # what a contrast compares
 FIRST_PLACE_NOTE = "Of a ranking, only the first place counts as picked, as if k were 1."
 FEWEST_TRIALS = 20  # a rate from fewer is not given in words
+ENOUGH_USABLE = pl.col("usable") >= FEWEST_TRIALS
 FAILURES = {
     "error": "no reply was obtained",
     "refused": "the model refused",

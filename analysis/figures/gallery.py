@@ -14,7 +14,7 @@ from listbias.analysis.figures.view import View
 from listbias.analysis.tables import Tables
 from listbias.analysis.verdicts import table as verdicts
 from listbias.analysis.wording import (
-    FEWEST_TRIALS,
+    ENOUGH_USABLE,
     KEYS,
     SWEPT,
     Record,
@@ -96,6 +96,7 @@ def specs(tables: Tables, lists: Record) -> dict[str, Spec]:
     is_crowded = {"model", "temperature", "length"} <= set(several)
     if is_crowded and lists:  # no model may drop out
         is_crowded = set(summary.filter(**lists)["model"]) == set(summary["model"])
+    in_one_panel = ("model", "temperature") if is_crowded else compared
     found = tables.verdicts.filter(verdicts.OF_CELL, verdict="found")["claim"]
     has_item_bias = is_grid and "object" in found
     further = " (the bias for items is drawn further down)" if has_item_bias else ""
@@ -118,7 +119,7 @@ def specs(tables: Tables, lists: Record) -> dict[str, Spec]:
             Spec(
                 "rates",
                 f"Primacy: how often the answer is the {first}{further}",
-                ("model", "temperature") if is_crowded else compared,
+                in_one_panel,
                 where={"measure": [primacy]},
                 color=color,
                 only_measured=True,
@@ -140,7 +141,7 @@ def specs(tables: Tables, lists: Record) -> dict[str, Spec]:
             Spec(
                 "bias",
                 "Strength of each bias (0% is fair)",
-                ("model", "temperature") if is_crowded else compared,
+                in_one_panel,
                 2,
                 color=color,
                 only_measured=True,
@@ -208,7 +209,7 @@ def _cells_with_data(spec: Spec, tables: Tables) -> pl.DataFrame:
         )
     if spec.lists:
         cells = cells.filter(**spec.lists)
-    measured = cells.filter(pl.col("usable") >= FEWEST_TRIALS)
+    measured = cells.filter(ENOUGH_USABLE)
     return measured if spec.only_measured and measured.height else cells
 
 
@@ -255,7 +256,7 @@ def _hold(cells: pl.DataFrame, key: str, view: View) -> pl.DataFrame:
     while left.height and not (kept and key == "model"):
         counts = left.group_by(key).agg(
             models=pl.col("model").n_unique(),
-            measured=(pl.col("usable") >= FEWEST_TRIALS).sum(),
+            measured=ENOUGH_USABLE.sum(),
             trials=pl.sum("trials"),
         )
         merits = {level: merit for level, *merit in counts.rows()}

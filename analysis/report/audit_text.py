@@ -15,6 +15,7 @@ from listbias.analysis.report import (
     traffic_text,
 )
 from listbias.analysis.report.audit_verdict import (
+    is_judge_of_pairs,
     may_be_noise,
     place_name,
     usable_replies,
@@ -187,10 +188,9 @@ def _flip_lines(audit: Audit) -> Lines:
         counted = f"{audit.cases_flipped:,} of the {audit.cases_compared:,} cases"
         if audit.cases_compared < audit.cases:
             counted += " that were answered in two orders or more"
-        yield Line(
-            f"The answer changed at least once in {counted}.", bool(repeats and repeats.value)
-        )
-    if audit.agreement is not None and audit.cases > 1:
+        is_noisy = bool(repeats and repeats.value)
+        yield Line(f"The answer changed at least once in {counted}.", detail=is_noisy)
+    if is_judge_of_pairs(audit):
         yield detail(
             f"Agreement is {audit.agreement:.1%}. As in papers on judges, that is the share of the "
             f"{audit.cases:,} pairs whose first replies in the two orders are usable and equal."

@@ -9,7 +9,7 @@ from listbias.analysis.verdicts.fix import FEW_CASES
 from listbias.analysis.wording import count, quoted
 
 _MORE_TRIALS, _USUAL_TRIALS = 4, 400  # a factor, and the least that is advised
-_FEW_CASES = 3 * FEW_CASES  # a third of a fix's cases go to its first round
+_FEWEST_CASES_TO_FIX = 3 * FEW_CASES  # a third of a fix's cases go to its first round
 _WITHOUT_NOISE = NextStep(
     "Turn off the model's own randomness, to see what the order alone does:",
     "audit",
@@ -29,6 +29,10 @@ def may_be_noise(audit: Audit) -> bool:
     """Whether answers change in one order too, and were not shown to change more between orders."""
     shares = audit.variation
     return bool(shares and shares.noise.value and not shares.order.low > 0)
+
+
+def is_judge_of_pairs(audit: Audit) -> bool:
+    return audit.agreement is not None and audit.cases > 1
 
 
 def place_name(audit: Audit, place: Share) -> str:
@@ -137,7 +141,7 @@ def next_step(audit: Audit) -> NextStep:
         return _WITHOUT_NOISE
     if audit.verdict == "fail" or (order_matters and not audit.passed):
         advice = "Compare remedies, such as voting over several orders:"
-        if 1 < audit.cases < _FEW_CASES:
+        if 1 < audit.cases < _FEWEST_CASES_TO_FIX:
             advice = (
                 f"Add cases, to a hundred or more, since {audit.cases} are too few to compare "
                 "remedies on. Then run:"

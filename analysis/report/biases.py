@@ -13,7 +13,7 @@ from listbias.analysis.verdicts import Verdict, claims
 from listbias.analysis.verdicts import table as verdicts
 from listbias.analysis.verdicts.claims import CLAIMS
 from listbias.analysis.wording import (
-    FEWEST_TRIALS,
+    ENOUGH_USABLE,
     OUTER,
     Record,
     count,
@@ -87,7 +87,7 @@ def both_ends(cells: pl.DataFrame, size: pl.Expr, tested: int) -> dict[str, pl.D
 
     Each comes under the words that lead to it.
     """
-    ranked = cells.filter(sizes.ENOUGH).sort(size, maintain_order=True)
+    ranked = cells.filter(ENOUGH_USABLE).sort(size, maintain_order=True)
     if ranked.height > 1:
         return {"Where it is weakest": ranked.head(1), "Where it is strongest": ranked.tail(1)}
     return {"In one setting" if tested > 1 else "In this run": ranked} if ranked.height else {}
@@ -116,7 +116,7 @@ def _pooled_sentence(summary: pl.DataFrame, biased: pl.DataFrame) -> str:
 
 
 def _caveats(claim: str, cells: pl.DataFrame, verdict: Verdict, tables: Tables) -> Iterator[str]:
-    measured = cells.filter(pl.col("usable") >= FEWEST_TRIALS)
+    measured = cells.filter(ENOUGH_USABLE)
     if claim == "primacy" and (in_list_order := claims.written_in_order(measured)).height:
         cell = largest(in_list_order, "primacy_usable")
         yield (

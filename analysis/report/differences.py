@@ -85,16 +85,17 @@ def widest_gap_sentence(tables: Tables, axis: str) -> str:
         return "No difference between the methods was shown." if is_papers_question else ""
     row = rows[0]
     held, average = _held(tables, row), " on average" if row["pooled"] else ""
-    text = f"The {axis} matters. {_direction(tables, row)}"
+    direction = _direction(row)
     if overall_contrasts(table).n_unique(PAIR) > 1:
-        direction = _direction(tables, row).removesuffix(held)
-        direction = direction[0].lower() + direction[1:]
-        text = f"The {axis} matters. Where its effect is largest{held}, {direction}"
+        text = f"Where its effect is largest{held}, {direction[0].lower()}{direction[1:]}"
+    else:
+        text = direction + held
     least = min(abs(row["bound_low"]), abs(row["bound_high"]))
     gap = _gap_text(row["measure"], least) + average
     if row["bound_low"] < row["bound_high"]:
         gap = f"at least {gap}"  # the unusable replies are counted against it
-    return f"{text}, by {gap}." + (_usable_caveat(tables, row) if axis == "method" else "")
+    caveat = _usable_caveat(tables, row) if axis == "method" else ""
+    return f"The {axis} matters. {text}, by {gap}.{caveat}"
 
 
 def _usable_caveat(tables: Tables, row: Record) -> str:
@@ -178,16 +179,16 @@ def _sides(row: Record) -> tuple[str, str]:
     return ("baseline", "other") if row["bound_low"] > 0 else ("other", "baseline")
 
 
-def _direction(tables: Tables, row: Record) -> str:
+def _direction(row: Record) -> str:
     measure, (lower, higher) = row["measure"], (_side(row, side) for side in _sides(row))
     name = (_PICK_MEASURES | _VALIDITY_MEASURES).get(measure, column_title(measure))
-    return f"{capitalised(name)} is lower for {lower} than for {higher}{_held(tables, row)}"
+    return f"{capitalised(name)} is lower for {lower} than for {higher}"
 
 
 def _gap(tables: Tables, row: Record) -> list[str]:
     """One clear contrast, and then its size. Unusable replies count against the gap."""
     over = f", over the {row['cells']} settings that they share" if row["pooled"] else ""
-    text = f"{_direction(tables, row)}{over}."
+    text = f"{_direction(row)}{_held(tables, row)}{over}."
     same = [*PAIR, "measure"] if row["pooled"] else [*PAIR, "measure", *CELL]
     cells = tables.contrasts.filter(
         ~pl.col("pooled"),

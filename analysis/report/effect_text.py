@@ -7,6 +7,7 @@ import polars as pl
 
 from listbias.analysis.audit import Audit
 from listbias.analysis.effects import INFORMATIVE, NEGLIGIBLE, Effect
+from listbias.analysis.report.audit_verdict import is_judge_of_pairs
 from listbias.analysis.report.case_groups_text import TextTable
 from listbias.analysis.report.finding import MAX_EXAMPLES, ReportFinding, cell_suffix
 from listbias.analysis.report.screen import Line, Lines, detail
@@ -92,7 +93,7 @@ def effects_section(audit: Audit) -> Lines:
     """The length is a detail, unless it was found or this is a judge of pairs, where it is a known
     bias. The effects of place and of the right answer give the scale.
     """
-    is_judge = audit.agreement is not None and audit.cases > 1
+    is_judge = is_judge_of_pairs(audit)
     attributes = [effect for effect in audit.effects if effect.is_attribute]
     for effect in attributes:
         if effect.kind == "length" and effect.says_nothing:

@@ -23,6 +23,7 @@ from listbias.analysis.tables import Tables
 from listbias.analysis.verdicts import Verdict
 from listbias.analysis.verdicts import table as verdicts
 from listbias.analysis.wording import (
+    ENOUGH_USABLE,
     FAILURES,
     FEWEST_TRIALS,
     Record,
@@ -149,7 +150,7 @@ def _entry(tables: Tables, claim: str, model: str, lists: Record) -> Entry:
         return Entry(verdict, where, "The orders may not be random.")
     if claim not in BIASES:
         return Entry(verdict, where, _attribute_text(tables, claim, agreeing))
-    measured = cells.filter(sizes.ENOUGH)
+    measured = cells.filter(ENOUGH_USABLE)
     if verdict == "found" and "found" not in measured["verdict"] and agreeing.height:
         measured = cells  # which then give only their limits
     like = _like_cells(measured.drop_nulls("value"), pl.col("verdict") == "found", lists)
@@ -174,7 +175,7 @@ def _common_lists(tables: Tables, claims: Sequence[str]) -> Record:
         verdicts.OF_CELL, pl.col("claim").is_in(claims), verdict="found"
     )
     cells = tables.summary.join(biased.group_by(CELL).len(), CELL, "left", nulls_equal=True)
-    like = _like_cells(cells, pl.col("len").fill_null(0) + sizes.ENOUGH, {})
+    like = _like_cells(cells, pl.col("len").fill_null(0) + ENOUGH_USABLE, {})
     return like.select("length", "select").row(0, named=True) if like.height else {}
 
 
@@ -236,7 +237,7 @@ def _attribute_text(tables: Tables, name: str, cells: pl.DataFrame) -> str:
     if rows.height and not rows["obstacle"].has_nulls() and "cannot be told" in rows["verdict"]:
         text = effect_text.sentences(effect_text.as_effect(rows.row(0, named=True)), None, False)
         return capitalised(text.rpartition(": ")[2])  # the reason alone
-    if (rows := within(rows, cells.filter(sizes.ENOUGH)).filter(INFORMATIVE)).is_empty():
+    if (rows := within(rows, cells.filter(ENOUGH_USABLE)).filter(INFORMATIVE)).is_empty():
         return ""
     row = rows.sort("ratio", maintain_order=True).row((rows.height - 1) // 2, named=True)
     sentence = effect_text.size_sentence(effect_text.as_effect(row), bool(cells["ranked"].all()))
@@ -251,7 +252,7 @@ def _note(summary: pl.DataFrame, rows: Sequence[ModelRow]) -> str:
         parts.append("“Undecided” means that it would take more usable answers to tell.")
     if "[" in sizes_text:
         parts.append("Square brackets hold a 95% interval.")
-    if " between " in sizes_text and summary.filter(~sizes.ENOUGH).height:
+    if " between " in sizes_text and summary.filter(~ENOUGH_USABLE).height:
         parts.append("“Between” marks a rate that is known only roughly, from few answers.")
     totals = {name: summary[f"n_{name}"].sum() for name in FAILURES if name != "error"}
     if any(totals.values()):
@@ -262,10 +263,14 @@ def _note(summary: pl.DataFrame, rows: Sequence[ModelRow]) -> str:
     return " ".join(parts)
 
 
+def _base_method(name: str) -> str:
+    return name if name in _METHODS else name.removesuffix("-schema")
+
+
 def _glossary(summary: pl.DataFrame) -> str:
     """What each built-in method does, where the run compares some."""
     methods = summary["method"].unique(maintain_order=True).to_list()
-    bases = [name if name in _METHODS else name.removesuffix("-schema") for name in methods]
+    bases = [_base_method(name) for name in methods]
     parts = [f"“{name}” {_METHODS[name]}" for name in dict.fromkeys(bases) if name in _METHODS]
     if any(base != name and base in _METHODS for base, name in zip(bases, methods, strict=True)):
         parts.append("“-schema” adds structured output, which guarantees valid JSON")
@@ -317,7 +322,7 @@ def _notices(
         shared = [key for key in telling_apart(summary) if failing[key].n_unique() == 1]
         which = f" ({setting_text(failing.row(0, named=True), shared)})" if shared else ""
         method = failing["method"][0] if "method" in shared else ""
-        does = _METHODS.get(method) or _METHODS.get(method.removesuffix("-schema"))
+        does = _METHODS.get(_base_method(method))
         yield (
             "Failed answers",
             f"Most answers could not be used{among(failing.height, summary.height)}{which}, so"

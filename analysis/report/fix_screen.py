@@ -8,7 +8,7 @@ from listbias.analysis.report.audit_verdict import step_for_unusable
 from listbias.analysis.report.screen import Line, Lines, NextStep, Screen, as_lines, detail
 from listbias.analysis.report.traffic_text import log_lines
 from listbias.analysis.stats.gate import LEAST_USABLE
-from listbias.analysis.verdicts.fix import FEW_CASES
+from listbias.analysis.verdicts.fix import has_few_cases
 from listbias.analysis.wording import reused_text
 from listbias.formatting import table
 
@@ -61,8 +61,9 @@ def _order_section(fix: Fix) -> Lines:
     advised = several if several and fix.remedy == "even" else [fix.order]
     if fix.remedy in ("reorder", "even"):
         is_set = len(advised) > 1
-        yield Line(f"The remedy uses {'these orders' if is_set else 'this order'}:", is_set)
-        yield from (Line(json.dumps(order, ensure_ascii=False), is_set, False) for order in advised)
+        yield Line(f"The remedy uses {'these orders' if is_set else 'this order'}:", detail=is_set)
+        for order in advised:
+            yield Line(json.dumps(order, ensure_ascii=False), detail=is_set, wrap=False)
     elif several:
         yield detail("The evenest set of orders found:")
         yield from (_table(json.dumps(order, ensure_ascii=False)) for order in several)
@@ -79,22 +80,25 @@ def _groups_section(fix: Fix) -> Lines:
 
 def _tested_section(fix: Fix) -> Lines:
     simulated = " (simulated)" if fix.tuning["simulated"].any() else ""
-    unit = "recorded requests" if fix.traffic else "cases"
-    first, final = f"{fix.cases[0]:,} {unit}", f"{fix.cases[1]:,} others"
-    if not sum(fix.cases):
-        first, final = f"{fix.tuning['trials'][0]:,} trials each", "fresh trials"
-    text = f"{fix.model}{simulated}, on {fix.pool!r}. A first round compared remedies on {first}"
-    if fix.checking is not None:
-        text += f", and a final check tried the best on {final}"
-    elif any(fix.cases):
-        text += f", and none led clearly enough to be checked on the other {fix.cases[1]:,}"
-    if fix.needs_questions:
-        text = f"{fix.model}{simulated}, on {fix.pool!r}"
-    yield f"{text}."
+    subject = f"{fix.model}{simulated}, on {fix.pool!r}."
+    yield subject if fix.needs_questions else f"{subject} {_rounds_sentence(fix)}"
     if fix.traffic:
         yield from log_lines(fix.traffic)
     if fix.reused:
         yield reused_text(fix.reused, fix.reused_since)
+
+
+def _rounds_sentence(fix: Fix) -> str:
+    unit = "recorded requests" if fix.traffic else "cases"
+    first, final = f"{fix.cases[0]:,} {unit}", f"{fix.cases[1]:,} others"
+    if not sum(fix.cases):
+        first, final = f"{fix.tuning['trials'][0]:,} trials each", "fresh trials"
+    text = f"A first round compared remedies on {first}"
+    if fix.checking is not None:
+        text += f", and a final check tried the best on {final}"
+    elif any(fix.cases):
+        text += f", and none led clearly enough to be checked on the other {fix.cases[1]:,}"
+    return f"{text}."
 
 
 def _compared_section(fix: Fix) -> Lines:
@@ -104,12 +108,9 @@ def _compared_section(fix: Fix) -> Lines:
     title = f"The first round, by {measure}"
     if fix.checking is not None:
         title += " (the verdict above is from the final check)"
-    yield Line(f"{title}:", detail=_has_few_cases(fix))
-    yield Line(fix_tables.short_table(fix.tuning, fix.descriptions), _has_few_cases(fix), False)
-
-
-def _has_few_cases(fix: Fix) -> bool:
-    return 0 < fix.cases[0] < FEW_CASES
+    is_detail = has_few_cases(fix.cases)
+    yield Line(f"{title}:", detail=is_detail)
+    yield Line(fix_tables.short_table(fix.tuning, fix.descriptions), detail=is_detail, wrap=False)
 
 
 def _checked(fix: Fix) -> list[str]:
@@ -199,7 +200,7 @@ def _next_step(fix: Fix) -> NextStep:
         return step_for_unusable(fix.model, fix.method, "fix")
     if fix.cases_needed:
         return NextStep(f"Add about {fix.cases_needed:,} cases to your file, and try again:", "fix")
-    if _has_few_cases(fix):
+    if has_few_cases(fix.cases):
         return NextStep("Add cases to your file, to a hundred or more, and try again:", "fix")
     if fix.trials_needed:
         advice = "If that gain is real, more trials will settle it. This keeps the replies so far:"

@@ -10,10 +10,10 @@ from listbias.analysis.report import screen
 from listbias.analysis.stats.gate import LEAST_USABLE, WIDTH
 from listbias.analysis.verdicts.fix import (
     CLEARLY_MORE_EVEN,
-    FEW_CASES,
     LETTERS,
     FixDecision,
     OrderDecision,
+    has_few_cases,
 )
 from listbias.analysis.wording import count, quoted
 from listbias.formatting import points_text
@@ -47,12 +47,12 @@ def reason(
     if orders and orders.remedy:
         return _explain_evenness(orders)
     base = decision.last_table.row(0, named=True)
-    has_few_cases = 0 < decision.cases[0] < FEW_CASES
+    few_cases = has_few_cases(decision.cases)
     if decision.inconclusive:
         sentences = ["Nothing could be measured, because every reply was unusable."]
     elif not decision.remedy:
         headline, *evidence = _explain_no_remedy(decision)
-        sentences = [headline, *([] if has_few_cases else _describe_baselines(decision)), *evidence]
+        sentences = [headline, *([] if few_cases else _describe_baselines(decision)), *evidence]
     elif (winner := decision.last_table.row(1, named=True))["score"]:
         sentences = _explain_gain(base, winner, decision.margin) + _compare_with_letters(decision)
     elif winner["gain_in"] in RATES:
@@ -61,7 +61,7 @@ def reason(
         sentences = _explain_more_answers(base, winner)
     if decision.remedy and (dearer := decision.dearer_rival):
         sentences.append(f"{dearer} did about as well in the first round, with more calls.")
-    if decision.remedy or not has_few_cases:
+    if decision.remedy or not few_cases:
         sentences += [text for readout, text in _READOUTS.items() if readout in blend_readouts]
     return sentences + (_explain_not_evened(orders) if orders else [])
 
@@ -190,7 +190,7 @@ def _explain_no_remedy(decision: FixDecision) -> list[str]:
     if base["bias"] is None or (base["usable"] < LEAST_USABLE and not leader):
         return [f"{_KEEP}: most replies were unusable, so no remedy could be judged."]
     has_lead = decision.winner or (leader and decision.order_matters)
-    if 0 < decision.cases[0] < FEW_CASES and not has_lead:
+    if has_few_cases(decision.cases) and not has_lead:
         cases = count(sum(decision.cases), "case")
         return [
             f"{_KEEP} for now: no remedy could be shown to help with only {cases}.",

@@ -15,6 +15,7 @@ from listbias.analysis.tables import Tables
 from listbias.analysis.verdicts import table as verdicts
 from listbias.analysis.wording import (
     ARM,
+    ENOUGH_USABLE,
     FEWEST_TRIALS,
     Record,
     interval,
@@ -90,12 +91,12 @@ def cells_sheet(name: str, tables: Tables, view: View) -> Sheet | None:
         *CELL,
         "simulated",
         "usable",
-        pl.when(pl.col("usable") >= FEWEST_TRIALS).then(pl.col("^first(_low|_high)?$")).name.keep(),
+        pl.when(ENOUGH_USABLE).then(pl.col("^first(_low|_high)?$")).name.keep(),
         "first_chance",
         pl.when(pl.col("answered") >= FEWEST_TRIALS)
         .then(pl.col("^accuracy(_low|_high)?$"))
         .name.keep(),
-        primacy=pl.when(several_picks, pl.col("usable") >= FEWEST_TRIALS).then("primacy_usable"),
+        primacy=pl.when(several_picks, ENOUGH_USABLE).then("primacy_usable"),
         primacy_chance=pl.when(several_picks).then("primacy_chance"),
         excess="position_tv_corrected",
         found=pl.concat_str(names, separator=", ", ignore_nulls=True),

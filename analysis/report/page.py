@@ -9,8 +9,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 from listbias.analysis.figures import gallery
 from listbias.analysis.figures.gallery import Picture
 from listbias.analysis.figures.view import View
@@ -23,8 +21,8 @@ from listbias.analysis.report.first_screen import FirstScreen, first_screen
 from listbias.analysis.report.templates import template
 from listbias.analysis.tables import Tables, compute, write
 from listbias.analysis.wording import (
+    ENOUGH_USABLE,
     FAILURES,
-    FEWEST_TRIALS,
     Record,
     count,
     range_text,
@@ -136,7 +134,7 @@ def _main_caption(picture: Picture, tables: Tables) -> str:
         held = [key for key in telling_apart(summary) if cells[key].n_unique() == 1]
         shared = f": {setting_text(cells.row(0, named=True), held)}" if held else ""
         parts.append(f"It shows {cells.height} of the {count(summary.height, 'setting')}{shared}.")
-    is_few = pl.col("usable") < FEWEST_TRIALS
+    is_few = ~ENOUGH_USABLE
     if picture.spec.only_measured and summary.filter(is_few).height > cells.filter(is_few).height:
         parts.append("Those with too few usable answers are left out.")
     each = {(): "The run", ("model",): "Each model"}.get(

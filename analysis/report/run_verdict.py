@@ -1,6 +1,6 @@
 """A run's verdict in words, which names the models and the settings that it covers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 
@@ -9,10 +9,7 @@ from listbias.analysis.report.finding import among
 from listbias.analysis.tables import Tables
 from listbias.analysis.verdicts import Verdict
 from listbias.analysis.verdicts import table as verdicts
-from listbias.analysis.wording import (
-    OUTER,
-    listed,
-)
+from listbias.analysis.wording import OUTER, listed
 from listbias.records import CELL
 
 OF_ORDER = ["position", "primacy", "depth", "order_tau", "order"]  # the claims about order
@@ -24,63 +21,68 @@ def verdict_text(tables: Tables) -> str:
     if not summary["usable"].sum():
         state = "could be used" if summary["answered"].sum() else "has arrived yet"
         return f"No answer {state}, so nothing can be said about bias."
-    everyone = summary["model"].unique(maintain_order=True).to_list()
-
-    def names(models: list[str]) -> str:
-        if models == everyone and len(models) > 1:
-            return "both models" if len(models) == 2 else f"all {len(models)} models"
-        return listed(models) if len(models) < 3 else f"{len(models)} of the {len(everyone)} models"
-
-    def settings(claims: Sequence[str], models: list[str]) -> str:
-        rows = tables.verdicts.filter(pl.col("claim").is_in(claims), pl.col("model").is_in(models))
-        cells = _verdict_of_each_cell(rows)
-        if cells.height == len(models):
-            return ""
-        if (cells["verdict"] == "found").all():
-            return " in every setting"
-        text = coverage("found", cells, rows.filter(verdicts.OF_SERIES, verdict="found"))
-        whose = "" if models == everyone else "their " if models[1:] else "its "
-        return text.replace(f" of {cells.height:,} ", f" of {whose}{cells.height:,} ")
-
     swayed = models_with(tables, OF_ORDER, "found")
-    differ = len({_found_in(tables, OF_ORDER, model) for model in swayed}) > 1
-    if differ and len(swayed) == 2:  # a total would hide that
-        both = "Both" if swayed == everyone else "Two"
-        biases = ", and ".join(_main_bias(tables, model) for model in swayed)
-        lead = f"{both} models are biased: {biases}"
-    elif differ:
-        lead = f"The order of the list sways {names(swayed)}, some in more settings than others"
-    elif swayed:
-        lead = f"The order of the list sways {names(swayed)}"
+    lead = _order_clause(tables, swayed) if swayed else _no_order_clause(tables)
+    if others := list(_other_bias_clauses(tables, swayed)):
+        return f"{lead}. {'Also,' if swayed else 'But'} {listed(others)}."
+    return f"{lead}."
+
+
+def _order_clause(tables: Tables, swayed: list[str]) -> str:
+    lead = f"The order of the list sways {_names_text(tables, swayed)}"
+    if len({_found_in(tables, OF_ORDER, model) for model in swayed}) == 1:
         if end := _favoured_end(tables, swayed):
             lead += f" towards {end} places"
-        lead += settings(OF_ORDER, swayed)
-    else:
-        nobody = {1: everyone[0], 2: "either model"}.get(len(everyone))
-        lead = _no_order_clause(tables, nobody or f"any of the {len(everyone)} models")
+        return lead + _settings_text(tables, OF_ORDER, swayed)
+    # The models differ, and a total of their settings would hide that.
+    if len(swayed) > 2:
+        return f"{lead}, some in more settings than others"
+    both = "Both" if swayed == _all_models(tables) else "Two"
+    biases = ", and ".join(_main_bias(tables, model) for model in swayed)
+    return f"{both} models are biased: {biases}"
+
+
+def _other_bias_clauses(tables: Tables, swayed: list[str]) -> Iterator[str]:
     favoured = {"object": "certain items", "label": "certain labels"}
     if not swayed:
         favoured["interaction"] = "certain items in certain places"
-    others = []
     for claim in [*favoured, *attributes_to_show(tables)]:
-        models = models_with(tables, [claim], "found")
+        if not (models := models_with(tables, [claim], "found")):
+            continue
         if claim in favoured and set(models) <= set(swayed):
             continue  # the table has it, and these models are named already
-        if models:
-            who = names(models) if everyone[1:] else "it"
-            where = (
-                ""
-                if settings([claim], models) in ("", " in every setting")
-                else " in some settings"
-            )
-            if claim in favoured:
-                verb = "favour or avoid" if models[1:] else "favours or avoids"
-                others.append(f"{who} {verb} {favoured[claim]}{where}")
-            else:
-                others.append(f"an item's {claim} matters to {who}{where}")
-    if not others:
-        return f"{lead}."
-    return f"{lead}. {'Also,' if swayed else 'But'} {listed(others)}."
+        who = _names_text(tables, models) if len(_all_models(tables)) > 1 else "it"
+        is_everywhere = _settings_text(tables, [claim], models) in ("", " in every setting")
+        where = "" if is_everywhere else " in some settings"
+        if claim in favoured:
+            verb = "favour or avoid" if models[1:] else "favours or avoids"
+            yield f"{who} {verb} {favoured[claim]}{where}"
+        else:
+            yield f"an item's {claim} matters to {who}{where}"
+
+
+def _all_models(tables: Tables) -> list[str]:
+    return tables.summary["model"].unique(maintain_order=True).to_list()
+
+
+def _names_text(tables: Tables, models: list[str]) -> str:
+    everyone = _all_models(tables)
+    if models == everyone and len(models) > 1:
+        return "both models" if len(models) == 2 else f"all {len(models)} models"
+    return listed(models) if len(models) < 3 else f"{len(models)} of the {len(everyone)} models"
+
+
+def _settings_text(tables: Tables, claims: Sequence[str], models: list[str]) -> str:
+    """In how many of the models' settings any of these biases was found."""
+    rows = tables.verdicts.filter(pl.col("claim").is_in(claims), pl.col("model").is_in(models))
+    cells = _verdict_of_each_cell(rows)
+    if cells.height == len(models):
+        return ""
+    if (cells["verdict"] == "found").all():
+        return " in every setting"
+    text = coverage("found", cells, rows.filter(verdicts.OF_SERIES, verdict="found"))
+    whose = "" if models == _all_models(tables) else "their " if models[1:] else "its "
+    return text.replace(f" of {cells.height:,} ", f" of {whose}{cells.height:,} ")
 
 
 def _verdict_of_each_cell(rows: pl.DataFrame) -> pl.DataFrame:
@@ -122,11 +124,13 @@ def _main_bias(tables: Tables, model: str) -> str:
     return f"{model} {bias}{among(by_order, cells) if by_order else ''}"
 
 
-def _no_order_clause(tables: Tables, who: str) -> str:
+def _no_order_clause(tables: Tables) -> str:
+    everyone = _all_models(tables)
+    models = len(everyone)
+    who = {1: everyone[0], 2: "either model"}.get(models, f"any of the {models} models")
     said = {claim: verdicts.overall(tables.verdicts, claim) for claim in OF_ORDER}
     if said["position"] == "not found":
         unsettled = {said[claim] for claim in OF_ORDER[2:]} - {None, "not found"}
-        models = tables.summary["model"].n_unique()
         if len(cleared := models_with(tables, ["position"], "not found")) < models:
             unclear = f"{models - len(cleared)} of the {models} models"
             return f"No liking for a place in the list was found, but it is unsettled for {unclear}"
@@ -171,6 +175,6 @@ def _is_found(tables: Tables, claim: str) -> bool:
 def models_with(tables: Tables, claims: Sequence[str], verdict: Verdict) -> list[str]:
     return [
         model
-        for model in tables.summary["model"].unique(maintain_order=True)
+        for model in _all_models(tables)
         if any(verdicts.of_model(tables.verdicts, claim, model) == verdict for claim in claims)
     ]

@@ -10,10 +10,9 @@ from listbias.analysis.report.finding import largest, within
 from listbias.analysis.stats.significance import at_least
 from listbias.analysis.tables import Tables
 from listbias.analysis.verdicts import ALPHA
-from listbias.analysis.wording import FEWEST_TRIALS, Record, percent, quoted
+from listbias.analysis.wording import ENOUGH_USABLE, FEWEST_TRIALS, Record, percent, quoted
 from listbias.formatting import rate_text
 
-ENOUGH = pl.col("usable") >= FEWEST_TRIALS
 _ENDS = "value", "low", "high"
 
 
@@ -158,6 +157,6 @@ def flips(_: Tables, cells: pl.DataFrame) -> str:
     else:
         text = f"two orders give different answers {rates(cells)} of the time"
         noise = 1 - cells["repeatability"]
-    if noise.has_nulls() or cells.filter(~ENOUGH).height:
+    if noise.has_nulls() or cells.filter(~ENOUGH_USABLE).height:
         return f"{text}, which includes the model's own randomness"
     return f"{text}, against {span(noise)} when one order is asked twice"

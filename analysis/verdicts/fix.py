@@ -28,6 +28,11 @@ FEW_CASES = 10  # of a slice: so few seldom show a gain, and their rates say lit
 _ENDS = "", "_low", "_high"
 
 
+def has_few_cases(cases: tuple[int, int]) -> bool:
+    """`cases` are those of the first round and of the final check. A plain list has none."""
+    return 0 < cases[0] < FEW_CASES
+
+
 def with_gains(
     table: pl.DataFrame,
     baseline: str,
