@@ -141,9 +141,10 @@ def next_step(audit: Audit) -> NextStep:
         return _WITHOUT_NOISE
     if audit.verdict == "fail" or (order_matters and not audit.passed):
         advice = "Compare remedies, such as voting over several orders:"
-        if 1 < audit.cases < _FEWEST_CASES_TO_FIX:
+        if 0 < audit.cases < _FEWEST_CASES_TO_FIX:
+            too_few = "one is" if audit.cases == 1 else f"{audit.cases} are"
             advice = (
-                f"Add cases, to a hundred or more, since {audit.cases} are too few to compare "
+                f"Add cases, to a hundred or more, since {too_few} too few to compare "
                 "remedies on. Then run:"
             )
         return NextStep(advice, "fix")

@@ -44,7 +44,7 @@ def split_cases(pool: Pool) -> tuple[Pool, Pool]:
     checking = tuple(case for case in pool.cases if not tunes(case))
     if pool.cases and min(len(tuning), len(checking)) < 2:
         raise InputError(
-            f"{len(pool.cases)} cases split into {len(tuning)} for tuning and {len(checking)} for "
+            f"The cases split into {len(tuning)} for tuning and {len(checking)} for "
             "checking, and each slice needs two. Add cases: 60 or more show a moderate gain."
         )
     slices = {"tuning": tuning, "checking": checking}

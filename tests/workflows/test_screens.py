@@ -114,3 +114,9 @@ def test_an_audit_writes_its_verdict_and_figures_into_a_report(tmp_path):
     assert page.count("<img") == 2 and "<script>" not in page and "&lt;script&gt;" in page
     assert audit(items, min, trials=8, out=tmp_path / "bare", report=False).report is None
     assert not (tmp_path / "bare/report.html").exists()
+
+
+def test_a_single_case_is_told_to_add_cases_before_a_fix():
+    one_case = audit([{"prompt": "Q", "items": EIGHT}], lambda items: items[0], trials=60)
+    plain_list = audit(EIGHT, lambda items: items[0], trials=60)
+    assert ["Add cases" in str(result) for result in (one_case, plain_list)] == [True, False]
