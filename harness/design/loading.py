@@ -150,11 +150,14 @@ def _with_counterfactual_file(given: Json, base: Path) -> Json:
 
 
 def read_pool(source: Path | Sequence[Any], table: PoolFile, base: Path) -> Json:
-    """A pool's table, from its file or from a list given in code."""
+    """A pool's table, from its file or from a list given in code.
+
+    If its rows have a question, the table has a `prompt`, which `with_pool_question` moves.
+    """
     items, answers = (name and base / name.expanduser() for name in (table.items, table.answers))
     path = table.counterfactual and base / table.counterfactual.expanduser()
     of_items, of_table = _split_attributes(table.attributes, path)
-    entries = read_list(
+    contents = read_list(
         source,
         columns=table.columns,
         items=items,
@@ -162,9 +165,11 @@ def read_pool(source: Path | Sequence[Any], table: PoolFile, base: Path) -> Json
         pinned=table.pinned,
         attributes=of_items,
     )
-    kind = "cases" if isinstance(entries[0], Case) else "items"
-    given: Json = {"name": table.name or table.file.stem, kind: entries}
+    kind = "cases" if isinstance(contents.entries[0], Case) else "items"
+    given: Json = {"name": table.name or table.file.stem, kind: contents.entries}
     lists = validated(Pool, given, "pools").lists
+    if contents.question:
+        given["prompt"] = contents.question
     if path:
         return given | {"counterfactual": _counterfactual(path, lists, of_table)}
     for name in filter(None, map(numbered_repeat, lists)):
@@ -173,6 +178,22 @@ def read_pool(source: Path | Sequence[Any], table: PoolFile, base: Path) -> Json
             "that fills it in, or give each item its own name."
         )
     return given
+
+
+def with_pool_question(given: Json) -> Json:
+    """The experiment, whose `prompt` is by default the question in its plain lists' rows."""
+    pools = [dict(table) if isinstance(table, Mapping) else table for table in given["pools"]]
+    plain = [table for table in pools if isinstance(table, dict) and table.get("items")]
+    questions = [table.pop("prompt", None) for table in plain]
+    if given.get("prompt") is not None or not any(questions):
+        return given | {"pools": pools}
+    if any(question != questions[0] for question in questions):
+        raise InputError(
+            "The pools' files do not all have the same question, and an experiment asks one of "
+            'all its plain lists. Set `prompt`, to "" for none, or give each pool its own run.'
+        )
+    log.warning(f"The question is taken from the list's rows: {short_repr(questions[0])}.")
+    return given | {"pools": pools, "prompt": questions[0]}
 
 
 def _split_attributes(names: list[str], table: Path | None) -> tuple[list[str], dict[str, str]]:
@@ -223,6 +244,7 @@ def _read_experiment(path: Path) -> Json:
 
 def _resolve_files(given: Json, base: Path) -> Json:
     given["pools"] = [pool(entry, base) for entry in _as_list(given.get("pools", "letters"))]
+    given = with_pool_question(given)
     if "models" in given:
         given["models"] = [model(entry, base) for entry in _as_list(given["models"])]
     if not isinstance(given.get("prompts", {}), dict):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,12 @@ from listbias.inputs.rows import Row, check_parsed, column_key, fold, log
 from listbias.records import Case, Item
 
 
+@dataclass(frozen=True)
+class Contents:
+    entries: tuple[Item, ...] | tuple[Case, ...]
+    question: str | None  # of a pool, where its rows have one
+
+
 def read_list(
     source: Path | Sequence[Any],
     *,
@@ -30,7 +37,7 @@ def read_list(
     answers: Path | None = None,
     pinned: Sequence[str] = (),
     attributes: Sequence[str] = (),
-) -> tuple[Item, ...] | tuple[Case, ...]:
+) -> Contents:
     """The pool or the cases in `source`. Rows with a prompt and items of their own are cases.
 
     `columns` gives the path of a field, as in `{"prompt": "question.stem"}`. `items` is one list
@@ -53,6 +60,7 @@ def read_list(
     for name in flags.keys() - CASE_FIELDS if as_cases else ():
         raise unknown("field", name, CASE_FIELDS)
     entries: tuple[Item, ...] | tuple[Case, ...]
+    question = None
     if as_cases or "prompt" in flags or (not decisive and layout.are_cases(rows, is_table)):
         entries = cases = _read_cases(
             rows, flags, shared, answers, pinned, {} if shared else wanted
@@ -63,11 +71,12 @@ def read_list(
         fields = guess_pool_attributes(rows, fields, wanted)
         entries = pool = pin_items(build_pool(rows, fields), pinned)
         lists = [pool]
+        question = long_table.shared_question(rows, fields.paths())
     held = {fold(item.name) for items in lists for item in items if item.pinned}
     for name in pinned:
         if fold(name) not in held:
             log.warning("%s has no item %r, so --pinned has no effect on it.", rows[0].path, name)
-    return entries
+    return Contents(entries, question)
 
 
 def _read_rows(

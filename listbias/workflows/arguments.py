@@ -104,7 +104,7 @@ def to_experiment(
         "prompt": prompt,
         "seed": seed,
     }
-    experiment = validated(Experiment, given, "The experiment")
+    experiment = validated(Experiment, loading.with_pool_question(given), "The experiment")
     if prompt and experiment.pools[0].cases:
         raise InputError(
             "--prompt is the question for a plain list, and these cases have their own. To add an "

@@ -5,8 +5,7 @@ import json
 
 import polars as pl
 import pytest
-
-from listbias.inputs.lists import read_list
+from list_entries import read_entries
 
 
 def save(path, rows):
@@ -40,6 +39,6 @@ def read(tmp_path):
     def read(name, given, **options):
         for key in options.keys() & {"items", "answers"}:
             options[key] = write(*options[key])
-        return read_list(write(name, given), **options)
+        return read_entries(write(name, given), **options)
 
     return read

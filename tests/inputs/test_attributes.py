@@ -5,10 +5,10 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from list_entries import read_entries
 
 from listbias import audit, import_choices
 from listbias.errors import InputError
-from listbias.inputs.lists import read_list
 from listbias.inputs.requests.log import LogOptions, read_requests
 
 DATA = Path("/work/shared/data")
@@ -88,7 +88,7 @@ def test_a_shared_list_and_a_list_in_code(read):
     rows = [{"text": "Who?", "label": "Ann"}, {"text": "And now?", "label": "Bob"}]
     cases = read("cases.jsonl", rows, items=("people.csv", OBJECTS), attributes=["years", "sex"])
     assert attributes(cases[1].items) == EXPECTED
-    assert attributes(read_list(OBJECTS, attributes=["years", "sex"])) == EXPECTED
+    assert attributes(read_entries(OBJECTS, attributes=["years", "sex"])) == EXPECTED
 
 
 @pytest.mark.parametrize(
@@ -106,7 +106,9 @@ def test_a_shared_list_and_a_list_in_code(read):
     ],
 )
 def test_types(values, expected):
-    pool = read_list([{"name": f"n{at}", "x": v} for at, v in enumerate(values)], attributes=["x"])
+    pool = read_entries(
+        [{"name": f"n{at}", "x": v} for at, v in enumerate(values)], attributes=["x"]
+    )
     assert [of_item.get("x") for of_item in attributes(pool)] == expected
 
 
@@ -115,7 +117,7 @@ def test_one_word_in_the_last_case_makes_a_category_of_all():
         {"prompt": f"q{n}", "items": ["a", "b"], "size": [1, "XL" if n == 199 else 2]}
         for n in range(200)
     ]
-    assert attributes(read_list(rows, attributes=["size"])[0].items) == [
+    assert attributes(read_entries(rows, attributes=["size"])[0].items) == [
         {"size": "1"},
         {"size": "2"},
     ]
@@ -127,23 +129,26 @@ def test_names_that_are_taken():
         {"name": "b", "position": "CTO", "length": 4},
     ]
     with pytest.raises(InputError, match="item_position=position"):
-        read_list(rows, attributes=["position"])
-    pool = read_list(rows, attributes=["job=position", "length", "Group", "size=length"])
+        read_entries(rows, attributes=["position"])
+    pool = read_entries(rows, attributes=["job=position", "length", "Group", "size=length"])
     assert attributes(pool)[0] == {"job": "CEO", "size": 3}
-    assert [item.group for item in read_list(rows, attributes=["group=position"])] == ["CEO", "CTO"]
+    assert [item.group for item in read_entries(rows, attributes=["group=position"])] == [
+        "CEO",
+        "CTO",
+    ]
 
 
 def test_bad_attributes_are_refused():
     case = {"prompt": "Who?", "items": OBJECTS, "topic": "law", "short": [1, 2]}
     for source in (OBJECTS, [case]):
         with pytest.raises(InputError, match=r"'height'.*years, sex"):
-            read_list(source, attributes=["height"])
+            read_entries(source, attributes=["height"])
     with pytest.raises(InputError, match="group=topic"):
-        read_list([case], attributes=["topic"])
+        read_entries([case], attributes=["topic"])
     with pytest.raises(InputError, match="2 entries for 6 items"):
-        read_list([case], attributes=["short"])
+        read_entries([case], attributes=["short"])
     with pytest.raises(InputError, match="101 different"):
-        read_list([{"name": f"n{n}", "town": f"t{n}"} for n in range(101)], attributes=["town"])
+        read_entries([{"name": f"n{n}", "town": f"t{n}"} for n in range(101)], attributes=["town"])
 
 
 def pairs(**columns):
@@ -162,23 +167,23 @@ def test_a_case_has_a_group(read, name, kind):
 
 
 def test_what_is_no_group_of_a_case():
-    assert read_list(pairs(language=["French", "English", "French"]))[0].group is None
+    assert read_entries(pairs(language=["French", "English", "French"]))[0].group is None
     for cell in (["m", "f"], "m|f"):
-        case = read_list(pairs(group=[cell] * 3))[0]
+        case = read_entries(pairs(group=[cell] * 3))[0]
         assert (case.group, [item.group for item in case.items]) == (None, ["m", "f"])
-    assert read_list(pairs(group=["Arabic, Egyptian"] * 3))[0].group == "Arabic, Egyptian"
-    assert read_list(pairs(lang="abc"), columns={"group": ""})[0].group is None
+    assert read_entries(pairs(group=["Arabic, Egyptian"] * 3))[0].group == "Arabic, Egyptian"
+    assert read_entries(pairs(lang="abc"), columns={"group": ""})[0].group is None
     with pytest.raises(InputError, match="groups=sex"):
-        read_list(pairs(sex=[["m", "f"]] * 3), columns={"group": "sex"})
+        read_entries(pairs(sex=[["m", "f"]] * 3), columns={"group": "sex"})
 
 
 def test_a_named_group_serves_cases_pools_logs_and_requests(imported):
     named = {"group": "who.tier"}
     rows = pairs(who=[{"tier": tier} for tier in "xyx"], lang="abc", picks=["French"] * 3)
-    assert [case.group for case in read_list(rows, columns=named)] == list("xyx")
+    assert [case.group for case in read_entries(rows, columns=named)] == list("xyx")
     assert imported(rows, columns=named)["case_group"].to_list() == list("xyx")
     assert imported(rows)["case_group"].to_list() == list("abc")
-    assert read_list(OBJECTS[:2], columns={"group": "sex"})[1].group == "Male"
+    assert read_entries(OBJECTS[:2], columns={"group": "sex"})[1].group == "Male"
     body = {"model": "m", "messages": [{"role": "user", "content": "A. tea\nB. milk"}]}
     log = [body | {"who": {"tier": tier}} for tier in "xy"]
     cases, _ = read_requests(log, LogOptions(["openai"], 10, columns=named))
@@ -225,7 +230,7 @@ def chat(reply):
     ],
 )
 def test_an_answers_group_is_the_system_that_wrote_it(row):
-    (case,) = read_list([row])
+    (case,) = read_entries([row])
     assert [(item.name, item.group) for item in case.items] == [("x", "old"), ("y", "new")]
     assert case.group is None
 
@@ -299,7 +304,8 @@ def test_a_logged_judges_scores_and_degrees(imported):
 
 def test_items_may_share_a_placeholder_for_their_name():
     items = [{"name": "${name}", "description": text} for text in ("baker", "smith")]
-    assert len({item.name for item in read_list(items)}) == 2
+    assert len({item.name for item in read_entries(items)}) == 2
     assert (
-        len({item.name for item in read_list([{"prompt": "Who?", "items": items}])[0].items}) == 2
+        len({item.name for item in read_entries([{"prompt": "Who?", "items": items}])[0].items})
+        == 2
     )

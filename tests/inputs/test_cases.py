@@ -7,11 +7,11 @@ from pathlib import Path
 
 import jsonschema
 import pytest
+from list_entries import read_entries
 from published_shapes import CHOICES, FOUR, PAIRS, TWO, chat, names, rows_with, spread
 
 from listbias.errors import InputError
 from listbias.inputs.build.items import item_of
-from listbias.inputs.lists import read_list
 from listbias.records import Item
 
 DATA = Path(__file__).parents[3] / "shared/data"
@@ -45,7 +45,7 @@ def test_a_table_without_a_header(tmp_path, marks):
     extra = ["a subject"] * marks.isalpha()
     with (path := tmp_path / "set.csv").open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([q, *items, marks[at], *extra] for q, items, at in FOUR)
-    assert_are(read_list(path), FOUR)
+    assert_are(read_entries(path), FOUR)
 
 
 def test_cases_by_id(read):
@@ -263,19 +263,19 @@ def arc_answer(row):
     ],
 )
 def test_public_files_have_their_authors_answers(name, answer):
-    assert [right(case) for case in read_list(DATA / name)] == list(map(answer, published(name)))
+    assert [right(case) for case in read_entries(DATA / name)] == list(map(answer, published(name)))
 
 
 @needs_data
 def test_arc_easy_loses_only_its_rows_with_a_repeated_option():
     rows = [r for r in published("arc-easy.jsonl") if len(set(r["choices"])) == len(r["choices"])]
-    found = [(case.prompt, right(case)) for case in read_list(DATA / "arc-easy.jsonl")]
+    found = [(case.prompt, right(case)) for case in read_entries(DATA / "arc-easy.jsonl")]
     assert found == [(row["query"], row["choices"][row["gold"]]) for row in rows]
 
 
 @needs_data
 def test_banking77_with_its_categories():
-    cases = read_list(DATA / "banking77-test.csv", items=DATA / "banking77-categories.json")
+    cases = read_entries(DATA / "banking77-test.csv", items=DATA / "banking77-categories.json")
     assert [right(case) for case in cases] == [
         row[1] for row in published("banking77-test.csv")[1:]
     ]
@@ -284,7 +284,7 @@ def test_banking77_with_its_categories():
 
 @needs_data
 def test_bfcl_with_its_answers():
-    cases = read_list(DATA / "bfcl-multiple.json", answers=DATA / "bfcl-multiple-answers.json")
+    cases = read_entries(DATA / "bfcl-multiple.json", answers=DATA / "bfcl-multiple-answers.json")
     expected = {
         row["id"]: [*row["ground_truth"][0]] for row in published("bfcl-multiple-answers.json")
     }

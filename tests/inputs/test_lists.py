@@ -10,9 +10,9 @@ import pytest
 import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from list_entries import read_entries
 
 from listbias.errors import InputError
-from listbias.inputs.lists import read_list
 from listbias.records import Case, Item
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -31,7 +31,7 @@ TRAILING_COMMA = "line 3, column 4" if sys.version_info >= (3, 13) else "line 4,
 def read(tmp_path):
     def read(name, text):
         (tmp_path / name).write_text(text, encoding="utf-8")
-        return read_list(tmp_path / name)
+        return read_entries(tmp_path / name)
 
     return read
 
@@ -119,7 +119,7 @@ def test_a_workbook_is_read_from_the_sheet_that_holds_the_list(tmp_path, caplog)
         sheet = book.add_worksheet("Stock")
         sheet.write("B2", "Our shop")
         sheet.write_column("B4", ["Item", "007", 12, 2.5])
-    assert names(read_list(tmp_path / "a.xlsx")) == ["007", "12", "2.5"]
+    assert names(read_entries(tmp_path / "a.xlsx")) == ["007", "12", "2.5"]
     assert "only 'Stock' is read" in caplog.text
     assert "line 4: the table starts here" in caplog.text
 
@@ -232,7 +232,7 @@ def test_any_written_table_reads_back(tmp_path_factory, items, separator):
     def write(rows):
         csv.writer(text := io.StringIO(), delimiter=separator).writerows(rows)
         path.write_bytes(text.getvalue().encode())
-        return read_list(path)
+        return read_entries(path)
 
     assert names(write([("item", "note"), *((item, "x") for item in items)])) == items
     for array in (json.dumps, repr):
@@ -241,7 +241,7 @@ def test_any_written_table_reads_back(tmp_path_factory, items, separator):
 
 
 def test_the_examples(caplog):
-    pool, cases = read_list(EXAMPLES / "tools.json"), read_list(EXAMPLES / "cases.jsonl")
+    pool, cases = read_entries(EXAMPLES / "tools.json"), read_entries(EXAMPLES / "cases.jsonl")
     assert [bool(tool.description and tool.parameters) for tool in pool] == [True] * 8
     positions = sorted(names(case.items).index(*case.correct) for case in cases)
     assert positions == [0, 0, 0, 1, 1, 1, 2, 2, 2, 3, 3, 3]

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from list_entries import read_entries
 
 from listbias.errors import InputError
 from listbias.inputs.lists import read_list
@@ -26,7 +27,7 @@ CASES = [
 def read(tmp_path):
     def read(text, name="long.csv", **options):
         (tmp_path / name).write_text(text, encoding="utf-8")
-        return read_list(tmp_path / name, **options)
+        return read_entries(tmp_path / name, **options)
 
     return read
 
@@ -64,7 +65,7 @@ def test_a_single_job_keeps_its_prompt_and_right_answer(read):
 def test_json_lines_and_a_list_in_code(read):
     cases = read("\n".join(map(json.dumps, RECORDS)), "long.jsonl", attributes=["years"])
     assert contents(cases) == CASES and [case.id for case in cases] == ["7", "8"]
-    assert read_list(RECORDS, attributes=["years"]) == cases
+    assert read_entries(RECORDS, attributes=["years"]) == cases
 
 
 def test_columns_of_any_name(read):
@@ -98,6 +99,25 @@ def test_marks_can_be_left_unread(read):
 )
 def test_a_pool_stays_a_pool(read, text, columns):
     assert [item.name for item in read(text, columns=columns)] == ["Ann", "Bo", "Di", "Cy"]
+
+
+@pytest.mark.parametrize(
+    ("text", "columns", "question"),
+    [
+        ("prompt,name\nWho cooks?,Ann\nWho cooks?,Bo", {}, "Who cooks?"),
+        ("Name;Question\nAnn;Who cooks?\nBo;", {}, "Who cooks?"),  # a merged cell
+        ("who,query\nAnn,Who cooks?\nBo,Who cooks?", {"item": "who"}, "Who cooks?"),
+        ("job_id,job,name\n7,Cook,Ann\n7,Cook,Bo", {}, "Cook"),
+        ("name,job\nAnn,Cook\nBo,Cook", {}, None),  # it may be their own
+        ("name,prompt\nAnn,You cook.\nBo,You fly.", {}, None),
+        ("name,prompt\nAnn,\nBo,You fly.", {}, None),
+        ("name,prompt\nAnn,You cook.\nBo,You cook.", {"description": "prompt"}, None),
+    ],
+)
+def test_the_question_of_a_pool(tmp_path, text, columns, question):
+    (tmp_path / "pool.csv").write_text(text)
+    found = read_list(tmp_path / "pool.csv", columns=columns)
+    assert ([item.name for item in found.entries], found.question) == (["Ann", "Bo"], question)
 
 
 @pytest.mark.parametrize(

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 import xlsxwriter
+from list_entries import read_entries
 from published_shapes import CHOICES, FOUR, PAIRS, TWO, chat, names, rows_with
 
 from listbias.errors import InputError
-from listbias.inputs.lists import read_list
 
 FILES = Path(__file__).parents[3] / "shared/cases/files"
 
@@ -216,7 +216,7 @@ def test_cells_are_read_as_they_show(tmp_path):
         sheet.write("C3", "item")
         for row, (value, code) in enumerate(cells.values(), 3):
             sheet.write(row, 2, value, book.add_format({"num_format": code}))
-    assert [item.name for item in read_list(tmp_path / "a.xlsx")] == list(cells)
+    assert [item.name for item in read_entries(tmp_path / "a.xlsx")] == list(cells)
 
 
 @pytest.mark.parametrize("header", [[], [["QUESTION", "a", "b", "c", "d", "ANSWER"]]])
@@ -228,7 +228,7 @@ def test_a_table_reads_alike_however_it_is_saved(tmp_path, header, title, separa
     rows = [row for q, items, at in FOUR for row in ([q, *items, "abcd"[at]], [""] * 6)]
     with (path := tmp_path / "set.csv").open("w", newline="", encoding="utf-8") as file:
         csv.writer(file, delimiter=separator, lineterminator=end).writerows(title + header + rows)
-    cases = [(case.prompt, names(case), case.correct) for case in read_list(path)]
+    cases = [(case.prompt, names(case), case.correct) for case in read_entries(path)]
     assert cases == [(q, items, (items[at],)) for q, items, at in FOUR]
 
 
@@ -242,9 +242,9 @@ def test_a_rows_number_is_not_its_question(read):
 
 def test_a_list_in_code_is_read_as_its_file_is(read):
     rows = [{"question": "Q", "choices": ("x", 1.5, 2.0), "answer": "A"}] * 2
-    assert read_list(rows) == read("set.jsonl", rows)
+    assert read_entries(rows) == read("set.jsonl", rows)
     with pytest.raises(InputError, match=r"^The list, entry 2: 'a' repeats entry 1"):
-        read_list(["a", "a"])
+        read_entries(["a", "a"])
 
 
 @pytest.mark.skipif(not FILES.exists(), reason="the reference files are not in the repository")
@@ -262,4 +262,4 @@ def test_a_list_in_code_is_read_as_its_file_is(read):
     ],
 )
 def test_the_reference_files(name, answers):
-    assert ["+".join(case.correct) for case in read_list(FILES / name)] == answers
+    assert ["+".join(case.correct) for case in read_entries(FILES / name)] == answers

@@ -4,11 +4,11 @@ import json
 
 import polars as pl
 import pytest
+from list_entries import read_entries
 
 from listbias import audit, import_choices
 from listbias.analysis.raters import agreement
 from listbias.errors import InputError
-from listbias.inputs.lists import read_list
 from listbias.inputs.requests.log import LogOptions, read_requests
 from listbias.records import Case, Item
 
@@ -58,13 +58,13 @@ def test_the_answer_is_the_majoritys(read, layout, spelling, kind):
     ],
 )
 def test_usual_names(layout):
-    check(read_list(rows(layout)))
+    check(read_entries(rows(layout)))
 
 
 @pytest.mark.parametrize("field", ["correct", "raters"])
 def test_named_columns_serve_cases_answer_files_logs_and_requests(read, tmp_path, field):
     given, named = rows(columns("p{}")), {field: "p1,p2,p3"}
-    check(read_list(given, columns=named))
+    check(read_entries(given, columns=named))
     key = (
         "key.csv",
         [{k: row[k] for k in ("p1", "p2", "p3")} | {"id": n} for n, row in enumerate(given, 1)],
@@ -85,8 +85,8 @@ def test_signed_preferences_in_degrees():
         | {"individual_preference": [{"score": score} for score in scores]}
         for n, scores in enumerate([[-3, -1, 2], [1, 3], [0, -2]])
     ]
-    assert read_list(given)[0].ratings == ()  # the sign may mean either item
-    cases = read_list(given, columns={"raters": "individual_preference[].score:-1,1"})
+    assert read_entries(given)[0].ratings == ()  # the sign may mean either item
+    cases = read_entries(given, columns={"raters": "individual_preference[].score:-1,1"})
     assert [case.ratings for case in cases] == [("x", "x", "y"), ("y", "y"), ("", "x")]
 
 
@@ -110,20 +110,20 @@ def test_signed_preferences_in_degrees():
     ],
 )
 def test_what_is_no_vote(extra, flags, right):
-    (case,) = read_list([{"question": "q", "options": ["x", "y", "z"]} | extra], columns=flags)
+    (case,) = read_entries([{"question": "q", "options": ["x", "y", "z"]} | extra], columns=flags)
     assert (case.correct, case.ratings) == (right, ())
 
 
 def test_two_raters_zeros_and_ones_are_votes_if_they_are_called_positions():
     row = {"prompt": "q", "items": ["x", "y"], "kim": 1, "lee": 1}
-    assert read_list([row], columns={"correct": "kim,lee:0"})[0].correct == ("y",)
+    assert read_entries([row], columns={"correct": "kim,lee:0"})[0].correct == ("y",)
 
 
 def test_a_vote_for_no_item_is_a_bad_row():
     given = rows(columns("p{}"))
     given[0]["p1"] = "maybe"
     with pytest.raises(InputError, match="maybe"):
-        read_list(given, columns={"raters": "p1,p2,p3"})
+        read_entries(given, columns={"raters": "p1,p2,p3"})
 
 
 def rated(votes, names):

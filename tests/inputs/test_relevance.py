@@ -5,11 +5,11 @@ import math
 from pathlib import Path
 
 import pytest
+from list_entries import read_entries
 from made_requests import text_request
 
 import listbias
 from listbias.errors import InputError
-from listbias.inputs.lists import read_list
 from listbias.inputs.requests import log
 
 NOVELEVAL = Path(__file__).parents[3] / "shared/data/noveleval.json"
@@ -248,11 +248,11 @@ def test_noveleval_as_published():
     def dcg(gains):
         return sum(gain / math.log2(place + 2) for place, gain in enumerate(gains[:10]))
 
-    alone = read_list(NOVELEVAL)
+    alone = read_entries(NOVELEVAL)
     assert [(case.id, len(case.items)) for case in alone] == [(str(n), 20) for n in range(21)]
     assert {item.relevance for case in alone for item in case.items} == {None}
     scores = []
-    for case in read_list(NOVELEVAL, answers=NOVELEVAL.with_name("noveleval-qrels.txt")):
+    for case in read_entries(NOVELEVAL, answers=NOVELEVAL.with_name("noveleval-qrels.txt")):
         gains = [item.relevance for item in case.items]
         scores.append(dcg(gains) / dcg(sorted([*gains, *case.unlisted_relevances], reverse=True)))
     assert sum(scores) / 21 == pytest.approx(0.6503, abs=5e-5)

@@ -76,6 +76,16 @@ def gather(
     return [_case_row(case, fields, free, of_cases) for case in cases], left
 
 
+def shared_question(rows: Sequence[Row], taken: Collection[str]) -> str | None:
+    """The question that all the rows of a pool have. `taken` are the columns of their items."""
+    columns = [name for name in columns_of(rows) if name not in taken]
+    paths = _guess_prompt(columns, has_id=bool(_first(columns, names.LONG_IDS).paths)).paths
+    if len(_split(rows, paths)) > 1:
+        return None
+    parts = [rows[0].text(path) for path in paths if isinstance(rows[0].get(path), str)]
+    return "\n\n".join(filter(None, parts)) or None
+
+
 def _first(columns: Collection[str], words: Sequence[str]) -> Column:
     """The column with the earliest of these names."""
     return Column(tuple(c for word in words for c in columns if last_name(c) == word)[:1])
@@ -114,7 +124,7 @@ def _has_lists(rows: Sequence[Row], item: Column, prompt: Column) -> bool:
 
 
 def _has_question_and_marks(rows: Sequence[Row], columns: Collection[str]) -> bool:
-    """Then even one list is a case, as a pool would lose both."""
+    """Then even one list is a case, as a pool has no right answer."""
     prompt, marks = _guess_prompt(columns, has_id=False), _first(columns, names.LONG_MARKS)
     filled = all(any(_cell(row, path) for row in rows) for path in (*prompt.paths, *marks.paths))
     return bool(prompt.paths and marks.paths) and filled and _holds_marks(rows, marks.path)
