@@ -29,6 +29,7 @@ from listbias.runs import folder
 Source = str | Path | Mapping[str, Any]
 log = logging.getLogger("listbias")
 _MAX_DROPPED_SHARE = 0.1
+_QUESTION_IN_ROWS = "question in its rows"  # a key of a pool that was read, and never a setting
 PRESETS = Path(presets.__file__).parent
 
 
@@ -152,7 +153,7 @@ def _with_counterfactual_file(given: Json, base: Path) -> Json:
 def read_pool(source: Path | Sequence[Any], table: PoolFile, base: Path) -> Json:
     """A pool's table, from its file or from a list given in code.
 
-    If its rows have a question, the table has a `prompt`, which `with_pool_question` moves.
+    It holds any question in the rows, until `with_pool_question` makes that the `prompt`.
     """
     items, answers = (name and base / name.expanduser() for name in (table.items, table.answers))
     path = table.counterfactual and base / table.counterfactual.expanduser()
@@ -169,7 +170,7 @@ def read_pool(source: Path | Sequence[Any], table: PoolFile, base: Path) -> Json
     given: Json = {"name": table.name or table.file.stem, kind: contents.entries}
     lists = validated(Pool, given, "pools").lists
     if contents.question:
-        given["prompt"] = contents.question
+        given[_QUESTION_IN_ROWS] = contents.question
     if path:
         return given | {"counterfactual": _counterfactual(path, lists, of_table)}
     for name in filter(None, map(numbered_repeat, lists)):
@@ -184,13 +185,13 @@ def with_pool_question(given: Json) -> Json:
     """The experiment, whose `prompt` is by default the question in its plain lists' rows."""
     pools = [dict(table) if isinstance(table, Mapping) else table for table in given["pools"]]
     plain = [table for table in pools if isinstance(table, dict) and table.get("items")]
-    questions = [table.pop("prompt", None) for table in plain]
+    questions = [table.pop(_QUESTION_IN_ROWS, None) for table in plain]
     if given.get("prompt") is not None or not any(questions):
         return given | {"pools": pools}
     if any(question != questions[0] for question in questions):
         raise InputError(
-            "The pools' files do not all have the same question, and an experiment asks one of "
-            'all its plain lists. Set `prompt`, to "" for none, or give each pool its own run.'
+            "The pools do not all have the same question in their rows, but an experiment has only "
+            'one. Write it as `prompt` (or prompt = "" to ask none), or give each pool its own run.'
         )
     log.warning(f"The question is taken from the list's rows: {short_repr(questions[0])}.")
     return given | {"pools": pools, "prompt": questions[0]}

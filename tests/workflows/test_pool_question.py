@@ -53,3 +53,9 @@ def test_a_grid_of_pools_with_different_questions_needs_a_prompt(other):
     with pytest.raises(InputError, match="`prompt`"):
         loading.load(grid)
     assert loading.load(grid | {"prompt": "Who?"}).prompt == "Who?"
+
+
+def test_a_written_pool_takes_no_prompt_of_its_own():
+    pool = {"name": "cooks", "items": ["Ann", "Bo"], "prompt": "Who cooks?"}
+    with pytest.raises(InputError, match="prompt"):
+        loading.load({"models": ["sim/primacy"], "select": 1, "pools": [pool], "prompt": "Who?"})

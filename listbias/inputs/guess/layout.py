@@ -77,7 +77,7 @@ def named_rows(
 
 
 def _is_heading(name: str, rows: Sequence[Row]) -> bool:
-    """Of a single column. Where every other item has a `${column}` to fill, the first is none."""
+    """A single column's first row is a heading by its name, or if it alone has no `${...}`."""
     first, *rest = ("${" in str(row.get("1")) for row in rows)
     return bool(names.HEADING.fullmatch(name)) or (bool(rest) and all(rest) and not first)
 
